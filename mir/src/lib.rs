@@ -1,0 +1,19 @@
+//! LLVM's AMDGPU machine IR as data.
+
+mod class;
+mod function;
+mod inst;
+mod memory_operand;
+mod opcode;
+mod operand;
+mod register;
+mod target;
+
+pub use class::{Bank, RegClass};
+pub use function::{Block, BlockId, FloatMode, FrameObject, Function, Successor, VRegInfo, VRegLabel};
+pub use inst::{Inst, InstFlags};
+pub use memory_operand::{MemFlags, MemOperand, Pointee};
+pub use opcode::{Accepts, Effects, Encoding, Opcode, OperandSpec, Role, Row, ValueType};
+pub use operand::{FrameIndex, Operand, RegFlags, RegOperand, Symbol};
+pub use register::{PhysReg, Reg, RegFile, SubReg, VReg};
+pub use target::{Dialect, Generation, Target};

@@ -1,0 +1,239 @@
+//! What the table says of one opcode.
+
+use crate::{PhysReg, RegClass};
+
+/// The family and form of an opcode, which fix the layout of its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Encoding {
+    /// `COPY`, `PHI` and LLVM's other target-independent opcodes.
+    Generic,
+    /// `SI_IF` and the back end's other pseudo-instructions.
+    Pseudo,
+    /// Scalar ALU and program control.
+    Scalar,
+    /// Vector ALU in 32 bits: VOP1, VOP2, VOPC.
+    E32,
+    /// Vector ALU in 64 bits: VOP3.
+    E64,
+    /// Sub-dword addressing.
+    Sdwa,
+    /// The 32-bit form with DPP.
+    Dpp,
+    /// The 64-bit or packed form with DPP.
+    E64Dpp,
+    /// VOP3P.
+    Packed,
+    /// MFMA and WMMA.
+    Matrix,
+    /// Scalar memory.
+    ScalarMemory,
+    /// LDS and GDS.
+    DataShare,
+    /// Untyped buffers.
+    Buffer,
+    /// Typed buffers.
+    TypedBuffer,
+    /// Flat addresses.
+    Flat,
+    /// Global addresses.
+    Global,
+    /// Scratch addresses.
+    Scratch,
+    /// Images.
+    Image,
+    /// Exports.
+    Export,
+    /// The table has no row for the opcode.
+    Unknown,
+}
+
+/// The part that an operand plays. The names are LLVM's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Role {
+    /// The main result, scalar or vector, of an ALU instruction, a load or an atomic.
+    Dst,
+    /// A second, scalar result: a carry or a condition.
+    CarryOut,
+    /// The tied source that supplies what the instruction leaves unwritten: `old`, `vdst_in`.
+    Old,
+    Src0,
+    Src1,
+    Src2,
+    Src0Modifiers,
+    Src1Modifiers,
+    Src2Modifiers,
+    Clamp,
+    Omod,
+    OpSel,
+    OpSelHi,
+    NegLo,
+    NegHi,
+    DstSel,
+    DstUnused,
+    Src0Sel,
+    Src1Sel,
+    DppCtrl,
+    RowMask,
+    BankMask,
+    BoundCtrl,
+    FetchInactive,
+    Cbsz,
+    Abid,
+    Blgp,
+    /// The 16-bit immediate of a scalar instruction, or the constant of `V_FMAAK` and `V_FMAMK`.
+    Imm,
+    /// A branch's destination.
+    Target,
+    /// The address, index or offset in vector registers.
+    VAddr,
+    /// The base address in scalar registers: `saddr`, `sbase`.
+    SAddr,
+    /// A buffer's or image's descriptor.
+    Resource,
+    Sampler,
+    SOffset,
+    Offset,
+    Offset0,
+    Offset1,
+    /// What a store or an atomic writes.
+    Data0,
+    Data1,
+    Gds,
+    CachePolicy,
+    Swizzle,
+    Format,
+    Dmask,
+    Dim,
+    Unorm,
+    R128,
+    A16,
+    Tfe,
+    Lwe,
+    Da,
+    D16,
+    /// An operand that needs no name.
+    Other,
+}
+
+/// How an instruction reads an operand's bits. It decides what an immediate and a modifier mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum ValueType {
+    I16,
+    I32,
+    I64,
+    F16,
+    Bf16,
+    F32,
+    F64,
+    PackedI16,
+    PackedF16,
+    PackedBf16,
+    PackedI32,
+    PackedF32,
+    /// A bit for each lane, as wide as the wave.
+    LaneMask,
+    /// Bits that the instruction only moves, or a control field.
+    Untyped,
+}
+
+bitflags::bitflags! {
+    /// What may stand in an operand.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct Accepts: u8 {
+        /// A scalar register.
+        const SGPR = 1 << 0;
+        /// A vector register.
+        const VGPR = 1 << 1;
+        /// An accumulation register.
+        const AGPR = 1 << 2;
+        /// An inline constant.
+        const INLINE = 1 << 3;
+        /// A literal, where the target has room for one.
+        const LITERAL = 1 << 4;
+        /// An immediate that is a field of the instruction.
+        const FIELD = 1 << 5;
+        /// A block.
+        const BLOCK = 1 << 6;
+    }
+}
+
+/// One explicit operand of an opcode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OperandSpec {
+    /// The part that it plays.
+    pub role: Role,
+    /// How its bits are read.
+    pub ty: ValueType,
+    /// What may stand in it.
+    pub accepts: Accepts,
+    /// The size of a register in it; 0 where that depends on the wave or on the instruction.
+    pub bits: u16,
+    /// A narrower class that a register in it must have, such as one without `$exec`.
+    pub class: Option<RegClass>,
+    /// The result that it shares a register with.
+    pub tied_to: Option<u8>,
+}
+
+bitflags::bitflags! {
+    /// What an opcode does beyond its register operands.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct Effects: u16 {
+        /// It reads memory.
+        const LOADS = 1 << 0;
+        /// It writes memory.
+        const STORES = 1 << 1;
+        /// It must keep its place among others of its kind: barriers, fences, messages, atomics.
+        const ORDERED = 1 << 2;
+        /// A lane's result depends on other lanes, or on which of them are active.
+        const CROSS_LANE = 1 << 3;
+        /// It may stand only among the last instructions of a block.
+        const TERMINATOR = 1 << 4;
+        /// It may jump to a block.
+        const BRANCH = 1 << 5;
+        /// Control never falls through it.
+        const NO_FALL_THROUGH = 1 << 6;
+        /// It leaves the function.
+        const RETURN = 1 << 7;
+        /// It calls a function.
+        const CALL = 1 << 8;
+        /// It emits no code and changes nothing: debug values, labels.
+        const ANNOTATION = 1 << 9;
+        /// More explicit operands may follow those of its row.
+        const VARIADIC = 1 << 10;
+    }
+}
+
+/// One row of the opcode table.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Row {
+    /// The name in MIR: `V_ADD_F16_t16_e64`, `GLOBAL_LOAD_DWORD_SADDR`, `S_MOV_B64_term`.
+    pub name: &'static str,
+    /// The name without encoding, addressing form or variant: `V_ADD_F16`, `GLOBAL_LOAD_DWORD`, `S_MOV_B64`.
+    pub operation: &'static str,
+    /// Its family and form.
+    pub encoding: Encoding,
+    /// Its explicit operands, results first.
+    pub operands: &'static [OperandSpec],
+    /// How many of them are results.
+    pub results: usize,
+    /// The registers that it reads without naming them. `$exec` and `$vcc` stand for their low halves in wave32.
+    pub implicit_uses: &'static [PhysReg],
+    /// The registers that it writes without naming them.
+    pub implicit_defs: &'static [PhysReg],
+    /// What else it does.
+    pub effects: Effects,
+}
+
+impl Row {
+    /// The position of the first operand that plays `role`.
+    pub fn position(&self, role: Role) -> Option<usize> {
+        self.operands.iter().position(|operand| operand.role == role)
+    }
+}

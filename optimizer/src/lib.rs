@@ -1,0 +1,1 @@
+//! Optimization passes over AMDGPU machine IR.

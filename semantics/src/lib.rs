@@ -1,0 +1,8 @@
+//! What AMDGPU instructions mean.
+//!
+//! Each instruction is defined once, by the primitive operations that it is lowered to. The concrete and the symbolic
+//! interpreter both run that [`program::Program`], and know no opcode.
+
+pub mod float;
+pub mod operator;
+pub mod program;

@@ -1,0 +1,1 @@
+//! Proves or refutes that one AMDGPU machine function refines another.

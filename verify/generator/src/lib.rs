@@ -1,0 +1,1 @@
+//! Random legal AMDGPU machine functions.

@@ -1,0 +1,1 @@
+//! Joins the checker to the optimizer and to `llc`.
