@@ -316,7 +316,6 @@ pub enum EventKind {
 
 /// A kind of promise that a proof may rest on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Assumption {
     /// `nuw`, `nsw`, `exact` and `disjoint` hold.
     IntegerFlags,

@@ -1,1 +1,9 @@
 //! Proves or refutes that one AMDGPU machine function refines another.
+
+mod check;
+mod counterexample;
+mod verdict;
+
+pub use check::{Options, check};
+pub use counterexample::Counterexample;
+pub use verdict::{Assumption, Remark, Report, Runs, Verdict, Version};

@@ -1,0 +1,48 @@
+//! An input on which two functions differ, as it is shown to a person.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::Remark;
+
+/// An input on which two functions differ. Values are hexadecimal, with `?` for a digit that is not defined.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Counterexample {
+    /// What differs, such as `global memory at 0x100`.
+    pub what: String,
+    /// What the input of the pass gives.
+    pub expected: String,
+    /// What its output gives.
+    pub actual: String,
+    /// EXEC on entry.
+    pub exec: String,
+    /// The lane that shows the difference, unless the whole wave does.
+    pub lane: Option<u32>,
+    /// The inputs that matter, each as `place = value`. All others are 0.
+    pub inputs: Vec<String>,
+    /// The first instruction that differs: its text is the message.
+    pub first_difference: Remark,
+    /// The text of a state file on which `gcn-tv run` shows the difference.
+    pub state: String,
+}
+
+impl fmt::Display for Counterexample {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n  expected  {}\n  actual    {}", self.what, self.expected, self.actual)?;
+        write!(f, "\n  exec      {}", self.exec)?;
+        if let Some(lane) = self.lane {
+            write!(f, "\n  lane      {lane}")?;
+        }
+        for (index, input) in self.inputs.iter().enumerate() {
+            write!(f, "\n  {:10}{input}", if index == 0 { "inputs" } else { "" })?;
+        }
+        let Remark { message, side, line } = &self.first_difference;
+        write!(f, "\n  first differs in the {side}, at\n")?;
+        match line {
+            Some(line) => write!(f, "  {line:>7} | {message}"),
+            None => write!(f, "          | {message}"),
+        }
+    }
+}
