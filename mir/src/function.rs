@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use crate::{Dialect, FrameIndex, Inst, PhysReg, RegClass, Target, VReg};
+use crate::{Abi, Dialect, FrameIndex, Inst, PhysReg, RegClass, Target, VReg};
 
 /// A block: an index into [`Function::blocks`]. It stays the same when the layout changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -37,6 +37,10 @@ pub struct Block {
     pub live_ins: Vec<PhysReg>,
     /// Its instructions. A bundle's members follow its head.
     pub insts: Vec<Inst>,
+    /// What follows the number in its label, as written: `.entry (align 16)`.
+    pub(crate) label_suffix: Option<Arc<str>>,
+    /// The lane masks written after live-in registers.
+    pub(crate) live_in_masks: Vec<(PhysReg, u64)>,
 }
 
 /// How the text names a virtual register.
@@ -56,6 +60,21 @@ pub struct VRegInfo {
     pub label: VRegLabel,
     /// Its class. GlobalISel's generic registers have none.
     pub class: Option<RegClass>,
+    /// What is seldom said of a register.
+    pub(crate) details: Option<Box<VRegDetails>>,
+}
+
+/// What only has to survive printing, as written.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct VRegDetails {
+    /// GlobalISel's register bank, or `_`.
+    pub bank: Option<Box<str>>,
+    /// GlobalISel's type, such as `s32`.
+    pub ty: Option<Box<str>>,
+    /// The allocation hint.
+    pub preferred: Option<Box<str>>,
+    /// Flags such as `WWM_REG`.
+    pub flags: Vec<Box<str>>,
 }
 
 /// An object in the stack frame.
@@ -70,6 +89,15 @@ pub struct FrameObject {
     pub alignment: u64,
     /// Its offset in the frame, which is final only for a fixed object.
     pub offset: i64,
+    /// The `alloca` that it stands for, if it names one.
+    pub name: Option<Box<str>>,
+}
+
+impl FrameObject {
+    /// An object without a name.
+    pub fn new(index: FrameIndex, size: u64, alignment: u64) -> Self {
+        Self { index, size, alignment, offset: 0, name: None }
+    }
 }
 
 /// The floating-point mode on entry.
@@ -87,6 +115,20 @@ pub struct FloatMode {
     pub f64_f16_input_denormals: bool,
     /// Denormal f64 and f16 results are kept.
     pub f64_f16_output_denormals: bool,
+}
+
+/// The mode of a function that says nothing about it.
+impl Default for FloatMode {
+    fn default() -> Self {
+        Self {
+            ieee: true,
+            dx10_clamp: true,
+            f32_input_denormals: true,
+            f32_output_denormals: true,
+            f64_f16_input_denormals: true,
+            f64_f16_output_denormals: true,
+        }
+    }
 }
 
 /// A machine function.
@@ -113,6 +155,88 @@ pub struct Function {
     pub blocks: Vec<Block>,
     /// The order of the blocks in the text. The first is the entry.
     pub layout: Vec<BlockId>,
+    /// How it is called, and the registers that are set aside.
+    pub abi: Abi,
+    /// The header's `liveins`: the registers that hold arguments, each with the virtual register that takes it.
+    pub arguments: Vec<(PhysReg, Option<VReg>)>,
+    /// The label of the next new register.
+    pub(crate) next_vreg_number: u32,
+    /// The number of the next new block.
+    pub(crate) next_block_number: u32,
+}
+
+impl Function {
+    /// A function in SSA form that tracks liveness, with no block yet.
+    pub fn new(name: impl Into<String>, target: Target) -> Self {
+        Self {
+            name: name.into(),
+            target,
+            dialect: Dialect::default(),
+            mode: FloatMode::default(),
+            tracks_liveness: true,
+            is_ssa: true,
+            vregs: Vec::new(),
+            frame: Vec::new(),
+            blocks: Vec::new(),
+            layout: Vec::new(),
+            abi: Abi::default(),
+            arguments: Vec::new(),
+            next_vreg_number: 0,
+            next_block_number: 0,
+        }
+    }
+
+    /// Adds a virtual register, with a number that no other has.
+    pub fn new_vreg(&mut self, class: RegClass) -> VReg {
+        let label = VRegLabel::Number(self.next_vreg_number);
+        self.next_vreg_number += 1;
+        self.vregs.push(VRegInfo { label, class: Some(class), details: None });
+        VReg(self.vregs.len() as u32 - 1)
+    }
+
+    /// Adds an empty block at the end of the layout, with a number that no other has.
+    pub fn new_block(&mut self) -> BlockId {
+        let block = BlockId(self.blocks.len() as u32);
+        self.blocks.push(Block { number: self.next_block_number, ..Block::default() });
+        self.next_block_number += 1;
+        self.layout.push(block);
+        block
+    }
+
+    /// Every instruction, in layout order.
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.layout.iter().flat_map(|&block| &self[block].insts)
+    }
+
+    /// The frame object that `index` names.
+    pub fn frame_object(&self, index: FrameIndex) -> Option<&FrameObject> {
+        self.frame.iter().find(|object| object.index == index)
+    }
+
+    /// Whether liveness is not tracked for `reg`, so that its `killed` and `dead` flags claim nothing.
+    pub fn is_reserved(&self, reg: PhysReg) -> bool {
+        self.abi.reserves(reg, self.target)
+    }
+
+    /// Whether a call with the [`crate::Operand::RegMask`] `mask` keeps all of `reg`. An unknown mask keeps nothing.
+    pub fn call_preserves(&self, mask: &str, reg: PhysReg) -> bool {
+        crate::abi::preserves(mask, reg, self.dialect)
+    }
+
+    /// Whether the code has one definition at most of each virtual register, and none of a part of one.
+    pub fn has_single_definitions(&self) -> bool {
+        let mut defined = vec![false; self.vregs.len()];
+        let definitions = self.insts().flat_map(Inst::regs).filter(|operand| operand.is_def());
+        definitions
+            .filter_map(|operand| Some((operand.reg.as_virtual()?, operand.sub)))
+            .all(|(vreg, sub)| sub.is_none() && !std::mem::replace(&mut defined[vreg.index()], true))
+    }
+}
+
+impl IndexMut<VReg> for Function {
+    fn index_mut(&mut self, vreg: VReg) -> &mut VRegInfo {
+        &mut self.vregs[vreg.index()]
+    }
 }
 
 impl Index<BlockId> for Function {

@@ -32,6 +32,24 @@ bitflags::bitflags! {
         const NO_FP_EXCEPT = 1 << 10;
         /// `disjoint`
         const DISJOINT = 1 << 11;
+        /// `frame-setup`
+        const FRAME_SETUP = 1 << 12;
+        /// `frame-destroy`
+        const FRAME_DESTROY = 1 << 13;
+        /// `noconvergent`
+        const NO_CONVERGENT = 1 << 14;
+        /// `unpredictable`
+        const UNPREDICTABLE = 1 << 15;
+        /// `nneg`
+        const NON_NEGATIVE = 1 << 16;
+        /// `nusw`
+        const NO_UNSIGNED_SIGNED_WRAP = 1 << 17;
+        /// `samesign`
+        const SAME_SIGN = 1 << 18;
+        /// `inbounds`
+        const IN_BOUNDS = 1 << 19;
+        /// `nomerge`
+        const NO_MERGE = 1 << 20;
         /// It stands within the braces of a bundle that an earlier instruction opened.
         const IN_BUNDLE = 1 << 31;
     }

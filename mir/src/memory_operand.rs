@@ -22,6 +22,12 @@ bitflags::bitflags! {
         const INVARIANT = 1 << 5;
         /// `"amdgpu-noclobber"`: nothing in the function wrote the bytes before.
         const NO_CLOBBER = 1 << 6;
+        /// `"amdgpu-last-use"`
+        const LAST_USE = 1 << 7;
+        /// `"amdgpu-cooperative"`
+        const COOPERATIVE = 1 << 8;
+        /// `"amdgpu-thread-private"`
+        const THREAD_PRIVATE = 1 << 9;
     }
 }
 
@@ -55,4 +61,49 @@ pub struct MemOperand {
     pub offset: i64,
     /// LLVM's number for the address space.
     pub address_space: u32,
+    /// The alignment of the pointee without the offset, where it is stated.
+    pub base_alignment: Option<u64>,
+    /// `!tbaa`
+    pub tbaa: Option<MetadataId>,
+    /// `!alias.scope`
+    pub alias_scope: Option<MetadataId>,
+    /// `!noalias`
+    pub noalias: Option<MetadataId>,
+    /// `!range`
+    pub range: Option<MetadataId>,
+    /// `!noalias.addrspace`
+    pub noalias_address_space: Option<MetadataId>,
+    /// The type as written, with the size that it has. It is printed only while that is still `bytes`.
+    pub(crate) written_type: Option<(Arc<str>, u64)>,
+}
+
+/// The `N` of a metadata node `!N`. It means something only within its own function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct MetadataId(pub u32);
+
+impl MemOperand {
+    /// An access of which nothing more is known.
+    pub fn new(flags: MemFlags, bytes: Option<u64>, address_space: u32) -> Self {
+        Self {
+            flags,
+            ordering: None,
+            bytes,
+            pointee: Pointee::Unknown,
+            offset: 0,
+            address_space,
+            base_alignment: None,
+            tbaa: None,
+            alias_scope: None,
+            noalias: None,
+            range: None,
+            noalias_address_space: None,
+            written_type: None,
+        }
+    }
+
+    /// The alignment of the access in bytes. Where none is stated, it is the size.
+    pub fn alignment(&self) -> u64 {
+        let base = self.base_alignment.or_else(|| self.bytes?.checked_next_power_of_two()).unwrap_or(1);
+        1 << (base.max(1) | self.offset as u64).trailing_zeros()
+    }
 }

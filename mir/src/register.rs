@@ -72,6 +72,20 @@ impl PhysReg {
     pub const STACK_POINTER: Self = Self::new(RegFile::Special, 20, 1);
     /// `$fp_reg`
     pub const FRAME_POINTER: Self = Self::new(RegFile::Special, 21, 1);
+    /// `$src_shared_limit`
+    pub const SHARED_LIMIT: Self = Self::new(RegFile::Special, 22, 2);
+    /// `$src_private_limit`
+    pub const PRIVATE_LIMIT: Self = Self::new(RegFile::Special, 24, 2);
+    /// `$src_vccz`
+    pub const SRC_VCCZ: Self = Self::new(RegFile::Special, 26, 1);
+    /// `$src_execz`
+    pub const SRC_EXECZ: Self = Self::new(RegFile::Special, 27, 1);
+    /// `$src_scc`
+    pub const SRC_SCC: Self = Self::new(RegFile::Special, 28, 1);
+    /// `$lds_direct`
+    pub const LDS_DIRECT: Self = Self::new(RegFile::Special, 29, 1);
+    pub(crate) const NULL128: Self = Self::new(RegFile::Special, 32, 4);
+    pub(crate) const NULL256: Self = Self::new(RegFile::Special, 32, 8);
 
     /// The tuple of `dwords` 32-bit registers that starts at register `index`.
     pub const fn new(file: RegFile, index: u16, dwords: u16) -> Self {
@@ -86,6 +100,20 @@ impl PhysReg {
     /// Whether it holds a value for each lane.
     pub fn is_vector(self) -> bool {
         matches!(self.file, RegFile::Vgpr | RegFile::Agpr)
+    }
+
+    /// Whether it reads as 0 and drops what is written.
+    pub fn is_null(self) -> bool {
+        Self::NULL64.contains(self) || Self::NULL256.contains(self)
+    }
+
+    /// Whether a scalar tuple could start where this one does.
+    pub(crate) fn is_aligned_scalar(self) -> bool {
+        match self.halves {
+            ..=2 => true,
+            4 => self.first.is_multiple_of(4),
+            _ => self.first.is_multiple_of(8),
+        }
     }
 
     /// Whether the two share a bit.
