@@ -18,6 +18,7 @@
 #[macro_use]
 mod rule;
 
+pub mod arithmetic;
 mod editor;
 mod error;
 mod pass;
