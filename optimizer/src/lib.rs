@@ -19,6 +19,7 @@
 mod rule;
 
 pub mod arithmetic;
+mod analysis;
 mod editor;
 mod error;
 mod pass;
