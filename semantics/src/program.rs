@@ -157,8 +157,13 @@ pub enum Op {
         /// Where it is written.
         lanes: Value,
     },
-    /// One bit: the lane's bit of a mask, given as shared 32-bit halves. In wave32 the second is ignored.
-    MaskBit([Value; 2]),
+    /// One bit: the lane's bit of a mask. The result outside `lanes` must not reach any effect.
+    MaskBit {
+        /// The mask, as shared 32-bit halves. In wave32 the second is ignored.
+        halves: [Value; 2],
+        /// Where the result matters.
+        lanes: Value,
+    },
     /// The 32-bit mask of a condition, for lanes 0 to 31, or with `high` for lanes 32 to 63.
     Ballot {
         /// One bit for each lane.
