@@ -4,5 +4,6 @@
 //! interpreter both run that [`program::Program`], and know no opcode.
 
 pub mod float;
+pub mod model;
 pub mod operator;
 pub mod program;

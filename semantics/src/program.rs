@@ -6,6 +6,7 @@
 use gcn_tv_mir::{BlockId, FrameIndex, PhysReg, VReg};
 use smallvec::SmallVec;
 
+use crate::model::Model;
 use crate::operator::Operator;
 
 /// A lowered function.
@@ -253,6 +254,8 @@ pub enum Nature {
     Unmodelled,
     /// Any values can occur, as with an image's contents or a callee's result.
     Arbitrary,
+    /// Concrete runs can compute them. Unless the model [is exact](Model::is_exact), they count as unmodelled.
+    Modelled(Model),
 }
 
 /// Where an address points.
@@ -330,4 +333,6 @@ pub enum Assumption {
     FullWave,
     /// Buffer descriptors ask for no swizzling, unless the instruction says so.
     LinearBuffer,
+    /// No typed access straddles the end of its buffer.
+    WholeElement,
 }

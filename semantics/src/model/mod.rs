@@ -1,0 +1,40 @@
+//! Values for the cores that proofs treat as unknown functions.
+//!
+//! A proof needs to know only that equal arguments give equal results. A concrete run needs values, and realistic ones:
+//! a division built on `V_RCP_F32` gives the right quotient for any close reciprocal, and for no other.
+
+mod approximation;
+mod matrix;
+
+pub use approximation::Approximation;
+pub use matrix::Matrix;
+pub(crate) use matrix::{Element, Layout};
+
+use crate::float::Format;
+
+/// How to compute the results of a [`Core`](crate::program::Core).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Model {
+    /// A function of one lane's sources, of this format, and then a floating-point mode.
+    Approximate(Approximation, Format),
+    /// `A * B + C`. The arguments are the dwords of A, B and C; the results are dwords too.
+    Matrix(Matrix),
+}
+
+impl Model {
+    /// Whether the hardware gives these very bits.
+    pub fn is_exact(self) -> bool {
+        match self {
+            Self::Approximate(..) => false,
+            Self::Matrix(matrix) => matrix.is_exact(),
+        }
+    }
+
+    /// Result number `result` of `lane`, where `arg(n, l)` is argument `n` as lane `l` has it.
+    pub fn evaluate(self, result: u32, lane: usize, arg: &dyn Fn(usize, usize) -> u64) -> u64 {
+        match self {
+            Self::Approximate(function, format) => function.evaluate(format, result, |index| arg(index, lane)),
+            Self::Matrix(matrix) => matrix.evaluate(result as usize, lane, arg),
+        }
+    }
+}
