@@ -1,0 +1,77 @@
+//! Sparse memory: a dword exists once the run has touched it.
+
+use std::fmt;
+
+use rustc_hash::FxHashMap;
+
+use super::input::mix;
+
+/// One of the memories that a wave can reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Memory {
+    /// Global and constant memory.
+    Global,
+    /// LDS.
+    Shared,
+    /// GDS.
+    Region,
+    /// The scratch memory of this lane.
+    Private(u8),
+}
+
+/// A byte of some memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Location {
+    /// The memory.
+    pub memory: Memory,
+    /// The address in it.
+    pub address: u64,
+}
+
+impl Location {
+    /// The location `bytes` further on. Addresses wrap around.
+    pub fn plus(self, bytes: u64) -> Self {
+        let address = self.address.wrapping_add(bytes);
+        Self { address: if self.memory == Memory::Global { address } else { address & 0xffff_ffff }, ..self }
+    }
+
+    /// The start of the aligned dword that it lies in.
+    pub fn dword(self) -> Self {
+        Self { address: self.address & !3, ..self }
+    }
+
+    /// A hash that never changes.
+    pub fn hashed(self) -> u64 {
+        let memory = match self.memory {
+            Memory::Global => 64,
+            Memory::Shared => 65,
+            Memory::Region => 66,
+            Memory::Private(lane) => lane.into(),
+        };
+        mix(memory, self.address)
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.memory {
+            Memory::Global => write!(f, "global[{:#x}]", self.address),
+            Memory::Shared => write!(f, "lds[{:#x}]", self.address),
+            Memory::Region => write!(f, "gds[{:#x}]", self.address),
+            Memory::Private(lane) => write!(f, "scratch[{:#x}] of lane {lane}", self.address),
+        }
+    }
+}
+
+/// An aligned dword that the run has touched.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Dword {
+    pub value: u32,
+    pub unknown: u32,
+    /// The number of synchronizing events before it was last touched.
+    pub epoch: u32,
+    /// Its entry among the stores of that epoch.
+    pub stored: Option<u32>,
+}
+
+pub(super) type Dwords = FxHashMap<Location, Dword>;
