@@ -35,6 +35,8 @@ pub struct Abi {
     pub stack_pointer: PhysReg,
     /// The frame pointer.
     pub frame_pointer: PhysReg,
+    /// The registers that point to a kernel's arguments on entry.
+    pub kernel_arguments: Option<PhysReg>,
     /// Further registers that the header sets aside: `wwmReservedRegs`, `sgprForEXECCopy` and the like.
     pub set_aside: Vec<PhysReg>,
 }
@@ -47,6 +49,7 @@ impl Default for Abi {
             scratch_resource: PhysReg::PRIVATE_RSRC,
             stack_pointer: PhysReg::STACK_POINTER,
             frame_pointer: PhysReg::FRAME_POINTER,
+            kernel_arguments: None,
             set_aside: Vec::new(),
         }
     }

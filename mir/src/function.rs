@@ -3,7 +3,8 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use crate::{Abi, Dialect, FrameIndex, Inst, PhysReg, RegClass, Target, VReg};
+use crate::source::Source;
+use crate::{Abi, Dialect, Effects, FrameIndex, Inst, InstFlags, Operand, PhysReg, RegClass, Target, VReg};
 
 /// A block: an index into [`Function::blocks`]. It stays the same when the layout changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -39,6 +40,8 @@ pub struct Block {
     pub insts: Vec<Inst>,
     /// What follows the number in its label, as written: `.entry (align 16)`.
     pub(crate) label_suffix: Option<Arc<str>>,
+    /// Whether the text may leave out the successors, as long as the code implies them.
+    pub(crate) successors_are_implied: bool,
     /// The lane masks written after live-in registers.
     pub(crate) live_in_masks: Vec<(PhysReg, u64)>,
 }
@@ -60,6 +63,8 @@ pub struct VRegInfo {
     pub label: VRegLabel,
     /// Its class. GlobalISel's generic registers have none.
     pub class: Option<RegClass>,
+    /// Whether the header lists it. That decides the number that llc gives it.
+    pub(crate) is_listed: bool,
     /// What is seldom said of a register.
     pub(crate) details: Option<Box<VRegDetails>>,
 }
@@ -91,12 +96,14 @@ pub struct FrameObject {
     pub offset: i64,
     /// The `alloca` that it stands for, if it names one.
     pub name: Option<Box<str>>,
+    /// The rest of its entry in the header, each key after a comma.
+    pub(crate) other_keys: String,
 }
 
 impl FrameObject {
     /// An object without a name.
     pub fn new(index: FrameIndex, size: u64, alignment: u64) -> Self {
-        Self { index, size, alignment, offset: 0, name: None }
+        Self { index, size, alignment, offset: 0, name: None, other_keys: String::new() }
     }
 }
 
@@ -163,6 +170,7 @@ pub struct Function {
     pub(crate) next_vreg_number: u32,
     /// The number of the next new block.
     pub(crate) next_block_number: u32,
+    pub(crate) source: Source,
 }
 
 impl Function {
@@ -183,6 +191,7 @@ impl Function {
             arguments: Vec::new(),
             next_vreg_number: 0,
             next_block_number: 0,
+            source: Source::default(),
         }
     }
 
@@ -190,7 +199,7 @@ impl Function {
     pub fn new_vreg(&mut self, class: RegClass) -> VReg {
         let label = VRegLabel::Number(self.next_vreg_number);
         self.next_vreg_number += 1;
-        self.vregs.push(VRegInfo { label, class: Some(class), details: None });
+        self.vregs.push(VRegInfo { label, class: Some(class), is_listed: false, details: None });
         VReg(self.vregs.len() as u32 - 1)
     }
 
@@ -223,6 +232,23 @@ impl Function {
         crate::abi::preserves(mask, reg, self.dialect)
     }
 
+    /// The successors that llc gives the block at `position` of the layout if its text lists none.
+    pub(crate) fn implied_successors(&self, position: usize) -> Vec<Successor> {
+        let insts = &self[self.layout[position]].insts;
+        let operands = insts.iter().filter(|inst| !is_phi(inst)).flat_map(|inst| &inst.operands);
+        let named = operands.filter_map(|operand| if let Operand::Block(block) = operand { Some(block) } else { None });
+        let is_head = |inst: &Inst| !inst.flags.contains(InstFlags::IN_BUNDLE) && !inst.opcode.name.starts_with("DBG_");
+        let last_bundle = &insts[insts.iter().rposition(is_head).unwrap_or(0)..];
+        let falls_through = last_bundle.iter().all(|inst| !inst.opcode.effects.contains(Effects::NO_FALL_THROUGH));
+        let mut seen = rustc_hash::FxHashSet::default();
+        let blocks = named.chain(self.layout.get(position + 1).filter(|_| falls_through));
+        blocks.filter(|&block| seen.insert(block)).map(|&block| Successor { block, probability: None }).collect()
+    }
+
+    pub(crate) fn has_phi(&self) -> bool {
+        self.insts().any(is_phi)
+    }
+
     /// Whether the code has one definition at most of each virtual register, and none of a part of one.
     pub fn has_single_definitions(&self) -> bool {
         let mut defined = vec![false; self.vregs.len()];
@@ -231,6 +257,10 @@ impl Function {
             .filter_map(|operand| Some((operand.reg.as_virtual()?, operand.sub)))
             .all(|(vreg, sub)| sub.is_none() && !std::mem::replace(&mut defined[vreg.index()], true))
     }
+}
+
+fn is_phi(inst: &Inst) -> bool {
+    matches!(inst.opcode.name, "PHI" | "G_PHI")
 }
 
 impl IndexMut<VReg> for Function {

@@ -107,3 +107,14 @@ impl MemOperand {
         1 << (base.max(1) | self.offset as u64).trailing_zeros()
     }
 }
+
+/// The size of a pointer into an address space.
+pub(crate) fn pointer_bits(address_space: u32) -> u64 {
+    match address_space {
+        2 | 3 | 5 | 6 => 32,
+        7 => 160,
+        8 => 128,
+        9 => 192,
+        _ => 64,
+    }
+}

@@ -1,0 +1,196 @@
+//! Where things stand in the text of an IR module.
+
+use std::fmt;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::token::{Tokens, quote_global, unquote};
+use crate::CallingConvention;
+
+/// What a definition may say before its name, and a declaration may not.
+const LINKAGES: [&str; 7] =
+    ["private", "internal", "available_externally", "linkonce", "weak", "linkonce_odr", "weak_odr"];
+
+pub(crate) struct IrModule {
+    /// The lines, indented as in the file.
+    text: String,
+    definitions: Vec<Definition>,
+    by_name: FxHashMap<String, usize>,
+    /// Each `attributes #N`, by its `#N`.
+    groups: FxHashMap<String, Range<usize>>,
+    /// The lines that define types, globals and metadata.
+    other_lines: Vec<Range<usize>>,
+    triple: Option<String>,
+}
+
+/// A function of the IR, as ranges of its text.
+struct Definition {
+    /// All of its lines.
+    whole: Range<usize>,
+    name: Range<usize>,
+    /// What follows the parameters, up to the body.
+    attributes: Range<usize>,
+}
+
+impl fmt::Debug for IrModule {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.debug_struct("IrModule").field("bytes", &self.text.len()).finish_non_exhaustive()
+    }
+}
+
+fn line_end(text: &str, at: usize) -> usize {
+    memchr::memchr(b'\n', &text.as_bytes()[at..]).map_or(text.len(), |length| at + length + 1)
+}
+
+/// The end of the line that closes the brace before `at`.
+fn closing_line(text: &str, mut at: usize) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let mut depth = 1;
+    while depth > 0 {
+        let brace = at + memchr::memchr2(b'{', b'}', &bytes[at..])?;
+        let line_start = memchr::memrchr(b'\n', &bytes[at..brace]).map_or(at, |newline| at + newline);
+        at = line_end(text, brace);
+        for token in Tokens::new(&text[line_start..at]) {
+            depth += i64::from(token == "{") - i64::from(token == "}");
+        }
+    }
+    Some(at)
+}
+
+impl Definition {
+    fn read(text: &str, start: usize) -> Option<Self> {
+        let mut tokens = Tokens::new(&text[start..]);
+        let at = |tokens: &Tokens| text.len() - tokens.rest.len();
+        let name = tokens.find(|token| token.starts_with('@'))?;
+        let name = at(&tokens) - name.len()..at(&tokens);
+        tokens.next();
+        tokens.items();
+        let parameters_end = at(&tokens);
+        tokens.find(|token| *token == "{")?;
+        let whole = start..closing_line(text, at(&tokens))?;
+        Some(Self { whole, name, attributes: parameters_end..at(&tokens) - 1 })
+    }
+}
+
+impl IrModule {
+    /// Finds the parts of indented IR. `None` means that a function is not closed.
+    pub fn new(written: &str) -> Option<Self> {
+        let is_clean = memchr::memchr2(b'\r', b'\t', written.as_bytes()).is_none() && written.ends_with('\n');
+        let text: String = if is_clean {
+            written.into()
+        } else {
+            written.lines().flat_map(|line| ["  ", line.trim(), "\n"]).collect()
+        };
+        let mut module = Self {
+            text: String::new(),
+            definitions: Vec::new(),
+            by_name: FxHashMap::default(),
+            groups: FxHashMap::default(),
+            other_lines: Vec::new(),
+            triple: None,
+        };
+        let mut start = 0;
+        while start < text.len() {
+            let mut end = line_end(&text, start);
+            let mut tokens = Tokens::new(&text[start..end]);
+            match tokens.next() {
+                Some("define") => {
+                    let definition = Definition::read(&text, start)?;
+                    end = definition.whole.end;
+                    module.by_name.insert(unquote(&text[definition.name.clone()]).into(), module.definitions.len());
+                    module.definitions.push(definition);
+                }
+                Some("attributes") => _ = module.groups.insert(tokens.next().unwrap_or_default().into(), start..end),
+                Some("target") if tokens.eat("triple") => {
+                    module.triple = tokens.nth(1).map(|name| unquote(name).into())
+                }
+                Some(name) if name.starts_with(['%', '@', '!']) => module.other_lines.push(start..end),
+                _ => {}
+            }
+            start = end;
+        }
+        Some(Self { text, ..module })
+    }
+
+    /// The index of the function called `name`.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        // A function without a name is `@0` in the IR.
+        self.by_name.get(if name.is_empty() { "0" } else { name }).copied()
+    }
+
+    pub fn triple(&self) -> Option<&str> {
+        self.triple.as_deref().filter(|triple| !triple.is_empty())
+    }
+
+    /// The value of a string attribute of a function.
+    pub fn attribute(&self, index: usize, key: &str) -> Option<&str> {
+        let own = &self.text[self.definitions[index].attributes.clone()];
+        let groups = Tokens::new(own).filter_map(|token| self.groups.get(token));
+        let quoted = format!("\"{key}\"");
+        [own].into_iter().chain(groups.map(|group| &self.text[group.clone()])).find_map(|text| {
+            let mut tokens = Tokens::new(&text[text.find(&quoted)? + quoted.len()..]);
+            Some(if tokens.eat("=") { tokens.next()?.trim_matches('"') } else { "" })
+        })
+    }
+
+    /// The words before a function's name.
+    fn prefix(&self, index: usize) -> &str {
+        let definition = &self.definitions[index];
+        &self.text[definition.whole.start..definition.name.start]
+    }
+
+    pub fn convention(&self, index: usize) -> CallingConvention {
+        let named = Tokens::new(self.prefix(index)).find_map(|token| match token {
+            "amdgpu_kernel" | "spir_kernel" => Some(CallingConvention::Kernel),
+            "amdgpu_gfx" | "amdgpu_gfx_whole_wave" => Some(CallingConvention::Graphics),
+            "amdgpu_ps" => Some(CallingConvention::PixelShader),
+            "amdgpu_cs_chain" | "amdgpu_cs_chain_preserve" => Some(CallingConvention::Chain),
+            _ => token.starts_with("amdgpu_").then_some(CallingConvention::Shader),
+        });
+        named.unwrap_or_default()
+    }
+
+    /// Appends the IR for these machine functions, each given by its definition and its name.
+    ///
+    /// llc makes up an empty machine function for any other definition, and passes may crash on that. So the others
+    /// become declarations. A machine function that was renamed gets a copy of its definition.
+    pub fn write<'a>(&self, out: &mut String, functions: impl Iterator<Item = (usize, &'a str)>) {
+        let mut names = vec![Vec::new(); self.definitions.len()];
+        functions.for_each(|(index, name)| names[index].push(name));
+        let needs_bodies = || {
+            let mut lines = self.other_lines.iter().map(|line| Tokens::new(&self.text[line.clone()]));
+            lines.any(|mut tokens| tokens.any(|token| matches!(token, "alias" | "ifunc" | "blockaddress")))
+        };
+        let mut may_declare = None;
+        let mut done = 0;
+        for (index, (definition, names)) in self.definitions.iter().zip(names).enumerate() {
+            out.push_str(&self.text[done..definition.whole.start]);
+            done = definition.whole.end;
+            let is_own = |name: &&str| self.find(name) == Some(index);
+            if names.iter().any(is_own) || !*may_declare.get_or_insert_with(|| !needs_bodies()) {
+                out.push_str(&self.text[definition.whole.clone()]);
+            } else {
+                self.declare(out, index);
+            }
+            for name in names.into_iter().filter(|name| !is_own(name)) {
+                out.extend([self.prefix(index), &quote_global(name), &self.text[definition.name.end..done]]);
+            }
+        }
+        out.push_str(&self.text[done..]);
+    }
+
+    fn declare(&self, out: &mut String, index: usize) {
+        let definition = &self.definitions[index];
+        let (indent, words) = self.prefix(index).split_once("define").unwrap_or_default();
+        out.extend([indent, "declare"]);
+        for word in words.split_whitespace().filter(|word| !LINKAGES.contains(word)) {
+            out.extend([" ", word]);
+        }
+        out.extend([" ", &self.text[definition.name.start..definition.attributes.start]]);
+        for group in Tokens::new(&self.text[definition.attributes.clone()]).filter(|token| token.starts_with('#')) {
+            out.extend([" ", group]);
+        }
+        out.push('\n');
+    }
+}

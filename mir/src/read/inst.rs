@@ -1,0 +1,96 @@
+//! Reads one instruction.
+
+use super::Result;
+use super::body::Reader;
+use crate::spelling::{INST_FLAGS, look_up};
+use crate::{Inst, InstFlags, Opcode, Operand, RegFlags, RegOperand};
+
+/// The words that end the operands.
+const ANNOTATIONS: [&str; 9] = [
+    "debug-location",
+    "debug-instr-number",
+    "pre-instr-symbol",
+    "post-instr-symbol",
+    "heap-alloc-marker",
+    "pcsections",
+    "mmra",
+    "cfi-type",
+    "deactivation-symbol",
+];
+
+impl Reader<'_, '_> {
+    pub fn inst(&mut self) -> Result<Inst> {
+        let line = self.cursor.line;
+        self.results()?;
+        let (flags, opcode) = self.opcode()?;
+        let mut annotations = None;
+        while !self.at_operands_end() {
+            if self.at_annotation() {
+                let text = self.cursor.balanced(b"{")?;
+                annotations = Some(self.share(text));
+                break;
+            }
+            let operand = match opcode.name {
+                "CFI_INSTRUCTION" => self.text_operand(b"{")?,
+                _ => self.operand()?,
+            };
+            self.operands.push(operand);
+            if !self.cursor.eat(b',') {
+                break;
+            }
+        }
+        let mut memory = Vec::new();
+        if self.cursor.eat_prefix("::") {
+            self.cursor.space();
+            memory = vec![self.memory_operand()?];
+            while self.cursor.eat(b',') {
+                memory.push(self.memory_operand()?);
+            }
+        }
+        // llc moves implicit operands to the end as it reads them, except in inline asm.
+        let is_implicit = |operand: &Operand| operand.as_reg().is_some_and(RegOperand::is_implicit);
+        if !self.operands.is_sorted_by_key(is_implicit) && !opcode.name.starts_with("INLINEASM") {
+            self.operands.sort_by_key(is_implicit);
+        }
+        let mut operands = Vec::with_capacity(self.operands.len());
+        operands.append(&mut self.operands);
+        Ok(Inst { opcode, flags, operands, memory, annotations, line })
+    }
+
+    fn results(&mut self) -> Result<()> {
+        while let Some(result) = self.register_operand(RegFlags::DEF)? {
+            self.operands.push(result.into());
+            if !self.cursor.eat(b',') {
+                break;
+            }
+        }
+        if self.operands.is_empty() { Ok(()) } else { self.cursor.expect(b'=') }
+    }
+
+    fn opcode(&mut self) -> Result<(InstFlags, Opcode)> {
+        let mut flags = InstFlags::empty();
+        loop {
+            let start = self.cursor.at;
+            let word = self.cursor.word();
+            self.cursor.space();
+            if word.starts_with(|first: char| first.is_ascii_uppercase()) {
+                let dialect = self.function.dialect;
+                return Ok((flags, *self.opcodes.entry(word).or_insert_with(|| Opcode::named(word, dialect))));
+            }
+            let Some(flag) = look_up(INST_FLAGS, word) else {
+                self.cursor.at = start;
+                return self.cursor.fail("an opcode");
+            };
+            flags |= flag;
+        }
+    }
+
+    fn at_operands_end(&self) -> bool {
+        matches!(self.cursor.peek(), b'\n' | b':' | b'{')
+    }
+
+    fn at_annotation(&self) -> bool {
+        matches!(self.cursor.peek(), b'c' | b'd' | b'h' | b'm' | b'p')
+            && ANNOTATIONS.iter().any(|word| self.cursor.rest().starts_with(word))
+    }
+}
