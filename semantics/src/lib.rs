@@ -3,6 +3,7 @@
 //! Each instruction is defined once, by the primitive operations that it is lowered to. The concrete and the symbolic
 //! interpreter both run that [`program::Program`], and know no opcode.
 
+pub mod concrete;
 pub mod float;
 pub mod model;
 pub mod operator;

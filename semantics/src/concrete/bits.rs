@@ -104,7 +104,10 @@ impl Function {
     /// Whether one argument that is unknown in full leaves nothing known of the result.
     pub fn is_strict(self) -> bool {
         use Operator::{Add, CountOnes, Equal, Extract, Float, Not, Reverse, SignExtend, Subtract, Xor};
-        matches!(self.operator, Not | Xor | Add | Subtract | Equal | Extract(_) | SignExtend | CountOnes | Reverse | Float(_))
+        matches!(
+            self.operator,
+            Not | Xor | Add | Subtract | Equal | Extract(_) | SignExtend | CountOnes | Reverse | Float(_)
+        )
     }
 
     fn unknown_bits(self, value: u64, args: [Bits; 4]) -> u64 {
@@ -153,8 +156,9 @@ fn order_is_unknown(a: Bits, b: Bits) -> bool {
 /// Tries both extremes of each argument. That covers all cases where an argument has one unknown bit, as a zero of
 /// either sign does, or is a quiet NaN whatever its unknown bits are: no operator looks at a payload.
 fn unknown_float_bits(operator: FloatOperator, value: u64, args: [Bits; 4]) -> u64 {
-    let quiet_nan = operator.format.infinity() | quiet_bit(operator.format);
-    if !args.iter().all(|arg| arg.unknown.count_ones() <= 1 || arg.least() & quiet_nan == quiet_nan) {
+    let quiet_nan = operator.format.infinity() | operator.format.quiet();
+    let is_nan = |index: usize| index < operator.float_source_count() && args[index].least() & quiet_nan == quiet_nan;
+    if !(0..4).all(|index| args[index].unknown.count_ones() <= 1 || is_nan(index)) {
         return u64::MAX;
     }
     let open = (0..4).filter(|&index| args[index].unknown != 0).fold(0, |set, index| set | 1 << index);
@@ -165,11 +169,7 @@ fn unknown_float_bits(operator: FloatOperator, value: u64, args: [Bits; 4]) -> u
     })
 }
 
-fn quiet_bit(format: Format) -> u64 {
-    1 << (format.fraction_width() - 1)
-}
-
 /// The bits of a floating-point result that the hardware may choose: the sign and payload of a NaN.
 pub(super) fn free_nan_bits(format: Format, result: u64) -> u64 {
-    if format.is_nan(result) { format.sign() | (quiet_bit(format) - 1) } else { 0 }
+    if format.is_nan(result) { format.sign() | (format.quiet() - 1) } else { 0 }
 }

@@ -17,7 +17,8 @@ impl<'p> Executable<'p> {
     pub fn new(program: &'p Program) -> Self {
         let lane = Place { index: 0, shape: Shape::Narrow, width: 32 };
         let words = vec![Bits::default(); Place::ACTIVE.at() + 1];
-        let executable = Self { program, blocks: Vec::new(), slots: Vec::new(), words, rows: 1, givens: Vec::new(), lane };
+        let executable =
+            Self { program, blocks: Vec::new(), slots: Vec::new(), words, rows: 1, givens: Vec::new(), lane };
         let mut compiler = Compiler {
             executable,
             constants: FxHashMap::default(),
@@ -46,7 +47,7 @@ const NEVER: u32 = u32::MAX;
 #[derive(Clone, Copy)]
 struct Note {
     place: Place,
-    /// The last node that uses it, or a view of it; 0 if none does.
+    /// The last node that uses it; 0 if none does.
     last_use: u32,
     /// Something depends on it in inactive lanes.
     needs_all_lanes: bool,
@@ -181,7 +182,13 @@ impl<'p> Compiler<'p> {
                 Op::Apply(Operator::And, args) => args.iter().any(|arg| notes[arg.index()].within_active),
                 _ => false,
             };
-            notes.push(Note { place: Place::ZERO, last_use: 0, needs_all_lanes: false, within_active, overwritten: false });
+            notes.push(Note {
+                place: Place::ZERO,
+                last_use: 0,
+                needs_all_lanes: false,
+                within_active,
+                overwritten: false,
+            });
         }
         for (index, node) in nodes.iter().enumerate().rev() {
             let note = notes[index];
@@ -196,11 +203,11 @@ impl<'p> Compiler<'p> {
             let guard = guard_of(&node.op, notes).filter(|guard| notes[guard.index()].within_active);
             let same_lane = matches!(node.op, Op::Apply(..) | Op::Loosen { .. } | Op::Result(..))
                 || matches!(&node.op, Op::Core(core) if core.across.is_none());
-            let needs_all_lanes = note.needs_all_lanes || !same_lane;
-            let is_view = matches!(node.op, Op::Apply(Operator::Extract(_), _));
+            // A shared result is computed in lane 0, active or not.
+            let needs_all_lanes = note.needs_all_lanes || !same_lane || !node.per_lane && node.width > 0;
             for_each_operand(&node.op, |operand| {
                 let operand_note = &mut notes[operand.index()];
-                operand_note.last_use = operand_note.last_use.max(if is_view { note.last_use } else { index as u32 });
+                operand_note.last_use = operand_note.last_use.max(index as u32);
                 operand_note.needs_all_lanes |= needs_all_lanes && guard.is_none_or(|guard| guard == operand);
             });
         }
@@ -242,7 +249,7 @@ impl<'p> Compiler<'p> {
                 self.write(cell, value, lanes);
                 return None;
             }
-            Op::MaskBit(halves) => {
+            Op::MaskBit { halves, .. } => {
                 Operation::MaskBit { to: self.temporary(true, 1), halves: halves.map(|half| self.place(half)) }
             }
             Op::Ballot { condition, high } => {
@@ -255,7 +262,8 @@ impl<'p> Compiler<'p> {
             }
             Op::Core(ref core) => {
                 let (args, across) = (self.places(&core.args), core.across.map(|lanes| self.place(lanes)));
-                Operation::Core(Box::new(CoreCall { core, args, across, results: self.results(step, index) }))
+                let (results, active_only) = (self.results(step, index), !note.needs_all_lanes);
+                Operation::Core(Box::new(CoreCall { core, args, across, active_only, results }))
             }
             Op::Result(..) => return None,
             Op::Load(ref access) => {
@@ -322,7 +330,7 @@ impl<'p> Compiler<'p> {
             let in_rows = match operator {
                 Operator::Select => 1..3,
                 // The mode comes last, and stays a word.
-                Operator::Float(_) => 0..args.iter().rposition(|&arg| arg != Place::ZERO).unwrap_or(0),
+                Operator::Float(operator) => 0..operator.source_count(),
                 _ => 0..2,
             };
             for arg in &mut args[in_rows] {
@@ -385,7 +393,7 @@ fn for_each_operand(op: &Op, mut visit: impl FnMut(Value)) {
         Op::Constant(_) | Op::Lane | Op::Active | Op::Given(_) | Op::Undefined | Op::Arbitrary => {}
         Op::Read { .. } | Op::Carry { .. } => {}
         Op::Apply(_, args) => visit_all(args),
-        Op::MaskBit(halves) => visit_all(halves),
+        Op::MaskBit { halves, .. } => visit_all(halves),
         Op::Loosen { value: a, when: b, .. }
         | Op::Write { value: a, lanes: b, .. }
         | Op::AtLane { value: a, lane: b }

@@ -1,31 +1,41 @@
-//! Cores and events: operations whose results are made up from the seed.
+//! Cores and events: operations whose results come from a model, or are made up from the seed.
 
 use super::bits::Bits;
 use super::executable::{CoreCall, EventCall};
 use super::input::{hash_name, mix};
 use super::machine::Wave;
 use super::record::{Observed, Shown};
-use super::storage::{Place, Shape, lanes_of};
+use super::storage::{Place, Shape, Storage, lanes_of};
 use crate::operator::ones;
 use crate::program::{EventKind, Nature};
 
 impl<'p> Wave<'_, 'p> {
-    /// Makes results up as a hash of the arguments, so that equal calls give equal results.
+    /// Without a model, results are a hash of the arguments, so that equal calls give equal results.
     pub(super) fn core(&mut self, call: &CoreCall) {
         let storage = &*self.storage;
-        let hash_lane = |hash, lane| call.args.iter().fold(hash, |hash, &arg| mix(hash, storage.get(arg, lane).value));
+        let across = call.across.map(|lanes| storage.mask(lanes).map(|bits| bits & self.lanes));
         let mut doubted = call.args.iter().fold(0, |lanes, &arg| lanes | storage.doubt(arg).some);
-        let name = mix(self.seed, hash_name(&call.core.name));
-        let mut keys = [0; super::LANES];
-        match call.across.map(|lanes| storage.mask(lanes).map(|bits| bits & self.lanes)) {
-            None => lanes_of(self.lanes).for_each(|lane| keys[lane] = hash_lane(name, lane)),
-            Some(lanes) => {
-                let hash = lanes_of(lanes.value).fold(mix(name, lanes.value), hash_lane);
-                lanes_of(self.lanes).for_each(|lane| keys[lane] = mix(hash, lane as u64));
-                doubted = if doubted & lanes.value | lanes.unknown != 0 { u64::MAX } else { 0 };
-            }
+        if let Some(lanes) = across {
+            doubted = if doubted & lanes.value | lanes.unknown != 0 { u64::MAX } else { 0 };
         }
-        self.make_up(&call.results, |lane| keys[lane], call.core.nature, doubted);
+        let needed = if call.active_only { self.active().most() } else { self.lanes };
+        let nature = call.core.nature;
+        if let Nature::Modelled(model) = nature {
+            return self.deliver(&call.results, needed, nature, doubted, |storage, number, _, lane| {
+                model.evaluate(number, lane, &|arg, lane| storage.get(call.args[arg], lane).value)
+            });
+        }
+        let hash_lane = |storage: &Storage, hash, lane| {
+            call.args.iter().fold(hash, |hash, &arg| mix(hash, storage.get(arg, lane).value))
+        };
+        let name = mix(self.seed, hash_name(&call.core.name));
+        let of_wave = across.map(|lanes| {
+            lanes_of(lanes.value).fold(mix(name, lanes.value), |hash, lane| hash_lane(storage, hash, lane))
+        });
+        self.deliver(&call.results, needed, nature, doubted, |storage, number, width, lane| {
+            let key = of_wave.map_or_else(|| hash_lane(storage, name, lane), |hash| mix(hash, lane as u64));
+            plausible(mix(key, number.into()), width)
+        });
     }
 
     pub(super) fn event(&mut self, call: &EventCall<'p>) {
@@ -52,7 +62,9 @@ impl<'p> Wave<'_, 'p> {
             self.last_unmodelled_epoch = self.epoch;
         }
         let key = mix(self.seed, self.run.events.len() as u64);
-        self.make_up(&call.results, |lane| mix(key, lane as u64), event.nature, 0);
+        self.deliver(&call.results, self.lanes, event.nature, 0, |_, number, width, lane| {
+            plausible(mix(key ^ lane as u64, number.into()), width)
+        });
     }
 
     pub(super) fn show(&self, place: Place) -> Shown {
@@ -60,13 +72,26 @@ impl<'p> Wave<'_, 'p> {
         Shown { width: place.width, values: lanes.map(|lane| self.storage.get(place, lane)).collect() }
     }
 
-    fn make_up(&mut self, results: &[(u32, Place)], key: impl Fn(usize) -> u64, nature: Nature, doubted: u64) {
-        let doubted = if nature == Nature::Unmodelled && self.settings.doubts_unmodelled { u64::MAX } else { doubted };
+    /// Sets each result on `lanes` to `value(storage, number, width, lane)`.
+    fn deliver(
+        &mut self,
+        results: &[(u32, Place)],
+        lanes: u64,
+        nature: Nature,
+        doubted: u64,
+        value: impl Fn(&Storage, u32, u8, usize) -> u64,
+    ) {
+        let is_made_up = match nature {
+            Nature::Unmodelled => true,
+            Nature::Modelled(model) => !model.is_exact(),
+            Nature::Arbitrary => false,
+        };
+        let doubted = if is_made_up && self.settings.doubts_unmodelled { u64::MAX } else { doubted };
         for &(number, place) in results {
-            for lane in lanes_of(if place.shape == Shape::Shared { 1 } else { self.lanes }) {
-                let value = plausible(mix(key(lane), number.into()), place.width);
-                let unknown = if doubted >> lane & 1 != 0 { ones(place.width) } else { 0 };
-                self.storage.set(place, lane, Bits { value, unknown });
+            let keep = ones(place.width);
+            for lane in lanes_of(if place.shape == Shape::Shared { 1 } else { lanes }) {
+                let value = value(self.storage, number, place.width, lane) & keep;
+                self.storage.set(place, lane, Bits { value, unknown: if doubted >> lane & 1 != 0 { keep } else { 0 } });
             }
         }
     }
@@ -75,11 +100,10 @@ impl<'p> Wave<'_, 'p> {
 /// A value for a hash. Dwords are often small integers or moderate floats, which take a run further than noise does.
 /// Wider values are aligned and never meet, since they serve as addresses.
 fn plausible(hash: u64, width: u8) -> u64 {
-    let value = match (width, hash >> 62) {
+    match (width, hash >> 62) {
         (33.., _) => hash & !0xff,
         (32, 0) => hash & 7,
         (32, 1 | 2) => hash & 0x81ff_ffff | 0x3e00_0000,
         _ => hash,
-    };
-    value & ones(width)
+    }
 }

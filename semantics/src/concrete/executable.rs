@@ -45,32 +45,80 @@ pub(super) struct Code<'p> {
 #[derive(Debug)]
 pub(super) enum Operation<'p> {
     /// Copies a value, perhaps into a shape with more room.
-    Convert { to: Place, from: Place },
+    Convert {
+        to: Place,
+        from: Place,
+    },
     /// A function of shared values.
-    Scalar { function: Function, to: Place, args: [u32; 4] },
+    Scalar {
+        function: Function,
+        to: Place,
+        args: [u32; 4],
+    },
     /// A function from conditions to a condition.
-    Logic { function: Function, to: Place, args: [Place; 3] },
+    Logic {
+        function: Function,
+        to: Place,
+        args: [Place; 3],
+    },
     /// A function of each lane's values.
     Lanes(Lanewise),
     /// Draws an undefined value.
-    Undefine { to: Place },
+    Undefine {
+        to: Place,
+    },
     /// Makes `bits` of a value undefined where `when` is set.
-    Loosen { value: Place, when: Place, bits: u64 },
+    Loosen {
+        value: Place,
+        when: Place,
+        bits: u64,
+    },
     /// Sets a register on `lanes`.
-    Write { slot: Slot, to: Place, from: Place, lanes: Place },
+    Write {
+        slot: Slot,
+        to: Place,
+        from: Place,
+        lanes: Place,
+    },
     /// Makes a condition from the halves of a mask.
-    MaskBit { to: Place, halves: [Place; 2] },
-    Ballot { to: Place, condition: Place, high: bool },
-    AtLane { to: Place, value: Place, lane: Place },
+    MaskBit {
+        to: Place,
+        halves: [Place; 2],
+    },
+    Ballot {
+        to: Place,
+        condition: Place,
+        high: bool,
+    },
+    AtLane {
+        to: Place,
+        value: Place,
+        lane: Place,
+    },
     Core(Box<CoreCall<'p>>),
     Load(Box<Transfer>),
     Store(Box<Transfer>),
     Event(Box<EventCall<'p>>),
     /// Runs operations once for each of `lanes`, with memory open to that lane alone.
-    Serial { lanes: Place, body: Box<[Operation<'p>]> },
-    Assume { holds: Place, lanes: Place, assumption: Assumption, site: Site },
-    Jump { when: Place, to: BlockId, site: Site },
-    Stop { when: Place, site: Site },
+    Serial {
+        lanes: Place,
+        body: Box<[Operation<'p>]>,
+    },
+    Assume {
+        holds: Place,
+        lanes: Place,
+        assumption: Assumption,
+        site: Site,
+    },
+    Jump {
+        when: Place,
+        to: BlockId,
+        site: Site,
+    },
+    Stop {
+        when: Place,
+        site: Site,
+    },
 }
 
 /// A function applied to each lane.
@@ -106,6 +154,8 @@ pub(super) struct CoreCall<'p> {
     pub core: &'p Core,
     pub args: Vec<Place>,
     pub across: Option<Place>,
+    /// Nothing depends on the results in inactive lanes.
+    pub active_only: bool,
     pub results: Vec<(u32, Place)>,
 }
 

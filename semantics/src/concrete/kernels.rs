@@ -62,7 +62,9 @@ impl Storage {
         match (to.shape, from.shape) {
             (Shape::Narrow, Shape::Narrow) => self.rows[at] = self.rows[source],
             (Shape::Wide, Shape::Wide) => self.rows.copy_within(source..source + 2, at),
-            (Shape::Narrow, Shape::Mask) => self.rows[at] = blend(self.words[source].value, &Row([1; LANES]), &Row::ZERO),
+            (Shape::Narrow, Shape::Mask) => {
+                self.rows[at] = blend(self.words[source].value, &Row([1; LANES]), &Row::ZERO)
+            }
             _ => {
                 let value = self.words[source].value;
                 self.rows[at] = Row([value as u32; LANES]);
@@ -177,11 +179,13 @@ impl Storage {
     #[inline(always)]
     fn compute_float(&mut self, operator: FloatOperator, to: Place, args: &[Place; 4]) -> u64 {
         use FloatFunction::{Add, Equal, Less, Max, Min, Multiply, MultiplyAdd};
-        let sources = match (operator.format, operator.function) {
-            (Format::F32, Add | Multiply | Min | Max | Less | Equal) => 2,
-            (Format::F32, MultiplyAdd) => 3,
-            _ => return u64::MAX,
-        };
+        if !matches!(
+            (operator.format, operator.function),
+            (Format::F32, Add | Multiply | MultiplyAdd | Min | Max | Less | Equal)
+        ) {
+            return u64::MAX;
+        }
+        let sources = operator.source_count();
         let mode_bits = self.words.get(args[sources].at()).map_or(0, |word| word.value);
         if args[sources].shape != Shape::Shared || mode_bits & mode::ROUNDING != 0 {
             return u64::MAX;

@@ -147,7 +147,8 @@ impl<'p> Wave<'_, 'p> {
         for (index, (slot, &place)) in executable.program.slots.iter().zip(&executable.slots).enumerate() {
             match slot.origin {
                 _ if index < Slot::EXEC.len() => {
-                    self.storage.words[place.at()] = Bits::known(self.source.exec() & self.lanes).field(32 * index as u32, 32);
+                    self.storage.words[place.at()] =
+                        Bits::known(self.source.exec() & self.lanes).field(32 * index as u32, 32);
                 }
                 Origin::Physical(register) if slot.per_lane => {
                     self.storage.rows[place.at()] = Row(self.source.register(register));
@@ -239,7 +240,9 @@ impl<'p> Wave<'_, 'p> {
                         self.refresh_active();
                     }
                 }
-                Operation::MaskBit { to, halves } => self.storage.words[to.at()] = self.storage.join(halves, self.lanes),
+                Operation::MaskBit { to, halves } => {
+                    self.storage.words[to.at()] = self.storage.join(halves, self.lanes)
+                }
                 Operation::Ballot { to, condition, high } => {
                     let mask = self.storage.mask(condition).map(|bits| bits & self.lanes);
                     self.storage.words[to.at()] = mask.field(32 * u32::from(high), 32);
@@ -268,7 +271,11 @@ impl<'p> Wave<'_, 'p> {
 
     pub fn flaw(&mut self, kind: FlawKind, site: Site, lanes: u64) -> ControlFlow<Exit> {
         self.run.flaw.get_or_insert(Flaw { kind, site, lanes });
-        if self.settings.stops_at_flaw { ControlFlow::Break(Exit::End(Ending::Flawed)) } else { ControlFlow::Continue(()) }
+        if self.settings.stops_at_flaw {
+            ControlFlow::Break(Exit::End(Ending::Flawed))
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     fn assume(&mut self, holds: Place, lanes: Place, assumption: Assumption, site: Site) -> ControlFlow<Exit> {

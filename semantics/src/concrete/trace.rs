@@ -48,7 +48,8 @@ impl<'p> Wave<'_, 'p> {
         for (step, range) in executable.program.blocks[block.index()].iter().zip(&code.steps) {
             let (first_access, first_event) = (self.run.accesses.len(), self.run.events.len());
             let mut writes = Vec::new();
-            let exit = code.operations[range.clone()].iter().try_for_each(|operation| self.watch(operation, &mut writes));
+            let exit =
+                code.operations[range.clone()].iter().try_for_each(|operation| self.watch(operation, &mut writes));
             watch(&Executed {
                 site: step.source,
                 exec: self.active(),
