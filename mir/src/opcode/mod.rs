@@ -1,41 +1,91 @@
 //! The opcode table.
+//!
+//! The text files in `families` describe operations in the notation of [`notation`]. Each family's module turns an
+//! operation into its rows: one for each encoding, addressing form and variant. That happens when the operation is first
+//! looked up in a dialect, so a run pays only for the opcodes that it meets.
 
+mod build;
+mod draft;
+mod families;
+mod immediate;
+mod modifiers;
+mod notation;
 mod row;
+mod series;
+mod table;
 
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
-use std::sync::{LazyLock, Mutex, PoisonError};
 
-use rustc_hash::FxHashMap;
+pub use immediate::Constant;
+pub use modifiers::SourceModifiers;
+pub use row::{Accepts, Addressing, Effects, Encoding, OperandSpec, Role, Row, ValueType};
+use table::Table;
 
-use crate::Dialect;
-
-pub use row::{Accepts, Effects, Encoding, OperandSpec, Role, Row, ValueType};
+use crate::{Dialect, Feature, Target};
 
 /// An opcode of one dialect: a handle on its row of the table.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Opcode(&'static Row);
 
 impl Opcode {
     /// The opcode that `dialect` calls `name`. A name without a row gets [`Encoding::Unknown`].
-    pub fn named(name: &str, _dialect: Dialect) -> Self {
-        static UNKNOWN: LazyLock<Mutex<FxHashMap<&str, Opcode>>> = LazyLock::new(Mutex::default);
-        let mut unknown = UNKNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(&opcode) = unknown.get(name) {
-            return opcode;
-        }
-        let name: &str = name.to_owned().leak();
-        let row = Row {
-            name,
-            operation: name,
-            encoding: Encoding::Unknown,
-            operands: &[],
-            results: 0,
-            implicit_uses: &[],
-            implicit_defs: &[],
-            effects: Effects::LOADS | Effects::STORES | Effects::ORDERED | Effects::CROSS_LANE | Effects::VARIADIC,
+    pub fn named(name: &str, dialect: Dialect) -> Self {
+        let table = Table::of(dialect);
+        Self(table.row(name).unwrap_or_else(|| table.unknown(name)))
+    }
+
+    /// The opcode that `dialect` calls `name`, if it has a row.
+    pub fn find(name: &str, dialect: Dialect) -> Option<Self> {
+        Table::of(dialect).row(name).map(Self)
+    }
+
+    /// Every opcode that has a row, in a fixed order.
+    pub fn all(dialect: Dialect) -> impl Iterator<Item = Self> {
+        Table::of(dialect).rows().map(Self)
+    }
+
+    /// The opcodes that llc would use for `target`: those that exist on it, with its kind of 16-bit register.
+    pub fn all_on(target: Target, dialect: Dialect) -> impl Iterator<Item = Self> {
+        Self::all(dialect).filter(move |opcode| opcode.suits(target))
+    }
+
+    /// Whether it exists on `target`, and is not the twin for the other kind of 16-bit register.
+    pub fn suits(self, target: Target) -> bool {
+        let half_registers = target.has(Feature::RealTrue16) && self.dialect >= Dialect(21);
+        let other_kind = if half_registers {
+            self.has_word("fake16")
+        } else {
+            self.operands.iter().any(|operand| operand.takes_register() && operand.bits == 16)
         };
-        *unknown.entry(name).or_insert(Self(Box::leak(Box::new(row))))
+        self.exists_on(target) && !other_kind
+    }
+
+    /// Every form and variant of its operation, itself among them.
+    pub fn siblings(self) -> impl Iterator<Item = Self> {
+        Table::of(self.dialect).operation(self.operation).iter().map(Self)
+    }
+
+    /// The same variant in another encoding. It need not exist on the same targets.
+    pub fn in_encoding(self, encoding: Encoding) -> Option<Self> {
+        self.in_form(encoding, self.addressing)
+    }
+
+    /// The same variant in another addressing form. It need not exist on the same targets.
+    pub fn with_addressing(self, addressing: Addressing) -> Option<Self> {
+        self.in_form(self.encoding, addressing)
+    }
+
+    fn in_form(self, encoding: Encoding, addressing: Addressing) -> Option<Self> {
+        self.siblings().find(|other| (other.encoding, other.addressing, other.stem) == (encoding, addressing, self.stem))
+    }
+
+    /// The same form and variant of another operation: `V_SUB_F16_t16_e64` for `V_ADD_F16_t16_e64` and `V_SUB_F16`.
+    pub fn with_operation(self, operation: &str) -> Option<Self> {
+        let suffix = self.name.strip_prefix(self.operation)?;
+        let rows = Table::of(self.dialect).operation(operation);
+        rows.iter().find(|row| row.name.strip_prefix(operation) == Some(suffix)).map(Self)
     }
 }
 
@@ -58,5 +108,17 @@ impl Eq for Opcode {}
 impl Hash for Opcode {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.name.hash(state);
+    }
+}
+
+impl fmt::Debug for Opcode {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name)
+    }
+}
+
+impl fmt::Display for Opcode {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name)
     }
 }

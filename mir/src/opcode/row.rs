@@ -1,6 +1,7 @@
 //! What the table says of one opcode.
 
-use crate::{PhysReg, RegClass};
+use super::series::Gpus;
+use crate::{Bank, Dialect, Feature, PhysReg, RegClass, Target};
 
 /// The family and form of an opcode, which fix the layout of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,6 +49,32 @@ pub enum Encoding {
     Unknown,
 }
 
+/// Where a memory instruction takes its address from. Each form also has the immediate offset, unless said otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Addressing {
+    /// The form without a suffix: the address is in vector registers, or the opcode has no other form.
+    Plain,
+    /// `_SADDR`: a scalar base, and for global memory a vector offset.
+    ScalarBase,
+    /// `_SVS`: a scalar and a vector scratch offset.
+    ScalarAndVector,
+    /// `_ST`, `_OFFSET`, `_IMM`: no register beyond the base or descriptor, and a buffer's scalar offset.
+    Offset,
+    /// `_OFFEN`: a vector offset into a buffer.
+    VectorOffset,
+    /// `_IDXEN`: a vector index into a buffer.
+    VectorIndex,
+    /// `_BOTHEN`: a vector index and offset.
+    VectorIndexAndOffset,
+    /// `_ADDR64`: a 64-bit vector address, before gfx8.
+    Address64,
+    /// `_SGPR`: a scalar offset, and no immediate.
+    ScalarOffsetOnly,
+    /// `_SGPR_IMM`: a scalar offset.
+    ScalarOffset,
+}
+
 /// The part that an operand plays. The names are LLVM's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -59,9 +86,12 @@ pub enum Role {
     CarryOut,
     /// The tied source that supplies what the instruction leaves unwritten: `old`, `vdst_in`.
     Old,
+    /// An `old` that LLVM lists without tying it to the result, so the hardware never sees it.
+    UntiedOld,
     Src0,
     Src1,
     Src2,
+    Src3,
     Src0Modifiers,
     Src1Modifiers,
     Src2Modifiers,
@@ -71,6 +101,9 @@ pub enum Role {
     OpSelHi,
     NegLo,
     NegHi,
+    ByteSel,
+    /// The truth table of `V_BITOP3`.
+    BitOp,
     DstSel,
     DstUnused,
     Src0Sel,
@@ -87,7 +120,7 @@ pub enum Role {
     Imm,
     /// A branch's destination.
     Target,
-    /// The address, index or offset in vector registers.
+    /// The address, index or offset in vector registers. An image's may be spread over several operands.
     VAddr,
     /// The base address in scalar registers: `saddr`, `sbase`.
     SAddr,
@@ -174,10 +207,42 @@ pub struct OperandSpec {
     pub accepts: Accepts,
     /// The size of a register in it; 0 where that depends on the wave or on the instruction.
     pub bits: u16,
-    /// A narrower class that a register in it must have, such as one without `$exec`.
+    /// A narrower class than `accepts` implies, such as one without `$exec`. See [`Self::class_in`].
     pub class: Option<RegClass>,
     /// The result that it shares a register with.
     pub tied_to: Option<u8>,
+}
+
+impl OperandSpec {
+    /// Whether a register may stand in it.
+    pub fn takes_register(&self) -> bool {
+        self.accepts.intersects(Accepts::SGPR | Accepts::VGPR | Accepts::AGPR)
+    }
+
+    /// The size of a register in it on `target`; 0 where any will do.
+    pub fn bits_on(&self, target: Target) -> u32 {
+        if self.ty == ValueType::LaneMask { target.wave_size() } else { self.bits.into() }
+    }
+
+    /// The largest class of `bank` whose registers may all stand in it on `target`.
+    pub fn class_in(&self, bank: Bank, target: Target) -> Option<RegClass> {
+        let needs = match bank {
+            Bank::Scalar => Accepts::SGPR,
+            Bank::Vector => Accepts::VGPR,
+            Bank::Accumulator if target.has(Feature::Mai) => Accepts::AGPR,
+            Bank::VectorOrAccumulator => Accepts::VGPR | Accepts::AGPR,
+            Bank::VectorOrScalar => Accepts::VGPR | Accepts::SGPR,
+            Bank::Accumulator | Bank::LaneBoolean => return None,
+        };
+        match self.class {
+            _ if !self.accepts.contains(needs) => None,
+            Some(_) if self.ty == ValueType::LaneMask => Some(target.lane_mask_class()),
+            Some(class) if class.bank() == bank => Some(class),
+            // No scalar register has 16 bits, so such an operand reads the low half of a whole one.
+            _ if bank == Bank::Scalar => RegClass::of(bank, self.bits_on(target).max(32), target),
+            _ => RegClass::of(bank, self.bits_on(target), target),
+        }
+    }
 }
 
 bitflags::bitflags! {
@@ -206,6 +271,8 @@ bitflags::bitflags! {
         const ANNOTATION = 1 << 9;
         /// More explicit operands may follow those of its row.
         const VARIADIC = 1 << 10;
+        /// It writes its first result before it has read every source, so they may share no register.
+        const EARLY_CLOBBER = 1 << 11;
     }
 }
 
@@ -219,6 +286,8 @@ pub struct Row {
     pub operation: &'static str,
     /// Its family and form.
     pub encoding: Encoding,
+    /// Its addressing form.
+    pub addressing: Addressing,
     /// Its explicit operands, results first.
     pub operands: &'static [OperandSpec],
     /// How many of them are results.
@@ -229,11 +298,37 @@ pub struct Row {
     pub implicit_defs: &'static [PhysReg],
     /// What else it does.
     pub effects: Effects,
+    /// The release whose layout this is.
+    pub dialect: Dialect,
+    /// The name without the suffix for its encoding or addressing form.
+    pub(super) stem: &'static str,
+    pub(super) gpus: Gpus,
 }
 
 impl Row {
     /// The position of the first operand that plays `role`.
     pub fn position(&self, role: Role) -> Option<usize> {
         self.operands.iter().position(|operand| operand.role == role)
+    }
+
+    /// The first operand that plays `role`.
+    pub fn spec(&self, role: Role) -> Option<&'static OperandSpec> {
+        self.operands.iter().find(|operand| operand.role == role)
+    }
+
+    /// Whether `word` is one of the parts of the name between underscores, such as `RTN` or `t16`.
+    pub fn has_word(&self, word: &str) -> bool {
+        self.name.split('_').any(|part| part == word)
+    }
+
+    /// Whether it runs on the vector ALU.
+    pub fn is_vector_alu(&self) -> bool {
+        use Encoding::*;
+        matches!(self.encoding, E32 | E64 | Sdwa | Dpp | E64Dpp | Packed | Matrix)
+    }
+
+    /// Whether `target` has an encoding for it, or llc a lowering.
+    pub fn exists_on(&self, target: Target) -> bool {
+        self.gpus.include(target)
     }
 }
