@@ -27,6 +27,7 @@ pub use class::{Bank, RegClass};
 pub use feature::Feature;
 pub use function::{Block, BlockId, FloatMode, FrameObject, Function, Successor, VRegInfo, VRegLabel};
 pub use inst::{Inst, InstFlags};
+pub use ir::{AliasScope, Object, ObjectKind, Pointer, TbaaTag};
 pub use memory_operand::{MemFlags, MemOperand, MetadataId, Pointee};
 pub use module::{Module, ReadError, ReadOptions};
 pub use opcode::{Accepts, Effects, Encoding, Opcode, OperandSpec, Role, Row, ValueType};

@@ -3,10 +3,16 @@
 //! It is kept as text. Reading a file only finds where each function and attribute group stands; pointers and metadata
 //! are looked at when somebody asks. Whatever is not understood comes out as unknown.
 
+mod metadata;
 mod module;
+mod pointer;
 mod token;
+mod types;
 
+pub use self::metadata::{AliasScope, TbaaTag};
 pub(crate) use self::module::IrModule;
+use self::pointer::Scope;
+pub use self::pointer::{Object, ObjectKind, Pointer};
 use crate::{Function, Pointee};
 
 impl Function {
@@ -15,9 +21,22 @@ impl Function {
         self.source.ir.as_ref()?.attribute(self.source.definition?, key)
     }
 
+    fn scope(&self) -> Option<Scope<'_>> {
+        Some(Scope { module: self.source.ir.as_ref()?, function: self.source.definition? })
+    }
+
+    /// What the IR says of a [`Pointee::Ir`]. Each call walks the IR anew, so keep the answer.
+    pub fn pointer(&self, pointee: &Pointee) -> Option<Pointer> {
+        match pointee {
+            Pointee::Ir(value) => Some(self.scope()?.pointer(value)),
+            _ => None,
+        }
+    }
+
     /// The address space of an access that states none.
     pub(crate) fn implied_address_space(&self, pointee: &Pointee) -> u32 {
         match pointee {
+            Pointee::Ir(value) => self.scope().map_or(0, |scope| scope.address_space(value)),
             Pointee::Frame(_) => 5,
             Pointee::Pseudo(name) if &**name == "stack" => 5,
             Pointee::Pseudo(name) if !name.starts_with("custom") => 4,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
@@ -21,6 +22,8 @@ pub(crate) struct IrModule {
     groups: FxHashMap<String, Range<usize>>,
     /// The lines that define types, globals and metadata.
     other_lines: Vec<Range<usize>>,
+    /// What follows the `=` of those lines, by the name before it.
+    globals: OnceLock<FxHashMap<String, Range<usize>>>,
     triple: Option<String>,
 }
 
@@ -31,6 +34,17 @@ struct Definition {
     name: Range<usize>,
     /// What follows the parameters, up to the body.
     attributes: Range<usize>,
+    /// The name and the text of each parameter and instruction, by the name without its `%`.
+    locals: OnceLock<FxHashMap<String, (Range<usize>, Range<usize>)>>,
+}
+
+/// A named value of a function.
+pub(super) struct Local<'a> {
+    /// With its `%`.
+    pub name: &'a str,
+    /// The whole parameter, or what follows an instruction's `=`.
+    pub text: &'a str,
+    pub is_parameter: bool,
 }
 
 impl fmt::Debug for IrModule {
@@ -58,6 +72,13 @@ fn closing_line(text: &str, mut at: usize) -> Option<usize> {
     Some(at)
 }
 
+/// The two sides of `NAME = TEXT`.
+fn assignment(line: &str) -> Option<(&str, &str)> {
+    let mut tokens = Tokens::new(line);
+    let name = tokens.next()?;
+    tokens.eat("=").then_some((name, tokens.rest))
+}
+
 impl Definition {
     fn read(text: &str, start: usize) -> Option<Self> {
         let mut tokens = Tokens::new(&text[start..]);
@@ -69,7 +90,7 @@ impl Definition {
         let parameters_end = at(&tokens);
         tokens.find(|token| *token == "{")?;
         let whole = start..closing_line(text, at(&tokens))?;
-        Some(Self { whole, name, attributes: parameters_end..at(&tokens) - 1 })
+        Some(Self { whole, name, attributes: parameters_end..at(&tokens) - 1, locals: OnceLock::new() })
     }
 }
 
@@ -88,6 +109,7 @@ impl IrModule {
             by_name: FxHashMap::default(),
             groups: FxHashMap::default(),
             other_lines: Vec::new(),
+            globals: OnceLock::new(),
             triple: None,
         };
         let mut start = 0;
@@ -131,6 +153,41 @@ impl IrModule {
         [own].into_iter().chain(groups.map(|group| &self.text[group.clone()])).find_map(|text| {
             let mut tokens = Tokens::new(&text[text.find(&quoted)? + quoted.len()..]);
             Some(if tokens.eat("=") { tokens.next()?.trim_matches('"') } else { "" })
+        })
+    }
+
+    /// Where `part`, a slice of the text, stands in it.
+    fn range_of(&self, part: &str) -> Range<usize> {
+        let start = part.as_ptr() as usize - self.text.as_ptr() as usize;
+        start..start + part.len()
+    }
+
+    /// What defines the type, global or metadata node called `name`, which includes its sigil.
+    pub(super) fn global(&self, name: &str) -> Option<&str> {
+        let globals = self.globals.get_or_init(|| {
+            let assignments = self.other_lines.iter().filter_map(|line| assignment(&self.text[line.clone()]));
+            assignments.map(|(name, text)| (name.into(), self.range_of(text))).collect()
+        });
+        Some(&self.text[globals.get(name)?.clone()])
+    }
+
+    /// The value of a function that is called `name`, without a sigil.
+    pub(super) fn local(&self, index: usize, name: &str) -> Option<Local<'_>> {
+        let definition = &self.definitions[index];
+        let locals = definition.locals.get_or_init(|| {
+            let mut tokens = Tokens::new(&self.text[definition.name.end..definition.attributes.start]);
+            tokens.next();
+            let parameters = tokens.items().into_iter().filter_map(|text| Some((Tokens::new(text).last()?, text)));
+            let instructions =
+                self.text[definition.attributes.end..definition.whole.end].lines().filter_map(assignment);
+            let named = parameters.chain(instructions).filter(|(name, _)| name.starts_with('%'));
+            named.map(|(name, text)| (unquote(name).into(), (self.range_of(name), self.range_of(text)))).collect()
+        });
+        let (name, text) = locals.get(&*unquote(name))?.clone();
+        Some(Local {
+            is_parameter: text.start < definition.attributes.start,
+            name: &self.text[name],
+            text: &self.text[text],
         })
     }
 

@@ -1,0 +1,78 @@
+//! Alias scopes and type-based alias information, as LLVM's language reference lays them out.
+
+use super::token::Tokens;
+use crate::{Function, MetadataId};
+
+/// An entry of an `!alias.scope` or `!noalias` list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct AliasScope {
+    /// The scope.
+    pub scope: MetadataId,
+    /// The domain that it belongs to.
+    pub domain: MetadataId,
+}
+
+/// What `!tbaa` says: the access is to a value of type `access`, at `offset` in an object of type `base`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct TbaaTag {
+    /// The type of the enclosing object.
+    pub base: MetadataId,
+    /// The type of the value.
+    pub access: MetadataId,
+    /// Where the value lies in the object.
+    pub offset: u64,
+    /// Whether the memory never changes.
+    pub is_constant: bool,
+}
+
+fn reference(item: &str) -> Option<MetadataId> {
+    item.strip_prefix('!')?.parse().ok().map(MetadataId)
+}
+
+fn integer(item: &str) -> Option<u64> {
+    Tokens::new(item).nth(1)?.parse().ok()
+}
+
+impl Function {
+    /// The items of a node, from the IR or else from the header.
+    fn metadata(&self, id: MetadataId) -> Option<Vec<&str>> {
+        let name = format!("!{}", id.0);
+        let in_header = || {
+            let mut nodes = self.source.header.metadata.iter().filter_map(|node| node.split_once('='));
+            nodes.find(|(own, _)| own.trim() == name).map(|(_, text)| text)
+        };
+        let mut tokens = Tokens::new(self.source.ir.as_ref().and_then(|ir| ir.global(&name)).or_else(in_header)?);
+        tokens.eat("distinct");
+        (tokens.eat("!") && tokens.eat("{")).then(|| tokens.items())
+    }
+
+    /// The scopes in an `!alias.scope` or `!noalias` list, or `None` if any of them is not understood.
+    pub fn alias_scopes(&self, list: MetadataId) -> Option<Vec<AliasScope>> {
+        let scope = |item| {
+            let scope = reference(item)?;
+            Some(AliasScope { scope, domain: reference(self.metadata(scope)?.get(1)?)? })
+        };
+        self.metadata(list)?.into_iter().map(scope).collect()
+    }
+
+    /// What a `!tbaa` node says, or `None` if it is not in the struct-path format that clang emits by default.
+    pub fn tbaa_tag(&self, tag: MetadataId) -> Option<TbaaTag> {
+        let items = self.metadata(tag)?;
+        let [base, access, offset, rest @ ..] = &items[..] else { return None };
+        let (base, access) = (reference(base)?, reference(access)?);
+        self.tbaa_fields(base)?;
+        let is_constant = rest.first().and_then(|flag| integer(flag)) == Some(1);
+        Some(TbaaTag { base, access, offset: integer(offset)?, is_constant })
+    }
+
+    /// The fields of a type, each with its offset. A scalar's only field is its parent, and a root has none.
+    ///
+    /// Malformed input may make these edges a cycle, so a walk along them needs a bound.
+    pub fn tbaa_fields(&self, ty: MetadataId) -> Option<Vec<(u64, MetadataId)>> {
+        let items = self.metadata(ty)?;
+        let (_, fields) = items.split_first().filter(|(name, _)| name.starts_with("!\""))?;
+        let field = |pair: &[&str]| Some((pair.get(1).map_or(Some(0), |at| integer(at))?, reference(pair[0])?));
+        fields.chunks(2).map(field).collect()
+    }
+}

@@ -1,0 +1,258 @@
+//! What the IR says of a pointer. These are facts; which of them rule out an alias is for the asker to decide.
+
+use std::sync::Arc;
+
+use super::module::IrModule;
+use super::token::Tokens;
+use super::types::{Type, address_space};
+
+/// How many values one question may visit, so that its cost does not grow with the function.
+const MAX_STEPS: usize = 64;
+
+/// The words that may stand between `getelementptr` and its type.
+const GEP_FLAGS: [&str; 3] = ["inbounds", "nuw", "nusw"];
+
+/// A pointer of the embedded IR.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pointer {
+    /// The value that it is a constant distance from, in the same address space; often itself. Within a loop, that
+    /// holds between values of one iteration.
+    pub base: Arc<str>,
+    /// That distance in bytes, without the memory operand's own offset.
+    pub offset: i64,
+    /// It is based on one of these, through `getelementptr`, casts, `phi` and `select`. There is at least one.
+    pub objects: Vec<Object>,
+}
+
+/// A value that pointers are based on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Object {
+    /// Its name in the IR, such as `%p` or `@lds`.
+    pub name: Arc<str>,
+    /// What it is.
+    pub kind: ObjectKind,
+    /// The address space of its own type.
+    pub address_space: u32,
+}
+
+/// Where an [`Object`] comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ObjectKind {
+    /// A parameter of the function.
+    Argument {
+        /// It is `noalias`.
+        noalias: bool,
+        /// It is `readonly` or `readnone`.
+        readonly: bool,
+    },
+    /// A global variable.
+    Global {
+        /// It is `constant`.
+        constant: bool,
+    },
+    /// An `alloca`.
+    Alloca,
+    /// The segment that holds a kernel's arguments.
+    KernelArguments,
+    /// A pointer that was read from memory.
+    Loaded {
+        /// The address space that it was read from.
+        from: u32,
+    },
+    /// Anything else. It may be based on any other object.
+    Unknown,
+}
+
+/// How a value is made.
+enum Step<'a> {
+    /// From another pointer, at a distance that may be known.
+    From(&'a str, Option<i64>),
+    OneOf(Vec<&'a str>),
+    Object(ObjectKind),
+}
+
+/// The IR as one function sees it.
+pub(super) struct Scope<'a> {
+    pub module: &'a IrModule,
+    pub function: usize,
+}
+
+/// The value in `TYPE VALUE`: a name, or a constant expression.
+fn value_of(operand: &str) -> &str {
+    let mut tokens = Tokens::new(operand);
+    let mut last = "";
+    loop {
+        let rest = tokens.rest.trim_start();
+        match tokens.next() {
+            None => return last,
+            Some("getelementptr" | "bitcast" | "addrspacecast" | "inttoptr" | "select") => return rest,
+            Some(token) => last = token,
+        }
+    }
+}
+
+/// The address space of the pointer type that starts `text`. With typed pointers, the outermost comes last.
+fn space_of_type(text: &str) -> u32 {
+    let mut tokens = Tokens::new(text);
+    let (mut space, mut stated) = (0, 0);
+    while let Some(token) = tokens.peek() {
+        if token == "addrspace" {
+            stated = address_space(&mut tokens).unwrap_or(0);
+            continue;
+        }
+        tokens.next();
+        match token {
+            "ptr" if !text.contains('*') => return address_space(&mut tokens).unwrap_or(0),
+            "*" => space = std::mem::take(&mut stated),
+            "getelementptr" | "bitcast" | "addrspacecast" => break,
+            _ if token.starts_with('@') => break,
+            _ => {}
+        }
+    }
+    space
+}
+
+impl<'a> Scope<'a> {
+    /// The IR's spelling of a [`crate::Pointee::Ir`].
+    fn value(&self, pointee: &'a str) -> &'a str {
+        match pointee.strip_prefix("%ir.") {
+            Some(name) => self.module.local(self.function, name).map_or(pointee, |local| local.name),
+            None => value_of(pointee.trim_matches('`')),
+        }
+    }
+
+    pub fn address_space(&self, pointee: &'a str) -> u32 {
+        match pointee.strip_prefix('`') {
+            Some(typed) => space_of_type(typed),
+            None => self.step(self.value(pointee)).1,
+        }
+    }
+
+    pub fn pointer(&self, pointee: &'a str) -> Pointer {
+        let (mut base, mut offset) = (self.value(pointee), 0_i64);
+        for _ in 0..MAX_STEPS {
+            let (Step::From(from, Some(distance)), _) = self.step(base) else { break };
+            let Some(sum) = offset.checked_add(distance) else { break };
+            (base, offset) = (from, sum);
+        }
+        Pointer { base: base.into(), offset, objects: self.objects(base) }
+    }
+
+    fn objects(&self, value: &'a str) -> Vec<Object> {
+        let (mut values, mut objects) = (vec![value], Vec::new());
+        let mut next = 0;
+        while let Some(&name) = values.get(next)
+            && values.len() <= MAX_STEPS
+        {
+            next += 1;
+            let sources = match self.step(name) {
+                (Step::From(from, _), _) => vec![from],
+                (Step::OneOf(choices), _) => choices,
+                (Step::Object(kind), address_space) => {
+                    objects.push(Object { name: name.into(), kind, address_space });
+                    continue;
+                }
+            };
+            for source in sources.into_iter().take(MAX_STEPS + 1) {
+                if !values.contains(&source) {
+                    values.push(source);
+                }
+            }
+        }
+        if next < values.len() || objects.is_empty() {
+            let address_space = self.step(value).1;
+            return vec![Object { name: value.into(), kind: ObjectKind::Unknown, address_space }];
+        }
+        objects
+    }
+
+    /// How `value` is made, and its address space.
+    fn step(&self, value: &'a str) -> (Step<'a>, u32) {
+        let step = match value.split_at_checked(1) {
+            Some(("%", name)) => self.module.local(self.function, name).and_then(|local| match local.is_parameter {
+                true => Some(parameter(local.text)),
+                false => self.operation(local.text, false),
+            }),
+            Some(("@", _)) => self.module.global(value).and_then(variable),
+            _ => self.operation(value, true),
+        };
+        step.unwrap_or((Step::Object(ObjectKind::Unknown), 0))
+    }
+
+    fn operation(&self, text: &'a str, is_constant: bool) -> Option<(Step<'a>, u32)> {
+        let mut tokens = Tokens::new(text);
+        let opcode = tokens.next()?;
+        while GEP_FLAGS.iter().any(|flag| tokens.eat(flag)) {}
+        if is_constant && !tokens.eat("(") {
+            return None;
+        }
+        let rest = tokens.rest;
+        let mut items = tokens.items();
+        items.retain(|item| !item.starts_with('!'));
+        let unknown = Step::Object(ObjectKind::Unknown);
+        Some(match (opcode, &items[..]) {
+            ("getelementptr", [ty, from, indices @ ..]) => {
+                (Step::From(value_of(from), self.distance(ty, indices)), space_of_type(from))
+            }
+            ("bitcast" | "addrspacecast" | "inttoptr", [cast]) => {
+                let (from, to) = cast.rsplit_once(" to ")?;
+                let distance = (opcode == "bitcast").then_some(0);
+                (if opcode == "inttoptr" { unknown } else { Step::From(value_of(from), distance) }, space_of_type(to))
+            }
+            ("select", [_, a, b]) => (Step::OneOf(vec![value_of(a), value_of(b)]), space_of_type(a)),
+            ("phi", [first, ..]) => {
+                let incoming = items.iter().map(|item| Some(Tokens::new(item.rsplit_once('[')?.1).item()));
+                (Step::OneOf(incoming.collect::<Option<_>>()?), space_of_type(first.rsplit_once('[')?.0))
+            }
+            ("load", [ty, from, ..]) => {
+                (Step::Object(ObjectKind::Loaded { from: space_of_type(from) }), space_of_type(ty))
+            }
+            ("alloca", _) => {
+                let stated = items.iter().find(|item| item.starts_with("addrspace"));
+                (
+                    Step::Object(ObjectKind::Alloca),
+                    stated.map_or(Some(0), |item| address_space(&mut Tokens::new(item)))?,
+                )
+            }
+            _ if rest.contains("@llvm.amdgcn.kernarg.segment.ptr(") => (Step::Object(ObjectKind::KernelArguments), 4),
+            _ => (unknown, space_of_type(items.first()?)),
+        })
+    }
+
+    /// The bytes that a `getelementptr` adds, if all of its indices are constants.
+    fn distance(&self, ty: &'a str, indices: &[&str]) -> Option<i64> {
+        let indices: Vec<i64> = indices.iter().map(|index| value_of(index).parse().ok()).collect::<Option<_>>()?;
+        let Some((first, inner)) = indices.split_first() else { return Some(0) };
+        let whole = Type::parse(ty, &|name| self.module.global(name)?.trim_start().strip_prefix("type"))?;
+        let start = (first.checked_mul(whole.size.try_into().ok()?)?, &whole);
+        let (distance, _) = inner.iter().try_fold(start, |(distance, ty), &index| {
+            let (offset, part) = ty.part(index)?;
+            Some((distance.checked_add(offset)?, part))
+        })?;
+        Some(distance)
+    }
+}
+
+fn parameter(text: &str) -> (Step<'_>, u32) {
+    let has = |word| Tokens::new(text).any(|token| token == word);
+    let kind = ObjectKind::Argument { noalias: has("noalias"), readonly: has("readonly") || has("readnone") };
+    (Step::Object(kind), space_of_type(text))
+}
+
+fn variable(text: &str) -> Option<(Step<'_>, u32)> {
+    let mut tokens = Tokens::new(text);
+    let mut space = 0;
+    loop {
+        match tokens.peek()? {
+            "addrspace" => space = address_space(&mut tokens)?,
+            "alias" | "ifunc" => return None,
+            word @ ("global" | "constant") => {
+                return Some((Step::Object(ObjectKind::Global { constant: word == "constant" }), space));
+            }
+            _ => _ = tokens.next(),
+        }
+    }
+}
