@@ -97,6 +97,8 @@ pub enum Assumption {
     FullWave,
     /// Buffer descriptors ask for no swizzling, unless the instruction says so.
     LinearBuffer,
+    /// No typed access straddles the end of its buffer.
+    WholeElement,
 }
 
 impl Report {
@@ -163,6 +165,7 @@ impl From<program::Assumption> for Assumption {
             program::Assumption::UniformCopy => Self::UniformCopy,
             program::Assumption::FullWave => Self::FullWave,
             program::Assumption::LinearBuffer => Self::LinearBuffer,
+            program::Assumption::WholeElement => Self::WholeElement,
         }
     }
 }
@@ -176,6 +179,7 @@ impl fmt::Display for Assumption {
             Self::UniformCopy => "uniform values in VGPR-to-SGPR copies",
             Self::FullWave => "a full wave at matrix instructions",
             Self::LinearBuffer => "buffer descriptors without swizzling",
+            Self::WholeElement => "no typed access across the end of its buffer",
         })
     }
 }
