@@ -30,7 +30,7 @@ pub use inst::{Inst, InstFlags};
 pub use ir::{AliasScope, Object, ObjectKind, Pointer, TbaaTag};
 pub use memory_operand::{MemFlags, MemOperand, MetadataId, Pointee};
 pub use module::{Module, ReadError, ReadOptions};
-pub use opcode::{Accepts, Effects, Encoding, Opcode, OperandSpec, Role, Row, ValueType};
+pub use opcode::{Accepts, Addressing, Constant, Effects, Encoding, Opcode, OperandSpec, Role, Row, SourceModifiers, ValueType};
 pub use operand::{FrameIndex, Operand, RegFlags, RegOperand, Symbol};
 pub use register::{PhysReg, Reg, RegFile, SubReg, VReg};
 pub use target::{Dialect, Generation, Target, TargetError};

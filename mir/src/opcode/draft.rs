@@ -100,7 +100,8 @@ impl Draft {
             self.uses.push(register(name));
         } else if let Some(name) = word.strip_prefix('!') {
             self.defs.push(register(name));
-        } else if let Some((_, effect)) = Effects::all().iter_names().find(|(name, _)| name.eq_ignore_ascii_case(word)) {
+        } else if let Some((_, effect)) = Effects::all().iter_names().find(|(name, _)| name.eq_ignore_ascii_case(word))
+        {
             self.effects |= effect;
         } else {
             return false;

@@ -112,7 +112,9 @@ impl Row {
         Some(match ty {
             I64 | F64 => return self.constant64(ty, imm, target),
             PackedI32 | PackedF32 => match ty.encode32(imm as u32, target) {
-                Constant { literal: None, .. } if (-16..0).contains(&(imm as i32)) => Constant::inline(imm as i32 as u64),
+                Constant { literal: None, .. } if (-16..0).contains(&(imm as i32)) => {
+                    Constant::inline(imm as i32 as u64)
+                }
                 constant => constant,
             },
             I16 if self.dialect < Dialect(19) => ty.encode16(imm, target),
@@ -150,7 +152,11 @@ impl Row {
         } else {
             ty.encode32(dword, target)
         };
-        if repeats && constant.literal.is_none() { Constant::inline((constant.bits & 0xffff) * 0x1_0001) } else { constant }
+        if repeats && constant.literal.is_none() {
+            Constant::inline((constant.bits & 0xffff) * 0x1_0001)
+        } else {
+            constant
+        }
     }
 
     /// An immediate that makes the operand at `index` read exactly `bits` of its type, as an inline constant if one does.

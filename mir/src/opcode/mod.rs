@@ -78,7 +78,8 @@ impl Opcode {
     }
 
     fn in_form(self, encoding: Encoding, addressing: Addressing) -> Option<Self> {
-        self.siblings().find(|other| (other.encoding, other.addressing, other.stem) == (encoding, addressing, self.stem))
+        self.siblings()
+            .find(|other| (other.encoding, other.addressing, other.stem) == (encoding, addressing, self.stem))
     }
 
     /// The same form and variant of another operation: `V_SUB_F16_t16_e64` for `V_ADD_F16_t16_e64` and `V_SUB_F16`.

@@ -25,8 +25,22 @@ use crate::Dialect;
 
 /// Suffixes that tell variants of one operation apart.
 const VARIANTS: &[&str] = &[
-    "const", "e32", "e64", "fake16", "gfx11", "gfx9", "mode", "opsel", "pseudo", "soft", "t16", "term", "threeaddr",
-    "twoaddr", "w32", "w64",
+    "const",
+    "e32",
+    "e64",
+    "fake16",
+    "gfx11",
+    "gfx9",
+    "mode",
+    "opsel",
+    "pseudo",
+    "soft",
+    "t16",
+    "term",
+    "threeaddr",
+    "twoaddr",
+    "w32",
+    "w64",
 ];
 
 /// One name of a line, with the line's words.
@@ -91,7 +105,8 @@ pub(super) fn entries(text: &'static str, dialect: Dialect) -> Vec<Entry> {
         let values = line.iter().find_map(|word| word.strip_prefix("$=")).unwrap_or_default();
         for value in values.split(',') {
             let fill = |word: &'static str| if word.contains('$') { &*word.replace('$', value).leak() } else { word };
-            let kept = words.clone().filter(|word| !word.starts_with("$=")).filter_map(|word| for_release(word, dialect));
+            let kept =
+                words.clone().filter(|word| !word.starts_with("$=")).filter_map(|word| for_release(word, dialect));
             let words: Arc<[_]> = kept.map(fill).collect();
             let names = expand(fill(line[0]));
             entries.extend(names.into_iter().map(|name| Entry { name: name.leak(), dialect, words: words.clone() }));

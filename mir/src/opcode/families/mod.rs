@@ -89,7 +89,7 @@ fn data_dwords(entry: &Entry) -> u32 {
         _ => word.strip_prefix("DWORDX")?.parse().ok(),
     };
     let dwords = entry.value("dwords=").and_then(|count| count.parse().ok());
-    let dwords = dwords.or_else(|| entry.name.split('_').find_map(of_word)).unwrap_or(1);
+    let dwords: u32 = dwords.or_else(|| entry.name.split('_').find_map(of_word)).unwrap_or(1);
     let packed = entry.is("FORMAT") && entry.is("D16") && !entry.is("gfx80");
     if packed { dwords.div_ceil(2) } else { dwords * if entry.name.contains("CMPSWAP") { 2 } else { 1 } }
 }

@@ -18,7 +18,8 @@ pub(super) fn rows(entry: &Entry) -> Vec<Draft> {
         2 => "s:64:sreg_64_xexec".into(),
         _ => format!("s:{dwords}w"),
     };
-    let mut variants = vec![("", if access == Access::Load { format!("dst:{data} <-") } else { format!("data0:{data}") })];
+    let mut variants =
+        vec![("", if access == Access::Load { format!("dst:{data} <-") } else { format!("data0:{data}") })];
     if access == Access::Atomic {
         variants.push(("_RTN", format!("dst:{data} <- data0:{data}=0")));
     } else if access == Access::Load && dwords > 1 && entry.since(19) && (entry.since(20) || !entry.is("BUFFER")) {

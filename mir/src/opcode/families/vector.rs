@@ -106,7 +106,13 @@ impl Variant<'_> {
         }
         let removed = self.is_compare() && (entry.is("F") || entry.is("T") || entry.is("TRU"));
         let half_integer = self.sources[0] == "i16";
-        let gpus = if removed && half_integer { "@-950" } else if removed { "@-1150" } else { "" };
+        let gpus = if removed && half_integer {
+            "@-950"
+        } else if removed {
+            "@-1150"
+        } else {
+            ""
+        };
         let long = |suffix, encoding| long(suffix, encoding).with(gpus);
         rows.push(self.long(long("_e64", Encoding::E64), false));
         if entry.since(15) && !self.has("no_e64_dpp") && !(self.is_compare() && self.is_wide()) {
