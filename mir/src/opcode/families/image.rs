@@ -33,7 +33,7 @@ const FORMS: [Form; 7] = [
 pub(super) fn rows(entry: &Entry) -> Vec<Draft> {
     let (atomic, sampler) = (entry.is("ATOMIC"), entry.has("sampler"));
     let data_sizes: &[u32] = match () {
-        _ if entry.is("CMPSWAP") => &[2, 4],
+        _ if entry.is("CMPSWAP") && entry.since(20) => &[2, 4],
         _ if atomic => &[1, 2],
         _ if entry.is("GATHER4") => &[2, 4, 5],
         _ => &[1, 2, 3, 4, 5],
@@ -46,7 +46,9 @@ pub(super) fn rows(entry: &Entry) -> Vec<Draft> {
             let spread = form.spread.min(address);
             let parts = format!("{}vaddr:v:{}w", "vaddr:v:32 ".repeat(spread as usize - 1), address - spread + 1);
             for size in data_sizes {
-                let data = format!("{}:{size}w", if form.suffix == "_gfx90a" { "va" } else { "v" });
+                // Older releases name a compare-and-swap for one of its two values.
+                let doubled = entry.is("CMPSWAP") && !entry.since(20);
+                let data = format!("va:{}w", if doubled { size * 2 } else { *size });
                 let row = (Draft::new(entry, Encoding::Image).variant(&format!("_V{size}_V{address}{suffix}")))
                     .with(&match (entry.has("stores"), atomic && !entry.is("NORTN")) {
                         (false, _) => format!("dst:{data} <-"),
@@ -66,7 +68,7 @@ pub(super) fn rows(entry: &Entry) -> Vec<Draft> {
 }
 
 fn has_form(entry: &Entry, form: &Form) -> bool {
-    let before_gfx11 = entry.is("MSAA");
+    let before_gfx11 = entry.value("@").is_some_and(|gpus| gpus.ends_with("-1030"));
     match form.suffix {
         "_gfx90a" => !entry.is("MSAA") && (!entry.has("sampler") || entry.name == "IMAGE_SAMPLE"),
         _ => form.since == 13 || !before_gfx11,

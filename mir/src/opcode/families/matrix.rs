@@ -54,8 +54,8 @@ fn mfma(entry: &Entry, base: &Draft, shape: Shape) -> Vec<Draft> {
         (base.clone().variant(suffix).variant("_e64"))
             .with(&format!("{} <- src0:va:{}w src1:va:{}w {src2}", shape.accumulator("dst", bank), shape.a, shape.b))
             .with(if entry.is("F8F6F4") { "cbsz blgp" } else { "cbsz abid blgp" })
-            .with_if(entry.is("SCALE"), "_:svc:i32#-21 _:svc:i32#-21 _:vc:i32#22+ _:vc:i32#22+ _ _")
-            .with_if(large && !tied, "early_clobber")
+            .with_if(entry.is("SCALE"), "_:svc:i32#-21 _:svc:i32#-21 _:v:i32#22+ _:v:i32#22+ _ _")
+            .with_if(large && !tied && !entry.is("SCALE"), "early_clobber")
             .with_if(bank == "v", "@90a+")
             .with("+mode +exec")
     };

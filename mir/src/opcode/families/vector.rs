@@ -9,7 +9,10 @@
 //! | `mac` | its third source is tied to the result |
 //! | `keeps` | it writes part of the result, and a tied operand gives the rest |
 //! | `short@GPUS` | only these have the 32-bit encodings |
-//! | `no_short`, `no_sdwa`, `no_dpp`, `no_e64_dpp`, `packed_dpp` | LLVM lacks, or has, that form |
+//! | `op_sel_in_halves` | the variants of gfx11 have `op_sel`, even with whole registers |
+//! | `long_halves` | the variants of gfx11 lack them |
+//! | `sdwa_without_omod`, `bare_sdwa`, `plain_dpp_without_mods` | that form lacks those fields |
+//! | `no_sdwa`, `no_dpp`, `no_e64_dpp`, `packed_dpp` | LLVM lacks, or has, that form |
 //! | `no_encoded_dpp` | LLVM has the DPP form, but no GPU does |
 //! | `halves=N` | gfx11 has variants of its own. Release `N` split them into `_t16` and `_fake16` |
 //! | `late` | before that release, gfx11 used the plain variant, not a `_t16` with whole registers |
@@ -66,7 +69,10 @@ fn register_variants(entry: &Entry) -> Vec<(&'static str, Registers, &'static st
     let mut variants = match split {
         Some(release) if entry.since(release) => {
             let fake = if entry.has("only_true16") { "@none" } else { "@11+" };
-            vec![("_t16", Registers::True16, "@11+"), ("_fake16", Registers::Fake16, fake)]
+            let mut both = vec![("_fake16", Registers::Fake16, fake), ("_t16", Registers::True16, "@11+")];
+            // Before LLVM 20, 16-bit registers were an experiment whose layouts changed with each release.
+            both.truncate(if entry.since(20) { 2 } else { 1 });
+            both
         }
         Some(_) if entry.since(16) && !entry.has("late") => vec![("_t16", Registers::Fake16, "@11+")],
         _ => return vec![("", Registers::Plain, "")],
@@ -115,11 +121,13 @@ impl Variant<'_> {
         };
         let long = |suffix, encoding| long(suffix, encoding).with(gpus);
         rows.push(self.long(long("_e64", Encoding::E64), false));
-        if entry.since(15) && !self.has("no_e64_dpp") && !(self.is_compare() && self.is_wide()) {
-            let gpus = if self.is_wide() || self.has("no_encoded_dpp") { "@none" } else { "@11+" };
+        let unencoded = self.is_wide() || self.has("no_encoded_dpp");
+        let listed = entry.since(if unencoded { 22 } else { 15 }) && !(self.is_compare() && self.is_wide());
+        if listed && !self.has("no_e64_dpp") {
+            let gpus = if unencoded { "@none" } else { "@11+" };
             rows.push(self.long(long("_e64_dpp", Encoding::E64Dpp).with(gpus), true));
         }
-        if self.has("vop3") || self.has("no_short") {
+        if self.has("vop3") || self.has("long_halves") && self.registers != Registers::Plain {
             return;
         }
         let short_gpus = entry.value("short@").map(|gpus| format!("@{gpus}")).unwrap_or_default();
@@ -207,13 +215,14 @@ impl Variant<'_> {
             _ if self.has("no_literal") => ["svc"; 3],
             _ => ["svcl"; 3],
         };
+        let selects_halves = self.registers == Registers::True16 || self.registers == Registers::Fake16 && self.has("op_sel_in_halves");
         let row = self.sources(self.results(row, false, dpp), false, accepts, self.modifiers(dpp, false));
         let row = row
             .with_if(self.has("clamp"), "clamp")
             .with_if(self.has("omod"), "omod")
             .with_if(self.has("keeps"), &(self.operand("old", "v", self.result, false) + "=0"))
             .with_if(self.has("bitop"), "bitop")
-            .with_if(self.has("op_sel") || self.registers == Registers::True16, "op_sel")
+            .with_if(self.has("op_sel") || selects_halves, "op_sel")
             .with_if(self.has("op_sel_hi"), "op_sel_hi")
             .with_if(self.has("neg"), "neg_lo neg_hi")
             .with_if(dpp, DPP);
@@ -240,11 +249,11 @@ impl Variant<'_> {
         let row = row
             .with_if(!self.exec_only, "clamp")
             .with_if(self.has("omod") && !self.has("sdwa_without_omod"), "omod")
-            .with_if(!compare, "dst_sel dst_unused")
+            .with_if(!compare && !self.has("bare_sdwa"), "dst_sel dst_unused")
             .with("src0_sel")
             .with_if(self.sources.len() > 1, "src1_sel");
-        // A compare names its result, yet LLVM lists `$vcc` beside it for all but the plain `V_CMPX`.
-        let lists_vcc = !compare || !self.entry.is("CMPX") || self.entry.is("CLASS");
+        // A compare names its result, yet LLVM lists `$vcc` beside that of a class test.
+        let lists_vcc = !compare || self.entry.is("CLASS");
         self.implicit(row, true, lists_vcc)
     }
 }

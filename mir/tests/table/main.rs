@@ -1,0 +1,3 @@
+//! The opcode table and the legality rules, against LLVM.
+
+mod layouts;
