@@ -1,5 +1,6 @@
 //! Proves or refutes that one AMDGPU machine function refines another.
 
+mod alias;
 mod check;
 mod counterexample;
 mod verdict;
