@@ -103,7 +103,10 @@ pub(super) fn entries(text: &'static str, dialect: Dialect) -> Vec<Entry> {
             continue;
         }
         let values = line.iter().find_map(|word| word.strip_prefix("$=")).unwrap_or_default();
-        for value in values.split(',').filter_map(|value| if value.is_empty() { Some(value) } else { for_release(value, dialect) }) {
+        for value in values
+            .split(',')
+            .filter_map(|value| if value.is_empty() { Some(value) } else { for_release(value, dialect) })
+        {
             let fill = |word: &'static str| if word.contains('$') { &*word.replace('$', value).leak() } else { word };
             let kept =
                 words.clone().filter(|word| !word.starts_with("$=")).filter_map(|word| for_release(word, dialect));

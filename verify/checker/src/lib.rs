@@ -3,6 +3,7 @@
 mod alias;
 mod check;
 mod counterexample;
+pub mod legality;
 mod verdict;
 
 pub use check::{Options, check};

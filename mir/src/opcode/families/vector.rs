@@ -215,7 +215,8 @@ impl Variant<'_> {
             _ if self.has("no_literal") => ["svc"; 3],
             _ => ["svcl"; 3],
         };
-        let selects_halves = self.registers == Registers::True16 || self.registers == Registers::Fake16 && self.has("op_sel_in_halves");
+        let selects_halves =
+            self.registers == Registers::True16 || self.registers == Registers::Fake16 && self.has("op_sel_in_halves");
         let row = self.sources(self.results(row, false, dpp), false, accepts, self.modifiers(dpp, false));
         let row = row
             .with_if(self.has("clamp"), "clamp")

@@ -1,0 +1,151 @@
+//! Banks, sizes, classes and ties of register operands.
+
+use super::{Check, Rule};
+use crate::{
+    Accepts, Bank, Dialect, Effects, Encoding, Feature, Function, Inst, OperandSpec, PhysReg, Reg, RegClass, RegFile,
+    RegFlags, RegOperand, Role, VReg, ValueType,
+};
+
+/// The bank and size of what `operand` names, unless it has no class or is `$noreg`.
+pub(super) fn shape(function: &Function, operand: &RegOperand) -> Option<(Bank, u32)> {
+    let (bank, bits) = match operand.reg {
+        Reg::Virtual(vreg) => function[vreg].class.map(|class| (class.bank(), class.bits()))?,
+        Reg::Physical(reg) if reg.file == RegFile::Agpr => (Bank::Accumulator, reg.bits()),
+        Reg::Physical(reg) if reg.is_vector() || reg == PhysReg::LDS_DIRECT => (Bank::Vector, reg.bits()),
+        Reg::Physical(reg) => (Bank::Scalar, reg.bits()),
+        Reg::None => return None,
+    };
+    Some((bank, operand.sub.map_or(bits, |sub| sub.bits())))
+}
+
+/// The class of what `operand` names in a register of class `whole`.
+fn class_of_part(whole: RegClass, operand: &RegOperand) -> Option<RegClass> {
+    operand.sub.map_or(Some(whole), |sub| whole.part(sub))
+}
+
+/// A subclass for the virtual register at `index` that suits its place.
+pub(super) fn narrowed(function: &Function, inst: &Inst, index: usize) -> Option<(VReg, RegClass)> {
+    let (spec, operand) = (inst.opcode.operands.get(index)?, inst.operands[index].as_reg()?);
+    let vreg = operand.reg.as_virtual()?;
+    let class = function[vreg].class?;
+    let banks = [class.bank(), Bank::Vector, Bank::Accumulator, Bank::Scalar];
+    let narrower = banks.into_iter().find_map(|bank| {
+        let wanted = spec.class_in(bank, function.target)?;
+        let whole = match (operand.sub, bank) {
+            (None, _) => wanted,
+            (Some(_), Bank::Scalar) => RegClass::named(&format!("sgpr_{}", class.bits()))?,
+            (Some(_), _) => RegClass::of(bank, class.bits(), function.target)?,
+        };
+        class.common_subclass(whole)
+    })?;
+    Some((vreg, narrower))
+}
+
+impl Check<'_> {
+    pub(super) fn parts_exist(&mut self) {
+        for (index, operand) in self.inst.operands.iter().enumerate() {
+            let Some((operand, sub)) = operand.as_reg().and_then(|reg| Some((reg, reg.sub?))) else { continue };
+            let exists = match operand.reg {
+                Reg::Virtual(vreg) => self.function[vreg].class.is_none_or(|class| class.part(sub).is_some()),
+                _ => false,
+            };
+            self.require(exists, Rule::Size, Some(index), "names a part that its register does not have");
+        }
+    }
+
+    /// The banks that the target allows in this place, which may be fewer than the opcode does elsewhere.
+    fn accepted(&self, spec: &OperandSpec) -> Accepts {
+        let has = |feature| self.target.has(feature);
+        let scalar = match self.opcode.encoding {
+            _ if spec.ty == ValueType::LaneMask => true,
+            Encoding::Sdwa => has(Feature::SdwaScalar),
+            Encoding::E64Dpp if spec.role == Role::Src1 => has(Feature::DppSrc1Sgpr),
+            _ => self.opcode.operation != "V_ACCVGPR_WRITE_B32" || has(Feature::Gfx90aInsts),
+        };
+        let in_memory = self.opcode.encoding != Encoding::Pseudo && !self.opcode.is_vector_alu();
+        let mut accepts = spec.accepts;
+        if !scalar {
+            accepts.remove(Accepts::SGPR);
+        }
+        if in_memory && !has(Feature::Gfx90aInsts) {
+            accepts.remove(Accepts::AGPR);
+        }
+        accepts
+    }
+
+    pub(super) fn register_fits(&mut self, index: usize, spec: &OperandSpec, operand: &RegOperand) {
+        let Some((bank, bits)) = shape(self.function, operand).filter(|(bank, _)| *bank != Bank::LaneBoolean) else {
+            return;
+        };
+        let accepts = self.accepted(spec);
+        let in_bank = match bank {
+            Bank::Scalar => accepts.contains(Accepts::SGPR),
+            Bank::Accumulator => accepts.contains(Accepts::AGPR),
+            Bank::VectorOrAccumulator => spec.accepts.contains(Accepts::VGPR | Accepts::AGPR),
+            Bank::VectorOrScalar => accepts.contains(Accepts::VGPR | Accepts::SGPR),
+            Bank::Vector | Bank::LaneBoolean => accepts.contains(Accepts::VGPR),
+        };
+        self.require(in_bank, Rule::Bank, Some(index), "is in a bank of registers that it cannot reach");
+        let wanted = spec.bits_on(self.target);
+        let null = operand.reg.as_physical().is_some_and(PhysReg::is_null);
+        let sized = wanted == 0 || bits == wanted || null || (wanted, bits, bank) == (16, 32, Bank::Scalar);
+        self.require(sized, Rule::Size, Some(index), "has the wrong size");
+        if in_bank && bits == wanted && !null {
+            let fits = self.is_in_class(spec, bank, operand);
+            self.require(
+                fits,
+                Rule::Class,
+                Some(index),
+                "may be a register outside the class or alignment that it needs",
+            );
+        }
+    }
+
+    fn is_in_class(&self, spec: &OperandSpec, bank: Bank, operand: &RegOperand) -> bool {
+        let Some(mut wanted) = spec.class_in(bank, self.target) else { return true };
+        if spec.ty == ValueType::LaneMask && wanted.bits() == 32 && self.opcode.dialect < Dialect(22) {
+            wanted = spec.class.map_or(wanted, |_| RegClass::known("sreg_32_xexec"));
+        } else if bank == Bank::Scalar && wanted.bits() > 64 && spec.class.is_none() {
+            // Wide operands also take trap temporaries, so only the alignment is left to check.
+            return operand.reg.as_physical().is_none_or(|reg| reg.file != RegFile::Sgpr || wanted.contains(reg));
+        }
+        match operand.reg {
+            Reg::Virtual(vreg) => (self.function[vreg].class.and_then(|class| class_of_part(class, operand)))
+                .is_none_or(|class| class.is_subclass_of(wanted) || class.bank() == Bank::VectorOrScalar),
+            Reg::Physical(PhysReg::LDS_DIRECT | PhysReg::SCC) | Reg::None => true,
+            Reg::Physical(reg) => wanted.contains(reg),
+        }
+    }
+
+    pub(super) fn ties(&mut self) {
+        let physical = |index: usize| self.inst.operands[index].as_reg()?.reg.as_physical();
+        let early = self.inst.regs().next().is_some_and(|result| result.flags.contains(RegFlags::EARLY_CLOBBER));
+        let clobbered = physical_result(self.inst).filter(|_| early && self.opcode.encoding != Encoding::Matrix);
+        let mut faults = Vec::new();
+        for (index, spec, operand) in self.operands().skip(self.opcode.results) {
+            if let Some(result) = spec.tied_to {
+                let same = physical(index).zip(physical(result.into())).is_none_or(|(source, result)| source == result);
+                faults.extend((!same || operand.as_reg().is_none()).then_some((index, "is tied to another register")));
+            } else if clobbered.zip(physical(index)).is_some_and(|(result, source)| result.overlaps(source)) {
+                let read = operand.as_reg().is_some_and(|reg| !reg.is_undef());
+                faults.extend(read.then_some((index, "overlaps a result that is written early")));
+            }
+        }
+        for (index, problem) in faults {
+            self.require(false, Rule::Tie, Some(index), problem);
+        }
+    }
+
+    /// One bit selects the bank of all data that a memory instruction moves.
+    pub(super) fn data_banks(&mut self) {
+        if self.opcode.effects.intersects(Effects::LOADS | Effects::STORES) {
+            let banks = [Role::Dst, Role::Data0, Role::Data1].map(|role| shape(self.function, self.register(role)?));
+            let has = |bank| banks.iter().flatten().any(|shape| shape.0 == bank);
+            self.require(!(has(Bank::Vector) && has(Bank::Accumulator)), Rule::Bank, None, "mixes VGPRs and AGPRs");
+        }
+    }
+}
+
+fn physical_result(inst: &Inst) -> Option<PhysReg> {
+    inst.operands.first()?.as_reg()?.reg.as_physical()
+}

@@ -1,0 +1,129 @@
+//! Whether a whole function is legal: its instructions, its structure, SSA, and its claims about liveness.
+//!
+//! `killed` and `dead` change no value, so no run can show them wrong. But later passes act on them, so a wrong one is a
+//! miscompile that waits for its register to be reused. They are checked here against the reads that can follow. `undef`
+//! needs no such check: the semantics give it an arbitrary value, and a wrong one then shows in what is computed.
+
+mod physical;
+mod structure;
+mod virtuals;
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use gcn_tv_mir::{Block, Cfg, Function, Inst, InstFlags, PhysReg, Reg, Rule, VRegLabel};
+
+use crate::{Remark, Version};
+
+/// The kind of a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// One instruction breaks a rule of the target.
+    Instruction(Rule),
+    /// A PHI, a terminator or a branch does not fit its block or the edges.
+    Structure,
+    /// A register of a function in SSA form has several definitions.
+    Redefined,
+    /// A register is read where it may have no value.
+    Undefined,
+    /// A register is read after it was marked `killed` or `dead`.
+    Liveness,
+}
+
+/// One way in which a function is illegal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Fault {
+    /// Its kind.
+    pub kind: FaultKind,
+    /// What is wrong.
+    pub message: String,
+    /// The line of the instruction at fault, or 0.
+    pub line: u32,
+    operation: &'static str,
+    /// The registers involved, by the names that they keep across a pass.
+    registers: Vec<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Name {
+    Virtual(VRegLabel),
+    Physical(PhysReg),
+}
+
+struct Faults<'a> {
+    function: &'a Function,
+    cfg: Cfg,
+    found: Vec<Fault>,
+}
+
+impl Faults<'_> {
+    fn add(&mut self, kind: FaultKind, inst: &Inst, registers: impl IntoIterator<Item = Reg>, problem: &str) {
+        let name = |reg| match reg {
+            Reg::Virtual(vreg) => Some(Name::Virtual(self.function[vreg].label.clone())),
+            Reg::Physical(reg) => Some(Name::Physical(reg)),
+            Reg::None => None,
+        };
+        let registers = registers.into_iter().filter_map(name).collect();
+        let message = format!("{problem}: {}", self.function.show(inst));
+        self.found.push(Fault { kind, message, line: inst.line, operation: inst.opcode.operation, registers });
+    }
+
+    /// Adds a fault of one register, whose name `problem` follows.
+    fn add_for(&mut self, kind: FaultKind, inst: &Inst, reg: Reg, problem: &str) {
+        let operand = gcn_tv_mir::RegOperand::read(reg).into();
+        let problem = format!("{} {problem}", self.function.show_operand(&operand));
+        self.add(kind, inst, [reg], &problem);
+    }
+}
+
+/// The runs of instructions that execute as one: each bundle, and each instruction outside one.
+fn steps(block: &Block) -> impl Iterator<Item = Range<usize>> {
+    let runs = block.insts.chunk_by(|_, next| next.flags.contains(InstFlags::IN_BUNDLE));
+    runs.scan(0, |start, run| Some(std::mem::replace(start, *start + run.len())..*start))
+}
+
+/// Every fault of `function`.
+pub fn faults(function: &Function) -> Vec<Fault> {
+    let mut faults = Faults { function, cfg: Cfg::new(function), found: Vec::new() };
+    for inst in function.insts() {
+        for fault in function.faults_in(inst) {
+            let explicit = inst.regs().filter(|operand| !operand.is_implicit()).map(|operand| operand.reg);
+            faults.add(FaultKind::Instruction(fault.rule), inst, explicit, &fault.to_string());
+        }
+    }
+    faults.check_structure();
+    faults.check_virtual_registers();
+    if function.tracks_liveness {
+        faults.check_physical_registers();
+    }
+    faults.found
+}
+
+/// The faults of `after` that it did not inherit from `before`.
+///
+/// A pass may move, copy and rewrite an illegal instruction, or carry its operand elsewhere. So a fault is inherited if
+/// it involves a register of an old one, or if it is of an old one's kind and either has its operation or can take its
+/// place in the count.
+pub fn new_faults(before: &Function, after: &Function) -> Vec<Remark> {
+    let mut found = faults(after);
+    if !found.is_empty() {
+        let old = faults(before);
+        let of_instruction = |fault: &Fault| matches!(fault.kind, FaultKind::Instruction(_));
+        let registers: HashSet<_> =
+            old.iter().flat_map(|fault| fault.registers.iter().map(|name| (of_instruction(fault), name))).collect();
+        let operations: HashSet<_> =
+            old.iter().filter(|it| of_instruction(it)).map(|it| (it.kind, it.operation)).collect();
+        let mut growth: HashMap<FaultKind, isize> = HashMap::new();
+        for (faults, step) in [(&found, 1), (&old, -1)] {
+            faults.iter().for_each(|fault| *growth.entry(fault.kind).or_default() += step);
+        }
+        found.retain(|fault| {
+            growth[&fault.kind] > 0
+                && !operations.contains(&(fault.kind, fault.operation))
+                && !fault.registers.iter().any(|name| registers.contains(&(of_instruction(fault), name)))
+        });
+    }
+    found.into_iter().map(|fault| Remark::new(fault.message, Version::After, fault.line)).collect()
+}

@@ -1,0 +1,143 @@
+//! Liveness of physical registers, half by half, so that sub- and super-registers need no case of their own.
+//!
+//! Each block is walked from its live-in list. What an opcode reads and writes counts even where no operand lists it.
+//! Reserved registers are always live. Code may read a tuple of which only a part has a value, so a read is undefined
+//! only if no part has one.
+
+use std::collections::{HashMap, HashSet};
+
+use gcn_tv_mir::{Block, Effects, Inst, PhysReg, RegFlags, RegOperand};
+
+use super::{FaultKind, Faults, steps};
+
+#[derive(Clone, Copy)]
+enum State<'a> {
+    Live,
+    /// This instruction claimed that the value is not read again.
+    Ended(&'a Inst),
+}
+
+/// The physical registers that `inst` reads and writes, with their flags.
+fn accesses(inst: &Inst) -> impl Iterator<Item = (PhysReg, RegFlags)> {
+    let physical = |operand: &RegOperand| Some((operand.reg.as_physical()?, operand.flags));
+    let listed = move |reg: PhysReg, written| {
+        inst.regs()
+            .filter_map(physical)
+            .any(|(other, flags)| other.overlaps(reg) && flags.contains(RegFlags::DEF) == written)
+    };
+    let unlisted = move |regs: &'static [PhysReg], flags: RegFlags| {
+        regs.iter().filter(move |&&reg| !listed(reg, !flags.is_empty())).map(move |&reg| (reg, flags))
+    };
+    let real = !inst.opcode.effects.contains(Effects::ANNOTATION);
+    (inst.regs().filter_map(physical))
+        .chain(unlisted(inst.opcode.implicit_uses, RegFlags::empty()))
+        .chain(unlisted(inst.opcode.implicit_defs, RegFlags::DEF))
+        .filter(move |_| real)
+}
+
+fn is_read(flags: RegFlags) -> bool {
+    !flags.intersects(RegFlags::DEF | RegFlags::UNDEF | RegFlags::INTERNAL)
+}
+
+impl<'a> Faults<'a> {
+    fn halves(&self, reg: PhysReg) -> impl Iterator<Item = PhysReg> + use<'a> {
+        let function = self.function;
+        let halves = (reg.first..reg.first + reg.halves).map(move |first| PhysReg { first, halves: 1, ..reg });
+        let unused =
+            move |half| function.target.wave_size() == 32 && PhysReg::VCC_HI.contains(half) && reg == PhysReg::VCC;
+        halves.filter(move |&half| !function.is_reserved(half) && !unused(half))
+    }
+
+    pub(super) fn check_physical_registers(&mut self) {
+        let needed = self.needed_on_entry();
+        for id in self.cfg.reverse_postorder().to_vec() {
+            let block = &self.function[id];
+            let states = self.walk(block);
+            for edge in &block.successors {
+                for &reg in &self.function[edge.block].live_ins {
+                    let mut halves = self.halves(reg).filter(|half| needed[edge.block.index()].contains(half));
+                    let Some(first) = halves.next() else { continue };
+                    let live = halves.any(|half| matches!(states.get(&half), Some(State::Live)));
+                    if let Some(State::Ended(claim)) = states.get(&first).filter(|_| !live) {
+                        self.add_for(
+                            FaultKind::Liveness,
+                            claim,
+                            reg.into(),
+                            "is marked killed or dead but read in a later block",
+                        );
+                    }
+                }
+            }
+        }
+    }
+
+    /// Checks the reads of one block, and returns the state at its end.
+    fn walk(&mut self, block: &'a Block) -> HashMap<PhysReg, State<'a>> {
+        let live_ins = block.live_ins.iter().flat_map(|&reg| self.halves(reg));
+        let mut states: HashMap<_, _> = live_ins.map(|half| (half, State::Live)).collect();
+        for run in steps(block) {
+            let all =
+                || block.insts[run.clone()].iter().flat_map(|inst| accesses(inst).map(move |it| (inst, it.0, it.1)));
+            for (inst, reg, _) in all().filter(|access| is_read(access.2)) {
+                self.check_read(inst, reg, &mut states);
+            }
+            for (inst, reg, _) in all().filter(|access| access.2.intersects(RegFlags::KILLED | RegFlags::DEAD)) {
+                states.extend(self.halves(reg).map(|half| (half, State::Ended(inst))));
+            }
+            for (_, reg, _) in all().filter(|access| access.2 & (RegFlags::DEF | RegFlags::DEAD) == RegFlags::DEF) {
+                states.extend(self.halves(reg).map(|half| (half, State::Live)));
+            }
+        }
+        states
+    }
+
+    fn check_read(&mut self, inst: &Inst, reg: PhysReg, states: &mut HashMap<PhysReg, State<'a>>) {
+        let (mut any, mut live, mut ended) = (false, false, None);
+        for half in self.halves(reg) {
+            any = true;
+            match states.get(&half) {
+                Some(State::Live) => live = true,
+                Some(&State::Ended(claim)) => ended = Some(claim),
+                None => {}
+            }
+        }
+        match ended {
+            // Once registers are allocated, the undefined part of a tuple may be one whose last value has ended.
+            Some(claim) if !live || self.function.is_ssa && !self.function.vregs.is_empty() => {
+                self.add_for(FaultKind::Liveness, claim, reg.into(), "is marked killed or dead but read later");
+            }
+            None if any && !live => {
+                self.add_for(FaultKind::Undefined, inst, reg.into(), "is read, but neither written before nor live-in");
+            }
+            _ => return,
+        }
+        states.extend(self.halves(reg).map(|half| (half, State::Live)));
+    }
+
+    /// For each block, the halves of its live-in list that some path reads before writing them.
+    fn needed_on_entry(&self) -> Vec<HashSet<PhysReg>> {
+        let function = self.function;
+        let mut needed = vec![HashSet::new(); function.blocks.len()];
+        let mut passing = needed.clone();
+        let mut pending = Vec::new();
+        for &id in self.cfg.reverse_postorder() {
+            let block = &function[id];
+            let untouched = &mut passing[id.index()];
+            untouched.extend(block.live_ins.iter().flat_map(|&reg| self.halves(reg)));
+            for inst in &block.insts {
+                for (reg, _) in accesses(inst).filter(|access| is_read(access.1)) {
+                    pending.extend(self.halves(reg).filter(|half| untouched.remove(half)).map(|half| (id, half)));
+                }
+                for (reg, _) in accesses(inst).filter(|access| access.1.contains(RegFlags::DEF)) {
+                    self.halves(reg).for_each(|half| _ = untouched.remove(&half));
+                }
+            }
+        }
+        while let Some((block, half)) = pending.pop() {
+            needed[block.index()].insert(half);
+            let through = self.cfg.predecessors(block).iter().filter(|from| passing[from.index()].remove(&half));
+            pending.extend(through.map(|&from| (from, half)));
+        }
+        needed
+    }
+}

@@ -1,0 +1,57 @@
+//! The places of PHIs and terminators, and the agreement of both with the edges.
+
+use std::collections::HashSet;
+
+use gcn_tv_mir::{BlockId, Effects, Encoding, Inst, InstFlags, Operand};
+
+use super::{FaultKind, Faults};
+
+pub(super) fn is_phi(inst: &Inst) -> bool {
+    matches!(inst.opcode.name, "PHI" | "G_PHI")
+}
+
+fn named_blocks(inst: &Inst) -> impl Iterator<Item = BlockId> {
+    inst.operands.iter().filter_map(|operand| if let Operand::Block(block) = operand { Some(*block) } else { None })
+}
+
+impl Faults<'_> {
+    pub(super) fn check_structure(&mut self) {
+        let function = self.function;
+        for &id in &function.layout {
+            let block = &function[id];
+            let (mut past_phis, mut terminated) = (false, false);
+            for inst in block.insts.iter().filter(|inst| !inst.flags.contains(InstFlags::IN_BUNDLE)) {
+                let effects = inst.opcode.effects;
+                let terminator = effects.contains(Effects::TERMINATOR);
+                let unsure = inst.opcode.encoding == Encoding::Unknown || inst.opcode.name == "BUNDLE";
+                let problem = if is_phi(inst) {
+                    if past_phis { Some("a PHI follows another instruction") } else { self.phi_problem(id, inst) }
+                } else if terminator {
+                    let listed = |target| block.successors.iter().any(|edge| edge.block == target);
+                    let jumps = effects.contains(Effects::BRANCH);
+                    (jumps && !named_blocks(inst).all(listed))
+                        .then_some("a branch leads to a block that is no successor")
+                } else {
+                    let misplaced = terminated && !unsure && !effects.contains(Effects::ANNOTATION);
+                    misplaced.then_some("an instruction follows a terminator")
+                };
+                if let Some(problem) = problem {
+                    self.add(FaultKind::Structure, inst, [], problem);
+                }
+                past_phis |= !is_phi(inst);
+                terminated |= terminator;
+            }
+        }
+    }
+
+    fn phi_problem(&self, block: BlockId, phi: &Inst) -> Option<&'static str> {
+        self.cfg.position(block)?;
+        let named: HashSet<_> = named_blocks(phi).collect();
+        let predecessors: HashSet<_> = self.cfg.predecessors(block).iter().copied().collect();
+        if !predecessors.is_subset(&named) {
+            return Some("a PHI has no value for one of the block's predecessors");
+        }
+        let leads_here = |from: &BlockId| self.function[*from].successors.iter().any(|edge| edge.block == block);
+        (!named.iter().all(leads_here)).then_some("a PHI names a block that is no predecessor")
+    }
+}
