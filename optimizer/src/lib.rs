@@ -18,10 +18,14 @@
 #[macro_use]
 mod rule;
 
-pub mod arithmetic;
 mod analysis;
+pub mod arithmetic;
+mod dpp;
 mod editor;
 mod error;
+mod fold;
+mod forms;
+mod memory;
 mod pass;
 mod stats;
 

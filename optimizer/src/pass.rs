@@ -11,7 +11,7 @@ use crate::editor::Editor;
 use crate::{Error, Rule, Stats};
 
 /// In the order in which llc first runs them.
-static PASSES: &[&Definition] = &[];
+static PASSES: &[&Definition] = &[&crate::fold::PASS, &crate::dpp::PASS, &crate::memory::PASS];
 
 /// What a pass's module provides.
 pub(crate) struct Definition {

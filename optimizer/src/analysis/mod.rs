@@ -1,11 +1,14 @@
 //! Analyses that passes share. Those of control flow stay true as long as no edge or write of exec changes.
 
+pub(crate) mod alias;
 mod dominators;
 pub(crate) mod effects;
 pub(crate) mod exec;
 mod forest;
 pub(crate) mod liveness;
 mod loops;
+pub(crate) mod physical;
+pub(crate) mod values;
 
 use gcn_tv_mir::{BlockId, Cfg, Function};
 

@@ -39,3 +39,12 @@ pub fn merged<B: Bits>(
     let exist = u64::from(low != 0 && high != 0 && both != 0);
     (is_kind & formats[1].is(kind + high) & exist).allows(kind + both)
 }
+
+/// The size of a format whose components are alike.
+pub(crate) fn bytes(generation: Generation, format: u64) -> Option<u32> {
+    [1, 2, 4].into_iter().find_map(|component_bytes| {
+        let (first_codes, kinds) = shapes(generation, component_bytes);
+        let count = first_codes.iter().position(|&first| first != 0 && kinds.contains(&format.wrapping_sub(first)))?;
+        Some(component_bytes * (count as u32 + 1))
+    })
+}

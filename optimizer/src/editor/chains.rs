@@ -3,7 +3,7 @@
 //! A chain is a vector of sites in no particular order, though always the same one for the same edits. Each operand
 //! remembers its slot there, so it leaves in constant time.
 
-use gcn_tv_mir::{Effects, RegClass, RegFlags, RegOperand, VReg};
+use gcn_tv_mir::{Effects, Reg, RegClass, RegFlags, RegOperand, VReg};
 use smallvec::SmallVec;
 
 use super::{Editor, InstId, Site};
@@ -91,6 +91,13 @@ impl Editor<'_> {
         self.clear_kills(to);
         if let Some(def) = self.def(to).filter(|_| !self.uses(to).is_empty()) {
             self.set_flags(def, RegFlags::DEAD, false);
+        }
+    }
+
+    /// Makes debug instructions say that the value of `vreg` is gone.
+    pub fn forget_debug_uses(&mut self, vreg: VReg) {
+        while let Some(&site) = self.debug_uses(vreg).last() {
+            self.set_operand(site, RegOperand::read(Reg::None));
         }
     }
 

@@ -1,0 +1,286 @@
+//! `gcn-dpp-combine`: a DPP move merges into the instructions that read it.
+//!
+//! `%t = V_MOV_B32_dpp %old, %x` and `%r = OP %t, %y` become `%r = OP_dpp %new_old, %x, %y`. The move merges into all of
+//! its users or none, since one that remains saves nothing. Each user must run on the same lanes as the move, because
+//! exec decides which lanes have a source. [`crate::arithmetic::dpp`] says what becomes of `old`.
+
+use gcn_tv_mir::{
+    Bank, Effects, Encoding, Feature, Generation, Inst, Opcode, Operand, RegClass, RegFlags, RegOperand, Role, SubReg,
+    ValueType,
+};
+
+use crate::Rule;
+use crate::analysis::effects::writes_exec;
+use crate::analysis::physical::{is_dead_after, side_results_are_dead};
+use crate::analysis::values::{Values, bank_of, bits_of, constant, is_undefined, part_of};
+use crate::arithmetic::Word;
+use crate::arithmetic::dpp::{Controls, old_is_identity};
+use crate::arithmetic::integer::Binary;
+use crate::editor::{Editor, InstId, Place, Site};
+use crate::forms::{self, OP_SEL, OP_SEL_HI, are_clear, reread};
+use crate::pass::{Definition, in_ssa_form};
+
+rules! {
+    /// A move merges whose `old` reaches no lane, or is the zero that `bound_ctrl` gives.
+    ZERO_FILL = "zero-fill";
+    /// A move merges whose `old` is the identity of its user.
+    IDENTITY = "identity";
+    /// A move merges whose `old` is undefined, as if that were zero or the identity.
+    UNDEFINED_OLD = "undefined-old";
+    /// A user's sources swap, so that the move feeds `src0`.
+    COMMUTE = "commute";
+    /// A move merges into users that read it as a part of a `REG_SEQUENCE`.
+    THROUGH_SEQUENCE = "through-sequence";
+    /// A 64-bit move that cannot merge whole becomes moves that the target has.
+    SPLIT = "split";
+}
+
+pub(crate) static PASS: Definition = Definition { name: "gcn-dpp-combine", rules: RULES, accepts: in_ssa_form, run };
+
+/// `row_newbcast`, the only controls that a 64-bit operation takes.
+const WIDE_CONTROLS: std::ops::RangeInclusive<i64> = 0x150..=0x15f;
+
+fn run(editor: &mut Editor) {
+    let is_move =
+        |id: &InstId| matches!(editor[*id].opcode.name, "V_MOV_B32_dpp" | "V_MOV_B64_dpp" | "V_MOV_B64_DPP_PSEUDO");
+    let moves: Vec<_> = editor.function.layout.iter().flat_map(|&block| editor.insts(block)).filter(is_move).collect();
+    if moves.is_empty() || !editor.target().has(Feature::Dpp) {
+        return;
+    }
+    let mut combiner = Combiner { values: Values::new(editor), editor };
+    for &id in moves.iter().rev() {
+        if !combiner.editor.is_bundled(id) && combiner.combine(id).is_none() {
+            for half in combiner.split(id).into_iter().flatten() {
+                combiner.combine(half);
+            }
+        }
+    }
+}
+
+struct Combiner<'e, 'f> {
+    editor: &'e mut Editor<'f>,
+    values: Values,
+}
+
+/// The operands that read a move's result.
+#[derive(Default)]
+struct Readers {
+    users: Vec<Site>,
+    /// The inputs of the `REG_SEQUENCE`s that it passes through.
+    sequences: Vec<Site>,
+}
+
+impl Combiner<'_, '_> {
+    fn combine(&mut self, id: InstId) -> Option<()> {
+        let mov = &self.editor[id];
+        let result = mov.operands.first()?.as_reg()?.reg.as_virtual()?;
+        let source = mov.operand(Role::Src0)?.as_reg()?.reg.as_virtual()?;
+        let class = self.editor.class(result)?;
+        let plain = are_clear(mov, &[Role::FetchInactive, Role::Src0Modifiers]);
+        if !plain || (class.bits() == 64 && !self.takes_wide(mov)) {
+            return None;
+        }
+        let readers = self.readers(id).filter(|readers| !readers.users.is_empty())?;
+        let undefined = self.editor.function.new_vreg(class);
+        let merge = |&site: &Site| Some((site.inst, self.merged(id, site, RegOperand::read(undefined))?));
+        let merged: Vec<_> = readers.users.iter().map(merge).collect::<Option<_>>()?;
+        for (user, (inst, rules)) in merged {
+            let identity = inst.operand(Role::Old).and_then(|old| old.as_reg()?.reg.as_virtual());
+            self.editor.replace(user, inst);
+            identity.into_iter().for_each(|old| self.editor.clear_kills(old));
+            rules.into_iter().for_each(|rule| self.editor.fired(rule));
+        }
+        self.editor.clear_kills(source);
+        for site in readers.sequences {
+            self.editor.set_flags(site, RegFlags::UNDEF, true);
+            self.editor.set_flags(site, RegFlags::KILLED, false);
+            self.editor.fired(THROUGH_SEQUENCE);
+            let tuple = self.editor.reg(site.inst.site(0)).reg.as_virtual()?;
+            if self.editor.uses(tuple).is_empty() && !self.editor.is_removed(site.inst) {
+                self.editor.forget_debug_uses(tuple);
+                self.editor.remove(site.inst);
+            }
+        }
+        self.editor.forget_debug_uses(result);
+        if self.editor.uses(undefined).is_empty() {
+            self.editor.remove(id);
+        } else {
+            let opcode = Opcode::named("IMPLICIT_DEF", self.editor.function.dialect);
+            self.editor.replace(id, Inst::new(opcode, vec![RegOperand::write(undefined).into()]));
+        }
+        Some(())
+    }
+
+    fn takes_wide(&self, mov: &Inst) -> bool {
+        self.editor.target().has(Feature::Dpp64)
+            && mov.imm(Role::DppCtrl).is_some_and(|control| WIDE_CONTROLS.contains(&control))
+    }
+
+    /// `None` if anything reads the result on other lanes, or together with other bits.
+    fn readers(&self, mov: InstId) -> Option<Readers> {
+        let editor = &*self.editor;
+        let mut readers = Readers::default();
+        for &site in editor.uses(editor.reg(mov.site(0)).reg.as_virtual()?) {
+            if editor.reg(site).sub.is_some() {
+                return None;
+            }
+            let Some(Operand::SubRegIndex(part)) = editor[site.inst].operands.get(site.operand + 1) else {
+                readers.users.push(site);
+                continue;
+            };
+            let tuple = editor
+                .reg(site.inst.site(0))
+                .reg
+                .as_virtual()
+                .filter(|_| editor[site.inst].opcode.name == "REG_SEQUENCE")?;
+            for &user in editor.uses(tuple) {
+                match editor.reg(user).sub? {
+                    sub if sub == *part => readers.users.push(user),
+                    sub if sub.end() <= part.first.into() || part.end() <= sub.first.into() => {}
+                    _ => return None,
+                }
+            }
+            readers.sequences.push(site);
+        }
+        let mut insts: Vec<_> = readers.users.iter().map(|site| site.inst).collect();
+        insts.sort_unstable();
+        let once_each = insts.windows(2).all(|pair| pair[0] != pair[1]);
+        let alongside = |site: &Site| self.values.same_lanes(mov, site.inst) && !editor.is_bundled(site.inst);
+        (once_each && readers.users.iter().chain(&readers.sequences).all(alongside)).then_some(readers)
+    }
+
+    /// The DPP form of the user at `site`, with the rules that it takes.
+    fn merged(&self, mov: InstId, site: Site, undefined: RegOperand) -> Option<(Inst, Vec<Rule>)> {
+        let (editor, function) = (&*self.editor, &*self.editor.function);
+        let (mov, user) = (&editor[mov], &editor[site.inst]);
+        let (user, mut rules) = match user.opcode.operands.get(site.operand)?.role {
+            Role::Src0 => (user.clone(), vec![]),
+            Role::Src1 => (forms::commuted(function, user)?, vec![COMMUTE]),
+            _ => return None,
+        };
+        if !self.can_permute(&user, bits_of(editor, &undefined)?) {
+            return None;
+        }
+        let field = |role| mov.imm(role).map(Word::of);
+        let controls = Controls {
+            row_mask: field(Role::RowMask)?,
+            bank_mask: field(Role::BankMask)?,
+            bound_ctrl: field(Role::BoundCtrl)?,
+        };
+        let old = mov.operand(Role::Old)?;
+        let (known, is_free) = (constant(editor, old).map(Word::of), is_undefined(editor, old.as_reg()?));
+        let fills = controls.ignores_old().holds()
+            || known.or(is_free.then_some(Word(0))).is_some_and(|old| controls.old_is_zero_fill(old).holds());
+        let (new_old, bound_ctrl) = if fills {
+            (undefined, 1)
+        } else {
+            let binary = Binary::of(user.opcode.operation).filter(|_| are_clear(&user, forms::MODIFIERS))?;
+            let is_identity = |old: Word<u64>| old_is_identity(binary, old).holds();
+            let some_identity = [0, 1, u64::MAX, 1 << 31, (1 << 31) - 1].into_iter().map(Word).any(is_identity);
+            // A lane that keeps `old` gets no carry.
+            if !(known.is_some_and(is_identity) || (is_free && some_identity))
+                || !side_results_are_dead(editor, site.inst)
+            {
+                return None;
+            }
+            (reread(*user.operand(Role::Src1)?.as_reg()?), mov.imm(Role::BoundCtrl)?)
+        };
+        rules.push(match fills {
+            _ if is_free && !controls.ignores_old().holds() => UNDEFINED_OLD,
+            true => ZERO_FILL,
+            false => IDENTITY,
+        });
+        let mut changes = vec![
+            (Role::Src0, Some(reread(*mov.operand(Role::Src0)?.as_reg()?).into())),
+            (Role::Old, Some(new_old.into())),
+            (Role::UntiedOld, Some(undefined.into())),
+            (Role::BoundCtrl, Some(Operand::Imm(bound_ctrl))),
+        ];
+        changes.extend([Role::DppCtrl, Role::RowMask, Role::BankMask].map(|role| (role, mov.operand(role).cloned())));
+        let inst = self.in_dpp_form(site.inst, &user, changes)?;
+        (fills || inst.operand(Role::Old).is_some()).then_some((inst, rules))
+    }
+
+    /// Whether DPP on the instruction would permute a `src0` of `bits`, and nothing else would change.
+    fn can_permute(&self, user: &Inst, bits: u32) -> bool {
+        let (opcode, target) = (user.opcode, self.editor.target());
+        // On these the hardware permutes `src1`, which the manuals do not say: see llvm/llvm-project#216835.
+        let is_float = opcode.operation.ends_with("_F32") || opcode.operation.ends_with("_F16");
+        let permutes_src1 = ((opcode.has_word("SUBREV") || opcode.has_word("SUBBREV")) && !is_float)
+            || (["LSHLREV", "LSHRREV", "ASHRREV"].iter().any(|word| opcode.has_word(word))
+                && target.generation() < Generation::Gfx11);
+        let values = [Role::Dst, Role::Src0, Role::Src1, Role::Src2].into_iter().filter_map(|role| opcode.spec(role));
+        let sizes_fit = values.filter(|spec| spec.ty != ValueType::LaneMask).all(|spec| spec.bits_on(target) == bits);
+        let unselected = |role| {
+            let neutral = if opcode.encoding == Encoding::Packed { OP_SEL_HI } else { 0 };
+            user.imm(role).is_none_or(|modifiers| modifiers & (OP_SEL | OP_SEL_HI) == neutral)
+        };
+        let src1_fits = match user.operand(Role::Src1) {
+            Some(Operand::Reg(reg)) if bank_of(self.editor, reg) == Some(Bank::Vector) => true,
+            Some(Operand::Reg(reg)) if reg.reg.as_physical().is_some_and(|reg| reg.is_vector()) => true,
+            Some(_) => target.has(Feature::DppSrc1Sgpr),
+            None => true,
+        };
+        matches!(opcode.encoding, Encoding::E32 | Encoding::E64 | Encoding::Packed)
+            && !opcode.effects.intersects(Effects::CROSS_LANE | Effects::ORDERED)
+            && !writes_exec(user, target)
+            && !permutes_src1
+            && sizes_fit
+            && src1_fits
+            && [Role::Src0Modifiers, Role::Src1Modifiers, Role::Src2Modifiers].into_iter().all(unselected)
+    }
+
+    /// The shortest legal DPP form of `user`, which stands at `id`.
+    fn in_dpp_form(&self, id: InstId, user: &Inst, mut changes: Vec<(Role, Option<Operand>)>) -> Option<Inst> {
+        let (editor, function) = (&*self.editor, &*self.editor.function);
+        // An operand that keeps bytes of the result comes after the `old` of DPP.
+        changes.extend(user.operand(Role::Old).map(|kept| (Role::Old, Some(kept.clone()))));
+        let form = |encoding, changes: &[_]| {
+            forms::if_legal(function, forms::recast(function, user, user.opcode.in_encoding(encoding)?.name, changes)?)
+        };
+        let short = || {
+            let Some(carry) = user.operand(Role::CarryOut) else { return form(Encoding::Dpp, &changes) };
+            // The short form writes its carry to VCC.
+            let (carry, vcc) = (carry.as_reg()?.reg.as_virtual()?, editor.target().vcc());
+            let unread = editor.uses(carry).is_empty() && editor.debug_uses(carry).is_empty();
+            let mut inst = form(Encoding::Dpp, &[&changes[..], &[(Role::CarryOut, None)]].concat())?;
+            forms::mark_dead(&mut inst, vcc);
+            (unread && is_dead_after(editor, id, vcc)).then_some(inst)
+        };
+        short().or_else(|| form(Encoding::E64Dpp, &changes).filter(|_| user.opcode.encoding != Encoding::E32))
+    }
+
+    /// Replaces the pseudo for a 64-bit move by the target's own, or by two halves, which it returns.
+    fn split(&mut self, id: InstId) -> Option<Vec<InstId>> {
+        let mov = self.editor[id].clone();
+        if mov.opcode.name != "V_MOV_B64_DPP_PSEUDO" {
+            return None;
+        }
+        let result = *mov.operands.first()?.as_reg().filter(|reg| reg.reg.as_virtual().is_some())?;
+        let whole = forms::recast(self.editor.function, &mov, "V_MOV_B64_dpp", &[]).filter(|_| self.takes_wide(&mov));
+        if let Some(whole) = whole.and_then(|whole| forms::if_legal(self.editor.function, whole)) {
+            self.editor.replace(id, whole);
+            self.editor.fired(SPLIT);
+            return None;
+        }
+        let mut halves = Vec::new();
+        for sub in [SubReg::dwords(0, 1), SubReg::dwords(1, 1)] {
+            let half = self.editor.function.new_vreg(RegClass::known("vgpr_32"));
+            let part = |role| {
+                let reg = mov.operand(role)?.as_reg().filter(|reg| reg.reg.as_virtual().is_some())?;
+                Some((role, Some(part_of(self.editor, *reg, sub)?.into())))
+            };
+            let changes = [(Role::Dst, Some(RegOperand::write(half).into())), part(Role::Old)?, part(Role::Src0)?];
+            halves.push((
+                forms::recast(self.editor.function, &mov, "V_MOV_B32_dpp", &changes)?,
+                (RegOperand::read(half), sub),
+            ));
+        }
+        let (insts, parts): (Vec<_>, Vec<_>) = halves.into_iter().unzip();
+        let ids: Vec<_> = insts.into_iter().map(|inst| self.editor.insert(Place::Before(id), inst)).collect();
+        ids.iter().for_each(|&half| self.values.exec.set(half, self.values.exec.at(id)));
+        self.editor.replace(id, forms::sequence(self.editor.function, result, &parts));
+        self.editor.fired(SPLIT);
+        Some(ids)
+    }
+}

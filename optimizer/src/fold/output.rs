@@ -1,0 +1,121 @@
+//! Clamps and multiplications that the instruction before them can do with its output modifiers.
+//!
+//! The hardware scales a result first and clamps it afterwards. It ignores the scale in IEEE mode and while it keeps
+//! denormal results, and a scaled zero loses its sign.
+
+use gcn_tv_mir::{Encoding, Generation, InstFlags, Operand, RegOperand, Role, ValueType};
+
+use super::simplify::significant_bits;
+use super::{CLAMP, Folder, OUTPUT_MODIFIER};
+use crate::Rule;
+use crate::analysis::effects::may_raise;
+use crate::analysis::values::definition;
+use crate::editor::InstId;
+use crate::forms::{self, OP_SEL_HI, are_clear, reread};
+
+/// For `omod` 1, 2 and 3: the factors 2, 4 and 0.5 as f16, f32 and f64.
+const FACTORS: [[u64; 3]; 3] = [
+    [0x4000, 0x4000_0000, 0x4000_0000_0000_0000],
+    [0x4400, 0x4080_0000, 0x4010_0000_0000_0000],
+    [0x3800, 0x3f00_0000, 0x3fe0_0000_0000_0000],
+];
+
+impl Folder<'_, '_> {
+    /// `max(x, x)` with `clamp` is how LLVM spells a clamp of `x`.
+    pub(super) fn fold_clamp(&mut self, id: InstId) -> Option<()> {
+        let inst = &self.editor[id];
+        let unmodified = match inst.opcode.operation {
+            "V_MAX_F16" | "V_MAX_F32" | "V_MAX_F64" | "V_MAX_NUM_F64" if inst.opcode.encoding == Encoding::E64 => 0,
+            "V_PK_MAX_F16" => OP_SEL_HI,
+            _ => return None,
+        };
+        let plain = [Role::Src0Modifiers, Role::Src1Modifiers].iter().all(|&role| inst.imm(role) == Some(unmodified))
+            && are_clear(inst, &[Role::Omod, Role::OpSel, Role::NegLo, Role::NegHi]);
+        if !plain || inst.imm(Role::Clamp)? == 0 {
+            return None;
+        }
+        self.move_into_definition(id, self.repeated_source(id)?, (Role::Clamp, 1), CLAMP)
+    }
+
+    pub(super) fn fold_output_modifier(&mut self, id: InstId) -> Option<()> {
+        let (inst, mode) = (&self.editor[id], self.editor.function.mode);
+        let (operation, ty) = inst.opcode.operation.rsplit_once('_')?;
+        let (column, bits, keeps_denormals) = match ty {
+            "F16" => (0, 16, mode.f64_f16_output_denormals),
+            "F32" => (1, 32, mode.f32_output_denormals),
+            "F64" => (2, 64, mode.f64_f16_output_denormals),
+            _ => return None,
+        };
+        let ignores_zero_sign = inst.flags.contains(InstFlags::NO_SIGNED_ZEROS);
+        if mode.ieee
+            || keeps_denormals
+            || !ignores_zero_sign
+            || inst.opcode.encoding != Encoding::E64
+            || !are_clear(inst, forms::MODIFIERS)
+        {
+            return None;
+        }
+        let scaled_by = |factor: Role, source: Role| {
+            let factor = self.source_constant(id, factor)?.low(bits).0;
+            Some((FACTORS.iter().position(|row| row[column] == factor)? as i64 + 1, *inst.operand(source)?.as_reg()?))
+        };
+        let (omod, source) = match operation {
+            "V_MUL" => scaled_by(Role::Src0, Role::Src1).or_else(|| scaled_by(Role::Src1, Role::Src0))?,
+            "V_ADD" => (1, self.repeated_source(id)?),
+            _ => return None,
+        };
+        let unscaled = are_clear(&self.editor[definition(self.editor, &source)?], &[Role::Clamp, Role::Omod]);
+        unscaled.then(|| self.move_into_definition(id, source, (Role::Omod, omod), OUTPUT_MODIFIER))?
+    }
+
+    fn repeated_source(&self, id: InstId) -> Option<RegOperand> {
+        let source = |role| self.editor[id].operand(role)?.as_reg().copied().map(reread);
+        source(Role::Src0).filter(|&first| Some(first) == source(Role::Src1))
+    }
+
+    /// Sets a field of the instruction that defines `source`, whose only user `id` then just hands it on.
+    fn move_into_definition(
+        &mut self,
+        id: InstId,
+        source: RegOperand,
+        (role, value): (Role, i64),
+        rule: Rule,
+    ) -> Option<()> {
+        let (editor, function) = (&*self.editor, &*self.editor.function);
+        let def = definition(editor, &source).filter(|_| source.sub.is_none())?;
+        let (user, producer) = (&editor[id], &editor[def]);
+        let ty = user.opcode.operands.first()?.ty;
+        let generation = editor.target().generation();
+        // Before gfx10 the user also clears the high half of a 16-bit result.
+        let same_high_half =
+            ty != ValueType::F16 || generation >= Generation::Gfx10 || significant_bits(producer, generation).is_some();
+        let writes_low_half = producer.opcode.encoding == Encoding::Packed
+            || producer.imm(Role::Src0Modifiers).is_none_or(|bits| bits & OP_SEL_HI == 0);
+        let fits = self.mode_is_fixed
+            && matches!(producer.opcode.encoding, Encoding::E64 | Encoding::Packed)
+            && producer.opcode.results == 1
+            && producer.opcode.operands[0].ty == ty
+            && !producer.opcode.operation.contains("MIXHI")
+            && !producer.opcode.operation.starts_with("V_DOT")
+            && same_high_half
+            && writes_low_half
+            && !may_raise(user)
+            && !may_raise(producer)
+            && editor.uses(source.reg.as_virtual()?).iter().all(|site| site.inst == id)
+            && self.values.exec.has_written(editor, &self.values.flow, def, self.values.exec.at(id));
+        if !fits {
+            return None;
+        }
+        let mut modified = producer.clone();
+        *modified.operand_mut(role)? = Operand::Imm(value);
+        // A scale may overflow.
+        if role == Role::Omod {
+            modified.flags.remove(InstFlags::NO_INFS);
+        }
+        // The modifier needs the 64-bit encoding, so nothing is left to gain from a tied source.
+        let untied = forms::three_address(function, &modified).and_then(|inst| forms::if_legal(function, inst));
+        let modified = untied.or_else(|| forms::if_legal(function, modified))?;
+        self.editor.replace(def, modified);
+        self.hand_on(id, reread(source), rule)
+    }
+}

@@ -1,0 +1,184 @@
+//! Folding into the sources of an instruction, in whichever of its forms can take the new operand.
+
+use gcn_tv_mir::{Accepts, Bank, Encoding, Inst, Operand, RegFlags, RegOperand, Role, SubReg};
+use smallvec::SmallVec;
+
+use super::{ADDRESS, CHANGE_FORM, COMMUTE, Folder, REGISTER, SHRINK, SUBREGISTER};
+use crate::Rule;
+use crate::analysis::physical::is_dead_after;
+use crate::analysis::values::{bank_of, bits_of, definition, moved, step, steps};
+use crate::editor::{InstId, Place, Site};
+use crate::forms;
+
+/// A legal instruction to replace another, and the rule that changed its form, if one did.
+pub(super) struct Fitted {
+    pub inst: Inst,
+    pub by: Option<Rule>,
+}
+
+impl Folder<'_, '_> {
+    pub(super) fn fold_sources(&mut self, id: InstId) {
+        let opcode = self.editor[id].opcode;
+        // These pseudos mark the very register that they read.
+        let marks = ["WQM", "SOFT_WQM", "STRICT_WQM", "STRICT_WWM", "WWM_COPY"].contains(&opcode.name);
+        if opcode.encoding == Encoding::Generic || marks {
+            return;
+        }
+        // Each fold moves an operand up a chain of bounded length, and may make room for one that failed before.
+        while self.foldable_sites(id).into_iter().any(|site| self.fold_source(site).is_some()) {}
+    }
+
+    /// The sources that moves define. Those of earlier moves come first, and so get the room for a literal.
+    fn foldable_sites(&self, id: InstId) -> SmallVec<[Site; 4]> {
+        let (editor, opcode) = (&*self.editor, self.editor[id].opcode);
+        let candidate = |position| {
+            let def = definition(editor, editor[id.site(position)].as_reg()?)?;
+            let hands_on = moved(&editor[def]).is_some() || editor[def].opcode.name == "REG_SEQUENCE";
+            hands_on.then_some((def, id.site(position)))
+        };
+        let mut sites: SmallVec<[_; 4]> = (opcode.results..opcode.operands.len()).filter_map(candidate).collect();
+        sites.sort_unstable();
+        sites.into_iter().map(|(_, site)| site).collect()
+    }
+
+    fn fold_source(&mut self, site: Site) -> Option<()> {
+        // LLVM's SDWA conversion chooses these operands itself, within limits that differ by target.
+        if self.editor[site.inst].opcode.encoding == Encoding::Sdwa {
+            return None;
+        }
+        self.fold_constant(site)
+            .or_else(|| self.fold_splat(site))
+            .or_else(|| self.fold_address(site))
+            .or_else(|| self.fold_register(site))
+            .or_else(|| self.keep_source_in_agprs(site))
+    }
+
+    fn fold_address(&mut self, site: Site) -> Option<()> {
+        let address = steps(self.editor, self.editor.reg(site)).last()?.source;
+        if !matches!(address, Operand::Frame(_) | Operand::Symbol(_)) {
+            return None;
+        }
+        self.fold_frame_access(site, &address).or_else(|| {
+            let fitted = self.fit_address(site, address)?;
+            self.commit(site.inst, fitted, ADDRESS)
+        })
+    }
+
+    fn fold_register(&mut self, site: Site) -> Option<()> {
+        let reg = *self.editor.reg(site);
+        let stand_ins = self.values.stand_ins(self.editor, &reg, self.values.reader(self.editor, site));
+        // The inputs of a tuple become its parts when registers are coalesced, so reading them would save nothing.
+        let copies = stand_ins.iter().take_while(|(copy, _)| self.editor[*copy].opcode.name != "REG_SEQUENCE").count();
+        stand_ins[..copies].iter().rev().find_map(|&(_, source)| {
+            let source = self.as_source(source)?;
+            let fitted = self.fit_register(site, source)?;
+            self.commit(site.inst, fitted, if reg.sub.is_some() { SUBREGISTER } else { REGISTER })
+        })
+    }
+
+    /// How an operand spells `reg`: the low half of an SGPR is the whole dword, and its high half has no spelling.
+    pub(super) fn as_source(&self, reg: RegOperand) -> Option<RegOperand> {
+        let class = self.editor.class(reg.reg.as_virtual()?)?;
+        match (class.bank(), bits_of(self.editor, &reg)?, reg.sub) {
+            (Bank::LaneBoolean, ..) => None,
+            (Bank::Scalar, 16, Some(half)) if half.first % 2 == 0 && class.bits() >= 32 => {
+                Some(RegOperand { sub: (class.bits() > 32).then_some(SubReg { halves: 2, ..half }), ..reg })
+            }
+            (Bank::Scalar, 16, _) => None,
+            _ => Some(reg),
+        }
+    }
+
+    /// Fits `source` into the site, narrowing its class if that is what it takes.
+    fn fit_register(&mut self, site: Site, source: RegOperand) -> Option<Fitted> {
+        let spec = self.editor[site.inst].opcode.operands[site.operand];
+        let can_move = matches!(spec.role, Role::Src0 | Role::Src1 | Role::Src2);
+        if bank_of(self.editor, &source)? == Bank::Scalar && !spec.accepts.contains(Accepts::SGPR) && !can_move {
+            return None;
+        }
+        let trial = self.with_operand(site, source.into());
+        if self.has_room_for_addresses(&trial) && self.editor.function.constrain_operands(&trial) {
+            return Some(Fitted { inst: trial, by: None });
+        }
+        self.fit(site, trial)
+    }
+
+    pub(super) fn with_operand(&self, site: Site, operand: Operand) -> Inst {
+        let mut inst = self.editor[site.inst].clone();
+        inst.operands[site.operand] = operand;
+        inst
+    }
+
+    /// A legal form of `trial`, which is the instruction of `site` with a new operand there.
+    pub(super) fn fit(&self, site: Site, trial: Inst) -> Option<Fitted> {
+        let function = &*self.editor.function;
+        let is_encodable = |inst: &Inst| forms::is_legal(function, inst) && self.has_room_for_addresses(inst);
+        if is_encodable(&trial) {
+            return Some(Fitted { inst: trial, by: None });
+        }
+        let role = trial.opcode.operands[site.operand].role;
+        let constant = trial.operands[site.operand].as_imm();
+        let legal = |inst: Option<Inst>, rule| Some(Fitted { inst: inst.filter(is_encodable)?, by: Some(rule) });
+        match role {
+            Role::Src0 | Role::Src1 => legal(forms::commuted(function, &trial), COMMUTE),
+            Role::Src2 => legal(forms::three_address(function, &trial), CHANGE_FORM),
+            _ => None,
+        }
+        .or_else(|| legal(self.with_constant_field(site, &trial, constant?), CHANGE_FORM))
+        .or_else(|| legal(self.shrunk(site, &trial), SHRINK))
+    }
+
+    /// The form that has a field for the constant at `site`.
+    fn with_constant_field(&self, site: Site, trial: &Inst, constant: i64) -> Option<Inst> {
+        let (function, role) = (&*self.editor.function, trial.opcode.operands[site.operand].role);
+        if let Some(variant) = trial.opcode.name.strip_prefix("S_SETREG_B32") {
+            let opcode = forms::opcode(function, &format!("S_SETREG_IMM32_B32{variant}"))?;
+            let mut inst = trial.clone();
+            inst.opcode = opcode;
+            return Some(inst);
+        }
+        // A vector literal makes the instruction longer, which pays only if the move goes away.
+        let pays = trial.opcode.encoding == Encoding::Scalar || self.is_only_use(site);
+        forms::with_constant(function, trial, role, constant).filter(|_| pays)
+    }
+
+    /// Whether the moves behind the register at `site` serve nothing else.
+    pub(super) fn is_only_use(&self, site: Site) -> bool {
+        let alone = |reg: &RegOperand| reg.reg.as_virtual().is_some_and(|vreg| self.editor.uses(vreg).len() == 1);
+        let reg = self.editor.reg(site);
+        alone(reg) && step(self.editor, reg).is_some_and(|step| step.source.as_reg().is_none_or(alone))
+    }
+
+    /// The 32-bit form of a carry-writing instruction, whose `src0` takes a literal. It writes its carry to VCC.
+    fn shrunk(&self, site: Site, trial: &Inst) -> Option<Inst> {
+        let (editor, function) = (&*self.editor, &*self.editor.function);
+        let carry = trial.operand(Role::CarryOut)?.as_reg()?.reg.as_virtual()?;
+        // In a chain the carry would need a copy out of VCC, and the address pattern of `si-load-store-opt` would go.
+        let is_chained = |user: &Site| editor[user.inst].operand(Role::CarryOut).is_some();
+        if trial.operands[site.operand].as_reg().is_some() || editor.uses(carry).iter().any(is_chained) {
+            return None;
+        }
+        let ordered = match trial.opcode.operands[site.operand].role {
+            Role::Src0 => trial.clone(),
+            _ => forms::commuted(function, trial)?,
+        };
+        let name = format!("{}_e32", ordered.opcode.name.strip_suffix("_e64")?);
+        let shrunk = forms::recast(function, &ordered, &name, &[(Role::CarryOut, None)])?;
+        is_dead_after(editor, site.inst, editor.target().vcc()).then_some(shrunk)
+    }
+
+    pub(super) fn commit(&mut self, id: InstId, Fitted { mut inst, by }: Fitted, rule: Rule) -> Option<()> {
+        if by == Some(SHRINK) {
+            let carry = *self.editor[id].operand(Role::CarryOut)?.as_reg()?;
+            let (vreg, vcc) = (carry.reg.as_virtual()?, self.editor.target().vcc());
+            if self.editor.uses(vreg).is_empty() && self.editor.debug_uses(vreg).is_empty() {
+                forms::mark_dead(&mut inst, vcc);
+            } else {
+                let from = RegOperand { flags: RegFlags::KILLED, ..RegOperand::read(vcc) };
+                self.add(Place::After(id), id, forms::copy(self.editor.function, carry, from));
+            }
+        }
+        by.into_iter().for_each(|by| self.editor.fired(by));
+        self.rewrite(id, inst, rule)
+    }
+}

@@ -1,0 +1,121 @@
+//! Swapping `src0` and `src1`.
+//!
+//! Which operations allow it follows from what the manuals say that they compute. A DPP instruction never does: its
+//! permutation stays with `src0`.
+
+use gcn_tv_mir::{Encoding, Function, Inst, Operand, Role};
+
+use super::{OP_SEL_HI, are_clear, recast};
+
+/// Operations that are symmetric in their first two sources, without the unit's prefix and the types.
+const SYMMETRIC: &[&str] = &[
+    "ADD",
+    "ADD3",
+    "ADDC",
+    "ADD_CO",
+    "ADD_LSHL",
+    "ADD_NC",
+    "AND",
+    "AND_OR",
+    "FMA",
+    "FMAAK",
+    "FMAC",
+    "FMAC_DX9_ZERO",
+    "FMAC_LEGACY",
+    "FMA_DX9_ZERO",
+    "FMA_LEGACY",
+    "MAC",
+    "MAC_LEGACY",
+    "MAD",
+    "MADAK",
+    "MAD_LEGACY",
+    "MUL",
+    "MUL_HI",
+    "MUL_LEGACY",
+    "MUL_LO",
+    "NAND",
+    "NOR",
+    "OR",
+    "OR3",
+    "SAD",
+    "XAD",
+    "XNOR",
+    "XOR",
+    "XOR3",
+];
+
+/// Those that only the vector unit has in a symmetric form: the scalar ones tell in SCC which source won.
+const SYMMETRIC_IN_VECTOR: &[&str] = &["MAX", "MAX3", "MAXIMUM", "MAX_NUM", "MIN", "MIN3", "MINIMUM", "MIN_NUM"];
+
+const SYMMETRIC_COMPARES: &[&str] = &["EQ", "F", "LG", "NE", "NEQ", "NLG", "O", "T", "TRU", "U"];
+
+/// Operations that are each other's mirror image.
+const MIRRORED: &[(&str, &str)] = &[
+    ("SUB", "SUBREV"),
+    ("SUB_CO", "SUBREV_CO"),
+    ("SUBB", "SUBBREV"),
+    ("LSHL", "LSHLREV"),
+    ("LSHR", "LSHRREV"),
+    ("ASHR", "ASHRREV"),
+    ("LT", "GT"),
+    ("LE", "GE"),
+    ("NLT", "NGT"),
+    ("NLE", "NGE"),
+];
+
+/// The instruction that does the same with `src0` and `src1` swapped. It need not be legal.
+pub(crate) fn commuted(function: &Function, inst: &Inst) -> Option<Inst> {
+    let opcode = inst.opcode;
+    let packed = opcode.encoding == Encoding::Packed;
+    if !(packed || matches!(opcode.encoding, Encoding::Scalar | Encoding::E32 | Encoding::E64 | Encoding::Sdwa))
+        || !are_clear(inst, &[Role::OpSel, Role::OpSelHi, Role::NegLo, Role::NegHi])
+    {
+        return None;
+    }
+    let (stem, is_compare) = stem(opcode.operation)?;
+    let symmetric = if is_compare {
+        SYMMETRIC_COMPARES.contains(&stem)
+    } else {
+        SYMMETRIC.contains(&stem) || (opcode.encoding != Encoding::Scalar && SYMMETRIC_IN_VECTOR.contains(&stem))
+    };
+    let mut swapped = if symmetric {
+        inst.clone()
+    } else {
+        let mirror = MIRRORED.iter().find_map(|&(a, b)| (stem == a).then_some(b).or((stem == b).then_some(a)))?;
+        recast(function, inst, &opcode.name.replacen(&format!("_{stem}_"), &format!("_{mirror}_"), 1), &[])?
+    };
+    let result_half = if packed { 0 } else { inst.imm(Role::Src0Modifiers).unwrap_or(0) & OP_SEL_HI };
+    for (first, second) in
+        [(Role::Src0, Role::Src1), (Role::Src0Modifiers, Role::Src1Modifiers), (Role::Src0Sel, Role::Src1Sel)]
+    {
+        match (inst.operand(first), inst.operand(second)) {
+            (Some(a), Some(b)) => {
+                *swapped.operand_mut(first)? = b.clone();
+                *swapped.operand_mut(second)? = a.clone();
+            }
+            (None, None) if first != Role::Src0 => {}
+            _ => return None,
+        }
+    }
+    if result_half != 0 {
+        for role in [Role::Src0Modifiers, Role::Src1Modifiers] {
+            *swapped.operand_mut(role)? = Operand::Imm(swapped.imm(role)? ^ result_half);
+        }
+    }
+    Some(swapped)
+}
+
+/// `MUL_HI` of `V_MUL_HI_I32_I24`, or the predicate of a compare, with whether it is one.
+fn stem(operation: &str) -> Option<(&str, bool)> {
+    let mut stem = operation.strip_prefix("V_").or_else(|| operation.strip_prefix("S_"))?;
+    stem = stem.strip_prefix("PK_").unwrap_or(stem);
+    let is_type = |word: &str| {
+        let width = word.trim_start_matches(['B', 'F', 'I', 'U']);
+        width.len() < word.len() && width.parse::<u8>().is_ok()
+    };
+    while let Some((rest, _)) = stem.rsplit_once('_').filter(|(_, last)| is_type(last)) {
+        stem = rest;
+    }
+    let predicate = stem.strip_prefix("CMP_").or_else(|| stem.strip_prefix("CMPX_"));
+    Some((predicate.unwrap_or(stem), predicate.is_some()))
+}

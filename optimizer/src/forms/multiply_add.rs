@@ -1,0 +1,60 @@
+//! The forms of a multiply-add: accumulating (`MAC`), three-address (`MAD`), and with a constant (`MADAK`, `MADMK`).
+
+use gcn_tv_mir::{Encoding, Function, Inst, Operand, Role};
+
+use super::{commuted, if_legal, recast};
+
+/// The form of `V_MAC` or `V_FMAC` whose `src2` is not tied to its result. It need not be legal.
+pub(crate) fn three_address(function: &Function, inst: &Inst) -> Option<Inst> {
+    if !matches!(inst.opcode.encoding, Encoding::E32 | Encoding::E64) {
+        return None;
+    }
+    let name = match inst.opcode.operation {
+        "V_MAC_F32" => "V_MAD_F32_e64",
+        "V_MAC_F16" => "V_MAD_F16_e64",
+        "V_MAC_LEGACY_F32" => "V_MAD_LEGACY_F32_e64",
+        "V_FMAC_F32" => "V_FMA_F32_e64",
+        "V_FMAC_F64" => "V_FMA_F64_e64",
+        "V_FMAC_LEGACY_F32" => "V_FMA_LEGACY_F32_e64",
+        "V_FMAC_F16" => &format!("V_FMA_F16_gfx9{}_e64", width_variant(inst)),
+        _ => return None,
+    };
+    recast(function, inst, name, &[])
+}
+
+/// The legal form of a multiply-add without modifiers that holds `constant` in place of the source `role`.
+pub(crate) fn with_constant(function: &Function, inst: &Inst, role: Role, constant: i64) -> Option<Inst> {
+    let (stem, ty) = inst.opcode.operation.rsplit_once('_')?;
+    let stem = match stem {
+        "V_MAC" | "V_MAD" => "V_MAD",
+        "V_FMAC" | "V_FMA" => "V_FMA",
+        "S_FMAC" => "S_FMA",
+        _ => return None,
+    };
+    if !matches!(inst.opcode.encoding, Encoding::Scalar | Encoding::E32 | Encoding::E64) || !matches!(ty, "F16" | "F32")
+    {
+        return None;
+    }
+    let form = |letters: &str, inst: &Inst, src0: Role, src1: Role| {
+        let changes = [
+            (Role::Src0, inst.operand(src0).cloned()),
+            (Role::Src1, inst.operand(src1).cloned()),
+            (Role::Src2, None),
+            (Role::Imm, Some(Operand::Imm(constant))),
+        ];
+        let name = format!("{stem}{letters}_{ty}{}", width_variant(inst));
+        if_legal(function, recast(function, inst, &name, &changes)?)
+    };
+    match role {
+        Role::Src0 => form("MK", inst, Role::Src1, Role::Src2),
+        Role::Src1 => form("MK", inst, Role::Src0, Role::Src2),
+        Role::Src2 => form("AK", inst, Role::Src0, Role::Src1)
+            .or_else(|| form("AK", &commuted(function, inst)?, Role::Src0, Role::Src1)),
+        _ => None,
+    }
+}
+
+/// The part of a 16-bit opcode's name that tells which registers it takes.
+fn width_variant(inst: &Inst) -> &'static str {
+    ["_t16", "_fake16"].into_iter().find(|variant| inst.opcode.name.contains(variant)).unwrap_or("")
+}
