@@ -91,9 +91,13 @@ fn address_sizes(entry: &Entry, form: &Form) -> Vec<u32> {
     if form.suffix.contains("nsa") {
         sizes.retain(|&size| size > 1 && (size <= form.spread || entry.since(17)));
     } else if form.spread == 1 {
-        // One tuple holds the address, and a size without a register class takes the next that has one.
+        // One tuple holds the address. It may be padded to a power of two, and must be where no class has its size.
+        let (least, most) = address_dwords(entry).into_inner();
+        sizes.extend((most < 8).then(|| most.next_power_of_two()));
+        sizes.extend((entry.is("D") || entry.is("CD")).then(|| least - 1));
         let largest = if entry.since(16) { 12 } else { 8 };
         sizes.iter_mut().filter(|size| **size > largest).for_each(|size| *size = 16);
+        sizes.sort_unstable();
         sizes.dedup();
     }
     sizes

@@ -36,6 +36,7 @@ const ENCODINGS: &[(&str, Encoding)] = &[
     ("scalar", Encoding::Scalar),
     ("e32", Encoding::E32),
     ("e64", Encoding::E64),
+    ("packed", Encoding::Packed),
     ("smem", Encoding::ScalarMemory),
     ("ds", Encoding::DataShare),
     ("buffer", Encoding::Buffer),

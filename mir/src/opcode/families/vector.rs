@@ -4,7 +4,7 @@
 //!
 //! | word | says |
 //! |---|---|
-//! | `mods`, `clamp`, `omod`, `op_sel`, `op_sel_hi`, `neg`, `bitop` | the fields of the 64-bit encoding |
+//! | `mods`, `clamp`, `omod`, `op_sel`, `op_sel_hi`, `neg`, `bitop`, `byte_sel` | the fields of the 64-bit encoding |
 //! | `carry` | it also writes a lane mask |
 //! | `mac` | its third source is tied to the result |
 //! | `keeps` | it writes part of the result, and a tied operand gives the rest |
@@ -222,6 +222,7 @@ impl Variant<'_> {
             .with_if(self.has("clamp"), "clamp")
             .with_if(self.has("omod"), "omod")
             .with_if(self.has("keeps"), &(self.operand("old", "v", self.result, false) + "=0"))
+            .with_if(self.has("byte_sel"), "byte_sel")
             .with_if(self.has("bitop"), "bitop")
             .with_if(self.has("op_sel") || selects_halves, "op_sel")
             .with_if(self.has("op_sel_hi"), "op_sel_hi")

@@ -45,7 +45,8 @@ impl<'a> Faults<'a> {
         let halves = (reg.first..reg.first + reg.halves).map(move |first| PhysReg { first, halves: 1, ..reg });
         let unused =
             move |half| function.target.wave_size() == 32 && PhysReg::VCC_HI.contains(half) && reg == PhysReg::VCC;
-        halves.filter(move |&half| !function.is_reserved(half) && !unused(half))
+        let reserved = move |half: PhysReg| function.is_reserved(PhysReg::new(reg.file, half.first / 2, 1));
+        halves.filter(move |&half| !reserved(half) && !unused(half))
     }
 
     pub(super) fn check_physical_registers(&mut self) {
