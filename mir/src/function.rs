@@ -212,6 +212,22 @@ impl Function {
         block
     }
 
+    /// Numbers registers and blocks as llc does when it reads the print, so that llc's output keeps the numbers.
+    pub fn renumber(&mut self) {
+        for (number, info) in (0..).zip(&mut self.vregs) {
+            (info.label, info.is_listed) = (VRegLabel::Number(number), true);
+        }
+        for (number, block) in (0..).zip(&self.layout) {
+            self.blocks[block.index()].number = number;
+        }
+        (self.next_vreg_number, self.next_block_number) = (self.vregs.len() as u32, self.layout.len() as u32);
+    }
+
+    /// Whether the two can stand in one [`crate::Module`]: they were read from one file, or neither has IR.
+    pub fn shares_ir_with(&self, other: &Self) -> bool {
+        self.source.ir.as_ref().map(Arc::as_ptr) == other.source.ir.as_ref().map(Arc::as_ptr)
+    }
+
     /// Every instruction, in layout order.
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.layout.iter().flat_map(|&block| &self[block].insts)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{BlockId, Reg, RegClass, SubReg};
+use crate::{BlockId, Opcode, PhysReg, Reg, RegClass, SubReg};
 
 bitflags::bitflags! {
     /// What an instruction does with a register, and what it claims about it.
@@ -61,6 +61,12 @@ impl RegOperand {
     /// Whether the operand is marked `implicit` or `implicit-def`.
     pub fn is_implicit(&self) -> bool {
         self.flags.contains(RegFlags::IMPLICIT)
+    }
+
+    /// Whether the operand is implicit, and `opcode` always has VCC in its direction.
+    pub(crate) fn is_own_vcc(&self, opcode: Opcode) -> bool {
+        let own = if self.is_def() { opcode.implicit_defs } else { opcode.implicit_uses };
+        self.is_implicit() && own.contains(&PhysReg::VCC)
     }
 
     /// Whether the operand is marked `undef`.

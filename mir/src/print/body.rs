@@ -4,13 +4,14 @@ use std::fmt::{self, Display, Write};
 
 use crate::spelling::{INST_FLAGS, MEM_FLAGS, MEM_METADATA, REG_FLAGS, mem_metadata};
 use crate::{BlockId, FrameIndex, Function, Inst, InstFlags, MemFlags, MemOperand, Operand, Pointee};
-use crate::{Reg, RegFlags, RegOperand, VReg, VRegInfo, VRegLabel};
+use crate::{PhysReg, Reg, RegFlags, RegOperand, VReg, VRegInfo, VRegLabel};
 
 pub(super) struct Printer<'a> {
     pub out: &'a mut String,
     pub function: &'a Function,
     /// A register without a definition shows its class where it is used.
     undefined: Vec<bool>,
+    is_for_llc: bool,
 }
 
 impl Display for VRegLabel {
@@ -34,7 +35,7 @@ pub(super) fn class_or_bank(info: &VRegInfo) -> &str {
 
 impl<'a> Printer<'a> {
     pub fn for_line(out: &'a mut String, function: &'a Function) -> Self {
-        Self { out, function, undefined: Vec::new() }
+        Self { out, function, undefined: Vec::new(), is_for_llc: false }
     }
 
     pub fn for_function(out: &'a mut String, function: &'a Function) -> Self {
@@ -46,7 +47,7 @@ impl<'a> Printer<'a> {
         }
         let lines: usize = function.blocks.iter().map(|block| block.insts.len() + 2).sum();
         out.reserve(2048 + 96 * lines + 40 * function.vregs.len());
-        Self { out, function, undefined }
+        Self { out, function, undefined, is_for_llc: true }
     }
 
     pub fn is_undefined(&self, vreg: VReg) -> bool {
@@ -147,7 +148,13 @@ impl<'a> Printer<'a> {
         let mut separator = " ";
         for operand in &inst.operands[count..] {
             self.text(std::mem::replace(&mut separator, ", "));
-            self.operand(operand)?;
+            match operand {
+                // llc prints `$vcc_lo` here in wave32, and then cannot read it.
+                Operand::Reg(reg) if reg.reg == PhysReg::VCC_LO.into() && self.widens_vcc(reg, inst) => {
+                    self.operand(&RegOperand { reg: PhysReg::VCC.into(), ..*reg }.into())?;
+                }
+                _ => self.operand(operand)?,
+            }
         }
         if let Some(annotations) = &inst.annotations {
             self.text(separator);
@@ -158,6 +165,10 @@ impl<'a> Printer<'a> {
             self.memory_operand(memory)?;
         }
         Ok(())
+    }
+
+    fn widens_vcc(&self, operand: &RegOperand, inst: &Inst) -> bool {
+        self.is_for_llc && self.function.target.wave_size() == 32 && operand.is_own_vcc(inst.opcode)
     }
 
     pub fn operand(&mut self, operand: &Operand) -> fmt::Result {

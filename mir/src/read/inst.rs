@@ -3,7 +3,7 @@
 use super::Result;
 use super::body::Reader;
 use crate::spelling::{INST_FLAGS, look_up};
-use crate::{Inst, InstFlags, Opcode, Operand, RegFlags, RegOperand};
+use crate::{Dialect, Inst, InstFlags, Opcode, Operand, PhysReg, RegFlags, RegOperand};
 
 /// The words that end the operands.
 const ANNOTATIONS: [&str; 9] = [
@@ -54,7 +54,22 @@ impl Reader<'_, '_> {
         }
         let mut operands = Vec::with_capacity(self.operands.len());
         operands.append(&mut self.operands);
-        Ok(Inst { opcode, flags, operands, memory, annotations, line })
+        let mut inst = Inst { opcode, flags, operands, memory, annotations, line };
+        if self.function.target.wave_size() == 32 {
+            self.narrow_vcc(&mut inst);
+        }
+        Ok(inst)
+    }
+
+    /// In wave32, llc insists on reading an implicit `$vcc` and takes it as `$vcc_lo`. Before LLVM 19 it did not
+    /// rewrite the operand, so there only the opcode's own are taken so.
+    fn narrow_vcc(&self, inst: &mut Inst) {
+        let (opcode, rewrites_all) = (inst.opcode, self.function.dialect >= Dialect(19));
+        for operand in inst.regs_mut().filter(|operand| operand.is_implicit() && operand.reg == PhysReg::VCC.into()) {
+            if operand.is_own_vcc(opcode) || (rewrites_all && !opcode.name.starts_with("INLINEASM")) {
+                operand.reg = PhysReg::VCC_LO.into();
+            }
+        }
     }
 
     fn results(&mut self) -> Result<()> {

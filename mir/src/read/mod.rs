@@ -9,6 +9,7 @@ mod cursor;
 mod document;
 mod header;
 mod inst;
+mod listing;
 mod memory;
 mod operand;
 

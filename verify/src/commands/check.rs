@@ -1,0 +1,87 @@
+//! `gcn-tv check`
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use gcn_tv_mir::{Function, ReadOptions};
+
+use crate::exit::Exit;
+use crate::input::Input;
+use crate::jobs::Job;
+use crate::options::{CheckOptions, ReportOptions, TargetOptions};
+use crate::record::{PassRun, Record};
+use crate::reporter::{Entry, Reporter};
+use crate::shard::Shard;
+
+/// Decide whether the functions of one MIR file refine those of another
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -run-pass=si-fold-operands before.mir -o after.mir
+  gcn-tv check before.mir after.mir --mcpu gfx90a")]
+pub struct Args {
+    /// The input of a pass, or - for standard input
+    before: PathBuf,
+    /// Its output. Functions pair up by name
+    after: PathBuf,
+    #[command(flatten)]
+    target: TargetOptions,
+    #[command(flatten)]
+    check: CheckOptions,
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    ensure!(args.before.as_os_str() != "-" || args.after.as_os_str() != "-", "only one file can be standard input");
+    let (before, after) = (Input::read(&args.before)?, Input::read(&args.after)?);
+    let [inputs, outputs] = read_both(&before, &after, &args.target.read_options())?;
+    args.check.require_functions(&inputs, &before.name)?;
+
+    let mut outputs: HashMap<_, _> = outputs.into_iter().map(|function| (function.name.clone(), function)).collect();
+    let wanted = inputs.into_iter().filter(|function| args.check.wants(&function.name));
+    let pairs: Vec<_> = wanted.map(|input| (outputs.remove(&input.name), input)).collect();
+    let (file, options) = (&before.name, &args.check.checker());
+    let mut reporter = Reporter::new("check", &args.report, Shard::default())?;
+    reporter.run(&args.check, pairs, "functions", |(output, input)| {
+        let output = output.with_context(|| format!("{} has no function `{}`", after.name, input.name))?;
+        let run = pair(input, output)?;
+        let report = run.check(options);
+        Ok(vec![Box::new(move || Record::new(file, run, report).into()) as Job<Entry>])
+    });
+    let mut extra: Vec<_> = outputs.keys().filter(|name| args.check.wants(name)).collect();
+    extra.sort();
+    for name in extra {
+        reporter.add(Entry::Error(anyhow!("{file} has no function `{name}`")));
+    }
+    reporter.finish()
+}
+
+/// Reads both files. llc's output names its target, so its input need not.
+fn read_both(before: &Input, after: &Input, options: &ReadOptions) -> Result<[Vec<Function>; 2]> {
+    let borrowing = |input: &Input, other: &[Function]| {
+        input.module(&ReadOptions { as_llc: true, ..ReadOptions::for_target(other[0].target, options.dialect) })
+    };
+    let read = |input: &Input| input.module(options).map(|module| module.functions);
+    match (read(before), read(after)) {
+        (Ok(inputs), Ok(outputs)) => Ok([inputs, outputs]),
+        (Ok(inputs), Err(_)) => borrowing(after, &inputs).map(|module| [inputs, module.functions]),
+        (Err(_), Ok(outputs)) => borrowing(before, &outputs).map(|module| [module.functions, outputs]),
+        (Err(error), Err(_)) => Err(error),
+    }
+}
+
+fn pair(mut before: Function, after: Function) -> Result<PassRun> {
+    ensure!(
+        before.target.to_string() == after.target.to_string() || before.target == after.target,
+        "`{}` is for {} in one file and for {} in the other; say which with --mcpu and --mattr",
+        before.name,
+        before.target,
+        after.target
+    );
+    // llc writes down the triple and the features that its flags gave it.
+    before.target = after.target;
+    Ok(PassRun { pass: None, instance: 0, before: Arc::new(before), after: Ok(Arc::new(after)), llc: None })
+}

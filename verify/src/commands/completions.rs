@@ -1,0 +1,21 @@
+//! `gcn-tv completions`
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use crate::exit::Exit;
+
+/// Print a script that completes gcn-tv's commands in a shell
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  gcn-tv completions bash > ~/.local/share/bash-completion/completions/gcn-tv")]
+pub struct Args {
+    /// The shell
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut super::Command::command(), "gcn-tv", &mut script);
+    crate::output::write("-".as_ref(), &script)?;
+    Ok(Exit::Right)
+}

@@ -1,0 +1,86 @@
+//! `gcn-tv llc`
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use crate::exit::Exit;
+use crate::input::Input;
+use crate::jobs::Job;
+use crate::llc::{Candidate, Llc, Request, Selection};
+use crate::options::{CheckOptions, ReportOptions, TargetOptions};
+use crate::record::Record;
+use crate::reporter::{Entry, Reporter, ready};
+use crate::shard::Shard;
+
+/// Check llc's passes on your code, each run of each on its own
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  gcn-tv llc kernel.ll --mcpu gfx90a --passes all --out results
+  gcn-tv llc test.mir --mcpu gfx1100 --passes si-fold-operands --llc build/bin/llc")]
+pub struct Args {
+    /// LLVM IR (.ll, .bc), which takes the real pipeline, or MIR; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The passes, or `all` for every machine pass up to register allocation. On MIR they run one after the other
+    /// [default: those that `gcn-tv opt` has]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    passes: Vec<String>,
+    /// The llc to run [default: llc-22 or llc on PATH]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// A further flag for llc, such as -O3; may be repeated
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    llc_flag: Vec<String>,
+    /// Take only share I of N of the files
+    #[arg(long, value_name = "I/N", default_value_t, hide_default_value = true)]
+    shard: Shard,
+    #[command(flatten)]
+    target: TargetOptions,
+    #[command(flatten)]
+    check: CheckOptions,
+    #[command(flatten)]
+    report: ReportOptions,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let llc = Llc::find(args.llc.as_deref())?.with_dialect(args.target.llvm_version);
+    let request = Request {
+        llc: &llc,
+        target: args.target.read_options(),
+        flags: args.llc_flag.clone(),
+        selection: Selection::new(&args.passes),
+        functions: &args.check.function,
+        limit: args.check.timeout,
+    };
+    let options = &args.check.checker();
+    let mut reporter = Reporter::new("llc", &args.report, args.shard)?;
+    reporter.run(&args.check, args.shard.select(&args.files), "files", |path| {
+        let input = Input::read(path)?;
+        let mut runs = request.runs(&input)?;
+        let is_empty = runs.candidates.is_empty() && runs.errors.is_empty() && request.functions.is_empty();
+        ensure!(!is_empty, "{}: llc runs none of the passes on any function", input.name);
+        let mut jobs: Vec<_> = runs.candidates.into_iter().map(|run| job(&input.name, run, options)).collect();
+        jobs.extend(runs.errors.into_iter().map(|error| ready(Entry::Error(error))));
+        if request.selection == Selection::All {
+            let mut seen = std::collections::HashSet::new();
+            runs.later_passes.retain(|pass| seen.insert(pass.clone()));
+            jobs.push(ready(Entry::Note(format!(
+                "not checked: the passes on LLVM IR, instruction selection, and from register allocation on: {}",
+                runs.later_passes.join(", ")
+            ))));
+        }
+        Ok(jobs)
+    });
+    reporter.require_functions(&args.check);
+    reporter.finish()
+}
+
+fn job<'a>(file: &str, candidate: Candidate<'a>, options: &'a gcn_tv_checker::Options) -> Job<'a, Entry> {
+    let file = file.to_owned();
+    Box::new(move || match candidate.check(options) {
+        Ok((run, report)) => Record::new(&file, run, report).into(),
+        Err(error) => Entry::Error(error.context(file)),
+    })
+}

@@ -1,0 +1,135 @@
+//! Reads the files that a user names, and says what they are where they are no MIR.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use gcn_tv_mir::{Module, ReadError, ReadOptions};
+
+/// The size of the largest file that is read. A function of 60,000 instructions takes about 10 MB.
+pub const MAX_BYTES: u64 = 512 << 20;
+
+const HOW_TO_GET_MIR: &str = "`llc -stop-before=PASS kernel.ll -o kernel.mir` writes MIR";
+const HOW_TO_GET_IR: &str = "`clang -S -emit-llvm` writes LLVM IR (for HIP, add --offload-device-only)";
+
+/// What a file holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// MIR, or nothing that is recognized.
+    Mir,
+    /// LLVM IR as text.
+    Ir,
+    /// LLVM bitcode.
+    Bitcode,
+}
+
+/// A file's contents. Text is UTF-8 without a byte-order mark.
+pub struct Input {
+    /// The path as the user gave it.
+    pub name: String,
+    /// What it holds.
+    pub kind: Kind,
+    /// The contents.
+    pub bytes: Vec<u8>,
+}
+
+impl Input {
+    /// Reads `path`, or standard input for `-`.
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let bytes = read_limited(path).with_context(|| format!("cannot read {name}"))?;
+        Self::new(name, bytes)
+    }
+
+    /// Finds out what `bytes` hold.
+    pub fn new(name: String, bytes: Vec<u8>) -> Result<Self> {
+        if bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b") {
+            return Ok(Self { name, kind: Kind::Bitcode, bytes });
+        }
+        if [&b"\x7fELF"[..], b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB", b"!<arch>"]
+            .iter()
+            .any(|magic| bytes.starts_with(magic))
+        {
+            bail!("{name} is an object file, not MIR; {HOW_TO_GET_IR}, and {HOW_TO_GET_MIR}");
+        }
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let kind = classify(&text).map_err(|what| anyhow!("{name} is {what}"))?;
+        Ok(Self { name, kind, bytes: text.into_owned().into_bytes() })
+    }
+
+    /// The contents, or nothing for bitcode.
+    pub fn text(&self) -> &str {
+        std::str::from_utf8(&self.bytes).unwrap_or_default()
+    }
+
+    /// Reads it as MIR with at least one function.
+    pub fn module(&self, options: &ReadOptions) -> Result<Module> {
+        if self.kind != Kind::Mir {
+            bail!("{} is LLVM IR, not MIR; `gcn-tv llc` takes it as it is, and {HOW_TO_GET_MIR}", self.name);
+        }
+        let module = Module::parse(self.text(), options).map_err(|error| self.explain(&error))?;
+        if module.functions.is_empty() {
+            bail!("{}:{}:1: the file ends before any machine function", self.name, self.text().lines().count().max(1));
+        }
+        Ok(module)
+    }
+
+    /// The error, above the line that it points into.
+    fn explain(&self, error: &ReadError) -> anyhow::Error {
+        const CONTEXT: usize = 80;
+        let line = self.text().lines().nth(error.line as usize - 1).unwrap_or_default();
+        let column = error.column as usize - 1;
+        let shown = line.chars().skip(column.saturating_sub(CONTEXT)).take(2 * CONTEXT);
+        let shown: String = shown.map(|character| if character.is_control() { ' ' } else { character }).collect();
+        anyhow!("{}:{error}\n  {shown}\n  {:width$}^", self.name, "", width = column.min(CONTEXT))
+    }
+}
+
+/// Reads a MIR file with at least one function.
+pub fn read_module(path: &Path, options: &ReadOptions) -> Result<Module> {
+    Input::read(path)?.module(options)
+}
+
+fn read_limited(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let size = if path == Path::new("-") {
+        io::stdin().take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64
+    } else {
+        let file = File::open(path)?;
+        match file.metadata()?.len() {
+            size if size > MAX_BYTES => size,
+            size => {
+                bytes.reserve(size as usize);
+                file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64
+            }
+        }
+    };
+    if size > MAX_BYTES {
+        bail!("it is larger than the limit of {} MiB", MAX_BYTES >> 20);
+    }
+    Ok(bytes)
+}
+
+/// Goes by the first line that tells. An error says what the text is instead.
+fn classify(text: &str) -> Result<Kind, String> {
+    const IR: [&str; 7] = ["define ", "declare ", "target ", "source_filename", "attributes #", "@", "module asm"];
+    const ASSEMBLY: [&str; 8] = [".text", ".amdgcn_", ".amdhsa_", ".section", ".globl", "s_", "v_", ".p2align"];
+    for line in text.lines().map(str::trim_start) {
+        let starts = |words: &[&str]| words.iter().any(|word| line.starts_with(word));
+        if starts(&["---", "name:"]) {
+            break;
+        } else if starts(&["# *** IR Dump", "*** IR Dump", "; *** IR Dump", "# Machine code for function"]) {
+            return Err(format!("the text of llc's -print-after, which is not MIR; {HOW_TO_GET_MIR}"));
+        } else if starts(&IR) {
+            return Ok(Kind::Ir);
+        } else if starts(&ASSEMBLY) {
+            return Err(format!("assembly, not MIR; {HOW_TO_GET_IR}, and {HOW_TO_GET_MIR}"));
+        } else if starts(&["#include", "__kernel ", "kernel void", "__global__ "]) {
+            return Err(format!("source code, not MIR; put `gcn-tv` before its compile command, or {HOW_TO_GET_IR}"));
+        } else if line.contains('\0') {
+            return Err("binary data, not MIR".into());
+        }
+    }
+    Ok(Kind::Mir)
+}

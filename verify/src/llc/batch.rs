@@ -1,0 +1,121 @@
+//! Runs passes on many MIR functions with few starts of llc, and finds out which functions make it fail.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use gcn_tv_mir::{Function, Module, ReadOptions, Target};
+
+use super::{Failure, Llc, START_LIMIT};
+
+/// What starting llc may add to the limit of a run.
+const START_ALLOWANCE: Duration = Duration::from_millis(900);
+
+/// The flags that give llc this target.
+pub(super) fn target_flags(target: Target) -> Vec<String> {
+    let mattr = Some(target.mattr()).filter(|mattr| !mattr.is_empty()).map(|mattr| format!("-mattr={mattr}"));
+    [format!("-mtriple={}", target.triple()), format!("-mcpu={}", target.cpu())].into_iter().chain(mattr).collect()
+}
+
+impl Llc {
+    /// Runs `passes`, as `-run-pass` takes them, on each function. Each may take `limit`.
+    ///
+    /// The functions may differ in target and IR, and may share names. llc renumbers registers and blocks as it reads,
+    /// so compare a result with that of the pass `none`, or call [`Function::renumber`] first.
+    ///
+    /// # Errors
+    /// If llc refuses to run whatever the input is, as for an unknown pass.
+    pub fn run_passes(
+        &self,
+        functions: &[Function],
+        passes: &str,
+        limit: Duration,
+    ) -> Result<Vec<Result<Function, Failure>>> {
+        self.run_batch(&functions.iter().collect::<Vec<_>>(), &[format!("-run-pass={passes}")], limit)
+    }
+
+    /// Like [`Self::run_passes`], with any flags that make llc write MIR.
+    pub(super) fn run_batch(
+        &self,
+        functions: &[&Function],
+        flags: &[String],
+        limit: Duration,
+    ) -> Result<Vec<Result<Function, Failure>>> {
+        let mut pending: Vec<(Vec<String>, Vec<usize>)> = Vec::new();
+        for (index, function) in functions.iter().enumerate() {
+            let flags = [&["-x".into(), "mir".into()], &target_flags(function.target)[..], flags].concat();
+            match pending.iter_mut().find(|(own, group)| *own == flags && functions[group[0]].shares_ir_with(function))
+            {
+                Some((_, group)) => group.push(index),
+                None => pending.push((flags, vec![index])),
+            }
+        }
+        let mut results = vec![Err(Failure::Refused("it did not print the function".into())); functions.len()];
+        let mut flags_are_known_good = false;
+        while let Some((flags, mut group)) = pending.pop() {
+            let module = batch_module(group.iter().map(|&index| functions[index]));
+            let failure = match self.run_module(&module, &flags, limit) {
+                Ok(mut outputs) => {
+                    for (&index, sent) in group.iter().zip(&module.functions) {
+                        if let Some(mut output) = outputs.remove(&sent.name) {
+                            output.name.clone_from(&functions[index].name);
+                            results[index] = Ok(output);
+                        }
+                    }
+                    continue;
+                }
+                Err(failure) => failure,
+            };
+            if matches!(failure, Failure::Refused(_))
+                && !std::mem::replace(&mut flags_are_known_good, true)
+                && let Err(Failure::Refused(why)) = self.run(&flags, b"", START_LIMIT)
+            {
+                bail!("{} failed: {why}", self.program.display());
+            }
+            let blamed = match &failure {
+                _ if group.len() == 1 => Some(0),
+                Failure::Crashed { function: Some(name), .. } => {
+                    module.functions.iter().position(|sent| sent.name == *name)
+                }
+                _ => None,
+            };
+            match blamed {
+                Some(position) => results[group.remove(position)] = Err(failure),
+                None => pending.push((flags.clone(), group.split_off(group.len() / 2))),
+            }
+            if !group.is_empty() {
+                pending.push((flags, group));
+            }
+        }
+        Ok(results)
+    }
+
+    /// A batch gets the limit of one function. If it needs more, it is split.
+    fn run_module(
+        &self,
+        module: &Module,
+        flags: &[String],
+        limit: Duration,
+    ) -> Result<HashMap<String, Function>, Failure> {
+        let output = self.run(flags, module.to_string().as_bytes(), limit + START_ALLOWANCE)?;
+        let module = read_output(&output.stdout, &ReadOptions::for_target(module.functions[0].target, self.dialect))?;
+        Ok(module.functions.into_iter().map(|function| (function.name.clone(), function)).collect())
+    }
+}
+
+pub(super) fn read_output(stdout: &[u8], options: &ReadOptions) -> Result<Module, Failure> {
+    Module::parse(&String::from_utf8_lossy(stdout), options)
+        .map_err(|error| Failure::Refused(format!("its output cannot be read: {error}")))
+}
+
+/// One file of the functions, under names that differ.
+fn batch_module<'a>(functions: impl Iterator<Item = &'a Function>) -> Module {
+    let mut names = HashSet::new();
+    let renamed = functions.cloned().enumerate().map(|(index, mut function)| {
+        while !names.insert(function.name.clone()) {
+            function.name = format!("{}.copy{index}", function.name);
+        }
+        function
+    });
+    Module::new(renamed.collect())
+}

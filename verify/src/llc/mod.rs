@@ -1,0 +1,116 @@
+//! Runs `llc`. It is never linked, so any release or local build serves.
+//!
+//! Input goes through a pipe, so there is no temporary file to leave behind.
+
+mod batch;
+mod passes;
+mod pipeline;
+mod process;
+mod request;
+mod trace;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use gcn_tv_mir::Dialect;
+
+pub use self::passes::{DEFAULT_PASSES, Selection};
+pub use self::process::Failure;
+pub(crate) use self::process::{Output, run_program};
+pub use self::request::{Candidate, Request, Runs};
+
+/// The limit for a run that compiles nothing, and what starting llc may add to any other limit.
+const START_LIMIT: Duration = Duration::from_secs(20);
+
+/// An `llc` that is known to start.
+#[derive(Debug)]
+pub struct Llc {
+    program: PathBuf,
+    version: String,
+    dialect: Dialect,
+    /// The passes that it runs, by its flags.
+    pipelines: Mutex<HashMap<Vec<String>, Vec<String>>>,
+}
+
+/// How llc ran a pass, for a bug report.
+#[derive(Clone, Debug, Default)]
+pub struct Invocation {
+    /// The program, as it was named.
+    pub program: String,
+    /// Its version, such as `22.1.8`.
+    pub version: String,
+    /// The flags that it was given beside the target and the passes.
+    pub flags: Vec<String>,
+}
+
+impl Llc {
+    /// The llc at `path`, or else `llc-22` or `llc` on PATH.
+    pub fn find(path: Option<&Path>) -> Result<Self> {
+        if let Some(path) = path {
+            return Self::start(path);
+        }
+        let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+        match ["llc-22", "llc"].into_iter().find(|name| folders.iter().any(|folder| folder.join(name).is_file())) {
+            Some(name) => Self::start(Path::new(name)),
+            None => bail!("neither llc-22 nor llc is on PATH; install LLVM 22, or name an llc with --llc"),
+        }
+    }
+
+    fn start(program: &Path) -> Result<Self> {
+        let name = program.display();
+        let output =
+            run_program(program, &["--version"], b"", START_LIMIT).with_context(|| format!("cannot run {name}"))?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let version = text.split_once("LLVM version ").and_then(|(_, rest)| rest.split_whitespace().next());
+        let Some((version, major)) = version.and_then(|full| Some((full, full.split('.').next()?.parse().ok()?)))
+        else {
+            bail!("{name} is no llc: its --version names no LLVM version");
+        };
+        if major < 13 {
+            bail!("{name} is LLVM {version}; the oldest that is supported is 13");
+        }
+        if text.contains("Registered Targets") && !text.contains("amdgcn") {
+            bail!("{name} was built without the AMDGPU target");
+        }
+        Ok(Self {
+            program: program.into(),
+            version: version.into(),
+            dialect: Dialect(major),
+            pipelines: Mutex::default(),
+        })
+    }
+
+    /// Takes its MIR as that of another release, where one is given. A build between releases may need that.
+    pub fn with_dialect(self, dialect: Option<Dialect>) -> Self {
+        Self { dialect: dialect.unwrap_or(self.dialect), ..self }
+    }
+
+    /// The program, as it was named.
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// Its version, such as `22.1.8`.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// The MIR that it reads and writes.
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// The record of a run with these flags beside the target and the passes.
+    pub fn invocation(&self, flags: &[String]) -> Invocation {
+        Invocation { program: self.program.display().to_string(), version: self.version.clone(), flags: flags.into() }
+    }
+
+    /// Runs it from standard input to standard output.
+    fn run(&self, flags: &[String], input: &[u8], limit: Duration) -> Result<Output, Failure> {
+        let flags: Vec<&str> = flags.iter().map(String::as_str).chain(["-o", "-", "-"]).collect();
+        run_program(&self.program, &flags, input, limit)
+    }
+}

@@ -1,0 +1,93 @@
+//! What is known of llc's passes by name.
+
+/// The passes that are checked unless others are named, in the order in which llc first runs them.
+pub const DEFAULT_PASSES: [&str; 11] = [
+    "dead-mi-elimination",
+    "early-machinelicm",
+    "machine-cse",
+    "si-fold-operands",
+    "gcn-dpp-combine",
+    "si-load-store-opt",
+    "detect-dead-lanes",
+    "livevars",
+    "si-opt-vgpr-liverange",
+    "phi-node-elimination",
+    "twoaddressinstruction",
+];
+
+/// The last pass of instruction selection. Machine code exists from its end on.
+pub(super) const SELECTOR: &str = "amdgpu-isel";
+
+/// The passes that prepare or do register allocation. The first of them ends `all`.
+const ALLOCATORS: [&str; 4] = ["livedebugvars", "greedy", "regallocfast", "regallocbasic"];
+
+/// What llc lists among its machine passes, although it only computes or prints something.
+const ANALYSES: [&str; 26] = [
+    "DummyCGSCCPass",
+    "RegUsageInfoCollector",
+    "aa",
+    "amdgpu-resource-usage",
+    "basic-aa",
+    "basiccg",
+    "domtree",
+    "edge-bundles",
+    "lazy-machine-block-freq",
+    "liveintervals",
+    "liveregmatrix",
+    "livestacks",
+    "loops",
+    "machine-block-freq",
+    "machine-cycles",
+    "machine-loops",
+    "machine-opt-remark-emitter",
+    "machine-trace-metrics",
+    "machine-uniformity",
+    "machinedomtree",
+    "machinepostdomtree",
+    "machineverifier",
+    "slotindexes",
+    "spill-code-placement",
+    "stack-frame-layout",
+    "virtregmap",
+];
+
+/// Whether a pass may change the code. A pass that is new to us may.
+pub(super) fn is_transform(pass: &str) -> bool {
+    !ANALYSES.contains(&pass)
+        && !["require<", "verify", "print", "invalidate<"].iter().any(|word| pass.starts_with(word))
+}
+
+/// The position of the first pass of register allocation, or the end.
+pub(super) fn allocation_start(passes: &[String]) -> usize {
+    passes.iter().position(|pass| ALLOCATORS.contains(&pass.as_str())).unwrap_or(passes.len())
+}
+
+/// Which passes are checked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selection {
+    /// [`DEFAULT_PASSES`].
+    Default,
+    /// Every machine pass from the end of instruction selection up to register allocation.
+    All,
+    /// These.
+    Named(Vec<String>),
+}
+
+impl Selection {
+    /// What `--passes` means.
+    pub fn new(names: &[String]) -> Self {
+        match names {
+            [] => Self::Default,
+            _ if names.iter().any(|name| name == "all") => Self::All,
+            _ => Self::Named(names.into()),
+        }
+    }
+
+    pub(super) fn takes(&self, pass: &str, is_before_allocation: bool) -> bool {
+        match self {
+            Self::Default => is_before_allocation && DEFAULT_PASSES.contains(&pass),
+            Self::All => is_before_allocation,
+            Self::Named(names) => names.iter().any(|name| name == pass),
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! Gets the code before and after each pass of llc's real pipeline.
+//!
+//! MIR is never fed back into llc, since reading it may renumber and rewrite it. There are two ways to look in:
+//!
+//! - A *stop* runs llc up to a pass and has it write MIR. That is exact, and takes a compilation for each pass.
+//! - A *trace* is one compilation under `-print-changed`, which lists each function after each pass that changed it.
+//!   The MIR at its end supplies the headers and the IR.
+//!
+//! The trace is tried first. Stops take over where it fails or cannot be read, and behind every wrong verdict.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use gcn_tv_mir::{Dialect, Function, ReadOptions};
+
+use super::batch::read_output;
+use super::passes::{SELECTOR, is_transform};
+use super::{Failure, Invocation, Llc, START_LIMIT, trace};
+use crate::record::PassRun;
+
+/// The first release whose `-print-changed` covers machine passes.
+const FIRST_TRACING: Dialect = Dialect(16);
+
+/// The first pass of GlobalISel, which runs before [`SELECTOR`] and leaves it nothing to do.
+const GLOBAL_SELECTOR: &str = "irtranslator";
+
+/// The functions at one stop.
+struct Dump {
+    functions: Vec<Arc<Function>>,
+    by_name: HashMap<String, usize>,
+    elapsed: Duration,
+}
+
+/// One input on its way through llc. A *position* counts the machine passes that have run.
+pub(super) struct Compilation<'a> {
+    pub llc: &'a Llc,
+    pub input: Vec<u8>,
+    /// All flags but the one that stops it.
+    pub flags: Vec<String>,
+    pub read: ReadOptions,
+    pub invocation: Arc<Invocation>,
+    /// The limit for each function and pass.
+    pub limit: Duration,
+    /// The passes that make machine code of IR. There are none for MIR input.
+    selectors: Vec<String>,
+    /// The passes that follow them and may change the code.
+    pub passes: Vec<String>,
+    dumps: Vec<OnceLock<Result<Dump, Failure>>>,
+}
+
+/// A run that was read from a trace.
+pub(super) struct Traced {
+    pub position: usize,
+    pub run: PassRun,
+    /// Whether the listing of its input left alias facts out.
+    pub is_lossy: bool,
+}
+
+/// The passes in what `-debug-pass=Arguments` writes.
+fn listed_passes(stderr: &[u8]) -> Vec<String> {
+    let stderr = String::from_utf8_lossy(stderr);
+    let list = stderr.lines().filter_map(|line| line.strip_prefix("Pass Arguments:")).max_by_key(|list| list.len());
+    let names = list.unwrap_or_default().split_whitespace().filter_map(|flag| flag.strip_prefix('-'));
+    names.filter(|name| is_transform(name)).map(Into::into).collect()
+}
+
+impl Llc {
+    /// The passes that it runs under `flags`.
+    pub(super) fn pipeline(&self, flags: &[String]) -> Result<Vec<String>> {
+        let mut known = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
+        if !known.contains_key(flags) {
+            let output = self.run(&[flags, &["-debug-pass=Arguments".into()]].concat(), b"", START_LIMIT);
+            let output = output.with_context(|| format!("{} failed", self.program.display()))?;
+            known.insert(flags.into(), listed_passes(&output.stderr));
+        }
+        Ok(known[flags].clone())
+    }
+}
+
+impl<'a> Compilation<'a> {
+    /// `start` is the flag that makes llc take up MIR in the middle of its pipeline.
+    pub fn new(
+        llc: &'a Llc,
+        input: Vec<u8>,
+        mut flags: Vec<String>,
+        start: Option<&str>,
+        read: ReadOptions,
+        invocation: Arc<Invocation>,
+        limit: Duration,
+    ) -> Result<Self> {
+        let all = llc.pipeline(&flags)?;
+        let selected = all.iter().position(|pass| pass == SELECTOR).map(|position| position + 1);
+        let selected = selected.with_context(|| format!("{} does not list its passes", llc.program.display()))?;
+        let first = all.iter().position(|pass| pass == GLOBAL_SELECTOR).unwrap_or(selected - 1);
+        let (mut selectors, passes) = (all[first..selected].to_vec(), all[selected..].to_vec());
+        if let Some(start) = start {
+            flags.extend(["-x".into(), "mir".into(), start.into()]);
+            selectors.clear();
+        }
+        let dumps = std::iter::repeat_with(OnceLock::new).take(passes.len() + 1).collect();
+        Ok(Self { llc, input, flags, read, invocation, limit, selectors, passes, dumps })
+    }
+
+    /// How often the pass at `position` stands before it.
+    fn instance(&self, position: usize) -> u32 {
+        self.passes[..position].iter().filter(|&pass| *pass == self.passes[position]).count() as u32
+    }
+
+    /// The position before the pass that `-stop-before` would mean by `name`, such as `machine-cse,1`.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        let (name, instance) = name.split_once(',').unwrap_or((name, "0"));
+        let positions = self.passes.iter().enumerate().filter(|(_, pass)| *pass == name);
+        positions.map(|(position, _)| position).nth(instance.parse().ok()?)
+    }
+
+    /// `-stop-after` would also run whatever the target inserts behind a pass, so every stop is before one.
+    fn stop_flags(&self, position: usize) -> Vec<String> {
+        let stop = match self.passes.get(position) {
+            Some(next) => format!("-stop-before={next},{}", self.instance(position)),
+            None => format!("-stop-after={},{}", self.passes[position - 1], self.instance(position - 1)),
+        };
+        [&self.flags[..], &[stop, "-debug-pass=Arguments".into()]].concat()
+    }
+
+    /// The limit for getting to `position`. A function takes some 2 kB at least.
+    fn limit_up_to(&self, position: usize) -> Duration {
+        let pass_runs = (1 + self.input.len() / 20_000) * (position + 1);
+        START_LIMIT + self.limit.saturating_mul(pass_runs.try_into().unwrap_or(u32::MAX))
+    }
+
+    /// llc takes a stop that it never reaches in silence, so its own list of passes has to confirm it.
+    fn compile(&self, position: usize, more_flags: &[String], limit: Duration) -> Result<(Dump, Vec<u8>), Failure> {
+        let start = Instant::now();
+        let output = self.llc.run(&[&self.stop_flags(position), more_flags].concat(), &self.input, limit)?;
+        let elapsed = start.elapsed();
+        let ran = listed_passes(&output.stderr);
+        let ran = ran.rsplit(|pass| pass == SELECTOR).next().unwrap_or_default();
+        let is_mir_without_passes = self.selectors.is_empty() && ran.iter().all(|pass| !self.passes.contains(pass));
+        let overlap = if self.selectors.is_empty() { ran.len().min(1) } else { ran.len().max(position) };
+        let stopped_there = overlap <= position && ran.ends_with(&self.passes[position - overlap..position]);
+        if !stopped_there && !is_mir_without_passes {
+            return Err(Failure::Refused(format!(
+                "it cannot stop at {}",
+                self.passes[position.min(self.passes.len() - 1)]
+            )));
+        }
+        let functions: Vec<_> = read_output(&output.stdout, &self.read)?.functions.into_iter().map(Arc::new).collect();
+        let by_name = functions.iter().enumerate().map(|(index, function)| (function.name.clone(), index)).collect();
+        Ok((Dump { functions, by_name, elapsed }, output.stderr))
+    }
+
+    fn dump(&self, position: usize, limit: Duration) -> Result<&Dump, &Failure> {
+        self.dumps[position].get_or_init(|| Ok(self.compile(position, &[], limit)?.0)).as_ref()
+    }
+
+    fn pass_run(&self, position: usize, before: Arc<Function>, after: Result<Arc<Function>, String>) -> PassRun {
+        let (pass, llc) = (Some(self.passes[position].clone()), Some(self.invocation.clone()));
+        PassRun { pass, instance: self.instance(position), before, after, llc }
+    }
+
+    /// The runs of the pass at `position` on the functions that `wants` takes, from the stops around it.
+    ///
+    /// If the pass crashes, the only run is the one that crashed.
+    pub fn stopped(&self, position: usize, wants: impl Fn(&str) -> bool) -> Result<Vec<PassRun>> {
+        let (program, pass) = (self.llc.program.display(), &self.passes[position]);
+        let before = self.dump(position, self.limit_up_to(position));
+        let before = before.map_err(|failure| anyhow!("{program} failed before {pass}: {failure}"))?;
+        let count = u32::try_from(before.functions.len()).unwrap_or(u32::MAX);
+        match self.dump(position + 1, before.elapsed * 2 + self.limit.saturating_mul(count)) {
+            Ok(after) => {
+                let pair = |before: &Arc<Function>| {
+                    let after = after.by_name.get(&before.name).map(|&index| after.functions[index].clone());
+                    self.pass_run(position, before.clone(), after.ok_or_else(|| "the function is gone".into()))
+                };
+                Ok(before.functions.iter().filter(|function| wants(&function.name)).map(pair).collect())
+            }
+            Err(Failure::Refused(why)) => Err(anyhow!("{program} failed at {pass}: {why}")),
+            Err(failure) => {
+                let named = if let Failure::Crashed { function, .. } = failure { function.as_ref() } else { None };
+                let (index, doubt) = match named.and_then(|name| before.by_name.get(name)) {
+                    Some(&index) => (index, ""),
+                    None => (0, if count > 1 { ", on this or another function of the file" } else { "" }),
+                };
+                let crashed = before.functions.get(index).with_context(|| format!("{program} failed: {failure}"))?;
+                Ok(vec![self.pass_run(position, crashed.clone(), Err(format!("llc: {failure}{doubt}")))])
+            }
+        }
+    }
+
+    /// For each function that `wants` takes, its name and its runs at `positions`, or `None` where its listings cannot
+    /// be read. `None` altogether means that there is no trace.
+    pub fn traced(
+        &self,
+        positions: &[usize],
+        wants: impl Fn(&str) -> bool,
+    ) -> Option<Vec<(String, Option<Vec<Traced>>)>> {
+        if self.llc.dialect < FIRST_TRACING || self.selectors.is_empty() {
+            return None;
+        }
+        let end = positions.last()? + 1;
+        let watched = [&self.selectors, &self.passes[..end]].concat();
+        let flags = ["-print-changed".into(), format!("-filter-passes={}", watched.join(","))];
+        let (dump, stderr) = self.compile(end, &flags, self.limit_up_to(end)).ok()?;
+        let stderr = String::from_utf8_lossy(&stderr);
+        let trace = trace::split(&stderr)?;
+        let runs = |last: &Arc<Function>| {
+            let states = trace.get(last.name.as_str())?;
+            states.iter().map(|(pass, _)| pass).eq(&watched).then(|| self.traced_runs(last, states, positions))?
+        };
+        let wanted = dump.functions.iter().filter(|function| wants(&function.name));
+        Some(wanted.map(|function| (function.name.clone(), runs(function))).collect())
+    }
+
+    fn traced_runs(
+        &self,
+        last: &Function,
+        states: &[(&str, Option<&str>)],
+        positions: &[usize],
+    ) -> Option<Vec<Traced>> {
+        let (selection, states) = states.split_at(self.selectors.len());
+        let mut listing = selection.iter().rev().find_map(|&(_, listing)| listing)?;
+        let read = |listing| last.parse_listing(listing).ok().map(Arc::new);
+        let mut current = None;
+        let mut runs = Vec::new();
+        for (position, &(_, changed)) in states.iter().enumerate() {
+            if positions.contains(&position) {
+                let before = current.take().or_else(|| read(listing))?;
+                let after = changed.map_or_else(|| Some(before.clone()), read)?;
+                current = Some(after.clone());
+                let is_lossy = changed.is_some() && listing.contains(" <0x");
+                runs.push(Traced { position, run: self.pass_run(position, before, Ok(after)), is_lossy });
+            } else if changed.is_some() {
+                current = None;
+            }
+            listing = changed.unwrap_or(listing);
+        }
+        Some(runs)
+    }
+}

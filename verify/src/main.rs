@@ -1,0 +1,5 @@
+//! The `gcn-tv` command.
+
+fn main() -> std::process::ExitCode {
+    gcn_tv::commands::main()
+}

@@ -1,0 +1,83 @@
+//! The counts that a command leaves in its output folder, for `gcn-tv report`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::output;
+use crate::shard::Shard;
+
+const FORMAT: u32 = 1;
+
+/// Counts by verdict.
+pub type Tally = BTreeMap<String, u64>;
+
+/// What one shard of one command has checked.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    format: u32,
+    /// The subcommand, such as `fuzz`.
+    pub command: String,
+    /// The share of the work.
+    pub shard: Shard,
+    /// When it started, in seconds since 1970.
+    pub started: u64,
+    /// Whether it ran to its end.
+    pub finished: bool,
+    /// Counts by pass, then target, then verdict.
+    pub counts: BTreeMap<String, BTreeMap<String, Tally>>,
+}
+
+/// The time in seconds since 1970.
+pub fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs())
+}
+
+impl Summary {
+    /// A summary of nothing yet.
+    pub fn new(command: &str, shard: Shard) -> Self {
+        let counts = BTreeMap::new();
+        Self { format: FORMAT, command: command.into(), shard, started: now(), finished: false, counts }
+    }
+
+    /// Counts one verdict, given by its word.
+    pub fn add(&mut self, pass: &str, target: &str, verdict: &str) {
+        let tally = self.counts.entry(pass.into()).or_default().entry(target.into()).or_default();
+        *tally.entry(verdict.into()).or_default() += 1;
+    }
+
+    /// The counts over all passes and targets.
+    pub fn total(&self) -> Tally {
+        let mut total = Tally::new();
+        for (verdict, count) in self.counts.values().flat_map(BTreeMap::values).flatten() {
+            *total.entry(verdict.clone()).or_default() += count;
+        }
+        total
+    }
+
+    /// Writes it into `folder`, in place of what the same shard of the same command left there.
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        let name = format!("summary-{}-{}-of-{}.json", self.command, self.shard.index, self.shard.count);
+        output::write(&folder.join(name), &serde_json::to_vec_pretty(self)?)
+    }
+
+    /// Reads the file at `path`, if it is named as a summary is.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if !(name.starts_with("summary-") && name.ends_with(".json")) {
+            return Ok(None);
+        }
+        let read = || -> Result<Self> {
+            let summary: Self = serde_json::from_slice(&fs::read(path)?)?;
+            ensure!(summary.format == FORMAT, "it has format {}, and this gcn-tv reads {FORMAT}", summary.format);
+            summary.shard.to_string().parse::<Shard>().map_err(anyhow::Error::msg)?;
+            Ok(summary)
+        };
+        read().map(Some).with_context(|| format!("cannot read {}", path.display()))
+    }
+}
