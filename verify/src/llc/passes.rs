@@ -18,11 +18,11 @@ pub const DEFAULT_PASSES: [&str; 11] = [
 /// The last pass of instruction selection. Machine code exists from its end on.
 pub(super) const SELECTOR: &str = "amdgpu-isel";
 
-/// The passes that prepare or do register allocation. The first of them ends `all`.
-const ALLOCATORS: [&str; 4] = ["livedebugvars", "greedy", "regallocfast", "regallocbasic"];
+/// The passes that allocate registers. The first of them ends `all`.
+const ALLOCATORS: [&str; 3] = ["greedy", "regallocfast", "regallocbasic"];
 
 /// What llc lists among its machine passes, although it only computes or prints something.
-const ANALYSES: [&str; 26] = [
+const ANALYSES: [&str; 27] = [
     "DummyCGSCCPass",
     "RegUsageInfoCollector",
     "aa",
@@ -32,6 +32,7 @@ const ANALYSES: [&str; 26] = [
     "domtree",
     "edge-bundles",
     "lazy-machine-block-freq",
+    "livedebugvars",
     "liveintervals",
     "liveregmatrix",
     "livestacks",
