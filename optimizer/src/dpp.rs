@@ -12,7 +12,7 @@ use gcn_tv_mir::{
 use crate::Rule;
 use crate::analysis::effects::writes_exec;
 use crate::analysis::physical::{is_dead_after, side_results_are_dead};
-use crate::analysis::values::{Values, bank_of, bits_of, constant, is_undefined, part_of};
+use crate::analysis::values::{Values, bank_of, bits_of, constant, is_undefined, overlap, part_of};
 use crate::arithmetic::Word;
 use crate::arithmetic::dpp::{Controls, old_is_identity};
 use crate::arithmetic::integer::Binary;
@@ -136,7 +136,7 @@ impl Combiner<'_, '_> {
             for &user in editor.uses(tuple) {
                 match editor.reg(user).sub? {
                     sub if sub == *part => readers.users.push(user),
-                    sub if sub.end() <= part.first.into() || part.end() <= sub.first.into() => {}
+                    sub if !overlap(sub, *part) => {}
                     _ => return None,
                 }
             }

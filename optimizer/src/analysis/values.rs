@@ -77,6 +77,11 @@ pub(crate) fn part_of(editor: &Editor, reg: RegOperand, sub: SubReg) -> Option<R
     Some(RegOperand { sub: Some(sub), ..reread(reg) })
 }
 
+/// Whether two parts of a register share a bit.
+pub(crate) fn overlap(a: SubReg, b: SubReg) -> bool {
+    u16::from(a.first) < b.end() && u16::from(b.first) < a.end()
+}
+
 /// One move, copy or `REG_SEQUENCE` on the way back from a register.
 #[derive(Clone)]
 pub(crate) struct Step {
@@ -92,15 +97,15 @@ pub(crate) fn step(editor: &Editor, reg: &RegOperand) -> Option<Step> {
     let class = editor.class(reg.reg.as_virtual()?).filter(|class| class.bank() != Bank::LaneBoolean)?;
     let whole = SubReg { first: 0, halves: (class.bits() / 16) as u8 };
     let wanted = reg.sub.unwrap_or(whole);
-    let (source, place) = if inst.opcode.name == "REG_SEQUENCE" {
-        inst.operands[1..].chunks(2).find_map(|pair| match pair {
-            [source, Operand::SubRegIndex(place)] if place.first <= wanted.first && wanted.end() <= place.end() => {
-                Some((source, *place))
-            }
+    let holds = |place: &SubReg| place.first <= wanted.first && wanted.end() <= place.end();
+    let (source, place) = match (inst.opcode.name, &inst.operands[1..]) {
+        ("REG_SEQUENCE", parts) => parts.chunks(2).find_map(|pair| match pair {
+            [source, Operand::SubRegIndex(place)] if holds(place) => Some((source, *place)),
             _ => None,
-        })?
-    } else {
-        (moved(inst)?, whole)
+        })?,
+        ("INSERT_SUBREG", [_, inserted, Operand::SubRegIndex(place)]) if holds(place) => (inserted, *place),
+        ("INSERT_SUBREG", [rest, _, Operand::SubRegIndex(place)]) if !overlap(*place, wanted) => (rest, whole),
+        _ => (moved(inst)?, whole),
     };
     let inner = SubReg { first: wanted.first - place.first, ..wanted };
     let source = match source {
@@ -108,10 +113,13 @@ pub(crate) fn step(editor: &Editor, reg: &RegOperand) -> Option<Step> {
             // LLVM spells the low half of an SGPR as the whole register.
             let low_half =
                 place.bits() == 16 && bits_of(editor, source)? == 32 && !is_per_lane(editor.function, source.reg);
-            if bits_of(editor, source)? != place.bits() && !low_half {
+            // It also widens that half again with a copy, and leaves the other half undefined.
+            let widened = source.sub == Some(SubReg::LO16) && class.bank() == Bank::Scalar && place.bits() == 32;
+            let source = if widened { RegOperand { sub: None, ..*source } } else { *source };
+            if bits_of(editor, &source)? != place.bits() && !low_half {
                 return None;
             }
-            part_of(editor, *source, inner)?.into()
+            part_of(editor, source, inner)?.into()
         }
         Operand::Imm(_) if inner.end() <= place.halves.into() && place.bits() <= 64 => {
             let value = moved_constant(editor, inst)?;
@@ -182,10 +190,13 @@ impl Values {
     }
 
     pub fn reader(&self, editor: &Editor, site: Site) -> Reader {
+        let inst = &editor[site.inst];
+        let replaces_inactive_lanes =
+            inst.opcode.name.starts_with("V_SET_INACTIVE") && inst.opcode.position(Role::Src0) == Some(site.operand);
         Reader {
             block: phi_predecessor(editor, site).unwrap_or(editor.block_of(site.inst)),
             mask: self.exec.at_use(editor, site),
-            sees_inactive_lanes: reads_inactive_lanes(&editor[site.inst]),
+            sees_inactive_lanes: reads_inactive_lanes(inst) && !replaces_inactive_lanes,
         }
     }
 

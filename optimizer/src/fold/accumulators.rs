@@ -3,7 +3,7 @@
 use gcn_tv_mir::{Accepts, Bank, BlockId, Effects, Feature, Operand, RegClass, RegOperand, Role, SubReg, VReg};
 use rustc_hash::FxHashMap;
 
-use super::{AGPR_LOAD, AGPR_PHI, AGPR_SHARED_INPUT, AGPR_SOURCE, AGPR_TUPLE, Folder};
+use super::{AGPR_LOAD, AGPR_MOVE, AGPR_PHI, AGPR_SHARED_INPUT, AGPR_SOURCE, AGPR_TUPLE, Folder};
 use crate::analysis::effects::{is_annotation, is_phi};
 use crate::analysis::exec::phi_predecessor;
 use crate::analysis::values::{Reader, bank_of, bits_of, constant, definition};
@@ -36,6 +36,9 @@ impl Folder<'_, '_> {
         let (def, reader) = (definition(self.editor, tuple)?, self.values.reader(self.editor, site));
         let mut parts = forms::sequence_parts(&self.editor[def])?;
         parts.iter_mut().for_each(|part| part.0 = reread(part.0));
+        if parts.iter().any(|(part, sub)| bits_of(self.editor, part) != Some(sub.bits())) {
+            return None;
+        }
         parts
             .iter()
             .all(|(part, _)| part.is_undef() || self.values.outlasts(self.editor, def, part, reader))
@@ -82,6 +85,33 @@ impl Folder<'_, '_> {
             forms::sequence(self.editor.function, RegOperand::write(kept), &parts),
         );
         self.rewrite(site.inst, user, AGPR_SOURCE)
+    }
+
+    /// Makes a copy between banks the instruction that it will be, where coalescing could not remove it.
+    pub(super) fn copy_to_agpr_move(&mut self, id: InstId) -> Option<()> {
+        let editor = &*self.editor;
+        let [Operand::Reg(result), Operand::Reg(source)] = editor[id].operands[..] else { return None };
+        if editor[id].opcode.name != "COPY" || bits_of(editor, &result)? != 32 {
+            return None;
+        }
+        let can_mix_banks = editor.target().has(Feature::Gfx90aInsts);
+        let name = match (bank_of(editor, &result)?, bank_of(editor, &source)?) {
+            (Bank::Accumulator, Bank::Vector) if !can_mix_banks || constant(editor, &source.into()).is_some() => {
+                "V_ACCVGPR_WRITE_B32_e64"
+            }
+            (Bank::Vector, Bank::Accumulator) if !can_mix_banks => "V_ACCVGPR_READ_B32_e64",
+            (Bank::Accumulator, Bank::Accumulator) if self.share_a_tuple(&result, &source) => "V_ACCVGPR_MOV_B32",
+            _ => return None,
+        };
+        let new = forms::build(editor.function, name, &[(Role::Dst, result.into()), (Role::Src0, source.into())])?;
+        self.rewrite(id, forms::if_legal(editor.function, new)?, AGPR_MOVE)
+    }
+
+    /// Whether the only use of `result` is beside `source` in a `REG_SEQUENCE`, so that they need two registers.
+    fn share_a_tuple(&self, result: &RegOperand, source: &RegOperand) -> bool {
+        let Some(&[site]) = result.reg.as_virtual().map(|vreg| self.editor.uses(vreg)) else { return false };
+        forms::sequence_parts(&self.editor[site.inst])
+            .is_some_and(|parts| parts.iter().any(|(part, _)| reread(*part) == reread(*source)))
     }
 
     /// The place where a block's `PHI`s have their values: after them, and after its `SI_END_CF`.

@@ -70,6 +70,8 @@ rules! {
     OUTPUT_MODIFIER = "output-modifier";
     /// A copy of a `REG_SEQUENCE` into AGPRs builds the tuple in AGPRs.
     AGPR_TUPLE = "agpr-tuple";
+    /// A copy to or from an AGPR that must stay becomes `V_ACCVGPR_WRITE`, `READ` or `MOV`.
+    AGPR_MOVE = "agpr-move";
     /// A tuple of values from AGPRs stays in AGPRs, for a user that takes them.
     AGPR_SOURCE = "agpr-source";
     /// A `PHI` of values from AGPRs stays in AGPRs.
@@ -105,7 +107,7 @@ fn run(editor: &mut Editor) {
                 folder.release(folder.result(id));
             }
             if folder.is_editable(id) {
-                folder.vectorize_frame_arithmetic(id);
+                folder.vectorize_frame_arithmetic(id).or_else(|| folder.copy_to_agpr_move(id));
             }
         }
     }

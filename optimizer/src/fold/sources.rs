@@ -68,7 +68,7 @@ impl Folder<'_, '_> {
         let reg = *self.editor.reg(site);
         let stand_ins = self.values.stand_ins(self.editor, &reg, self.values.reader(self.editor, site));
         // The inputs of a tuple become its parts when registers are coalesced, so reading them would save nothing.
-        let copies = stand_ins.iter().take_while(|(copy, _)| self.editor[*copy].opcode.name != "REG_SEQUENCE").count();
+        let copies = stand_ins.iter().take_while(|(copy, _)| moved(&self.editor[*copy]).is_some()).count();
         stand_ins[..copies].iter().rev().find_map(|&(_, source)| {
             let source = self.as_source(source)?;
             let fitted = self.fit_register(site, source)?;

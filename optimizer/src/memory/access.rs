@@ -1,10 +1,10 @@
 //! Which instructions can merge, and with which others.
 
-use gcn_tv_mir::{Addressing, Bank, Effects, Encoding, Inst, Operand, PhysReg, RegOperand, Role};
+use gcn_tv_mir::{Addressing, Effects, Encoding, Inst, Operand, PhysReg, RegOperand, Role};
 use smallvec::SmallVec;
 
 use crate::analysis::effects::physical_reads;
-use crate::analysis::values::{bank_of, bits_of};
+use crate::analysis::values::bits_of;
 use crate::editor::{Editor, InstId};
 use crate::forms::{are_clear, reread};
 
@@ -44,7 +44,7 @@ pub(super) struct Access {
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct GroupKey {
     name: (&'static str, &'static str),
-    in_agprs: bool,
+
     operands: SmallVec<[Operand; 6]>,
     /// For each register of [`STATE`] that they read, where it was last written.
     last_writes: [usize; STATE.len()],
@@ -92,8 +92,8 @@ impl Access {
             Family::Lds => (inst.opcode.name, ""),
             _ => self.name,
         };
-        let in_agprs = bank_of(editor, &self.data)? == Bank::Accumulator;
-        Some(GroupKey { name, in_agprs, operands: operands.collect(), last_writes })
+
+        Some(GroupKey { name, operands: operands.collect(), last_writes })
     }
 }
 

@@ -14,7 +14,7 @@ use crate::arithmetic::{Word, format};
 use crate::editor::{Editor, InstId, Place};
 use crate::forms::{self, reread};
 
-/// A merge that the target allows.
+/// A merge that the target has an opcode for.
 pub(super) struct Plan {
     /// What computes its address and data.
     before: Vec<Inst>,
@@ -26,11 +26,17 @@ pub(super) struct Plan {
 
 /// How to merge two members of a group, where `low` has the lower offset. The function gains only unused registers.
 pub(super) fn plan(editor: &mut Editor, low: &Access, high: &Access) -> Option<Plan> {
-    let plan = match low.family {
-        Family::Lds => plan_pair(editor, low, high)?,
-        _ => plan_wider(editor, low, high)?,
-    };
-    forms::is_legal(editor.function, &plan.merged).then_some(plan)
+    match low.family {
+        Family::Lds => plan_pair(editor, low, high),
+        _ => plan_wider(editor, low, high),
+    }
+}
+
+impl Plan {
+    /// Narrows register classes as the merged access needs, and says whether that makes it legal.
+    pub fn make_legal(&self, editor: &mut Editor) -> bool {
+        editor.function.constrain_operands(&self.merged)
+    }
 }
 
 /// Puts the merged access in the place of `stays`, which is one of the two.
@@ -62,9 +68,9 @@ fn parts(low: &Access, high: &Access) -> [SubReg; 2] {
 /// A new register for the data of both, if each has a part of it.
 fn joint_register(editor: &mut Editor, low: &Access, high: &Access) -> Option<VReg> {
     let (bits, target) = ((low.dwords + high.dwords) * 32, editor.target());
-    let class = match bank_of(editor, &low.data)? {
-        Bank::Scalar if bits == 64 => RegClass::named("sreg_64_xexec"),
-        bank @ (Bank::Scalar | Bank::Accumulator) => RegClass::of(bank, bits, target),
+    let class = match (bank_of(editor, &low.data)?, bank_of(editor, &high.data)?) {
+        (Bank::Scalar, _) if bits == 64 => RegClass::named("sreg_64_xexec"),
+        (bank @ Bank::Scalar, _) | (bank @ Bank::Accumulator, Bank::Accumulator) => RegClass::of(bank, bits, target),
         _ => RegClass::of(Bank::Vector, bits, target),
     }?;
     parts(low, high).iter().all(|&part| class.part(part).is_some()).then(|| editor.function.new_vreg(class))

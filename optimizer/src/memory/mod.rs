@@ -127,7 +127,8 @@ impl Stretch {
         while let Some(low) = pending.pop() {
             let merged = (0..pending.len()).rev().take(PARTNERS).find_map(|index| {
                 let plan = merge::plan(editor, &low, &pending[index])?;
-                self.can_meet(editor, aliases, &low, &pending[index]).then_some((index, plan))
+                (self.can_meet(editor, aliases, &low, &pending[index]) && plan.make_legal(editor))
+                    .then_some((index, plan))
             });
             let Some((index, plan)) = merged else {
                 group.push(low);

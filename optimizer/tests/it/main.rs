@@ -1,0 +1,4 @@
+//! Tests of the optimizer through its public interface.
+
+mod filetests;
+mod interface;
