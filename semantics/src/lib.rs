@@ -5,6 +5,7 @@
 
 pub mod concrete;
 pub mod float;
+pub mod lower;
 pub mod model;
 pub mod operator;
 pub mod program;

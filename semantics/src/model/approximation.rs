@@ -25,6 +25,8 @@ pub enum Approximation {
     /// `a`, which is the divisor `b` or the dividend `c`, scaled so that a division stays clear of denormals. The second
     /// result says whether that scales the quotient.
     DivisionScale,
+    /// `a + b`, as the memory system adds: its handling of denormals depends on where the address points.
+    Sum,
 }
 
 impl Approximation {
@@ -37,6 +39,7 @@ impl Approximation {
             Self::Logarithm => f64::log2,
             Self::Sine => |a| (a % 1.0 * TAU).sin(),
             Self::Cosine => |a| (a % 1.0 * TAU).cos(),
+            Self::Sum => return format.encode(format.decode(arg(0)) + format.decode(arg(1))),
             Self::DivisionScale => {
                 let (scaled, scales_quotient) = division_scale(format, [arg(0), arg(1), arg(2)]);
                 return if result == 0 { scaled } else { scales_quotient.into() };

@@ -1,0 +1,65 @@
+//! Compares, scalar and vector. Each is built from "less" and "equal", so that a swapped compare gives the same nodes.
+
+use gcn_tv_mir::Role::{Src0, Src1};
+
+use super::Typed;
+use super::sources::Sources;
+use crate::lower::bits::Bits;
+use crate::lower::real::Real;
+
+/// By number: a bit each for "holds if less", "if equal", "if greater" and "if unordered".
+const FLOAT_RELATIONS: [&str; 16] =
+    ["F", "LT", "EQ", "LE", "GT", "LG", "GE", "O", "U", "NGE", "NLG", "NGT", "NLE", "NEQ", "NLT", "TRU"];
+
+/// `name` has the relation as its stem.
+pub(super) fn compare<'a>(x: Sources<'a>, name: Typed) -> Option<Bits<'a>> {
+    let Some(format) = name.format() else {
+        return integer_relation(x.int(Src0, name.width), x.int(Src1, name.width), name);
+    };
+    if name.stem == "CLASS" {
+        return Some((x.int(Src1, 16) >> class(x.real(Src0, format))).bit(0));
+    }
+    let relation = FLOAT_RELATIONS.iter().position(|&relation| relation == name.stem)?;
+    Some(float_relation(x.real(Src0, format), x.real(Src1, format), relation as u8))
+}
+
+pub(super) fn integer_relation<'a>(a: Bits<'a>, b: Bits<'a>, name: Typed) -> Option<Bits<'a>> {
+    let signed = name.is_signed();
+    Some(match name.stem {
+        "F" => a.constant(0, 1),
+        "LT" => a.less(b, signed),
+        "EQ" => a.equals(b),
+        "LE" => !b.less(a, signed),
+        "GT" => b.less(a, signed),
+        "NE" | "LG" => !a.equals(b),
+        "GE" => !a.less(b, signed),
+        "T" => a.constant(1, 1),
+        _ => return None,
+    })
+}
+
+/// The relation of this number in [`FLOAT_RELATIONS`].
+pub(in crate::lower) fn float_relation<'a>(a: Real<'a>, b: Real<'a>, relation: u8) -> Bits<'a> {
+    match relation {
+        0 => a.bits.constant(0, 1),
+        1 => a.less(b),
+        2 => a.equals(b),
+        3 => a.less(b) | a.equals(b),
+        4 => b.less(a),
+        5 => a.less(b) | b.less(a),
+        6 => b.less(a) | b.equals(a),
+        7 => a.is_number() & b.is_number(),
+        _ => !float_relation(a, b, !relation & 7),
+    }
+}
+
+/// 0 and 1 for signalling and quiet NaNs; then 2 to 9, from negative infinity through the normals, denormals and zeros
+/// to positive infinity.
+fn class(value: Real) -> Bits {
+    let (format, magnitude) = (value.format, value.abs().bits);
+    let number = |class| magnitude.constant(class, 16);
+    let finite = (magnitude & format.infinity()).equals(0).select(magnitude.equals(0).select(number(6), 7), 8);
+    let positive = magnitude.equals(format.infinity()).select(number(9), finite);
+    let signed = value.bits.sign().select(number(11) - positive, positive);
+    value.is_number().select(signed, value.bits.bit(format.fraction_width() - 1).resize(16))
+}

@@ -1,0 +1,20 @@
+//! Two vector operations issued together, such as `V_DUAL_MUL_F32_e32_X_MOV_B32_e32_gfx11`.
+//!
+//! The operands are both results and then the sources of each half. Both halves read before either writes.
+
+use gcn_tv_mir::{Inst, Opcode};
+
+use crate::lower::context::Context;
+
+pub(in crate::lower) fn dual(cx: Context) -> Option<()> {
+    let (names, _generation) = cx.inst.opcode.name.strip_prefix("V_DUAL_")?.rsplit_once('_')?;
+    let (first, second) = names.split_once("_X_")?;
+    let mut sources = cx.inst.operands.iter().skip(2);
+    let mut half = |name, result: usize| {
+        let opcode = Opcode::find(&format!("V_{name}"), cx.function().dialect)?;
+        let operands = cx.inst.operands.get(result).into_iter().chain(sources.by_ref().take(opcode.operands.len() - 1));
+        Some(Inst::new(opcode, operands.cloned().collect()))
+    };
+    let halves = [half(first, 0)?, half(second, 1)?];
+    halves.iter().try_for_each(|half| super::vector(cx.within(half)))
+}

@@ -1,0 +1,200 @@
+//! Floating-point operations, scalar and vector.
+
+use gcn_tv_mir::Generation;
+use gcn_tv_mir::Role::{self, Imm, Src0, Src1, Src2};
+
+use super::Typed;
+use super::results::Outcome;
+use super::sources::{OP_SEL, OP_SEL_HI, Sources, signed};
+use crate::float::{FloatFunction, Format, mode};
+use crate::lower::bits::Bits;
+use crate::lower::context::{Context, Results};
+use crate::lower::real::Real;
+use crate::model::{Approximation, Model};
+use crate::program::Nature;
+
+pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {
+    use FloatFunction::{Exponent, FixQuotient, Fraction, Mantissa, Scale, ScaledMultiplyAdd};
+    if let Some(stem) = name.stem.strip_prefix("CVT_") {
+        return conversion(x, stem, name);
+    }
+    let (cx, format) = (x.cx, name.format()?);
+    let [a, b, c, k] = [Src0, Src1, Src2, Imm].map(|role| move || x.real(role, format));
+    let [min, max] = [FloatFunction::Min, FloatFunction::Max].map(|function| move |a, b| extreme(cx, function, a, b));
+    let [minimum, maximum] = [min, max].map(|extreme| move |a, b| propagating_nans(extreme(a, b), a, b));
+    let approximate = |function| {
+        let a = a();
+        a.with_bits(approximation(cx, name, function, format, &[a.bits, a.mode]).get(0, name.width))
+    };
+    Some(Outcome::from(match name.stem {
+        "ADD" => a() + b(),
+        "SUB" => a() - b(),
+        "SUBREV" => b() - a(),
+        "MUL" => a() * b(),
+        "MUL_LEGACY" => legacy_product(a(), b()),
+        "FMA" | "FMAC" => a().fused(b(), c()),
+        "FMAAK" => a().fused(b(), k()),
+        "FMAMK" => a().fused(k(), b()),
+        "FMA_LEGACY" | "FMAC_LEGACY" => {
+            let (a, b, c) = (a(), b(), c());
+            c.with_bits(has_zero(a, b).select(c.bits, a.fused(b, c).bits))
+        }
+        "MAD" | "MAC" => flushing(a()) * b() + c(),
+        "MADAK" => flushing(a()) * b() + k(),
+        "MADMK" => flushing(a()) * k() + b(),
+        "MAD_LEGACY" | "MAC_LEGACY" => legacy_product(flushing(a()), flushing(b())) + c(),
+        "FMA_MIX" | "FMA_MIXLO" | "FMA_MIXHI" | "MAD_MIX" | "MAD_MIXLO" | "MAD_MIXHI" => {
+            let [a, b, c] = [Src0, Src1, Src2].map(|role| mixed_source(x, role));
+            let sum = if name.stem.starts_with("FMA") { a.fused(b, c) } else { flushing(a) * b + c };
+            if format == Format::F32 { sum } else { converted(cx, cx.real(sum.bits, Format::F32), format) }
+        }
+
+        "MIN" | "MIN_NUM" => min(a(), b()),
+        "MAX" | "MAX_NUM" => max(a(), b()),
+        "MIN3" => min(min(a(), b()), c()),
+        "MAX3" => max(max(a(), b()), c()),
+        "MINMAX" => max(min(a(), b()), c()),
+        "MAXMIN" => min(max(a(), b()), c()),
+        "MED3" => {
+            let (a, b, c) = (a(), b(), c());
+            let (smaller, ordered) = (min(a, b), a.is_number() & b.is_number() & c.is_number());
+            a.with_bits(ordered.select(max(smaller, min(max(a, b), c)).bits, min(smaller, c).bits))
+        }
+        "MINIMUM" => minimum(a(), b()),
+        "MAXIMUM" => maximum(a(), b()),
+        "MINIMUM3" => minimum(minimum(a(), b()), c()),
+        "MAXIMUM3" => maximum(maximum(a(), b()), c()),
+        "MINIMUMMAXIMUM" => maximum(minimum(a(), b()), c()),
+        "MAXIMUMMINIMUM" => minimum(maximum(a(), b()), c()),
+
+        "RNDNE" => a().round(0),
+        "CEIL" => a().round(mode::UP),
+        "FLOOR" => a().round(mode::DOWN),
+        "TRUNC" => a().round(mode::TOWARD_ZERO),
+        "FRACT" => a().apply(Fraction, &[]),
+        "LDEXP" => a().apply(Scale, &[x.int(Src1, name.width.min(32)).extend(32, true)]),
+        "FREXP_MANT" => a().apply(Mantissa, &[]),
+        "FREXP_EXP_I32" | "FREXP_EXP_I16" => return Some(a().query(Exponent, &[], 32).low(name.width.min(32)).into()),
+        // What it does to denormals where they are flushed is not known.
+        "PACK_B32" if cx.float_mode(format).as_constant()? & mode::DENORMALS == mode::DENORMALS => {
+            return Some(b().bits.above(a().bits).into());
+        }
+
+        "RCP" | "RCP_IFLAG" => approximate(Approximation::Reciprocal),
+        "RSQ" => approximate(Approximation::ReciprocalRoot),
+        "SQRT" => approximate(Approximation::Root),
+        "EXP" => approximate(Approximation::Exponential),
+        "LOG" => approximate(Approximation::Logarithm),
+        "SIN" => approximate(Approximation::Sine),
+        "COS" => approximate(Approximation::Cosine),
+        "DIV_SCALE" => {
+            let a = a();
+            let results =
+                approximation(cx, name, Approximation::DivisionScale, format, &[a.bits, b().bits, c().bits, a.mode]);
+            return Some(Outcome::from(a.with_bits(results.get(0, name.width))).with_carry(results.get(1, 1)));
+        }
+        // It takes denormals whatever the mode.
+        "DIV_FMAS" => {
+            let (a, b, c) = (a().under(mode::INPUT_DENORMALS, mode::INPUT_DENORMALS), b(), c());
+            a.with_bits(x.condition().select(a.apply(ScaledMultiplyAdd, &[b.bits, c.bits]).bits, a.fused(b, c).bits))
+        }
+        "DIV_FIXUP" => a().apply(FixQuotient, &[b().bits, c().bits]),
+        _ => return None,
+    }))
+}
+
+fn approximation<'a>(
+    cx: Context<'a>,
+    name: Typed,
+    function: Approximation,
+    format: Format,
+    args: &[Bits<'a>],
+) -> Results<'a> {
+    cx.core(
+        &format!("V_{}_F{}", name.stem, name.width),
+        args,
+        None,
+        Nature::Modelled(Model::Approximate(function, format)),
+    )
+}
+
+/// The unfused multiply-add has no denormals.
+fn flushing(value: Real) -> Real {
+    value.under(mode::DENORMALS, 0)
+}
+
+fn has_zero<'a>(a: Real<'a>, b: Real<'a>) -> Bits<'a> {
+    a.equals(a.number(0.0)) | b.equals(b.number(0.0))
+}
+
+/// Zero times anything is +0.
+fn legacy_product<'a>(a: Real<'a>, b: Real<'a>) -> Real<'a> {
+    a.with_bits(has_zero(a, b).select(a.number(0.0).bits, (a * b).bits))
+}
+
+/// Before gfx9, minimum and maximum never flush.
+fn extreme<'a>(cx: Context<'a>, function: FloatFunction, a: Real<'a>, b: Real<'a>) -> Real<'a> {
+    let kept = if cx.generation() < Generation::Gfx9 { mode::DENORMALS } else { 0 };
+    a.with_bits(a.under(kept, kept).apply(function, &[b.bits]).bits)
+}
+
+fn propagating_nans<'a>(result: Real<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
+    result.with_bits((a.is_number() & b.is_number()).select(result.bits, (a + b).bits))
+}
+
+/// An f32, or with `op_sel_hi` the f16 in the half that `op_sel` picks.
+fn mixed_source(x: Sources, role: Role) -> Real {
+    let (cx, modifiers) = (x.cx, x.modifiers(role));
+    match modifiers & OP_SEL_HI {
+        0 => signed(cx.real(x.whole(role, 32), Format::F32), modifiers),
+        _ => converted(cx, signed(cx.real(x.pick(role, modifiers & OP_SEL != 0), Format::F16), modifiers), Format::F32),
+    }
+}
+
+fn converted<'a>(cx: Context<'a>, value: Real<'a>, format: Format) -> Real<'a> {
+    value.convert(format, cx.float_mode(format))
+}
+
+/// `stem` names the result, and `source` the source.
+fn conversion<'a>(x: Sources<'a>, stem: &str, source: Typed) -> Option<Outcome<'a>> {
+    let cx = x.cx;
+    let result_format = match stem {
+        "F16" => Some(Format::F16),
+        "F32" => Some(Format::F32),
+        "F64" => Some(Format::F64),
+        _ => None,
+    };
+    let Some(format) = source.format() else {
+        return Some(from_integer(cx, x.int(Src0, source.width), source.is_signed(), result_format?).into());
+    };
+    let integer = |role, signed, width| {
+        let function = if signed { FloatFunction::ToSigned } else { FloatFunction::ToUnsigned };
+        let whole = x.real(role, format).query(function, &[], 32);
+        if width == 32 { whole } else { whole.extend(64, signed).saturate(width, signed) }
+    };
+    let halves = |rounding| {
+        let mode = cx.float_mode(Format::F16) & !mode::ROUNDING | rounding;
+        Bits::join([Src0, Src1].map(|role| x.real(role, format).convert(Format::F16, mode).bits))
+    };
+    Some(match stem {
+        "F16" | "F32" | "F64" => converted(cx, x.real(Src0, format), result_format?).into(),
+        "HI_F32" => converted(cx, cx.real(x.pick(Src0, true), format), Format::F32).into(),
+        "I32" | "U32" => integer(Src0, stem == "I32", 32).into(),
+        "I16" | "U16" => integer(Src0, stem == "I16", 16).into(),
+        "PK_I16" | "PK_U16" => Bits::join([Src0, Src1].map(|role| integer(role, stem == "PK_I16", 16))).into(),
+        "PKRTZ_F16" | "PK_RTZ_F16" => halves(mode::TOWARD_ZERO).into(),
+        "PK_F16" if cx.field(Role::Omod) == 0 => halves(0).into(),
+        _ => return None,
+    })
+}
+
+/// The conversions whose names end in no type: `V_CVT_F32_UBYTE0` and its kin.
+pub(super) fn from_byte<'a>(x: Sources<'a>, name: &str) -> Option<Outcome<'a>> {
+    let index = name.strip_prefix("CVT_F32_UBYTE")?.parse().ok().filter(|&index: &u8| index < 4)?;
+    Some(from_integer(x.cx, x.int(Src0, 32).field(index * 8, 8), false, Format::F32).into())
+}
+
+fn from_integer<'a>(cx: Context<'a>, integer: Bits<'a>, signed: bool, format: Format) -> Real<'a> {
+    let function = if signed { FloatFunction::FromSigned } else { FloatFunction::FromUnsigned };
+    cx.real(integer.extend(32, signed), format).apply(function, &[])
+}

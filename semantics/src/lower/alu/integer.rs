@@ -1,0 +1,284 @@
+//! Integer operations of the vector unit, and the pieces that the scalar unit shares with it.
+
+use gcn_tv_mir::Role::{self, Src0, Src1, Src2};
+use gcn_tv_mir::{Encoding, InstFlags};
+
+use super::Typed;
+use super::results::Outcome;
+use super::sources::{NEG, OP_SEL_HI, Sources};
+use crate::float::Format;
+use crate::lower::bits::Bits;
+use crate::lower::context::Context;
+use crate::operator::{Operator, ones};
+use crate::program::Assumption;
+
+pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {
+    let (cx, width, signed) = (x.cx, name.width, name.is_signed());
+    if !matches!(width, 16 | 32 | 64) || name.stem.starts_with("DOT") {
+        return narrow(x, name);
+    }
+    let [a, b, c] = [Src0, Src1, Src2].map(|role| move || x.int(role, width));
+    let amount = |role| wrapped(x.int(role, width.min(32)), width);
+    let (min, max) = (|a: Bits<'a>, b| a.min(b, signed), |a: Bits<'a>, b: Bits<'a>| a.max(b, signed));
+    let none = cx.constant(0, 1);
+    Some(Outcome::from(match name.stem {
+        "MOV" => a(),
+        "CNDMASK" => {
+            let format = [Format::F16, Format::F32, Format::F64][usize::from(width / 32)];
+            x.condition().select(x.real(Src1, format).bits, x.real(Src0, format).bits)
+        }
+
+        "ADD" | "ADD_NC" | "ADD_CO" => return Some(additive(x, name, Sum::of(a(), b(), none))),
+        "SUB" | "SUB_NC" | "SUB_CO" => return Some(additive(x, name, Sum::difference(a(), b(), none))),
+        "SUBREV" | "SUBREV_CO" => return Some(additive(x, name, Sum::difference(b(), a(), none))),
+        "ADDC" => return Some(additive(x, name, Sum::of(a(), b(), x.condition()))),
+        "SUBB" => return Some(additive(x, name, Sum::difference(a(), b(), x.condition()))),
+        "SUBBREV" => return Some(additive(x, name, Sum::difference(b(), a(), x.condition()))),
+        "ADD3" => a() + b() + c(),
+        "XAD" => (a() ^ b()) + c(),
+        "ADD_LSHL" => (a() + b()) << amount(Src2),
+        "LSHL_ADD" if width == 64 => (a() << (amount(Src1) & 7)) + c(),
+        "LSHL_ADD" => (a() << amount(Src1)) + c(),
+
+        "MUL_LO" => a() * b(),
+        "MUL_HI" => product(a(), b(), signed).high(32),
+        "MAD" if width == 16 => return Some(multiply_add(x, a(), b(), c(), signed)),
+        "MAD_U32" | "MAD_I32" => return Some(multiply_add(x, a(), b(), x.int(Src2, 32), signed)),
+        "MAD_U64" | "MAD_I64" => {
+            let (product, c) = (product(a(), b(), signed), x.int(Src2, 64));
+            let sum = product + c;
+            let carry = if signed { sum.below(c) ^ product.sign() ^ c.sign() } else { sum.below(c) };
+            return Some(Outcome::from(sum).with_carry(carry));
+        }
+
+        "MIN" => min(a(), b()),
+        "MAX" => max(a(), b()),
+        "MIN3" => min(min(a(), b()), c()),
+        "MAX3" => max(max(a(), b()), c()),
+        "MINMAX" => max(min(a(), b()), c()),
+        "MAXMIN" => min(max(a(), b()), c()),
+        "MED3" => {
+            let (a, b) = (a(), b());
+            max(min(a, b), min(max(a, b), c()))
+        }
+
+        "NOT" => !a(),
+        "AND" => a() & b(),
+        "OR" => disjoint_or(cx, a(), b()),
+        "XOR" => a() ^ b(),
+        "XNOR" => !(a() ^ b()),
+        "OR3" => a() | b() | c(),
+        "XOR3" => a() ^ b() ^ c(),
+        "AND_OR" => a() & b() | c(),
+        "LSHL_OR" => a() << amount(Src1) | c(),
+        "BFI" => {
+            let mask = a();
+            mask & b() | !mask & c()
+        }
+        "BITOP3" => truth_table(cx.field(Role::BitOp), &[a(), b(), c()]),
+
+        "LSHL" => a() << amount(Src1),
+        "LSHR" | "ASHR" => a().shift_right(amount(Src1), signed),
+        "LSHLREV" => b() << amount(Src0),
+        "LSHRREV" | "ASHRREV" => b().shift_right(amount(Src0), signed),
+        "BFE" => bit_field(a(), amount(Src1), amount(Src2), signed),
+        "BFM" => low_ones(amount(Src0)) << amount(Src1),
+        "ALIGNBIT" => (a().above(b()) >> wrapped(x.int(Src2, 16), 32).resize(64)).low(32),
+        "ALIGNBYTE" => (a().above(b()) >> ((x.int(Src2, 16) & 3) << 3).resize(64)).low(32),
+        "PERM" => {
+            let bytes = a().above(b());
+            Bits::join(c().split(8).map(|selector| permuted_byte(bytes, selector)))
+        }
+
+        "BFREV" => a().unary(Operator::Reverse),
+        "FFBL" => first_one(a(), Operator::TrailingZeros),
+        "FFBH" => first_from_top(a(), signed),
+        "BCNT_U32" => a().unary(Operator::CountOnes) + b(),
+        "MBCNT_LO_U32" => (a() & low_ones(cx.lane())).unary(Operator::CountOnes) + b(),
+        "MBCNT_HI_U32" => (a() & low_ones(cx.lane().resize(64)).high(32)).unary(Operator::CountOnes) + b(),
+
+        "CVT_I32" | "CVT_U32" => a().extend(32, signed),
+        "CVT_PK_I16" | "CVT_PK_U16" => Bits::join([a(), b()].map(|it| it.extend(64, signed).saturate(16, signed))),
+        "SAT_PK_U8" => Bits::join(x.int(Src0, 32).split(16).map(|half| half.saturate(8, false))),
+        "SAD" => absolute_differences(x, width, false) + x.int(Src2, 32),
+        _ => return None,
+    }))
+}
+
+/// Operations on fields that are narrower than their registers.
+fn narrow<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {
+    let signed = name.is_signed();
+    let [a, b, c] = [Src0, Src1, Src2].map(|role| move || x.int(role, 32));
+    Some(Outcome::from(match (name.stem, name.width) {
+        ("MUL_I32" | "MUL_U32", 24) => {
+            return Some(multiply_add(x, a().low(24), b().low(24), x.cx.constant(0, 32), signed));
+        }
+        ("MAD_I32" | "MAD_U32", 24) => return Some(multiply_add(x, a().low(24), b().low(24), c(), signed)),
+        ("MUL_HI_I32" | "MUL_HI_U32", 24) => product(a().low(24), b().low(24), signed).high(32),
+        ("SAD", 8) => absolute_differences(x, 8, false) + c(),
+        ("MSAD", 8) => absolute_differences(x, 8, true) + c(),
+        ("SAD_HI", 8) => (absolute_differences(x, 8, false) << 16) + c(),
+        ("LERP", 8) => {
+            let bytes = a().split(8).zip(b().split(8)).zip(c().split(8));
+            Bits::join(bytes.map(|((a, b), up)| (a.resize(9) + b.resize(9) + up.bit(0).resize(9)).high(8)))
+        }
+        ("DOT2_I32" | "DOT2_U32" | "DOT2C_I32" | "DOT4_I32" | "DOT4_U32" | "DOT4C_I32", _)
+        | ("DOT8_I32" | "DOT8_U32" | "DOT8C_I32", _) => return dot(x, name.width, [signed; 3], 0),
+        _ => return None,
+    }))
+}
+
+/// `V_DOT4_I32_IU8` and `V_DOT8_I32_IU4`, where a source's `neg` bit says that it is signed.
+pub(super) fn mixed_sign_dot<'a>(x: Sources<'a>, name: &str) -> Option<Outcome<'a>> {
+    let width = name.strip_prefix("DOT")?.split_once("_I32_IU")?.1.parse().ok()?;
+    dot(x, width, [x.modifiers(Src0) & NEG != 0, x.modifiers(Src1) & NEG != 0, true], NEG)
+}
+
+fn dot(x: Sources, width: u8, signed: [bool; 3], used_modifiers: u64) -> Option<Outcome> {
+    // Only pairs can be read otherwise than in place, and that is not modelled.
+    let in_place = if width == 16 && x.cx.inst.opcode.encoding == Encoding::Packed { OP_SEL_HI } else { 0 };
+    let is_plain = |role| x.modifiers(role) & !used_modifiers & (in_place | !OP_SEL_HI) == in_place;
+    if !is_plain(Src0) || !is_plain(Src1) || x.modifiers(Src2) & !OP_SEL_HI != 0 {
+        return None;
+    }
+    let wide = if x.clamps() { 64 } else { 32 };
+    let pairs = x.whole(Src0, 32).split(width).zip(x.whole(Src1, 32).split(width));
+    let products = pairs.map(|(a, b)| a.extend(wide, signed[0]) * b.extend(wide, signed[1]));
+    let sum = products.fold(x.whole(Src2, 32).extend(wide, signed[2]), |sum, product| sum + product);
+    Some(Outcome::clamped(if x.clamps() { sum.saturate(32, signed[2]) } else { sum }))
+}
+
+/// A sum or a difference, with a carry or a borrow coming in.
+#[derive(Clone, Copy)]
+pub(super) struct Sum<'a> {
+    terms: [Bits<'a>; 3],
+    subtracts: bool,
+}
+
+impl<'a> Sum<'a> {
+    pub(super) fn of(a: Bits<'a>, b: Bits<'a>, carry: Bits<'a>) -> Self {
+        Self { terms: [a, b, carry], subtracts: false }
+    }
+
+    pub(super) fn difference(a: Bits<'a>, b: Bits<'a>, borrow: Bits<'a>) -> Self {
+        Self { terms: [a, b, borrow], subtracts: true }
+    }
+
+    fn in_width(self, width: u8, signed: bool) -> Bits<'a> {
+        let [a, b, carry] = self.terms;
+        let (a, b, carry) = (a.extend(width, signed), b.extend(width, signed), carry.resize(width));
+        if self.subtracts { a - b - carry } else { a + b + carry }
+    }
+
+    /// The wrapped result, of which the instruction's `nuw` and `nsw` are assumed.
+    pub(super) fn value(self, cx: Context<'a>) -> Bits<'a> {
+        let [a, _, carry] = self.terms;
+        if a.width <= 32 && carry.as_constant() == Some(0) && cx.field(Role::Clamp) == 0 {
+            promise(cx, InstFlags::NO_UNSIGNED_WRAP, || !self.carry());
+            promise(cx, InstFlags::NO_SIGNED_WRAP, || !self.overflow());
+        }
+        self.in_width(a.width, false)
+    }
+
+    pub(super) fn carry(self) -> Bits<'a> {
+        self.in_width(self.terms[0].width + 1, false).sign()
+    }
+
+    pub(super) fn overflow(self) -> Bits<'a> {
+        let wide = self.in_width(self.terms[0].width + 1, true);
+        wide.sign() ^ wide.bit(wide.width - 2)
+    }
+}
+
+fn promise<'a>(cx: Context<'a>, flag: InstFlags, holds: impl FnOnce() -> Bits<'a>) {
+    if cx.inst.flags.contains(flag) {
+        let lanes = if cx.inst.opcode.encoding == Encoding::Scalar { cx.always() } else { cx.active() };
+        cx.assume(holds(), lanes, Assumption::IntegerFlags);
+    }
+}
+
+pub(super) fn disjoint_or<'a>(cx: Context<'a>, a: Bits<'a>, b: Bits<'a>) -> Bits<'a> {
+    promise(cx, InstFlags::DISJOINT, || (a & b).equals(0));
+    a | b
+}
+
+fn additive<'a>(x: Sources<'a>, name: Typed, sum: Sum<'a>) -> Outcome<'a> {
+    let outcome = Outcome::clamped(match x.clamps() {
+        true => sum.in_width(64, name.is_signed()).saturate(name.width, name.is_signed()),
+        false => sum.value(x.cx),
+    });
+    let carries = name.stem.ends_with("_CO") || matches!(name.stem, "ADDC" | "SUBB" | "SUBBREV");
+    if carries { outcome.with_carry(sum.carry()) } else { outcome }
+}
+
+/// The whole product, in 64 bits.
+pub(super) fn product<'a>(a: Bits<'a>, b: Bits<'a>, signed: bool) -> Bits<'a> {
+    a.extend(64, signed) * b.extend(64, signed)
+}
+
+/// `a * b + c`, as wide as `c`.
+fn multiply_add<'a>(x: Sources<'a>, a: Bits<'a>, b: Bits<'a>, c: Bits<'a>, signed: bool) -> Outcome<'a> {
+    Outcome::clamped(match x.clamps() {
+        true => (product(a, b, signed) + c.extend(64, signed)).saturate(c.width, signed),
+        false => a.extend(c.width, signed) * b.extend(c.width, signed) + c,
+    })
+}
+
+/// A count of bits modulo `width`, in that width.
+pub(super) fn wrapped(amount: Bits, width: u8) -> Bits {
+    amount.resize(width) & u64::from(width - 1)
+}
+
+/// The value whose low `count` bits are set.
+pub(super) fn low_ones(count: Bits) -> Bits {
+    (count.constant(1, count.width) << count) - 1
+}
+
+/// `count`, which is at most the width, bits of `value` from `offset` on.
+pub(super) fn bit_field<'a>(value: Bits<'a>, offset: Bits<'a>, count: Bits<'a>, signed: bool) -> Bits<'a> {
+    let (field, rest) = (value.shift_right(offset, signed), || count.constant(value.width.into(), value.width) - count);
+    if signed { (field << rest()).shift_right(rest(), true) } else { field & low_ones(count) }
+}
+
+/// The number of zeros that `count` finds before a one, or -1 if there is none.
+pub(super) fn first_one(value: Bits, count: Operator) -> Bits {
+    value.equals(0).select(value.constant(ones(32), 32), value.unary(count).low(32))
+}
+
+/// The distance from the top to the first one, or if `signed` to the first bit unlike the sign.
+pub(super) fn first_from_top(value: Bits, signed: bool) -> Bits {
+    let value = if signed { value ^ value.shift_right(u64::from(value.width - 1), true) } else { value };
+    first_one(value, Operator::LeadingZeros)
+}
+
+/// The bitwise function of `sources` whose values are the bits of `table`, with the first source most significant.
+fn truth_table<'a>(table: u64, sources: &[Bits<'a>]) -> Bits<'a> {
+    let (first, half) = (sources[0], 1 << (sources.len() - 1));
+    let cofactor = |table: u64| match &sources[1..] {
+        [] => first.constant((table & 1).wrapping_neg(), first.width),
+        rest => truth_table(table, rest),
+    };
+    first & cofactor(table >> half) | !first & cofactor(table)
+}
+
+/// Selectors 0 to 7 name a byte, 8 to 11 the sign of a half, 12 zero, and the rest all ones.
+fn permuted_byte<'a>(bytes: Bits<'a>, selector: Bits<'a>) -> Bits<'a> {
+    match selector.as_constant() {
+        Some(byte @ 0..8) => bytes.field(byte as u8 * 8, 8),
+        _ => {
+            let from = |bit: Bits<'a>| bytes >> bit.resize(64);
+            let sign = from((selector & 3) << 4 | 15).bit(0).extend(8, true);
+            let fixed = (!selector.equals(12)).extend(8, true);
+            selector.below(8).select(from(selector << 3).low(8), selector.below(12).select(sign, fixed))
+        }
+    }
+}
+
+/// The sum of the distances between the sources' fields; if `masked`, without those where the second is 0.
+fn absolute_differences(x: Sources, width: u8, masked: bool) -> Bits {
+    let pairs = x.int(Src0, 32).split(width).zip(x.int(Src1, 32).split(width));
+    pairs.fold(x.cx.constant(0, 32), |sum, (a, b)| {
+        let distance = (a.max(b, false) - a.min(b, false)).resize(32);
+        sum + if masked { b.is_nonzero().select(distance, 0) } else { distance }
+    })
+}

@@ -1,0 +1,170 @@
+//! Operations of the scalar unit, which also set SCC, EXEC and MODE.
+
+use gcn_tv_mir::Role::{Dst, Imm, Old, Src0, Src1};
+use gcn_tv_mir::{Generation, PhysReg};
+
+use super::compare::{compare, integer_relation};
+use super::integer::{Sum, bit_field, disjoint_or, first_from_top, first_one, low_ones, product, wrapped};
+use super::sources::Sources;
+use super::{Typed, around, float, plain_name};
+use crate::lower::bits::Bits;
+use crate::lower::context::Context;
+use crate::operator::{Operator, ones};
+
+/// The number of the hardware register MODE.
+const MODE_ID: u64 = 1;
+
+pub(in crate::lower) fn scalar(cx: Context) -> Option<()> {
+    let name = plain_name(cx, "S_")?;
+    if let Some(done) = mode_register(cx, name) {
+        return Some(done);
+    }
+    let name = Typed::parse(if name == "MUL_I64_I32" || name == "MUL_U64_U32" { "MUL_U64" } else { name })?;
+    match name.stem.split_once('_') {
+        None if name.stem == "MOV" => cx.move_operand(cx.result(Dst), cx.position(Src0)),
+        Some(("CMP", stem)) => cx.set_scc(compare(Sources::new(cx, None), Typed { stem, ..name })?),
+        Some(("CMPK", stem)) => {
+            cx.set_scc(integer_relation(cx.source(Src0, 32), short(cx, name.is_signed()), Typed { stem, ..name })?)
+        }
+        _ if name.letter == b'F' || name.stem.starts_with("CVT") => around(cx, |x| float::operation(x, name))?,
+        Some((stem, kind @ ("SAVEEXEC" | "WREXEC"))) => {
+            let exec = if name.width == 64 { PhysReg::EXEC } else { PhysReg::EXEC_LO }.into();
+            let old = cx.read(exec, name.width);
+            let new = logic(stem, cx.source(Src0, name.width), old)?;
+            cx.write(cx.result(Dst), if kind == "SAVEEXEC" { old } else { new });
+            cx.write(exec, new);
+            cx.set_scc(new.is_nonzero());
+        }
+        _ => {
+            let (value, scc) = integer(cx, name)?;
+            if let Some(value) = value {
+                cx.write(cx.result(Dst), value);
+            }
+            if let Some(scc) = scc {
+                cx.set_scc(scc);
+            }
+        }
+    }
+    Some(())
+}
+
+/// The 16-bit immediate.
+fn short(cx: Context, signed: bool) -> Bits {
+    cx.constant(cx.field(Imm), 16).extend(32, signed)
+}
+
+fn logic<'a>(stem: &str, a: Bits<'a>, b: Bits<'a>) -> Option<Bits<'a>> {
+    Some(match stem {
+        "AND" => a & b,
+        "OR" => a | b,
+        "XOR" => a ^ b,
+        "ANDN1" => !a & b,
+        "ANDN2" => a & !b,
+        "ORN1" => !a | b,
+        "ORN2" => a | !b,
+        "NAND" => !(a & b),
+        "NOR" => !(a | b),
+        "XNOR" => !(a ^ b),
+        _ => return None,
+    })
+}
+
+/// The result and the new SCC, as far as the operation has them.
+fn integer<'a>(cx: Context<'a>, name: Typed) -> Option<(Option<Bits<'a>>, Option<Bits<'a>>)> {
+    let (width, signed, none) = (name.width, name.is_signed(), cx.constant(0, 1));
+    let [a, b] = [Src0, Src1].map(|role| move || cx.source(role, width.max(32)));
+    let amount = |role| wrapped(cx.source(role, 32), width);
+    let current = || cx.read(cx.register(Dst), width);
+    let plain = |value| (Some(value), None);
+    let tested = |value: Bits<'a>| (Some(value), Some(value.is_nonzero()));
+    let additive = |sum: Sum<'a>| match width {
+        64 => plain(sum.value(cx)),
+        _ => (Some(sum.value(cx)), Some(if signed { sum.overflow() } else { sum.carry() })),
+    };
+    let magnitude = |value: Bits<'a>| value.sign().select(cx.constant(0, 32) - value, value);
+    Some(match name.stem {
+        "MOVK" => plain(short(cx, true)),
+        "CSELECT" => plain(cx.scc().select(a(), b())),
+        "CMOV" => plain(cx.scc().select(a(), current())),
+        "CMOVK" => plain(cx.scc().select(short(cx, true), current())),
+
+        "ADD" => additive(Sum::of(a(), b(), none)),
+        "ADDK" => additive(Sum::of(a(), short(cx, true), none)),
+        "ADDC" => additive(Sum::of(a(), b(), cx.scc())),
+        "SUB" => additive(Sum::difference(a(), b(), none)),
+        "SUBB" => additive(Sum::difference(a(), b(), cx.scc())),
+        "LSHL1_ADD" | "LSHL2_ADD" | "LSHL3_ADD" | "LSHL4_ADD" => {
+            let (a, b, shift) = (a(), b(), u64::from(name.stem.as_bytes()[4] - b'0'));
+            (Some((a << shift) + b), Some(((a.resize(64) << shift) + b.resize(64)).high(32).is_nonzero()))
+        }
+        "MUL" => plain(a() * b()),
+        "MULK" => plain(a() * short(cx, true)),
+        "MUL_HI" => plain(product(a(), b(), signed).high(32)),
+        "MIN" => (Some(a().min(b(), signed)), Some(a().less(b(), signed))),
+        "MAX" => (Some(a().max(b(), signed)), Some(!a().less(b(), signed))),
+        "ABS" => tested(magnitude(a())),
+        "ABSDIFF" => tested(magnitude(a() - b())),
+
+        "NOT" => tested(!a()),
+        "OR" => tested(disjoint_or(cx, a(), b())),
+        "AND" | "XOR" | "ANDN2" | "ORN2" | "NAND" | "NOR" | "XNOR" => tested(logic(name.stem, a(), b())?),
+        "LSHL" => tested(a() << amount(Src1)),
+        "LSHR" | "ASHR" => tested(a().shift_right(amount(Src1), signed)),
+        "BFE" => {
+            let count = cx.source(Src1, 32).field(16, 7).resize(width).min(u64::from(width), false);
+            tested(bit_field(a(), amount(Src1), count, signed))
+        }
+        "BFM" => plain(low_ones(amount(Src0)) << amount(Src1)),
+        "BITSET0" => plain(cx.source(Old, width) & !(cx.constant(1, width) << amount(Src0))),
+        "BITSET1" => plain(cx.source(Old, width) | cx.constant(1, width) << amount(Src0)),
+        "BITCMP0" => (None, Some(!(a() >> amount(Src1)).bit(0))),
+        "BITCMP1" => (None, Some((a() >> amount(Src1)).bit(0))),
+        "SEXT_I32" => plain(a().low(width).extend(32, true)),
+        "PACK_LL_B32" => plain(b().low(16).above(a().low(16))),
+        "PACK_LH_B32" => plain(b().high(16).above(a().low(16))),
+        "PACK_HL_B32" => plain(b().low(16).above(a().high(16))),
+        "PACK_HH_B32" => plain(b().high(16).above(a().high(16))),
+
+        "BREV" => plain(a().unary(Operator::Reverse)),
+        "BCNT0_I32" => tested((!a()).unary(Operator::CountOnes).low(32)),
+        "BCNT1_I32" => tested(a().unary(Operator::CountOnes).low(32)),
+        "FF0_I32" => plain(first_one(!a(), Operator::TrailingZeros)),
+        "FF1_I32" => plain(first_one(a(), Operator::TrailingZeros)),
+        "FLBIT" | "FLBIT_I32" => plain(first_from_top(a(), signed)),
+        "WQM" => tested(whole_quads(a())),
+        "QUADMASK" => tested(Bits::join(a().split(4).map(Bits::is_nonzero)).resize(width)),
+        "BITREPLICATE_B64" => plain(Bits::join(a().split(1).map(|bit| bit.extend(2, true)))),
+        _ => return None,
+    })
+}
+
+/// All four bits of each quad in which a mask has any.
+pub(in crate::lower) fn whole_quads(mask: Bits) -> Bits {
+    let pairs = mask | mask >> 1;
+    ((pairs | pairs >> 2) & 0x1111_1111_1111_1111) * 15
+}
+
+/// The instructions that read and write fields of MODE.
+fn mode_register(cx: Context, name: &str) -> Option<()> {
+    let mode = || cx.read(PhysReg::MODE.into(), 32);
+    let set = |value: Bits, offset: u64, size: u8| {
+        let mask = ones(size) << offset;
+        cx.write(PhysReg::MODE.into(), mode() & !mask | value << offset & mask);
+    };
+    let named_field = || {
+        let field = cx.field(Imm);
+        (field & 63 == MODE_ID).then_some((field >> 6 & 31, (field >> 11 & 31) as u8 + 1))
+    };
+    match name {
+        "ROUND_MODE" => set(short(cx, false), 0, 4),
+        "DENORM_MODE" => set(short(cx, false), 4, 4),
+        "SETREG_B32" | "SETREG_IMM32_B32" => {
+            named_field().map(|(offset, size)| set(cx.source(Src0, 32), offset, size))?
+        }
+        "GETREG_B32" if cx.generation() < Generation::Gfx12 => {
+            named_field().map(|(offset, size)| cx.write(cx.result(Dst), mode() >> offset & ones(size)))?
+        }
+        _ => return None,
+    }
+    Some(())
+}

@@ -1,0 +1,172 @@
+//! Blocks: their steps in order, and the copies that belong to their edges.
+
+use gcn_tv_mir::{BlockId, Dialect, Inst, Opcode, Operand, PhysReg, Reg};
+use rustc_hash::FxHashMap;
+
+use super::context::{Context, Lowered, Lowering};
+use super::place::{Kind, Place};
+use super::schedule::{Item, is_phi, schedule};
+use super::whole_wave::{Reach, reaches};
+use super::{Unsupported, control, events, instruction};
+use crate::program::Step;
+
+type Position = (BlockId, u32);
+
+/// One incoming value of a `PHI`.
+struct PhiSource {
+    phi: Position,
+    operand: usize,
+    hidden: Place,
+}
+
+pub(super) struct Blocks<'f> {
+    lowering: &'f Lowering<'f>,
+    observed: &'f [Reg],
+    reaches: FxHashMap<Position, Reach>,
+    hidden: FxHashMap<Position, Place>,
+    /// By predecessor.
+    phi_sources: Vec<Vec<PhiSource>>,
+    /// Stands in for the instruction of a step that has none.
+    nothing: Inst,
+}
+
+impl<'f> Blocks<'f> {
+    pub(super) fn new(lowering: &'f Lowering<'f>, observed: &'f [Reg]) -> Result<Self, Unsupported> {
+        let function = lowering.function;
+        let mut hidden = FxHashMap::default();
+        let mut phi_sources: Vec<_> = function.blocks.iter().map(|_| Vec::new()).collect();
+        for &block in &function.layout {
+            for (inst, position) in function[block].insts.iter().zip(0..).filter(|(inst, _)| is_phi(inst)) {
+                let mut slots = lowering.slots.borrow_mut();
+                let result = inst.regs().next().and_then(|result| slots.place(function, result));
+                let place = slots.hidden(result.ok_or_else(|| Unsupported::of(function, inst))?);
+                hidden.insert((block, position), place);
+                for (index, operand) in inst.operands.iter().enumerate().skip(2) {
+                    if let Operand::Block(from) = operand {
+                        phi_sources[from.index()].push(PhiSource {
+                            phi: (block, position),
+                            operand: index - 1,
+                            hidden: place,
+                        });
+                    }
+                }
+            }
+        }
+        let nothing = Inst::new(Opcode::named("BUNDLE", Dialect::default()), Vec::new());
+        Ok(Self { lowering, observed, reaches: reaches(function), hidden, phi_sources, nothing })
+    }
+
+    fn inst(&self, (block, position): Position) -> &Inst {
+        self.lowering.function[block].insts.get(position as usize).unwrap_or(&self.nothing)
+    }
+
+    fn reach(&self, at: Position) -> Reach {
+        self.reaches.get(&at).copied().unwrap_or_default()
+    }
+
+    /// Appends a step, and says whether control never gets past it.
+    fn append(&self, steps: &mut Vec<Step>, source: Position, lowered: Option<Lowered>) -> Result<bool, Unsupported> {
+        let Lowered { nodes, leaves } =
+            lowered.ok_or_else(|| Unsupported::of(self.lowering.function, self.inst(source)))?;
+        if !nodes.is_empty() {
+            steps.push(Step { source, nodes });
+        }
+        Ok(leaves)
+    }
+
+    fn write(
+        &self,
+        steps: &mut Vec<Step>,
+        at: Position,
+        write: impl FnOnce(Context) -> Option<()>,
+    ) -> Result<bool, Unsupported> {
+        self.append(steps, at, self.lowering.step(self.inst(at), self.reach(at), write))
+    }
+
+    /// The steps that set MODE on entry, and then go to `entry` if they are a block of their own.
+    pub(super) fn set_mode(&self, entry: BlockId, own_block: bool) -> Result<Vec<Step>, Unsupported> {
+        let mut steps = Vec::new();
+        self.write(&mut steps, (entry, 0), |cx| {
+            cx.write(PhysReg::MODE.into(), cx.initial_mode());
+            if own_block {
+                cx.leave(cx.always(), Some(entry));
+            }
+            Some(())
+        })?;
+        Ok(steps)
+    }
+
+    /// The steps of `block`, which the layout puts before `next`.
+    pub(super) fn lower(&self, block: BlockId, next: Option<BlockId>) -> Result<Vec<Step>, Unsupported> {
+        let contents = &self.lowering.function[block];
+        let mut steps = Vec::with_capacity(contents.insts.len() + 1);
+        for item in schedule(&contents.insts) {
+            let at = |position: usize| (block, position as u32);
+            let leaves = match item {
+                Item::Inst(position) => {
+                    let inst = &contents.insts[position];
+                    if !control::branches_later(inst) {
+                        self.copy_for_branch(&mut steps, block, inst)?;
+                    }
+                    let lowered = instruction(self.lowering, inst, self.reach(at(position)));
+                    self.append(&mut steps, at(position), lowered.map(|(lowered, _)| lowered))?
+                }
+                Item::PhiResult(position) => self.write(&mut steps, at(position), |cx| {
+                    cx.copy(cx.result_at(0), self.hidden[&at(position)]);
+                    Some(())
+                })?,
+                Item::PhiSources => {
+                    self.copy_sources(&mut steps, block, |source| source.hidden.kind != Kind::Scalar)?
+                }
+                Item::Restore(position) => self.write(&mut steps, at(position), control::restore_for_else)?,
+                Item::Branch(position) => {
+                    self.copy_for_branch(&mut steps, block, &contents.insts[position])?;
+                    self.write(&mut steps, at(position), control::pseudo_branch)?
+                }
+            };
+            if leaves {
+                return Ok(steps);
+            }
+        }
+
+        let is_branched_to =
+            |to| contents.insts.iter().any(|inst| inst.operands.contains(&Operand::Block(to)) && !is_phi(inst));
+        let successors = || contents.successors.iter().map(|successor| successor.block);
+        let next = successors().find(|&to| Some(to) == next).or_else(|| successors().find(|&to| !is_branched_to(to)));
+        if let Some(next) = next {
+            self.copy_scalars(&mut steps, block, next)?;
+        }
+        self.write(&mut steps, (block, contents.insts.len() as u32), |cx| {
+            match next {
+                Some(_) => cx.leave(cx.always(), next),
+                None => events::just_end(cx, self.observed),
+            }
+            Some(())
+        })?;
+        Ok(steps)
+    }
+
+    fn copy_for_branch(&self, steps: &mut Vec<Step>, block: BlockId, inst: &Inst) -> Result<(), Unsupported> {
+        control::targets(inst).try_for_each(|to| self.copy_scalars(steps, block, to))
+    }
+
+    /// Scalar copies ignore EXEC, so they may wait for the branch, and see what terminators define.
+    fn copy_scalars(&self, steps: &mut Vec<Step>, block: BlockId, to: BlockId) -> Result<(), Unsupported> {
+        self.copy_sources(steps, block, |source| source.hidden.kind == Kind::Scalar && source.phi.0 == to).map(drop)
+    }
+
+    fn copy_sources(
+        &self,
+        steps: &mut Vec<Step>,
+        block: BlockId,
+        wanted: impl Fn(&PhiSource) -> bool,
+    ) -> Result<bool, Unsupported> {
+        for source in self.phi_sources[block.index()].iter().filter(|source| wanted(source)) {
+            self.write(steps, source.phi, |cx| {
+                cx.move_operand(source.hidden, source.operand);
+                Some(())
+            })?;
+        }
+        Ok(false)
+    }
+}

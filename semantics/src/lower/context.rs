@@ -1,0 +1,277 @@
+//! The instruction that is being lowered, and the step that it becomes.
+//!
+//! Writes are held back until the step ends, so every read sees the state before the instruction, EXEC included.
+//!
+//! Whatever meets an operand or a modifier that it cannot give a meaning to [gives up](Context::give_up), and the
+//! instruction is lowered again in a tier that claims less.
+
+use std::cell::{Cell, OnceCell, RefCell};
+
+use gcn_tv_mir::{BlockId, Feature, Function, Generation, Inst, PhysReg, Reg, Role};
+use rustc_hash::FxHashSet;
+
+use super::bits::{Bits, Nodes};
+use super::place::{Place, Slots};
+use super::real::{MODE_FIELDS_WIDTH, mode_fields};
+use super::whole_wave::Reach;
+use crate::operator::Operator;
+use crate::program::{Assumption, Core, Event, EventKind, Given, Nature, Node, Op, Value};
+
+/// What is kept while a function is lowered.
+pub(super) struct Lowering<'f> {
+    pub(super) function: &'f Function,
+    pub(super) slots: RefCell<Slots>,
+    /// Whether some instruction writes MODE. Otherwise modes are constants.
+    pub(super) mode_changes: bool,
+    /// Whether `si-wqm` has already switched on the lanes of whole-wave code.
+    pub(super) enters_whole_wave: bool,
+    /// Whether the sign of any floating-point zero is free, which `si-fold-operands` uses for output modifiers.
+    pub(super) ignores_zero_signs: bool,
+    physical_dwords: OnceCell<Vec<PhysReg>>,
+    else_mask: OnceCell<Place>,
+    pub(super) step: StepInProgress,
+}
+
+#[derive(Default)]
+pub(super) struct StepInProgress {
+    pub(super) nodes: Nodes,
+    /// The pieces written, with their values and lanes.
+    pub(super) writes: RefCell<Vec<(Place, Value, Value)>>,
+    /// The values chosen for pieces of `undef` operands.
+    pub(super) chosen: RefCell<Vec<(Place, Value)>>,
+    exits: RefCell<Vec<Op>>,
+    lane: Cell<Option<Value>>,
+    active: Cell<Option<Value>>,
+    /// Whether control never gets past the step.
+    leaves: Cell<bool>,
+    gave_up: Cell<bool>,
+}
+
+/// A finished step.
+pub(super) struct Lowered {
+    pub(super) nodes: Vec<Node>,
+    /// Whether control never gets past it.
+    pub(super) leaves: bool,
+}
+
+impl<'f> Lowering<'f> {
+    pub(super) fn new(function: &'f Function) -> Self {
+        let writes_mode = |inst: &Inst| {
+            inst.opcode.implicit_defs.contains(&PhysReg::MODE)
+                || inst.regs().any(|reg| reg.is_def() && reg.reg == PhysReg::MODE.into())
+        };
+        Self {
+            function,
+            slots: Slots::new(function).into(),
+            mode_changes: function.insts().any(writes_mode),
+            enters_whole_wave: function.insts().any(|inst| inst.opcode.operation == "ENTER_STRICT_WWM"),
+            ignores_zero_signs: !function.mode.ieee && function.attribute("no-signed-zeros-fp-math") == Some("true"),
+            physical_dwords: OnceCell::new(),
+            else_mask: OnceCell::new(),
+            step: StepInProgress::default(),
+        }
+    }
+
+    /// The step that `write` builds, unless it gives up.
+    pub(super) fn step(&self, inst: &Inst, reach: Reach, write: impl FnOnce(Context) -> Option<()>) -> Option<Lowered> {
+        let step = &self.step;
+        let finished = write(Context { lowering: self, inst, reach }).is_some() & !step.gave_up.take();
+        for (piece, value, lanes) in step.writes.borrow_mut().drain(..) {
+            step.nodes.effect(Op::Write { cell: self.slots.borrow_mut().cell(piece), value, lanes });
+        }
+        for exit in step.exits.borrow_mut().drain(..) {
+            step.nodes.effect(exit);
+        }
+        step.chosen.borrow_mut().clear();
+        step.lane.set(None);
+        step.active.set(None);
+        Some(Lowered { nodes: step.nodes.take(), leaves: step.leaves.take() }).filter(|_| finished)
+    }
+
+    /// Where `SI_ELSE` keeps EXEC from the top of its block to the end.
+    pub(super) fn else_mask(&self) -> Place {
+        *self.else_mask.get_or_init(|| self.slots.borrow_mut().hidden(self.function.target.exec().into()))
+    }
+
+    /// The 32-bit physical registers that the function names or implies.
+    pub(super) fn physical_dwords(&self) -> &[PhysReg] {
+        self.physical_dwords.get_or_init(|| {
+            let named =
+                self.function.insts().flat_map(Inst::regs).map(|operand| operand.reg).filter_map(Reg::as_physical);
+            let dwords = named.chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]).flat_map(|reg| {
+                (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1))
+            });
+            let mut dwords: Vec<_> = dwords.collect::<FxHashSet<_>>().into_iter().collect();
+            dwords.sort_unstable();
+            dwords
+        })
+    }
+}
+
+/// One instruction of a function that is being lowered.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub(super) lowering: &'a Lowering<'a>,
+    pub(super) inst: &'a Inst,
+    reach: Reach,
+}
+
+impl<'a> Context<'a> {
+    /// Another instruction within the same step.
+    pub(super) fn within(self, inst: &'a Inst) -> Self {
+        Self { inst, ..self }
+    }
+
+    pub(super) fn function(self) -> &'a Function {
+        self.lowering.function
+    }
+
+    pub(super) fn generation(self) -> Generation {
+        self.function().target.generation()
+    }
+
+    pub(super) fn target_has(self, feature: Feature) -> bool {
+        self.function().target.has(feature)
+    }
+
+    pub(super) fn wave_size(self) -> u8 {
+        self.function().target.wave_size() as u8
+    }
+
+    /// Whether the opcode has an operand for `role`.
+    pub(super) fn has(self, role: Role) -> bool {
+        self.inst.opcode.position(role).is_some()
+    }
+
+    /// A control field. One that the opcode lacks is 0.
+    pub(super) fn field(self, role: Role) -> u64 {
+        let Some(index) = self.inst.opcode.position(role) else { return 0 };
+        let field = self.inst.operands.get(index).and_then(|operand| operand.as_imm());
+        field.unwrap_or_else(|| self.give_up(0)) as u64
+    }
+
+    /// Drops the step once it is finished, and meanwhile goes on with `placeholder`.
+    pub(super) fn give_up<T>(self, placeholder: T) -> T {
+        self.lowering.step.gave_up.set(true);
+        placeholder
+    }
+
+    pub(super) fn nodes(self) -> &'a Nodes {
+        &self.lowering.step.nodes
+    }
+
+    pub(super) fn constant(self, bits: u64, width: u8) -> Bits<'a> {
+        self.nodes().constant(bits, width)
+    }
+
+    pub(super) fn always(self) -> Bits<'a> {
+        self.constant(1, 1)
+    }
+
+    pub(super) fn given(self, given: Given) -> Bits<'a> {
+        let width = if matches!(given, Given::Named(_)) { 64 } else { 32 };
+        self.nodes().push(Op::Given(given.into()), width, false)
+    }
+
+    fn once(self, cache: &Cell<Option<Value>>, op: Op, width: u8) -> Bits<'a> {
+        let value = cache.get().unwrap_or_else(|| self.nodes().push(op, width, true).value());
+        cache.set(Some(value));
+        self.nodes().get(value)
+    }
+
+    pub(super) fn lane(self) -> Bits<'a> {
+        self.once(&self.lowering.step.lane, Op::Lane, 32)
+    }
+
+    /// The lane's bit of EXEC.
+    pub(super) fn exec_bit(self) -> Bits<'a> {
+        self.once(&self.lowering.step.active, Op::Active, 1)
+    }
+
+    /// Whether the instruction runs on the lane.
+    pub(super) fn active(self) -> Bits<'a> {
+        match self.reach {
+            Reach::Exec => self.exec_bit(),
+            Reach::Quads => {
+                let partner = |flip| self.exec_bit().at_lane(self.lane() ^ flip);
+                self.exec_bit() | partner(1) | partner(2) | partner(3)
+            }
+            Reach::Wave => self.always(),
+        }
+    }
+
+    /// The first active lane, or lane 0 if there is none; and the lanes among which it is sure to be.
+    pub(super) fn first_lane(self) -> (Bits<'a>, Bits<'a>) {
+        let mask = self.active().ballot(self.wave_size());
+        let first = mask.unary(Operator::TrailingZeros).low(32) & u64::from(self.wave_size() - 1);
+        (first, self.active() | mask.equals(0) & self.lane().equals(0))
+    }
+
+    /// The fields of MODE that govern floating point.
+    pub(super) fn mode_fields(self) -> Bits<'a> {
+        match self.lowering.mode_changes {
+            true => self.read(PhysReg::MODE.into(), 32).low(MODE_FIELDS_WIDTH),
+            false => self.constant(mode_fields(self.function().mode), MODE_FIELDS_WIDTH),
+        }
+    }
+
+    /// MODE on entry.
+    pub(super) fn initial_mode(self) -> Bits<'a> {
+        let rest = self.given(Given::Named("$mode".into())).low(32 - MODE_FIELDS_WIDTH);
+        rest.above(self.constant(mode_fields(self.function().mode), MODE_FIELDS_WIDTH))
+    }
+
+    pub(super) fn assume(self, holds: Bits<'a>, lanes: Bits<'a>, assumption: Assumption) {
+        self.nodes().effect(Op::Assume { holds: holds.value(), lanes: lanes.value(), assumption });
+    }
+
+    /// An unknown function of the lane's own `args`, or with `across` of all those lanes' arguments.
+    pub(super) fn core(self, name: &str, args: &[Bits<'a>], across: Option<Bits<'a>>, nature: Nature) -> Results<'a> {
+        let per_lane = across.is_some() || args.iter().any(|arg| arg.per_lane);
+        let core = Core { name: name.into(), args: values(args), across: across.map(Bits::value), nature };
+        Results { nodes: self.nodes(), of: self.nodes().push(Op::Core(core.into()), 0, per_lane).value(), per_lane }
+    }
+
+    pub(super) fn event(
+        self,
+        name: &str,
+        args: &[Bits<'a>],
+        lanes: Bits<'a>,
+        kind: EventKind,
+        nature: Nature,
+    ) -> Results<'a> {
+        let event = Event { name: name.into(), args: values(args), lanes: lanes.value(), kind, nature };
+        Results { nodes: self.nodes(), of: self.nodes().effect(Op::Event(event.into())), per_lane: true }
+    }
+
+    /// Goes to a block, or with `None` ends the run, `when` a shared bit is set.
+    pub(super) fn leave(self, when: Bits<'a>, to: Option<BlockId>) {
+        let step = &self.lowering.step;
+        step.leaves.set(when.as_constant() == Some(1));
+        let when = when.value();
+        step.exits.borrow_mut().push(to.map_or(Op::Stop { when }, |to| Op::Jump { when, to }));
+    }
+}
+
+fn values(args: &[Bits]) -> Vec<Value> {
+    args.iter().map(|arg| arg.value()).collect()
+}
+
+/// The results of a core or an event.
+#[derive(Clone, Copy)]
+pub(super) struct Results<'a> {
+    nodes: &'a Nodes,
+    of: Value,
+    per_lane: bool,
+}
+
+impl<'a> Results<'a> {
+    pub(super) fn get(self, index: u32, width: u8) -> Bits<'a> {
+        self.nodes.push(Op::Result(self.of, index), width, self.per_lane)
+    }
+
+    /// The results that all lanes share.
+    pub(super) fn shared(self) -> Self {
+        Self { per_lane: false, ..self }
+    }
+}

@@ -1,0 +1,56 @@
+//! Elements of a register tuple, chosen at run time.
+//!
+//! An index beyond the tuple reaches some other register. As in LLVM, whose `extractelement` and `insertelement` these
+//! instructions stand for, a read then gives any value and a write is of no concern.
+
+use gcn_tv_mir::{PhysReg, Role};
+
+use super::bits::Bits;
+use super::context::Context;
+use super::place::Place;
+
+/// LLVM's number for the subregister index `sub0`. The others change between releases.
+const SUB0: u64 = 3;
+
+pub(super) fn lower(cx: Context) -> Option<()> {
+    let operation = cx.inst.opcode.operation;
+    let starts = |prefix| operation.starts_with(prefix);
+    let m0 = || cx.read(cx.implied(PhysReg::M0), 32);
+    let from_first = |index| (cx.field(Role::Imm) == SUB0).then_some(index);
+    let displaced = || cx.source(Role::Src1, 32) + cx.field(Role::Offset);
+    let insert = |index, value| write(cx, cx.result(Role::Dst), cx.register(Role::Src0), index, cx.source(value, 32));
+    match operation {
+        _ if starts("SI_INDIRECT_SRC") => read(cx, cx.register(Role::Src0), displaced()),
+        _ if starts("SI_INDIRECT_DST") => insert(displaced(), Role::Src2),
+        _ if starts("V_INDIRECT_REG_READ") => read(cx, cx.register(Role::Src0), from_first(cx.source(Role::Src1, 32))?),
+        _ if starts("V_INDIRECT_REG_WRITE_GPR_IDX") => insert(from_first(cx.source(Role::Src2, 32))?, Role::Src1),
+        _ if operation.contains("INDIRECT_REG_WRITE_MOVREL_B32") => insert(from_first(m0())?, Role::Src1),
+        "S_MOVRELS_B32" | "V_MOVRELS_B32" => {
+            let (tuple, first) = listed_tuple(cx, cx.register(Role::Src0))?;
+            read(cx, tuple, m0() + first);
+        }
+        "S_MOVRELD_B32" | "V_MOVRELD_B32" => {
+            let (tuple, first) = listed_tuple(cx, cx.register_at(0)?)?;
+            write(cx, tuple, tuple, m0() + first, cx.source(Role::Src0, 32));
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+/// The tuple among the implicit uses that `element` is a part of, and its index there.
+fn listed_tuple(cx: Context, element: Place) -> Option<(Place, u64)> {
+    let mut tuples = cx.inst.regs().filter(|it| it.is_implicit() && !it.is_def()).map(|operand| cx.place(operand));
+    tuples.find_map(|tuple| Some((tuple, (0..tuple.dwords()).find(|&at| tuple.dword(at).contains(element))?.into())))
+}
+
+fn read<'a>(cx: Context<'a>, tuple: Place, index: Bits<'a>) {
+    let beyond = cx.read(tuple.after(tuple.halves), 32);
+    let choose = |other, at: u16| index.equals(u64::from(at)).select(cx.read(tuple.dword(at), 32), other);
+    cx.write(cx.result(Role::Dst), (0..tuple.dwords()).fold(beyond, choose));
+}
+
+fn write<'a>(cx: Context<'a>, to: Place, from: Place, index: Bits<'a>, value: Bits<'a>) {
+    let element = |at: u16| index.equals(u64::from(at)).select(value, cx.read(from.dword(at), 32));
+    cx.write_dwords(to, (0..to.dwords()).map(element));
+}

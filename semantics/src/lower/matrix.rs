@@ -1,0 +1,77 @@
+//! MFMA and WMMA: one function of all lanes' operands, which a [`Matrix`] computes where it knows the shape.
+
+use gcn_tv_mir::{Generation, Role, ValueType};
+
+use super::context::Context;
+use super::opaque::Call;
+use crate::float::Format;
+use crate::model::{Element, Layout, Matrix, Model};
+use crate::program::{Assumption, Nature};
+
+const MATRICES: [Role; 3] = [Role::Src0, Role::Src1, Role::Src2];
+const MODIFIERS: [Role; 3] = [Role::Src0Modifiers, Role::Src1Modifiers, Role::Src2Modifiers];
+
+pub(super) fn lower(cx: Context) -> Option<()> {
+    let opcode = cx.inst.opcode;
+    let dwords = |role| opcode.spec(role).map_or(0, |spec| spec.bits / 32);
+    let mut call = Call::for_core(cx);
+    for role in MATRICES {
+        let index = cx.position(role);
+        match opcode.spec(role)?.ty {
+            ValueType::F16 | ValueType::Bf16 if cx.register_at(index).is_none() => {
+                let element = cx.source_at(index, 16);
+                call.args.extend((0..dwords(role)).map(|_| element.above(element)));
+            }
+            ty => call.args.extend(cx.source_dwords(index, dwords(role), if ty == ValueType::F64 { 64 } else { 32 })),
+        }
+    }
+    call.explicit(|role| !MATRICES.contains(&role));
+    call.implied();
+
+    cx.assume(cx.active(), cx.always(), Assumption::FullWave);
+    let model = shape(cx).filter(|matrix| matrix.factor_dwords() == dwords(Role::Src0).into());
+    let nature = model.map_or(Nature::Unmodelled, |matrix| Nature::Modelled(Model::Matrix(matrix)));
+    let results = cx.core(&call.name, &call.args, Some(cx.active()), nature);
+    cx.write_dwords(cx.result(Role::Dst), (0..dwords(Role::Dst).into()).map(|dword| results.get(dword, 32)));
+    Some(())
+}
+
+/// Reads a name such as `V_MFMA_F32_32X32X8F16` or `V_WMMA_I32_16X16X16_IU8`.
+fn shape(cx: Context) -> Option<Matrix> {
+    let opcode = cx.inst.opcode;
+    let (family, rest) = opcode.operation.strip_prefix("V_")?.split_once('_')?;
+    let (accumulator, rest) = rest.split_once('_')?;
+    let mut sides = rest.splitn(3, 'X');
+    let (size, rest): (u8, _) = (sides.next()?.parse().ok()?, sides.nth(1)?);
+    let (depth, factors) = rest.split_at(rest.find(|digit: char| !digit.is_ascii_digit())?);
+
+    // On mixed-sign operations the first modifier bit says "signed". The bit for `op_sel_hi` means nothing.
+    let modifiers = MODIFIERS.map(|role| cx.field(role) & !8);
+    let element = |name, index: usize| match (name, modifiers[index]) {
+        ("F16", 0) => Some(Element::Float(Format::F16)),
+        ("BF16" | "BF16_1K", 0) => Some(Element::Float(Format::Bf16)),
+        ("F32", 0) => Some(Element::Float(Format::F32)),
+        ("F64", 0) => Some(Element::Float(Format::F64)),
+        ("I32", 0) => Some(Element::Signed(32)),
+        ("I8", 0) | ("IU8", 1) => Some(Element::Signed(8)),
+        ("IU8", 0) => Some(Element::Unsigned(8)),
+        _ => None,
+    };
+    let factors = factors.trim_start_matches('_');
+    let elements = [element(factors, 0)?, element(factors, 1)?, element(accumulator, 2)?];
+    let layout = match family {
+        "MFMA" => {
+            let [cbsz, abid, blgp] = [Role::Cbsz, Role::Abid, Role::Blgp].map(|role| cx.field(role).min(255) as u8);
+            let held = usize::from(opcode.spec(Role::Dst)?.bits) * 64 / elements[2].width();
+            let blocks = (held / usize::from(size).pow(2)) as u8;
+            let is_defined = u32::from(cbsz) <= blocks.checked_ilog2()? && abid < 1 << cbsz && blgp < 8;
+            (is_defined && cx.wave_size() == 64).then_some(Layout::Cdna { blocks, cbsz, abid, blgp })?
+        }
+        // On gfx11 a 16-bit result fills half of each register, and what happens to the other half is not modelled.
+        "WMMA" if cx.generation() == Generation::Gfx11 && elements[2].width() == 32 => Layout::Rdna3,
+        "WMMA" if cx.generation() == Generation::Gfx12 => Layout::Rdna4,
+        _ => return None,
+    };
+    let matrix = Matrix { layout, wave_size: cx.wave_size(), size, depth: depth.parse().ok()?, elements };
+    (cx.field(Role::Clamp) == 0 && opcode.exists_on(cx.function().target)).then_some(matrix)
+}

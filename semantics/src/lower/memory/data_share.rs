@@ -1,0 +1,50 @@
+//! LDS and GDS.
+
+use gcn_tv_mir::{Generation, PhysReg, Role};
+
+use super::atomic::Atomic;
+use super::{Location, Transfer};
+use crate::lower::context::Context;
+use crate::operator::ones;
+use crate::program::Space;
+
+pub(super) fn lower(cx: Context) -> Option<()> {
+    let name = cx.inst.opcode.operation.strip_prefix("DS_")?;
+    let (kind, rest) = name.split_once('_')?;
+    match kind {
+        "READ" | "WRITE" => {
+            let transfer = Transfer::parse(rest.strip_prefix("ADDTID_").unwrap_or(rest))?;
+            let offset = cx.field(Role::Offset) & 0xffff;
+            transfer.run(&location(cx, move |position| offset + position));
+        }
+        "READ2" | "WRITE2" | "READ2ST64" | "WRITE2ST64" => {
+            let transfer = Transfer::parse(rest)?;
+            let size = u64::from(transfer.count) * 4;
+            let stride = if kind.ends_with("ST64") { 64 * size } else { size };
+            let offsets = [Role::Offset0, Role::Offset1].map(|role| (cx.field(role) & 0xff) * stride);
+            transfer.run(&location(cx, move |position| offsets[(position / size) as usize] + position % size));
+        }
+        _ => {
+            let (atomic, offset) = (Atomic::parse(&name.replace("_RTN", ""))?, cx.field(Role::Offset) & 0xffff);
+            atomic.run(&location(cx, move |position| offset + position));
+        }
+    }
+    Some(())
+}
+
+/// `offset` gives the constant part of the address of each position within the data.
+fn location<'a>(cx: Context<'a>, offset: impl Fn(u64) -> u64 + 'a) -> Location<'a> {
+    let m0 = || cx.read(cx.implied(PhysReg::M0), 32);
+    let base = if cx.has(Role::VAddr) { cx.source(Role::VAddr, 32) } else { (m0() & 0xffff) + (cx.lane() << 2) };
+    if cx.field(Role::Gds) != 0 {
+        // M0 holds the start and the size of the wave's part of GDS.
+        let (start, size) = (base + (m0() >> 16), m0() & 0xffff);
+        return Location::new(cx, Space::Region, move |at, _| (start + offset(at), (base + offset(at)).below(size)));
+    }
+    // Before gfx9, M0 is the size of LDS, and compilers set it to -1 for no limit.
+    let limit = (cx.generation() < Generation::Gfx9).then(m0);
+    Location::new(cx, Space::Shared, move |at, _| {
+        let address = base + offset(at);
+        (address, limit.map_or(cx.always(), |limit| limit.equals(ones(32)) | address.below(limit)))
+    })
+}

@@ -1,0 +1,88 @@
+//! Loads that go through the texture unit: images, and buffers in a format that is not modelled.
+//!
+//! Each channel is a load from an address that is an arbitrary function of the descriptors, the coordinates and the
+//! channel. So equal requests give equal values until something stores to global memory, and nothing else is known. The
+//! channel mask is no part of the request, which lets two loads merge.
+
+use gcn_tv_mir::{Addressing, Effects, Feature, Role};
+
+use super::{Location, buffer};
+use crate::lower::bits::Bits;
+use crate::lower::context::Context;
+use crate::lower::opaque::Call;
+use crate::program::{EventKind, Nature, Space};
+
+/// The number of the result that `tfe` and `lwe` add.
+const STATUS: u32 = 255;
+
+pub(super) fn lower(cx: Context) -> Option<()> {
+    let opcode = cx.inst.opcode;
+    if opcode.effects.contains(Effects::STORES) {
+        let mut call = Call::for_event(cx, cx.active());
+        call.explicit(|_| true);
+        let results = cx.event(&call.name, &call.args, cx.active(), EventKind::Synchronizing, Nature::Arbitrary);
+        cx.write_results(results, |operand| !operand.is_implicit());
+        return Some(());
+    }
+    let mut call = Call::for_core(cx);
+    call.explicit(|role| !matches!(role, Role::Dmask | Role::CachePolicy));
+    let mask = (cx.field(Role::Dmask) as u32 & 15).max(1);
+    // A gather gives one channel of four texels.
+    let channels: Vec<_> = match opcode.has_word("GATHER4") || opcode.has_word("MSAA") {
+        true => (0..4).map(|texel| mask << 2 | texel).collect(),
+        false => (0..4).filter(|channel| mask >> channel & 1 != 0).collect(),
+    };
+    let has_status = cx.field(Role::Tfe) | cx.field(Role::Lwe) != 0;
+    fetch(cx, call, &channels, cx.field(Role::D16) != 0, has_status, Nature::Arbitrary);
+    Some(())
+}
+
+/// A buffer load whose name ends in `name`, unless it keeps a half of its result.
+pub(super) fn formatted_load(cx: Context, name: &str) -> Option<()> {
+    let letters = name.strip_prefix("FORMAT_")?.split('_').find(|word| word.starts_with('X'))?;
+    if !cx.has(Role::Dst) || cx.has(Role::Old) || cx.inst.opcode.addressing == Addressing::Address64 {
+        return None;
+    }
+    let (is_half, has_status) = (name.contains("D16"), name.contains("TFE") || cx.field(Role::Tfe) != 0);
+    let (index, offset) = buffer::index_and_offset(cx);
+    let mut call = Call::for_core(cx);
+    call.name += &format!(" {:?}", cx.inst.opcode.addressing);
+    call.args.extend([index, offset]);
+    call.explicit(|role| !matches!(role, Role::VAddr | Role::CachePolicy));
+    fetch(cx, call, &(0..letters.len() as u32).collect::<Vec<_>>(), is_half, has_status, Nature::Unmodelled);
+    Some(())
+}
+
+fn fetch<'a>(cx: Context<'a>, mut call: Call<'a>, channels: &[u32], is_half: bool, has_status: bool, nature: Nature) {
+    let effects = cx.inst.opcode.effects;
+    if let Some(old) = cx.tied().filter(|_| has_status).and_then(|index| cx.register_at(index)) {
+        // A failed request leaves the channels as they were.
+        call.register(old);
+    }
+    let request = cx.core(&call.name, &call.args, effects.contains(Effects::CROSS_LANE).then(|| cx.active()), nature);
+    let width = if is_half { 16 } else { 32 };
+    let wanted: Vec<_> =
+        channels.iter().map(|&channel| (channel, width)).chain(has_status.then_some((STATUS, 32))).collect();
+    let mut values: Vec<Bits> = if effects.contains(Effects::LOADS) {
+        let addresses: Vec<_> = wanted.iter().map(|&(channel, _)| request.get(channel, 64)).collect();
+        let location =
+            Location::new(cx, Space::Image, move |position, _| (addresses[position as usize / 4], cx.always()));
+        let pieces: Vec<_> =
+            wanted.iter().zip(0..).map(|(&(_, width), index)| location.piece(index * 4, width)).collect();
+        location.announce(&pieces, &[], false);
+        pieces.into_iter().zip(&wanted).map(|(piece, &(_, width))| location.load(piece, width)).collect()
+    } else {
+        wanted.iter().map(|&(channel, width)| request.get(channel, width)).collect()
+    };
+
+    let status = if has_status { values.pop() } else { None };
+    let stride = if is_half && !cx.target_has(Feature::UnpackedD16) { 1 } else { 2 };
+    let mut rest = cx.result(Role::Dst);
+    for &value in &values {
+        cx.write(rest.part(0, stride), value);
+        rest = rest.after(stride);
+    }
+    let padding = values.len() as u16 * stride % 2;
+    cx.undefine(rest.part(0, padding));
+    cx.write_dwords(rest.after(padding), status);
+}

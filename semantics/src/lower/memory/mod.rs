@@ -1,0 +1,238 @@
+//! Loads, stores and atomics.
+//!
+//! An instruction's name says what it moves, and its family says [where](Location). Each dword is an access of its own,
+//! whose address is a base plus a constant, so a merged access consists of the same pieces as those that it replaces.
+
+mod atomic;
+mod buffer;
+mod data_share;
+mod format;
+mod image;
+
+use gcn_tv_mir::{Addressing, Effects, Encoding, Generation, MemFlags, Role};
+
+use super::bits::Bits;
+use super::context::Context;
+use crate::program::{Access, EventKind, Nature, Op, Space};
+
+/// The bit of a cache policy operand by which LLVM marks a buffer access as volatile.
+const VOLATILE: u64 = 1 << 31;
+
+/// Where some bytes of an instruction's data lie.
+#[derive(Clone, Copy)]
+struct Piece<'a> {
+    address: Bits<'a>,
+    /// Out of range, a load gives 0 and a store does nothing.
+    in_range: Bits<'a>,
+    /// Its offset within the data.
+    position: u32,
+}
+
+/// Where an instruction's data lies.
+struct Location<'a> {
+    cx: Context<'a>,
+    space: Space,
+    /// The address of so many bytes at an offset within the data, and whether they are in range.
+    find: Box<dyn Fn(u64, u64) -> (Bits<'a>, Bits<'a>) + 'a>,
+}
+
+impl<'a> Location<'a> {
+    fn new(cx: Context<'a>, space: Space, find: impl Fn(u64, u64) -> (Bits<'a>, Bits<'a>) + 'a) -> Self {
+        Self { cx, space, find: Box::new(find) }
+    }
+
+    /// Data that starts `offset` bytes after `base`, without a range.
+    fn linear(cx: Context<'a>, space: Space, base: Bits<'a>, offset: u64) -> Self {
+        Self::new(cx, space, move |position, _| (base + offset.wrapping_add(position), cx.always()))
+    }
+
+    fn piece(&self, position: u32, width: u8) -> Piece<'a> {
+        let (address, in_range) = (self.find)(position.into(), (width / 8).into());
+        Piece { address, in_range, position }
+    }
+
+    fn lanes(&self) -> Bits<'a> {
+        if self.cx.inst.opcode.encoding == Encoding::ScalarMemory { self.cx.always() } else { self.cx.active() }
+    }
+
+    fn access(&self, piece: Piece<'a>) -> Box<Access> {
+        let (address, lanes) = (piece.address.value(), (self.lanes() & piece.in_range).value());
+        let policy = (self.cx.field(Role::CachePolicy) & !VOLATILE) as u32;
+        Box::new(Access { space: self.space, address, lanes, policy, position: piece.position })
+    }
+
+    fn load(&self, piece: Piece<'a>, width: u8) -> Bits<'a> {
+        let per_lane = self.cx.inst.opcode.encoding != Encoding::ScalarMemory;
+        piece.in_range.select(self.cx.nodes().push(Op::Load(self.access(piece)), width, per_lane), 0)
+    }
+
+    fn store(&self, piece: Piece<'a>, value: Bits<'a>) {
+        self.cx.nodes().effect(Op::Store(self.access(piece), value.value()));
+    }
+
+    /// Starts an access that is volatile or atomic with its event.
+    fn announce(&self, pieces: &[Piece<'a>], data: &[Bits<'a>], modifies: bool) {
+        let (cx, memory) = (self.cx, &self.cx.inst.memory);
+        let ordering = memory.iter().find_map(|operand| operand.ordering.as_deref());
+        let policy = cx.field(Role::CachePolicy);
+        let kind = if modifies || ordering.is_some() {
+            EventKind::Atomic
+        } else if policy & VOLATILE != 0 || memory.iter().any(|operand| operand.flags.contains(MemFlags::VOLATILE)) {
+            EventKind::Volatile
+        } else {
+            return;
+        };
+        // Whether an atomic returns a value is no concern of memory.
+        let operation = cx.inst.opcode.operation.replace("_RTN", "");
+        let name = format!("{operation} {} {}", ordering.unwrap_or("unordered"), policy & !u64::from(modifies));
+        let args: Vec<_> = pieces.iter().map(|piece| piece.address).chain(data.iter().copied()).collect();
+        cx.event(&name, &args, self.lanes(), kind, Nature::Arbitrary);
+    }
+
+    /// Loads values of `width` bits that follow one another.
+    fn load_all(&self, count: u32, width: u8) -> Vec<Bits<'a>> {
+        let pieces: Vec<_> = (0..count).map(|index| self.piece(index * u32::from(width / 8), width)).collect();
+        self.announce(&pieces, &[], false);
+        pieces.into_iter().map(|piece| self.load(piece, width)).collect()
+    }
+
+    /// Stores values of one width that follow one another.
+    fn store_all(&self, data: &[Bits<'a>]) {
+        let piece = |(value, index): (&Bits, u32)| self.piece(index * u32::from(value.width / 8), value.width);
+        let pieces: Vec<_> = data.iter().zip(0..).map(piece).collect();
+        self.announce(&pieces, data, false);
+        pieces.into_iter().zip(data).for_each(|(piece, &value)| self.store(piece, value));
+    }
+}
+
+/// What a plain load or store moves.
+#[derive(Clone, Copy)]
+struct Transfer {
+    count: u16,
+    width: u8,
+    signed: bool,
+    /// The half of the register, if it is not the whole: 0 or 1.
+    half: Option<u16>,
+}
+
+impl Transfer {
+    /// Reads the end of a name: `DWORDX2`, `B64`, `SBYTE_D16_HI`.
+    fn parse(name: &str) -> Option<Self> {
+        let (ty, half) = match name.split_once('_') {
+            None => (name, None),
+            Some((ty, "D16")) => (ty, Some(0)),
+            Some((ty, "D16_HI")) => (ty, Some(1)),
+            Some(_) => return None,
+        };
+        let (count, width) = match ty {
+            "BYTE" | "UBYTE" | "SBYTE" | "B8" | "U8" | "I8" => (1, 8),
+            "SHORT" | "USHORT" | "SSHORT" | "B16" | "U16" | "I16" => (1, 16),
+            "DWORD" => (1, 32),
+            _ => match ty.strip_prefix("DWORDX") {
+                Some(count) => (count.parse().ok()?, 32),
+                None => (ty.strip_prefix('B')?.parse::<u16>().ok()? / 32, 32),
+            },
+        };
+        Some(Self { count, width, signed: matches!(ty, "SBYTE" | "SSHORT" | "I8" | "I16"), half })
+    }
+
+    fn run(self, location: &Location) {
+        let cx = location.cx;
+        if cx.has(Role::Data0) {
+            let sources = [Role::Data0, Role::Data1].into_iter().filter_map(|role| cx.inst.opcode.position(role));
+            let dwords = sources.flat_map(|index| cx.source_dwords(index, self.count, 32));
+            let low = self.half.unwrap_or(0) as u8 * 16;
+            return location.store_all(&dwords.map(|dword| dword.field(low, self.width)).collect::<Vec<_>>());
+        }
+        let result = cx.result(Role::Dst);
+        let elements = if cx.has(Role::Offset1) { 2 } else { 1 };
+        let values = location.load_all(u32::from(self.count) * elements, self.width);
+        match self.half.filter(|_| result.halves > 1) {
+            None => cx.write_dwords(result, values.into_iter().map(|value| value.extend(32, self.signed))),
+            Some(half) => {
+                cx.write(result.part(half, 1), values[0].extend(16, self.signed));
+                // With error correction, the hardware may zero the other half.
+                let old = cx.tied().filter(|_| cx.function().target.d16_preserves_unused_bits());
+                match old.and_then(|index| cx.register_at(index)) {
+                    Some(old) => cx.copy(result.part(1 - half, 1), old.part(1 - half, 1)),
+                    None => cx.undefine(result.part(1 - half, 1)),
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn lower(cx: Context) -> Option<()> {
+    let opcode = cx.inst.opcode;
+    match opcode.encoding {
+        Encoding::DataShare => return data_share::lower(cx),
+        Encoding::Image => return image::lower(cx),
+        _ if opcode.operation.starts_with("S_SCRATCH") || opcode.has_word("LDS") => return None,
+        _ => {}
+    }
+    let location = || match opcode.encoding {
+        Encoding::ScalarMemory => scalar(cx),
+        Encoding::Buffer | Encoding::TypedBuffer => buffer::location(cx),
+        _ => flat(cx),
+    };
+    if let Some((_, name)) = opcode.operation.split_once("_ATOMIC_") {
+        atomic::Atomic::parse(name).filter(|_| opcode.encoding != Encoding::ScalarMemory)?.run(&location());
+        return Some(());
+    }
+    let (_, name) = opcode.operation.split_once("_LOAD_").or_else(|| opcode.operation.split_once("_STORE_"))?;
+    let is_plain = cx.field(Role::Tfe) == 0 && !opcode.effects.contains(Effects::CROSS_LANE);
+    match (Transfer::parse(name), format::Components::of(cx, name)) {
+        (Some(transfer), _) if is_plain => transfer.run(&location()),
+        (_, Some(components)) if is_plain => components.run(&location()),
+        _ if matches!(opcode.encoding, Encoding::Buffer | Encoding::TypedBuffer) => image::formatted_load(cx, name)?,
+        _ => return None,
+    }
+    Some(())
+}
+
+/// The memory of a flat address is chosen before the offset is added.
+fn flat(cx: Context) -> Location {
+    let (space, base) = match cx.inst.opcode.encoding {
+        Encoding::Scratch => (Space::Private, cx.source_or_zero(Role::SAddr, 32) + cx.source_or_zero(Role::VAddr, 32)),
+        encoding => {
+            let base = match cx.inst.opcode.addressing {
+                Addressing::ScalarBase => cx.source(Role::SAddr, 64) + cx.source(Role::VAddr, 32).resize(64),
+                _ => cx.source(Role::VAddr, 64),
+            };
+            (if encoding == Encoding::Flat { Space::Flat(base.high(32).value()) } else { Space::Global }, base)
+        }
+    };
+    Location::linear(cx, space, base, cx.field(Role::Offset))
+}
+
+/// Each part of a scalar address is rounded down to the size of a piece.
+fn scalar(cx: Context) -> Location {
+    let opcode = cx.inst.opcode;
+    let size =
+        opcode.operation.rsplit_once('_').and_then(|(_, name)| Transfer::parse(name)).map_or(32, |it| it.width) / 8;
+    let aligned = !u64::from(size - 1);
+    let unit = if cx.generation() < Generation::Gfx8 { 4 } else { 1 };
+    let immediate = cx.field(Role::Offset).wrapping_mul(unit) & aligned;
+    let offset = (cx.uniform(cx.source_or_zero(Role::SOffset, 32)) & aligned).resize(64);
+    let base = cx.register(if cx.has(Role::Resource) { Role::Resource } else { Role::SAddr });
+    let word = |index| cx.uniform(cx.read(base.dword(index), 32));
+    if !opcode.operation.starts_with("S_BUFFER") {
+        return Location::linear(cx, Space::Global, word(1).above(word(0) & aligned) + offset, immediate);
+    }
+    let start = word(1).low(16).resize(32).above(word(0) & aligned) + offset;
+    let (stride, records) = (word(1).field(16, 14).resize(64), word(2).resize(64));
+    let end = stride.equals(0).select(records, stride * records);
+    Location::new(cx, Space::Global, move |position, _| {
+        let at = immediate.wrapping_add(position);
+        (start + at, (offset + at).below(end))
+    })
+}
+
+/// The saving and restoring of vector registers in a frame object.
+pub(super) fn spill(cx: Context) -> Option<()> {
+    cx.inst.opcode.operation.strip_prefix("SI_SPILL_").filter(|name| name.starts_with(['V', 'A']))?;
+    let count = cx.register_at(0)?.dwords();
+    let location = Location::linear(cx, Space::Private, cx.source(Role::VAddr, 32), cx.field(Role::Offset));
+    Transfer { count, width: 32, signed: false, half: None }.run(&location);
+    Some(())
+}

@@ -1,0 +1,155 @@
+//! What each instruction means: its lowering to the primitive operations of a [`Program`].
+//!
+//! An instruction is lowered in the first [`Tier`] that can express it. Each later tier says less about it and allows
+//! more, so a proof about a shaped or unknown instruction holds for whatever the hardware really does within that shape.
+//!
+//! Equal computations are built from equal nodes, whatever their encoding, so that most rewrites of a compiler need no
+//! solver. Timing is not modelled: waits and hazards are no part of a function's meaning.
+
+mod alu;
+mod bits;
+mod blocks;
+mod context;
+mod control;
+mod copies;
+mod events;
+mod indexing;
+mod lanes;
+mod matrix;
+mod memory;
+mod opaque;
+mod operands;
+mod place;
+mod real;
+mod registers;
+mod schedule;
+mod whole_wave;
+
+use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, Reg};
+
+use self::blocks::Blocks;
+use self::context::{Context, Lowered, Lowering};
+use self::whole_wave::Reach;
+use crate::program::{Nature, Op, Program};
+
+/// A construct that has no meaning here.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{construct}{}", if *.line == 0 { String::new() } else { format!(" on line {}", .line) })]
+#[non_exhaustive]
+pub struct Unsupported {
+    /// What it is.
+    pub construct: String,
+    /// The line of the file that it stands on, or 0.
+    pub line: u32,
+}
+
+impl Unsupported {
+    fn of(function: &Function, inst: &Inst) -> Self {
+        let mut vregs = inst.regs().filter_map(|operand| operand.reg.as_virtual());
+        let construct = match vregs.any(|vreg| function[vreg].class.is_none()) {
+            true => format!("a register without a class in `{}`", inst.opcode.name),
+            false => format!("the operands of `{}`", inst.opcode.name),
+        };
+        Self { construct, line: inst.line }
+    }
+}
+
+/// How much is known of what an instruction does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Tier {
+    /// Every bit of every result.
+    Exact,
+    /// What it reads and writes, and on which lanes; its results are an unknown function of its sources.
+    Shaped,
+    /// Only its operands: it is an observed event that may read and write all of them.
+    Unknown,
+}
+
+/// Lowers a function. Where it ends without a return, it also shows the registers `extra_observed`.
+pub fn lower(function: &Function, extra_observed: &[Reg]) -> Result<Program, Unsupported> {
+    let whole_function = |construct| Unsupported { construct, line: 0 };
+    if !function.target.is_modelled() {
+        return Err(whole_function(format!("the target {}", function.target.cpu())));
+    }
+    let &(mut entry) = function.layout.first().ok_or_else(|| whole_function("a function without blocks".into()))?;
+    let lowering = Lowering::new(function);
+    let lowered = Blocks::new(&lowering, extra_observed)?;
+    let mut blocks = vec![Vec::new(); function.blocks.len()];
+    for (position, &block) in function.layout.iter().enumerate() {
+        blocks[block.index()] = lowered.lower(block, function.layout.get(position + 1).copied())?;
+    }
+    if lowering.mode_changes {
+        let mut nodes = blocks.iter().flatten().flat_map(|step| &step.nodes);
+        let is_loop_header = nodes.any(|node| matches!(node.op, Op::Jump { to, .. } if to == entry));
+        let steps = lowered.set_mode(entry, is_loop_header)?;
+        if is_loop_header {
+            entry = BlockId(blocks.len() as u32);
+            blocks.push(steps);
+        } else {
+            blocks[entry.index()].splice(..0, steps);
+        }
+    }
+    Ok(Program { wave_size: function.target.wave_size(), slots: lowering.slots.into_inner().table, blocks, entry })
+}
+
+/// The tier of each instruction of a function, in the order of [`Function::insts`]; `None` where it is unsupported.
+pub fn tiers(function: &Function) -> Vec<Option<Tier>> {
+    let lowering = Lowering::new(function);
+    let tier = |inst| {
+        if schedule::is_phi(inst) {
+            return Some(Tier::Exact);
+        }
+        let (lowered, tier) = instruction(&lowering, inst, Reach::Exec)?;
+        let is_inexact = |nature| match nature {
+            Nature::Modelled(model) => !model.is_exact(),
+            _ => true,
+        };
+        let has_core = lowered.nodes.iter().any(|node| matches!(&node.op, Op::Core(core) if is_inexact(core.nature)));
+        Some(if has_core { tier.max(Tier::Shaped) } else { tier })
+    };
+    function.insts().map(tier).collect()
+}
+
+fn instruction(lowering: &Lowering, inst: &Inst, reach: Reach) -> Option<(Lowered, Tier)> {
+    if inst.opcode.effects.contains(Effects::ANNOTATION) || inst.opcode.operation == "BUNDLE" {
+        return Some((Lowered { nodes: Vec::new(), leaves: false }, Tier::Exact));
+    }
+    [Tier::Exact, Tier::Shaped, Tier::Unknown].into_iter().find_map(|tier| {
+        let lowered = lowering.step(inst, reach, |cx| {
+            match tier {
+                Tier::Exact => exact(cx)?,
+                Tier::Shaped => alu::shaped(cx).or_else(|| opaque::shaped(cx))?,
+                Tier::Unknown => events::unknown(cx),
+            }
+            cx.undefine_unwritten();
+            Some(())
+        });
+        Some((lowered?, tier))
+    })
+}
+
+/// A family returns `None` for an operation that is not its own before it has written anything.
+fn exact(cx: Context) -> Option<()> {
+    let any = |families: &[fn(Context) -> Option<()>]| families.iter().find_map(|lower| lower(cx));
+    match cx.inst.opcode.encoding {
+        Encoding::Generic => any(&[copies::lower, events::lower]),
+        Encoding::Pseudo => any(&[
+            control::lower,
+            copies::lower,
+            events::lower,
+            lanes::lower,
+            indexing::lower,
+            memory::spill,
+            alu::scalar,
+            alu::vector,
+        ]),
+        Encoding::Scalar => any(&[alu::scalar, control::lower, events::lower, indexing::lower]),
+        Encoding::Matrix => matrix::lower(cx),
+        Encoding::Export => events::lower(cx),
+        Encoding::Unknown => any(&[alu::dual, lanes::lower]),
+        _ if cx.inst.opcode.is_vector_alu() => {
+            any(&[alu::vector, lanes::lower, copies::lower, indexing::lower, events::lower])
+        }
+        _ => any(&[memory::lower, lanes::lower, events::lower]),
+    }
+}
