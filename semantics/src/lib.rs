@@ -9,3 +9,5 @@ pub mod lower;
 pub mod model;
 pub mod operator;
 pub mod program;
+pub mod term;
+pub mod symbolic;

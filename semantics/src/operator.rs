@@ -62,6 +62,14 @@ pub fn signed(bits: u64, width: u8) -> i64 {
 }
 
 impl Operator {
+    /// Whether the first two arguments may be swapped.
+    pub fn commutes(self) -> bool {
+        match self {
+            Self::Float(operator) => operator.commutes(),
+            _ => matches!(self, Self::And | Self::Or | Self::Xor | Self::Add | Self::Multiply | Self::Equal),
+        }
+    }
+
     /// The result, of `width` bits, for arguments whose first has `source_width` bits. Unused arguments are ignored.
     #[inline]
     pub fn evaluate(self, width: u8, source_width: u8, args: [u64; 4]) -> u64 {

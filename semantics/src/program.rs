@@ -260,7 +260,7 @@ pub enum Nature {
 
 /// Where an address points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Space {
+pub enum Space<V = Value> {
     /// Global and constant memory, by 64-bit addresses.
     Global,
     /// LDS, by 32-bit addresses.
@@ -271,9 +271,23 @@ pub enum Space {
     Private,
     /// By 64-bit addresses. If this 32-bit value equals an aperture, the address's low half points into that memory;
     /// otherwise the address is global.
-    Flat(Value),
+    Flat(V),
     /// Texels, by 64-bit addresses that a [`Core`] makes up. They may lie anywhere in global memory.
     Image,
+}
+
+impl<V> Space<V> {
+    /// The same space, with another form of a flat access's value.
+    pub fn map<W>(self, convert: impl FnOnce(V) -> W) -> Space<W> {
+        match self {
+            Self::Global => Space::Global,
+            Self::Shared => Space::Shared,
+            Self::Region => Space::Region,
+            Self::Private => Space::Private,
+            Self::Flat(value) => Space::Flat(convert(value)),
+            Self::Image => Space::Image,
+        }
+    }
 }
 
 /// One piece of a load or a store. A wider access is a piece for each dword.

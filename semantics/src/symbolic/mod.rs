@@ -1,0 +1,160 @@
+//! The symbolic interpreter: runs a [`Program`] once, for all inputs, exec masks and trip counts.
+//!
+//! **Branches.** Every block runs once, in topological order, under the condition that the wave reaches it. There is
+//! one register file, whose writes carry their condition (see [`registers`]), so joins cost nothing.
+//!
+//! **Loops.** A loop's body runs once, for an arbitrary iteration: what the loop changes is replaced by unknowns at
+//! its header. Which registers share an unknown is a guess, which the run reports on (see [`loops`]). A run means
+//! something only if its guesses held.
+//!
+//! **Effects.** Loads, stores and events are not interpreted. They go to a [`Trace`], and a [`Guide`] names their
+//! results, so that two runs can share them. The guide answers for those names.
+
+mod carried;
+mod loops;
+mod masks;
+mod order;
+mod registers;
+mod step;
+mod trace;
+
+use rustc_hash::FxHashMap;
+
+pub use carried::{Carried, Guesses, Place};
+pub use order::{Irreducible, Plan};
+pub use registers::Held;
+pub use trace::{Argument, Item, Location, LoopSummary, Occurrence, Piece, Promise, Trace};
+
+use crate::program::{Origin, Program, Slot};
+use crate::term::{Name, Scope, Term, Terms, Unknown};
+use order::Visit;
+
+/// A read of a register that is undefined on some of the lanes that matter.
+#[derive(Clone, Copy, Debug)]
+pub struct OpenRead {
+    /// What is known of the register.
+    pub held: Held,
+    /// The other values that the instruction reads, hashed, to recognize it by.
+    pub context: u64,
+    /// Whether lanes may differ in the result.
+    pub per_lane: bool,
+    /// The loop that it is in.
+    pub scope: Scope,
+}
+
+/// Decides what a run leaves open.
+pub trait Guide {
+    /// A 32-bit value for the undefined part of a read.
+    fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, trace: &Trace) -> Term;
+
+    /// Tells of a read that gave `value` by a choice between several writes, the last of which wrote `latest`.
+    fn merged(&mut self, latest: Term, value: Term, scope: Scope);
+
+    /// `value`, perhaps with some of `bits` changed where `when` holds.
+    fn loosen(&mut self, terms: &mut Terms, value: Term, when: Term, bits: u64, trace: &Trace) -> Term;
+
+    /// What a load gives. It is about to join `trace`.
+    fn load(&mut self, terms: &mut Terms, piece: &Piece, trace: &Trace) -> Term;
+
+    /// A term that equals `result`, which an instruction has just computed, where `care` holds.
+    fn settle(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Term;
+}
+
+/// What a run found.
+pub struct Run {
+    /// Its effects, in order.
+    pub trace: Trace,
+    /// What its loops carry from one iteration to the next.
+    pub carried: Vec<Carried>,
+}
+
+/// Runs `program`, and weakens each of `guesses` that turns out wrong.
+pub fn run(terms: &mut Terms, program: &Program, plan: &Plan, guesses: &mut Guesses, guide: &mut dyn Guide) -> Run {
+    let mut machine = Machine {
+        terms,
+        program,
+        plan,
+        guesses,
+        guide,
+        registers: registers::File::new(program.slots.len()),
+        loops: Vec::new(),
+        demanded: Vec::new(),
+        resolved: FxHashMap::default(),
+        reached: vec![Term::FALSE; program.blocks.len()],
+        path: Term::TRUE,
+        active: None,
+        trace: Trace::new(),
+    };
+    machine.set_inputs();
+    machine.reached[program.entry.index()] = Term::TRUE;
+    for &visit in plan.visits() {
+        match visit {
+            Visit::Enter(header) => machine.enter_loop(header),
+            Visit::Block(block) => machine.run_block(block),
+            Visit::Leave => machine.leave_loop(),
+        }
+    }
+    let carried = machine.close_loops();
+    Run { trace: machine.trace, carried }
+}
+
+struct Machine<'a> {
+    terms: &'a mut Terms,
+    program: &'a Program,
+    plan: &'a Plan,
+    guesses: &'a mut Guesses,
+    guide: &'a mut dyn Guide,
+    registers: registers::File,
+    /// The loops entered so far; scope `n` is at `n - 1`.
+    loops: Vec<loops::Loop>,
+    /// The header contents that something has read, and that therefore need checking.
+    demanded: Vec<carried::Demand>,
+    resolved: FxHashMap<(Place, carried::Moment), Held>,
+    /// For each block, when the wave gets there.
+    reached: Vec<Term>,
+    /// When the wave is at the current point.
+    path: Term,
+    /// The lane's bit of EXEC, while it is known.
+    active: Option<Term>,
+    trace: Trace,
+}
+
+impl Machine<'_> {
+    fn set_inputs(&mut self) {
+        for (index, info) in self.program.slots.iter().enumerate().skip(Slot::EXEC.len()) {
+            if let Origin::Physical(reg) = info.origin {
+                let input = self.terms.unknown(Unknown::fixed(Name::Input(reg), info.per_lane), 32, &[]);
+                self.write(Slot(index as u32), Term::TRUE, Held::known(input));
+            }
+        }
+        let exec = self.terms.unknown(Unknown::fixed(Name::EntryExec, true), 1, &[]);
+        self.write_exec(exec, true);
+    }
+
+    /// Sets EXEC to the lanes of `condition`. In wave32 its high half is no mask, and is only set if `whole`.
+    fn write_exec(&mut self, condition: Term, whole: bool) {
+        let halves = if whole { 2 } else { self.program.wave_size as usize / 32 };
+        for (half, &slot) in Slot::EXEC[..halves].iter().enumerate() {
+            let word = self.terms.ballot(condition, half == 1);
+            self.write(slot, self.path, Held::known(word));
+        }
+    }
+
+    fn run_block(&mut self, block: gcn_tv_mir::BlockId) {
+        self.move_to(self.reached[block.index()]);
+        let mut values = Vec::new();
+        for step in &self.program.blocks[block.index()] {
+            if self.path == Term::FALSE || self.terms.exhausted() {
+                break;
+            }
+            self.run_step(step, &mut values);
+        }
+    }
+
+    fn move_to(&mut self, path: Term) {
+        if path != self.path {
+            self.path = path;
+            self.active = None;
+        }
+    }
+}

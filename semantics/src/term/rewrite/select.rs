@@ -1,0 +1,47 @@
+//! Rules for choices.
+
+use super::{Application, Term, Terms};
+use crate::operator::Operator::Select;
+
+/// A choice with a constant condition, or between equals.
+pub(super) fn known_choice(_: &mut Terms, Application { args, .. }: Application) -> Option<Term> {
+    match args {
+        [Term::TRUE, then, ..] => Some(then),
+        [Term::FALSE, _, otherwise, _] => Some(otherwise),
+        [_, then, otherwise, _] => (then == otherwise).then_some(then),
+    }
+}
+
+/// `if !c { x } else { y } = if c { y } else { x }`
+pub(super) fn positive_condition(terms: &mut Terms, Application { args, .. }: Application) -> Option<Term> {
+    let [condition, then, otherwise, _] = args;
+    let negated = terms.holds_by_default(condition).then(|| terms.not(condition))?;
+    // An exhausted graph no longer negates.
+    (negated != condition).then(|| terms.select(negated, otherwise, then))
+}
+
+/// A choice within a choice, when the outer condition settles it or when they share an arm.
+pub(super) fn nested(terms: &mut Terms, Application { args, .. }: Application) -> Option<Term> {
+    let [condition, then, otherwise, _] = args;
+    for (arm, other) in [(then, otherwise), (otherwise, then)] {
+        let Some([inner, first, second]) = terms.as_applied(arm, Select) else { continue };
+        let reached = if arm == then { condition } else { terms.not(condition) };
+        let (takes_first, takes_second) = (terms.and(reached, inner), terms.and_not(reached, inner));
+        if takes_second == Term::FALSE || second == other {
+            return Some(terms.select(takes_first, first, other));
+        }
+        if takes_first == Term::FALSE || first == other {
+            return Some(terms.select(takes_second, second, other));
+        }
+    }
+    None
+}
+
+/// `(if c { k } else { l }) == m`, for constants, is a function of `c`.
+pub(super) fn equal_to_choice(terms: &mut Terms, Application { args: [a, b, ..], .. }: Application) -> Option<Term> {
+    let [condition, then, otherwise] = terms.as_applied(a, Select)?;
+    [then, otherwise, b].into_iter().all(|term| terms.as_constant(term).is_some()).then(|| {
+        let (then, otherwise) = (terms.equal(then, b), terms.equal(otherwise, b));
+        terms.choose(condition, then, otherwise)
+    })
+}

@@ -1,0 +1,141 @@
+//! Terms that relate lanes: masks, "any lane", and reads of another lane.
+//!
+//! A lane mask is kept as the ballot of a condition, and the rewrites move bitwise operations inside the ballot, so
+//! that mask arithmetic is Boolean arithmetic on one lane.
+
+use super::{Kind, Memo, Name, Term, Terms};
+use crate::operator::Operator;
+
+/// How deep into a word's definition its lane bit is followed. Past it, the word is an atom.
+const MASK_DEPTH: u32 = 12;
+
+impl Terms {
+    /// The word of `condition` in lanes 0 to 31, or with `high` in lanes 32 to 63.
+    pub fn ballot(&mut self, condition: Term, high: bool) -> Term {
+        if high && self.wave_size == 32 {
+            return self.constant(32, 0);
+        }
+        let condition =
+            if self[condition].tests_half { self.cofactor(condition, Term::LOW_LANE, !high) } else { condition };
+        let node = &self[condition];
+        if !node.per_lane {
+            let (all, none) = (self.constant(32, u32::MAX.into()), self.constant(32, 0));
+            return self.select(condition, all, none);
+        }
+        if node.kind == Kind::MaskBit && !self[node.args[0]].per_lane {
+            return node.args[0];
+        }
+        self.intern(Kind::Ballot { high }, 32, &[condition])
+    }
+
+    /// The lane's bit of the mask with these halves. In wave32 the second is ignored.
+    pub fn mask_bit(&mut self, [low, high]: [Term; 2]) -> Term {
+        let low = self.half_bit(low, false);
+        if self.wave_size == 32 {
+            return low;
+        }
+        let high = self.half_bit(high, true);
+        self.choose(Term::LOW_LANE, low, high)
+    }
+
+    /// The lane's bit of one half of a mask, for the lanes of that half.
+    pub fn half_bit(&mut self, word: Term, high: bool) -> Term {
+        self.word_bit(word, high, MASK_DEPTH)
+    }
+
+    fn word_bit(&mut self, word: Term, high: bool, depth: u32) -> Term {
+        match self[word].kind {
+            Kind::Constant(0) => Term::FALSE,
+            Kind::Constant(0xffff_ffff) => Term::TRUE,
+            Kind::Ballot { high: half } if half == high => self[word].args[0],
+            Kind::Apply(operator @ (Operator::Not | Operator::And | Operator::Or | Operator::Xor | Operator::Select))
+                if depth > 0 =>
+            {
+                self.remembered(Memo::MaskBit(word, high), Term::FALSE, |terms| {
+                    let mut args = terms[word].args.clone();
+                    for arg in args.iter_mut().skip(usize::from(operator == Operator::Select)) {
+                        *arg = terms.word_bit(*arg, high, depth - 1);
+                    }
+                    terms.apply(operator, 1, &args)
+                })
+            }
+            _ => self.intern(Kind::MaskBit, 1, &[word]),
+        }
+    }
+
+    /// Whether `condition` holds in some lane.
+    pub fn any(&mut self, condition: Term) -> Term {
+        if !self[condition].per_lane {
+            return condition;
+        }
+        if self.name(condition) == Some(&Name::EntryExec) {
+            return Term::TRUE;
+        }
+        self.intern(Kind::Any, 1, &[condition])
+    }
+
+    /// `value` as the lane with index `lane` has it.
+    pub fn at_lane(&mut self, value: Term, lane: Term) -> Term {
+        if !self[value].per_lane || lane == Term::LANE {
+            return value;
+        }
+        self.intern(Kind::AtLane, self[value].width, &[value, lane])
+    }
+
+    /// `condition` without the tests "is any lane in this mask" that matter only to the lanes in that mask: for them
+    /// the answer is yes. This is how a branch around an empty region drops out of the region's masks.
+    pub fn absorb(&mut self, condition: Term) -> Term {
+        if !self[condition].tests_any {
+            return condition;
+        }
+        self.remembered(Memo::Absorb(condition), condition, |terms| {
+            let mut result = condition;
+            for any in terms.any_atoms(condition).into_iter().rev() {
+                let (some, none) = (terms.cofactor(result, any, true), terms.cofactor(result, any, false));
+                let differs = terms.xor(some, none);
+                if terms.implies(differs, terms[any].args[0]) {
+                    result = some;
+                }
+            }
+            result
+        })
+    }
+
+    /// Whether `condition` never holds, given that a mask with this lane in it is not empty.
+    pub fn impossible(&mut self, condition: Term) -> bool {
+        if !self[condition].tests_any {
+            return condition == Term::FALSE;
+        }
+        Term::FALSE
+            == self.remembered(Memo::Impossible(condition), condition, |terms| {
+                let mut rest = condition;
+                for any in terms.any_atoms(condition).into_iter().rev() {
+                    let contradiction = terms.and_not(terms[any].args[0], any);
+                    rest = terms.and_not(rest, contradiction);
+                }
+                rest
+            })
+    }
+
+    /// Whether `b` holds wherever `a` does, by Boolean reasoning and by that of [`Terms::impossible`].
+    pub fn entails(&mut self, a: Term, b: Term) -> bool {
+        self.implies(a, b) || {
+            let outside = self.and_not(a, b);
+            self.impossible(outside)
+        }
+    }
+
+    /// The condition that holds in exactly the lanes of one half of the wave.
+    pub(super) fn half_lanes(&mut self, high: bool) -> Term {
+        match (self.wave_size, high) {
+            (32, false) => Term::TRUE,
+            (32, true) => Term::FALSE,
+            (_, false) => Term::LOW_LANE,
+            (_, true) => self.not(Term::LOW_LANE),
+        }
+    }
+
+    fn any_atoms(&self, condition: Term) -> Vec<Term> {
+        self.atoms(condition, |term| self[term].tests_any)
+    }
+}
