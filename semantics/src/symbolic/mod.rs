@@ -47,8 +47,8 @@ pub trait Guide {
     /// A 32-bit value for the undefined part of a read.
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, trace: &Trace) -> Term;
 
-    /// Tells of a read that gave `value` by a choice between several writes, the last of which wrote `latest`.
-    fn merged(&mut self, latest: Term, value: Term, scope: Scope);
+    /// Tells of a read that gave `value` by a choice between several writes, one of which wrote `part`.
+    fn merged(&mut self, part: Term, value: Term, scope: Scope);
 
     /// `value`, perhaps with some of `bits` changed where `when` holds.
     fn loosen(&mut self, terms: &mut Terms, value: Term, when: Term, bits: u64, trace: &Trace) -> Term;

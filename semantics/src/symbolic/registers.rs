@@ -56,7 +56,7 @@ impl Held {
     }
 
     /// The value where it is defined, and `fill` elsewhere.
-    pub(super) fn filled(self, terms: &mut Terms, fill: Term) -> Term {
+    pub fn filled(self, terms: &mut Terms, fill: Term) -> Term {
         let Some(value) = self.value else { return fill };
         if self.defined[0] == self.defined[1] {
             return terms.select(self.defined[0], value, fill);
@@ -200,7 +200,8 @@ impl Machine<'_> {
                 None => values.push((matters, value)),
             }
         }
-        let Some((mut later, mut value)) = values.pop() else { return Held::UNDEFINED };
+        let Some((mut later, earliest)) = values.pop() else { return Held::UNDEFINED };
+        let mut value = earliest;
         for &(condition, first) in values.iter().rev() {
             let choice = terms.separate(condition, later);
             let choice = terms.absorb(choice);
@@ -211,8 +212,8 @@ impl Machine<'_> {
             let bit = terms.absorb(terms[value].args[0]);
             value = terms.ballot(bit, high);
         }
-        if let Some(&(_, latest)) = values.first() {
-            self.guide.merged(latest, value, self.trace.scope);
+        for part in values.iter().map(|&(_, part)| part).chain((!values.is_empty()).then_some(earliest)) {
+            self.guide.merged(part, value, self.trace.scope);
         }
         let defined = defined.map(|defined| {
             if terms.entails(care, defined) {

@@ -135,7 +135,8 @@ impl Terms {
         }
     }
 
-    fn any_atoms(&self, condition: Term) -> Vec<Term> {
+    /// The tests "is any lane in this mask" that `condition` makes, oldest first.
+    pub fn any_atoms(&self, condition: Term) -> Vec<Term> {
         self.atoms(condition, |term| self[term].tests_any)
     }
 }

@@ -1,0 +1,99 @@
+//! Compares the events, the loops and the promises of two runs.
+
+use gcn_tv_semantics::program::{Assumption, EventKind, Part};
+use gcn_tv_semantics::symbolic::{Argument, Item, LoopSummary, Occurrence, Promise, Trace};
+use gcn_tv_semantics::term::{Term, Terms};
+use rustc_hash::FxHashMap;
+
+use super::Pair;
+use super::gap::{Claim, Obstacle};
+use super::prover::Prover;
+
+/// Shows that both runs have the same events and loops, in the same order, and that the output promises nothing new.
+pub(super) fn compare(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trace>) -> Result<(), Obstacle> {
+    let is_ordered = |item: &&Item| !matches!(item, Item::Load(_) | Item::Store(..));
+    let mut outputs = traces.after.items.iter().filter(is_ordered);
+    for input in traces.before.items.iter().filter(is_ordered) {
+        match (input, outputs.next()) {
+            (Item::Event(before), Some(Item::Event(after))) => events(terms, prover, Pair { before, after })?,
+            (Item::Enter(_), Some(Item::Enter(_))) => {}
+            (&Item::Leave(scope), Some(Item::Leave(_))) => {
+                loops(terms, prover, Pair { before: traces.before.summary(scope), after: traces.after.summary(scope) })?;
+            }
+            (Item::Event(event), _) => return Err(Obstacle::in_input("an effect has moved or gone", event.source)),
+            (_, Some(Item::Event(event))) => return Err(Obstacle::in_output("an effect has moved or is new", event.source)),
+            _ => return Err(Obstacle::general("the loops are nested differently")),
+        }
+    }
+    if let Some(Item::Event(event)) = outputs.next() {
+        return Err(Obstacle::in_output("an effect has moved or is new", event.source));
+    }
+    promises(terms, prover, traces)
+}
+
+fn events(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&Occurrence>) -> Result<(), Obstacle> {
+    let obstacle = |what| Obstacle::in_input(what, before.source);
+    if (&before.name, before.kind, before.args.len()) != (&after.name, after.kind, after.args.len()) {
+        return Err(obstacle("an effect has become another"));
+    }
+    let reached = Claim::equal(Term::TRUE, before.path, after.path);
+    prover.require(terms, reached, obstacle("an effect is not shown to be reached alike"))?;
+    if before.kind != EventKind::End {
+        let lanes = Claim::equal(Term::TRUE, before.guard, after.guard);
+        prover.require(terms, lanes, obstacle("an effect is not shown to have the same lanes"))?;
+    }
+    let different = obstacle("an observed operand is not shown to be equal");
+    before.args.iter().zip(&after.args).try_for_each(|(&before, &after)| operand(terms, prover, before, after, different))
+}
+
+/// Shows that the output's operand is the input's, wherever that is defined.
+fn operand(terms: &mut Terms, prover: &mut Prover, before: Argument, after: Argument, obstacle: Obstacle) -> Result<(), Obstacle> {
+    let by_halves = [before, after].iter().any(|side| side.held.defined[0] != side.held.defined[1]);
+    let is_dword = |side: Argument| side.held.value.is_none_or(|value| terms[value].width == 32);
+    if by_halves && !(is_dword(before) && is_dword(after)) {
+        return Err(obstacle);
+    }
+    for &part in if by_halves { &[Part::Low, Part::High][..] } else { &[Part::Whole] } {
+        let (expected, actual) = (before.held.part(terms, part), after.held.part(terms, part));
+        let Some(value) = expected.value else { continue };
+        let (matters, present) = (terms.and(before.guard, expected.defined[0]), terms.and(after.guard, actual.defined[0]));
+        prover.require(terms, Claim::holds(matters, present), obstacle)?;
+        prover.require(terms, Claim::equal(matters, value, actual.value.unwrap_or(value)), obstacle)?;
+    }
+    Ok(())
+}
+
+/// Shows that the two loops run in step, with the same lanes.
+fn loops(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&LoopSummary>) -> Result<(), Obstacle> {
+    let back = terms.and(before.path, before.repeats);
+    let claims = [
+        (Claim::equal(Term::TRUE, before.path, after.path), "a loop is not shown to be entered alike"),
+        (Claim::equal(before.path, before.entering, after.entering), "a loop is not shown to start with the same lanes"),
+        (Claim::equal(back, before.staying, after.staying), "a loop is not shown to keep the same lanes"),
+        (Claim::equal(before.path, before.repeats, after.repeats), "a loop is not shown to run equally often"),
+    ];
+    claims.into_iter().try_for_each(|(claim, what)| prover.require(terms, claim, Obstacle::in_input(what, (before.header, 0))))
+}
+
+/// Shows that what the output promises, the input promised too, or else that it is true.
+fn promises(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trace>) -> Result<(), Obstacle> {
+    let mut promised: FxHashMap<(Assumption, Term), Term> = FxHashMap::default();
+    for &Promise { holds, guard, assumption, .. } in &traces.before.promises {
+        // A broken flag spoils a value, wherever it is computed; it does not matter on which lanes.
+        let guard = if assumption == Assumption::IntegerFlags { Term::TRUE } else { guard };
+        let known = promised.entry((assumption, holds)).or_insert(Term::FALSE);
+        *known = terms.or(*known, guard);
+        if assumption != Assumption::IntegerFlags {
+            prover.assume(assumption);
+        }
+    }
+    for &Promise { holds, guard, assumption, source, .. } in &traces.after.promises {
+        let known = promised.get(&(assumption, holds)).copied().unwrap_or(Term::FALSE);
+        let new = terms.and_not(guard, known);
+        prover.require(terms, Claim::holds(new, holds), Obstacle::in_output("the output promises more than the input", source))?;
+        if assumption != Assumption::IntegerFlags {
+            prover.assume(assumption);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,205 @@
+//! Guides the input's run, so that it comes out with the output's terms wherever it may.
+//!
+//! The input may take any value for an undefined one, and any term that is proved equal to its own. Taking the name
+//! of one of the output's loads is a guess, which [`memory`](super::memory) checks afterwards.
+
+use gcn_tv_mir::BlockId;
+use gcn_tv_semantics::operator::Operator;
+use gcn_tv_semantics::symbolic::{Guide, OpenRead, Piece, Trace};
+use gcn_tv_semantics::term::{Name, Sample, Scope, Term, Terms};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Strategy;
+use super::gap::Claim;
+use super::leader::{Clock, Lead, NamedLoad, Resemblance, key};
+use super::prover::Prover;
+
+/// How many of the output's results that agree with one on the samples are put to the solver.
+const CANDIDATES: usize = 3;
+
+/// A load of the input and one of the output, by their instructions.
+pub(super) type Pairing = [(BlockId, u32); 2];
+
+/// The pairings that were found wrong.
+pub(super) type Refusals = FxHashSet<Pairing>;
+
+/// A load of the input that took the value of one of the output.
+#[derive(Clone, Copy)]
+pub(super) struct BorrowedLoad {
+    pub piece: Piece,
+    /// How many items that are not loads come before it.
+    pub writers: usize,
+    pub lender: NamedLoad,
+}
+
+pub(super) struct Follower<'a, 'b> {
+    lead: &'a Lead,
+    output: &'a Trace,
+    prover: &'a mut Prover<'b>,
+    refusals: &'a Refusals,
+    clock: Clock,
+    borrowed: Vec<BorrowedLoad>,
+    /// How many of each list of the lead have been taken.
+    offers_taken: FxHashMap<Resemblance, usize>,
+    loads_taken: FxHashMap<gcn_tv_semantics::symbolic::Location, usize>,
+    cut_points: Option<CutPoints>,
+}
+
+/// The output's results, ready to be searched.
+struct CutPoints {
+    /// Where each term first is in the lead's list.
+    positions: FxHashMap<Term, usize>,
+    by_sample: FxHashMap<(u8, Sample), Vec<usize>>,
+    /// The position of the latest result that the input shares.
+    cursor: usize,
+    /// Results that the input has too, and that are therefore no news.
+    shared: FxHashSet<Term>,
+}
+
+impl<'a, 'b> Follower<'a, 'b> {
+    pub fn new(lead: &'a Lead, output: &'a Trace, prover: &'a mut Prover<'b>, refusals: &'a Refusals, _: Strategy) -> Self {
+        let (clock, borrowed, offers_taken, loads_taken) = Default::default();
+        Self { lead, output, prover, refusals, clock, borrowed, offers_taken, loads_taken, cut_points: None }
+    }
+
+    pub fn into_borrowed_loads(self) -> Vec<BorrowedLoad> {
+        self.borrowed
+    }
+
+    /// Whether `term`, formed by the output in the loop `from`, has one meaning at the input's current point.
+    fn is_usable(&self, terms: &Terms, term: Term, from: Scope, trace: &Trace) -> bool {
+        let scope = terms[term].scope;
+        scope.index() <= trace.loops.len()
+            && self.output.loops.len() >= trace.loops.len()
+            && self.output.keeps_meaning(scope, from, trace.scope)
+            && self.output.keeps_meaning(scope, trace.scope, from)
+    }
+
+    /// The next offer of this kind, or the last one again.
+    fn take_offer(&mut self, terms: &Terms, resemblance: Resemblance, read: OpenRead, trace: &Trace) -> Option<Term> {
+        let offers = self.lead.offers.get(&resemblance)?;
+        let taken = self.offers_taken.get(&resemblance).copied().unwrap_or(0).min(offers.len() - 1);
+        let usable = |&(_, offer): &(usize, &super::leader::Offer)| {
+            (read.per_lane || !terms[offer.value].per_lane) && self.is_usable(terms, offer.value, offer.scope, trace)
+        };
+        let earlier = offers.iter().enumerate().take(taken).rev().take(CANDIDATES);
+        let (index, offer) = offers.iter().enumerate().skip(taken).take(CANDIDATES).chain(earlier).find(usable)?;
+        self.offers_taken.insert(resemblance, taken.max(index + 1));
+        Some(offer.value)
+    }
+
+    /// A result of the output that equals `result` where `care` holds.
+    fn find_equal(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Option<Term> {
+        if self.lead.results.is_empty() || terms.as_constant(result).is_some() {
+            return None;
+        }
+        let cut_points = self.cut_points.get_or_insert_with(|| CutPoints::new(terms, self.prover, self.lead));
+        if let Some(&position) = cut_points.positions.get(&result) {
+            if cut_points.shared.insert(result) {
+                cut_points.cursor = position;
+            }
+            return Some(result);
+        }
+        let sample = self.prover.sampler.sample(terms, result);
+        let mut candidates = cut_points.alike(terms[result].width, &sample, self.lead);
+        candidates.retain(|&(term, from)| self.is_usable(terms, term, from, trace));
+        let mut candidates: Vec<Term> = candidates.into_iter().take(CANDIDATES).map(|(term, _)| term).collect();
+        if sample.iter().all(|&value| value == sample[0]) && terms[result].width > 1 {
+            candidates.push(terms.constant(terms[result].width, sample[0]));
+        }
+        let equal = candidates.into_iter().find(|&other| self.prover.proves(terms, Claim::equal(care, result, other)))?;
+        self.find_equal(terms, equal, care, trace).or(Some(equal))
+    }
+}
+
+impl CutPoints {
+    fn new(terms: &Terms, prover: &mut Prover, lead: &Lead) -> Self {
+        let (mut positions, mut by_sample) = (FxHashMap::default(), FxHashMap::<_, Vec<usize>>::default());
+        for (position, &(term, _)) in lead.results.iter().enumerate() {
+            if terms.as_constant(term).is_none() && *positions.entry(term).or_insert(position) == position {
+                by_sample.entry((terms[term].width, prover.sampler.sample(terms, term))).or_default().push(position);
+            }
+        }
+        Self { positions, by_sample, cursor: 0, shared: FxHashSet::default() }
+    }
+
+    /// The results with this sample, likeliest first: those that the input lacks so far, and then the nearest.
+    fn alike(&self, width: u8, sample: &Sample, lead: &Lead) -> Vec<(Term, Scope)> {
+        const NEARBY: usize = 8;
+        let all = self.by_sample.get(&(width, *sample)).map_or(&[][..], Vec::as_slice);
+        let middle = all.partition_point(|&position| position <= self.cursor);
+        let mut near = all[middle.saturating_sub(NEARBY)..all.len().min(middle + NEARBY)].to_vec();
+        // Samples that never vary say little, so they only suggest what is unaccounted for.
+        if sample.iter().all(|&value| value == sample[0]) {
+            near.retain(|&position| !self.shared.contains(&lead.results[position].0));
+        }
+        near.sort_by_key(|&position| (self.shared.contains(&lead.results[position].0), position.abs_diff(self.cursor + 1)));
+        near.into_iter().map(|position| lead.results[position]).collect()
+    }
+}
+
+impl Guide for Follower<'_, '_> {
+    fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, trace: &Trace) -> Term {
+        let resemblances = match read.held.value {
+            Some(defined) => [Resemblance::Defined(defined), Resemblance::Merged(defined)],
+            None => [Resemblance::Context(read.context), Resemblance::Undefined],
+        };
+        let offer = resemblances.into_iter().find_map(|resemblance| self.take_offer(terms, resemblance, read, trace));
+        offer.or(read.held.value).unwrap_or_else(|| terms.constant(32, 0))
+    }
+
+    fn merged(&mut self, _: Term, _: Term, _: Scope) {}
+
+    fn loosen(&mut self, terms: &mut Terms, value: Term, when: Term, bits: u64, trace: &Trace) -> Term {
+        let (mut value, care) = (value, Term::TRUE);
+        match self.find_equal(terms, value, care, trace) {
+            Some(equal) => value = equal,
+            // Output modifiers, for one, clear the sign of a zero.
+            None if !self.lead.results.is_empty() && !self.lead.loosened.contains_key(&value) => {
+                let kept = terms.constant(terms[value].width, !bits);
+                let cleared = terms.binary(Operator::And, value, kept);
+                let cleared = terms.select(when, cleared, value);
+                if let Some(equal) = self.find_equal(terms, cleared, care, trace) {
+                    return equal;
+                }
+            }
+            None => {}
+        }
+        let is_allowed = |terms: &mut Terms, loose: Term| {
+            matches!(terms.name(loose), Some(&Name::Loosened(theirs)) if theirs & !bits == 0)
+                && terms.implies(terms[loose].args[1], when)
+        };
+        let offers = self.lead.loosened.get(&value).map_or(&[][..], Vec::as_slice);
+        offers.iter().copied().find(|&loose| is_allowed(terms, loose)).unwrap_or(value)
+    }
+
+    fn load(&mut self, terms: &mut Terms, piece: &Piece, trace: &Trace) -> Term {
+        self.clock.advance(trace);
+        let (location, writers) = (key(piece.location), self.clock.writers);
+        let loads = self.lead.loads.get(&location).map_or(&[][..], Vec::as_slice);
+        let taken = self.loads_taken.entry(location).or_default();
+        let allowed = |load: &NamedLoad| !self.refusals.contains(&[piece.source, load.piece.source]);
+        let (earlier, later) = loads.split_at(*taken);
+        // The same load, most likely, if it has the same lanes; else one that it was merged with, or that has moved.
+        let next = later.iter().take(CANDIDATES).position(|load| load.piece.guard == piece.guard && allowed(load));
+        let lender = match next {
+            Some(index) => {
+                *taken += index + 1;
+                Some(&later[index])
+            }
+            None => {
+                let near = earlier.iter().rev().take(4 * CANDIDATES).chain(later.iter().take(CANDIDATES));
+                let mut near: Vec<&NamedLoad> = near.filter(|load| allowed(load)).collect();
+                near.sort_by_cached_key(|load| !terms.entails(piece.guard, load.piece.guard));
+                near.first().copied()
+            }
+        };
+        let Some(&lender) = lender else { return self.clock.read(terms, "input memory", piece, trace) };
+        self.borrowed.push(BorrowedLoad { piece: *piece, writers, lender });
+        lender.value
+    }
+
+    fn settle(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Term {
+        self.find_equal(terms, result, care, trace).unwrap_or(result)
+    }
+}

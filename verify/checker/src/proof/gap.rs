@@ -1,0 +1,115 @@
+//! What stopped a proof, and where a counterexample might be found.
+
+use gcn_tv_mir::{BlockId, PhysReg};
+use gcn_tv_semantics::term::{Name, Term, Terms};
+
+use super::{Pair, Side};
+use crate::solver::{Effort, Floats, Query, Solver};
+
+/// The most terms of a failed claim that are searched for a hint.
+const MAX_HINT_TERMS: usize = 1500;
+
+/// Why there is no proof.
+#[derive(Clone, Debug)]
+pub(crate) struct Gap {
+    pub reason: String,
+    pub hint: Option<Hint>,
+}
+
+/// Values on which a claim of the proof fails. They are only a hint until they replay.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Hint {
+    /// 32-bit registers on entry.
+    pub registers: Vec<(PhysReg, u32)>,
+    pub lane: Option<u32>,
+    /// Values of whatever else the claim depends on: loads, loop counters.
+    pub constants: Vec<u64>,
+}
+
+impl Gap {
+    pub(super) fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), hint: None }
+    }
+}
+
+/// That two terms are equal where a guard holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Claim {
+    pub guard: Term,
+    pub sides: [Term; 2],
+}
+
+impl Claim {
+    pub fn equal(guard: Term, a: Term, b: Term) -> Self {
+        Self { guard, sides: [a, b] }
+    }
+
+    pub fn holds(guard: Term, condition: Term) -> Self {
+        Self::equal(guard, condition, Term::TRUE)
+    }
+}
+
+/// A step of the proof that failed.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Obstacle {
+    what: &'static str,
+    source: Pair<Option<(BlockId, u32)>>,
+    claim: Option<Claim>,
+}
+
+impl<T: std::fmt::Debug> std::fmt::Debug for Pair<T> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        (&self.before, &self.after).fmt(formatter)
+    }
+}
+
+impl Obstacle {
+    pub fn general(what: &'static str) -> Self {
+        Self { what, source: Pair::default(), claim: None }
+    }
+
+    pub fn in_input(what: &'static str, source: (BlockId, u32)) -> Self {
+        Self { what, source: Pair { before: Some(source), after: None }, claim: None }
+    }
+
+    pub fn in_output(what: &'static str, source: (BlockId, u32)) -> Self {
+        Self { what, source: Pair { before: None, after: Some(source) }, claim: None }
+    }
+
+    pub fn because(self, claim: Claim) -> Self {
+        Self { claim: Some(claim), ..self }
+    }
+
+    pub fn explain(self, terms: &Terms, solver: Solver, sides: Pair<Side>) -> Gap {
+        let place = |side: Side, source: Option<_>, name| {
+            let inst = side.inst(source?)?;
+            let line = if inst.line == 0 { String::new() } else { format!(" at line {}", inst.line) };
+            Some(format!(" ({}{line} of the {name})", inst.opcode.name))
+        };
+        let place = place(sides.before, self.source.before, "input").or(place(sides.after, self.source.after, "output"));
+        let reason = format!("{}{}", self.what, place.unwrap_or_default());
+        #[cfg(debug_assertions)]
+        if let (Some(claim), Ok(_)) = (self.claim, std::env::var("GCN_DEBUG")) {
+            super::prover::debug(terms, claim);
+        }
+        Gap { reason, hint: self.claim.and_then(|claim| hint(terms, solver, claim)) }
+    }
+}
+
+fn hint(terms: &Terms, solver: Solver, Claim { guard, sides }: Claim) -> Option<Hint> {
+    let cone = terms.cone(&[guard, sides[0], sides[1]], |term| terms.is_lane_wise(term));
+    let oldest = cone[cone.len().saturating_sub(MAX_HINT_TERMS)];
+    // A load's address does not say what it gives, and as a variable its value is reported.
+    let is_open = |term| term >= oldest && !matches!(terms.name(term), Some(Name::Numbered(..)));
+    let query = Query::new(terms, &[guard], sides, Floats::Exact, is_open);
+    let mut hint = Hint::default();
+    for (term, value) in solver.counter_model(&query, Effort::HINT)? {
+        match terms.name(term) {
+            Some(&Name::Input(register)) => hint.registers.push((register, value as u32)),
+            _ if term == Term::LANE => hint.lane = Some(value as u32),
+            _ if terms[term].width > 1 => hint.constants.push(value),
+            _ => {}
+        }
+    }
+    Some(hint)
+}

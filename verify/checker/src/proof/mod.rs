@@ -1,0 +1,150 @@
+//! Proves that one function refines another, for all inputs, exec masks and trip counts.
+//!
+//! Both functions run symbolically into one term graph, the output first. The output's run names everything that it
+//! leaves open: loaded values, undefined values, results of events ([`leader`]). The input's run then tries to follow
+//! it: it takes the output's name for a load, the output's choice for an undefined value, and the output's term for a
+//! result that a small query shows to be equal ([`follower`]). Then three things are checked:
+//!
+//! - both have the same events and loops ([`effects`]);
+//! - both have the same stores, each load reads what its name stands for, and nothing has passed anything that it
+//!   depends on ([`memory`]);
+//! - registers that were guessed to be equal at a loop's header are equal after an iteration ([`invariants`]).
+//!
+//! A guess that fails is withdrawn and both run again. A proof is a round in which none fails.
+//!
+//! **Why it is sound.** Take any run of the output, and give each name the value that it has there. By induction over
+//! the input's steps, the input can run with the same values: an undefined value may be anything, a load sees equal
+//! stores, and an event has equal operands. So every behaviour of the output is one of the input. The names are only
+//! ever hints, and a bad one costs the proof, not its truth.
+
+mod effects;
+mod follower;
+mod gap;
+mod invariants;
+mod leader;
+mod memory;
+mod overlap;
+mod prover;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Instant;
+
+pub(crate) use gap::{Gap, Hint};
+use gcn_tv_mir::{BlockId, Function, Inst};
+use gcn_tv_semantics::program::Program;
+use gcn_tv_semantics::symbolic::{self, Guesses, Plan};
+use gcn_tv_semantics::term::Terms;
+
+use crate::Assumption;
+use crate::solver::Solver;
+use follower::{Follower, Refusals};
+use gap::Obstacle;
+use leader::Leader;
+use prover::Prover;
+
+/// The most rounds of guessing. Each withdraws a guess, so this only bounds the time.
+const MAX_ROUNDS: usize = 200;
+
+/// One of the two functions.
+#[derive(Clone, Copy)]
+pub(crate) struct Side<'a> {
+    pub function: &'a Function,
+    pub program: &'a Program,
+}
+
+impl<'a> Side<'a> {
+    fn inst(self, (block, position): (BlockId, u32)) -> Option<&'a Inst> {
+        self.function.blocks.get(block.index())?.insts.get(position as usize)
+    }
+}
+
+/// The same thing of both functions.
+#[derive(Clone, Copy, Default)]
+struct Pair<T> {
+    before: T,
+    after: T,
+}
+
+/// How hard the input's run looks for equal results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Strategy {
+    /// Results are equal if their terms are. Most passes need no more.
+    Terms,
+    /// Results that agree on samples are put to the solver.
+    CutPoints,
+}
+
+/// Proves that `after` refines `before`, and returns what the proof assumes.
+pub(crate) fn prove(
+    before: Side,
+    after: Side,
+    deadline: Instant,
+    query_folder: Option<&Path>,
+) -> Result<BTreeSet<Assumption>, Gap> {
+    let sides = Pair { before, after };
+    let plan = |side: Side| Plan::new(side.program).map_err(|error| Gap::new(error.to_string()));
+    let plans = Pair { before: plan(before)?, after: plan(after)? };
+    if before.program.wave_size != after.program.wave_size {
+        return Err(Gap::new("the wave sizes differ"));
+    }
+    if plans.before.loop_count() != plans.after.loop_count() {
+        return Err(Gap::new("the functions have different numbers of loops"));
+    }
+    let mut terms = Terms::new(before.program.wave_size, Some(deadline));
+    let mut prover = Prover::new(Solver { deadline, folder: query_folder });
+    let mut attempt = |strategy| attempt(&mut terms, &mut prover, sides, &plans, strategy);
+    let outcome = attempt(Strategy::Terms).or_else(|_| attempt(Strategy::CutPoints));
+    if let Some(error) = prover.take_write_error() {
+        return Err(Gap::new(format!("a query could not be written: {error}")));
+    }
+    match outcome {
+        Ok(()) if !terms.exhausted() => Ok(prover.into_assumptions()),
+        _ if prover.solver.is_late() => Err(Gap::new("the time limit was reached")),
+        Err(obstacle) if !terms.exhausted() => Err(obstacle.explain(&terms, prover.solver, sides)),
+        _ => Err(Gap::new("the conditions grew too large")),
+    }
+}
+
+/// Guesses, checks and guesses again, until a round needs no correction.
+fn attempt(
+    terms: &mut Terms,
+    prover: &mut Prover,
+    sides: Pair<Side>,
+    plans: &Pair<Plan>,
+    strategy: Strategy,
+) -> Result<(), Obstacle> {
+    let mut guesses = Pair::<Guesses>::default();
+    let mut refusals = Refusals::default();
+    let mut colours = 0;
+    for _ in 0..MAX_ROUNDS {
+        prover.start_round(strategy);
+        let mut leader = Leader::new(strategy);
+        let after = symbolic::run(terms, sides.after.program, &plans.after, &mut guesses.after, &mut leader);
+        let lead = leader.into_lead();
+        let mut follower = Follower::new(&lead, &after.trace, prover, &refusals, strategy);
+        let before = symbolic::run(terms, sides.before.program, &plans.before, &mut guesses.before, &mut follower);
+        let borrowed = follower.into_borrowed_loads();
+        if terms.exhausted() || prover.solver.is_late() {
+            break;
+        }
+        if guesses.before.agree_on_exec(&mut guesses.after) {
+            continue;
+        }
+
+        let carried = Pair { before: &before.carried[..], after: &after.carried[..] };
+        let split = invariants::refine(terms, prover, carried, &mut guesses, &mut colours);
+        if guesses.before.take_weakened() | guesses.after.take_weakened() | split {
+            continue;
+        }
+        let traces = Pair { before: &before.trace, after: &after.trace };
+        effects::compare(terms, prover, traces)?;
+        let misnamed = memory::compare(terms, prover, sides.before, traces, &borrowed)?;
+        if misnamed.is_empty() {
+            return Ok(());
+        }
+        refusals.extend(misnamed);
+        guesses = Pair::default();
+    }
+    Err(Obstacle::general("no invariant was found for a loop"))
+}

@@ -1,0 +1,100 @@
+//! Whether two accesses of the input can touch one byte.
+//!
+//! All reasoning is about one lane's two accesses. That another lane's access does not interfere is the assumption
+//! that lanes do not race, without which no two accesses could ever be swapped.
+
+use gcn_tv_semantics::operator::Operator;
+use gcn_tv_semantics::program::Space;
+use gcn_tv_semantics::symbolic::Piece;
+use gcn_tv_semantics::term::{Scope, Term, Terms};
+
+use super::Side;
+use super::gap::Claim;
+use super::prover::Prover;
+use crate::{Assumption, alias};
+
+pub(super) struct Overlap<'a> {
+    input: Side<'a>,
+    facts: std::cell::OnceCell<alias::Facts<'a>>,
+}
+
+impl<'a> Overlap<'a> {
+    pub fn new(input: Side<'a>) -> Self {
+        Self { input, facts: std::cell::OnceCell::new() }
+    }
+
+    fn facts(&self) -> &alias::Facts<'a> {
+        self.facts.get_or_init(|| alias::Facts::new(self.input.function))
+    }
+
+    /// Whether nothing ever changes what `load` reads.
+    pub fn is_invariant(&self, load: &Piece) -> bool {
+        self.input.inst(load.source).is_some_and(|inst| self.facts().is_invariant(inst))
+    }
+
+    pub fn is_dereferenceable(&self, load: &Piece) -> bool {
+        self.input.inst(load.source).is_some_and(alias::is_dereferenceable)
+    }
+
+    /// Whether `a` and `b` never touch one byte. With `across`, `b` is in that loop, and stands for all its
+    /// iterations rather than for the one that `a` is in.
+    pub fn are_apart(&self, terms: &mut Terms, prover: &mut Prover, a: &Piece, b: &Piece, across: Option<Scope>) -> bool {
+        if !may_meet(a.location.space, b.location.space) {
+            return true;
+        }
+        let in_step = |term: Term| across.is_none_or(|scope| terms[term].scope < scope);
+        let made_up = [a, b].iter().any(|piece| piece.location.space == Space::Image);
+        let comparable = in_step(a.location.address) && !made_up;
+        let both = if in_step(a.guard) { terms.and(a.guard, b.guard) } else { b.guard };
+        if terms.impossible(both) || comparable && offsets_are_apart(terms, a, b) {
+            prover.assume(Assumption::NoRaces);
+            return true;
+        }
+        if let (Some(first), Some(second)) = (self.input.inst(a.source), self.input.inst(b.source))
+            && self.facts().disjoint(first, second)
+        {
+            prover.assume(Assumption::AliasFacts);
+            prover.assume(Assumption::NoRaces);
+            return true;
+        }
+        let apart = if comparable { ranges_are_apart(terms, a, b) } else { Term::FALSE };
+        prover.proves(terms, Claim::holds(both, apart)) && {
+            prover.assume(Assumption::NoRaces);
+            true
+        }
+    }
+}
+
+fn may_meet(a: Space<Term>, b: Space<Term>) -> bool {
+    match (a, b) {
+        (Space::Flat(_), other) | (other, Space::Flat(_)) => other != Space::Region,
+        (Space::Global | Space::Image, Space::Global | Space::Image) => true,
+        _ => a == b,
+    }
+}
+
+/// In every space, addresses whose low dwords differ name different bytes.
+fn low_dword(terms: &mut Terms, piece: &Piece) -> Term {
+    terms.extract(piece.location.address, 0, 32)
+}
+
+fn offsets_are_apart(terms: &mut Terms, a: &Piece, b: &Piece) -> bool {
+    let [first, second] = [a, b].map(|piece| {
+        let address = low_dword(terms, piece);
+        terms.base_and_offset(address)
+    });
+    let distance = (second.1 as u32).wrapping_sub(first.1 as u32);
+    first.0 == second.0 && distance >= a.location.bytes.into() && distance.wrapping_neg() >= b.location.bytes.into()
+}
+
+fn ranges_are_apart(terms: &mut Terms, a: &Piece, b: &Piece) -> Term {
+    let whole = a.location.space == Space::Global && b.location.space == Space::Global;
+    let [a_in_b, b_in_a] = [(a, b), (b, a)].map(|(inner, outer)| {
+        let [start, base] = [inner, outer].map(|piece| if whole { piece.location.address } else { low_dword(terms, piece) });
+        let distance = terms.binary(Operator::Subtract, start, base);
+        let size = terms.constant(terms[distance].width, outer.location.bytes.into());
+        terms.apply(Operator::Less, 1, &[distance, size])
+    });
+    let meet = terms.or(a_in_b, b_in_a);
+    terms.not(meet)
+}

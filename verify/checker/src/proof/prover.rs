@@ -1,0 +1,195 @@
+//! Decides claims about terms: by their form, then by samples, and only then by the solver.
+//!
+//! A query starts with just the terms in which the two sides differ, and treats what they share as variables. It is
+//! opened further only when that is not enough.
+
+use std::collections::{BTreeSet, BinaryHeap};
+
+use gcn_tv_semantics::operator::Operator;
+use gcn_tv_semantics::term::{Kind, Sampler, Term, Terms};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Strategy;
+use super::gap::{Claim, Obstacle};
+use crate::Assumption;
+use crate::solver::{Answer, Effort, Floats, Query, Solver};
+
+/// How much of the terms a query sees.
+#[derive(Clone, Copy)]
+struct Window {
+    /// How many operations into what both sides share.
+    shared_depth: u8,
+    /// How many terms in all.
+    terms: usize,
+    guarded: bool,
+}
+
+const WINDOWS: [Window; 3] = [
+    Window { shared_depth: 0, terms: 150, guarded: false },
+    Window { shared_depth: 2, terms: 250, guarded: true },
+    Window { shared_depth: 8, terms: 800, guarded: true },
+];
+
+pub(super) struct Prover<'a> {
+    pub solver: Solver<'a>,
+    pub sampler: Sampler,
+    /// Whether the solver may be asked.
+    solves: bool,
+    decided: FxHashMap<Claim, bool>,
+    assumptions: BTreeSet<Assumption>,
+    write_error: Option<std::io::Error>,
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(solver: Solver<'a>) -> Self {
+        let (sampler, decided, assumptions) = Default::default();
+        Self { solver, sampler, solves: false, decided, assumptions, write_error: None }
+    }
+
+    pub fn start_round(&mut self, strategy: Strategy) {
+        self.solves = strategy != Strategy::Terms;
+        self.assumptions.clear();
+    }
+
+    /// Notes that the proof rests on `assumption`.
+    pub fn assume(&mut self, assumption: impl Into<Assumption>) {
+        self.assumptions.insert(assumption.into());
+    }
+
+    pub fn into_assumptions(self) -> BTreeSet<Assumption> {
+        self.assumptions
+    }
+
+    pub fn take_write_error(&mut self) -> Option<std::io::Error> {
+        self.write_error.take()
+    }
+
+    /// Proves `claim`, or fails with `obstacle`.
+    pub fn require(&mut self, terms: &mut Terms, claim: Claim, obstacle: Obstacle) -> Result<(), Obstacle> {
+        if self.proves(terms, claim) { Ok(()) } else { Err(obstacle.because(claim)) }
+    }
+
+    pub fn proves(&mut self, terms: &mut Terms, mut claim: Claim) -> bool {
+        let [a, b] = claim.sides;
+        if a == b {
+            return true;
+        }
+        if terms[a].width != terms[b].width {
+            return false;
+        }
+        if terms[a].width == 1 {
+            let differ = terms.xor(a, b);
+            claim.guard = terms.and(claim.guard, differ);
+        }
+        if terms.impossible(claim.guard) {
+            return true;
+        }
+        if !self.solves {
+            return false;
+        }
+        if let Some(&known) = self.decided.get(&claim) {
+            return known;
+        }
+        let holds = self.is_plausible(terms, claim) && self.solve(terms, claim);
+        self.decided.insert(claim, holds);
+        holds
+    }
+
+    /// Whether no sample refutes `claim`.
+    pub fn is_plausible(&mut self, terms: &Terms, Claim { guard, sides }: Claim) -> bool {
+        let [guard, a, b] = [guard, sides[0], sides[1]].map(|term| self.sampler.sample(terms, term));
+        (0..guard.len()).all(|point| guard[point] == 0 || a[point] == b[point])
+    }
+
+    fn solve(&mut self, terms: &mut Terms, claim: Claim) -> bool {
+        let mut premises = vec![claim.guard];
+        for any in terms.any_atoms(claim.guard) {
+            let contradiction = terms.and_not(terms[any].args[0], any);
+            premises.push(terms.not(contradiction));
+        }
+        let mut asked = 0;
+        for window in WINDOWS {
+            let premises = if window.guarded { &premises[..] } else { &[] };
+            let open = open_terms(terms, premises, claim.sides, window);
+            if open.len() == std::mem::replace(&mut asked, open.len()) && premises.iter().all(|&term| term == Term::TRUE) {
+                continue;
+            }
+            for floats in [Floats::Opaque, Floats::Exact] {
+                let query = Query::new(terms, premises, claim.sides, floats, |term| open.contains(&term));
+                let effort = if window.shared_depth == 0 { Effort::FULL } else { Effort::HINT };
+                match self.solver.decide(&query, effort) {
+                    Ok(Answer::Holds) => return true,
+                    Ok(Answer::Unknown) => return false,
+                    Ok(Answer::Fails) if query.has_floats => {}
+                    Ok(Answer::Fails) => break,
+                    Err(error) => self.write_error = Some(error),
+                }
+            }
+        }
+        false
+    }
+}
+
+/// The terms whose definitions a query gets: newest first, those of one side only, and a little of the rest.
+fn open_terms(terms: &Terms, premises: &[Term], sides: [Term; 2], window: Window) -> FxHashSet<Term> {
+    const SHARED: u8 = 0b11;
+    // For each term reached, the sides that lead to it, and how far it may be opened if they both do.
+    let mut reached: FxHashMap<Term, (u8, u8)> = FxHashMap::default();
+    let mut newest = BinaryHeap::new();
+    let mut reach = |newest: &mut BinaryHeap<Term>, term: Term, from: u8, depth: u8| {
+        let entry = reached.entry(term).or_insert_with(|| {
+            newest.push(term);
+            (0, 0)
+        });
+        *entry = (entry.0 | from, entry.1.max(depth));
+        *entry
+    };
+    for (term, from) in [(sides[0], 0b01), (sides[1], 0b10)].into_iter().chain(premises.iter().map(|&term| (term, SHARED))) {
+        reach(&mut newest, term, from, window.shared_depth);
+    }
+    let mut open = FxHashSet::default();
+    while let Some(term) = newest.pop()
+        && open.len() < window.terms
+    {
+        let (from, depth) = reach(&mut newest, term, 0, 0);
+        let only_rearranges = matches!(
+            terms[term].kind,
+            Kind::Branch | Kind::Apply(Operator::Concat | Operator::Extract(_) | Operator::SignExtend | Operator::Not)
+        );
+        let is_free = from != SHARED || only_rearranges;
+        if terms.is_lane_wise(term) && (is_free || depth > 0) {
+            open.insert(term);
+            for &arg in &terms[term].args {
+                reach(&mut newest, arg, from, if is_free { depth } else { depth - 1 });
+            }
+        }
+    }
+    open
+}
+
+#[cfg(debug_assertions)]
+pub(super) fn debug(terms: &Terms, claim: Claim) {
+    let size = std::env::var("GCN_DEBUG").ok().and_then(|text| text.parse().ok()).unwrap_or(40);
+    let show = |term: Term| {
+        let node = &terms[term];
+        let args: Vec<String> = node.args.iter().map(|&arg| terms.as_constant(arg).map_or(format!("t{}", arg.index()), |bits| format!("{bits:#x}"))).collect();
+        let kind = match node.kind { Kind::Unknown(id) => format!("{:?}@{}", terms[id].name, terms[id].scope.0), kind => format!("{kind:?}") };
+        eprintln!("  t{} = {kind}:{} {}", term.index(), node.width, args.join(" "));
+    };
+    eprintln!("claim {claim:?}");
+    let cones = claim.sides.map(|side| terms.cone(&[side], |term| terms.as_constant(term).is_none()));
+    for (mine, other) in [(&cones[0], &cones[1]), (&cones[1], &cones[0])] {
+        let own: Vec<Term> = mine.iter().copied().filter(|term| other.binary_search(term).is_err()).collect();
+        eprintln!(" side: {} own terms", own.len());
+        own.into_iter().take(size).for_each(show);
+    }
+    if let Ok(list) = std::env::var("GCN_SHOW") {
+        let all = terms.cone(&[claim.guard, claim.sides[0], claim.sides[1]], |_| true);
+        for number in list.split(',') {
+            let root = all.iter().copied().find(|term| term.index().to_string() == number);
+            eprintln!(" show {number}");
+            let cone = terms.cone(root.as_slice(), |term| terms.as_constant(term).is_none());
+            cone.into_iter().rev().take(size).for_each(show);
+        }
+    }
+}
