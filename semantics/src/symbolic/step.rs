@@ -308,9 +308,11 @@ impl Machine<'_> {
 
     fn load(&mut self, frame: &Frame, access: &Access, node: &Node) -> Term {
         let piece = self.piece(frame, access, node.width, None);
-        if let Some((event, _, EventKind::Atomic)) = frame.announced {
-            // Results of the event itself have small indices.
-            return self.event_result(event, u32::MAX - access.position, node);
+        if let Some((number, position, EventKind::Atomic)) = frame.announced
+            && let Item::Event(event) = &self.trace.items[position]
+        {
+            // Each piece adds operands, so this index is its own. Results of the event itself have small ones.
+            return self.event_result(number, u32::MAX - event.args.len() as u32, node);
         }
         let value = self.guide.load(self.terms, &piece, &self.trace);
         self.trace.items.push(Item::Load(piece));

@@ -94,13 +94,18 @@ impl Terms {
         let mut application = Application { operator, width, args: [Term::FALSE; 4] };
         application.args[..args.len()].copy_from_slice(args);
         let Some((rule, to)) = self.rewrite(application, args.len()) else {
-            return self.intern(Kind::Apply(operator), width, args);
+            return self.verbatim(operator, width, args);
         };
         if self.rewrites.is_some() {
-            let from = self.intern(Kind::Apply(operator), width, args);
+            let from = self.verbatim(operator, width, args);
             self.rewrites.get_or_insert_default().push(Rewrite { rule, from, to });
         }
         to
+    }
+
+    /// `operator` applied to `args` without any rewrite, to hold rewrites against.
+    pub fn verbatim(&mut self, operator: Operator, width: u8, args: &[Term]) -> Term {
+        self.intern(Kind::Apply(operator), width, args)
     }
 
     /// Starts to record rewrites, and returns those since the last call.

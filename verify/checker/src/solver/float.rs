@@ -38,7 +38,6 @@ pub(super) fn define(operator: FloatOperator, mode: u64, args: &[String], result
             let clamped = format!("(ite (fp.gt x {one}) {one} (ite (fp.gt x {zero}) x {zero}))");
             format!("(let ((x {})) (ite (fp.isNaN x) {of_nan} {clamped}))", number(0))
         }
-        // Z3 4.8 gets some fused multiply-adds wrong, so they stay unknown, like the rarer operators.
         _ => return None,
     };
     let mut exact = format!("(= {} r)", target.number(result));

@@ -6,6 +6,8 @@
 
 mod encode;
 mod float;
+#[cfg(test)]
+mod tests;
 
 use std::cell::RefCell;
 use std::hash::{DefaultHasher, Hash, Hasher};

@@ -1,0 +1,172 @@
+//! Random terms are built by the code that the checker runs, and Z3 proves each rewrite that fires.
+
+use std::collections::BTreeMap;
+
+use gcn_tv_semantics::float::{FloatFunction, FloatOperator, Format, mode};
+use gcn_tv_semantics::operator::Operator::{self, *};
+use gcn_tv_semantics::term::{Kind, Rewrite, Scope, Term, Terms, rule_names};
+
+use super::unroll::Unroller;
+use super::{Answer, Dice, decide};
+
+/// How many applications of each rule are proved, unless the environment asks for more.
+fn applications() -> usize {
+    if std::env::var_os("GCN_TV_THOROUGH").is_some() { 400 } else { 12 }
+}
+
+struct Builder {
+    terms: Terms,
+    dice: Dice,
+    /// What has been built, to be used again: many rules need the same term twice.
+    pool: Vec<Term>,
+}
+
+impl Builder {
+    fn new(seed: u64) -> Self {
+        let mut terms = Terms::new(if seed.is_multiple_of(2) { 64 } else { 32 }, None);
+        terms.record_rewrites();
+        Self { terms, dice: Dice(seed << 32), pool: Vec::new() }
+    }
+
+    fn term(&mut self, width: u8, depth: u32) -> Term {
+        let alike: Vec<Term> = self.pool.iter().copied().filter(|&term| self.terms[term].width == width).collect();
+        let term = match self.dice.below(if depth == 0 { 5 } else { 16 }) {
+            0 | 1 if !alike.is_empty() => self.dice.pick(&alike),
+            2 => self.terms.constant(width, self.dice.bits(width)),
+            0..5 => self.terms.fresh(Scope::default(), width, self.dice.below(3) == 0 || width == 1),
+            _ if width == 1 => self.condition(depth - 1),
+            _ => self.word(width, depth - 1),
+        };
+        self.pool.push(term);
+        term
+    }
+
+    fn apply(&mut self, operator: Operator, width: u8, widths: &[u8], depth: u32) -> Term {
+        let args: Vec<Term> = widths.iter().map(|&width| self.term(width, depth)).collect();
+        self.terms.apply(operator, width, &args)
+    }
+
+    fn condition(&mut self, depth: u32) -> Term {
+        let width = self.dice.pick(&[1, 16, 32, 32, 64]);
+        match self.dice.pick(&[Not, And, Or, Xor, Select, Equal, Equal, Equal, Less, LessSigned]) {
+            Not => self.apply(Not, 1, &[1], depth),
+            Select => self.apply(Select, 1, &[1; 3], depth),
+            operator @ (And | Or | Xor) => self.apply(operator, 1, &[1; 2], depth),
+            operator => self.apply(operator, 1, &[width; 2], depth),
+        }
+    }
+
+    fn word(&mut self, width: u8, depth: u32) -> Term {
+        let part = if self.dice.below(2) == 0 { width / 2 } else { 1 + self.dice.below(usize::from(width) - 1) as u8 };
+        match self.dice.below(12) {
+            0 => self.apply(Not, width, &[width], depth),
+            1 => self.apply(Select, width, &[1, width, width], depth),
+            2 => self.apply(Concat, width, &[width - part, part], depth),
+            3 => {
+                let narrow = self.dice.pick(&[part, width]);
+                self.apply(SignExtend, width, &[narrow], depth)
+            }
+            4 | 5 => {
+                let whole = self.dice.pick(&[width, width.max(32), 64]);
+                let low = self.dice.pick(&[0, whole - width, part.min(whole - width)]);
+                self.apply(Extract(low), width, &[whole], depth)
+            }
+            6 if width == 32 || width == 64 => {
+                let condition = self.term(1, depth);
+                let [low, high] = [false, true].map(|high| self.terms.ballot(condition, high));
+                if width == 64 { self.terms.concat(high, low) } else { self.dice.pick(&[low, high]) }
+            }
+            _ => {
+                let operators = [And, And, Or, Xor, Add, Add, Subtract, Multiply, ShiftLeft, ShiftRight, ShiftRightSigned];
+                let operator = self.dice.pick(&operators);
+                self.apply(operator, width, &[width; 2], depth)
+            }
+        }
+    }
+
+    /// Shapes that chance would seldom build.
+    fn rare_shapes(&mut self) {
+        let mode = self.terms.constant(mode::WIDTH, self.dice.roll() & 0x3c);
+        let float = |function| Float(FloatOperator { function, format: Format::F16 });
+        let [a, b] = [(); 2].map(|()| self.term(16, 0));
+        let sum = self.terms.apply(float(FloatFunction::Add), 16, &[a, b, mode]);
+        let source = self.dice.pick(&[a, sum]);
+        let extreme = self.dice.pick(&[FloatFunction::Min, FloatFunction::Max]);
+        let extreme = self.terms.apply(float(extreme), 16, &[source, source, mode]);
+        self.terms.apply(float(FloatFunction::Clamp), 16, &[extreme, mode]);
+
+        let [a, b, c, d] = [(); 4].map(|()| self.term(32, 1));
+        let low = self.terms.binary(Add, c, d);
+        let carry = self.terms.apply(Less, 1, &[low, self.dice.pick(&[c, d])]);
+        let (carry, high) = (self.terms.zero_extend(carry, 32), self.terms.binary(Add, a, b));
+        let high = self.terms.binary(Add, high, carry);
+        self.terms.concat(high, low);
+    }
+
+    /// Proves that `a` and `b` are equal on some lanes, where `care` holds. Two NaNs count as equal.
+    fn assert_equal(&mut self, what: &str, care: Term, [a, b]: [Term; 2]) {
+        let mut unroller = Unroller::default();
+        for lane in [self.dice.below(32) as u32, self.terms.wave_size() - 1] {
+            let [care, x, y] = [care, a, b].map(|term| unroller.at(&mut self.terms, term, lane));
+            let mut premises = vec![care];
+            if let Kind::Apply(Float(operator)) = self.terms[a].kind {
+                let [magnitude, infinity] =
+                    [operator.format.sign() - 1, operator.format.infinity()].map(|bits| self.terms.constant(16, bits));
+                let [x, y] = [x, y].map(|bits| {
+                    let bits = self.terms.verbatim(And, 16, &[bits, magnitude]);
+                    self.terms.verbatim(Less, 1, &[infinity, bits])
+                });
+                let both = self.terms.verbatim(And, 1, &[x, y]);
+                premises.push(self.terms.verbatim(Not, 1, &[both]));
+            }
+            assert_eq!(decide(&self.terms, &premises, [x, y]), Answer::Holds, "{what}: {:?}", self.terms[a]);
+        }
+        assert!(self.terms[a].per_lane || !self.terms[b].per_lane, "{what} makes lanes differ");
+    }
+}
+
+#[test]
+fn every_rule_is_an_identity() {
+    let mut proved: BTreeMap<&str, usize> = rule_names().into_iter().map(|name| (name, 0)).collect();
+    for seed in 0..applications() as u64 * 1000 {
+        let mut builder = Builder::new(seed);
+        let width = builder.dice.pick(&[1, 1, 16, 32, 64]);
+        builder.term(width, 3);
+        builder.rare_shapes();
+        for Rewrite { rule, from, to } in builder.terms.record_rewrites() {
+            let count = proved.get_mut(rule).expect("every rule is listed");
+            // Products of variables are beyond the solver, and no rule but one looks at them.
+            let products = builder.terms.cone(&[from], |_| true).into_iter().filter(|&term| builder.terms[term].kind == Kind::Apply(Multiply));
+            if *count < applications() && products.count() <= 1 && builder.dice.below(4) == 0 {
+                *count += 1;
+                builder.assert_equal(rule, Term::TRUE, [from, to]);
+            }
+        }
+    }
+    proved.retain(|_, count| *count < applications() / 4);
+    assert!(proved.is_empty(), "these rules seldom fired: {proved:?}");
+}
+
+#[test]
+fn conditions_simplify_to_what_they_were() {
+    for seed in 0..applications() as u64 * 4 {
+        let mut builder = Builder::new(seed);
+        let [mask, other, care] = [(); 3].map(|()| builder.term(1, 2));
+        let any = builder.terms.any(mask);
+        let inside = builder.terms.and(mask, care);
+        let changed = builder.terms.xor(other, builder.dice.pick(&[inside, care]));
+        let condition = builder.terms.select(any, changed, other);
+
+        let absorbed = builder.terms.absorb(condition);
+        builder.assert_equal("absorb", Term::TRUE, [condition, absorbed]);
+        let (within, constrained) = (builder.terms.within(condition, care), builder.terms.constrain(condition, care));
+        for simplified in [within, constrained] {
+            let [condition, simplified] = [condition, simplified].map(|term| builder.terms.verbatim(And, 1, &[term, care]));
+            builder.assert_equal("within or constrain", Term::TRUE, [condition, simplified]);
+        }
+        assert!(builder.terms.entails(inside, any));
+        if builder.terms.entails(condition, other) {
+            builder.assert_equal("entails", condition, [other, Term::TRUE]);
+        }
+    }
+}
