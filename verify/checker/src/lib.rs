@@ -4,6 +4,8 @@ mod alias;
 mod check;
 mod counterexample;
 pub mod legality;
+mod proof;
+mod solver;
 mod verdict;
 
 pub use check::{Options, check};

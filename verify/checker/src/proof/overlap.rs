@@ -51,6 +51,7 @@ impl<'a> Overlap<'a> {
             return true;
         }
         if let (Some(first), Some(second)) = (self.input.inst(a.source), self.input.inst(b.source))
+            && in_step(a.location.address)
             && self.facts().disjoint(first, second)
         {
             prover.assume(Assumption::AliasFacts);

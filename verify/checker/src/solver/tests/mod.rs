@@ -14,8 +14,8 @@ use super::{Answer, Effort, Floats, Query, Solver};
 
 /// Whether `premises` make the two sides equal, by all their definitions.
 fn decide(terms: &Terms, premises: &[Term], sides: [Term; 2]) -> Answer {
-    let solver = Solver { deadline: Instant::now() + Duration::from_secs(600), folder: None };
-    solver.decide(&Query::new(terms, premises, sides, Floats::Exact, |_| true), Effort(u32::MAX)).unwrap()
+    let solver = Solver { deadline: Instant::now() + Duration::from_secs(300), folder: None };
+    solver.decide(&Query::new(terms, premises, sides, Floats::Exact, |_| true), Effort::FULL).unwrap()
 }
 
 /// A seeded stream of choices.
