@@ -27,6 +27,7 @@ mod fold;
 mod forms;
 mod memory;
 mod pass;
+mod registers;
 mod stats;
 
 pub use error::Error;

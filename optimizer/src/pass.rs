@@ -11,7 +11,19 @@ use crate::editor::Editor;
 use crate::{Error, Rule, Stats};
 
 /// In the order in which llc first runs them.
-static PASSES: &[&Definition] = &[&crate::fold::PASS, &crate::dpp::PASS, &crate::memory::PASS];
+static PASSES: &[&Definition] = &[
+    &crate::registers::dead_code::PASS,
+    &crate::registers::licm::PASS,
+    &crate::registers::cse::PASS,
+    &crate::fold::PASS,
+    &crate::dpp::PASS,
+    &crate::memory::PASS,
+    &crate::registers::dead_lanes::PASS,
+    &crate::registers::live_variables::PASS,
+    &crate::registers::vgpr_ranges::PASS,
+    &crate::registers::phis::PASS,
+    &crate::registers::two_address::PASS,
+];
 
 /// What a pass's module provides.
 pub(crate) struct Definition {

@@ -26,7 +26,10 @@ pub(crate) fn physical_writes(inst: &Inst, target: Target) -> impl Iterator<Item
 }
 
 pub(crate) fn writes_exec(inst: &Inst, target: Target) -> bool {
-    physical_writes(inst, target).any(|reg| reg.overlaps(PhysReg::EXEC))
+    // These are lowered to writes of exec, though they don't list one.
+    let unlisted = inst.opcode.encoding == Encoding::Pseudo
+        && ["SI_KILL_", "EXIT_STRICT_"].iter().any(|prefix| inst.opcode.name.starts_with(prefix));
+    unlisted || physical_writes(inst, target).any(|reg| reg.overlaps(PhysReg::EXEC))
 }
 
 /// Whether it may write physical registers that it does not name.
@@ -67,6 +70,8 @@ pub(crate) fn only_writes_registers(inst: &Inst) -> bool {
         && (plain_load || !opcode.effects.contains(Effects::LOADS))
         && !matches!(opcode.name, "BUNDLE" | "FAKE_USE" | "INLINEASM" | "INLINEASM_BR")
         && inst.regs().any(RegOperand::is_def)
+        // An `S_NOP` with an `implicit-def` stands for some instruction that is not shown.
+        && (opcode.results > 0 || !opcode.implicit_defs.is_empty())
 }
 
 /// Whether it may raise a floating-point exception that the program cares about.
@@ -106,7 +111,9 @@ pub(crate) fn is_repeatable(inst: &Inst) -> bool {
     let name = inst.opcode.name;
     // Control-flow pseudos stand for more than they list; the others read state that no operand names.
     let hidden_state = (name.starts_with("SI_") && !name.starts_with("SI_PC_ADD_REL_OFFSET"))
-        || ["S_GETREG", "S_GETPC", "S_MOVREL", "V_MOVREL", "PHI", "KILL"].iter().any(|prefix| name.starts_with(prefix));
+        || ["S_GETREG", "S_GETPC", "S_MOVREL", "V_MOVREL", "PHI", "KILL", "INIT_UNDEF", "CONVERGENCECTRL"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
     only_writes_registers(inst) && !hidden_state && !may_raise(inst)
 }
 

@@ -51,6 +51,7 @@ enum Guess {
 #[derive(Clone, Copy)]
 struct DivergentLoop {
     entry: Mask,
+    header: BlockId,
     latch: BlockId,
 }
 
@@ -142,12 +143,27 @@ impl ExecRegions {
     /// Whether each lane of `reader`, the mask at a place that `def` dominates, took part in the latest run of `def`,
     /// or left a loop around `def` after taking part in an earlier iteration.
     pub fn has_written(&self, editor: &Editor, flow: &Flow, def: InstId, reader: Option<Mask>) -> bool {
+        self.has_written_since(editor, flow, def, reader, (editor.block_of(def), self.at(def)))
+    }
+
+    /// As [`Self::has_written`], and none of those lanes has since been active at `earlier`, a block that dominates
+    /// `def` and a mask in it.
+    pub fn has_written_since(
+        &self,
+        editor: &Editor,
+        flow: &Flow,
+        def: InstId,
+        reader: Option<Mask>,
+        earlier: (BlockId, Option<Mask>),
+    ) -> bool {
         let mut written = self.at(def);
         while !self.within(reader, written) {
-            match written.and_then(|mask| self.divergent_loops.get(&mask)) {
-                Some(left) if flow.dominators.dominates(editor.block_of(def), left.latch) => written = Some(left.entry),
-                _ => return false,
+            let Some(left) = written.and_then(|mask| self.divergent_loops.get(&mask)) else { return false };
+            let revisits_lanes = flow.dominators.dominates(left.header, earlier.0) && !self.within(earlier.1, written);
+            if revisits_lanes || !flow.dominators.dominates(editor.block_of(def), left.latch) {
+                return false;
             }
+            written = Some(left.entry);
         }
         true
     }
@@ -258,9 +274,9 @@ impl ExecRegions {
             }
             ("SI_LOOP", _) => {
                 let part = self.fresh(Some(exec));
-                if let Some((finished, entry)) = self.finished_lanes(editor, flow, id, exec) {
-                    self.saved.insert(finished, Saved::Rest { part, whole: entry });
-                    self.divergent_loops.insert(exec, DivergentLoop { entry, latch: editor.block_of(id) });
+                if let Some((finished, regular)) = self.finished_lanes(editor, flow, id, exec) {
+                    self.saved.insert(finished, Saved::Rest { part, whole: regular.entry });
+                    self.divergent_loops.insert(exec, regular);
                 }
                 part
             }
@@ -297,10 +313,10 @@ impl ExecRegions {
         }
     }
 
-    /// For an `SI_LOOP` of the regular shape, the register that collects the lanes that have left, and the mask on
-    /// entry. That register starts at 0 and gains only active lanes, and the loop drops just those from exec, so
+    /// For an `SI_LOOP` of the regular shape, the register that collects the lanes that have left.
+    /// That register starts at 0 and gains only active lanes, and the loop drops just those from exec, so
     /// together the two always make up the mask on entry.
-    fn finished_lanes(&self, editor: &Editor, flow: &Flow, id: InstId, exec: Mask) -> Option<(VReg, Mask)> {
+    fn finished_lanes(&self, editor: &Editor, flow: &Flow, id: InstId, exec: Mask) -> Option<(VReg, DivergentLoop)> {
         let (latch, header) = (editor.block_of(id), branch_target(&editor[id])?);
         let masks = self.blocks[header.index()];
         let (finished, collect) = origin(editor, &editor[id], 0)?;
@@ -326,7 +342,7 @@ impl ExecRegions {
             && is_phi(&editor[phi])
             && editor.block_of(phi) == header
             && (1..editor[phi].operands.len()).step_by(2).all(carried_right);
-        regular.then_some((finished, masks.from_above?))
+        regular.then_some((finished, DivergentLoop { entry: masks.from_above?, header, latch }))
     }
 
     fn save(&mut self, editor: &Editor, inst: &Inst, saved: Saved) {

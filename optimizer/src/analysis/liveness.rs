@@ -98,6 +98,18 @@ impl Liveness {
         })
     }
 
+    /// The halves of physical registers that are live into the block.
+    pub fn physical_live_in(&self, block: BlockId) -> impl Iterator<Item = PhysReg> + '_ {
+        self.live_in[block.index()].iter().filter_map(|&variable| match variable {
+            Variable::Virtual(_) => None,
+            Variable::Half(file, first) => Some(PhysReg { file, first, halves: 1 }),
+        })
+    }
+
+    pub fn is_live_out(&self, block: BlockId, variable: Variable) -> bool {
+        self.live_out[block.index()].binary_search(&variable).is_ok()
+    }
+
     pub fn is_live_in(&self, block: BlockId, reg: impl Into<Reg>) -> bool {
         any_part(reg.into(), |variable| self.live_in[block.index()].binary_search(&variable).is_ok())
     }
@@ -152,10 +164,6 @@ impl Live {
         let reg = reg.into();
         any_part(reg, |variable| self.0.contains(&variable))
             || reg.as_physical().is_some_and(|reg| editor.function.is_reserved(reg))
-    }
-
-    pub fn virtuals(&self) -> impl Iterator<Item = VReg> + '_ {
-        self.0.iter().filter_map(|variable| if let Variable::Virtual(vreg) = variable { Some(*vreg) } else { None })
     }
 
     /// Steps back over the writes of an instruction or a bundle. What is left lives through it.

@@ -9,6 +9,7 @@ pub mod dpp;
 pub mod format;
 pub mod immediate;
 pub mod integer;
+pub mod parts;
 mod word;
 
 pub use word::{Bits, Guarded, Operator, Word};

@@ -1,0 +1,54 @@
+//! Forms of accumulating instructions whose result need not share the accumulator's register.
+
+use gcn_tv_mir::{Encoding, Inst, Opcode, Operand, Role, VReg};
+
+use super::{COMMUTE, CONSTANT, THREE_ADDRESS};
+use crate::editor::{Editor, InstId};
+use crate::forms;
+use crate::registers::{discard, sources};
+
+/// Switches the instruction to such a form, if it has a legal one.
+pub(super) fn untie(editor: &mut Editor, id: InstId) -> bool {
+    let with_constant = [(Role::Src2, CONSTANT), (Role::Src1, CONSTANT), (Role::Src0, COMMUTE)].into_iter();
+    let mut with_constant =
+        with_constant.filter(|_| editor[id].opcode.encoding == Encoding::E32).filter_map(|(role, rule)| {
+            let (constant, moved) = constant_in(editor, editor[id].operand(role)?)?;
+            Some((forms::with_constant(editor.function, &editor[id], role, constant)?, rule, moved))
+        });
+    let plain = || {
+        let inst = forms::three_address(editor.function, &editor[id]).or_else(|| matrix_form(&editor[id]))?;
+        Some((forms::if_legal(editor.function, inst)?, THREE_ADDRESS, None))
+    };
+    let Some((inst, rule, moved)) = with_constant.next().or_else(plain) else { return false };
+    editor.replace(id, inst);
+    editor.fired(rule);
+    if let Some(vreg) = moved.filter(|&vreg| editor.uses(vreg).is_empty())
+        && let Some(def) = editor.def(vreg)
+    {
+        discard(editor, def.inst);
+    }
+    true
+}
+
+/// The constant that the operand is, with the register that it was moved into, if it was.
+fn constant_in(editor: &Editor, operand: &Operand) -> Option<(i64, Option<VReg>)> {
+    if let Operand::Imm(value) = operand {
+        return Some((*value, None));
+    }
+    let vreg = operand.as_reg().filter(|reg| reg.sub.is_none() && !reg.is_undef())?.reg.as_virtual()?;
+    let def = editor.def(vreg).filter(|&def| editor.reg(def).sub.is_none() && !editor.is_bundled(def.inst))?.inst;
+    let is_move = matches!(editor[def].opcode.name, "V_MOV_B32_e32" | "S_MOV_B32")
+        && editor[def].regs().filter(|reg| reg.is_def()).count() == 1
+        && sources(editor, def).next().is_none();
+    Some((editor[def].imm(Role::Src0).filter(|_| is_move)?, Some(vreg)))
+}
+
+/// An MFMA or WMMA that writes its result early instead of over the accumulator.
+fn matrix_form(inst: &Inst) -> Option<Inst> {
+    let name = inst.opcode.name.replace("_mac_", "_").replace("_twoaddr", "_threeaddr");
+    let opcode =
+        Opcode::find(&name, inst.opcode.dialect).filter(|&it| it != inst.opcode && it.encoding == Encoding::Matrix)?;
+    let mut untied = inst.converted(opcode, [])?;
+    untied.regs_mut().for_each(|reg| reg.tied_def = None);
+    Some(untied)
+}
