@@ -286,9 +286,10 @@ impl Machine<'_> {
     fn piece(&mut self, frame: &Frame, access: &Access, width: u8, data: Option<Term>) -> Piece {
         let lanes = frame.term(access.lanes);
         let (guard, care) = (self.guard(lanes), self.terms.and(self.path, lanes));
+        let address = self.terms.regroup_address(frame.term(access.address));
         let location = Location {
             space: access.space.map(|base| self.settle(frame.term(base), care)),
-            address: self.settle(frame.term(access.address), care),
+            address: self.settle(address, care),
             bytes: width / 8,
             policy: access.policy,
             volatile: frame.announced.map(|(number, ..)| number),

@@ -54,8 +54,3 @@ pub(super) fn low_bits(terms: &mut Terms, Application { operator, width, args: [
         terms.binary(inner, left, right)
     })
 }
-
-/// `(a + b + carry(c, d)) : (c + d) = (a : c) + (b : d)`
-pub(super) fn carry_chain(_terms: &mut Terms, _: Application) -> Option<Term> {
-    None
-}

@@ -4,6 +4,7 @@
 //! constants last, shifts and masks by constants as extracts and concatenations, mask arithmetic inside the ballot.
 //! [`Terms::record_rewrites`] lets a test hand each application to a solver.
 
+mod address;
 mod arithmetic;
 mod bitwise;
 mod float;
@@ -51,7 +52,7 @@ fn rules_for(operator: Operator) -> &'static [Rule] {
         Less | LessSigned => rules![arithmetic::compare_self],
         Select => rules![select::known_choice, masks::select_inside_ballot, select::positive_condition, select::nested],
         Extract(_) => rules![slices::of_slice, slices::of_concat, slices::of_extension, arithmetic::low_bits],
-        Concat => rules![slices::adjacent, slices::lean_right, arithmetic::carry_chain],
+        Concat => rules![slices::adjacent, slices::lean_right],
         SignExtend => rules![slices::extend_nothing],
         Float(_) => rules![float::extreme_of_itself, float::clamp_of_extreme],
         CountOnes | LeadingZeros | TrailingZeros | Reverse => &[],
@@ -67,7 +68,7 @@ pub fn rule_names() -> Vec<&'static str> {
     });
     let groups = [Not, And, Add, Subtract, Multiply, ShiftLeft, Equal, Less, Select, Extract(0), Concat, SignExtend];
     let mut names: Vec<_> = groups.into_iter().chain([float]).flat_map(rules_for).map(|rule| rule.0).collect();
-    names.extend([FOLD, BOOLEAN, COMMUTE]);
+    names.extend([FOLD, BOOLEAN, COMMUTE, address::CARRY_CHAIN]);
     names.sort_unstable();
     names.dedup();
     names

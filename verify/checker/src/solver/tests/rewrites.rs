@@ -56,6 +56,15 @@ impl Builder {
         }
     }
 
+    /// A Boolean formula over a few variables.
+    fn formula(&mut self, depth: u32) -> Term {
+        if depth == 0 {
+            return self.term(1, 0);
+        }
+        let (operator, [a, b]) = (self.dice.pick(&[And, Or, Xor]), [(); 2].map(|()| self.formula(depth - 1)));
+        self.terms.binary(operator, a, b)
+    }
+
     fn word(&mut self, width: u8, depth: u32) -> Term {
         let part = if self.dice.below(2) == 0 { width / 2 } else { 1 + self.dice.below(usize::from(width) - 1) as u8 };
         match self.dice.below(12) {
@@ -95,12 +104,15 @@ impl Builder {
         let extreme = self.terms.apply(float(extreme), 16, &[source, source, mode]);
         self.terms.apply(float(FloatFunction::Clamp), 16, &[extreme, mode]);
 
-        let [a, b, c, d] = [(); 4].map(|()| self.term(32, 1));
+        let [a, b, c, d] = [(); 4].map(|()| self.term(32, 0));
         let low = self.terms.binary(Add, c, d);
-        let carry = self.terms.apply(Less, 1, &[low, self.dice.pick(&[c, d])]);
+        let [c, d] = [c, d].map(|term| self.terms.zero_extend(term, 33));
+        let wide = self.terms.binary(Add, c, d);
+        let carry = self.terms.extract(wide, 32, 1);
         let (carry, high) = (self.terms.zero_extend(carry, 32), self.terms.binary(Add, a, b));
         let high = self.terms.binary(Add, high, carry);
-        self.terms.concat(high, low);
+        let address = self.terms.concat(high, low);
+        self.terms.regroup_address(address);
     }
 
     /// Proves that `a` and `b` are equal on some lanes, where `care` holds. Two NaNs count as equal.
@@ -128,16 +140,18 @@ impl Builder {
 #[test]
 fn every_rule_is_an_identity() {
     let mut proved: BTreeMap<&str, usize> = rule_names().into_iter().map(|name| (name, 0)).collect();
-    for seed in 0..applications() as u64 * 1000 {
+    for seed in 0..applications() as u64 * 5000 {
+        if proved.values().all(|&count| count == applications()) {
+            break;
+        }
         let mut builder = Builder::new(seed);
         let width = builder.dice.pick(&[1, 1, 16, 32, 64]);
         builder.term(width, 3);
         builder.rare_shapes();
         for Rewrite { rule, from, to } in builder.terms.record_rewrites() {
             let count = proved.get_mut(rule).expect("every rule is listed");
-            // Products of variables are beyond the solver, and no rule but one looks at them.
-            let products = builder.terms.cone(&[from], |_| true).into_iter().filter(|&term| builder.terms[term].kind == Kind::Apply(Multiply));
-            if *count < applications() && products.count() <= 1 && builder.dice.below(4) == 0 {
+            // Small cases keep the proofs quick, and a rule looks only a few operations deep.
+            if *count < applications() && builder.terms.cone(&[from], |_| true).len() <= 16 && builder.dice.below(4) == 0 {
                 *count += 1;
                 builder.assert_equal(rule, Term::TRUE, [from, to]);
             }
@@ -151,7 +165,7 @@ fn every_rule_is_an_identity() {
 fn conditions_simplify_to_what_they_were() {
     for seed in 0..applications() as u64 * 4 {
         let mut builder = Builder::new(seed);
-        let [mask, other, care] = [(); 3].map(|()| builder.term(1, 2));
+        let [mask, other, care] = [(); 3].map(|()| builder.formula(2));
         let any = builder.terms.any(mask);
         let inside = builder.terms.and(mask, care);
         let changed = builder.terms.xor(other, builder.dice.pick(&[inside, care]));
