@@ -239,9 +239,11 @@ impl Machine<'_> {
         let vector = self.program.slots[slot.index()].per_lane;
         let mask = self.plan.mask_half(slot);
         // No lane has left on entry, so any guess holds there.
-        let entry = if zone == Zone::Left { Held { value: None, defined: [Term::TRUE; 2] } } else { self.on_entry(place) };
+        let entry =
+            if zone == Zone::Left { Held { value: None, defined: [Term::TRUE; 2] } } else { self.on_entry(place) };
 
-        let shared = zone != Zone::Left && !guess.diverges && entry.value.is_none_or(|value| !self.terms[value].per_lane);
+        let shared =
+            zone != Zone::Left && !guess.diverges && entry.value.is_none_or(|value| !self.terms[value].per_lane);
         let (width, per_lane) = if mask.is_some() { (1, true) } else { (32, vector && !shared) };
         let class = self.class_number(place, guess, entry);
         let mut unknown = |part, width, per_lane| {
@@ -401,7 +403,8 @@ impl Machine<'_> {
         for part in opaque {
             let unknown = Unknown { name: Name::AtExit, per_lane: true, scope, lane_wise: false };
             let is_looping = terms.name(part) == Some(&Name::Looping) && terms[part].scope == scope;
-            known.insert(part, if is_looping { Term::TRUE } else { terms.unknown(unknown, terms[part].width, &[part]) });
+            known
+                .insert(part, if is_looping { Term::TRUE } else { terms.unknown(unknown, terms[part].width, &[part]) });
         }
         for part in open {
             let mut args = terms[part].args.clone();

@@ -44,14 +44,17 @@ impl Held {
         };
         match (self.value, self.defined[half]) {
             (None, _) | (_, Term::FALSE) => Self::UNDEFINED,
-            (Some(value), defined) => Self { value: Some(terms.extract(value, 16 * half as u8, 16)), defined: [defined; 2] },
+            (Some(value), defined) => {
+                Self { value: Some(terms.extract(value, 16 * half as u8, 16)), defined: [defined; 2] }
+            }
         }
     }
 
     /// A 32-bit register made of two 16-bit values.
     pub(super) fn join(terms: &mut Terms, low: Self, high: Self) -> Self {
         let zero = terms.constant(16, 0);
-        let value = low.value.or(high.value).map(|_| terms.concat(high.value.unwrap_or(zero), low.value.unwrap_or(zero)));
+        let value =
+            low.value.or(high.value).map(|_| terms.concat(high.value.unwrap_or(zero), low.value.unwrap_or(zero)));
         Self { value, defined: [low.defined[0], high.defined[0]] }
     }
 

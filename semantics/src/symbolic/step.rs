@@ -277,7 +277,14 @@ impl Machine<'_> {
         if matches!(kind, EventKind::Volatile | EventKind::Atomic) {
             frame.announced = Some((number, self.trace.items.len(), kind));
         }
-        self.trace.items.push(Item::Event(Occurrence { name, kind, path: self.path, guard, args, source: frame.step.source }));
+        self.trace.items.push(Item::Event(Occurrence {
+            name,
+            kind,
+            path: self.path,
+            guard,
+            args,
+            source: frame.step.source,
+        }));
         self.trace.events += 1;
         Outcome::Event(number)
     }
@@ -301,7 +308,9 @@ impl Machine<'_> {
             observed.extend(data);
             if let Item::Event(event) = &mut self.trace.items[position] {
                 let guards = [self.path, self.path].into_iter().chain(std::iter::repeat(guard));
-                event.args.extend(observed.into_iter().zip(guards).map(|(term, guard)| Argument { held: Held::known(term), guard }));
+                event.args.extend(
+                    observed.into_iter().zip(guards).map(|(term, guard)| Argument { held: Held::known(term), guard }),
+                );
             }
         }
         Piece { location, guard, source: frame.step.source, scope: self.trace.scope }

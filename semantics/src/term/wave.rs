@@ -48,17 +48,15 @@ impl Terms {
             Kind::Constant(0) => Term::FALSE,
             Kind::Constant(0xffff_ffff) => Term::TRUE,
             Kind::Ballot { high: half } if half == high => self[word].args[0],
-            Kind::Apply(operator @ (Operator::Not | Operator::And | Operator::Or | Operator::Xor | Operator::Select))
-                if depth > 0 =>
-            {
-                self.remembered(Memo::MaskBit(word, high), Term::FALSE, |terms| {
-                    let mut args = terms[word].args.clone();
-                    for arg in args.iter_mut().skip(usize::from(operator == Operator::Select)) {
-                        *arg = terms.word_bit(*arg, high, depth - 1);
-                    }
-                    terms.apply(operator, 1, &args)
-                })
-            }
+            Kind::Apply(
+                operator @ (Operator::Not | Operator::And | Operator::Or | Operator::Xor | Operator::Select),
+            ) if depth > 0 => self.remembered(Memo::MaskBit(word, high), Term::FALSE, |terms| {
+                let mut args = terms[word].args.clone();
+                for arg in args.iter_mut().skip(usize::from(operator == Operator::Select)) {
+                    *arg = terms.word_bit(*arg, high, depth - 1);
+                }
+                terms.apply(operator, 1, &args)
+            }),
             _ => self.intern(Kind::MaskBit, 1, &[word]),
         }
     }

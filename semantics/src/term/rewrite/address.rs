@@ -43,9 +43,11 @@ impl Terms {
             let (base_low, lower) = self.base_and_offset(wide);
             let base_low = self.extract(base_low?, 0, 32);
             let (widened, constant) = (self.zero_extend(base_low, 33), self.constant(33, lower));
-            let is_carry = self.as_constant(zeros) == Some(0) && lower >> 32 == 0 && self.binary(Add, widened, constant) == wide;
+            let is_carry =
+                self.as_constant(zeros) == Some(0) && lower >> 32 == 0 && self.binary(Add, widened, constant) == wide;
             let constant = self.constant(32, lower);
-            (is_carry && self.binary(Add, base_low, constant) == low).then(|| (self.concat(base_high, base_low), upper << 32 | lower))
+            (is_carry && self.binary(Add, base_low, constant) == low)
+                .then(|| (self.concat(base_high, base_low), upper << 32 | lower))
         })
     }
 }

@@ -13,7 +13,9 @@ fn float_operator(kind: Kind) -> Option<FloatOperator> {
 
 /// Whether the mode treats denormal sources and results alike.
 fn is_symmetric(terms: &Terms, mode: Term) -> bool {
-    terms.as_constant(mode).is_some_and(|bits| (bits & mode::INPUT_DENORMALS == 0) == (bits & mode::OUTPUT_DENORMALS == 0))
+    terms
+        .as_constant(mode)
+        .is_some_and(|bits| (bits & mode::INPUT_DENORMALS == 0) == (bits & mode::OUTPUT_DENORMALS == 0))
 }
 
 /// `max(x, x) = x` when `x` comes from arithmetic in the same mode, and so is quiet and flushed already.

@@ -13,7 +13,10 @@ fn mask_half(terms: &Terms, words: &[Term]) -> Option<bool> {
 }
 
 /// `ballot(a) op x = ballot(a op bit(x))`
-pub(super) fn bitwise_inside_ballot(terms: &mut Terms, Application { operator, args, .. }: Application) -> Option<Term> {
+pub(super) fn bitwise_inside_ballot(
+    terms: &mut Terms,
+    Application { operator, args, .. }: Application,
+) -> Option<Term> {
     let words = &args[..if operator == Operator::Not { 1 } else { 2 }];
     let high = mask_half(terms, words)?;
     let mut bits = [Term::FALSE; 2];

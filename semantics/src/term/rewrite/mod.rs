@@ -145,7 +145,10 @@ impl Terms {
         Some(self.constant(width, result))
     }
 
-    fn as_decision_diagram(&mut self, Application { operator, width, args: [a, b, c, _] }: Application) -> Option<Term> {
+    fn as_decision_diagram(
+        &mut self,
+        Application { operator, width, args: [a, b, c, _] }: Application,
+    ) -> Option<Term> {
         if width != 1 || self[a].width != 1 {
             return None;
         }

@@ -48,7 +48,10 @@ pub(super) fn of_slice(terms: &mut Terms, Application { operator, width, args: [
 }
 
 /// A slice of a concatenation is made of slices of its parts.
-pub(super) fn of_concat(terms: &mut Terms, Application { operator, width, args: [a, ..] }: Application) -> Option<Term> {
+pub(super) fn of_concat(
+    terms: &mut Terms,
+    Application { operator, width, args: [a, ..] }: Application,
+) -> Option<Term> {
     let [high, low] = terms.as_applied(a, Concat)?;
     let (first, seam) = (start(operator)?, terms[low].width);
     Some(if first >= seam {

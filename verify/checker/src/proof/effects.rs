@@ -18,10 +18,16 @@ pub(super) fn compare(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trac
             (Item::Event(before), Some(Item::Event(after))) => events(terms, prover, Pair { before, after })?,
             (Item::Enter(_), Some(Item::Enter(_))) => {}
             (&Item::Leave(scope), Some(Item::Leave(_))) => {
-                loops(terms, prover, Pair { before: traces.before.summary(scope), after: traces.after.summary(scope) })?;
+                loops(
+                    terms,
+                    prover,
+                    Pair { before: traces.before.summary(scope), after: traces.after.summary(scope) },
+                )?;
             }
             (Item::Event(event), _) => return Err(Obstacle::in_input("an effect has moved or gone", event.source)),
-            (_, Some(Item::Event(event))) => return Err(Obstacle::in_output("an effect has moved or is new", event.source)),
+            (_, Some(Item::Event(event))) => {
+                return Err(Obstacle::in_output("an effect has moved or is new", event.source));
+            }
             _ => return Err(Obstacle::general("the loops are nested differently")),
         }
     }
@@ -43,11 +49,21 @@ fn events(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&
         prover.require(terms, lanes, obstacle("an effect is not shown to have the same lanes"))?;
     }
     let different = obstacle("an observed operand is not shown to be equal");
-    before.args.iter().zip(&after.args).try_for_each(|(&before, &after)| operand(terms, prover, before, after, different))
+    before
+        .args
+        .iter()
+        .zip(&after.args)
+        .try_for_each(|(&before, &after)| operand(terms, prover, before, after, different))
 }
 
 /// Shows that the output's operand is the input's, wherever that is defined.
-fn operand(terms: &mut Terms, prover: &mut Prover, before: Argument, after: Argument, obstacle: Obstacle) -> Result<(), Obstacle> {
+fn operand(
+    terms: &mut Terms,
+    prover: &mut Prover,
+    before: Argument,
+    after: Argument,
+    obstacle: Obstacle,
+) -> Result<(), Obstacle> {
     let by_halves = [before, after].iter().any(|side| side.held.defined[0] != side.held.defined[1]);
     let is_dword = |side: Argument| side.held.value.is_none_or(|value| terms[value].width == 32);
     if by_halves && !(is_dword(before) && is_dword(after)) {
@@ -56,7 +72,8 @@ fn operand(terms: &mut Terms, prover: &mut Prover, before: Argument, after: Argu
     for &part in if by_halves { &[Part::Low, Part::High][..] } else { &[Part::Whole] } {
         let (expected, actual) = (before.held.part(terms, part), after.held.part(terms, part));
         let Some(value) = expected.value else { continue };
-        let (matters, present) = (terms.and(before.guard, expected.defined[0]), terms.and(after.guard, actual.defined[0]));
+        let (matters, present) =
+            (terms.and(before.guard, expected.defined[0]), terms.and(after.guard, actual.defined[0]));
         prover.require(terms, Claim::holds(matters, present), obstacle)?;
         prover.require(terms, Claim::equal(matters, value, actual.value.unwrap_or(value)), obstacle)?;
     }
@@ -68,11 +85,16 @@ fn loops(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&L
     let back = terms.and(before.path, before.repeats);
     let claims = [
         (Claim::equal(Term::TRUE, before.path, after.path), "a loop is not shown to be entered alike"),
-        (Claim::equal(before.path, before.entering, after.entering), "a loop is not shown to start with the same lanes"),
+        (
+            Claim::equal(before.path, before.entering, after.entering),
+            "a loop is not shown to start with the same lanes",
+        ),
         (Claim::equal(back, before.staying, after.staying), "a loop is not shown to keep the same lanes"),
         (Claim::equal(before.path, before.repeats, after.repeats), "a loop is not shown to run equally often"),
     ];
-    claims.into_iter().try_for_each(|(claim, what)| prover.require(terms, claim, Obstacle::in_input(what, (before.header, 0))))
+    claims
+        .into_iter()
+        .try_for_each(|(claim, what)| prover.require(terms, claim, Obstacle::in_input(what, (before.header, 0))))
 }
 
 /// Shows that what the output promises, the input promised too, or else that it is true.
@@ -90,7 +112,11 @@ fn promises(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trace>) -> Res
     for &Promise { holds, guard, assumption, source, .. } in &traces.after.promises {
         let known = promised.get(&(assumption, holds)).copied().unwrap_or(Term::FALSE);
         let new = terms.and_not(guard, known);
-        prover.require(terms, Claim::holds(new, holds), Obstacle::in_output("the output promises more than the input", source))?;
+        prover.require(
+            terms,
+            Claim::holds(new, holds),
+            Obstacle::in_output("the output promises more than the input", source),
+        )?;
         if assumption != Assumption::IntegerFlags {
             prover.assume(assumption);
         }

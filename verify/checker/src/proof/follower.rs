@@ -57,7 +57,13 @@ struct CutPoints {
 }
 
 impl<'a, 'b> Follower<'a, 'b> {
-    pub fn new(lead: &'a Lead, output: &'a Trace, prover: &'a mut Prover<'b>, refusals: &'a Refusals, _: Strategy) -> Self {
+    pub fn new(
+        lead: &'a Lead,
+        output: &'a Trace,
+        prover: &'a mut Prover<'b>,
+        refusals: &'a Refusals,
+        _: Strategy,
+    ) -> Self {
         let (clock, borrowed, offers_taken, loads_taken) = Default::default();
         Self { lead, output, prover, refusals, clock, borrowed, offers_taken, loads_taken, cut_points: None }
     }
@@ -107,7 +113,8 @@ impl<'a, 'b> Follower<'a, 'b> {
         if sample.iter().all(|&value| value == sample[0]) && terms[result].width > 1 {
             candidates.push(terms.constant(terms[result].width, sample[0]));
         }
-        let equal = candidates.into_iter().find(|&other| self.prover.proves(terms, Claim::equal(care, result, other)))?;
+        let equal =
+            candidates.into_iter().find(|&other| self.prover.proves(terms, Claim::equal(care, result, other)))?;
         self.find_equal(terms, equal, care, trace).or(Some(equal))
     }
 }
@@ -133,7 +140,9 @@ impl CutPoints {
         if sample.iter().all(|&value| value == sample[0]) {
             near.retain(|&position| !self.shared.contains(&lead.results[position].0));
         }
-        near.sort_by_key(|&position| (self.shared.contains(&lead.results[position].0), position.abs_diff(self.cursor + 1)));
+        near.sort_by_key(|&position| {
+            (self.shared.contains(&lead.results[position].0), position.abs_diff(self.cursor + 1))
+        });
         near.into_iter().map(|position| lead.results[position]).collect()
     }
 }

@@ -86,7 +86,8 @@ impl Obstacle {
             let line = if inst.line == 0 { String::new() } else { format!(" at line {}", inst.line) };
             Some(format!(" ({}{line} of the {name})", inst.opcode.name))
         };
-        let place = place(sides.before, self.source.before, "input").or(place(sides.after, self.source.after, "output"));
+        let place =
+            place(sides.before, self.source.before, "input").or(place(sides.after, self.source.after, "output"));
         let reason = format!("{}{}", self.what, place.unwrap_or_default());
         #[cfg(debug_assertions)]
         if let (Some(claim), Ok(_)) = (self.claim, std::env::var("GCN_DEBUG")) {

@@ -23,7 +23,8 @@ pub(super) fn refine(
     colours: &mut u32,
 ) -> bool {
     let mut classes: FxHashMap<Option<Term>, Vec<Member>> = FxHashMap::default();
-    let members = carried.after.iter().map(|place| (place, true)).chain(carried.before.iter().map(|place| (place, false)));
+    let members =
+        carried.after.iter().map(|place| (place, true)).chain(carried.before.iter().map(|place| (place, false)));
     for member in members {
         classes.entry(member.0.now.value).or_default().push(member);
     }

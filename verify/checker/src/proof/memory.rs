@@ -105,7 +105,8 @@ impl Memory<'_, '_> {
         for (place, item) in output.iter().enumerate() {
             queues.entry(queue_of(item)).or_default().push_back(place);
         }
-        let places: Vec<Option<usize>> = self.writers.iter().map(|item| queues.get_mut(&queue_of(item))?.pop_front()).collect();
+        let places: Vec<Option<usize>> =
+            self.writers.iter().map(|item| queues.get_mut(&queue_of(item))?.pop_front()).collect();
         // Stores whose addresses are not the same term are paired in order.
         let mut spare: Vec<usize> = queues.into_values().flatten().collect();
         spare.sort_unstable_by(|a, b| b.cmp(a));
@@ -113,7 +114,9 @@ impl Memory<'_, '_> {
             Item::Store(piece, _) => at("a store has no counterpart", piece.source),
             _ => Obstacle::general("an effect has no counterpart"),
         };
-        let pair = |(place, item): (Option<usize>, &&Item)| place.or_else(|| spare.pop()).ok_or(obstacle(item, Obstacle::in_input));
+        let pair = |(place, item): (Option<usize>, &&Item)| {
+            place.or_else(|| spare.pop()).ok_or(obstacle(item, Obstacle::in_input))
+        };
         let places = places.into_iter().zip(&self.writers).map(pair).collect::<Result<_, _>>()?;
         spare.pop().map_or(Ok(places), |place| Err(obstacle(output[place], Obstacle::in_output)))
     }
@@ -130,7 +133,10 @@ impl Memory<'_, '_> {
             let guard = before.guard;
             let claims = [
                 (Claim::equal(Term::TRUE, guard, after.guard), "a store is not shown to have the same lanes"),
-                (Claim::equal(guard, before.location.address, after.location.address), "a store's address is not shown to be equal"),
+                (
+                    Claim::equal(guard, before.location.address, after.location.address),
+                    "a store's address is not shown to be equal",
+                ),
                 (Claim::equal(guard, *expected, *actual), "a stored value is not shown to be equal"),
             ];
             claims.into_iter().try_for_each(|(claim, what)| self.prover.require(self.terms, claim, obstacle(what)))?;
@@ -172,7 +178,9 @@ impl Memory<'_, '_> {
                     _ => return Err(Obstacle::general("effects have changed places")),
                 };
                 let independent = match other {
-                    Item::Enter(scope) | Item::Leave(scope) => self.never_both(store.guard, self.trace.summary(*scope).path),
+                    Item::Enter(scope) | Item::Leave(scope) => {
+                        self.never_both(store.guard, self.trace.summary(*scope).path)
+                    }
                     Item::Event(event) if event.kind == EventKind::End => self.never_both(store.guard, event.path),
                     _ => self.is_independent(store, other, None),
                 };
@@ -225,7 +233,8 @@ impl Memory<'_, '_> {
     /// Whether `load` may pass every iteration of a loop, whose writers `from_bound` lists from one of its bounds on.
     fn is_independent_of_loop(&mut self, load: &Piece, scope: Scope, from_bound: impl Iterator<Item = usize>) -> bool {
         let is_bound = |item: &Item| matches!(*item, Item::Enter(other) | Item::Leave(other) if other == scope);
-        let body: Vec<&Item> = from_bound.skip(1).map(|index| self.writers[index]).take_while(|item| !is_bound(item)).collect();
+        let body: Vec<&Item> =
+            from_bound.skip(1).map(|index| self.writers[index]).take_while(|item| !is_bound(item)).collect();
         body.into_iter().all(|writer| self.is_independent(load, writer, Some(scope)))
     }
 
@@ -235,11 +244,14 @@ impl Memory<'_, '_> {
         for piece in loads(self.trace) {
             inputs.entry(key(piece.location)).or_default().push(piece);
         }
-        let known: rustc_hash::FxHashSet<_> = loads(self.trace).map(|piece| (piece.location, piece.guard, piece.scope)).collect();
+        let known: rustc_hash::FxHashSet<_> =
+            loads(self.trace).map(|piece| (piece.location, piece.guard, piece.scope)).collect();
         for load in loads(output).filter(|load| !known.contains(&(load.location, load.guard, load.scope))) {
             let mut covered = Term::FALSE;
             for &piece in inputs.get(&key(load.location)).into_iter().flatten() {
-                if self.overlap.is_dereferenceable(piece) && self.same_space(&Piece { guard: load.guard, ..*piece }, load) {
+                if self.overlap.is_dereferenceable(piece)
+                    && self.same_space(&Piece { guard: load.guard, ..*piece }, load)
+                {
                     covered = Term::TRUE;
                     break;
                 }
@@ -258,7 +270,9 @@ impl Memory<'_, '_> {
     /// The lanes that make `load`, counting the first iteration, in which none has left, of loops that `from` is not in.
     fn in_first_iteration(&mut self, load: &Piece, from: Scope) -> Term {
         let mut guard = load.guard;
-        for scope in self.trace.enclosing(load.scope).take_while(|&scope| self.trace.enclosing(from).all(|outer| outer != scope)) {
+        for scope in
+            self.trace.enclosing(load.scope).take_while(|&scope| self.trace.enclosing(from).all(|outer| outer != scope))
+        {
             let looping = self.terms.unknown(Unknown::within(scope, Name::Looping, true), 1, &[]);
             let first = self.terms.cofactor(guard, looping, true);
             if self.terms[first].scope < scope && self.terms[load.location.address].scope < scope {

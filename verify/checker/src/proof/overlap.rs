@@ -38,20 +38,28 @@ impl<'a> Overlap<'a> {
 
     /// Whether `a` and `b` never touch one byte. With `across`, `b` is in that loop, and stands for all its
     /// iterations rather than for the one that `a` is in.
-    pub fn are_apart(&self, terms: &mut Terms, prover: &mut Prover, a: &Piece, b: &Piece, across: Option<Scope>) -> bool {
+    pub fn are_apart(
+        &self,
+        terms: &mut Terms,
+        prover: &mut Prover,
+        a: &Piece,
+        b: &Piece,
+        across: Option<Scope>,
+    ) -> bool {
         if !may_meet(a.location.space, b.location.space) {
             return true;
         }
-        let in_step = |term: Term| across.is_none_or(|scope| terms[term].scope < scope);
+        let [address_in_step, guard_in_step] =
+            [a.location.address, a.guard].map(|term| across.is_none_or(|scope| terms[term].scope < scope));
         let made_up = [a, b].iter().any(|piece| piece.location.space == Space::Image);
-        let comparable = in_step(a.location.address) && !made_up;
-        let both = if in_step(a.guard) { terms.and(a.guard, b.guard) } else { b.guard };
+        let comparable = address_in_step && !made_up;
+        let both = if guard_in_step { terms.and(a.guard, b.guard) } else { b.guard };
         if terms.impossible(both) || comparable && offsets_are_apart(terms, a, b) {
             prover.assume(Assumption::NoRaces);
             return true;
         }
         if let (Some(first), Some(second)) = (self.input.inst(a.source), self.input.inst(b.source))
-            && in_step(a.location.address)
+            && address_in_step
             && self.facts().disjoint(first, second)
         {
             prover.assume(Assumption::AliasFacts);
@@ -91,7 +99,8 @@ fn offsets_are_apart(terms: &mut Terms, a: &Piece, b: &Piece) -> bool {
 fn ranges_are_apart(terms: &mut Terms, a: &Piece, b: &Piece) -> Term {
     let whole = a.location.space == Space::Global && b.location.space == Space::Global;
     let [a_in_b, b_in_a] = [(a, b), (b, a)].map(|(inner, outer)| {
-        let [start, base] = [inner, outer].map(|piece| if whole { piece.location.address } else { low_dword(terms, piece) });
+        let [start, base] =
+            [inner, outer].map(|piece| if whole { piece.location.address } else { low_dword(terms, piece) });
         let distance = terms.binary(Operator::Subtract, start, base);
         let size = terms.constant(terms[distance].width, outer.location.bytes.into());
         terms.apply(Operator::Less, 1, &[distance, size])

@@ -111,7 +111,9 @@ impl<'a> Prover<'a> {
         for window in WINDOWS {
             let premises = if window.guarded { &premises[..] } else { &[] };
             let open = open_terms(terms, premises, claim.sides, window);
-            if open.len() == std::mem::replace(&mut asked, open.len()) && premises.iter().all(|&term| term == Term::TRUE) {
+            if open.len() == std::mem::replace(&mut asked, open.len())
+                && premises.iter().all(|&term| term == Term::TRUE)
+            {
                 continue;
             }
             for floats in [Floats::Opaque, Floats::Exact] {
@@ -144,7 +146,9 @@ fn open_terms(terms: &Terms, premises: &[Term], sides: [Term; 2], window: Window
         *entry = (entry.0 | from, entry.1.max(depth));
         *entry
     };
-    for (term, from) in [(sides[0], 0b01), (sides[1], 0b10)].into_iter().chain(premises.iter().map(|&term| (term, SHARED))) {
+    for (term, from) in
+        [(sides[0], 0b01), (sides[1], 0b10)].into_iter().chain(premises.iter().map(|&term| (term, SHARED)))
+    {
         reach(&mut newest, term, from, window.shared_depth);
     }
     let mut open = FxHashSet::default();
@@ -172,8 +176,15 @@ pub(super) fn debug(terms: &Terms, claim: Claim) {
     let size = std::env::var("GCN_DEBUG").ok().and_then(|text| text.parse().ok()).unwrap_or(40);
     let show = |term: Term| {
         let node = &terms[term];
-        let args: Vec<String> = node.args.iter().map(|&arg| terms.as_constant(arg).map_or(format!("t{}", arg.index()), |bits| format!("{bits:#x}"))).collect();
-        let kind = match node.kind { Kind::Unknown(id) => format!("{:?}@{}", terms[id].name, terms[id].scope.0), kind => format!("{kind:?}") };
+        let args: Vec<String> = node
+            .args
+            .iter()
+            .map(|&arg| terms.as_constant(arg).map_or(format!("t{}", arg.index()), |bits| format!("{bits:#x}")))
+            .collect();
+        let kind = match node.kind {
+            Kind::Unknown(id) => format!("{:?}@{}", terms[id].name, terms[id].scope.0),
+            kind => format!("{kind:?}"),
+        };
         eprintln!("  t{} = {kind}:{} {}", term.index(), node.width, args.join(" "));
     };
     eprintln!("claim {claim:?}");

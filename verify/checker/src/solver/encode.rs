@@ -37,9 +37,16 @@ pub(crate) struct Query {
 
 impl Query {
     /// Asks whether `premises` imply that the `sides` are equal, knowing the definitions of the terms that are `open`.
-    pub fn new(terms: &Terms, premises: &[Term], sides: [Term; 2], floats: Floats, open: impl Fn(Term) -> bool) -> Self {
+    pub fn new(
+        terms: &Terms,
+        premises: &[Term],
+        sides: [Term; 2],
+        floats: Floats,
+        open: impl Fn(Term) -> bool,
+    ) -> Self {
         let query = Self { text: String::new(), variables: Vec::new(), has_floats: false };
-        let mut encoder = Encoder { terms, floats, query, names: FxHashMap::default(), functions: FxHashMap::default() };
+        let mut encoder =
+            Encoder { terms, floats, query, names: FxHashMap::default(), functions: FxHashMap::default() };
         let is_open = |term| terms.is_lane_wise(term) && open(term);
         for &term in sides.iter().chain(premises) {
             encoder.define_all(term, is_open);
@@ -117,7 +124,9 @@ impl Encoder<'_> {
         let mut args: Vec<String> = node.args.iter().map(|arg| self.names[arg].clone()).collect();
         let body = match node.kind {
             Kind::Branch => apply(Operator::Select, 1, 1, &args),
-            Kind::MaskBit => slice(&format!("(bvlshr {} (bvand {} (_ bv31 32)))", args[0], self.names[&Term::LANE]), 0, 1),
+            Kind::MaskBit => {
+                slice(&format!("(bvlshr {} (bvand {} (_ bv31 32)))", args[0], self.names[&Term::LANE]), 0, 1)
+            }
             Kind::Apply(Operator::Float(operator)) => {
                 self.query.has_floats = true;
                 let call = self.call(term, &args);

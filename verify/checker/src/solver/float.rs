@@ -95,7 +95,8 @@ impl Sort {
         let b_wins = format!("({} {} {})", if larger { "bvsgt" } else { "bvslt" }, rank("b"), rank("a"));
         let mut choice = format!("(ite (or {} (and (not {}) {b_wins})) b a)", self.is_nan("a"), self.is_nan("b"));
         if ieee {
-            choice = format!("(ite (or {} {}) {} {choice})", signals("a"), signals("b"), self.literal(self.quiet_nan()));
+            choice =
+                format!("(ite (or {} {}) {} {choice})", signals("a"), signals("b"), self.literal(self.quiet_nan()));
         }
         format!("(let ((a {a}) (b {b})) {choice})")
     }

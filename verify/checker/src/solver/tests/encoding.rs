@@ -11,7 +11,8 @@ fn assert_agrees(operator: Operator, width: u8, args: &[(u8, u64)]) {
     let mut terms = Terms::new(64, None);
     let constants: Vec<_> = args.iter().map(|&(width, bits)| terms.constant(width, bits)).collect();
     let mut applied = terms.verbatim(operator, width, &constants);
-    let mut expected = operator.evaluate(width, args[0].0, std::array::from_fn(|at| args.get(at).map_or(0, |arg| arg.1)));
+    let mut expected =
+        operator.evaluate(width, args[0].0, std::array::from_fn(|at| args.get(at).map_or(0, |arg| arg.1)));
     if let Operator::Float(float) = operator
         && let Some(format) = float.result_format().filter(|format| format.is_nan(expected))
     {
@@ -56,7 +57,8 @@ fn float_operators_agree() {
         let operator = FloatOperator { function, format };
         let smallest_normal = 1 << format.fraction_width();
         let nans = [format.infinity() | 1, format.infinity() | format.quiet()];
-        let corners = [0, 1, smallest_normal, format.encode(0.5), format.encode(1.5), format.infinity(), nans[0], nans[1]];
+        let corners =
+            [0, 1, smallest_normal, format.encode(0.5), format.encode(1.5), format.infinity(), nans[0], nans[1]];
         let mut args: Vec<(u8, u64)> = (0..operator.source_count())
             .map(|index| match index < operator.float_source_count() {
                 true => (format.width(), dice.pick(&corners) | dice.pick(&[0, format.sign()])),

@@ -86,7 +86,8 @@ impl Builder {
                 if width == 64 { self.terms.concat(high, low) } else { self.dice.pick(&[low, high]) }
             }
             _ => {
-                let operators = [And, And, Or, Xor, Add, Add, Subtract, Multiply, ShiftLeft, ShiftRight, ShiftRightSigned];
+                let operators =
+                    [And, And, Or, Xor, Add, Add, Subtract, Multiply, ShiftLeft, ShiftRight, ShiftRightSigned];
                 let operator = self.dice.pick(&operators);
                 self.apply(operator, width, &[width; 2], depth)
             }
@@ -151,7 +152,10 @@ fn every_rule_is_an_identity() {
         for Rewrite { rule, from, to } in builder.terms.record_rewrites() {
             let count = proved.get_mut(rule).expect("every rule is listed");
             // Small cases keep the proofs quick, and a rule looks only a few operations deep.
-            if *count < applications() && builder.terms.cone(&[from], |_| true).len() <= 16 && builder.dice.below(4) == 0 {
+            if *count < applications()
+                && builder.terms.cone(&[from], |_| true).len() <= 16
+                && builder.dice.below(4) == 0
+            {
                 *count += 1;
                 builder.assert_equal(rule, Term::TRUE, [from, to]);
             }
@@ -175,7 +179,8 @@ fn conditions_simplify_to_what_they_were() {
         builder.assert_equal("absorb", Term::TRUE, [condition, absorbed]);
         let (within, constrained) = (builder.terms.within(condition, care), builder.terms.constrain(condition, care));
         for simplified in [within, constrained] {
-            let [condition, simplified] = [condition, simplified].map(|term| builder.terms.verbatim(And, 1, &[term, care]));
+            let [condition, simplified] =
+                [condition, simplified].map(|term| builder.terms.verbatim(And, 1, &[term, care]));
             builder.assert_equal("within or constrain", Term::TRUE, [condition, simplified]);
         }
         assert!(builder.terms.entails(inside, any));
