@@ -233,8 +233,8 @@ impl Combiner<'_, '_> {
     /// The shortest legal DPP form of `user`, which stands at `id`.
     fn in_dpp_form(&self, id: InstId, user: &Inst, mut changes: Vec<(Role, Option<Operand>)>) -> Option<Inst> {
         let (editor, function) = (&*self.editor, &*self.editor.function);
-        // An operand that keeps bytes of the result comes after the `old` of DPP.
-        changes.extend(user.operand(Role::Old).map(|kept| (Role::Old, Some(kept.clone()))));
+        // A user that keeps bytes of its result needs its own `old` for that.
+        changes.retain(|change| change.0 != Role::Old || user.operand(Role::Old).is_none());
         let form = |encoding, changes: &[_]| {
             forms::if_legal(function, forms::recast(function, user, user.opcode.in_encoding(encoding)?.name, changes)?)
         };

@@ -5,6 +5,8 @@ use gcn_tv_mir::{Bank, BlockId, Inst, Operand, PhysReg, Reg, RegFile, RegFlags, 
 use super::{COPY_TO_MOVE, Folder, REGISTER, REPEATED_M0, SUBREGISTER, UNIFORM_LANE};
 use crate::analysis::effects::{clobbers, physical_writes};
 use crate::analysis::values::{bank_of, bits_of, class_of, constant, moved, steps};
+use crate::arithmetic::Word;
+use crate::arithmetic::immediate::part;
 use crate::editor::InstId;
 use crate::forms;
 
@@ -57,7 +59,9 @@ impl Folder<'_, '_> {
             (Bank::Vector, 64) => &["V_MOV_B64_PSEUDO"],
             (Bank::Accumulator, 32) => &["V_ACCVGPR_WRITE_B32_e64"],
             (Bank::VectorOrAccumulator, 32) => &["AV_MOV_B32_IMM_PSEUDO"],
-            (Bank::Accumulator | Bank::VectorOrAccumulator, 64) => &["AV_MOV_B64_IMM_PSEUDO"],
+            (Bank::Accumulator | Bank::VectorOrAccumulator, 64) if self.has_inline_halves(&value) => {
+                &["AV_MOV_B64_IMM_PSEUDO"]
+            }
             _ => return None,
         };
         let function = &*self.editor.function;
@@ -68,6 +72,18 @@ impl Folder<'_, '_> {
                     Operand::Imm(self.immediate_for(&inst, inst.opcode.position(Role::Src0)?, bits)?);
             }
             forms::if_legal(function, inst)
+        })
+    }
+
+    /// Whether each dword of a 64-bit value is an inline constant, which is all that can be written to an AGPR.
+    fn has_inline_halves(&self, value: &Operand) -> bool {
+        let Some((write, value)) = forms::opcode(self.editor.function, "V_ACCVGPR_WRITE_B32_e64").zip(value.as_imm())
+        else {
+            return false;
+        };
+        [0, 32].into_iter().all(|first| {
+            let half = write.constant(1, part(Word::of(value), first, 32).imm(), self.editor.target());
+            half.is_some_and(|half| half.literal.is_none())
         })
     }
 

@@ -67,7 +67,7 @@ fn member(editor: &Editor, id: InstId) -> Option<Member> {
     {
         return None;
     }
-    let sum = sum(editor, inst.operand(Role::VAddr)?.as_reg()?)?;
+    let sum = sum(editor, inst.operand(Role::VAddr)?.as_reg()?).filter(|_| forms::is_legal(editor.function, inst))?;
     Some(Member { id, offset: inst.imm(Role::Offset)?, sum })
 }
 
