@@ -1,0 +1,256 @@
+//! Compares what two runs show.
+//!
+//! Only bits that both runs know can differ, and nothing differs at an event whose opcode is not understood: two
+//! spellings of it may well mean the same.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use gcn_tv_mir::Effects;
+use gcn_tv_semantics::concrete::{Accessed, Bits, Ending, Location, Memory, Observed, Run, Site, Stored, lanes_of};
+use gcn_tv_semantics::program::{EventKind, Nature, Op};
+use rustc_hash::FxHashMap;
+
+use crate::alias::is_dereferenceable;
+use crate::side::Side;
+
+/// How two runs compare.
+pub(super) enum Comparison {
+    Same,
+    Differs(Difference),
+    /// They cannot be compared in full. There may be something that looks like a difference.
+    Unsettled(Option<String>),
+}
+
+/// The first thing that two runs show differently.
+pub(super) struct Difference {
+    pub what: String,
+    pub expected: String,
+    pub actual: String,
+    pub lane: Option<u8>,
+    /// The instruction that shows it in the input, where one does.
+    pub before: Option<Site>,
+    /// The instruction that shows it in the output, where one does.
+    pub after: Option<Site>,
+}
+
+/// Compares a finished run of the input with a run of the output.
+pub(super) fn compare((before, expected): (Side, &Run), (after, actual): (Side, &Run)) -> Comparison {
+    match (Runs { before, after, expected, actual }).all() {
+        Continue(()) => Comparison::Same,
+        Break(comparison) => comparison,
+    }
+}
+
+struct Runs<'a> {
+    before: Side<'a>,
+    after: Side<'a>,
+    expected: &'a Run<'a>,
+    actual: &'a Run<'a>,
+}
+
+impl Difference {
+    fn new(what: impl Into<String>, expected: impl Into<String>, actual: impl Into<String>) -> Self {
+        Self { what: what.into(), expected: expected.into(), actual: actual.into(), lane: None, before: None, after: None }
+    }
+
+    fn at(self, before: Option<Site>, after: Option<Site>, lane: Option<u8>) -> ControlFlow<Comparison> {
+        Break(Comparison::Differs(Self { before, after, lane, ..self }))
+    }
+}
+
+impl Runs<'_> {
+    fn all(&self) -> ControlFlow<Comparison> {
+        // A function that runs into the unreachable promises nothing.
+        if self.expected.events.last().is_none_or(|last| last.event.kind != EventKind::End) {
+            return Break(Comparison::Unsettled(None));
+        }
+        for (index, expected) in self.expected.events.iter().enumerate() {
+            let Some(actual) = self.actual.events.get(index) else { return self.cut_short(index) };
+            let outcome = self.event(index, expected, actual);
+            if outcome.is_break() && [expected, actual].iter().any(|side| side.event.nature == Nature::Unmodelled) {
+                let name = &actual.event.name;
+                return Break(Comparison::Unsettled(Some(format!("the runs differ at `{name}`, which is not modelled"))));
+            }
+            outcome?;
+        }
+        self.loads()
+    }
+
+    /// The output's run is over before the input's event `index`.
+    fn cut_short(&self, index: usize) -> ControlFlow<Comparison> {
+        let missed = &self.expected.events[index..];
+        let next = &missed[0];
+        match self.actual.ending {
+            Ending::Forever(block) => {
+                Difference::new("the output never ends", "an end", "an endless loop").at(None, Some((block, 0)), None)
+            }
+            Ending::Finished if next.event.nature != Nature::Unmodelled => {
+                Difference::new("the next event", &*next.event.name, "none").at(Some(next.site), None, None)
+            }
+            Ending::OutOfSteps => {
+                if let Some(shows) = missed.iter().find(|event| shows_memory(event))
+                    && shows.event.nature != Nature::Unmodelled
+                {
+                    self.extra_stores(&by_location(&shows.stores), &self.actual.stores)?;
+                }
+                Break(Comparison::Unsettled(Some("the output runs far longer than the input".into())))
+            }
+            _ => Break(Comparison::Unsettled(None)),
+        }
+    }
+
+    fn event(&self, index: usize, expected: &Observed, actual: &Observed) -> ControlFlow<Comparison> {
+        let at = |difference: Difference, lane| difference.at(Some(expected.site), Some(actual.site), lane);
+        let (name, kind) = (&*expected.event.name, expected.event.kind);
+        if name != &*actual.event.name || kind != actual.event.kind {
+            // An event on lanes that are not known may not have happened at all.
+            if [expected, actual].iter().any(|side| side.lanes.least() == 0 && side.lanes.unknown != 0) {
+                return Break(Comparison::Unsettled(None));
+            }
+            return at(Difference::new("the next event", name, &*actual.event.name), None);
+        }
+        if expected.args.len() != actual.args.len() {
+            return Break(Comparison::Unsettled(Some(format!("`{name}` has other operands in the output"))));
+        }
+        if kind != EventKind::End && expected.lanes.conflicts(actual.lanes) != 0 {
+            let width = self.before.program.wave_size as u8;
+            let lane = expected.lanes.conflicts(actual.lanes).trailing_zeros() as u8;
+            let what = format!("the lanes of {name}");
+            return at(Difference::new(what, expected.lanes.hex(width), actual.lanes.hex(width)), Some(lane));
+        }
+        for (position, (x, y)) in expected.args.iter().zip(&actual.args).enumerate() {
+            let is_shared = x.is_shared() && y.is_shared();
+            let keep = x.width.min(y.width);
+            let differs = |&lane: &usize| x.lane(lane).conflicts(y.lane(lane)) << (64 - keep) != 0;
+            if let Some(lane) = lanes_of(if is_shared { 1 } else { expected.lanes.least() }).find(differs) {
+                let what = format!("{} at {}", self.before.operand_name(expected, position), self.before.event_name(expected));
+                let difference = Difference::new(what, x.lane(lane).hex(x.width), y.lane(lane).hex(y.width));
+                return at(difference, (!is_shared).then_some(lane as u8));
+            }
+        }
+        self.memory(expected, actual)?;
+        if matches!(kind, EventKind::Volatile | EventKind::Atomic) {
+            self.announced(index, expected, actual)?;
+        }
+        Continue(())
+    }
+
+    fn memory(&self, expected: &Observed, actual: &Observed) -> ControlFlow<Comparison> {
+        let is_call = self.before.inst(expected.site).is_some_and(|inst| inst.opcode.effects.contains(Effects::CALL));
+        let (by_input, by_output) = (by_location(&expected.stores), by_location(&actual.stores));
+        for stored in &expected.stores {
+            let other = by_output.get(&stored.at);
+            // Only a callee sees scratch before the end, and nobody sees the frame afterwards.
+            if matches!(stored.at.memory, Memory::Private(_)) {
+                let is_seen = if stored.in_frame { is_call && other.is_some() } else { is_call || is_end(expected) };
+                if !is_seen || other.is_none() && self.expected.events.len() > 1 {
+                    continue;
+                }
+            }
+            let found = other.map_or(stored.old, |other| other.new);
+            if stored.new.conflicts(found) != 0 {
+                let difference = Difference::new(stored.at.to_string(), stored.new.hex(32), found.hex(32));
+                let note = if other.is_some() { "" } else { ", as it was before" };
+                let difference = Difference { actual: difference.actual + note, ..difference };
+                return difference.at(Some(stored.site), other.map(|other| other.site), stored.lane);
+            }
+        }
+        self.extra_stores(&by_input, &actual.stores)
+    }
+
+    /// A store to a byte that the input leaves alone races with whoever owns it, whatever the value.
+    fn extra_stores(&self, by_input: &FxHashMap<Location, &Stored>, stores: &[Stored]) -> ControlFlow<Comparison> {
+        for stored in stores.iter().filter(|stored| !matches!(stored.at.memory, Memory::Private(_))) {
+            let other = by_input.get(&stored.at);
+            if stored.certainly_written & !other.map_or(0, |other| other.written) != 0 {
+                let what = format!("{}, where the output writes bytes that the input does not", stored.at);
+                let expected = other.map_or(stored.old, |other| other.new);
+                return Difference::new(what, expected.hex(32), stored.new.hex(32)).at(None, Some(stored.site), stored.lane);
+            }
+        }
+        Continue(())
+    }
+
+    /// Compares the accesses of a volatile or atomic instruction, byte by byte.
+    fn announced(&self, index: usize, expected: &Observed, actual: &Observed) -> ControlFlow<Comparison> {
+        if self.expected.loads_blindly || self.actual.loads_blindly || expected.lanes.unknown | actual.lanes.unknown != 0 {
+            return Continue(());
+        }
+        let [x, y] = [self.expected, self.actual].map(|run| {
+            let event = &run.events[index];
+            let end = run.events.get(index + 1).map_or(run.accesses.len(), |next| next.first_access);
+            let accesses = run.accesses[event.first_access..end].iter().take_while(|access| access.site == event.site);
+            let bytes = accesses.filter(|access| !access.is_texel).flat_map(|access| {
+                access.each_byte().map(|(at, value)| ((access.is_store, at, access.lane), value))
+            });
+            bytes.collect::<BTreeMap<_, _>>()
+        });
+        // Whether an atomic stores can hang on unknown data, so only what it loads is compared.
+        let counts = |&&(is_store, ..): &&_| !is_store || expected.event.kind == EventKind::Volatile;
+        let describe = |value: Option<&Bits>| value.map_or("no access".into(), |value| value.hex(8));
+        for key @ &(is_store, at, lane) in x.keys().chain(y.keys()).filter(counts) {
+            if x.get(key).zip(y.get(key)).is_none_or(|(x, y)| is_store && x.conflicts(*y) != 0) {
+                let what = format!("{at} at {}", self.before.event_name(expected));
+                let difference = Difference::new(what, describe(x.get(key)), describe(y.get(key)));
+                return difference.at(Some(expected.site), Some(actual.site), lane);
+            }
+        }
+        Continue(())
+    }
+
+    /// A load of a byte that the input does not touch may fault.
+    fn loads(&self) -> ControlFlow<Comparison> {
+        let same_bytes = |(x, y): (&Accessed, &Accessed)| (x.at, x.bytes) == (y.at, y.bytes);
+        let common = self.expected.accesses.iter().zip(&self.actual.accesses).take_while(|&pair| same_bytes(pair)).count();
+        if self.expected.loads_blindly || common == self.actual.accesses.len() {
+            return Continue(());
+        }
+        let mut touched = FxHashMap::<Location, u8>::default();
+        for (dword, bytes) in self.expected.accesses.iter().flat_map(Accessed::each_dword) {
+            *touched.entry(dword).or_default() |= bytes;
+        }
+        for access in &self.actual.accesses[common..] {
+            let may_fault = !access.is_store && !access.is_texel && !matches!(access.at.memory, Memory::Private(_));
+            if may_fault
+                && access.each_dword().any(|(dword, bytes)| bytes & !touched.get(&dword).unwrap_or(&0) != 0)
+                && !self.after.inst(access.site).is_some_and(is_dereferenceable)
+            {
+                let what = format!("{}, which the input does not touch and may not exist", access.at);
+                return Difference::new(what, "no load", "a load").at(None, Some(access.site), access.lane);
+            }
+        }
+        Continue(())
+    }
+}
+
+impl Side<'_> {
+    /// The opcode of an event, which a reader knows better than its name.
+    pub(crate) fn event_name(self, observed: &Observed) -> String {
+        self.inst(observed.site).map_or("the end", |inst| inst.opcode.name).into()
+    }
+
+    /// The register that an operand of an event is read from, or else its position.
+    pub(crate) fn operand_name(self, observed: &Observed, position: usize) -> String {
+        let is_event = |op: &Op| matches!(op, Op::Event(event) if std::ptr::eq(&**event, observed.event));
+        let steps = &self.program.blocks[observed.site.0.index()];
+        let step = steps.iter().find(|step| step.source == observed.site && step.nodes.iter().any(|node| is_event(&node.op)));
+        let register = step.and_then(|step| match step.nodes[observed.event.args[position].index()].op {
+            Op::Read { cell, .. } | Op::Carry { cell, .. } => self.name(cell.slot),
+            _ => None,
+        });
+        register.unwrap_or_else(|| format!("operand {position}"))
+    }
+}
+
+fn is_end(event: &Observed) -> bool {
+    event.event.kind == EventKind::End
+}
+
+fn shows_memory(event: &Observed) -> bool {
+    !matches!(event.event.kind, EventKind::Ordered | EventKind::Volatile)
+}
+
+fn by_location(stores: &[Stored]) -> FxHashMap<Location, &Stored> {
+    stores.iter().map(|stored| (stored.at, stored)).collect()
+}

@@ -1,0 +1,88 @@
+//! Whether a run of the input function keeps the assumptions about memory.
+//!
+//! Where one can be read in two ways, the stricter reading is taken: that loses a counterexample at worst.
+
+use gcn_tv_mir::MemOperand;
+use gcn_tv_semantics::concrete::{Accessed, Bits, Input, Location, Memory, Run, Site};
+use gcn_tv_semantics::program::EventKind;
+use rustc_hash::FxHashSet;
+
+use crate::alias::{Facts, is_unclobbered};
+use crate::side::Side;
+
+/// One access to one byte.
+struct Touch<'a> {
+    at: Location,
+    value: Bits,
+    access: &'a Accessed,
+}
+
+/// `None` if no lanes race and the facts in the memory operands hold. Else lanes without which they might.
+pub(super) fn lanes_at_fault<'f>(side: Side<'f>, facts: &Facts<'f>, input: &Input, run: &Run) -> Option<u64> {
+    let atomics = run.events.iter().filter(|event| event.event.kind == EventKind::Atomic);
+    let atomics: FxHashSet<Site> = atomics.map(|event| event.site).collect();
+    let mut touches: Vec<Touch> = (run.accesses.iter())
+        .flat_map(|access| access.each_byte().map(move |(at, value)| Touch { at, value, access }))
+        .collect();
+    // The sort is stable, so each byte's accesses stay in the order in which they ran.
+    touches.sort_by_key(|touch| touch.at);
+
+    let misaligned = run.accesses.iter().filter(|access| is_misaligned(side, access));
+    let mut faults: Vec<u64> = misaligned.map(lanes_of_access).collect();
+    for byte in touches.chunk_by(|a, b| a.at == b.at) {
+        let dword = byte[0].at.dword();
+        let changes = input.memory.range((dword, 1)..=(dword, u32::MAX)).next().is_some();
+        if !changes && byte.iter().all(|touch| !touch.access.is_store) {
+            continue;
+        }
+        faults.extend(broken_fact(side, facts, byte, changes));
+        if !matches!(dword.memory, Memory::Private(_)) {
+            let epochs = byte.chunk_by(|a, b| a.access.epoch == b.access.epoch);
+            faults.extend(epochs.filter_map(|epoch| race(epoch, &atomics, input.exec)));
+        }
+    }
+    faults.into_iter().reduce(|a, b| a | b)
+}
+
+fn lanes_of_access(access: &Accessed) -> u64 {
+    access.lane.map_or(u64::MAX, |lane| 1 << lane)
+}
+
+fn is_misaligned(side: Side, access: &Accessed) -> bool {
+    let promised = side.inst(access.site).and_then(|inst| inst.memory.iter().map(MemOperand::alignment).min());
+    !access.is_texel && promised.is_some_and(|alignment| access.at.address % alignment.min(access.bytes.into()) != 0)
+}
+
+/// All lanes but the first that touch a byte within one epoch, if they race. A scalar access is made by every lane.
+fn race(touches: &[Touch], atomics: &FxHashSet<Site>, exec: u64) -> Option<u64> {
+    let plain = || touches.iter().filter(|touch| !atomics.contains(&touch.access.site));
+    let store = plain().find(|touch| touch.access.is_store)?;
+    plain().find(|touch| touch.access.lane.is_some())?;
+    let lanes = plain().fold(0, |lanes, touch| lanes | touch.access.lane.map_or(exec, |lane| 1 << lane));
+    let all_store_one_value = plain().all(|touch| touch.access.is_store && touch.value == Bits::known(store.value.value));
+    let kept = store.access.lane.map_or(lanes & lanes.wrapping_neg(), |lane| 1 << lane);
+    (lanes != kept && !all_store_one_value).then_some(lanes & !kept)
+}
+
+/// The lanes of an access to a byte that the function says it cannot share. `changes` says that others write it.
+fn broken_fact<'f>(side: Side<'f>, facts: &Facts<'f>, touches: &[Touch], changes: bool) -> Option<u64> {
+    let mut earlier: Vec<&Accessed> = Vec::new();
+    let mut is_written = changes;
+    for &Touch { access, .. } in touches {
+        let Some(inst) = side.inst(access.site) else { continue };
+        let mut broken = is_written && is_unclobbered(inst);
+        if !earlier.iter().any(|other| (other.site, other.is_store) == (access.site, access.is_store)) {
+            broken |= changes && facts.is_invariant(inst);
+            broken |= earlier.iter().any(|other| {
+                (access.is_store || other.is_store)
+                    && side.inst(other.site).is_some_and(|other| facts.disjoint(inst, other))
+            });
+            earlier.push(access);
+        }
+        if broken {
+            return Some(lanes_of_access(access));
+        }
+        is_written |= access.is_store;
+    }
+    None
+}

@@ -1,0 +1,198 @@
+//! Looks for an input on which two functions differ, by running both.
+//!
+//! Inputs are [drawn](draw) as the input function asks for them, to suit the [use](uses) that it makes of each. A
+//! difference in [what is observed](compare) is only a candidate. It becomes a counterexample once it shows again on
+//! a plain list of values, on bits that both runs know, in a run that [keeps every assumption](confirm). So nothing
+//! rests on the way in which it was found, and the list can be [shrunk](shrink) freely before it is [shown](explain).
+
+mod compare;
+mod confirm;
+mod draw;
+mod explain;
+mod shrink;
+mod uses;
+mod values;
+
+use std::time::Instant;
+
+use gcn_tv_semantics::concrete::{Ending, Executable, FlawKind, Input, Machine, Run, Settings, Source, mix};
+use gcn_tv_semantics::program::Assumption;
+
+use self::compare::{Comparison, Difference};
+use self::draw::{Draw, Material};
+use crate::alias::Facts;
+use crate::side::Side;
+use crate::{Counterexample, Runs};
+
+/// How often an input is tried again with other lanes, after some of them broke an assumption.
+const RETRIES: u32 = 2;
+
+/// The steps that the output may take for each of the input's, and beyond those.
+const OUTPUT_STEPS: (u64, u64) = (8, 1 << 14);
+
+/// How much a search may do. Work is counted, not timed, so that verdicts repeat.
+#[derive(Clone, Copy)]
+pub(crate) struct Effort {
+    /// The most inputs that are tried.
+    pub runs: u32,
+    /// The most steps that all runs together take.
+    pub steps: u64,
+    /// The most steps that one run of the input function takes.
+    pub steps_per_run: u64,
+}
+
+/// A search for a counterexample, which can be taken up again.
+pub(crate) struct Search<'a> {
+    pair: Pair<'a>,
+    material: Material<'a>,
+    seed: u64,
+    /// The inputs that reached a block first. Later ones are often variations of these.
+    pioneers: Vec<Draw>,
+    reached: Vec<bool>,
+    /// What has been tried.
+    pub runs: Runs,
+    /// A difference that was seen and could not be confirmed.
+    pub suspicion: Option<String>,
+}
+
+/// The two functions, ready to run.
+struct Pair<'a> {
+    before: Side<'a>,
+    after: Side<'a>,
+    machines: [Machine<'a>; 2],
+    facts: Facts<'a>,
+    deadline: Instant,
+    /// The steps of all runs so far.
+    steps: u64,
+}
+
+/// What came of one input.
+enum Trial {
+    Same,
+    Differs(Difference),
+    /// It shows nothing, but might with this EXEC.
+    Retry(u64),
+    /// It shows nothing, for a reason that may be worth telling.
+    Void(Option<String>),
+}
+
+impl<'a> Search<'a> {
+    pub fn new(before: Side<'a>, after: Side<'a>, seed: u64, deadline: Instant) -> Self {
+        let machines = [before, after].map(|side| Machine::new(Executable::new(side.program)));
+        Self {
+            pair: Pair { before, after, machines, facts: Facts::new(before.function), deadline, steps: 0 },
+            material: Material::new(before, after),
+            seed,
+            pioneers: Vec::new(),
+            reached: vec![false; before.program.blocks.len()],
+            runs: Runs::default(),
+            suspicion: None,
+        }
+    }
+
+    /// Tries more inputs.
+    pub fn run(&mut self, effort: Effort) -> Option<Counterexample> {
+        let last_step = self.pair.steps + effort.steps;
+        for _ in 0..effort.runs {
+            if self.pair.steps >= last_step || Instant::now() >= self.pair.deadline {
+                break;
+            }
+            let (number, seed) = (self.runs.tried, mix(self.seed, self.runs.tried.into()));
+            let draw = match self.pioneers.len() {
+                count @ 1.. if number % 4 == 3 || number % 2 == 1 && count > 2 => {
+                    self.pioneers[count - 1 - (seed % count as u64).min((seed >> 32) % count as u64) as usize].vary(seed)
+                }
+                _ => Draw::new(&self.material, seed, number),
+            };
+            if let Some(input) = self.try_draw(draw, effort.steps_per_run) {
+                let input = shrink::shrink(&mut self.pair, input, effort.steps_per_run);
+                return explain::explain(&mut self.pair, input, effort.steps_per_run);
+            }
+        }
+        None
+    }
+
+    /// Returns a confirmed counterexample, if `draw` leads to one.
+    fn try_draw(&mut self, mut draw: Draw, step_limit: u64) -> Option<Input> {
+        self.runs.tried += 1;
+        for _ in 0..=RETRIES {
+            let (mut trial, run) = self.pair.attempt(&mut draw.source(&self.material), step_limit);
+            if run.reached.iter().zip(&self.reached).any(|(&now, &earlier)| now && !earlier) {
+                self.reached.iter_mut().zip(&run.reached).for_each(|(earlier, now)| *earlier |= now);
+                self.pioneers.push(draw.vary(0));
+            }
+            if let Trial::Differs(_) = trial {
+                let mut input = draw.to_input(&self.material);
+                trial = self.pair.confirm(&mut input, step_limit);
+                if let Trial::Differs(_) = trial {
+                    return Some(input);
+                }
+            }
+            match trial {
+                Trial::Retry(exec) if exec != 0 && exec != draw.exec => draw.exec = exec,
+                Trial::Same => {
+                    self.runs.compared += 1;
+                    break;
+                }
+                Trial::Void(Some(suspicion)) => {
+                    self.suspicion.get_or_insert(suspicion);
+                    break;
+                }
+                _ => break,
+            }
+        }
+        None
+    }
+}
+
+impl<'a> Pair<'a> {
+    /// Runs both functions and compares them. Returns the input's run too.
+    fn attempt(&mut self, source: &mut dyn Source, step_limit: u64) -> (Trial, Run<'a>) {
+        let expected = self.run(0, source, Settings::specification(step_limit));
+        if expected.ending != Ending::Finished {
+            let trial = match expected.flaw {
+                Some(flaw) if flaw.kind == FlawKind::Broken(Assumption::FullWave) => Trial::Retry(self.all_lanes()),
+                Some(flaw) if flaw.kind == FlawKind::Broken(Assumption::UniformCopy) => {
+                    Trial::Retry(source.exec() & source.exec().wrapping_neg())
+                }
+                Some(flaw) => Trial::Retry(source.exec() & !flaw.lanes),
+                None => Trial::Void(None),
+            };
+            return (trial, expected);
+        }
+        let actual = self.run(1, source, Settings::implementation(output_limit(&expected)));
+        let trial = match compare::compare((self.before, &expected), (self.after, &actual)) {
+            Comparison::Same => Trial::Same,
+            Comparison::Differs(difference) => Trial::Differs(difference),
+            Comparison::Unsettled(suspicion) => Trial::Void(suspicion),
+        };
+        (trial, expected)
+    }
+
+    /// Like [`Self::attempt`], but a difference counts only if the input function keeps every assumption.
+    fn confirm(&mut self, input: &mut Input, step_limit: u64) -> Trial {
+        let (trial, run) = self.attempt(input, step_limit);
+        match trial {
+            Trial::Differs(_) => match confirm::lanes_at_fault(self.before, &self.facts, input, &run) {
+                None => trial,
+                Some(lanes) => Trial::Retry(input.exec & !lanes),
+            },
+            _ => trial,
+        }
+    }
+
+    fn run(&mut self, side: usize, source: &mut dyn Source, settings: Settings) -> Run<'a> {
+        let run = self.machines[side].run(source, settings);
+        // Setting the registers up costs about as much as a step for every few of them.
+        self.steps += run.steps + run.accesses.len() as u64 / 16 + self.before.program.slots.len() as u64 / 4 + 8;
+        run
+    }
+
+    fn all_lanes(&self) -> u64 {
+        self.before.all_lanes()
+    }
+}
+
+fn output_limit(expected: &Run) -> u64 {
+    (expected.steps + expected.accesses.len() as u64 / 16) * OUTPUT_STEPS.0 + OUTPUT_STEPS.1
+}
