@@ -40,16 +40,19 @@ impl<'p> Wave<'_, 'p> {
 
     pub(super) fn event(&mut self, call: &EventCall<'p>) {
         let event = call.event;
+        let lanes = self.storage.mask(call.lanes).map(|bits| bits & self.lanes);
+        if lanes.most() == 0 && matches!(event.kind, EventKind::Volatile | EventKind::Atomic) {
+            return;
+        }
         let synchronizes = matches!(event.kind, EventKind::Synchronizing | EventKind::Atomic);
         let shows_memory = synchronizes || event.kind == EventKind::End;
         let observed = Observed {
             site: call.site,
             event,
-            lanes: self.storage.mask(call.lanes).map(|bits| bits & self.lanes),
+            lanes,
             args: call.args.iter().map(|&arg| self.show(arg)).collect(),
             stores: if shows_memory { std::mem::take(&mut self.run.stores) } else { Vec::new() },
             first_access: self.run.accesses.len(),
-            steps: self.run.steps,
         };
         self.run.events.push(observed);
         // What an event keeps counts against the limit, so that the limit bounds the run's memory.

@@ -1,6 +1,6 @@
 //! The loop that runs a wave.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 use gcn_tv_mir::BlockId;
 
@@ -8,7 +8,7 @@ use super::bits::Bits;
 use super::executable::{Executable, Operation};
 use super::input::{Source, mix};
 use super::lanes::apply;
-use super::memory::Dwords;
+use super::memory::{Dwords, Frame};
 use super::record::{Ending, Flaw, FlawKind, Run, Site};
 use super::storage::{LANES, Place, Row, Shape, Storage, lanes_of};
 use super::trace::Executed;
@@ -82,7 +82,7 @@ impl<'p> Machine<'p> {
             lanes: ones(executable.program.wave_size as u8),
             open_lanes: u64::MAX,
             apertures: [Given::SharedAperture, Given::PrivateAperture].map(|given| source.given(&given)),
-            fresh_frame: Vec::new(),
+            frame: Frame::default(),
             epoch: 0,
             last_unmodelled_epoch: 0,
             changes: 0,
@@ -119,8 +119,7 @@ pub(super) struct Wave<'m, 'p> {
     pub open_lanes: u64,
     /// The shared and the private one.
     pub apertures: [u64; 2],
-    /// The scratch addresses that are undefined on entry, sorted.
-    pub fresh_frame: Vec<Range<u64>>,
+    pub frame: Frame,
     /// The number of synchronizing events so far.
     pub epoch: u32,
     /// The epoch that the last unmodelled event began.
@@ -163,13 +162,10 @@ impl<'p> Wave<'_, 'p> {
         for &(given, place) in &executable.givens {
             let value = self.source.given(given) & ones(place.width);
             self.storage.words[place.at()] = Bits::known(value);
-            if let Given::Frame { index, size, .. } = *given
-                && !index.fixed
-            {
-                self.fresh_frame.push(value..value.saturating_add(size));
+            if let Given::Frame { index, size, .. } = *given {
+                self.frame.add(index, value, size);
             }
         }
-        self.fresh_frame.sort_by_key(|range| range.start);
         self.refresh_active();
     }
 

@@ -1,7 +1,9 @@
 //! Sparse memory: a dword exists once the run has touched it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
+use gcn_tv_mir::FrameIndex;
 use rustc_hash::FxHashMap;
 
 use super::input::mix;
@@ -75,3 +77,20 @@ pub(super) struct Dword {
 }
 
 pub(super) type Dwords = FxHashMap<Location, Dword>;
+
+/// Where the frame objects lie in scratch: by the address of each, the object and its size.
+#[derive(Default)]
+pub(super) struct Frame(BTreeMap<u64, (FrameIndex, u64)>);
+
+impl Frame {
+    pub fn add(&mut self, index: FrameIndex, address: u64, size: u64) {
+        self.0.insert(address, (index, size));
+    }
+
+    /// The object that an aligned dword is a part of.
+    pub fn object_at(&self, at: Location) -> Option<FrameIndex> {
+        let Memory::Private(_) = at.memory else { return None };
+        let (&start, &(index, size)) = self.0.range(..at.address + 4).next_back()?;
+        (at.address < start.saturating_add(size)).then_some(index)
+    }
+}

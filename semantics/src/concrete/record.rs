@@ -31,6 +31,15 @@ pub struct Run<'p> {
     pub reached: Vec<bool>,
 }
 
+impl Run<'_> {
+    /// The accesses that the volatile or atomic event at `index` announces.
+    pub fn announced(&self, index: usize) -> impl Iterator<Item = &Accessed> {
+        let event = &self.events[index];
+        let end = self.events.get(index + 1).map_or(self.accesses.len(), |next| next.first_access);
+        self.accesses[event.first_access..end].iter().take_while(|access| access.site == event.site)
+    }
+}
+
 /// How a run ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
@@ -82,9 +91,7 @@ pub struct Observed<'p> {
     /// If it shows memory, the dwords written since the last event that did.
     pub stores: Vec<Stored>,
     /// The number of accesses before it.
-    pub first_access: usize,
-    /// The number of the run's steps when it happened, counted by whole blocks.
-    pub steps: u64,
+    pub(super) first_access: usize,
 }
 
 /// A value as an event or a trace shows it.
@@ -114,6 +121,8 @@ impl Shown {
 pub struct Stored {
     /// Where it is.
     pub at: Location,
+    /// Whether it lies in a frame object.
+    pub in_frame: bool,
     /// What it held at the first of the two.
     pub old: Bits,
     /// What it holds at the second.
@@ -153,6 +162,12 @@ pub struct Accessed {
 }
 
 impl Accessed {
+    /// The aligned dwords that it touches, each with a bit for each byte there.
+    pub fn each_dword(&self) -> impl Iterator<Item = (Location, u8)> {
+        let (first, bytes) = (self.at.dword(), ((1_u8 << self.bytes) - 1) << (self.at.address & 3));
+        [(first, bytes & 0xf), (first.plus(4), bytes >> 4)].into_iter().filter(|&(_, bytes)| bytes != 0)
+    }
+
     /// Each of its bytes, with the value there.
     pub fn each_byte(&self) -> impl Iterator<Item = (Location, Bits)> {
         (0..u32::from(self.bytes)).map(|byte| (self.at.plus(byte.into()), self.data.field(8 * byte, 8)))

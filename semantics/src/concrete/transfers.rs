@@ -77,7 +77,8 @@ impl Wave<'_, '_> {
         self.changes += u64::from(new != old);
         let (site, lane) = (transfer.site, transfer.per_lane.then_some(lane as u8));
         if index == next {
-            self.run.stores.push(Stored { at, old, new, written: 0, certainly_written: 0, site, lane });
+            let in_frame = self.frame.object_at(at).is_some();
+ self.run.stores.push(Stored { at, in_frame, old, new, written: 0, certainly_written: 0, site, lane });
         }
         let stored = &mut self.run.stores[index as usize];
         *stored = Stored { new, written: stored.written | written, site, lane, ..*stored };
@@ -123,12 +124,7 @@ impl Wave<'_, '_> {
         let dword = match self.dwords.entry(at) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let frame = &self.fresh_frame;
-                let is_undefined = self.settings.is_specification
-                    && matches!(at.memory, Memory::Private(_))
-                    && frame[..frame.partition_point(|object| object.start < at.address + 4)]
-                        .last()
-                        .is_some_and(|object| at.address < object.end);
+                let is_undefined = self.settings.is_specification && self.frame.object_at(at).is_some_and(|index| !index.fixed);
                 let unknown = if is_undefined { u32::MAX } else { 0 };
                 entry.insert(Dword { value: self.source.memory(at, reader), unknown, epoch: 0, stored: None })
             }

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Remark;
 
 /// An input on which two functions differ. Values are hexadecimal, with `?` for a digit that is not defined.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Counterexample {
     /// What differs, such as `global memory at 0x100`.

@@ -17,6 +17,11 @@ impl<'a> Side<'a> {
         self.function.blocks.get(block.index())?.insts.get(position as usize)
     }
 
+    /// The mask of all lanes of its wave.
+    pub fn all_lanes(self) -> u64 {
+        u64::MAX >> (64 - self.program.wave_size)
+    }
+
     /// The line of a step's instruction, or 0.
     pub fn line(self, site: Site) -> u32 {
         self.inst(site).map_or(0, |inst| inst.line)

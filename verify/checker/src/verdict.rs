@@ -5,7 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use gcn_tv_semantics::program;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::Counterexample;
 
@@ -59,7 +59,7 @@ pub struct Runs {
 }
 
 /// One of the two functions of a check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Version {
     /// The input of the pass.
@@ -69,7 +69,7 @@ pub enum Version {
 }
 
 /// Something said of a place in one of the two functions.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Remark {
     /// What is said.

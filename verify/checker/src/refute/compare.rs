@@ -178,10 +178,7 @@ impl Runs<'_> {
             return Continue(());
         }
         let [x, y] = [self.expected, self.actual].map(|run| {
-            let event = &run.events[index];
-            let end = run.events.get(index + 1).map_or(run.accesses.len(), |next| next.first_access);
-            let accesses = run.accesses[event.first_access..end].iter().take_while(|access| access.site == event.site);
-            let bytes = accesses.filter(|access| !access.is_texel).flat_map(|access| {
+            let bytes = run.announced(index).filter(|access| !access.is_texel).flat_map(|access| {
                 access.each_byte().map(|(at, value)| ((access.is_store, at, access.lane), value))
             });
             bytes.collect::<BTreeMap<_, _>>()

@@ -151,7 +151,7 @@ impl<'a> Pair<'a> {
         let expected = self.run(0, source, Settings::specification(step_limit));
         if expected.ending != Ending::Finished {
             let trial = match expected.flaw {
-                Some(flaw) if flaw.kind == FlawKind::Broken(Assumption::FullWave) => Trial::Retry(self.all_lanes()),
+                Some(flaw) if flaw.kind == FlawKind::Broken(Assumption::FullWave) => Trial::Retry(self.before.all_lanes()),
                 Some(flaw) if flaw.kind == FlawKind::Broken(Assumption::UniformCopy) => {
                     Trial::Retry(source.exec() & source.exec().wrapping_neg())
                 }
@@ -186,10 +186,6 @@ impl<'a> Pair<'a> {
         // Setting the registers up costs about as much as a step for every few of them.
         self.steps += run.steps + run.accesses.len() as u64 / 16 + self.before.program.slots.len() as u64 / 4 + 8;
         run
-    }
-
-    fn all_lanes(&self) -> u64 {
-        self.before.all_lanes()
     }
 }
 

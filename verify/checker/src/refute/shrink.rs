@@ -17,7 +17,7 @@ const DWORDS: usize = 32;
 /// A simpler input than `input`, which must be a counterexample, that is one too.
 pub(super) fn shrink(pair: &mut Pair, input: Input, step_limit: u64) -> Input {
     let mut shrinker = Shrinker { last_step: pair.steps + STEPS, pair, best: input, step_limit, lane: None };
-    shrinker.accepts(|input| input.seed += 0);
+    shrinker.accepts(|_| ());
     shrinker.accepts(|input| input.seed = 0);
     shrinker.fewer_lanes();
     shrinker.accepts(|input| input.memory.retain(|&(_, event), _| event == 0));
