@@ -3,9 +3,16 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use gcn_tv_mir::Function;
+use gcn_tv_mir::{Block, Function, Inst, VRegInfo};
+use gcn_tv_semantics::lower::lower;
+use gcn_tv_semantics::program::Program;
 
-use crate::{Report, Runs, Verdict};
+use crate::refute::{Effort, Search};
+use crate::side::Side;
+use crate::{Remark, Report, Runs, Verdict, Version, legality, observed};
+
+/// A longer time limit might not fit the clock.
+const LONGEST_TIME: Duration = Duration::from_secs(1 << 30);
 
 /// How a check is made.
 #[derive(Clone, Debug)]
@@ -28,12 +35,63 @@ impl Default for Options {
 }
 
 /// Decides whether `after` refines `before`.
-pub fn check(before: &Function, after: &Function, _options: &Options) -> Report {
+pub fn check(before: &Function, after: &Function, options: &Options) -> Report {
     let start = Instant::now();
-    let verdict = if before == after {
-        Verdict::Identical
-    } else {
-        Verdict::Unproved { reason: "the functions are not identical".into(), runs: Runs::default() }
-    };
+    let verdict = decide(before, after, options, start).unwrap_or_else(Verdict::Unsupported);
     Report::new(verdict, start.elapsed())
+}
+
+fn decide(before: &Function, after: &Function, options: &Options, start: Instant) -> Result<Verdict, Remark> {
+    if is_identical(before, after) {
+        return Ok(Verdict::Identical);
+    }
+    let programs = lower_both(before, after)?;
+    let faults = legality::new_faults(before, after);
+    if !faults.is_empty() {
+        return Ok(Verdict::Illegal(faults));
+    }
+    let (before, after) = (Side { function: before, program: &programs[0] }, Side { function: after, program: &programs[1] });
+    let time_limit = options.time_limit.min(LONGEST_TIME);
+    let mut search = options.random_runs.then(|| Search::new(before, after, options.seed, start + time_limit));
+    if let Some(counterexample) = search.as_mut().and_then(|search| search.run(Effort::quick(before))) {
+        return Ok(Verdict::Refuted(Box::new(counterexample)));
+    }
+
+    let mut reason = "the functions are not identical".to_string();
+    let Some(mut search) = search else { return Ok(Verdict::Unproved { reason, runs: Runs::default() }) };
+    if let Some(counterexample) = search.run(Effort::thorough(before)) {
+        return Ok(Verdict::Refuted(Box::new(counterexample)));
+    }
+    if let Some(suspicion) = search.suspicion {
+        reason = format!("{reason}; {suspicion}");
+    }
+    Ok(Verdict::Unproved { reason, runs: search.runs })
+}
+
+/// The programs of both functions, which show the same registers where they just end.
+pub(crate) fn lower_both(before: &Function, after: &Function) -> Result<[Program; 2], Remark> {
+    if before.target.wave_size() != after.target.wave_size() {
+        return Err(Remark::new("another wave size than the input has", Version::After, 0));
+    }
+    let [of_before, of_after] = observed::results(before, after);
+    let before = lower(before, &of_before).map_err(|construct| Remark::of(construct, Version::Before))?;
+    Ok([before, lower(after, &of_after).map_err(|construct| Remark::of(construct, Version::After))?])
+}
+
+/// Whether two functions are the same but for where their instructions stand in a file.
+fn is_identical(a: &Function, b: &Function) -> bool {
+    let same_inst = |(a, b): (&Inst, &Inst)| {
+        (a.opcode, a.flags, &a.operands, &a.memory, &a.annotations) == (b.opcode, b.flags, &b.operands, &b.memory, &b.annotations)
+    };
+    let same_block = |(a, b): (&Block, &Block)| {
+        (&a.successors, &a.live_ins, a.insts.len()) == (&b.successors, &b.live_ins, b.insts.len())
+            && a.insts.iter().zip(&b.insts).all(same_inst)
+    };
+    let same_vreg = |(a, b): (&VRegInfo, &VRegInfo)| (&a.label, a.class) == (&b.label, b.class);
+    (a.target, a.dialect, a.mode, &a.abi, &a.frame, &a.layout) == (b.target, b.dialect, b.mode, &b.abi, &b.frame, &b.layout)
+        && (a.blocks.len(), a.tracks_liveness) == (b.blocks.len(), b.tracks_liveness)
+        && (a.is_ssa || !b.is_ssa || b.has_single_definitions())
+        && a.blocks.iter().zip(&b.blocks).all(same_block)
+        // Only one of them can have registers that no instruction names.
+        && a.vregs.iter().zip(&b.vregs).all(same_vreg)
 }

@@ -20,6 +20,9 @@ pub struct Counterexample {
     pub exec: String,
     /// The lane that shows the difference, unless the whole wave does.
     pub lane: Option<u32>,
+    /// All lanes that differ there.
+    #[serde(default)]
+    pub wrong_lanes: Vec<u32>,
     /// The inputs that matter, each as `place = value`. All others are 0.
     pub inputs: Vec<String>,
     /// The first instruction that differs: its text is the message.

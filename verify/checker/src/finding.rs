@@ -32,6 +32,8 @@ pub struct Finding {
     pub right: Option<String>,
     /// `state.toml`: an input on which the two differ.
     pub state: Option<String>,
+    /// Further files to write, by name. Reading leaves this empty.
+    pub attachments: Vec<(String, String)>,
 }
 
 /// What a finding is about.
@@ -114,7 +116,7 @@ impl Finding {
             extra: toml::Table::new(),
         };
         let state = verdict.counterexample().map(|counterexample| counterexample.state.clone());
-        Self { case, before: before.to_string(), wrong: wrong.map(Function::to_string), right: None, state }
+        Self { case, before: before.to_string(), wrong: wrong.map(Function::to_string), right: None, state, attachments: Vec::new() }
     }
 
     /// Whether a folder holds a finding.
@@ -131,7 +133,7 @@ impl Finding {
             let message = format!("version {} is newer than this gcn-tv, which reads version {VERSION}", case.version);
             return Err(FindingError::at(&folder.join(CASE))(message));
         }
-        Ok(Self { case, before: required(BEFORE)?, wrong: optional(WRONG)?, right: optional(RIGHT)?, state: optional(STATE)? })
+        Ok(Self { case, before: required(BEFORE)?, wrong: optional(WRONG)?, right: optional(RIGHT)?, state: optional(STATE)?, attachments: Vec::new() })
     }
 
     /// Writes the finding as a new folder, which appears whole or not at all. Returns `false`, and changes nothing, if
@@ -140,6 +142,7 @@ impl Finding {
         let case = toml::to_string(&self.case).map_err(FindingError::at(folder))?;
         let files = [(CASE, Some(&case)), (BEFORE, Some(&self.before)), (WRONG, self.wrong.as_ref())];
         let files = files.into_iter().chain([(RIGHT, self.right.as_ref()), (STATE, self.state.as_ref())]);
+        let files = files.chain(self.attachments.iter().map(|(name, text)| (name.as_str(), Some(text))));
         let write = || -> io::Result<bool> {
             let parent = folder.parent().unwrap_or(folder);
             fs::create_dir_all(parent)?;

@@ -3,11 +3,20 @@
 mod alias;
 mod check;
 mod counterexample;
+mod execution;
+mod finding;
 pub mod legality;
 mod proof;
 mod solver;
+mod observed;
+mod refute;
+mod side;
+mod state;
 mod verdict;
 
 pub use check::{Options, check};
 pub use counterexample::Counterexample;
+pub use execution::{Action, Entry, Execution, ExecutionError, execute};
+pub use finding::{Case, Finding, FindingError};
+pub use state::{State, StateError};
 pub use verdict::{Assumption, Remark, Report, Runs, Verdict, Version};

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
+use gcn_tv_semantics::lower::Unsupported;
 use gcn_tv_semantics::program;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -155,6 +156,10 @@ impl Remark {
     /// A remark on `line`, which is 0 where none is known.
     pub fn new(message: impl Into<String>, side: Version, line: u32) -> Self {
         Self { message: message.into(), side, line: (line != 0).then_some(line) }
+    }
+
+    pub(crate) fn of(unsupported: Unsupported, side: Version) -> Self {
+        Self::new(unsupported.construct, side, unsupported.line)
     }
 }
 

@@ -4,6 +4,7 @@ mod check;
 mod completions;
 mod llc;
 mod opt;
+mod run;
 
 use std::process::ExitCode;
 
@@ -31,6 +32,7 @@ enum Command {
     Check(check::Args),
     Llc(llc::Args),
     Opt(opt::Args),
+    Run(run::Args),
     Completions(completions::Args),
 }
 
@@ -41,6 +43,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Llc(args) => llc::run(&args),
         Command::Opt(args) => opt::run(&args),
+        Command::Run(args) => run::run(&args),
         Command::Completions(args) => completions::run(&args),
     });
     outcome.inspect_err(reporter::print_error).unwrap_or(Exit::Error).into()

@@ -28,6 +28,8 @@ pub(super) struct Difference {
     pub expected: String,
     pub actual: String,
     pub lane: Option<u8>,
+    /// All lanes that differ in the same event.
+    pub wrong_lanes: u64,
     /// The instruction that shows it in the input, where one does.
     pub before: Option<Site>,
     /// The instruction that shows it in the output, where one does.
@@ -51,11 +53,12 @@ struct Runs<'a> {
 
 impl Difference {
     fn new(what: impl Into<String>, expected: impl Into<String>, actual: impl Into<String>) -> Self {
-        Self { what: what.into(), expected: expected.into(), actual: actual.into(), lane: None, before: None, after: None }
+        Self { what: what.into(), expected: expected.into(), actual: actual.into(), lane: None, wrong_lanes: 0, before: None, after: None }
     }
 
     fn at(self, before: Option<Site>, after: Option<Site>, lane: Option<u8>) -> ControlFlow<Comparison> {
-        Break(Comparison::Differs(Self { before, after, lane, ..self }))
+        let wrong_lanes = self.wrong_lanes | lane.map_or(0, |lane| 1 << lane);
+ Break(Comparison::Differs(Self { before, after, lane, wrong_lanes, ..self }))
     }
 }
 
@@ -123,10 +126,12 @@ impl Runs<'_> {
             let is_shared = x.is_shared() && y.is_shared();
             let keep = x.width.min(y.width);
             let differs = |&lane: &usize| x.lane(lane).conflicts(y.lane(lane)) << (64 - keep) != 0;
-            if let Some(lane) = lanes_of(if is_shared { 1 } else { expected.lanes.least() }).find(differs) {
+            let mut wrong = lanes_of(if is_shared { 1 } else { expected.lanes.least() }).filter(differs);
+            if let Some(lane) = wrong.next() {
                 let what = format!("{} at {}", self.before.operand_name(expected, position), self.before.event_name(expected));
                 let difference = Difference::new(what, x.lane(lane).hex(x.width), y.lane(lane).hex(y.width));
-                return at(difference, (!is_shared).then_some(lane as u8));
+                let wrong_lanes = wrong.fold(0, |lanes, lane| lanes | 1 << lane);
+ return at(Difference { wrong_lanes, ..difference }, (!is_shared).then_some(lane as u8));
             }
         }
         self.memory(expected, actual)?;
@@ -139,22 +144,24 @@ impl Runs<'_> {
     fn memory(&self, expected: &Observed, actual: &Observed) -> ControlFlow<Comparison> {
         let is_call = self.before.inst(expected.site).is_some_and(|inst| inst.opcode.effects.contains(Effects::CALL));
         let (by_input, by_output) = (by_location(&expected.stores), by_location(&actual.stores));
-        for stored in &expected.stores {
+        let is_first = self.expected.events.iter().find(|event| shows_memory(event)).is_some_and(|first| std::ptr::eq(first, expected));
+        // Only a callee sees scratch before the end, and nobody sees the frame afterwards. So a store to scratch may
+        // have passed an earlier event, and is not missed after one.
+        let is_seen = |stored: &Stored, is_in_both| match stored.at.memory {
+            Memory::Private(_) if stored.in_frame => is_call && is_in_both,
+            Memory::Private(_) => (is_call || is_end(expected)) && (is_in_both || is_first),
+            _ => true,
+        };
+        let mut wrong = expected.stores.iter().filter_map(|stored| {
             let other = by_output.get(&stored.at);
-            // Only a callee sees scratch before the end, and nobody sees the frame afterwards.
-            if matches!(stored.at.memory, Memory::Private(_)) {
-                let is_seen = if stored.in_frame { is_call && other.is_some() } else { is_call || is_end(expected) };
-                if !is_seen || other.is_none() && self.expected.events.len() > 1 {
-                    continue;
-                }
-            }
             let found = other.map_or(stored.old, |other| other.new);
-            if stored.new.conflicts(found) != 0 {
-                let difference = Difference::new(stored.at.to_string(), stored.new.hex(32), found.hex(32));
-                let note = if other.is_some() { "" } else { ", as it was before" };
-                let difference = Difference { actual: difference.actual + note, ..difference };
-                return difference.at(Some(stored.site), other.map(|other| other.site), stored.lane);
-            }
+            (is_seen(stored, other.is_some()) && stored.new.conflicts(found) != 0).then_some((stored, other, found))
+        });
+        if let Some((stored, other, found)) = wrong.next() {
+            let actual = found.hex(32) + if other.is_some() { "" } else { ", as it was before" };
+            let wrong_lanes = wrong.filter_map(|(stored, ..)| stored.lane).fold(0, |lanes, lane| lanes | 1 << lane);
+            let difference = Difference { wrong_lanes, ..Difference::new(stored.at.to_string(), stored.new.hex(32), actual) };
+            return difference.at(Some(stored.site), other.map(|other| other.site), stored.lane);
         }
         self.extra_stores(&by_input, &actual.stores)
     }

@@ -21,13 +21,14 @@ pub(super) fn explain(pair: &mut Pair, mut input: Input, step_limit: u64) -> Opt
     let first_difference = first_difference(pair, &mut input, &difference, step_limit);
     input.registers.retain(|_, lanes| *lanes != [0; LANES]);
     input.memory.retain(|&(_, event), value| event > 0 || *value != 0);
-    let Difference { what, expected, actual, lane, .. } = difference;
+    let Difference { what, expected, actual, lane, wrong_lanes, .. } = difference;
     Some(Counterexample {
         what,
         expected,
         actual,
         exec: format!("{:#x}", input.exec),
         lane: lane.map(u32::from),
+        wrong_lanes: lanes_of(wrong_lanes).map(|lane| lane as u32).collect(),
         inputs: inputs(&input),
         first_difference,
         state: State::new(input).to_string(),

@@ -41,6 +41,20 @@ pub(crate) struct Effort {
     pub steps_per_run: u64,
 }
 
+impl Effort {
+    /// About as much as lowering costs. It finds most faults, and spares the solver those.
+    pub fn quick(side: Side) -> Self {
+        let steps = side.program.blocks.iter().map(|steps| steps.len() as u64).sum::<u64>();
+        Self { runs: 4, steps: 2 * steps + 200, steps_per_run: 2 * steps + 200 }
+    }
+
+    /// For where there is no proof.
+    pub fn thorough(side: Side) -> Self {
+        let quick = Self::quick(side);
+        Self { runs: 3000, steps: 20 * quick.steps + (1 << 20), steps_per_run: 2 * quick.steps + (1 << 14) }
+    }
+}
+
 /// A search for a counterexample, which can be taken up again.
 pub(crate) struct Search<'a> {
     pair: Pair<'a>,
