@@ -78,7 +78,7 @@ impl Wave<'_, '_> {
         let (site, lane) = (transfer.site, transfer.per_lane.then_some(lane as u8));
         if index == next {
             let in_frame = self.frame.object_at(at).is_some();
- self.run.stores.push(Stored { at, in_frame, old, new, written: 0, certainly_written: 0, site, lane });
+            self.run.stores.push(Stored { at, in_frame, old, new, written: 0, certainly_written: 0, site, lane });
         }
         let stored = &mut self.run.stores[index as usize];
         *stored = Stored { new, written: stored.written | written, site, lane, ..*stored };
@@ -124,7 +124,8 @@ impl Wave<'_, '_> {
         let dword = match self.dwords.entry(at) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let is_undefined = self.settings.is_specification && self.frame.object_at(at).is_some_and(|index| !index.fixed);
+                let is_undefined =
+                    self.settings.is_specification && self.frame.object_at(at).is_some_and(|index| !index.fixed);
                 let unknown = if is_undefined { u32::MAX } else { 0 };
                 entry.insert(Dword { value: self.source.memory(at, reader), unknown, epoch: 0, stored: None })
             }

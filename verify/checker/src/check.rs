@@ -45,12 +45,17 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     if is_identical(before, after) {
         return Ok(Verdict::Identical);
     }
-    let programs = lower_both(before, after)?;
-    let faults = legality::new_faults(before, after);
-    if !faults.is_empty() {
-        return Ok(Verdict::Illegal(faults));
+    let programs = lower_both(before, after);
+    // An output may have no meaning because it is illegal.
+    if !programs.as_ref().is_err_and(|construct| construct.side == Version::Before) {
+        let faults = legality::new_faults(before, after);
+        if !faults.is_empty() {
+            return Ok(Verdict::Illegal(faults));
+        }
     }
-    let (before, after) = (Side { function: before, program: &programs[0] }, Side { function: after, program: &programs[1] });
+    let programs = programs?;
+    let (before, after) =
+        (Side { function: before, program: &programs[0] }, Side { function: after, program: &programs[1] });
     let time_limit = options.time_limit.min(LONGEST_TIME);
     let mut search = options.random_runs.then(|| Search::new(before, after, options.seed, start + time_limit));
     if let Some(counterexample) = search.as_mut().and_then(|search| search.run(Effort::quick(before))) {
@@ -81,7 +86,8 @@ pub(crate) fn lower_both(before: &Function, after: &Function) -> Result<[Program
 /// Whether two functions are the same but for where their instructions stand in a file.
 fn is_identical(a: &Function, b: &Function) -> bool {
     let same_inst = |(a, b): (&Inst, &Inst)| {
-        (a.opcode, a.flags, &a.operands, &a.memory, &a.annotations) == (b.opcode, b.flags, &b.operands, &b.memory, &b.annotations)
+        (a.opcode, a.flags, &a.operands, &a.memory, &a.annotations)
+            == (b.opcode, b.flags, &b.operands, &b.memory, &b.annotations)
     };
     let same_block = |(a, b): (&Block, &Block)| {
         (&a.successors, &a.live_ins, a.insts.len()) == (&b.successors, &b.live_ins, b.insts.len())

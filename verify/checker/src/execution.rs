@@ -4,7 +4,8 @@ use std::fmt;
 
 use gcn_tv_mir::Function;
 use gcn_tv_semantics::concrete::{
-    Accessed, Bits, Ending, Executable, Executed, FlawKind, Machine, Observed, Run, Settings, Shown, Site, Stored, lanes_of,
+    Accessed, Bits, Ending, Executable, Executed, FlawKind, Machine, Observed, Run, Settings, Shown, Site, Stored,
+    lanes_of,
 };
 use gcn_tv_semantics::lower::lower;
 use gcn_tv_semantics::program::{EventKind, Slot};
@@ -71,7 +72,8 @@ pub fn execute(
     trace: Option<&mut dyn FnMut(Action)>,
 ) -> Result<Execution, ExecutionError> {
     let [results, _] = observed::results(function, function);
-    let program = lower(function, &results).map_err(|fault| ExecutionError::Unsupported(Remark::of(fault, Version::Before)))?;
+    let program =
+        lower(function, &results).map_err(|fault| ExecutionError::Unsupported(Remark::of(fault, Version::Before)))?;
     let side = Side { function, program: &program };
     let mut input = state.input_for(function)?;
     let mut settings = Settings::specification(step_limit);
@@ -124,7 +126,11 @@ impl Side<'_> {
         let mut stores: Vec<&Stored> = event.stores.iter().filter(|stored| !stored.in_frame).collect();
         stores.sort_by_key(|stored| stored.at);
         let mut values = self.operands(event);
-        values.extend(stores.iter().map(|stored| Entry { name: stored.at.to_string(), lanes: None, value: stored.new.hex(32) }));
+        values.extend(stores.iter().map(|stored| Entry {
+            name: stored.at.to_string(),
+            lanes: None,
+            value: stored.new.hex(32),
+        }));
         if matches!(event.event.kind, EventKind::Volatile | EventKind::Atomic) {
             values.extend(run.announced(index).map(access));
         }

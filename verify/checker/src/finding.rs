@@ -116,7 +116,14 @@ impl Finding {
             extra: toml::Table::new(),
         };
         let state = verdict.counterexample().map(|counterexample| counterexample.state.clone());
-        Self { case, before: before.to_string(), wrong: wrong.map(Function::to_string), right: None, state, attachments: Vec::new() }
+        Self {
+            case,
+            before: before.to_string(),
+            wrong: wrong.map(Function::to_string),
+            right: None,
+            state,
+            attachments: Vec::new(),
+        }
     }
 
     /// Whether a folder holds a finding.
@@ -133,7 +140,14 @@ impl Finding {
             let message = format!("version {} is newer than this gcn-tv, which reads version {VERSION}", case.version);
             return Err(FindingError::at(&folder.join(CASE))(message));
         }
-        Ok(Self { case, before: required(BEFORE)?, wrong: optional(WRONG)?, right: optional(RIGHT)?, state: optional(STATE)?, attachments: Vec::new() })
+        Ok(Self {
+            case,
+            before: required(BEFORE)?,
+            wrong: optional(WRONG)?,
+            right: optional(RIGHT)?,
+            state: optional(STATE)?,
+            attachments: Vec::new(),
+        })
     }
 
     /// Writes the finding as a new folder, which appears whole or not at all. Returns `false`, and changes nothing, if
@@ -150,9 +164,13 @@ impl Finding {
             let scratch = tempfile::tempdir_in(parent)?;
             let draft = scratch.path().join("draft");
             fs::create_dir(&draft)?;
-            files.filter_map(|(name, text)| Some((name, text?))).try_for_each(|(name, text)| fs::write(draft.join(name), text))?;
+            files
+                .filter_map(|(name, text)| Some((name, text?)))
+                .try_for_each(|(name, text)| fs::write(draft.join(name), text))?;
             match fs::rename(draft, folder) {
-                Err(error) if matches!(error.kind(), ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists) => Ok(false),
+                Err(error) if matches!(error.kind(), ErrorKind::DirectoryNotEmpty | ErrorKind::AlreadyExists) => {
+                    Ok(false)
+                }
                 renamed => renamed.map(|()| true),
             }
         };

@@ -72,7 +72,9 @@ pub(crate) fn shows_nothing(program: &Program) -> bool {
             Origin::Physical(register) if PhysReg::EXEC.contains(register) || register == PhysReg::MODE)
     };
     let shows_a_register = |step: &Step| {
-        step.nodes.iter().any(|node| matches!(node.op, Op::Read { cell, .. } | Op::Carry { cell, .. } if !is_control(cell.slot)))
+        step.nodes
+            .iter()
+            .any(|node| matches!(node.op, Op::Read { cell, .. } | Op::Carry { cell, .. } if !is_control(cell.slot)))
     };
     steps().all(|step| {
         step.nodes.iter().all(|node| match &node.op {

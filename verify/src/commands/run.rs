@@ -70,7 +70,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     } else {
         (vec![args.file.clone()], args.target.read_options(), None)
     };
-    let state = args.input.as_ref().or(own_state.as_ref()).map_or_else(|| Ok(State::default()), |path| read_state(path))?;
+    let state =
+        args.input.as_ref().or(own_state.as_ref()).map_or_else(|| Ok(State::default()), |path| read_state(path))?;
     let mut out = BufWriter::new(io::stdout().lock());
     let mut exit = Exit::Right;
     for file in files {
@@ -88,9 +89,17 @@ fn read_state(path: &Path) -> Result<State> {
 fn choose(mut functions: Vec<Function>, name: Option<&str>, file: &Path) -> Result<Function> {
     let names: Vec<&str> = functions.iter().map(|function| function.name.as_str()).collect();
     let index = match name {
-        Some(name) => names.iter().position(|other| *other == name).with_context(|| format!("{} has no function `{name}`", file.display()))?,
+        Some(name) => names
+            .iter()
+            .position(|other| *other == name)
+            .with_context(|| format!("{} has no function `{name}`", file.display()))?,
         None if names.len() == 1 => 0,
-        None => bail!("{} has {} functions, such as `{}`; choose one with --function", file.display(), names.len(), names[0]),
+        None => bail!(
+            "{} has {} functions, such as `{}`; choose one with --function",
+            file.display(),
+            names.len(),
+            names[0]
+        ),
     };
     Ok(functions.swap_remove(index))
 }

@@ -53,12 +53,20 @@ struct Runs<'a> {
 
 impl Difference {
     fn new(what: impl Into<String>, expected: impl Into<String>, actual: impl Into<String>) -> Self {
-        Self { what: what.into(), expected: expected.into(), actual: actual.into(), lane: None, wrong_lanes: 0, before: None, after: None }
+        Self {
+            what: what.into(),
+            expected: expected.into(),
+            actual: actual.into(),
+            lane: None,
+            wrong_lanes: 0,
+            before: None,
+            after: None,
+        }
     }
 
     fn at(self, before: Option<Site>, after: Option<Site>, lane: Option<u8>) -> ControlFlow<Comparison> {
         let wrong_lanes = self.wrong_lanes | lane.map_or(0, |lane| 1 << lane);
- Break(Comparison::Differs(Self { before, after, lane, wrong_lanes, ..self }))
+        Break(Comparison::Differs(Self { before, after, lane, wrong_lanes, ..self }))
     }
 }
 
@@ -73,7 +81,9 @@ impl Runs<'_> {
             let outcome = self.event(index, expected, actual);
             if outcome.is_break() && [expected, actual].iter().any(|side| side.event.nature == Nature::Unmodelled) {
                 let name = &actual.event.name;
-                return Break(Comparison::Unsettled(Some(format!("the runs differ at `{name}`, which is not modelled"))));
+                return Break(Comparison::Unsettled(Some(format!(
+                    "the runs differ at `{name}`, which is not modelled"
+                ))));
             }
             outcome?;
         }
@@ -128,10 +138,11 @@ impl Runs<'_> {
             let differs = |&lane: &usize| x.lane(lane).conflicts(y.lane(lane)) << (64 - keep) != 0;
             let mut wrong = lanes_of(if is_shared { 1 } else { expected.lanes.least() }).filter(differs);
             if let Some(lane) = wrong.next() {
-                let what = format!("{} at {}", self.before.operand_name(expected, position), self.before.event_name(expected));
+                let what =
+                    format!("{} at {}", self.before.operand_name(expected, position), self.before.event_name(expected));
                 let difference = Difference::new(what, x.lane(lane).hex(x.width), y.lane(lane).hex(y.width));
                 let wrong_lanes = wrong.fold(0, |lanes, lane| lanes | 1 << lane);
- return at(Difference { wrong_lanes, ..difference }, (!is_shared).then_some(lane as u8));
+                return at(Difference { wrong_lanes, ..difference }, (!is_shared).then_some(lane as u8));
             }
         }
         self.memory(expected, actual)?;
@@ -144,7 +155,12 @@ impl Runs<'_> {
     fn memory(&self, expected: &Observed, actual: &Observed) -> ControlFlow<Comparison> {
         let is_call = self.before.inst(expected.site).is_some_and(|inst| inst.opcode.effects.contains(Effects::CALL));
         let (by_input, by_output) = (by_location(&expected.stores), by_location(&actual.stores));
-        let is_first = self.expected.events.iter().find(|event| shows_memory(event)).is_some_and(|first| std::ptr::eq(first, expected));
+        let is_first = self
+            .expected
+            .events
+            .iter()
+            .find(|event| shows_memory(event))
+            .is_some_and(|first| std::ptr::eq(first, expected));
         // Only a callee sees scratch before the end, and nobody sees the frame afterwards. So a store to scratch may
         // have passed an earlier event, and is not missed after one.
         let is_seen = |stored: &Stored, is_in_both| match stored.at.memory {
@@ -160,7 +176,8 @@ impl Runs<'_> {
         if let Some((stored, other, found)) = wrong.next() {
             let actual = found.hex(32) + if other.is_some() { "" } else { ", as it was before" };
             let wrong_lanes = wrong.filter_map(|(stored, ..)| stored.lane).fold(0, |lanes, lane| lanes | 1 << lane);
-            let difference = Difference { wrong_lanes, ..Difference::new(stored.at.to_string(), stored.new.hex(32), actual) };
+            let difference =
+                Difference { wrong_lanes, ..Difference::new(stored.at.to_string(), stored.new.hex(32), actual) };
             return difference.at(Some(stored.site), other.map(|other| other.site), stored.lane);
         }
         self.extra_stores(&by_input, &actual.stores)
@@ -173,7 +190,11 @@ impl Runs<'_> {
             if stored.certainly_written & !other.map_or(0, |other| other.written) != 0 {
                 let what = format!("{}, where the output writes bytes that the input does not", stored.at);
                 let expected = other.map_or(stored.old, |other| other.new);
-                return Difference::new(what, expected.hex(32), stored.new.hex(32)).at(None, Some(stored.site), stored.lane);
+                return Difference::new(what, expected.hex(32), stored.new.hex(32)).at(
+                    None,
+                    Some(stored.site),
+                    stored.lane,
+                );
             }
         }
         Continue(())
@@ -181,17 +202,22 @@ impl Runs<'_> {
 
     /// Compares the accesses of a volatile or atomic instruction, byte by byte.
     fn announced(&self, index: usize, expected: &Observed, actual: &Observed) -> ControlFlow<Comparison> {
-        if self.expected.loads_blindly || self.actual.loads_blindly || expected.lanes.unknown | actual.lanes.unknown != 0 {
+        if self.expected.loads_blindly
+            || self.actual.loads_blindly
+            || expected.lanes.unknown | actual.lanes.unknown != 0
+        {
             return Continue(());
         }
         let [x, y] = [self.expected, self.actual].map(|run| {
-            let bytes = run.announced(index).filter(|access| !access.is_texel).flat_map(|access| {
-                access.each_byte().map(|(at, value)| ((access.is_store, at, access.lane), value))
-            });
+            let bytes = run
+                .announced(index)
+                .filter(|access| !access.is_texel)
+                .flat_map(|access| access.each_byte().map(|(at, value)| ((access.is_store, at, access.lane), value)));
             bytes.collect::<BTreeMap<_, _>>()
         });
         // Whether an atomic stores can hang on unknown data, so only what it loads is compared.
-        let counts = |&&(is_store, ..): &&_| !is_store || expected.event.kind == EventKind::Volatile;
+        let counts =
+            |&&(is_store, ..): &&(bool, Location, Option<u8>)| !is_store || expected.event.kind == EventKind::Volatile;
         let describe = |value: Option<&Bits>| value.map_or("no access".into(), |value| value.hex(8));
         for key @ &(is_store, at, lane) in x.keys().chain(y.keys()).filter(counts) {
             if x.get(key).zip(y.get(key)).is_none_or(|(x, y)| is_store && x.conflicts(*y) != 0) {
@@ -206,7 +232,8 @@ impl Runs<'_> {
     /// A load of a byte that the input does not touch may fault.
     fn loads(&self) -> ControlFlow<Comparison> {
         let same_bytes = |(x, y): (&Accessed, &Accessed)| (x.at, x.bytes) == (y.at, y.bytes);
-        let common = self.expected.accesses.iter().zip(&self.actual.accesses).take_while(|&pair| same_bytes(pair)).count();
+        let common =
+            self.expected.accesses.iter().zip(&self.actual.accesses).take_while(|&pair| same_bytes(pair)).count();
         if self.expected.loads_blindly || common == self.actual.accesses.len() {
             return Continue(());
         }
@@ -238,7 +265,8 @@ impl Side<'_> {
     pub(crate) fn operand_name(self, observed: &Observed, position: usize) -> String {
         let is_event = |op: &Op| matches!(op, Op::Event(event) if std::ptr::eq(&**event, observed.event));
         let steps = &self.program.blocks[observed.site.0.index()];
-        let step = steps.iter().find(|step| step.source == observed.site && step.nodes.iter().any(|node| is_event(&node.op)));
+        let step =
+            steps.iter().find(|step| step.source == observed.site && step.nodes.iter().any(|node| is_event(&node.op)));
         let register = step.and_then(|step| match step.nodes[observed.event.args[position].index()].op {
             Op::Read { cell, .. } | Op::Carry { cell, .. } => self.name(cell.slot),
             _ => None,

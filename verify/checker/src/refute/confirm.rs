@@ -59,7 +59,8 @@ fn race(touches: &[Touch], atomics: &FxHashSet<Site>, exec: u64) -> Option<u64> 
     let store = plain().find(|touch| touch.access.is_store)?;
     plain().find(|touch| touch.access.lane.is_some())?;
     let lanes = plain().fold(0, |lanes, touch| lanes | touch.access.lane.map_or(exec, |lane| 1 << lane));
-    let all_store_one_value = plain().all(|touch| touch.access.is_store && touch.value == Bits::known(store.value.value));
+    let all_store_one_value =
+        plain().all(|touch| touch.access.is_store && touch.value == Bits::known(store.value.value));
     let kept = store.access.lane.map_or(lanes & lanes.wrapping_neg(), |lane| 1 << lane);
     (lanes != kept && !all_store_one_value).then_some(lanes & !kept)
 }

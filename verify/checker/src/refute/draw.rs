@@ -171,7 +171,9 @@ impl Drawing<'_, '_> {
             _ if register == PhysReg::M0 && self.draw.rng.bool() => return [u32::MAX; LANES],
             (RegFile::Vgpr, 0) if as_launched => return std::array::from_fn(|lane| lane as u32),
             (RegFile::Vgpr, 1 | 2) if as_launched => return [0; LANES],
-            (RegFile::Sgpr, _) if as_launched && used_as == Use::Integer && self.draw.rng.u8(..4) != 0 => return [0; LANES],
+            (RegFile::Sgpr, _) if as_launched && used_as == Use::Integer && self.draw.rng.u8(..4) != 0 => {
+                return [0; LANES];
+            }
             _ => {}
         }
         let first = self.value(used_as, !register.is_vector());

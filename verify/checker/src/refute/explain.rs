@@ -104,7 +104,11 @@ fn first_difference(pair: &mut Pair, input: &mut Input, difference: &Difference,
 fn record(writes: &mut Vec<Write>, step: &Executed, lane: usize) {
     let in_lane = step.writes.iter().filter(|written| written.new.is_shared() || written.lanes >> lane & 1 != 0);
     if writes.len() < WRITES {
-        writes.extend(in_lane.map(|written| Write { site: step.site, slot: written.slot, value: written.new.lane(lane) }));
+        writes.extend(in_lane.map(|written| Write {
+            site: step.site,
+            slot: written.slot,
+            value: written.new.lane(lane),
+        }));
     }
 }
 

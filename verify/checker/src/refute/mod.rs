@@ -113,9 +113,9 @@ impl<'a> Search<'a> {
             }
             let (number, seed) = (self.runs.tried, mix(self.seed, self.runs.tried.into()));
             let draw = match self.pioneers.len() {
-                count @ 1.. if number % 4 == 3 || number % 2 == 1 && count > 2 => {
-                    self.pioneers[count - 1 - (seed % count as u64).min((seed >> 32) % count as u64) as usize].vary(seed)
-                }
+                count @ 1.. if number % 4 == 3 || number % 2 == 1 && count > 2 => self.pioneers
+                    [count - 1 - (seed % count as u64).min((seed >> 32) % count as u64) as usize]
+                    .vary(seed),
                 _ => Draw::new(&self.material, seed, number),
             };
             if let Some(input) = self.try_draw(draw, effort.steps_per_run) {
@@ -165,7 +165,9 @@ impl<'a> Pair<'a> {
         let expected = self.run(0, source, Settings::specification(step_limit));
         if expected.ending != Ending::Finished {
             let trial = match expected.flaw {
-                Some(flaw) if flaw.kind == FlawKind::Broken(Assumption::FullWave) => Trial::Retry(self.before.all_lanes()),
+                Some(flaw) if flaw.kind == FlawKind::Broken(Assumption::FullWave) => {
+                    Trial::Retry(self.before.all_lanes())
+                }
                 Some(flaw) if flaw.kind == FlawKind::Broken(Assumption::UniformCopy) => {
                     Trial::Retry(source.exec() & source.exec().wrapping_neg())
                 }

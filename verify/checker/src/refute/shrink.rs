@@ -23,7 +23,8 @@ pub(super) fn shrink(pair: &mut Pair, input: Input, step_limit: u64) -> Input {
     shrinker.accepts(|input| input.memory.retain(|&(_, event), _| event == 0));
     for _ in 0..2 {
         shrinker.drop_all(|input| input.memory.keys().copied().collect(), |input, key| _ = input.memory.remove(&key));
-        shrinker.drop_all(|input| input.registers.keys().copied().collect(), |input, key| _ = input.registers.remove(&key));
+        shrinker
+            .drop_all(|input| input.registers.keys().copied().collect(), |input, key| _ = input.registers.remove(&key));
         shrinker.smaller_registers();
     }
     for key in shrinker.best.memory.keys().copied().take(DWORDS).collect::<Vec<_>>() {
@@ -112,7 +113,10 @@ impl Shrinker<'_, '_> {
             [1, 2, 4, 16, value & 0xff, top_bit, value & 0xffff, value & 0xffff_0000]
         };
         for candidate in rounder.into_iter().take_while(|&candidate| candidate != value) {
-            if candidate != 0 && (candidate < value || looks_like_a_float) && self.accepts(|input| set(input, candidate)) {
+            if candidate != 0
+                && (candidate < value || looks_like_a_float)
+                && self.accepts(|input| set(input, candidate))
+            {
                 return;
             }
         }

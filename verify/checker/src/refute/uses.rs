@@ -56,7 +56,8 @@ pub(super) struct Uses {
 
 impl Uses {
     pub fn of(side: Side) -> Self {
-        let mut walk = Walk { slots: vec![Use::Integer; side.program.slots.len()], nodes: Vec::new(), uses: Self::default() };
+        let mut walk =
+            Walk { slots: vec![Use::Integer; side.program.slots.len()], nodes: Vec::new(), uses: Self::default() };
         for _ in 0..WALKS {
             for step in side.program.blocks.iter().flatten().rev() {
                 walk.step(side, step);
@@ -152,7 +153,9 @@ impl Walk {
 fn descriptor_use(side: Side, resource: Reg, slot: Slot) -> Option<Use> {
     let dword = match (resource, side.program.slots[slot.index()].origin) {
         (Reg::Virtual(whole), Origin::Virtual(vreg, dword)) if whole == vreg => usize::from(dword),
-        (Reg::Physical(whole), Origin::Physical(part)) if whole.contains(part) => usize::from(part.first - whole.first) / 2,
+        (Reg::Physical(whole), Origin::Physical(part)) if whole.contains(part) => {
+            usize::from(part.first - whole.first) / 2
+        }
         _ => return None,
     };
     [Use::Address, Use::AddressHigh, Use::BufferSize, Use::BufferFlags].get(dword).copied()

@@ -6,18 +6,73 @@ use gcn_tv_semantics::concrete::Input;
 use super::uses::Use;
 
 const INTEGER_CORNERS: &[u32] = &[
-    0, 1, 2, 3, 4, 15, 16, 31, 32, 33, 63, 64, 65, 0x7f, 0x80, 0xff, 0x100, 0x7fff, 0x8000, 0xffff, 0x1_0000, 0x7f_ffff,
-    0x80_0000, 0xff_ffff, 0x100_0000, 0x7fff_ffff, 0x8000_0000, 0x8000_0001, 0xffff_0000, 0xffff_8000, !15, !3, !1, !0,
+    0,
+    1,
+    2,
+    3,
+    4,
+    15,
+    16,
+    31,
+    32,
+    33,
+    63,
+    64,
+    65,
+    0x7f,
+    0x80,
+    0xff,
+    0x100,
+    0x7fff,
+    0x8000,
+    0xffff,
+    0x1_0000,
+    0x7f_ffff,
+    0x80_0000,
+    0xff_ffff,
+    0x100_0000,
+    0x7fff_ffff,
+    0x8000_0000,
+    0x8000_0001,
+    0xffff_0000,
+    0xffff_8000,
+    !15,
+    !3,
+    !1,
+    !0,
 ];
 
 // Zeros, denormals, the least normal, values around 1, the greatest, infinity, and a signalling and two quiet NaNs.
-const HALF_CORNERS: &[u32] = &[0, 1, 0x3ff, 0x400, 0x3800, 0x3bff, 0x3c00, 0x3c01, 0x7bff, 0x7c00, 0x7c01, 0x7e00, 0x7e55];
+const HALF_CORNERS: &[u32] =
+    &[0, 1, 0x3ff, 0x400, 0x3800, 0x3bff, 0x3c00, 0x3c01, 0x7bff, 0x7c00, 0x7c01, 0x7e00, 0x7e55];
 const SINGLE_CORNERS: &[u32] = &[
-    0, 1, 0x7f_ffff, 0x80_0000, 0x3f00_0000, 0x3f7f_ffff, 0x3f80_0000, 0x3f80_0001, 0x4f00_0000, 0x7f7f_ffff, 0x7f80_0000,
-    0x7f80_0001, 0x7fc0_0000, 0x7fc5_5555,
+    0,
+    1,
+    0x7f_ffff,
+    0x80_0000,
+    0x3f00_0000,
+    0x3f7f_ffff,
+    0x3f80_0000,
+    0x3f80_0001,
+    0x4f00_0000,
+    0x7f7f_ffff,
+    0x7f80_0000,
+    0x7f80_0001,
+    0x7fc0_0000,
+    0x7fc5_5555,
 ];
 const DOUBLE_HIGH_CORNERS: &[u32] = &[
-    0, 1, 0xf_ffff, 0x10_0000, 0x3fe0_0000, 0x3fef_ffff, 0x3ff0_0000, 0x41e0_0000, 0x7fef_ffff, 0x7ff0_0000, 0x7ff0_0001,
+    0,
+    1,
+    0xf_ffff,
+    0x10_0000,
+    0x3fe0_0000,
+    0x3fef_ffff,
+    0x3ff0_0000,
+    0x41e0_0000,
+    0x7fef_ffff,
+    0x7ff0_0000,
+    0x7ff0_0001,
     0x7ff8_0000,
 ];
 
@@ -73,16 +128,17 @@ pub(super) fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 /// An EXEC mask with some lane set, within `all`.
 pub(super) fn exec(rng: &mut Rng, all: u64) -> u64 {
     let lane = |rng: &mut Rng| 1 << rng.u32(..all.count_ones());
-    let mask = all & match rng.u8(..10) {
-        0..3 => all,
-        3 => 1,
-        4 => lane(rng),
-        5 => rng.u64(1..16),
-        6 => lane(rng) - 1,
-        7 => rng.u64(..) & rng.u64(..) & rng.u64(..),
-        8 => !lane(rng),
-        _ => rng.u64(..),
-    };
+    let mask = all
+        & match rng.u8(..10) {
+            0..3 => all,
+            3 => 1,
+            4 => lane(rng),
+            5 => rng.u64(1..16),
+            6 => lane(rng) - 1,
+            7 => rng.u64(..) & rng.u64(..) & rng.u64(..),
+            8 => !lane(rng),
+            _ => rng.u64(..),
+        };
     if mask == 0 { all } else { mask }
 }
 

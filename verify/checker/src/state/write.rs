@@ -52,7 +52,8 @@ fn table(f: &mut Formatter<'_>, name: &str, mut rows: impl ExactSizeIterator<Ite
 
 /// Writes each run of neighbouring dwords as one entry.
 fn memory(f: &mut Formatter<'_>, input: &Input) -> fmt::Result {
-    let mut dwords: Vec<(u32, Location, u32)> = input.memory.iter().map(|(&(at, event), &value)| (event, at, value)).collect();
+    let mut dwords: Vec<(u32, Location, u32)> =
+        input.memory.iter().map(|(&(at, event), &value)| (event, at, value)).collect();
     dwords.sort_unstable();
     for run in dwords.chunk_by(|a, b| (a.0, a.1.plus(4)) == (b.0, b.1)) {
         let (event, at, _) = run[0];

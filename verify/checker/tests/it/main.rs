@@ -1,0 +1,4 @@
+//! Tests of the checker through its public API.
+
+mod crashers;
+mod verdicts;

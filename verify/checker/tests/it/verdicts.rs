@@ -1,0 +1,87 @@
+//! File tests of verdicts. Each file in `tests/verdicts` holds cases like this one:
+//!
+//! ```text
+//! === gfx900: a sum is not a difference
+//! expect refuted: %0 at S_ENDPGM
+//! - %0:vgpr_32 = V_ADD_U32_e32 $vgpr0, $vgpr1, implicit $exec
+//! + %0:vgpr_32 = V_SUB_U32_e32 $vgpr0, $vgpr1, implicit $exec
+//!   S_ENDPGM 0, implicit %0
+//! ```
+//!
+//! Lines with `-` belong to the input, lines with `+` to the output, and the rest to both. They make a function's body,
+//! or a whole MIR file if one is `---`. Each `expect` line must be a part of the verdict, with runs of spaces as one,
+//! and no `reject` line may be. Lines with `#` are comments. A case that is not proved must also not be proved with
+//! random runs switched off. `CASE=words` runs only the cases with those words in their title, and prints the verdicts.
+
+use std::path::Path;
+use std::{env, fs};
+
+use gcn_tv_checker::{Options, check};
+use gcn_tv_mir::{Function, ReadOptions, Target};
+
+use crate::crashers::assert_none;
+
+pub struct Case {
+    pub title: String,
+    pub functions: [Function; 2],
+    /// Texts, each with whether the verdict must have it or must lack it.
+    pub expectations: Vec<(String, bool)>,
+}
+
+pub fn cases() -> Vec<Case> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/verdicts");
+    let mut files: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    let texts = files.iter().map(|file| format!("\n{}", fs::read_to_string(file).unwrap()));
+    texts.flat_map(|text| text.split("\n=== ").skip(1).map(parse).collect::<Vec<_>>()).collect()
+}
+
+fn parse(text: &str) -> Case {
+    let (title, text) = text.split_once('\n').unwrap();
+    let target = title.split_once(':').unwrap().0;
+    let (cpu, features) = target.split_once(' ').unwrap_or((target, ""));
+    let target = Target::new(cpu, features).unwrap();
+    let (mut sides, mut expectations) = ([String::new(), String::new()], Vec::new());
+    for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let (mark, rest) = line.split_once(' ').unwrap();
+        let (sides, rest) = match mark {
+            "expect" | "reject" => {
+                expectations.push((rest.into(), mark == "expect"));
+                continue;
+            }
+            "-" => (&mut sides[..1], rest),
+            "+" => (&mut sides[1..], rest),
+            _ => (&mut sides[..], &line[2..]),
+        };
+        sides.iter_mut().for_each(|side| side.extend([rest, "\n"]));
+    }
+    assert!(!expectations.is_empty(), "{title} expects nothing");
+    let functions = sides.map(|text| match text.lines().any(|line| line == "---") {
+        true => Function::parse(&text, &ReadOptions::for_target(target, Default::default())),
+        false => Function::parse_body(&text, target),
+    });
+    let functions = functions.map(|function| function.unwrap_or_else(|error| panic!("{title}: {error}")));
+    Case { title: title.into(), functions, expectations }
+}
+
+#[test]
+fn each_case_gets_its_verdict() {
+    let filter = env::var("CASE").ok();
+    let mut proof_only = Options::default();
+    proof_only.random_runs = false;
+    let wanted = cases().into_iter().filter(|case| filter.as_ref().is_none_or(|words| case.title.contains(words)));
+    assert_none(wanted.filter_map(|Case { title, functions: [before, after], expectations }| {
+        let verdict = check(&before, &after, &Options::default()).verdict;
+        if filter.is_some() {
+            println!("{title}\n{verdict}");
+        }
+        let text = verdict.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
+        // As whole words, so that `proved` is no part of `unproved`.
+        let has = |part: &str| format!(" {text}").contains(&format!(" {part}"));
+        if expectations.iter().any(|(part, wanted)| has(part) != *wanted) {
+            return Some(format!("{title}: {verdict}"));
+        }
+        let is_falsely_proved = !verdict.is_right() && check(&before, &after, &proof_only).verdict.is_right();
+        is_falsely_proved.then(|| format!("{title}: proved without random runs, but {verdict}"))
+    }));
+}
