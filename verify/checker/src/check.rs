@@ -7,6 +7,7 @@ use gcn_tv_mir::{Block, Function, Inst, VRegInfo};
 use gcn_tv_semantics::lower::lower;
 use gcn_tv_semantics::program::Program;
 
+use crate::proof::{self, Gap};
 use crate::refute::{Effort, Search};
 use crate::side::Side;
 use crate::{Remark, Report, Runs, Verdict, Version, legality, observed};
@@ -62,8 +63,17 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
         return Ok(Verdict::Refuted(Box::new(counterexample)));
     }
 
-    let mut reason = "the functions are not identical".to_string();
+    // The rest of the time is for the runs that follow a failed proof.
+    let deadline = start + if options.random_runs { time_limit * 9 / 10 } else { time_limit };
+    let [input, output] = [before, after].map(|Side { function, program }| proof::Side { function, program });
+    let Gap { mut reason, hint } = match proof::prove(input, output, deadline, options.query_folder.as_deref()) {
+        Ok(assumptions) => {
+            return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(before.program) });
+        }
+        Err(gap) => gap,
+    };
     let Some(mut search) = search else { return Ok(Verdict::Unproved { reason, runs: Runs::default() }) };
+    search.follow(hint.unwrap_or_default());
     if let Some(counterexample) = search.run(Effort::thorough(before)) {
         return Ok(Verdict::Refuted(Box::new(counterexample)));
     }

@@ -6,11 +6,11 @@ mod counterexample;
 mod execution;
 mod finding;
 pub mod legality;
-mod proof;
-mod solver;
 mod observed;
+mod proof;
 mod refute;
 mod side;
+mod solver;
 mod state;
 mod verdict;
 

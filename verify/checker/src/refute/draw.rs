@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::uses::{Use, Uses};
 use super::values::{self, Constants, Style, pick};
 use crate::alias::{Facts, is_unclobbered};
+use crate::proof::Hint;
 use crate::side::Side;
 
 /// Where frame objects start: above the addresses that tame values make.
@@ -113,6 +114,13 @@ impl Draw {
             rng,
             ..*self
         }
+    }
+
+    /// Takes over the values of a hint, in all lanes, and makes its lane active.
+    pub fn follow(&mut self, hint: &Hint, all_lanes: u64) {
+        let lane = hint.lane.map(|lane| 1 << (lane % all_lanes.count_ones()));
+        self.exec = lane.map_or(self.exec, |lane| pick(&mut self.rng, &[lane, lane | self.exec, all_lanes]));
+        self.registers.extend(hint.registers.iter().map(|&(register, value)| (register, [value; LANES])));
     }
 
     /// The source that answers from this draw, and adds to it.

@@ -21,6 +21,7 @@ use gcn_tv_semantics::program::Assumption;
 use self::compare::{Comparison, Difference};
 use self::draw::{Draw, Material};
 use crate::alias::Facts;
+use crate::proof::Hint;
 use crate::side::Side;
 use crate::{Counterexample, Runs};
 
@@ -63,6 +64,7 @@ pub(crate) struct Search<'a> {
     /// The inputs that reached a block first. Later ones are often variations of these.
     pioneers: Vec<Draw>,
     reached: Vec<bool>,
+    hint: Hint,
     /// What has been tried.
     pub runs: Runs,
     /// A difference that was seen and could not be confirmed.
@@ -99,9 +101,18 @@ impl<'a> Search<'a> {
             seed,
             pioneers: Vec::new(),
             reached: vec![false; before.program.blocks.len()],
+            hint: Hint::default(),
             runs: Runs::default(),
             suspicion: None,
         }
+    }
+
+    /// Lets some of the later inputs start from the values on which a proof failed.
+    pub fn follow(&mut self, hint: Hint) {
+        let constants = hint.constants.iter().flat_map(|&value| [value as u32, (value >> 32) as u32]);
+        let values = constants.chain(hint.registers.iter().map(|&(_, value)| value));
+        self.material.constants.suspects.extend(values.filter(|&value| value != 0));
+        self.hint = hint;
     }
 
     /// Tries more inputs.
@@ -112,12 +123,15 @@ impl<'a> Search<'a> {
                 break;
             }
             let (number, seed) = (self.runs.tried, mix(self.seed, self.runs.tried.into()));
-            let draw = match self.pioneers.len() {
+            let mut draw = match self.pioneers.len() {
                 count @ 1.. if number % 4 == 3 || number % 2 == 1 && count > 2 => self.pioneers
                     [count - 1 - (seed % count as u64).min((seed >> 32) % count as u64) as usize]
                     .vary(seed),
                 _ => Draw::new(&self.material, seed, number),
             };
+            if number % 16 == 4 || number % 2 == 0 && number < 16 {
+                draw.follow(&self.hint, self.pair.before.all_lanes());
+            }
             if let Some(input) = self.try_draw(draw, effort.steps_per_run) {
                 let input = shrink::shrink(&mut self.pair, input, effort.steps_per_run);
                 return explain::explain(&mut self.pair, input, effort.steps_per_run);
