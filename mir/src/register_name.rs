@@ -50,6 +50,9 @@ const FILES: [(RegFile, &str, u16); 4] = [
     (RegFile::Ttmp, "ttmp", 16),
 ];
 
+/// The widths of tuples, in dwords, that have subregister indices such as `sub2_sub3`.
+const NAMED_WIDTHS: [u8; 7] = [2, 3, 4, 5, 6, 8, 16];
+
 /// The first index and the length of a run such as `vgpr4_vgpr5_vgpr6`.
 fn run(name: &str, prefix: &str, limit: u16) -> Option<(u16, u16)> {
     let mut indices = name.split('_').map(|part| part.strip_prefix(prefix)?.parse().ok().filter(|&at| at < limit));
@@ -140,9 +143,30 @@ impl SubReg {
         match (name, split_half(name)) {
             ("lo16", _) => Some(Self::LO16),
             ("hi16", _) => Some(Self::HI16),
-            (_, Some((whole, half))) => dwords(whole).filter(|whole| whole.halves == 2)?.compose(half),
+            (_, Some((whole, half))) => match dwords(whole) {
+                Some(whole) => whole.compose(half).filter(|_| whole.halves == 2),
+                None => Self::spelled_by_halves().find(|sub| sub.to_string() == name),
+            },
             (_, None) => dwords(name),
         }
+    }
+
+    /// The index that LLVM numbers so. A test may write the number in place of `%subreg.NAME`.
+    pub(crate) fn numbered(number: i64) -> Option<Self> {
+        let from = |first: u8| {
+            let halves = [Self::HI16, Self::LO16].map(|half| Self { first: first * 2 + half.first, ..half });
+            let mut indices = [&[Self::dwords(first, 1)], &halves[..]].concat();
+            indices.rotate_left(usize::from(first == 0));
+            indices.extend(NAMED_WIDTHS.iter().map(|&count| Self::dwords(first, count)).filter(|sub| sub.end() <= 64));
+            indices
+        };
+        (0..32).flat_map(from).nth(usize::try_from(number).ok()?.checked_sub(1)?)
+    }
+
+    /// The indices of the widths that LLVM has no name for, and spells as a list of their halves.
+    fn spelled_by_halves() -> impl Iterator<Item = Self> {
+        let widths = (7..=12).filter(|count| !NAMED_WIDTHS.contains(count));
+        widths.flat_map(|count| (0..=32 - count).map(move |first| Self::dwords(first, count)))
     }
 
     pub(crate) fn write(self, out: &mut impl fmt::Write) -> fmt::Result {
@@ -150,6 +174,10 @@ impl SubReg {
         match (self.halves, first / 2) {
             (1, 0) => out.write_str(half_name(first)),
             (1, dword) => write!(out, "sub{dword}_{}", half_name(first)),
+            (14 | 18..=24, _) => (self.first..self.first + self.halves).try_for_each(|half| {
+                out.write_str(if half == self.first { "" } else { "_" })?;
+                Self { first: half, halves: 1 }.write(out)
+            }),
             (halves, dword) => write_run(out, "sub", dword, u16::from(halves / 2)),
         }
     }

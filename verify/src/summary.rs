@@ -61,8 +61,13 @@ impl Summary {
 
     /// Writes it into `folder`, in place of what the same shard of the same command left there.
     pub fn save(&self, folder: &Path) -> Result<()> {
+        self.save_as(folder, &format!("{}-of-{}", self.shard.index, self.shard.count))
+    }
+
+    /// Writes it into `folder`, in place of what the same command left there under `label`.
+    pub fn save_as(&self, folder: &Path, label: &str) -> Result<()> {
         fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let name = format!("summary-{}-{}-of-{}.json", self.command, self.shard.index, self.shard.count);
+        let name = format!("summary-{}-{label}.json", self.command);
         output::write(&folder.join(name), &serde_json::to_vec_pretty(self)?)
     }
 

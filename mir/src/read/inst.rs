@@ -3,7 +3,7 @@
 use super::Result;
 use super::body::Reader;
 use crate::spelling::{INST_FLAGS, look_up};
-use crate::{Dialect, Inst, InstFlags, Opcode, Operand, PhysReg, RegFlags, RegOperand};
+use crate::{Dialect, Inst, InstFlags, Opcode, Operand, PhysReg, RegFlags, RegOperand, SubReg};
 
 /// The words that end the operands.
 const ANNOTATIONS: [&str; 9] = [
@@ -55,6 +55,7 @@ impl Reader<'_, '_> {
         let mut operands = Vec::with_capacity(self.operands.len());
         operands.append(&mut self.operands);
         let mut inst = Inst { opcode, flags, operands, memory, annotations, line };
+        name_subregister_indices(&mut inst);
         if self.function.target.wave_size() == 32 {
             self.narrow_vcc(&mut inst);
         }
@@ -107,5 +108,19 @@ impl Reader<'_, '_> {
     fn at_annotation(&self) -> bool {
         matches!(self.cursor.peek(), b'c' | b'd' | b'h' | b'm' | b'p')
             && ANNOTATIONS.iter().any(|word| self.cursor.rest().starts_with(word))
+    }
+}
+
+/// Turns a number that stands where a subregister index belongs into that index.
+fn name_subregister_indices(inst: &mut Inst) {
+    let (first, step) = match inst.opcode.name {
+        "REG_SEQUENCE" | "EXTRACT_SUBREG" => (2, 2),
+        "INSERT_SUBREG" | "SUBREG_TO_REG" => (3, 1),
+        _ => return,
+    };
+    for operand in inst.operands.iter_mut().skip(first).step_by(step) {
+        if let Some(sub) = operand.as_imm().and_then(SubReg::numbered) {
+            *operand = Operand::SubRegIndex(sub);
+        }
     }
 }

@@ -2,8 +2,11 @@
 
 mod check;
 mod completions;
+mod launch;
+mod lit;
 mod llc;
 mod opt;
+mod report;
 mod run;
 
 use std::process::ExitCode;
@@ -33,17 +36,27 @@ enum Command {
     Llc(llc::Args),
     Opt(opt::Args),
     Run(run::Args),
+    Lit(lit::Args),
+    Launch(launch::Args),
+    Report(report::Args),
     Completions(completions::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    if arguments.get(1).is_some_and(|first| launch::is_compiler(first)) {
+        arguments.insert(1, "launch".into());
+    }
+    let command = Command::parse_from(arguments);
     let outcome = interrupt::install().map_err(anyhow::Error::from).and_then(|()| match command {
         Command::Check(args) => check::run(&args),
         Command::Llc(args) => llc::run(&args),
         Command::Opt(args) => opt::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Lit(args) => lit::run(&args),
+        Command::Launch(args) => launch::run(&args),
+        Command::Report(args) => report::run(&args),
         Command::Completions(args) => completions::run(&args),
     });
     outcome.inspect_err(reporter::print_error).unwrap_or(Exit::Error).into()

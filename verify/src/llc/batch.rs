@@ -12,7 +12,7 @@ use super::{Failure, Llc, START_LIMIT};
 const START_ALLOWANCE: Duration = Duration::from_millis(900);
 
 /// The flags that give llc this target.
-pub(super) fn target_flags(target: Target) -> Vec<String> {
+pub fn target_flags(target: Target) -> Vec<String> {
     let mattr = Some(target.mattr()).filter(|mattr| !mattr.is_empty()).map(|mattr| format!("-mattr={mattr}"));
     [format!("-mtriple={}", target.triple()), format!("-mcpu={}", target.cpu())].into_iter().chain(mattr).collect()
 }

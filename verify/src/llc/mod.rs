@@ -17,6 +17,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use gcn_tv_mir::Dialect;
 
+pub use self::batch::target_flags;
 pub use self::passes::{DEFAULT_PASSES, Selection};
 pub use self::process::Failure;
 pub(crate) use self::process::{Output, run_program};
@@ -36,7 +37,7 @@ pub struct Llc {
 }
 
 /// How llc ran a pass, for a bug report.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Invocation {
     /// The program, as it was named.
     pub program: String,
@@ -46,14 +47,20 @@ pub struct Invocation {
     pub flags: Vec<String>,
 }
 
+fn locate(program: &Path) -> Option<PathBuf> {
+    if program.components().count() > 1 {
+        return Some(program.into());
+    }
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
 impl Llc {
     /// The llc at `path`, or else `llc-22` or `llc` on PATH.
     pub fn find(path: Option<&Path>) -> Result<Self> {
         if let Some(path) = path {
             return Self::start(path);
         }
-        let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-        match ["llc-22", "llc"].into_iter().find(|name| folders.iter().any(|folder| folder.join(name).is_file())) {
+        match ["llc-22", "llc"].into_iter().find(|name| locate(Path::new(name)).is_some()) {
             Some(name) => Self::start(Path::new(name)),
             None => bail!("neither llc-22 nor llc is on PATH; install LLVM 22, or name an llc with --llc"),
         }
@@ -91,6 +98,11 @@ impl Llc {
     /// The program, as it was named.
     pub fn program(&self) -> &Path {
         &self.program
+    }
+
+    /// The file that the name stands for.
+    pub fn location(&self) -> Option<PathBuf> {
+        locate(&self.program)
     }
 
     /// Its version, such as `22.1.8`.

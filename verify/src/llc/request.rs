@@ -45,8 +45,16 @@ pub struct Runs<'a> {
     pub candidates: Vec<Candidate<'a>>,
     /// What kept further runs from being had.
     pub errors: Vec<anyhow::Error>,
-    /// The machine passes that follow the last that `all` takes.
+    /// The pipeline's machine passes that `all` takes.
+    passes: Vec<String>,
+    /// Those that follow them.
     pub later_passes: Vec<String>,
+}
+
+impl From<anyhow::Error> for Runs<'_> {
+    fn from(error: anyhow::Error) -> Self {
+        Self { errors: vec![error], ..Self::default() }
+    }
 }
 
 impl From<PassRun> for Candidate<'_> {
@@ -117,6 +125,13 @@ impl<'a> Request<'a> {
             (Selection::Default, Kind::Mir) => self.each_alone(input),
             (Selection::All, Kind::Mir) => {
                 bail!("{}: `--passes all` needs LLVM IR; for MIR, name the passes to run", input.name)
+            }
+            (Selection::Named(names), _) => {
+                let runs = self.pipeline(input, None, None)?;
+                match names.iter().find(|&name| !runs.passes.contains(name) && !runs.later_passes.contains(name)) {
+                    Some(name) => bail!("unknown pass `{name}`; llc runs {}, and later ones", runs.passes.join(", ")),
+                    None => Ok(runs),
+                }
             }
             _ => self.pipeline(input, None, None),
         }
@@ -264,13 +279,8 @@ impl<'a> Request<'a> {
         let allocation = allocation_start(passes);
         let range = start.map_or(0, bound)..stop.map_or(passes.len(), bound);
         let positions: Vec<_> = range.filter(|&at| self.selection.takes(&passes[at], at < allocation)).collect();
-        let mut runs = Runs { later_passes: passes[allocation..].to_vec(), ..Runs::default() };
-        if let Selection::Named(names) = &self.selection
-            && let Some(unknown) = names.iter().find(|&name| !passes.contains(name))
-        {
-            bail!("unknown pass `{unknown}`; those before register allocation are {}", passes[..allocation].join(", "));
-        }
-
+        let mut runs =
+            Runs { passes: passes[..allocation].into(), later_passes: passes[allocation..].into(), ..Runs::default() };
         let mut order: Vec<String> = Vec::new();
         let mut unread = None;
         if let Some(functions) = compilation.traced(&positions, |name| self.wants(name)) {

@@ -13,6 +13,7 @@ use gcn_tv_checker::Verdict;
 use self::junit::Junit;
 pub use self::progress::Progress;
 use crate::exit::Exit;
+use crate::findings;
 use crate::jobs::{self, Event, Job};
 use crate::options::{CheckOptions, ReportOptions};
 use crate::record::Record;
@@ -30,8 +31,8 @@ pub enum Entry {
     Note(String),
     /// Input that could not be checked. The rest still is.
     Error(anyhow::Error),
-    /// Nothing.
-    Silent,
+    /// A verdict on this function that the user did not ask to see.
+    Hidden(String),
 }
 
 impl From<Record> for Entry {
@@ -68,6 +69,13 @@ pub fn describe(record: &Record) -> String {
     let verdict = printable(&record.report.verdict.to_string());
     let (word, rest) = verdict.split_at(record.report.verdict.name().len());
     format!("{subject}{style}{word}{style:#}{rest}")
+}
+
+/// The counts in one line, if there are any.
+pub fn counts(summary: &Summary) -> Option<String> {
+    let total = summary.total();
+    let counts: Vec<_> = VERDICTS.iter().filter_map(|&word| Some(format!("{} {word}", total.get(word)?))).collect();
+    (!counts.is_empty()).then(|| counts.join(", "))
 }
 
 /// Collects the entries of one command.
@@ -148,7 +156,11 @@ impl<'a> Reporter<'a> {
                 }
             }
             Entry::Note(note) if !self.notes.contains(&note) => self.notes.push(note),
-            Entry::Note(_) | Entry::Silent => {}
+            Entry::Note(_) => {}
+            Entry::Hidden(function) => {
+                self.seen_functions.insert(function);
+                self.progress.count();
+            }
             Entry::Error(error) => {
                 self.exit = Exit::Error;
                 self.progress.suspend(|| print_error(&error));
@@ -179,6 +191,12 @@ impl<'a> Reporter<'a> {
         {
             self.notes.push(format!("first wrong pass on {} in {}: {pass}", record.function(), record.place()));
         }
+        if let (Some(folder), Some(run)) = (&self.options.out, &record.evidence) {
+            let path = findings::save(folder, findings::new(run, verdict))?;
+            if !self.options.json {
+                self.print(&format!("  kept in {}", path.display()));
+            }
+        }
         Ok(())
     }
 
@@ -206,10 +224,9 @@ impl<'a> Reporter<'a> {
         for note in &self.notes {
             self.print(&printable(note));
         }
-        let total = self.summary.total();
-        let counts: Vec<_> = VERDICTS.iter().filter_map(|&word| Some(format!("{} {word}", total.get(word)?))).collect();
-        if total.values().sum::<u64>() > 1 || (self.summary.command != "check" && !counts.is_empty()) {
-            self.print(&counts.join(", "));
+        let says_more = self.summary.command != "check" || self.seen_functions.len() > 1;
+        if let Some(counts) = counts(&self.summary).filter(|_| says_more) {
+            self.print(&counts);
         }
         if let (Some(junit), Some(path)) = (&self.junit, &self.options.junit) {
             crate::output::write(path, junit.render()?.as_bytes())?;
