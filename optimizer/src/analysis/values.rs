@@ -125,7 +125,7 @@ pub(crate) fn step(editor: &Editor, reg: &RegOperand) -> Option<Step> {
             let value = moved_constant(editor, inst)?;
             Operand::Imm(immediate::part(Word::of(value), u32::from(inner.first) * 16, inner.bits()).imm())
         }
-        Operand::Frame(_) | Operand::Symbol(_) if inner.halves == place.halves => source.clone(),
+        Operand::Frame(_) | Operand::Symbol(_) if inner.bits() == 32 && place.bits() == 32 => source.clone(),
         _ => return None,
     };
     Some(Step { inst: id, source })

@@ -115,12 +115,14 @@ impl Folder<'_, '_> {
     }
 
     /// The place where a block's `PHI`s have their values: after them, and after its `SI_END_CF`.
-    fn after_prologue(&self, block: BlockId) -> Place {
+    fn after_prologue(&mut self, block: BlockId) -> Place {
+        let editor = &*self.editor;
         let in_prologue = |&id: &InstId| {
-            let inst = &self.editor[id];
+            let inst = &editor[id];
             is_phi(inst) || is_annotation(inst) || inst.opcode.name == "SI_END_CF"
         };
-        self.editor.insts(block).take_while(in_prologue).last().map_or(Place::Start(block), Place::After)
+        let find = || editor.insts(block).take_while(in_prologue).last().map_or(Place::Start(block), Place::After);
+        *self.prologue_ends.entry(block).or_insert_with(find)
     }
 
     pub(super) fn keep_phi_in_agprs(&mut self, id: InstId) -> Option<()> {

@@ -1,6 +1,6 @@
 //! Addresses of frame objects and symbols, which become literals when the frame is laid out or the code is linked.
 
-use gcn_tv_mir::{Addressing, Bank, Encoding, Inst, Operand, Reg, RegFlags, RegOperand, Role};
+use gcn_tv_mir::{Addressing, Bank, Encoding, Inst, Operand, Reg, RegFlags, RegOperand, Role, ValueType};
 
 use super::sources::Fitted;
 use super::{FRAME_ACCESS, FRAME_ARITHMETIC, Folder};
@@ -45,7 +45,9 @@ impl Folder<'_, '_> {
             _ => Role::Src0,
         };
         let trial = self.with_operand(site, address.clone());
-        if !matches!(role, Role::Src0 | Role::Src1 | Role::Src2) {
+        let is_dword =
+            matches!(inst.opcode.operands[site.operand].ty, ValueType::I32 | ValueType::F32 | ValueType::Untyped);
+        if !is_dword || !matches!(role, Role::Src0 | Role::Src1 | Role::Src2) {
             return None;
         }
         // Frame layout adds a constant to the object's offset, so the two need only one literal between them.

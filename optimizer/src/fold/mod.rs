@@ -15,7 +15,8 @@ mod output;
 mod simplify;
 mod sources;
 
-use gcn_tv_mir::{Encoding, Inst, Operand, PhysReg, RegClass, RegOperand, VReg};
+use gcn_tv_mir::{BlockId, Encoding, Inst, Operand, PhysReg, RegClass, RegOperand, VReg};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Rule;
@@ -89,7 +90,7 @@ fn run(editor: &mut Editor) {
     let order = values.flow.dominators.order().to_vec();
     let writes_mode = |id| physical_writes(&editor[id], editor.target()).any(|reg| reg == PhysReg::MODE);
     let mode_is_fixed = !order.iter().any(|&block| editor.insts(block).any(writes_mode));
-    let mut folder = Folder { editor, values, mode_is_fixed };
+    let mut folder = Folder { editor, values, mode_is_fixed, prologue_ends: FxHashMap::default() };
     for &block in &order {
         for id in folder.editor.insts(block).collect::<Vec<_>>() {
             if folder.is_editable(id) {
@@ -119,6 +120,8 @@ struct Folder<'e, 'f> {
     values: Values,
     /// Nothing in the function changes the floating-point mode.
     mode_is_fixed: bool,
+    /// The places after the `PHI`s of blocks, each found once.
+    prologue_ends: FxHashMap<BlockId, Place>,
 }
 
 impl Folder<'_, '_> {

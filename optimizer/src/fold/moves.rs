@@ -71,7 +71,7 @@ impl Folder<'_, '_> {
                 *inst.operand_mut(Role::Src0)? =
                     Operand::Imm(self.immediate_for(&inst, inst.opcode.position(Role::Src0)?, bits)?);
             }
-            forms::if_legal(function, inst)
+            forms::if_legal(function, inst).filter(|inst| self.has_room_for_addresses(inst))
         })
     }
 

@@ -46,10 +46,13 @@ impl Folder<'_, '_> {
             "F64" => (2, 64, mode.f64_f16_output_denormals),
             _ => return None,
         };
-        let ignores_zero_sign = inst.flags.contains(InstFlags::NO_SIGNED_ZEROS);
+        let ignores_zero_sign = || {
+            inst.flags.contains(InstFlags::NO_SIGNED_ZEROS)
+                || self.editor.function.attribute("no-signed-zeros-fp-math") == Some("true")
+        };
         if mode.ieee
             || keeps_denormals
-            || !ignores_zero_sign
+            || !ignores_zero_sign()
             || inst.opcode.encoding != Encoding::E64
             || !are_clear(inst, forms::MODIFIERS)
         {
