@@ -14,6 +14,7 @@ pub mod llc;
 pub mod options;
 pub mod output;
 mod page;
+pub mod prove;
 pub mod record;
 pub mod reporter;
 mod run_line;

@@ -12,6 +12,7 @@ mod refute;
 mod side;
 mod solver;
 mod state;
+mod theorem;
 mod verdict;
 
 pub use check::{Options, check};
@@ -19,4 +20,5 @@ pub use counterexample::Counterexample;
 pub use execution::{Action, Entry, Execution, ExecutionError, execute};
 pub use finding::{Case, Finding, FindingError};
 pub use state::{State, StateError};
+pub use theorem::{Implication, implies};
 pub use verdict::{Assumption, Remark, Report, Runs, Verdict, Version};

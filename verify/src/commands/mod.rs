@@ -6,6 +6,7 @@ mod launch;
 mod lit;
 mod llc;
 mod opt;
+mod prove;
 mod report;
 mod run;
 
@@ -35,6 +36,7 @@ enum Command {
     Check(check::Args),
     Llc(llc::Args),
     Opt(opt::Args),
+    Prove(prove::Args),
     Run(run::Args),
     Lit(lit::Args),
     Launch(launch::Args),
@@ -53,6 +55,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Llc(args) => llc::run(&args),
         Command::Opt(args) => opt::run(&args),
+        Command::Prove(args) => prove::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Lit(args) => lit::run(&args),
         Command::Launch(args) => launch::run(&args),

@@ -1,0 +1,41 @@
+//! Groups failed members by their likely cause, so that one bug that meets a thousand opcodes is listed once.
+
+use gcn_tv_checker::Verdict;
+use gcn_tv_mir::{Function, Inst, Role};
+
+use crate::record::PassRun;
+
+/// A line that members with one cause share. `rules` are those of our pass that fired, if it was ours that ran.
+pub(super) fn cause(run: &PassRun, verdict: &Verdict, rules: &[&str]) -> String {
+    let detail = match (verdict, &run.after) {
+        (Verdict::Refuted(_), Ok(after)) => rewritten(&run.before, after),
+        (Verdict::Illegal(faults), _) => faults.first().map(|fault| without_names(&fault.message)).unwrap_or_default(),
+        _ => without_names(&verdict.reason().unwrap_or_default()),
+    };
+    let by = if rules.is_empty() { String::new() } else { format!(" by {}", rules.join(" and ")) };
+    format!("{}{by}: {detail}", verdict.name())
+}
+
+/// The encoding and source type of the last instruction that the pass made, or else of the last that it removed.
+fn rewritten(before: &Function, after: &Function) -> String {
+    let only_in = |these: &Function, those: &Function| {
+        let lacks =
+            |inst: &&Inst| !those.insts().any(|other| those.show(other).to_string() == these.show(inst).to_string());
+        let changed = these
+            .insts()
+            .filter(lacks)
+            .filter(|inst| !inst.opcode.operands.is_empty() && inst.opcode.name != "S_ENDPGM");
+        changed.last().map(|inst| inst.opcode)
+    };
+    only_in(after, before).or_else(|| only_in(before, after)).map_or("the order of instructions".into(), |opcode| {
+        let ty = opcode.spec(Role::Src0).map_or(String::new(), |source| format!(" on {:?}", source.ty));
+        format!("a {:?} instruction{ty}", opcode.encoding)
+    })
+}
+
+/// The first line of a message, without the words that name an opcode, a register or a number.
+fn without_names(message: &str) -> String {
+    let is_name = |word: &str| word.contains(|character: char| character.is_ascii_digit() || "_%$".contains(character));
+    let words = message.lines().next().unwrap_or_default().split(' ');
+    words.map(|word| if is_name(word) { "…" } else { word }).collect::<Vec<_>>().join(" ")
+}
