@@ -1,6 +1,7 @@
 //! The counts that a command leaves in its output folder, for `gcn-tv report`.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::time::SystemTime;
@@ -8,8 +9,8 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::output;
 use crate::shard::Shard;
+use crate::{findings, output};
 
 const FORMAT: u32 = 1;
 
@@ -28,6 +29,9 @@ pub struct Summary {
     pub started: u64,
     /// Whether it ran to its end.
     pub finished: bool,
+    /// What sets its file apart from those of the same command on other input.
+    #[serde(skip)]
+    subject: String,
     /// Counts by pass, then target, then verdict.
     pub counts: BTreeMap<String, BTreeMap<String, Tally>>,
 }
@@ -41,7 +45,22 @@ impl Summary {
     /// A summary of nothing yet.
     pub fn new(command: &str, shard: Shard) -> Self {
         let counts = BTreeMap::new();
-        Self { format: FORMAT, command: command.into(), shard, started: now(), finished: false, counts }
+        Self {
+            format: FORMAT,
+            command: command.into(),
+            shard,
+            started: now(),
+            finished: false,
+            subject: String::new(),
+            counts,
+        }
+    }
+
+    /// Lets it stand beside the summaries of other input, in place of replacing them.
+    pub fn about(self, input: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        let words: Vec<_> = input.into_iter().collect();
+        let words: Vec<_> = words.iter().map(|word| word.as_ref().as_encoded_bytes()).collect();
+        Self { subject: format!("-{}", &findings::digest(&words)[..12]), ..self }
     }
 
     /// Counts one verdict, given by its word.
@@ -61,13 +80,9 @@ impl Summary {
 
     /// Writes it into `folder`, in place of what the same shard of the same command left there.
     pub fn save(&self, folder: &Path) -> Result<()> {
-        self.save_as(folder, &format!("{}-of-{}", self.shard.index, self.shard.count))
-    }
-
-    /// Writes it into `folder`, in place of what the same command left there under `label`.
-    pub fn save_as(&self, folder: &Path, label: &str) -> Result<()> {
         fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let name = format!("summary-{}-{label}.json", self.command);
+        let name =
+            format!("summary-{}-{}-of-{}{}.json", self.command, self.shard.index, self.shard.count, self.subject);
         output::write(&folder.join(name), &serde_json::to_vec_pretty(self)?)
     }
 

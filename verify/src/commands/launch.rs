@@ -108,8 +108,7 @@ fn check(args: &Args, job: &DeviceJob) -> Result<String> {
         _ = output::write(&path, &serde_json::to_vec(&outcome)?);
     }
     if let Some(folder) = &args.out {
-        let unit = format!("{} {}", std::path::absolute(job.source())?.display(), job.cpu());
-        outcome.summary.save_as(folder, &findings::digest(&[unit.as_bytes()])[..16])?;
+        outcome.summary.clone().about([std::path::absolute(job.source())?, job.cpu().into()]).save(folder)?;
     }
     for verdict in &outcome.wrong {
         _ = writeln!(anstream::stderr(), "gcn-tv: {verdict}");

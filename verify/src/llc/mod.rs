@@ -3,6 +3,7 @@
 //! Input goes through a pipe, so there is no temporary file to leave behind.
 
 mod batch;
+mod candidate;
 mod passes;
 mod pipeline;
 mod process;
@@ -18,10 +19,11 @@ use anyhow::{Context, Result, bail};
 use gcn_tv_mir::Dialect;
 
 pub use self::batch::target_flags;
+pub use self::candidate::Candidate;
 pub use self::passes::{DEFAULT_PASSES, Selection};
 pub use self::process::Failure;
 pub(crate) use self::process::{Output, run_program};
-pub use self::request::{Candidate, Request, Runs};
+pub use self::request::{Request, Runs};
 
 /// The limit for a run that compiles nothing, and what starting llc may add to any other limit.
 const START_LIMIT: Duration = Duration::from_secs(20);

@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use gcn_tv_checker::{Options, Report, Verdict};
 use gcn_tv_mir::{Function, ReadOptions, Target};
 
 use super::passes::{DEFAULT_PASSES, allocation_start, is_transform};
-use super::pipeline::{Compilation, Traced};
-use super::{Failure, Llc, START_LIMIT, Selection};
+use super::pipeline::Compilation;
+use super::{Candidate, Failure, Llc, START_LIMIT, Selection};
 use crate::input::{Input, Kind};
 use crate::record::PassRun;
 
@@ -30,14 +29,6 @@ pub struct Request<'a> {
     pub limit: Duration,
 }
 
-/// A pass run that is ready to be checked.
-pub struct Candidate<'a> {
-    /// The run.
-    pub run: PassRun,
-    /// For a run from a trace: where the exact one is had, and whether the trace lost facts.
-    origin: Option<(Arc<Compilation<'a>>, usize, bool)>,
-}
-
 /// What came of a request.
 #[derive(Default)]
 pub struct Runs<'a> {
@@ -54,36 +45,6 @@ pub struct Runs<'a> {
 impl From<anyhow::Error> for Runs<'_> {
     fn from(error: anyhow::Error) -> Self {
         Self { errors: vec![error], ..Self::default() }
-    }
-}
-
-impl From<PassRun> for Candidate<'_> {
-    fn from(run: PassRun) -> Self {
-        Self { run, origin: None }
-    }
-}
-
-impl Candidate<'_> {
-    /// Checks the run. A verdict that blames llc, or that points to a line, always comes from real MIR.
-    pub fn check(&self, options: &Options) -> Result<(PassRun, Report)> {
-        let report = self.run.check(options);
-        let Some((compilation, position, is_lossy)) = &self.origin else { return Ok((self.run.clone(), report)) };
-        let needs_mir = match &report.verdict {
-            Verdict::Unsupported(remark) => remark.line.is_some(),
-            Verdict::Unproved { .. } => *is_lossy,
-            verdict => verdict.is_wrong(),
-        };
-        if !needs_mir {
-            return Ok((self.run.clone(), report));
-        }
-        let name = &self.run.before.name;
-        let run = compilation.stopped(*position, |function| function == name)?.pop();
-        let run = run.with_context(|| format!("llc compiled `{name}` once, and then not again"))?;
-        let mut options = options.clone();
-        options.time_limit = options.time_limit.saturating_sub(report.elapsed).max(options.time_limit / 10);
-        let mut exact = run.check(&options);
-        exact.elapsed += report.elapsed;
-        Ok((run, exact))
     }
 }
 
@@ -202,8 +163,9 @@ impl<'a> Request<'a> {
                 chains[index].push(self.pass_run(pass, instance, &before, after));
             }
         }
-        let is_selected = |run: &PassRun| self.selection.takes(run.pass.as_deref().unwrap_or_default(), true);
-        runs.candidates = chains.into_iter().flatten().filter(is_selected).map(Candidate::from).collect();
+        let numbered = chains.into_iter().flat_map(|chain| chain.into_iter().enumerate());
+        let selected = numbered.filter(|(_, run)| self.selection.takes(run.pass.as_deref().unwrap_or_default(), true));
+        runs.candidates = selected.map(|(position, run)| Candidate::of_mir(run, position == 0)).collect();
         Ok(runs)
     }
 
@@ -220,7 +182,7 @@ impl<'a> Request<'a> {
             }
         }
         all.sort_by_key(|&(index, _)| index);
-        runs.candidates = all.into_iter().map(|(_, run)| run.into()).collect();
+        runs.candidates = all.into_iter().map(|(_, run)| Candidate::of_mir(run, true)).collect();
         Ok(runs)
     }
 
@@ -286,10 +248,7 @@ impl<'a> Request<'a> {
         if let Some(functions) = compilation.traced(&positions, |name| self.wants(name)) {
             let unread = unread.insert(Vec::new());
             for (name, traced) in functions {
-                let candidate = |Traced { position, run, is_lossy }| Candidate {
-                    run,
-                    origin: Some((compilation.clone(), position, is_lossy)),
-                };
+                let candidate = |traced| Candidate::traced(traced, compilation);
                 match traced {
                     Some(traced) => runs.candidates.extend(traced.into_iter().map(candidate)),
                     None => unread.push(name.clone()),

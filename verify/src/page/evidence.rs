@@ -47,7 +47,10 @@ struct Lane {
 impl Evidence {
     pub fn new(folder: &Path, finding: &Finding) -> Result<Self> {
         let (before, wrong) = finding.functions()?;
-        let witness = finding.counterexample();
+        let witness = finding.counterexample().or_else(|| {
+            let report = gcn_tv_checker::check(&before, wrong.as_ref()?, &gcn_tv_checker::Options::default());
+            report.verdict.counterexample().cloned()
+        });
         let old = before.body().to_string();
         Ok(Self {
             size: finding.before.len(),

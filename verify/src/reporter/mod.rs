@@ -78,6 +78,11 @@ pub fn counts(summary: &Summary) -> Option<String> {
     (!counts.is_empty()).then(|| counts.join(", "))
 }
 
+/// Whether an argument only says how verdicts are shown.
+fn is_manner(argument: &std::ffi::OsStr) -> bool {
+    ["--json", "--verbose", "-v"].iter().any(|flag| argument == *flag)
+}
+
 /// Collects the entries of one command.
 pub struct Reporter<'a> {
     options: &'a ReportOptions,
@@ -96,7 +101,7 @@ pub struct Reporter<'a> {
 impl<'a> Reporter<'a> {
     /// A reporter for `command`. Fails early if the output folder cannot be written.
     pub fn new(command: &str, options: &'a ReportOptions, shard: Shard) -> Result<Self> {
-        let summary = Summary::new(command, shard);
+        let summary = Summary::new(command, shard).about(std::env::args_os().skip(1).filter(|word| !is_manner(word)));
         if let Some(folder) = &options.out {
             summary.save(folder)?;
         }

@@ -1,0 +1,99 @@
+#!/usr/bin/env python3
+"""Measure gcn-tv's CPU time beside llc's, in one run, on a corpus that make_corpus.py wrote."""
+
+import argparse
+import json
+import resource
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from common import build, corpus_by_cpu, find_gcn_tv, print_table
+
+
+@dataclass
+class Bench:
+    gcn_tv: str
+    llc: str
+    corpus: dict[str, list[Path]]
+    print_speed: str | None
+
+    def files(self) -> list[tuple[str, Path]]:
+        return [(cpu, file) for cpu, files in self.corpus.items() for file in files]
+
+
+Row = tuple[str, float, str, float]
+
+
+def timed(*command: str | Path) -> tuple[float, str]:
+    """The CPU seconds of a command and its children, and its output."""
+
+    def spent() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    start = spent()
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    if done.returncode not in (0, 1, 3) or not done.stdout:
+        raise SystemExit(f"{command[0]} failed: {done.stderr}")
+    return spent() - start, done.stdout
+
+
+def from_ir(bench: Bench) -> list[Row]:
+    compiling = sum(timed(bench.llc, f"-mcpu={cpu}", file, "-o", "-")[0] for cpu, file in bench.files())
+    whole = checking = 0.0
+    for cpu, files in bench.corpus.items():
+        seconds, output = timed(bench.gcn_tv, "llc", *files, "--mcpu", cpu, "--llc", bench.llc, "--json", "--jobs", "1")
+        whole += seconds
+        checking += sum(json.loads(line)["seconds"] for line in output.splitlines())
+    return [
+        ("`gcn-tv llc` from IR", whole, "llc compiling", compiling),
+        ("its checks alone (wall time)", checking, "llc compiling", compiling),
+    ]
+
+
+def reading_and_printing(bench: Bench) -> list[Row]:
+    program = bench.print_speed or build("--package", "gcn-tv-mir", "--example", "print_speed") / "examples/print_speed"
+    with tempfile.TemporaryDirectory() as scratch:
+        dumps, llc_seconds = [], 0.0
+        empty = Path(scratch, "empty.mir")
+        empty.write_text('--- |\n  target triple = "amdgcn-amd-amdhsa"\n...\n')
+        for cpu, file in bench.files():
+            dump = Path(scratch, file.stem + ".mir")
+            text = timed(bench.llc, f"-mcpu={cpu}", file, "-stop-before=si-fold-operands", "-o", "-")[1]
+            # llc cannot read the implicit `$vcc_lo` that it prints in wave32.
+            dump.write_text(text.replace("implicit $vcc_lo", "implicit $vcc"))
+            work, start_up = (
+                timed(bench.llc, f"-mcpu={cpu}", "-run-pass=none", mir, "-o", "-")[0] for mir in (dump, empty)
+            )
+            llc_seconds += work - start_up
+            dumps.append(dump)
+        return [("reading and printing MIR", float(timed(program, *dumps)[1]), "`llc -run-pass=none`", llc_seconds)]
+
+
+ROWS: dict[str, Callable[[Bench], list[Row]]] = {"llc": from_ir, "text": reading_and_printing}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--only", choices=ROWS, action="append", help="measure only this; may be repeated")
+    parser.add_argument("--sample", type=int, help="take only this many files")
+    parser.add_argument("--gcn-tv", help="the program [default: a release build of this checkout]")
+    parser.add_argument("--print-speed", help="the example of that name [default: a release build]")
+    parser.add_argument("--llc", default="llc-22")
+    args = parser.parse_args()
+
+    bench = Bench(find_gcn_tv(args.gcn_tv), args.llc, corpus_by_cpu(args.corpus, args.sample), args.print_speed)
+    rows = []
+    for name in args.only or ROWS:
+        for subject, ours, baseline, theirs in ROWS[name](bench):
+            ratio = f"{ours / theirs:.1f}x" if ours * 2 > theirs else f"1/{theirs / ours:.0f}"
+            rows.append([subject, f"{ours:.3f} s", baseline, f"{theirs:.3f} s", ratio])
+    print_table(["CPU time of", "", "against", "", "ratio"], rows)
+
+
+if __name__ == "__main__":
+    main()

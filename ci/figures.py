@@ -1,0 +1,118 @@
+#!/usr/bin/env python3
+"""Print how many of llc's pass runs are proved: by pass, by target, by loops, and why the others are not.
+
+Each input is one of
+  a corpus          a folder of NAME.CPU.ll, as make_corpus.py writes it; checked by `gcn-tv llc`
+  a folder of tests checked by `gcn-tv lit`
+  a folder of dumps PASS/NAME.CPU.INSTANCE.before.mir and .after.mir; checked by `gcn-tv check`
+  a file            the output of `gcn-tv --json`, such as one that --save wrote
+
+Runs that change nothing, and targets that are not modelled, are left out of all rates.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from common import corpus_by_cpu, find_gcn_tv, print_table, sample
+
+Record = dict[str, Any]
+WRONG = ("refuted", "illegal", "crashed")
+
+
+def verdicts(command: list[str]) -> list[Record]:
+    done = subprocess.run([*command, "--json"], stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode not in (0, 1, 3):
+        print(f"warning: `{' '.join(command[:3])} ...` ended with status {done.returncode}", file=sys.stderr)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def check_dumps(afters: list[Path], gcn_tv: str, flags: list[str], jobs: int) -> Iterator[Record]:
+    def check(after: Path) -> list[Record]:
+        before = str(after).removesuffix("after.mir") + "before.mir"
+        return [
+            {**record, "pass": after.parent.name} for record in verdicts([gcn_tv, "check", before, str(after), *flags])
+        ]
+
+    with ThreadPoolExecutor(jobs) as pool:
+        for records in pool.map(check, afters):
+            yield from records
+
+
+def gather(path: Path, args: argparse.Namespace) -> Iterator[Record]:
+    if path.is_file():
+        yield from map(json.loads, path.read_text().splitlines())
+        return
+    gcn_tv, flags = find_gcn_tv(args.gcn_tv), ["--timeout", args.timeout]
+    if afters := sorted(path.glob("*/*.after.mir")):
+        yield from check_dumps(sample(afters, args.sample), gcn_tv, flags, args.jobs)
+        return
+    flags += ["--jobs", str(args.jobs), *(["--passes", args.passes] if args.passes else [])]
+    if corpus := corpus_by_cpu(path, args.sample):
+        for cpu, files in corpus.items():
+            yield from verdicts([gcn_tv, "llc", *map(str, files), "--mcpu", cpu, *flags])
+    else:
+        yield from verdicts([gcn_tv, "lit", str(path), *flags])
+
+
+def outcome(record: Record) -> str:
+    if record.get("nothing_observed"):
+        return "nothing observed"
+    return "wrong" if record["verdict"] in WRONG else str(record["verdict"])
+
+
+def print_rates(title: str, records: list[Record], key: Callable[[Record], str]) -> None:
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    for record in records:
+        groups[key(record)][outcome(record)] += 1
+    kinds = ["proved", "nothing observed", "wrong", "unproved", "unsupported"]
+    rows = []
+    for name, counts in sorted(groups.items()):
+        # A proof with nothing observed says nothing, so it counts neither for nor against.
+        total = max(counts.total() - counts["nothing observed"], 1)
+        shares = [counts["proved"] / total, (counts["proved"] + counts["wrong"]) / total]
+        rows.append([name, counts.total(), *(counts[kind] for kind in kinds), *(f"{share:.1%}" for share in shares)])
+    print_table([title, "changed", *kinds, "proved share", "definite share"], rows)
+
+
+def general_reason(record: Record) -> str:
+    """The reason without the instruction, the line and the numbers that set one function apart."""
+    return re.sub(r"%?\b\d+\b", "N", re.sub(r" \([^()]*of the (in|out)put\)", "", record.get("reason", "")))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("inputs", nargs="+", type=Path)
+    parser.add_argument("--gcn-tv", help="the program [default: a release build of this checkout]")
+    parser.add_argument("--passes", help="passed on to gcn-tv, such as `all`")
+    parser.add_argument("--timeout", default="10")
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--sample", type=int, help="take only this many files of a corpus or of the dumps")
+    parser.add_argument("--save", type=Path, help="keep the verdicts in this file")
+    args = parser.parse_args()
+
+    records = [record for path in args.inputs for record in gather(path, args)]
+    if args.save:
+        args.save.write_text("".join(json.dumps(record) + "\n" for record in records))
+    changed = [r for r in records if r["verdict"] != "identical" and not r.get("reason", "").startswith("the target ")]
+    if not changed:
+        sys.exit("no run changed anything")
+    print_rates("runs", changed, lambda _: "all")
+    print_rates("pass", changed, lambda record: str(record["pass"]))
+    print_rates("target", changed, lambda record: str(record["target"]))
+    print_rates("input", changed, lambda record: "with loops" if record["loops"] else "without loops")
+    reasons = Counter(general_reason(r) for r in changed if r["verdict"] in ("unproved", "unsupported"))
+    print_table(["why there is no proof", "runs"], [list(row) for row in reasons.most_common()])
+    wrong = [[r["file"], r["function"], r["pass"], r["verdict"]] for r in changed if r["verdict"] in WRONG]
+    print_table(["wrong runs", "function", "pass", "verdict"], wrong)
+
+
+if __name__ == "__main__":
+    main()
