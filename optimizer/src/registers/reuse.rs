@@ -96,10 +96,14 @@ impl Lanes {
     /// `earlier` last gave them.
     pub fn sees_no_stale_lane(&self, editor: &Editor, reader: Site, def: InstId, earlier: Earlier) -> bool {
         let mask = self.exec.at_use(editor, reader);
-        !self.flow.loops.may_repeat(earlier.block)
-            || editor.reg(reader).is_undef()
-            || (!reads_inactive_lanes(&editor[reader.inst])
-                && self.exec.has_written_since(editor, &self.flow, def, mask, (earlier.block, earlier.mask)))
+        let written_once = !self.flow.loops.may_repeat(earlier.block);
+        if editor.reg(reader).is_undef() {
+            true
+        } else if reads_inactive_lanes(&editor[reader.inst]) {
+            written_once && (self.exec.same(self.exec.at(def), earlier.mask) || !self.flow.loops.may_repeat(editor.block_of(def)))
+        } else {
+            written_once || self.exec.has_written_since(editor, &self.flow, def, mask, (earlier.block, earlier.mask))
+        }
     }
 
     /// Whether the bits of the lane mask `vreg` outside `active` affect nothing.

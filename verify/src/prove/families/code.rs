@@ -4,8 +4,7 @@ use std::fmt::{Display, Write};
 use std::sync::OnceLock;
 
 use gcn_tv_mir::{
-    Accepts, Bank, Dialect, Effects, Encoding, Opcode, OperandSpec, PhysReg, RegClass, RegFile, Role, Target,
-};
+    Accepts, Bank, Dialect, Effects, Encoding, Opcode, OperandSpec, PhysReg, RegClass, RegFile, Role, SourceModifiers, Target, ValueType};
 
 use super::Member;
 use crate::prove::choices::Choices;
@@ -76,6 +75,14 @@ impl Draft {
 
     pub fn get(&self, role: Role) -> Option<String> {
         self.operands[self.opcode.position(role)?].clone()
+    }
+
+    /// Negates a source, or extends its sign, if it can have either modifier.
+    pub fn modify(&mut self, source: Role) -> Option<()> {
+        let (role, opcode) = (source.modifiers()?, self.opcode);
+        let is_integer = matches!(opcode.spec(source)?.ty, ValueType::I16 | ValueType::I32 | ValueType::I64 | ValueType::PackedI16 | ValueType::PackedI32);
+        let modifier = if is_integer { SourceModifiers::SEXT } else { SourceModifiers::NEG };
+        self.set(role, opcode.neutral(role) | modifier.encode(&opcode, source)?)
     }
 
     /// Its main sources that take a register.

@@ -74,7 +74,7 @@ fn users(choices: &mut Choices) -> Option<Member> {
         0 => {}
         1 => draft.set(other?.role, code.input(other?.class_in(Bank::Scalar, code.target)?))?,
         2 => draft.set(other?.role, 2)?,
-        3 => draft.set(spec.role.modifiers()?, draft.opcode.neutral(spec.role.modifiers()?) | 1)?,
+        3 => draft.modify(spec.role)?,
         _ => draft.set(Role::Clamp, 1)?,
     }
     let is_integer =

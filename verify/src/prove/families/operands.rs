@@ -124,8 +124,12 @@ fn constants(choices: &mut Choices) -> Option<Member> {
     if let Some(role) =
         spec.role.modifiers().filter(|&role| draft.opcode.spec(role).is_some() && class.bank() == Bank::Vector)
     {
-        let all: &[i64] = if draft.opcode.encoding == Encoding::Packed { &[8, 0, 4, 12, 9] } else { &[0, 1] };
-        draft.set(role, choices.among(all)?);
+        // The values are those of `op_sel` and `op_sel_hi`.
+        let selects: &[i64] = if draft.opcode.encoding == Encoding::Packed { &[8, 0, 4, 12] } else { &[0] };
+        match selects.get(choices.below(selects.len() + 1)) {
+            Some(bits) => draft.set(role, bits)?,
+            None => draft.modify(spec.role)?,
+        }
     }
     draft.set(spec.role, moved(&mut code, class, value)?);
     // A carry that nothing reads frees the pass to use VCC.
@@ -151,7 +155,11 @@ fn registers(choices: &mut Choices) -> Option<Member> {
     };
     let part = choices.among(parts)?;
     let source = code.input(code.class(bank, if part.is_empty() { class.bits() } else { 128 })?);
-    let mut copy = code.define(class.name(), format_args!("COPY {source}{part}"));
+    let mut copy = if !part.is_empty() && choices.flag() {
+        code.define(code.class(class.bank(), 128)?.name(), format_args!("COPY {source}")) + part
+    } else {
+        code.define(class.name(), format_args!("COPY {source}{part}"))
+    };
     if class.bits() == 32 && part.is_empty() && choices.flag() {
         let (other, pair) = (code.input(class), code.class(class.bank(), 64)?);
         copy = code.define(pair.name(), format_args!("REG_SEQUENCE {other}, %subreg.sub0, {copy}, %subreg.sub1"))

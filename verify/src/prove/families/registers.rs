@@ -51,7 +51,7 @@ pub(super) const FAMILIES: &[Family] = &[
 ];
 
 const PHYSICAL: &str = "each sequence of four writes and reads of a pair of SGPRs or VGPRs and of its halves, with a block's \
-                        end or a change of exec at each point, and with or without false flags";
+                        end or a change of exec at each point, and with or without a flag on the third";
 const TUPLES: &str = "a tuple of three parts, each defined or not, through each two steps of copy, insertion, extraction \
                       and rebuilding; each part or the whole read";
 
@@ -82,8 +82,8 @@ fn repeated(choices: &mut Choices) -> Option<Member> {
 fn swapped(choices: &mut Choices) -> Option<Member> {
     let (mut code, mut draft) = ARITHMETIC.pick(choices)?;
     draft.opcode.spec(Role::Src1).filter(|it| it.takes_register())?;
-    if draft.opcode.spec(Role::Src0Modifiers).is_some() && choices.flag() {
-        draft.set(Role::Src0Modifiers, draft.opcode.neutral(Role::Src0Modifiers) | 1);
+    if choices.flag() {
+        draft.modify(Role::Src0)?;
     }
     draft.set(Role::Src0Sel, 4);
     let first = code.emit(&mut draft)?;
@@ -160,7 +160,7 @@ fn physical(choices: &mut Choices) -> Option<Member> {
     let is_vector = choices.flag();
     let pair = PhysReg::new(if is_vector { RegFile::Vgpr } else { RegFile::Sgpr }, 40, 2);
     let parts = [pair, PhysReg { halves: 2, ..pair }, PhysReg { first: pair.first + 2, halves: 2, ..pair }];
-    let (pause, claims) = (choices.below(4), choices.of([["", ""], ["dead ", "killed "]]));
+    let (pause, claims) = (choices.below(4), choices.flag());
     let mut saved = None;
     code.live_in(pair);
     for step in 0..4 {
@@ -174,13 +174,12 @@ fn physical(choices: &mut Choices) -> Option<Member> {
         }
         let reg = choices.of(parts);
         let class = code.class(if is_vector { Bank::Vector } else { Bank::Scalar }, reg.bits())?;
-        // Only the last step carries a claim, which the read at the end may contradict.
-        let [dead, killed] = if step == 3 { claims } else { ["", ""] };
+        let [dead, killed] = if claims && step == 2 { ["dead ".into(), format!(", implicit killed {reg}")] } else { Default::default() };
         if choices.flag() {
             let value = code.input(class);
             code.line(format_args!("{dead}{reg} = COPY {value}"));
         } else {
-            let value = code.define(class.name(), format_args!("COPY {killed}{reg}"));
+            let value = code.define(class.name(), format_args!("COPY {reg}{killed}"));
             code.observe(value);
         }
     }

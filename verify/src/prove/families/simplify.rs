@@ -158,8 +158,7 @@ fn output_modifiers(choices: &mut Choices) -> Option<Member> {
     user.set(Role::Src1, factor.map_or(value, |factor| (two + factor).to_string()));
     user.set(Role::Clamp, u8::from(operation.ends_with("MAX")));
     if variation == 5 {
-        let role = choices.of([Role::Src0Modifiers, Role::Src1Modifiers]);
-        user.set(role, user.opcode.neutral(role) | 1);
+        user.modify(choices.of([Role::Src0, Role::Src1]))?;
     }
     code.emit_observed(&mut user)?;
     code.end()
