@@ -8,7 +8,7 @@ use super::bits::Bits;
 use super::executable::Operation;
 use super::machine::{Exit, Watcher, Wave};
 use super::record::{Accessed, Observed, Shown, Site};
-use super::storage::Shape;
+use super::storage::{Place, Shape, Storage};
 use crate::program::Slot;
 
 /// What one step did.
@@ -25,6 +25,15 @@ pub struct Executed<'a, 'p> {
     pub accesses: &'a [Accessed],
     /// Its events.
     pub events: &'a [Observed<'p>],
+    slots: &'a [Place],
+    storage: &'a Storage,
+}
+
+impl Executed<'_, '_> {
+    /// What a register holds in a lane after the step.
+    pub fn register(&self, slot: Slot, lane: usize) -> Bits {
+        self.storage.get(self.slots[slot.index()], lane)
+    }
 }
 
 /// A register that a step wrote.
@@ -56,6 +65,8 @@ impl<'p> Wave<'_, 'p> {
                 writes: &writes,
                 accesses: &self.run.accesses[first_access..],
                 events: &self.run.events[first_event..],
+                slots: &executable.slots,
+                storage: self.storage,
             });
             exit?;
         }

@@ -35,6 +35,12 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    pub(crate) fn deadline(&self, start: Instant) -> Instant {
+        start + self.time_limit.min(LONGEST_TIME)
+    }
+}
+
 /// Decides whether `after` refines `before`.
 pub fn check(before: &Function, after: &Function, options: &Options) -> Report {
     let start = Instant::now();
@@ -57,14 +63,14 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     let programs = programs?;
     let (before, after) =
         (Side { function: before, program: &programs[0] }, Side { function: after, program: &programs[1] });
-    let time_limit = options.time_limit.min(LONGEST_TIME);
-    let mut search = options.random_runs.then(|| Search::new(before, after, options.seed, start + time_limit));
+    let end = options.deadline(start);
+    let mut search = options.random_runs.then(|| Search::new(before, after, options.seed, end));
     if let Some(counterexample) = search.as_mut().and_then(|search| search.run(Effort::quick(before))) {
         return Ok(Verdict::Refuted(Box::new(counterexample)));
     }
 
     // The rest of the time is for the runs that follow a failed proof.
-    let deadline = start + if options.random_runs { time_limit * 9 / 10 } else { time_limit };
+    let deadline = if options.random_runs { end - (end - start) / 10 } else { end };
     let [input, output] = [before, after].map(|Side { function, program }| proof::Side { function, program });
     let Gap { mut reason, hint } = match proof::prove(input, output, deadline, options.query_folder.as_deref()) {
         Ok(assumptions) => {

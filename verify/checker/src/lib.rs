@@ -6,6 +6,7 @@ mod counterexample;
 mod execution;
 mod finding;
 pub mod legality;
+pub mod mutants;
 mod observed;
 mod proof;
 mod refute;

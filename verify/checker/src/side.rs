@@ -1,6 +1,6 @@
 //! A function together with what it means.
 
-use gcn_tv_mir::{Function, Inst};
+use gcn_tv_mir::{Function, Inst, Reg, Role};
 use gcn_tv_semantics::concrete::Site;
 use gcn_tv_semantics::program::{Origin, Program, Slot};
 
@@ -33,6 +33,20 @@ impl<'a> Side<'a> {
             (Some(inst), _) => self.function.show(inst).to_string(),
             (None, Some(block)) => format!("(the end of bb.{})", block.number),
             (None, None) => "(the entry)".into(),
+        }
+    }
+
+    /// Which dword of an instruction's descriptor a slot is, if any.
+    pub fn descriptor_dword(self, site: Site, slot: Slot) -> Option<usize> {
+        let resource = self.inst(site)?.operand(Role::Resource)?.as_reg()?;
+        match (resource.reg, self.program.slots[slot.index()].origin) {
+            (Reg::Virtual(whole), Origin::Virtual(vreg, dword)) if whole == vreg => {
+                dword.checked_sub(resource.sub.map_or(0, |sub| sub.first / 2)).map(usize::from)
+            }
+            (Reg::Physical(whole), Origin::Physical(part)) if whole.contains(part) => {
+                Some(usize::from(part.first - whole.first) / 2)
+            }
+            _ => None,
         }
     }
 

@@ -28,6 +28,8 @@ pub(super) struct Difference {
     pub expected: String,
     pub actual: String,
     pub lane: Option<u8>,
+    /// Whether values differ, and not only which bytes are touched.
+    pub is_visible: bool,
     /// All lanes that differ in the same event.
     pub wrong_lanes: u64,
     /// The instruction that shows it in the input, where one does.
@@ -58,6 +60,7 @@ impl Difference {
             expected: expected.into(),
             actual: actual.into(),
             lane: None,
+            is_visible: true,
             wrong_lanes: 0,
             before: None,
             after: None,
@@ -190,7 +193,8 @@ impl Runs<'_> {
             if stored.certainly_written & !other.map_or(0, |other| other.written) != 0 {
                 let what = format!("{}, where the output writes bytes that the input does not", stored.at);
                 let expected = other.map_or(stored.old, |other| other.new);
-                return Difference::new(what, expected.hex(32), stored.new.hex(32)).at(
+                let difference = Difference::new(what, expected.hex(32), stored.new.hex(32));
+                return Difference { is_visible: expected.conflicts(stored.new) != 0, ..difference }.at(
                     None,
                     Some(stored.site),
                     stored.lane,
@@ -248,7 +252,8 @@ impl Runs<'_> {
                 && !self.after.inst(access.site).is_some_and(is_dereferenceable)
             {
                 let what = format!("{}, which the input does not touch and may not exist", access.at);
-                return Difference::new(what, "no load", "a load").at(None, Some(access.site), access.lane);
+                let difference = Difference { is_visible: false, ..Difference::new(what, "no load", "a load") };
+                return difference.at(None, Some(access.site), access.lane);
             }
         }
         Continue(())

@@ -2,10 +2,10 @@
 //!
 //! Where one can be read in two ways, the stricter reading is taken: that loses a counterexample at worst.
 
-use gcn_tv_mir::MemOperand;
-use gcn_tv_semantics::concrete::{Accessed, Bits, Input, Location, Memory, Run, Site};
-use gcn_tv_semantics::program::EventKind;
-use rustc_hash::FxHashSet;
+use gcn_tv_mir::{Generation, MemOperand};
+use gcn_tv_semantics::concrete::{Accessed, Bits, Input, Location, Machine, Memory, Run, Settings, Site};
+use gcn_tv_semantics::program::{Assumption, EventKind, Node, Op, Slot, Step};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::alias::{Facts, is_unclobbered};
 use crate::side::Side;
@@ -42,6 +42,37 @@ pub(super) fn lanes_at_fault<'f>(side: Side<'f>, facts: &Facts<'f>, input: &Inpu
         }
     }
     faults.into_iter().reduce(|a, b| a | b)
+}
+
+/// Whether no descriptor asks for swizzling where the model takes that for granted.
+pub(super) fn buffers_are_linear(side: Side, machine: &mut Machine, input: &mut Input, step_limit: u64) -> bool {
+    let assumes = |node: &Node| matches!(node.op, Op::Assume { assumption: Assumption::LinearBuffer, .. });
+    let steps = side.program.blocks.iter().flatten().filter(|step| step.nodes.iter().any(assumes));
+    let descriptors: FxHashMap<Site, Vec<(Slot, u64)>> =
+        steps.map(|step| (step.source, swizzle_bits(side, step))).collect();
+    let mut are_linear = true;
+    if !descriptors.is_empty() {
+        machine.trace(input, Settings::specification(step_limit), &mut |step| {
+            let mut words = descriptors.get(&step.site).into_iter().flatten();
+            are_linear &= words.all(|&(slot, bits)| step.register(slot, 0).least() & bits == 0);
+        });
+    }
+    are_linear
+}
+
+/// The bits of a step's descriptor that ask for swizzling, or for the lane to be added to the index.
+fn swizzle_bits(side: Side, step: &Step) -> Vec<(Slot, u64)> {
+    let slots = step.nodes.iter().filter_map(|node| match node.op {
+        Op::Read { cell, .. } => Some(cell.slot),
+        _ => None,
+    });
+    let bits = |slot| match side.descriptor_dword(step.source, slot)? {
+        1 if side.function.target.generation() >= Generation::Gfx11 => Some((slot, 3 << 30)),
+        1 => Some((slot, 1 << 31)),
+        3 => Some((slot, 1 << 23)),
+        _ => None,
+    };
+    slots.filter_map(bits).collect()
 }
 
 fn lanes_of_access(access: &Accessed) -> u64 {

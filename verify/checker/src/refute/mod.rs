@@ -49,6 +49,12 @@ impl Effort {
         Self { runs: 4, steps: 2 * steps + 200, steps_per_run: 2 * steps + 200 }
     }
 
+    /// For the many mutants of a trial.
+    pub fn moderate(side: Side) -> Self {
+        let quick = Self::quick(side);
+        Self { runs: 60, steps: 8 * quick.steps + (1 << 14), steps_per_run: quick.steps + (1 << 13) }
+    }
+
     /// For where there is no proof.
     pub fn thorough(side: Side) -> Self {
         let quick = Self::quick(side);
@@ -115,8 +121,15 @@ impl<'a> Search<'a> {
         self.hint = hint;
     }
 
-    /// Tries more inputs.
+    /// Tries more inputs, and makes the first that shows a difference small.
     pub fn run(&mut self, effort: Effort) -> Option<Counterexample> {
+        let found = self.find(effort)?;
+        let input = shrink::shrink(&mut self.pair, found, effort.steps_per_run);
+        explain::explain(&mut self.pair, input, effort.steps_per_run)
+    }
+
+    /// Tries more inputs, and returns the first that is confirmed to show a difference.
+    pub fn find(&mut self, effort: Effort) -> Option<Input> {
         let last_step = self.pair.steps + effort.steps;
         for _ in 0..effort.runs {
             if self.pair.steps >= last_step || Instant::now() >= self.pair.deadline {
@@ -133,8 +146,7 @@ impl<'a> Search<'a> {
                 draw.follow(&self.hint, self.pair.before.all_lanes());
             }
             if let Some(input) = self.try_draw(draw, effort.steps_per_run) {
-                let input = shrink::shrink(&mut self.pair, input, effort.steps_per_run);
-                return explain::explain(&mut self.pair, input, effort.steps_per_run);
+                return Some(input);
             }
         }
         None
@@ -204,6 +216,9 @@ impl<'a> Pair<'a> {
         let (trial, run) = self.attempt(input, step_limit);
         match trial {
             Trial::Differs(_) => match confirm::lanes_at_fault(self.before, &self.facts, input, &run) {
+                None if !confirm::buffers_are_linear(self.before, &mut self.machines[0], input, step_limit) => {
+                    Trial::Void(None)
+                }
                 None => trial,
                 Some(lanes) => Trial::Retry(input.exec & !lanes),
             },

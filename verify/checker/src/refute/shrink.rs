@@ -16,7 +16,8 @@ const DWORDS: usize = 32;
 
 /// A simpler input than `input`, which must be a counterexample, that is one too.
 pub(super) fn shrink(pair: &mut Pair, input: Input, step_limit: u64) -> Input {
-    let mut shrinker = Shrinker { last_step: pair.steps + STEPS, pair, best: input, step_limit, lane: None };
+    let mut shrinker =
+        Shrinker { last_step: pair.steps + STEPS, pair, best: input, step_limit, lane: None, is_visible: false };
     shrinker.accepts(|_| ());
     shrinker.accepts(|input| input.seed = 0);
     shrinker.fewer_lanes();
@@ -40,6 +41,8 @@ struct Shrinker<'s, 'a> {
     last_step: u64,
     /// The lane that shows the difference on `best`.
     lane: Option<u8>,
+    /// Whether that is a difference in values, which is worth keeping.
+    is_visible: bool,
 }
 
 impl Shrinker<'_, '_> {
@@ -56,7 +59,10 @@ impl Shrinker<'_, '_> {
         edit(&mut input);
         self.pair.steps += input.memory.len() as u64 / 16;
         let Trial::Differs(difference) = self.pair.confirm(&mut input, self.step_limit) else { return false };
-        (self.best, self.lane) = (input, difference.lane);
+        if self.is_visible && !difference.is_visible {
+            return false;
+        }
+        (self.best, self.lane, self.is_visible) = (input, difference.lane, difference.is_visible);
         true
     }
 
@@ -106,7 +112,7 @@ impl Shrinker<'_, '_> {
     /// Replaces a value by the first of some rounder ones that works.
     fn smaller(&mut self, value: u32, set: impl Fn(&mut Input, u32)) {
         let top_bit = value.checked_ilog2().map_or(0, |bit| 1 << bit);
-        let looks_like_a_float = (0x30..0x50).contains(&(value >> 24 & 0x7f));
+        let looks_like_a_float = (0x3c..0x44).contains(&(value >> 24 & 0x7f));
         let rounder = if looks_like_a_float {
             [1_f32.to_bits(), value & 0xff80_0000, value & 0xffe0_0000, value & 0xffff_0000, 1, 2, 4, 16]
         } else {

@@ -4,11 +4,11 @@
 //! is traced back, through copies and address arithmetic, to the registers and loads that feed it. This only steers
 //! the search, and may be wrong.
 
-use gcn_tv_mir::{PhysReg, Reg, Role};
+use gcn_tv_mir::PhysReg;
 use gcn_tv_semantics::concrete::Reader;
 use gcn_tv_semantics::float::{FloatFunction, Format};
 use gcn_tv_semantics::operator::Operator;
-use gcn_tv_semantics::program::{Access, Op, Origin, Slot, Space, Step, Value};
+use gcn_tv_semantics::program::{Access, Op, Origin, Space, Step, Value};
 use rustc_hash::FxHashMap;
 
 use crate::side::Side;
@@ -38,6 +38,9 @@ pub(super) enum Use {
     /// The fourth.
     BufferFlags,
 }
+
+/// The first dwords of a descriptor.
+const DESCRIPTOR: [Use; 4] = [Use::Address, Use::AddressHigh, Use::BufferSize, Use::BufferFlags];
 
 /// What one piece of a load gives.
 #[derive(Clone, Copy, Debug, Default)]
@@ -87,13 +90,13 @@ impl Walk {
     fn step(&mut self, side: Side, step: &Step) {
         self.nodes.clear();
         self.nodes.resize(step.nodes.len(), Use::Integer);
-        let resource = side.inst(step.source).and_then(|inst| inst.operand(Role::Resource)?.as_reg());
         for (index, node) in step.nodes.iter().enumerate().rev() {
             let used_as = self.nodes[index];
             match &node.op {
                 Op::Write { cell, value, .. } => self.mark(*value, self.slots[cell.slot.index()]),
                 Op::Read { cell, .. } | Op::Carry { cell, .. } => {
-                    let in_descriptor = resource.and_then(|resource| descriptor_use(side, resource.reg, cell.slot));
+                    let in_descriptor =
+                        side.descriptor_dword(step.source, cell.slot).and_then(|dword| DESCRIPTOR.get(dword).copied());
                     let slot = &mut self.slots[cell.slot.index()];
                     *slot = (*slot).max(in_descriptor.unwrap_or(used_as));
                 }
@@ -147,16 +150,4 @@ impl Walk {
             _ => {}
         }
     }
-}
-
-/// What a slot is used as, if it is one of the first four dwords of the descriptor in `resource`.
-fn descriptor_use(side: Side, resource: Reg, slot: Slot) -> Option<Use> {
-    let dword = match (resource, side.program.slots[slot.index()].origin) {
-        (Reg::Virtual(whole), Origin::Virtual(vreg, dword)) if whole == vreg => usize::from(dword),
-        (Reg::Physical(whole), Origin::Physical(part)) if whole.contains(part) => {
-            usize::from(part.first - whole.first) / 2
-        }
-        _ => return None,
-    };
-    [Use::Address, Use::AddressHigh, Use::BufferSize, Use::BufferFlags].get(dword).copied()
 }
