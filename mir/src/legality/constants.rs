@@ -4,7 +4,9 @@ use smallvec::SmallVec;
 
 use super::registers::shape;
 use super::{Check, Rule};
-use crate::{Accepts, Bank, Encoding, Feature, Generation, Operand, OperandSpec, PhysReg, Reg, Role, SubReg};
+use crate::{
+    Accepts, Bank, Dialect, Encoding, Feature, Generation, Operand, OperandSpec, PhysReg, Reg, Role, SubReg, ValueType,
+};
 
 /// What stands in the one dword after an instruction.
 #[derive(PartialEq)]
@@ -38,12 +40,17 @@ impl Check<'_> {
                 literals.push(literal);
             }
         }
-        let expanded = self.opcode.encoding == Encoding::Pseudo;
+        let expanded = self.opcode.encoding == Encoding::Pseudo && !self.counts_as_vop3();
         self.require(literals.len() < 2 || expanded, Rule::Literal, None, "needs more than one literal");
-        if self.opcode.is_vector_alu() {
+        if self.opcode.is_vector_alu() || self.counts_as_vop3() {
             let reads = self.scalar_reads() + literals.len().min(1);
             self.require(reads <= self.bus_width(), Rule::ConstantBus, None, "reads too many scalar values");
         }
+    }
+
+    /// llc holds this pseudo-instruction to the limits of the two instructions that it becomes.
+    fn counts_as_vop3(&self) -> bool {
+        self.opcode.operation == "V_CNDMASK_B64_PSEUDO"
     }
 
     fn literal_for(&mut self, index: usize, spec: &OperandSpec, imm: i64) -> Option<u32> {
@@ -52,15 +59,28 @@ impl Check<'_> {
             Encoding::Sdwa => has(Feature::SdwaScalar),
             Encoding::E64Dpp if spec.role == Role::Src1 => has(Feature::DppSrc1Sgpr),
             Encoding::Matrix => !has(Feature::MfmaInlineLiteralBug),
+            // Each half becomes a write of an AGPR, which takes no literal.
+            _ if self.opcode.operation == "AV_MOV_B64_IMM_PSEUDO" => {
+                [imm as i32, (imm >> 32) as i32].iter().all(|half| {
+                    (-16..=64).contains(half)
+                        || ValueType::F32.inline_floats(self.target).contains(&(*half as u32).into())
+                })
+            }
             _ => true,
         };
         let constant = self.opcode.constant(index, imm, self.target).filter(|_| possible);
         self.require(constant.is_some(), Rule::Immediate, Some(index), "is an immediate that cannot be encoded there");
-        constant?.literal
+        // llc counts on a literal for these, though it later finds an inline constant for their low bits.
+        let counted_as_literal = match spec.ty {
+            ValueType::I16 => !(-16..=64).contains(&imm) && self.opcode.dialect >= Dialect(19),
+            ValueType::F16 | ValueType::Bf16 => !(-0x8000..=0xffff).contains(&imm),
+            _ => false,
+        };
+        constant?.literal.or(counted_as_literal.then_some(imm as u32))
     }
 
     fn has_room_for_literal(&self, spec: &OperandSpec) -> bool {
-        let long = matches!(self.opcode.encoding, Encoding::E64 | Encoding::Packed);
+        let long = matches!(self.opcode.encoding, Encoding::E64 | Encoding::Packed) || self.counts_as_vop3();
         spec.accepts.contains(Accepts::LITERAL) && (!long || self.target.has(Feature::Vop3Literal))
     }
 

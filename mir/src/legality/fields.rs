@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{Check, Rule};
-use crate::{Addressing, Effects, Encoding, Feature, Generation, Opcode, PhysReg, Role, Target};
+use crate::{Addressing, Effects, Encoding, Feature, Generation, Opcode, PhysReg, Reg, Role, Target};
 
 const ABS: i64 = 2;
 const UNUSED_PRESERVE: i64 = 2;
@@ -83,6 +83,7 @@ impl Check<'_> {
         match self.opcode.encoding {
             Encoding::Sdwa => self.sdwa(),
             Encoding::Image => self.image(),
+            Encoding::E64 if self.opcode.operation.starts_with("V_DIV_SCALE") => self.div_scale(),
             _ => {}
         }
     }
@@ -124,7 +125,26 @@ impl Check<'_> {
         self.require(reachable, Rule::Class, Some(0), "must be $vcc on this target");
     }
 
+    /// The value to scale must be the numerator or the denominator.
+    fn div_scale(&mut self) {
+        if let [Some(scaled), Some(first), Some(second)] =
+            [Role::Src0, Role::Src1, Role::Src2].map(|role| self.register(role))
+        {
+            let repeated = scaled.reg == first.reg || scaled.reg == second.reg;
+            self.require(repeated, Rule::Tie, None, "scales a value that is neither of its other sources");
+        }
+    }
+
     fn image(&mut self) {
+        // Even an address of one dword must start at an even register.
+        if let Some(address) = self.register(Role::VAddr).filter(|_| self.target.has(Feature::AlignedVgprs)) {
+            let even = match address.reg {
+                Reg::Virtual(vreg) => self.function[vreg].class.is_none_or(|class| class.alignment() > 1),
+                other => other.as_physical().is_none_or(|reg| reg.first % 4 == 0),
+            };
+            let even = even && address.sub.is_none_or(|sub| sub.first % 4 == 0);
+            self.require(even, Rule::Class, self.opcode.position(Role::VAddr), "may be an odd register");
+        }
         let set = |role| self.inst.imm(role).is_some_and(|value| value != 0);
         let Some(dmask) = self.inst.imm(Role::Dmask).filter(|_| !self.opcode.effects.contains(Effects::STORES)) else {
             return;

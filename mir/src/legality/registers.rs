@@ -36,7 +36,8 @@ pub(super) fn narrowed(function: &Function, inst: &Inst, index: usize) -> Option
             (Some(_), Bank::Scalar) => RegClass::named(&format!("sgpr_{}", class.bits()))?,
             (Some(_), _) => RegClass::of(bank, class.bits(), function.target)?,
         };
-        class.common_subclass(whole)
+        // llc gives no virtual register this class.
+        class.common_subclass(whole).filter(|narrower| narrower.name() != "vgpr_16_lo128")
     })?;
     Some((vreg, narrower))
 }

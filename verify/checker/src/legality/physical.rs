@@ -6,7 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use gcn_tv_mir::{Block, Effects, Inst, PhysReg, RegFlags, RegOperand};
+use gcn_tv_mir::{Block, Effects, Inst, PhysReg, RegFlags, RegOperand, Target};
 
 use super::{FaultKind, Faults, steps};
 
@@ -18,7 +18,7 @@ enum State<'a> {
 }
 
 /// The physical registers that `inst` reads and writes, with their flags.
-fn accesses(inst: &Inst) -> impl Iterator<Item = (PhysReg, RegFlags)> {
+fn accesses(inst: &Inst, target: Target) -> impl Iterator<Item = (PhysReg, RegFlags)> {
     let physical = |operand: &RegOperand| Some((operand.reg.as_physical()?, operand.flags));
     let listed = move |reg: PhysReg, written| {
         inst.regs()
@@ -26,13 +26,20 @@ fn accesses(inst: &Inst) -> impl Iterator<Item = (PhysReg, RegFlags)> {
             .any(|(other, flags)| other.overlaps(reg) && flags.contains(RegFlags::DEF) == written)
     };
     let unlisted = move |regs: &'static [PhysReg], flags: RegFlags| {
-        regs.iter().filter(move |&&reg| !listed(reg, !flags.is_empty())).map(move |&reg| (reg, flags))
+        regs.iter()
+            .filter(move |&&reg| !listed(reg, !flags.is_empty()))
+            .map(move |&reg| (reg, flags | RegFlags::IMPLICIT))
+    };
+    // In wave32 an implicit `$vcc` stands for its low half, except that a live write may be meant to define both.
+    let means_mask = |flags: RegFlags| {
+        flags.contains(RegFlags::IMPLICIT) && flags & (RegFlags::DEF | RegFlags::DEAD) != RegFlags::DEF
     };
     let real = !inst.opcode.effects.contains(Effects::ANNOTATION);
     (inst.regs().filter_map(physical))
         .chain(unlisted(inst.opcode.implicit_uses, RegFlags::empty()))
         .chain(unlisted(inst.opcode.implicit_defs, RegFlags::DEF))
         .filter(move |_| real)
+        .map(move |(reg, flags)| (if reg == PhysReg::VCC && means_mask(flags) { target.vcc() } else { reg }, flags))
 }
 
 fn is_read(flags: RegFlags) -> bool {
@@ -43,10 +50,8 @@ impl<'a> Faults<'a> {
     fn halves(&self, reg: PhysReg) -> impl Iterator<Item = PhysReg> + use<'a> {
         let function = self.function;
         let halves = (reg.first..reg.first + reg.halves).map(move |first| PhysReg { first, halves: 1, ..reg });
-        let unused =
-            move |half| function.target.wave_size() == 32 && PhysReg::VCC_HI.contains(half) && reg == PhysReg::VCC;
         let reserved = move |half: PhysReg| function.is_reserved(PhysReg::new(reg.file, half.first / 2, 1));
-        halves.filter(move |&half| !reserved(half) && !unused(half))
+        halves.filter(move |&half| !reserved(half))
     }
 
     pub(super) fn check_physical_registers(&mut self) {
@@ -76,9 +81,13 @@ impl<'a> Faults<'a> {
     fn walk(&mut self, block: &'a Block) -> HashMap<PhysReg, State<'a>> {
         let live_ins = block.live_ins.iter().flat_map(|&reg| self.halves(reg));
         let mut states: HashMap<_, _> = live_ins.map(|half| (half, State::Live)).collect();
+        let target = self.function.target;
         for run in steps(block) {
-            let all =
-                || block.insts[run.clone()].iter().flat_map(|inst| accesses(inst).map(move |it| (inst, it.0, it.1)));
+            let all = || {
+                block.insts[run.clone()]
+                    .iter()
+                    .flat_map(|inst| accesses(inst, target).map(move |it| (inst, it.0, it.1)))
+            };
             for (inst, reg, _) in all().filter(|access| is_read(access.2)) {
                 self.check_read(inst, reg, &mut states);
             }
@@ -117,7 +126,7 @@ impl<'a> Faults<'a> {
 
     /// For each block, the halves of its live-in list that some path reads before writing them.
     fn needed_on_entry(&self) -> Vec<HashSet<PhysReg>> {
-        let function = self.function;
+        let (function, target) = (self.function, self.function.target);
         let mut needed = vec![HashSet::new(); function.blocks.len()];
         let mut passing = needed.clone();
         let mut pending = Vec::new();
@@ -126,10 +135,10 @@ impl<'a> Faults<'a> {
             let untouched = &mut passing[id.index()];
             untouched.extend(block.live_ins.iter().flat_map(|&reg| self.halves(reg)));
             for inst in &block.insts {
-                for (reg, _) in accesses(inst).filter(|access| is_read(access.1)) {
+                for (reg, _) in accesses(inst, target).filter(|access| is_read(access.1)) {
                     pending.extend(self.halves(reg).filter(|half| untouched.remove(half)).map(|half| (id, half)));
                 }
-                for (reg, _) in accesses(inst).filter(|access| access.1.contains(RegFlags::DEF)) {
+                for (reg, _) in accesses(inst, target).filter(|access| access.1.contains(RegFlags::DEF)) {
                     self.halves(reg).for_each(|half| _ = untouched.remove(&half));
                 }
             }

@@ -1,0 +1,56 @@
+//! A register allocator for code without branches, for passes that run after llc's.
+
+use gcn_tv_mir::{Bank, Function, Inst, Opcode, PhysReg, Reg, RegFile, RegOperand};
+
+/// Gives each value registers of its own, above the inputs, for as long as there are any.
+struct Allocator {
+    assigned: Vec<Option<PhysReg>>,
+    taken: Vec<PhysReg>,
+}
+
+impl Allocator {
+    fn new_register(&mut self, bank: Bank, bits: u32) -> PhysReg {
+        let (file, start, end) = match bank {
+            Bank::Scalar => (RegFile::Sgpr, 4, 96),
+            Bank::Accumulator => (RegFile::Agpr, 0, 256),
+            _ => (RegFile::Vgpr, 0, 128),
+        };
+        let dwords = bits.div_ceil(32) as u16;
+        let mut places = (start..=end - dwords).step_by(dwords.next_power_of_two().min(4).into());
+        let free = places.find(|&first| self.taken.iter().all(|it| !it.overlaps(PhysReg::new(file, first, dwords))));
+        let whole = PhysReg::new(file, free.unwrap_or(start), dwords);
+        self.taken.push(whole);
+        PhysReg { halves: (bits / 16) as u16, ..whole }
+    }
+}
+
+pub(crate) fn allocate(function: &mut Function) {
+    let taken = function[function.layout[0]].live_ins.clone();
+    let mut allocator = Allocator { assigned: vec![None; function.vregs.len()], taken };
+    let copy = Opcode::named("COPY", function.dialect);
+    for block in function.layout.clone() {
+        function[block].live_ins = allocator.taken.clone();
+        function[block].live_ins.sort_unstable();
+        function[block].live_ins.dedup();
+        for mut inst in std::mem::take(&mut function[block].insts) {
+            for operand in inst.regs_mut() {
+                let Reg::Virtual(vreg) = operand.reg else { continue };
+                let class = function[vreg].class.expect("values have classes");
+                let whole = allocator.assigned[vreg.index()]
+                    .unwrap_or_else(|| allocator.new_register(class.bank(), class.bits()));
+                allocator.assigned[vreg.index()] = Some(whole);
+                operand.reg = operand.sub.take().and_then(|sub| whole.part(sub)).unwrap_or(whole).into();
+            }
+            for (index, spec) in inst.opcode.operands.iter().enumerate() {
+                let Some(result) = spec.tied_to.and_then(|result| inst.operands[usize::from(result)].as_reg()) else {
+                    continue;
+                };
+                let result = result.reg;
+                let source = std::mem::replace(&mut inst.operands[index], RegOperand::read(result).into());
+                function[block].insts.push(Inst::new(copy, vec![RegOperand::write(result).into(), source]));
+            }
+            function[block].insts.push(inst);
+        }
+    }
+    function.vregs.clear();
+}

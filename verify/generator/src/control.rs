@@ -1,0 +1,254 @@
+//! Branches, loops and writes of the exec mask, in the shapes that llc's structurizer leaves.
+//!
+//! Once a region is opened it is always closed, so the helpers that cannot fail on any target are not allowed to.
+
+use gcn_tv_mir::{Bank, BlockId, Encoding, Inst, Operand, RegOperand, Role, Successor, VReg};
+
+use crate::builder::{Builder, implicit, read};
+
+const ALWAYS: &str = "every target has this instruction";
+
+/// The values that one arm of a branch defined, and the block that it ends in.
+struct Arm {
+    values: Vec<VReg>,
+    end: BlockId,
+}
+
+impl Builder<'_, '_> {
+    /// A block that has no place in the layout until it is entered.
+    fn later_block(&mut self) -> BlockId {
+        let block = self.function.new_block();
+        self.function.layout.pop();
+        block
+    }
+
+    fn enter(&mut self, block: BlockId) {
+        self.function.layout.push(block);
+        self.block = block;
+        self.written.clear();
+    }
+
+    fn put(&mut self, name: &str, operands: &[(Role, Operand)]) {
+        let inst = self.mask_opcode(name).and_then(|opcode| Inst::build(opcode, operands.to_vec())).expect(ALWAYS);
+        self.emit_private(inst).expect(ALWAYS);
+    }
+
+    fn lead_to(&mut self, block: BlockId) {
+        self.function[self.block].successors.push(Successor { block, probability: None });
+    }
+
+    fn branch(&mut self, name: &str, to: BlockId, operands: &[(Role, Operand)]) {
+        self.put(name, &[operands, &[(Role::Target, Operand::Block(to))]].concat());
+        self.lead_to(to);
+    }
+
+    fn jump_and_enter(&mut self, block: BlockId) {
+        self.branch("S_BRANCH", block, &[]);
+        self.enter(block);
+    }
+
+    fn new_mask(&mut self) -> VReg {
+        self.function.new_vreg(self.target.lane_mask_class())
+    }
+
+    fn body(&mut self) {
+        let count = 1 + self.dice.below(3);
+        self.steps(count);
+    }
+
+    /// A block of steps that ends by jumping to `join`. What it defines goes out of scope.
+    fn arm(&mut self, join: BlockId) -> Arm {
+        let (outer, earlier) = (self.values.clone(), self.earlier.len());
+        let block = self.later_block();
+        self.jump_and_enter(block);
+        self.body();
+        let is_input = |vreg: &VReg| {
+            self.inputs.iter().any(|copy| copy.operands[0].as_reg().is_some_and(|it| it.reg == (*vreg).into()))
+        };
+        let (kept, values): (Vec<_>, Vec<_>) =
+            self.values.iter().partition(|vreg| outer.contains(vreg) || is_input(vreg));
+        if let Some(&last) = values.last().filter(|_| !self.profile.phis || self.dice.percent(25)) {
+            let nop = self.opcode("S_NOP").expect(ALWAYS);
+            self.emit_private(Inst::new(nop, vec![Operand::Imm(0), implicit(RegOperand::read(last))]));
+        }
+        self.values = kept;
+        self.earlier.truncate(earlier);
+        self.branch("S_BRANCH", join, &[]);
+        Arm { values, end: self.block }
+    }
+
+    fn phi(&mut self, block: BlockId, result: VReg, incoming: [(Operand, BlockId); 2]) {
+        let operands = incoming.into_iter().flat_map(|(value, from)| [value, Operand::Block(from)]);
+        let phi = self.generic("PHI", RegOperand::write(result), operands);
+        self.function[block].insts.insert(0, phi);
+    }
+
+    /// Joins the last values of `arm` with values for the path from `other`, and returns the results.
+    fn join(&mut self, arm: &Arm, other: BlockId, theirs: &[VReg], scalars: bool) -> Vec<VReg> {
+        let joinable = |&&vreg: &&VReg| self.profile.phis && (scalars || self.class(vreg).bank() != Bank::Scalar);
+        let joined: Vec<_> = arm.values.iter().rev().filter(joinable).take(3).copied().collect();
+        let mut results = Vec::new();
+        for value in joined {
+            let class = self.class(value);
+            let alike: Vec<_> = theirs.iter().copied().filter(|&vreg| self.class(vreg) == class).collect();
+            let otherwise = self.dice.recent(&alike).copied().or_else(|| self.input(class.bank(), class.bits()));
+            let Some(otherwise) = otherwise else { continue };
+            let result = self.function.new_vreg(class);
+            self.phi(self.block, result, [(read(value), arm.end), (read(otherwise), other)]);
+            results.push(result);
+        }
+        self.values.extend(&results);
+        results
+    }
+
+    pub fn uniform_if(&mut self) -> Option<()> {
+        let name = self.dice.pick(&["S_CBRANCH_SCC0", "S_CBRANCH_SCC1", "S_CBRANCH_VCCZ", "S_CBRANCH_VCCNZ"]);
+        self.provide_implicit_sources(self.opcode(name)?)?;
+        let (head, join, before) = (self.block, self.later_block(), self.values.clone());
+        self.branch(name, join, &[]);
+        let arm = self.arm(join);
+        self.enter(join);
+        self.join(&arm, head, &before, true);
+        Some(())
+    }
+
+    pub fn divergent_if(&mut self) -> Option<()> {
+        let (condition, mut saved) = (self.condition()?, self.new_mask());
+        let (head, join, before) = (self.block, self.later_block(), self.values.clone());
+        self.branch("SI_IF", join, &[(Role::Dst, read(saved)), (Role::Src0, read(condition))]);
+        let then = self.arm(join);
+        self.enter(join);
+        let joined = self.join(&then, head, &before, false);
+        if self.dice.percent(65) {
+            let (flow, end, first) = (join, self.later_block(), std::mem::replace(&mut saved, self.new_mask()));
+            self.branch("SI_ELSE", end, &[(Role::Dst, read(saved)), (Role::Src0, read(first))]);
+            // The lanes of the second arm have no use for what the first computed.
+            self.values.retain(|value| !joined.contains(value));
+            let otherwise = self.arm(end);
+            self.enter(end);
+            self.values.extend(&joined);
+            self.join(&otherwise, flow, &joined, false);
+        }
+        self.put("SI_END_CF", &[(Role::Src0, read(saved))]);
+        Some(())
+    }
+
+    /// A loop of at most four trips. With a vector counter, lanes leave it one by one.
+    pub fn counted_loop(&mut self, bank: Bank) -> Option<()> {
+        let divergent = bank == Bank::Vector;
+        let [and, shift] = if divergent { ["V_AND_B32_e32", "V_LSHRREV_B32_e32"] } else { ["S_AND_B32", "S_LSHR_B32"] };
+        let input = read(self.input(bank, 32)?);
+        let start = self.plain(self.opcode(and)?, &[(Role::Src0, Operand::Imm(15)), (Role::Src1, input)])??;
+        let none_left = self.plain(self.mask_opcode("S_MOV_B$")?, &[(Role::Src0, Operand::Imm(0))])??;
+        self.values.retain(|&value| value != none_left);
+        let mut carried = vec![(start, self.fresh(bank, 32)?)];
+        for _ in 0..self.dice.below(3) {
+            let initial = *self.dice.recent(&self.values)?;
+            carried.push((initial, self.function.new_vreg(self.class(initial))));
+        }
+        let (before, header, exit) = (self.block, self.later_block(), self.later_block());
+        self.jump_and_enter(header);
+        self.values.extend(carried.iter().map(|it| it.1));
+        self.body();
+
+        let (one, counter) = (Operand::Imm(1), read(carried[0].1));
+        let (first, second) = if divergent { (one, counter) } else { (counter, one) };
+        let next = self
+            .opcode(shift)
+            .and_then(|it| self.plain(it, &[(Role::Src0, first), (Role::Src1, second)])?)
+            .expect(ALWAYS);
+        for (index, &(initial, current)) in carried.iter().enumerate() {
+            let alike = self.values.iter().rev().find(|&&vreg| vreg != next && self.class(vreg) == self.class(current));
+            let following = if index == 0 { next } else { alike.copied().unwrap_or(current) };
+            self.phi(header, current, [(read(initial), before), (read(following), self.block)]);
+        }
+        if !divergent {
+            self.branch("S_CBRANCH_SCC1", header, &[]);
+            self.jump_and_enter(exit);
+            return Some(());
+        }
+        let (done, left, leaving) = (self.new_mask(), self.new_mask(), self.new_mask());
+        self.phi(header, left, [(read(none_left), before), (read(leaving), self.block)]);
+        self.put(
+            "V_CMP_EQ_U32_e64",
+            &[(Role::Dst, read(done)), (Role::Src0, Operand::Imm(0)), (Role::Src1, read(next))],
+        );
+        self.put("SI_IF_BREAK", &[(Role::Dst, read(leaving)), (Role::Src0, read(done)), (Role::Src1, read(left))]);
+        self.branch("SI_LOOP", header, &[(Role::Src0, read(leaving))]);
+        self.jump_and_enter(exit);
+        self.put("SI_END_CF", &[(Role::Src0, read(leaving))]);
+        Some(())
+    }
+
+    fn save_exec(&mut self) -> VReg {
+        let saved = self.new_mask();
+        let copy = self.generic("COPY", RegOperand::write(saved), [self.exec()]);
+        self.emit_private(copy).expect(ALWAYS);
+        saved
+    }
+
+    fn exec(&self) -> Operand {
+        RegOperand::read(self.target.exec()).into()
+    }
+
+    /// A loop that runs once for each value that the active lanes have in a register.
+    pub fn waterfall(&mut self) -> Option<()> {
+        let varying = self.existing(Bank::Vector, 32)?;
+        let (saved, header, exit) = (self.save_exec(), self.later_block(), self.later_block());
+        self.jump_and_enter(header);
+        let first = self
+            .opcode("V_READFIRSTLANE_B32")
+            .and_then(|it| self.plain(it, &[(Role::Src0, varying.clone())])?)
+            .expect(ALWAYS);
+        let (same, waiting) = (self.new_mask(), self.new_mask());
+        self.put("V_CMP_EQ_U32_e64", &[(Role::Dst, read(same)), (Role::Src0, read(first)), (Role::Src1, varying)]);
+        self.put("S_AND_SAVEEXEC_B$", &[(Role::Dst, read(waiting)), (Role::Src0, read(same))]);
+        self.any_of(&self.catalog.vector);
+        self.put("S_XOR_B$_term", &[(Role::Dst, self.exec()), (Role::Src0, self.exec()), (Role::Src1, read(waiting))]);
+        self.branch("SI_WATERFALL_LOOP", header, &[]);
+        self.jump_and_enter(exit);
+        self.put("S_MOV_B$", &[(Role::Dst, self.exec()), (Role::Src0, read(saved))]);
+        Some(())
+    }
+
+    /// Changes the exec mask, takes some steps, and restores it.
+    pub fn exec_write(&mut self) -> Option<()> {
+        let condition = read(self.condition()?);
+        let mut saved = self.new_mask();
+        match self.dice.below(5) {
+            0 | 1 => self.put("S_AND_SAVEEXEC_B$", &[(Role::Dst, read(saved)), (Role::Src0, condition)]),
+            2 => {
+                saved = self.save_exec();
+                let narrows =
+                    |opcode: gcn_tv_mir::Opcode| opcode.encoding != Encoding::Scalar || opcode.has_word("AND");
+                if let Some(opcode) = self.catalog.exec.pick_where(self.dice, narrows) {
+                    self.instruction(opcode, &[]);
+                }
+            }
+            _ => {
+                // The form that control flow is lowered to: a copy, a logical operation, and a write that ends the block.
+                saved = self.save_exec();
+                let name = self.dice.pick(&[
+                    "S_AND_B$",
+                    "S_AND_B$",
+                    "S_ANDN2_B$",
+                    "S_OR_B$",
+                    "S_XOR_B$",
+                    "S_ORN2_B$",
+                    "S_NAND_B$",
+                ]);
+                let (mask, mut sources) = (self.new_mask(), [read(saved), condition]);
+                sources.rotate_left(self.dice.below(2));
+                let [first, second] = sources;
+                self.put(name, &[(Role::Dst, read(mask)), (Role::Src0, first), (Role::Src1, second)]);
+                self.put("S_MOV_B$_term", &[(Role::Dst, self.exec()), (Role::Src0, read(mask))]);
+                let next = self.later_block();
+                self.lead_to(next);
+                self.enter(next);
+            }
+        }
+        self.body();
+        let restore = self.generic("COPY", RegOperand::write(self.target.exec()), [read(saved)]);
+        self.emit_private(restore)
+    }
+}

@@ -1,0 +1,56 @@
+//! True `killed` and `dead` flags, which many rewrites depend on.
+
+use std::collections::HashSet;
+
+use gcn_tv_mir::{Function, Inst, PhysReg, Reg, RegFlags};
+
+use crate::Dice;
+
+/// Marks the ends of values that no other block names. Flags never live across blocks here.
+pub(crate) fn mark_liveness(function: &mut Function, dice: &mut Dice) {
+    let (kills, deaths) = (dice.percent(60), dice.percent(85));
+    for block in function.layout.clone() {
+        let elsewhere = function.layout.iter().flat_map(|&other| {
+            function[other].insts.iter().filter(move |inst| other != block || inst.opcode.name == "PHI")
+        });
+        let mut live: HashSet<Reg> = elsewhere.flat_map(Inst::regs).flat_map(|operand| units(operand.reg)).collect();
+        for flag in [PhysReg::SCC, PhysReg::VCC].into_iter().flat_map(|flag| units(flag.into())) {
+            live.remove(&flag);
+        }
+        for inst in function[block].insts.iter_mut().rev().filter(|inst| inst.opcode.name != "PHI") {
+            for writes in [true, false] {
+                let operands =
+                    inst.regs_mut().filter(|it| it.is_def() == writes && !it.is_undef() && is_tracked(it.reg));
+                for operand in operands {
+                    let ends = units(operand.reg).all(|unit| !live.contains(&unit));
+                    if ends && if writes { deaths } else { kills } {
+                        operand.flags |= if writes { RegFlags::DEAD } else { RegFlags::KILLED };
+                    }
+                    match operand.reg {
+                        _ if !writes => live.extend(units(operand.reg)),
+                        Reg::Physical(reg) if is_flag(reg) => {
+                            units(operand.reg).for_each(|unit| _ = live.remove(&unit))
+                        }
+                        _ => {}
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn is_flag(reg: PhysReg) -> bool {
+    reg == PhysReg::SCC || PhysReg::VCC.contains(reg)
+}
+
+fn is_tracked(reg: Reg) -> bool {
+    reg.as_physical().is_none_or(|reg| is_flag(reg) || reg.file != gcn_tv_mir::RegFile::Special)
+}
+
+/// A virtual register, or the dwords of a physical one.
+fn units(reg: Reg) -> impl Iterator<Item = Reg> {
+    let dwords = reg.as_physical().into_iter().flat_map(|reg| {
+        (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1).into())
+    });
+    dwords.chain(reg.as_virtual().map(Reg::from))
+}
