@@ -67,5 +67,5 @@ def instructions(traits: Traits) -> list[Key]:
     """The instructions that these traits belong to. Those without a result share a key, and count by their traits."""
     counts: Counter[Key] = Counter()
     for (key, _), count in traits.items():
-        counts[key] = max(counts[key], count)
+        counts[key] = 1 if key[0] else max(counts[key], count)
     return list(counts.elements())

@@ -3,8 +3,8 @@
 
 llc's input and output are kept in the folder DUMPS, as `PASS/NAME.CPU.RUN.before.mir` and, where the pass changed the
 code, `.after.mir`. Each FILE adds its runs to that folder: LLVM IR named `NAME.CPU.ll`, or a MIR test with RUN lines.
-A function counts for nothing if `gcn-tv check` finds llc's output wrong. The exit status is 1 if a pass makes less than
-95% of the rewrites, or fails on an input.
+A function in which we miss a rewrite is left out if llc's output for it is wrong. The exit status is 1 if a pass makes
+less than 95% of the rewrites, or fails on an input.
 """
 
 import argparse
@@ -37,6 +37,9 @@ PASSES = [
 ]
 # Asked to stop after these, llc runs the next pass too.
 FOLLOWED_BY = {"livevars": "si-opt-vgpr-liverange", "phi-node-elimination": "si-lower-control-flow"}
+# DPP forms that are wrong even where a test shows none of their results: the hardware permutes the other source of a
+# reversed integer subtraction, and 1 is no identity of a 24-bit product.
+WRONG_FORMS = re.compile(r"V_SUBB?REV_(CO_)?U\d+\w*_dpp|V_MUL_[IU]32_[IU]24\w*_dpp.*, 0, implicit")
 
 
 def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
@@ -99,7 +102,8 @@ def measure(gcn_tv: str, after: Path) -> Tally:
         theirs, missed = compare(read(body), read(reference[function]), read(output.get(function, body)))
         if missed:
             report = run(gcn_tv, "check", before, after, "--function", function, "--json", "--timeout=2", *target)
-            if any(json.loads(line)["verdict"] in ("refuted", "illegal") for line in report.stdout.splitlines()):
+            verdicts = {json.loads(line)["verdict"] for line in report.stdout.splitlines()}
+            if verdicts & {"refuted", "illegal"} or WRONG_FORMS.search(reference[function]):
                 tally.wrong += theirs
                 continue
             tally.notes.append(f"{before} {function}: {', '.join(' '.join(key).strip() for key in missed[:4])}")

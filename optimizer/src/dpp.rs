@@ -5,8 +5,8 @@
 //! exec decides which lanes have a source. [`crate::arithmetic::dpp`] says what becomes of `old`.
 
 use gcn_tv_mir::{
-    Bank, Effects, Encoding, Feature, Generation, Inst, Opcode, Operand, RegClass, RegFlags, RegOperand, Role, SubReg,
-    ValueType,
+    Bank, Effects, Encoding, Feature, Generation, Inst, InstFlags, Opcode, Operand, RegClass, RegFlags, RegOperand,
+    Role, SubReg, ValueType,
 };
 
 use crate::Rule;
@@ -197,7 +197,9 @@ impl Combiner<'_, '_> {
             (Role::BoundCtrl, Some(Operand::Imm(bound_ctrl))),
         ];
         changes.extend([Role::DppCtrl, Role::RowMask, Role::BankMask].map(|role| (role, mov.operand(role).cloned())));
-        let inst = self.in_dpp_form(site.inst, &user, changes)?;
+        let mut inst = self.in_dpp_form(site.inst, &user, changes)?;
+        // These promises were made of other sources, and nothing later uses them.
+        inst.flags.remove(forms::NO_WRAP | InstFlags::DISJOINT);
         (fills || inst.operand(Role::Old).is_some()).then_some((inst, rules))
     }
 
@@ -213,7 +215,8 @@ impl Combiner<'_, '_> {
         let sizes_fit = values.filter(|spec| spec.ty != ValueType::LaneMask).all(|spec| spec.bits_on(target) == bits);
         let unselected = |role| {
             let neutral = if opcode.encoding == Encoding::Packed { OP_SEL_HI } else { 0 };
-            user.imm(role).is_none_or(|modifiers| modifiers & (OP_SEL | OP_SEL_HI) == neutral)
+            opcode.position(Role::OpSel).is_none()
+                || user.imm(role).is_none_or(|modifiers| modifiers & (OP_SEL | OP_SEL_HI) == neutral)
         };
         let src1_fits = match user.operand(Role::Src1) {
             Some(Operand::Reg(reg)) if bank_of(self.editor, reg) == Some(Bank::Vector) => true,
@@ -239,6 +242,13 @@ impl Combiner<'_, '_> {
             forms::if_legal(function, forms::recast(function, user, user.opcode.in_encoding(encoding)?.name, changes)?)
         };
         let short = || {
+            // Of a source's modifiers it has only `neg` and `abs`.
+            if [Role::Src0Modifiers, Role::Src1Modifiers]
+                .iter()
+                .any(|&role| user.imm(role).is_some_and(|bits| bits > 3))
+            {
+                return None;
+            }
             let Some(carry) = user.operand(Role::CarryOut) else { return form(Encoding::Dpp, &changes) };
             // The short form writes its carry to VCC.
             let (carry, vcc) = (carry.as_reg()?.reg.as_virtual()?, editor.target().vcc());

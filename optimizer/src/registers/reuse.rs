@@ -100,7 +100,9 @@ impl Lanes {
         if editor.reg(reader).is_undef() {
             true
         } else if reads_inactive_lanes(&editor[reader.inst]) {
-            written_once && (self.exec.same(self.exec.at(def), earlier.mask) || !self.flow.loops.may_repeat(editor.block_of(def)))
+            written_once
+                && (self.exec.same(self.exec.at(def), earlier.mask)
+                    || !self.flow.loops.may_repeat(editor.block_of(def)))
         } else {
             written_once || self.exec.has_written_since(editor, &self.flow, def, mask, (earlier.block, earlier.mask))
         }
