@@ -13,6 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from common import find_gcn_tv
+
 TOLERANCE = 1.01
 
 # The pipeline of llc 22, as stretches that llc runs, each followed by the passes that we run.
@@ -35,7 +37,7 @@ STAGES = [
 REST = "-start-after=twoaddressinstruction"
 
 
-class Failed(Exception):
+class ToolError(Exception):
     """A tool refused its input."""
 
 
@@ -76,7 +78,7 @@ class Tools:
         try:
             for stop in [*stops, "-stop-before=twoaddressinstruction"]:
                 self.run_llc(cpu, self.run_llc(cpu, ir, "ir", [stop]), "mir", ["-run-pass=none"])
-        except Failed:
+        except ToolError:
             return False
         return True
 
@@ -85,7 +87,7 @@ def run(command: list[str], text: str) -> str:
     done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         lines = [line for line in done.stderr.splitlines() if re.search("error|Bad machine", line, re.IGNORECASE)]
-        raise Failed(f"{' '.join(command)}: {(lines or ['no message'])[0]}")
+        raise ToolError(f"{' '.join(command)}: {(lines or ['no message'])[0]}")
     return done.stdout
 
 
@@ -96,12 +98,12 @@ def size(assembly: str) -> Size:
     return Size(len(instructions), sum(map(int, counts)))
 
 
-def measure(tools: Tools, path: Path) -> tuple[Size, Size] | Failed | None:
+def measure(tools: Tools, path: Path) -> tuple[Size, Size] | ToolError | None:
     """llc's size and ours, or why ours is missing. None if llc cannot read its own MIR."""
     cpu, ir = path.suffixes[-2][1:], path.read_text()
     try:
         return size(tools.run_llc(cpu, ir, "ir", [])), size(tools.swapped(cpu, ir))
-    except Failed as failure:
+    except ToolError as failure:
         return failure if tools.can_reread(cpu, ir) else None
 
 
@@ -110,20 +112,21 @@ def main() -> int:
     parser.add_argument("files", metavar="FILE", type=Path, nargs="+")
     parser.add_argument("--llc", default="llc-22")
     parser.add_argument("--llvm-mc", default="llvm-mc-22")
-    parser.add_argument("--gcn-tv", default="target/release/gcn-tv")
+    parser.add_argument("--gcn-tv", help="default: a fresh release build")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--each", action="store_true", help="print the figures of each file")
     arguments = parser.parse_args()
-    tools = Tools(arguments.llc, arguments.gcn_tv, arguments.llvm_mc)
+    tools = Tools(arguments.llc, find_gcn_tv(arguments.gcn_tv), arguments.llvm_mc)
 
     pairs: list[tuple[Size, Size]] = []
     failed = left_out = 0
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        for path, outcome in zip(arguments.files, pool.map(lambda path: measure(tools, path), arguments.files)):
+        outcomes = pool.map(lambda path: measure(tools, path), arguments.files)
+        for path, outcome in zip(arguments.files, outcomes, strict=True):
             if outcome is None:
                 left_out += 1
                 print(f"{path.name}: llc cannot read its own MIR")
-            elif isinstance(outcome, Failed):
+            elif isinstance(outcome, ToolError):
                 failed += 1
                 print(f"{path.name}: {outcome}")
             else:

@@ -4,7 +4,7 @@
 //! that only move parts about, and used parts flow backward. Both start empty and only grow, at most once for each
 //! part, so a part that merely circles a loop is neither. An operand that reads no part that is both can be `undef`.
 
-use gcn_tv_mir::{Bank, RegFlags, RegOperand, SubReg, VReg};
+use gcn_tv_mir::{Bank, Inst, RegFlags, RegOperand, SubReg, VReg};
 
 use super::{every_inst, index_at, reg_at, reg_sites};
 use crate::analysis::effects::is_annotation;
@@ -85,13 +85,14 @@ impl Parts {
                     }
                     (None, Some((result, transfer))) => parts.defined[result.index()] |= transfer.forward(Word(ALL)).0,
                     (Some(vreg), None) if !reg.is_def() => {
-                        let read = reg.sub.map_or(ALL, parts_of);
+                        // A `KILL` without a result only marks the end of a live range.
+                        let is_mark = editor[id].opcode.name == "KILL" && editor[id].regs().all(|it| !it.is_def());
+                        let read = if is_mark { 0 } else { reg.sub.map_or(ALL, parts_of) };
                         parts.used[vreg.index()] |= read;
                         parts.whole_reads.push((site, vreg, read));
                     }
                     (Some(vreg), None) => {
-                        let derived =
-                            site.operand == 0 && (transfers.is_some() || editor[id].opcode.name == "IMPLICIT_DEF");
+                        let derived = site.operand == 0 && (transfers.is_some() || moves_nothing(&editor[id]));
                         parts.defined[vreg.index()] |= if derived { 0 } else { ALL };
                     }
                     (None, None) => {}
@@ -121,6 +122,15 @@ fn grow(sets: &mut [u64], moves: &[Move], from: fn(&Move) -> VReg, carry: fn(&Mo
             pending.extend(&leaving[to.index()]);
         }
     }
+}
+
+/// Whether its result is wholly undefined, whatever the sizes of its operands.
+fn moves_nothing(inst: &Inst) -> bool {
+    matches!(inst.opcode.name, "IMPLICIT_DEF" | "COPY" | "EXTRACT_SUBREG")
+        && inst
+            .operands
+            .get(1)
+            .is_none_or(|source| source.as_reg().is_some_and(|reg| reg.is_undef() || reg.is_implicit()))
 }
 
 fn parts_of(sub: SubReg) -> u64 {

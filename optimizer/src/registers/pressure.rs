@@ -24,12 +24,12 @@ impl Pressure {
         })
     }
 
-    /// What a wave may take while a SIMD still holds as many waves as it can.
+    /// What a wave may take while a SIMD still holds as many waves as it can, or six where its register file is small.
     pub fn budget(target: Target) -> Self {
         match target.generation() {
             Generation::Gfx9 if target.has(Feature::AlignedVgprs) => Self { scalar: 96, vector: 64 },
             Generation::Gfx6 | Generation::Gfx7 | Generation::Gfx8 | Generation::Gfx9 => {
-                Self { scalar: 80, vector: 24 }
+                Self { scalar: 80, vector: 40 }
             }
             _ => Self { scalar: 106, vector: 64 * 32 / i64::from(target.wave_size()) },
         }

@@ -79,7 +79,8 @@ impl Lanes {
             ExecUse::LaneWise => self.exec.within(mask, earlier.mask),
             ExecUse::WholeMask => same_lanes,
         };
-        if same_lanes && earlier.block == editor.block_of(id) {
+        let is_unread = results(editor, id).all(|(_, result)| editor.uses(result).is_empty());
+        if is_unread || (same_lanes && earlier.block == editor.block_of(id)) {
             return true;
         }
         enough_lanes

@@ -16,8 +16,9 @@ pub(super) fn untie(editor: &mut Editor, id: InstId) -> bool {
             Some((forms::with_constant(editor.function, &editor[id], role, constant)?, rule, moved))
         });
     let plain = || {
-        let inst = forms::three_address(editor.function, &editor[id]).or_else(|| matrix_form(&editor[id]))?;
-        Some((forms::if_legal(editor.function, inst)?, THREE_ADDRESS, None))
+        let multiply_add =
+            forms::three_address(editor.function, &editor[id]).and_then(|inst| forms::if_legal(editor.function, inst));
+        Some((multiply_add.or_else(|| matrix_form(&editor[id]))?, THREE_ADDRESS, None))
     };
     let Some((inst, rule, moved)) = with_constant.next().or_else(plain) else { return false };
     editor.replace(id, inst);
@@ -35,15 +36,16 @@ fn constant_in(editor: &Editor, operand: &Operand) -> Option<(i64, Option<VReg>)
     if let Operand::Imm(value) = operand {
         return Some((*value, None));
     }
-    let vreg = operand.as_reg().filter(|reg| reg.sub.is_none() && !reg.is_undef())?.reg.as_virtual()?;
-    let def = editor.def(vreg).filter(|&def| editor.reg(def).sub.is_none() && !editor.is_bundled(def.inst))?.inst;
+    let read = operand.as_reg().filter(|reg| !reg.is_undef())?;
+    let vreg = read.reg.as_virtual()?;
+    let def = editor.def(vreg).filter(|&def| editor.reg(def).sub == read.sub && !editor.is_bundled(def.inst))?.inst;
     let is_move = matches!(editor[def].opcode.name, "V_MOV_B32_e32" | "S_MOV_B32")
         && editor[def].regs().filter(|reg| reg.is_def()).count() == 1
         && sources(editor, def).next().is_none();
     Some((editor[def].imm(Role::Src0).filter(|_| is_move)?, Some(vreg)))
 }
 
-/// An MFMA or WMMA that writes its result early instead of over the accumulator.
+/// An MFMA or WMMA that writes its result early instead of over the accumulator. It takes the same operands.
 fn matrix_form(inst: &Inst) -> Option<Inst> {
     let name = inst.opcode.name.replace("_mac_", "_").replace("_twoaddr", "_threeaddr");
     let opcode =

@@ -19,7 +19,7 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         pass: PASS,
         name: "agpr-tuples",
-        members: "a pair whose halves are constants, loads or copies of each bank, copied to AGPRs or stored; on gfx908 too",
+        members: "a pair whose halves are constants, loads or copies of each bank, copied to AGPRs or stored",
         build: tuples,
     },
     Family {

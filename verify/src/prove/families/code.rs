@@ -4,13 +4,16 @@ use std::fmt::{Display, Write};
 use std::sync::OnceLock;
 
 use gcn_tv_mir::{
-    Accepts, Bank, Dialect, Effects, Encoding, Opcode, OperandSpec, PhysReg, RegClass, RegFile, Role, SourceModifiers, Target, ValueType};
+    Accepts, Bank, Dialect, Effects, Encoding, Opcode, OperandSpec, PhysReg, RegClass, RegFile, Role, SourceModifiers,
+    Target, ValueType,
+};
 
 use super::Member;
 use crate::prove::choices::Choices;
 
 /// The processors that the families over the opcode table cover.
-pub(in crate::prove) const PROCESSORS: [&str; 6] = ["gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
+pub(in crate::prove) const PROCESSORS: [&str; 8] =
+    ["gfx900", "gfx908", "gfx90a", "gfx942", "gfx1010", "gfx1030", "gfx1100", "gfx1201"];
 
 pub(super) fn target(cpu: &str) -> Target {
     Target::new(cpu, "").expect("families name only known processors")
@@ -80,7 +83,10 @@ impl Draft {
     /// Negates a source, or extends its sign, if it can have either modifier.
     pub fn modify(&mut self, source: Role) -> Option<()> {
         let (role, opcode) = (source.modifiers()?, self.opcode);
-        let is_integer = matches!(opcode.spec(source)?.ty, ValueType::I16 | ValueType::I32 | ValueType::I64 | ValueType::PackedI16 | ValueType::PackedI32);
+        let is_integer = matches!(
+            opcode.spec(source)?.ty,
+            ValueType::I16 | ValueType::I32 | ValueType::I64 | ValueType::PackedI16 | ValueType::PackedI32
+        );
         let modifier = if is_integer { SourceModifiers::SEXT } else { SourceModifiers::NEG };
         self.set(role, opcode.neutral(role) | modifier.encode(&opcode, source)?)
     }

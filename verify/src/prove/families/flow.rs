@@ -280,7 +280,7 @@ fn phis(choices: &mut Choices) -> Option<Member> {
         choices.among([Source::Undefined, Source::Place(last)].into_iter().chain(others.into_iter().flatten()))
     };
     let sources = [source(join.edges[0])?, source(join.edges[1])?];
-    // The first place after the join between the sides of a divergent branch lies on the second side.
+
     let read_at = if is_small { choices.among(shape.below(*after))? } else { *after };
     let (reads_result, reads_first_value) = (!is_small || choices.flag(), choices.flag());
     let class = code.class(bank, 32)?;

@@ -121,9 +121,7 @@ fn constants(choices: &mut Choices) -> Option<Member> {
     let value = if permutes { 1 } else { choices.among(corners(spec))? };
     let class =
         choices.among([Bank::Vector, Bank::Scalar].into_iter().filter_map(|bank| spec.class_in(bank, code.target)))?;
-    if let Some(role) =
-        spec.role.modifiers().filter(|&role| draft.opcode.spec(role).is_some() && class.bank() == Bank::Vector)
-    {
+    if let Some(role) = spec.role.modifiers().filter(|&role| draft.opcode.spec(role).is_some()) {
         // The values are those of `op_sel` and `op_sel_hi`.
         let selects: &[i64] = if draft.opcode.encoding == Encoding::Packed { &[8, 0, 4, 12] } else { &[0] };
         match selects.get(choices.below(selects.len() + 1)) {
