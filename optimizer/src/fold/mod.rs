@@ -139,15 +139,20 @@ impl Folder<'_, '_> {
             self.keep_phi_in_agprs(id);
             return;
         }
-        self.simplify(id).or_else(|| self.read_uniform_lane(id));
-        if self.editor.is_removed(id) {
-            return;
+        // Folding may show that two sources are the same, so an instruction that changed is simplified again.
+        loop {
+            self.simplify(id).or_else(|| self.read_uniform_lane(id));
+            if self.editor.is_removed(id) {
+                return;
+            }
+            if self.editor[id].opcode.name == "COPY" {
+                self.fold_into_copy(id);
+                return;
+            }
+            if self.fold_sources(id).is_none() {
+                break;
+            }
         }
-        if self.editor[id].opcode.name == "COPY" {
-            self.fold_into_copy(id);
-            return;
-        }
-        self.fold_sources(id);
         self.load_into_agprs(id).or_else(|| self.fold_output_modifier(id)).or_else(|| self.fold_clamp(id));
     }
 

@@ -4,7 +4,7 @@ use gcn_tv_mir::{Bank, BlockId, Inst, Operand, PhysReg, Reg, RegFile, RegFlags, 
 
 use super::{COPY_TO_MOVE, Folder, REGISTER, REPEATED_M0, SUBREGISTER, UNIFORM_LANE};
 use crate::analysis::effects::{clobbers, physical_writes};
-use crate::analysis::values::{bank_of, bits_of, class_of, constant, moved, steps};
+use crate::analysis::values::{bank_of, bits_of, class_of, moved, steps};
 use crate::arithmetic::Word;
 use crate::arithmetic::immediate::part;
 use crate::editor::InstId;
@@ -19,11 +19,9 @@ impl Folder<'_, '_> {
         })
     }
 
-    /// The immediate or address that a register holds.
+    /// The immediate or address that one move gave the register. A pair of moves is better left in SGPRs.
     fn fixed_value(&self, reg: &RegOperand) -> Option<Operand> {
-        let address =
-            || steps(self.editor, reg).last().map(|last| last.source).filter(|source| source.as_reg().is_none());
-        constant(self.editor, &(*reg).into()).map(Operand::Imm).or_else(address)
+        steps(self.editor, reg).last().map(|last| last.source).filter(|source| source.as_reg().is_none())
     }
 
     pub(super) fn copy_to_move(&mut self, id: InstId) -> Option<()> {
@@ -94,8 +92,13 @@ impl Folder<'_, '_> {
         let stand_ins = self.values.stand_ins(self.editor, &reg, self.values.reader(self.editor, site));
         // A move between banks is there to keep the allocator from copying through a temporary.
         let copies = stand_ins.iter().take_while(|(copy, _)| self.editor[*copy].opcode.name == "COPY");
-        let result_is_scalar = bank_of(self.editor, self.editor.reg(id.site(0)))? == Bank::Scalar;
-        let spelled = |source: RegOperand| if result_is_scalar { Some(source) } else { self.as_source(source) };
+        let bank = bank_of(self.editor, self.editor.reg(id.site(0)))?;
+        // A tuple that left its AGPRs may stay for other users, and then this part would be read out twice.
+        let rereads_agpr = |source: &RegOperand| {
+            reg.sub.is_some() && bank != Bank::Accumulator && bank_of(self.editor, source) == Some(Bank::Accumulator)
+        };
+        let copies = copies.take_while(|(_, source)| !rereads_agpr(source));
+        let spelled = |source: RegOperand| if bank == Bank::Scalar { Some(source) } else { self.as_source(source) };
         let source = copies
             .filter_map(|&(_, source)| spelled(source))
             .filter(|source| class_of(self.editor, source).is_some())

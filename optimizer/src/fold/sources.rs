@@ -17,15 +17,15 @@ pub(super) struct Fitted {
 }
 
 impl Folder<'_, '_> {
-    pub(super) fn fold_sources(&mut self, id: InstId) {
+    /// Folds into one source. That moves it up a chain of bounded length, and may make room for another.
+    pub(super) fn fold_sources(&mut self, id: InstId) -> Option<()> {
         let opcode = self.editor[id].opcode;
         // These pseudos mark the very register that they read.
         let marks = ["WQM", "SOFT_WQM", "STRICT_WQM", "STRICT_WWM", "WWM_COPY"].contains(&opcode.name);
         if opcode.encoding == Encoding::Generic || marks {
-            return;
+            return None;
         }
-        // Each fold moves an operand up a chain of bounded length, and may make room for one that failed before.
-        while self.foldable_sites(id).into_iter().any(|site| self.fold_source(site).is_some()) {}
+        self.foldable_sites(id).into_iter().find_map(|site| self.fold_source(site))
     }
 
     /// The sources that moves define. Those of earlier moves come first, and so get the room for a literal.
