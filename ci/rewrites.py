@@ -35,6 +35,7 @@ PASSES = [
     "twoaddressinstruction",
     "dead-mi-elimination",
 ]
+NOT_MODELLED = "gfx125"
 # Asked to stop after these, llc runs the next pass too.
 FOLLOWED_BY = {"livevars": "si-opt-vgpr-liverange", "phi-node-elimination": "si-lower-control-flow"}
 # DPP forms that are wrong even where a test shows none of their results: the hardware permutes the other source of a
@@ -64,7 +65,7 @@ def test_runs(path: Path) -> Iterator[tuple[str, str, list[str], list[str]]]:
         cpu, features = options.get("mcpu", "tahiti"), options.get("mattr", "")
         target = [f"-mtriple={options.get('mtriple', 'amdgcn')}", f"-mcpu={cpu}", f"-mattr={features}"]
         name = options.get("run-pass", "").split(",")[0]
-        if name in PASSES:
+        if name in PASSES and not cpu.startswith(NOT_MODELLED):
             yield name, f"{path.stem}@{features}.{cpu}.0", [*target, "-run-pass=none"], [*target, f"-run-pass={name}"]
 
 

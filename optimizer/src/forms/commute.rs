@@ -38,6 +38,7 @@ const SYMMETRIC: &[&str] = &[
     "OR",
     "OR3",
     "SAD",
+    "SAD_HI",
     "XAD",
     "XNOR",
     "XOR",
