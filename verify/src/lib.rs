@@ -3,6 +3,7 @@
 //! The product is the `gcn-tv` command. This library serves it, its tests and the fuzz targets, and is no stable API.
 
 pub mod bug_report;
+pub mod campaign;
 pub mod commands;
 mod device_code;
 pub mod exit;

@@ -56,8 +56,11 @@ impl Check<'_> {
     fn literal_for(&mut self, index: usize, spec: &OperandSpec, imm: i64) -> Option<u32> {
         let has = |feature| self.target.has(feature);
         let possible = match self.opcode.encoding {
-            Encoding::Sdwa => has(Feature::SdwaScalar),
+            // The hardware has inline constants there from gfx9, but llc refuses them.
+            Encoding::Sdwa => false,
             Encoding::E64Dpp if spec.role == Role::Src1 => has(Feature::DppSrc1Sgpr),
+            // llc takes the floating-point constants of these accumulators to have another size.
+            Encoding::Matrix if self.target.generation() == Generation::Gfx11 => (-16..=64).contains(&imm),
             Encoding::Matrix => !has(Feature::MfmaInlineLiteralBug),
             // Each half becomes a write of an AGPR, which takes no literal.
             _ if self.opcode.operation == "AV_MOV_B64_IMM_PSEUDO" => {

@@ -4,7 +4,10 @@ mod check;
 mod completions;
 mod launch;
 mod lit;
+mod fuzz;
 mod llc;
+mod reduce;
+mod replay;
 mod opt;
 mod prove;
 mod report;
@@ -41,6 +44,9 @@ enum Command {
     Lit(lit::Args),
     Launch(launch::Args),
     Report(report::Args),
+    Fuzz(fuzz::Args),
+    Reduce(reduce::Args),
+    Replay(replay::Args),
     Completions(completions::Args),
 }
 
@@ -60,6 +66,9 @@ pub fn main() -> ExitCode {
         Command::Lit(args) => lit::run(&args),
         Command::Launch(args) => launch::run(&args),
         Command::Report(args) => report::run(&args),
+        Command::Fuzz(args) => fuzz::run(&args),
+        Command::Reduce(args) => reduce::run(&args),
+        Command::Replay(args) => replay::run(&args),
         Command::Completions(args) => completions::run(&args),
     });
     outcome.inspect_err(reporter::print_error).unwrap_or(Exit::Error).into()

@@ -1,0 +1,166 @@
+//! What a run rewrote, and the key that findings of one cause share.
+//!
+//! The key of a wrong value is the rewrite in the reduced function: the kinds of instruction that went, with the fields
+//! that were in use, and those that came. Reduction leaves only what the fault needs, and picks the plainest operation
+//! that shows it, so findings of one cause mostly end in one key. Two keys may still have one cause.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+use gcn_tv_checker::{Finding, Options, Verdict};
+use gcn_tv_mir::{Accepts, Effects, Encoding, Function, Inst, Operand, Reg, RegFlags, Role};
+
+use super::Trial;
+use crate::findings::{self, Details};
+use crate::record::PassRun;
+
+/// An instruction's text without what a pass changes in passing, after its block's number.
+fn identity(function: &Function, block: u32, inst: &Inst) -> String {
+    let mut bare = Inst::new(inst.opcode, inst.operands.clone());
+    bare.regs_mut().for_each(|operand| operand.flags -= RegFlags::KILLED | RegFlags::DEAD);
+    let operands = bare.operands.iter().map(|operand| match operand {
+        Operand::Reg(reg) if reg.is_def() => {
+            function.show_operand(&gcn_tv_mir::RegOperand::read(reg.reg).into()).to_string()
+        }
+        _ => function.show_operand(operand).to_string(),
+    });
+    format!("{block} {} {}", inst.opcode, operands.collect::<Vec<_>>().join(" "))
+}
+
+/// The instructions that only `before` has, and those that only `after` has.
+fn difference<'a>(before: &'a Function, after: &'a Function) -> [Vec<&'a Inst>; 2] {
+    let listed = |function: &'a Function| -> Vec<(String, &'a Inst)> {
+        let blocks = function.layout.iter().map(|&block| &function[block]);
+        blocks.flat_map(|block| block.insts.iter().map(|inst| (identity(function, block.number, inst), inst))).collect()
+    };
+    let sides = [listed(before), listed(after)];
+    let mut surplus: HashMap<&str, isize> = HashMap::new();
+    for (side, step) in sides.iter().zip([1, -1]) {
+        side.iter().for_each(|(text, _)| *surplus.entry(text).or_default() += step);
+    }
+    [(0, 1), (1, -1)]
+        .map(|(side, sign)| sides[side].iter().filter(|it| surplus[&*it.0] * sign > 0).map(|it| it.1).collect())
+}
+
+/// The fields of `inst` that have an effect, beyond those that nearly every instruction of its kind uses.
+fn fields_in_use(inst: &Inst) -> impl Iterator<Item = Role> {
+    use Role::*;
+    let fields = inst.opcode.operands.iter().zip(&inst.operands).filter(|(spec, _)| spec.accepts == Accepts::FIELD);
+    let in_use =
+        fields.filter(|(spec, operand)| operand.as_imm().is_some_and(|value| value != inst.opcode.neutral(spec.role)));
+    in_use.filter_map(|(spec, _)| match spec.role {
+        Offset | Offset0 | Offset1 | Dmask | Dim | Format | DppCtrl | BoundCtrl | RowMask | BankMask | Imm | Other => {
+            None
+        }
+        Src1Modifiers | Src2Modifiers => Some(Src0Modifiers),
+        Src1Sel => Some(Src0Sel),
+        Lwe => Some(Tfe),
+        role => Some(role),
+    })
+}
+
+/// The operation, or for memory the kind of access, with the fields in use.
+fn kind(inst: &Inst) -> String {
+    let opcode = inst.opcode;
+    let memory = opcode.effects.intersects(Effects::LOADS | Effects::STORES) && opcode.encoding != Encoding::Unknown;
+    let name = match opcode.encoding {
+        encoding if memory => format!("{encoding:?}"),
+        Encoding::Dpp | Encoding::E64Dpp => format!("{}_dpp", opcode.operation),
+        Encoding::Sdwa => format!("{}_sdwa", opcode.operation),
+        Encoding::Matrix => "Matrix".into(),
+        _ => opcode.operation.into(),
+    };
+    let fields: BTreeSet<_> = fields_in_use(inst).map(|role| format!("+{role:?}").replace("Src0", "")).collect();
+    name + &fields.into_iter().collect::<String>()
+}
+
+/// Each kind of rewrite that `run` shows: an opcode that went or came, with the kinds of its operands.
+pub(super) fn rewrites(run: &PassRun) -> Vec<String> {
+    let Ok(after) = &run.after else { return Vec::new() };
+    let describe = |side: usize, inst: &Inst| {
+        let operands = inst.operands.iter().take(inst.opcode.operands.len()).map(|operand| match operand {
+            Operand::Reg(reg) if reg.sub.is_some() => 'p',
+            Operand::Reg(reg) if matches!(reg.reg, Reg::Virtual(_)) => 'r',
+            Operand::Imm(0) => '0',
+            Operand::Imm(_) => 'i',
+            _ => '_',
+        });
+        format!("{side} {} {}", inst.opcode, operands.collect::<String>())
+    };
+    let sides = difference(&run.before, after).into_iter().enumerate();
+    sides.flat_map(|(side, insts)| insts.into_iter().map(move |inst| describe(side, inst))).collect()
+}
+
+/// `text` without the names and numbers of one function.
+fn general(text: &str) -> String {
+    let is_particular = |word: &str| word.starts_with(|first: char| first.is_ascii_digit() || "%$`'@".contains(first));
+    text.split_whitespace()
+        .map(|word| if is_particular(word) { "_" } else { word })
+        .take(24)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+impl Trial {
+    /// How it fails, in terms that reduction leaves as they are.
+    pub(super) fn symptom(&self) -> String {
+        let detail = match &self.verdict {
+            Verdict::Illegal(faults) => general(faults[0].message.split(": ").next().unwrap_or_default()),
+            Verdict::Crashed(message) => general(message.lines().next().unwrap_or_default()),
+            _ => String::new(),
+        };
+        format!("{} {detail}", self.verdict.name()).trim_end().into()
+    }
+
+    /// The opcode at which it first goes wrong, where the verdict names one.
+    pub(super) fn culprit(&self) -> Option<gcn_tv_mir::Opcode> {
+        let text = match &self.verdict {
+            Verdict::Refuted(counterexample) => &counterexample.first_difference.message,
+            Verdict::Illegal(faults) => faults[0].message.split_once(": ")?.1,
+            _ => return None,
+        };
+        text.split(' ').find_map(|word| gcn_tv_mir::Opcode::find(word, self.run.before.dialect))
+    }
+
+    /// The key of its cause. It is meant for a reduced function.
+    pub fn cause(&self) -> String {
+        let key = format!("{} {}", self.run.pass.as_deref().unwrap_or_default(), self.symptom());
+        let Ok(after) = &self.run.after else { return key };
+        if let Verdict::Illegal(_) = self.verdict {
+            return format!("{key}: {:?}", self.culprit().map_or(Encoding::Unknown, |opcode| opcode.encoding));
+        }
+        let [went, came] = difference(&self.run.before, after).map(|insts| {
+            let moves = [
+                "COPY",
+                "IMPLICIT_DEF",
+                "S_ENDPGM",
+                "S_NOP",
+                "S_MOV_B32",
+                "V_MOV_B32",
+                "S_MOV_B64",
+                "V_MOV_B64_PSEUDO",
+            ];
+            insts.into_iter().map(kind).filter(|kind| !moves.contains(&kind.as_str())).collect::<BTreeSet<_>>()
+        });
+        let list = |kinds: Vec<&String>| kinds.into_iter().map(String::as_str).collect::<Vec<_>>().join(" ");
+        format!("{key}: {} -> {}", list(went.iter().collect()), list(came.difference(&went).collect()))
+    }
+}
+
+/// The finding of a reduced trial.
+pub fn finding(trial: &Trial) -> Finding {
+    let mut finding = findings::new(&trial.run, &trial.verdict);
+    finding.case.extra.insert("cause".into(), trial.cause().into());
+    finding
+}
+
+/// The key of a stored finding's cause: as it states it, or else as its two functions show it.
+pub fn cause_of(finding: &Finding) -> Result<String> {
+    if finding.case.extra.contains_key("cause") {
+        return Ok(finding.cause());
+    }
+    let (before, wrong) = finding.functions()?;
+    let after = wrong.map(Into::into).ok_or_else(|| finding.case.why.clone());
+    let run = PassRun { pass: Some(finding.case.pass.clone()), instance: 0, before: before.into(), after, llc: None };
+    Ok(Trial::new(run, &Options::default()).cause())
+}

@@ -1,0 +1,16 @@
+//! Fuzzing: campaigns, the reduction and grouping of what they find, and the bodies of the cargo-fuzz targets.
+
+mod cause;
+mod edits;
+mod reduce;
+mod round;
+mod state;
+mod subject;
+pub mod targets;
+mod tidy;
+
+pub use cause::{cause_of, finding};
+pub use reduce::reduce;
+pub(crate) use round::{Campaign, Outcome};
+pub(crate) use state::State;
+pub use subject::{Subject, Trial};

@@ -1,0 +1,196 @@
+//! `gcn-tv fuzz`
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::Write;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use gcn_tv_checker::Finding;
+use gcn_tv_mir::{Function, Target};
+use gcn_tv_optimizer::Pass;
+
+use crate::campaign::{self, Campaign, Outcome, State, Subject, Trial};
+use crate::exit::Exit;
+use crate::llc::Llc;
+use crate::options::{CheckOptions, TargetOptions, seconds};
+use crate::record::Record;
+use crate::reporter::{Progress, printable};
+use crate::shard::Shard;
+use crate::summary::Tally;
+use crate::{findings, input, interrupt};
+
+/// llc gets this long for a batch, before it counts as hung.
+const LLC_LIMIT: Duration = Duration::from_secs(10);
+
+/// Try passes on random functions, and keep what goes wrong
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  gcn-tv fuzz --out campaign --llc llc-22 --passes gcn-dpp-combine --seconds 600 --known ci/crashers
+  gcn-tv fuzz --out campaign --from kernel.mir --mcpu gfx90a    our passes, also on mutants of a kernel
+
+The same command goes on where it stopped. It exits 1 if DIR holds a finding that is not known, and else 0.")]
+pub struct Args {
+    /// The folder for findings, counts and the campaign's state
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The passes to try, each on its own [default: those that gcn-tv has too]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    passes: Vec<String>,
+    /// Try this llc's passes, not gcn-tv's
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// How long to look. Reducing the last failures may take a little longer
+    #[arg(long, value_name = "N", default_value = "60", value_parser = seconds)]
+    seconds: Duration,
+    /// Stop after this many rounds of about a thousand functions
+    #[arg(long, value_name = "N")]
+    rounds: Option<u64>,
+    /// The seed [default: that of the campaign in DIR, or else the time]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Take share I of N, so that machines with one seed try different functions
+    #[arg(long, value_name = "I/N", default_value_t)]
+    shard: Shard,
+    /// Hide the causes of the findings in this folder; may be repeated
+    #[arg(long, value_name = "DIR")]
+    known: Vec<PathBuf>,
+    /// Also mutate and splice the functions of this MIR file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    from: Vec<PathBuf>,
+    /// The time limit for each check
+    #[arg(long, value_name = "SECONDS", default_value = "0.3", value_parser = seconds)]
+    timeout: Duration,
+    /// The number of threads [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZero<u16>>,
+    /// Print one JSON object a line for each finding
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    target: TargetOptions,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let llc = args.llc.as_deref().map(|path| Llc::find(Some(path))).transpose()?;
+    let llc = llc.map(|llc| llc.with_dialect(args.target.llvm_version));
+    let campaign = campaign(args, llc.as_ref())?;
+    let names: Vec<_> = campaign.subjects.iter().map(Subject::name).collect();
+    let known = causes(&args.known, &names)?;
+    fs::create_dir_all(args.out.join("findings")).with_context(|| format!("cannot create {}", args.out.display()))?;
+    let mut found = causes(&[args.out.join("findings")], &names)?;
+
+    let targets: Vec<_> = campaign.targets.iter().map(Target::to_string).collect();
+    let settings = format!("{names:?} of {:?} on {targets:?} from {:?}", llc.as_ref().map(Llc::version), args.from);
+    let mut state = State::open(&args.out, args.shard, settings, args.seed)?;
+    writeln!(std::io::stderr(), "seed {}, from round {}", state.seed, state.round)?;
+    state.summary.finished = false;
+    let (start, last_round) =
+        (Instant::now(), args.rounds.map_or(u64::MAX, |rounds| state.round.saturating_add(rounds)));
+    let campaign = Campaign { deadline: start + args.seconds, ..campaign };
+    let (mut progress, mut shown) = (Progress::new(args.seconds.as_secs().max(1), "seconds"), 0);
+    while !state.summary.finished {
+        campaign.round(&mut state, |outcome| {
+            match outcome {
+                Outcome::Tried => progress.count(),
+                Outcome::Reduced(trial) if !known.contains(&trial.cause()) && found.insert(trial.cause()) => {
+                    progress.suspend(|| keep(args, trial))?;
+                }
+                Outcome::Reduced(_) => {}
+            }
+            let elapsed = start.elapsed().min(args.seconds).as_secs();
+            (std::mem::replace(&mut shown, elapsed)..elapsed).for_each(|_| progress.advance());
+            Ok(())
+        })?;
+        state.summary.finished = Instant::now() >= campaign.deadline || state.round >= last_round;
+        interrupt::uninterrupted(|| state.save(&args.out))?;
+    }
+    progress.finish();
+    let new = found.difference(&known).count();
+    summarize(&campaign, &state, new)?;
+    Ok(if new > 0 { Exit::Wrong } else { Exit::Right })
+}
+
+fn campaign<'a>(args: &Args, llc: Option<&'a Llc>) -> Result<Campaign<'a>> {
+    let dialect = llc.map(Llc::dialect).or(args.target.llvm_version).unwrap_or_default();
+    let ours: Vec<_> = Pass::all().map(|pass| pass.name().to_owned()).collect();
+    let names = if args.passes.is_empty() { &ours } else { &args.passes };
+    let subjects = names.iter().map(|name| Subject::new(name, llc, LLC_LIMIT)).collect::<Result<_>>()?;
+    let targets = match (&args.target.mcpu, &args.target.mattr) {
+        (Some(cpu), features) => {
+            let triple = args.target.mtriple.as_deref().unwrap_or(Target::DEFAULT_TRIPLE);
+            vec![Target::for_triple(triple, cpu, features.as_deref().unwrap_or_default())?]
+        }
+        (None, features) => {
+            ensure!(features.is_none() && args.target.mtriple.is_none(), "--mattr and --mtriple need --mcpu");
+            gcn_tv_generator::targets(dialect)
+        }
+    };
+    ensure!(targets[0].is_modelled(), "gcn-tv does not model {}", targets[0]);
+    let read_options = TargetOptions { llvm_version: Some(dialect), ..args.target.clone() }.read_options();
+    let mut seeds: Vec<Function> = Vec::new();
+    for path in &args.from {
+        let functions = input::read_module(path, &read_options)?.functions;
+        seeds.extend(
+            functions.into_iter().filter(|function| function.target.is_modelled() && !function.layout.is_empty()),
+        );
+    }
+    let check = CheckOptions { function: Vec::new(), timeout: args.timeout, jobs: args.jobs };
+    Ok(Campaign {
+        subjects,
+        targets,
+        dialect,
+        seeds,
+        options: check.checker(),
+        threads: check.threads(),
+        deadline: Instant::now(),
+    })
+}
+
+/// The causes of the findings of these passes at or below `folders`.
+fn causes(folders: &[PathBuf], passes: &[&str]) -> Result<BTreeSet<String>> {
+    let mut causes = BTreeSet::new();
+    for folder in findings::walk(folders)?.into_iter().filter(|folder| Finding::is_in(folder)) {
+        let finding = Finding::read(&folder)?;
+        if passes.contains(&finding.case.pass.as_str()) {
+            causes.insert(campaign::cause_of(&finding).with_context(|| folder.display().to_string())?);
+            let aliases = finding.case.extra.get("same_cause").and_then(toml::Value::as_array);
+            causes.extend(aliases.into_iter().flatten().filter_map(|key| Some(key.as_str()?.to_owned())));
+        }
+    }
+    Ok(causes)
+}
+
+fn keep(args: &Args, trial: Trial) -> Result<()> {
+    let folder = findings::save(&args.out, campaign::finding(&trial))?.display().to_string();
+    let line = if args.json {
+        let report = gcn_tv_checker::Report::new(trial.verdict, Duration::ZERO);
+        serde_json::to_string(&Record::new(&folder, trial.run, report))?
+    } else {
+        let (target, size) = (trial.run.before.target, trial.run.before.insts().count());
+        printable(&format!("{folder}: {target}, {size} instructions: {}", trial.cause()))
+    };
+    Ok(writeln!(std::io::stdout(), "{line}")?)
+}
+
+fn summarize(campaign: &Campaign, state: &State, new: usize) -> Result<()> {
+    let mut out = std::io::stderr().lock();
+    for subject in &campaign.subjects {
+        let mut tally = Tally::new();
+        for (verdict, count) in
+            state.summary.counts.get(subject.name()).into_iter().flat_map(|it| it.values()).flatten()
+        {
+            *tally.entry(verdict.clone()).or_default() += count;
+        }
+        let counts: Vec<_> = tally.iter().map(|(verdict, count)| format!(", {count} {verdict}")).collect();
+        writeln!(out, "{}: {} functions{}", subject.name(), tally.values().sum::<u64>(), counts.concat())?;
+        let idle = subject.idle_rules();
+        if !idle.is_empty() {
+            writeln!(out, "  rules that did not fire in this run: {}", idle.join(", "))?;
+        }
+    }
+    Ok(writeln!(out, "{} kinds of rewrite; {new} findings that are not known", state.rewrites.len())?)
+}

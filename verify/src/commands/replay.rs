@@ -1,0 +1,176 @@
+//! `gcn-tv replay`
+
+use std::io::Write;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use gcn_tv_checker::{Finding, Options, Verdict};
+use gcn_tv_mir::Function;
+use serde::Serialize;
+
+use crate::campaign::Subject;
+use crate::exit::Exit;
+use crate::findings::{self, Details};
+use crate::jobs::{self, Event, Job};
+use crate::llc::Llc;
+use crate::options::{CheckOptions, seconds};
+use crate::record::PassRun;
+use crate::reporter::{print_error, printable};
+
+/// Run stored findings again
+#[derive(clap::Args)]
+#[command(after_help = "\
+Each case's stored outputs are checked again, and gcn-tv's own pass must get its input right. With --llc, so must an llc
+whose release the case lists in `right_in`.
+
+Examples:
+  gcn-tv replay ci/crashers
+  gcn-tv replay campaign --llc build/bin/llc    which of them has my patch fixed?
+
+It exits 1 on a regression, and 0 if all is as the cases expect or has been fixed.")]
+pub struct Args {
+    /// Folders that hold findings, at any depth
+    #[arg(required = true, value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// Also run this llc; may be repeated
+    #[arg(long, value_name = "PATH")]
+    llc: Vec<PathBuf>,
+    /// The time limit for each check
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+    timeout: Duration,
+    /// The number of threads [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZero<u16>>,
+    /// Print one JSON object a line for each check
+    #[arg(long)]
+    json: bool,
+}
+
+/// How a verdict compares with what the case expects.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Standing {
+    Expected,
+    /// It was wrong, and is right now.
+    Fixed,
+    Regression,
+    /// The case says nothing of this release, or the verdict settles nothing.
+    Open,
+}
+
+/// One check of one case.
+#[derive(Serialize)]
+struct Line {
+    file: String,
+    function: String,
+    pass: String,
+    /// Whose output was checked: `wrong.mir`, `right.mir`, `gcn-tv` or `llc VERSION`.
+    output: String,
+    standing: Standing,
+    #[serde(flatten)]
+    report: gcn_tv_checker::Report,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let llcs: Vec<_> = args.llc.iter().map(|path| Llc::find(Some(path))).collect::<Result<_>>()?;
+    let cases: Vec<_> = findings::walk(&args.folders)?.into_iter().filter(|folder| Finding::is_in(folder)).collect();
+    ensure!(!cases.is_empty(), "no finding is in {}", args.folders[0].display());
+    let check = CheckOptions { function: Vec::new(), timeout: args.timeout, jobs: args.jobs };
+    let (options, llcs) = (&check.checker(), &llcs);
+    let job = |folder: PathBuf| -> Vec<Job<_>> {
+        vec![Box::new(move || replay(&folder, llcs, options).with_context(|| folder.display().to_string()))]
+    };
+    let (mut exit, mut printed, mut standings) = (Exit::Right, Ok(()), Vec::new());
+    jobs::in_order(check.threads(), cases.iter().cloned(), job, |event| match event {
+        Event::Result(Ok(lines)) => {
+            standings.extend(lines.iter().map(|line| line.standing));
+            printed = std::mem::replace(&mut printed, Ok(())).and_then(|()| print(&lines, args.json));
+        }
+        Event::Result(Err(error)) => {
+            print_error(&error);
+            exit = Exit::Error;
+        }
+        Event::UnitDone => {}
+    });
+    printed?;
+    let count = |wanted| standings.iter().filter(|&&standing| standing == wanted).count();
+    let (regressions, fixed) = (count(Standing::Regression), count(Standing::Fixed));
+    writeln!(std::io::stderr(), "{} cases: {regressions} regressions, {fixed} fixed", cases.len())?;
+    Ok(exit.max(if regressions > 0 { Exit::Wrong } else { Exit::Right }))
+}
+
+fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<Vec<Line>> {
+    let finding = Finding::read(folder)?;
+    let (case, (before, wrong)) = (&finding.case, finding.functions()?);
+    let mut lines = Vec::new();
+    let mut add = |output: &str, run: PassRun, judge: &dyn Fn(&Verdict) -> Standing| {
+        let report = run.check(options);
+        let (file, function, pass) = (folder.display().to_string(), run.before.name.clone(), case.pass.clone());
+        lines.push(Line { file, function, pass, output: output.into(), standing: judge(&report.verdict), report });
+    };
+    let required = |holds| if holds { Standing::Expected } else { Standing::Regression };
+    let stored = |before: Function, after: Function| PassRun {
+        pass: None,
+        instance: 0,
+        before: before.into(),
+        after: Ok(after.into()),
+        llc: None,
+    };
+    let read = |text: &str, release| Function::parse(text, &case.read_options(release));
+    if let Some(wrong) = wrong {
+        add("wrong.mir", stored(before.clone(), wrong), &|verdict| required(verdict.is_wrong()));
+    }
+    if let Some(right) = &finding.right {
+        let pair = stored(read(&finding.before, case.right_from)?, read(right, case.right_from).context("right.mir")?);
+        add("right.mir", pair, &|verdict| required(verdict.is_right()));
+    }
+    if let Ok(ours) = Subject::new(&case.pass, None, options.time_limit)
+        && let Ok(run) = ours.run(vec![before.clone()])?.remove(0)
+    {
+        add("gcn-tv", run, &|verdict| required(!verdict.is_wrong()));
+    }
+    for llc in llcs {
+        let release = llc.dialect().0;
+        let lists =
+            |key| case.extra.get(key).and_then(toml::Value::as_array).map(|list| list.contains(&release.into()));
+        let was_wrong = lists("wrong_in").unwrap_or(case.wrong_from == Some(release) && finding.llc().is_some());
+        let mut before = read(&finding.before, Some(release))?;
+        before.renumber();
+        let subject = Subject::new(&case.pass, Some(llc), options.time_limit)?;
+        let listed = was_wrong || lists("right_in") == Some(true);
+        // A release that the case does not list may lack its pass, its target or its opcodes.
+        let run = match subject.run(vec![before]).and_then(|mut runs| runs.remove(0).map_err(anyhow::Error::msg)) {
+            Ok(run) if listed || run.after.is_ok() || !subject.rejects(&run.before)? => run,
+            Err(error) if listed => return Err(error),
+            _ => continue,
+        };
+        add(&format!("llc {}", llc.version()), run, &|verdict| match (was_wrong, verdict.is_wrong()) {
+            _ if !listed => Standing::Open,
+            (true, false) if verdict.is_right() => Standing::Fixed,
+            (true, false) => Standing::Open,
+            (was, is) => required(was == is),
+        });
+    }
+    Ok(lines)
+}
+
+fn print(lines: &[Line], json: bool) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    if json {
+        return lines.iter().try_for_each(|line| Ok(writeln!(out, "{}", serde_json::to_string(line)?)?));
+    }
+    let describe = |line: &Line| {
+        let note = match line.standing {
+            Standing::Fixed => " (fixed)",
+            Standing::Regression => " (REGRESSION)",
+            Standing::Expected | Standing::Open => "",
+        };
+        format!("{} {}{note}", line.output, line.report.verdict.name())
+    };
+    if let Some(first) = lines.first() {
+        writeln!(out, "{}: {}", printable(&first.file), lines.iter().map(describe).collect::<Vec<_>>().join(", "))?;
+    }
+    Ok(())
+}
