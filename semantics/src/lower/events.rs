@@ -23,7 +23,9 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         "S_NOP" | "V_NOP" | "S_CLAUSE" | "S_DELAY_ALU" | "S_INST_PREFETCH" | "S_VERSION" | "IGLP_OPT" => {}
         "ADJCALLSTACKUP" | "ADJCALLSTACKDOWN" | "SI_MASKED_UNREACHABLE" | "SCHED_BARRIER" | "SCHED_GROUP_BARRIER" => {}
         _ if starts(&["S_WAIT"]) => {}
-        "SI_PC_ADD_REL_OFFSET" | "S_GETPC_B64" | "GET_GROUPSTATICSIZE" => {
+        "SI_PC_ADD_REL_OFFSET" | "S_GETPC_B64" | "GET_GROUPSTATICSIZE" | "S_GETREG_B32"
+            if opcode.effects.is_empty() =>
+        {
             let mut call = Call::for_core(cx);
             call.explicit(|_| true);
             cx.write(cx.result_at(0), cx.given(Given::Named(call.name.into())));

@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use gcn_tv_mir::{Effects, Encoding, Operand, PhysReg, RegOperand, Role, ValueType};
+use gcn_tv_mir::{Effects, Encoding, Opcode, Operand, PhysReg, RegOperand, Role, ValueType};
 
 use super::bits::Bits;
 use super::context::{Context, Results};
@@ -136,14 +136,23 @@ impl<'a> Context<'a> {
     }
 }
 
+/// Whether an opcode depends on a register that none of its sources names.
+pub(super) fn reads_unlisted(opcode: Opcode) -> bool {
+    opcode.operation.contains("MOVREL") || opcode.operation == "V_PK_FMAC_F16"
+}
+
 /// An opcode that the table says only computes: lane by lane, or on scalars alone.
 pub(super) fn shaped(cx: Context) -> Option<()> {
     let opcode = cx.inst.opcode;
     let steers = opcode.implicit_defs.iter().any(|&reg| reg == PhysReg::EXEC || reg == PhysReg::MODE);
-    if !(opcode.effects - Effects::EARLY_CLOBBER).is_empty() || steers || opcode.operation.contains("MOVREL") {
+    // Interpolation loads the attributes of the lane's primitive, which no shader stores to.
+    let interpolates = opcode.operation.starts_with("V_INTERP");
+    let harmless = if interpolates { Effects::EARLY_CLOBBER | Effects::LOADS } else { Effects::EARLY_CLOBBER };
+    if !harmless.contains(opcode.effects) || steers || reads_unlisted(opcode) {
         return None;
     }
     let mut call = Call::for_core(cx);
+    call.args.extend(interpolates.then(|| cx.lane()));
     call.explicit(|_| true);
     call.implied();
     let writes_scalar = !opcode.implicit_defs.is_empty()

@@ -71,24 +71,31 @@ fn place_control_flow(insts: &[Inst], items: &mut Vec<Item>) {
     while let Some(&item) = items.get(index) {
         index += 1;
         let Item::Inst(at) = item else { continue };
-        let after_mask = |items: &[Item]| {
+        let operation = insts[at].opcode.operation;
+        if matches!(operation, "SI_END_CF" | "SI_ELSE") {
             let mask = first_register(&insts[at], false);
             let defines =
                 |at: usize| insts[at].regs().any(|operand| operand.is_def() && overlap(Some(operand.reg), mask));
-            items
-                .iter()
-                .rposition(|&item| matches!(item, Item::Inst(at) | Item::PhiResult(at) if defines(at)))
-                .map(|at| at + 1)
-        };
-        let operation = insts[at].opcode.operation;
-        match operation {
-            "SI_END_CF" if after_mask(&items[top..index - 1]).is_some() => top = index,
-            "SI_END_CF" => items[top..index].rotate_right(1),
-            "SI_ELSE" => {
-                items.insert(top + after_mask(&items[top..index - 1]).unwrap_or(0), Item::Restore(at));
+            let is_definition = |item: &Item| matches!(*item, Item::Inst(at) | Item::PhiResult(at) if defines(at));
+            let definition = items[top..index - 1].iter().rposition(is_definition).map(|found| top + found);
+            let earliest = match definition {
+                None => top,
+                // Instruction selection may put other code first, but the mask of a `PHI` is ready before any of it.
+                Some(phi) if matches!(items[phi], Item::PhiResult(_)) => {
+                    items[top..=phi].rotate_right(1);
+                    top + 1
+                }
+                Some(_) if operation == "SI_END_CF" => index - 1,
+                Some(definition) => definition + 1,
+            };
+            if operation == "SI_ELSE" {
+                items.insert(earliest, Item::Restore(at));
                 index += 1;
+            } else {
+                items[earliest..index].rotate_right(1);
+                // The block is split after a mask of its own.
+                top = definition.map_or(top, |_| earliest + 1);
             }
-            _ => {}
         }
         if matches!(operation, "SI_IF" | "SI_ELSE" | "SI_LOOP") {
             let leaves = |item: &Item| matches!(*item, Item::Inst(at) if insts[at].opcode.effects.contains(Effects::NO_FALL_THROUGH));

@@ -11,6 +11,8 @@ use crate::lower::real::Real;
 const FLOAT_RELATIONS: [&str; 16] =
     ["F", "LT", "EQ", "LE", "GT", "LG", "GE", "O", "U", "NGE", "NLG", "NGT", "NLE", "NEQ", "NLT", "TRU"];
 
+pub(super) const GREATER_OR_EQUAL: u8 = 6;
+
 /// `name` has the relation as its stem.
 pub(super) fn compare<'a>(x: Sources<'a>, name: Typed) -> Option<Bits<'a>> {
     let Some(format) = name.format() else {
@@ -47,7 +49,7 @@ pub(in crate::lower) fn float_relation<'a>(a: Real<'a>, b: Real<'a>, relation: u
         3 => a.less(b) | a.equals(b),
         4 => b.less(a),
         5 => a.less(b) | b.less(a),
-        6 => b.less(a) | b.equals(a),
+        GREATER_OR_EQUAL => b.less(a) | b.equals(a),
         7 => a.is_number() & b.is_number(),
         _ => !float_relation(a, b, !relation & 7),
     }

@@ -4,6 +4,7 @@ use gcn_tv_mir::Generation;
 use gcn_tv_mir::Role::{self, Imm, Src0, Src1, Src2};
 
 use super::Typed;
+use super::compare::{GREATER_OR_EQUAL, float_relation};
 use super::results::Outcome;
 use super::sources::{OP_SEL, OP_SEL_HI, Sources, signed};
 use crate::float::{FloatFunction, Format, mode};
@@ -80,6 +81,8 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
             return Some(b().bits.above(a().bits).into());
         }
 
+        "CUBEID" | "CUBESC" | "CUBETC" | "CUBEMA" => cube(name.stem, a(), b(), c()),
+
         "RCP" | "RCP_IFLAG" => approximate(Approximation::Reciprocal),
         "RSQ" => approximate(Approximation::ReciprocalRoot),
         "SQRT" => approximate(Approximation::Root),
@@ -140,6 +143,24 @@ fn extreme<'a>(cx: Context<'a>, function: FloatFunction, a: Real<'a>, b: Real<'a
 
 fn propagating_nans<'a>(result: Real<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
     result.with_bits((a.is_number() & b.is_number()).select(result.bits, (a + b).bits))
+}
+
+/// The face of a cube map that a direction points at, the coordinates on it, or twice the direction's largest component.
+fn cube<'a>(stem: &str, x: Real<'a>, y: Real<'a>, z: Real<'a>) -> Real<'a> {
+    let signed = |axis: Real<'a>, negative: Real<'a>, other: Real<'a>| {
+        axis.less(x.number(0.0)).select(negative.bits, other.bits)
+    };
+    let face = |axis, first: f64| signed(axis, x.number(first + 1.0), x.number(first));
+    let [on_x, on_y, on_z] = match stem {
+        "CUBEID" => [face(x, 0.0), face(y, 2.0), face(z, 4.0)],
+        "CUBESC" => [signed(x, z, -z), x.bits, signed(z, -x, x)],
+        "CUBETC" => [(-y).bits, signed(y, -z, z), (-y).bits],
+        _ => [x.bits, y.bits, z.bits],
+    };
+    let reaches = |a: Real<'a>, b: Real<'a>| float_relation(a.abs(), b.abs(), GREATER_OR_EQUAL);
+    let chosen = x.with_bits((reaches(z, x) & reaches(z, y)).select(on_z, reaches(y, x).select(on_y, on_x)));
+    // As a product, the result is flushed and its NaNs are free, like that of any other operation.
+    chosen * x.number(if stem == "CUBEMA" { 2.0 } else { 1.0 })
 }
 
 /// An f32, or with `op_sel_hi` the f16 in the half that `op_sel` picks.

@@ -190,8 +190,9 @@ impl<'a> Sum<'a> {
     }
 }
 
+/// A DPP instruction promises nothing: it took its flags from one that ran on other lanes.
 fn promise<'a>(cx: Context<'a>, flag: InstFlags, holds: impl FnOnce() -> Bits<'a>) {
-    if cx.inst.flags.contains(flag) {
+    if cx.inst.flags.contains(flag) && !cx.has(Role::DppCtrl) {
         let lanes = if cx.inst.opcode.encoding == Encoding::Scalar { cx.always() } else { cx.active() };
         cx.assume(holds(), lanes, Assumption::IntegerFlags);
     }

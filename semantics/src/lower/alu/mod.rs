@@ -22,7 +22,7 @@ use self::sources::Sources;
 use super::bits::Bits;
 use super::context::Context;
 use super::lanes;
-use super::opaque::Call;
+use super::opaque::{self, Call};
 use crate::float::Format;
 use crate::program::Nature;
 
@@ -129,7 +129,8 @@ pub(super) fn shaped(cx: Context) -> Option<()> {
     let is_ordinary = opcode.implicit_uses.iter().all(|&reg| reg == PhysReg::EXEC || reg == PhysReg::MODE)
         && opcode.implicit_defs.is_empty()
         && opcode.results == 1
-        && result.ty != ValueType::LaneMask;
+        && result.ty != ValueType::LaneMask
+        && !opaque::reads_unlisted(opcode);
     if !(opcode.is_vector_alu() && is_narrow && is_lane_wise && is_ordinary) {
         return None;
     }

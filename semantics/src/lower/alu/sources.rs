@@ -81,6 +81,8 @@ impl<'a> Sources<'a> {
     pub(super) fn whole(self, role: Role, width: u8) -> Bits<'a> {
         match self.route {
             Some((moved, route)) if moved == role => route.fetch(self.cx, role, width),
+            // LLVM lists no accumulator for `V_PK_FMAC_F16`.
+            _ if role == Role::Src2 && self.half.is_some() && !self.cx.has(role) => self.cx.source(Role::Dst, width),
             _ => self.cx.source(role, width),
         }
     }

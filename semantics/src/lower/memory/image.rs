@@ -1,4 +1,4 @@
-//! Loads that go through the texture unit: images, and buffers in a format that is not modelled.
+//! Loads that go through the texture unit: images, and buffers with a format or a status that is not modelled.
 //!
 //! Each channel is a load from an address that is an arbitrary function of the descriptors, the coordinates and the
 //! channel. So equal requests give equal values until something stores to global memory, and nothing else is known. The
@@ -6,7 +6,7 @@
 
 use gcn_tv_mir::{Addressing, Effects, Feature, Role};
 
-use super::{Location, buffer};
+use super::{Location, Transfer, buffer};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::opaque::Call;
@@ -39,8 +39,12 @@ pub(super) fn lower(cx: Context) -> Option<()> {
 
 /// A buffer load whose name ends in `name`, unless it keeps a half of its result.
 pub(super) fn formatted_load(cx: Context, name: &str) -> Option<()> {
-    let letters = name.strip_prefix("FORMAT_")?.split('_').find(|word| word.starts_with('X'))?;
-    if !cx.has(Role::Dst) || cx.has(Role::Old) || cx.inst.opcode.addressing == Addressing::Address64 {
+    let count = match name.strip_prefix("FORMAT_") {
+        Some(rest) => rest.split('_').find(|word| word.starts_with('X'))?.len() as u32,
+        None => Transfer::parse(name.strip_suffix("_TFE").unwrap_or(name))?.count.into(),
+    };
+    let is_scratch = cx.register(Role::Resource).lies_in(cx.function().abi.scratch_resource);
+    if !cx.has(Role::Dst) || cx.has(Role::Old) || is_scratch || cx.inst.opcode.addressing == Addressing::Address64 {
         return None;
     }
     let (is_half, has_status) = (name.contains("D16"), name.contains("TFE") || cx.field(Role::Tfe) != 0);
@@ -49,7 +53,7 @@ pub(super) fn formatted_load(cx: Context, name: &str) -> Option<()> {
     call.name += &format!(" {:?}", cx.inst.opcode.addressing);
     call.args.extend([index, offset]);
     call.explicit(|role| !matches!(role, Role::VAddr | Role::CachePolicy));
-    fetch(cx, call, &(0..letters.len() as u32).collect::<Vec<_>>(), is_half, has_status, Nature::Unmodelled);
+    fetch(cx, call, &(0..count).collect::<Vec<_>>(), is_half, has_status, Nature::Unmodelled);
     Some(())
 }
 
