@@ -1,4 +1,5 @@
-//! The dominator tree, by the iteration of Cooper, Harvey and Kennedy. Unreachable blocks are in no relation.
+//! The dominator tree: in one sweep if the graph is reducible, else by the iteration of Cooper, Harvey and Kennedy.
+//! Unreachable blocks are in no relation.
 
 use gcn_tv_mir::{BlockId, Cfg, Function};
 
@@ -25,10 +26,22 @@ impl Dominators {
             places.sort_unstable_by(|a, b| b.cmp(a));
             places
         });
-        let parents = immediate_dominators(&predecessors.collect::<Vec<_>>());
+        let predecessors: Vec<_> = predecessors.collect();
         let mut tree = Forest::default();
-        for (index, parent) in parents.into_iter().enumerate() {
-            tree.add(parent.filter(|_| index > 0));
+        for (node, from) in predecessors.iter().enumerate() {
+            let above = from.iter().copied().filter(|&from| from < node);
+            tree.add(above.reduce(|a, b| tree.common_ancestor(a, b).unwrap_or(0)));
+        }
+        // Forward edges decide alone unless some cycle has a second entry.
+        if !predecessors
+            .iter()
+            .enumerate()
+            .all(|(node, from)| from.iter().all(|&from| from < node || tree.contains(node, from)))
+        {
+            tree = Forest::default();
+            for (node, parent) in immediate_dominators(&predecessors).into_iter().enumerate() {
+                tree.add(parent.filter(|_| node > 0));
+            }
         }
         Self { order, place, tree }
     }

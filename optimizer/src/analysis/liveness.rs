@@ -29,16 +29,25 @@ pub(crate) fn needs_value(reg: &RegOperand) -> bool {
         && (!reg.is_def() || reg.sub.is_some())
 }
 
+/// Which registers are followed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    All,
+    Physical,
+}
+
 /// What an instruction other than a `PHI` reads.
-fn reads<'a>(editor: &'a Editor, inst: &'a Inst) -> impl Iterator<Item = Variable> + 'a {
-    let virtuals = inst.regs().filter(|reg| needs_value(reg)).filter_map(|reg| reg.reg.as_virtual());
+fn reads<'a>(editor: &'a Editor, inst: &'a Inst, scope: Scope) -> impl Iterator<Item = Variable> + 'a {
+    let virtuals =
+        inst.regs().filter(move |reg| scope == Scope::All && needs_value(reg)).filter_map(|reg| reg.reg.as_virtual());
     let physicals = physical_reads(inst, editor.target()).filter(|&reg| !editor.function.is_reserved(reg));
     let counts = !is_phi(inst) && !is_annotation(inst);
     virtuals.map(Variable::Virtual).chain(physicals.flat_map(halves)).filter(move |_| counts)
 }
 
-fn writes<'a>(editor: &'a Editor, inst: &'a Inst) -> impl Iterator<Item = Variable> + 'a {
-    let virtuals = inst.regs().filter(|reg| reg.is_def()).filter_map(|reg| reg.reg.as_virtual());
+fn writes<'a>(editor: &'a Editor, inst: &'a Inst, scope: Scope) -> impl Iterator<Item = Variable> + 'a {
+    let virtuals =
+        inst.regs().filter(move |reg| scope == Scope::All && reg.is_def()).filter_map(|reg| reg.reg.as_virtual());
     virtuals.map(Variable::Virtual).chain(physical_writes(inst, editor.target()).flat_map(halves))
 }
 
@@ -57,17 +66,27 @@ enum Event {
 
 /// The variables that are live at the ends of each block, sorted.
 pub(crate) struct Liveness {
+    scope: Scope,
     live_in: Vec<Vec<Variable>>,
     live_out: Vec<Vec<Variable>>,
 }
 
 impl Liveness {
     pub fn new(editor: &Editor, cfg: &Cfg) -> Self {
+        Self::of(editor, cfg, Scope::All)
+    }
+
+    /// Follows physical registers alone, which is much less work. No virtual register counts as live.
+    pub fn physical(editor: &Editor, cfg: &Cfg) -> Self {
+        Self::of(editor, cfg, Scope::Physical)
+    }
+
+    fn of(editor: &Editor, cfg: &Cfg, scope: Scope) -> Self {
         let count = editor.function.blocks.len();
-        let mut liveness = Self { live_in: vec![Vec::new(); count], live_out: vec![Vec::new(); count] };
+        let mut liveness = Self { scope, live_in: vec![Vec::new(); count], live_out: vec![Vec::new(); count] };
         let mut written = vec![None; count];
         let mut pending = Vec::new();
-        for (variable, event, block) in events(editor) {
+        for (variable, event, block) in events(editor, scope) {
             pending.push((event, block));
             while let Some((event, block)) = pending.pop() {
                 let add =
@@ -116,7 +135,7 @@ impl Liveness {
 
     /// What is live after the block's last instruction, sources of the successors' `PHI`s included.
     pub fn at_end(&self, block: BlockId) -> Live {
-        Live(self.live_out[block.index()].iter().copied().collect())
+        Live(self.live_out[block.index()].iter().copied().collect(), self.scope)
     }
 }
 
@@ -128,7 +147,7 @@ fn any_part(reg: Reg, mut test: impl FnMut(Variable) -> bool) -> bool {
     }
 }
 
-fn events(editor: &Editor) -> Vec<(Variable, Event, BlockId)> {
+fn events(editor: &Editor, scope: Scope) -> Vec<(Variable, Event, BlockId)> {
     let mut events = Vec::new();
     for &block in &editor.function.layout {
         let listed = editor.function[block].live_ins.iter().flat_map(|&reg| halves(reg));
@@ -137,13 +156,13 @@ fn events(editor: &Editor) -> Vec<(Variable, Event, BlockId)> {
         let mut written = FxHashSet::default();
         for bundle in bundles(editor, &ids) {
             let exposed =
-                bundle.iter().flat_map(|&id| reads(editor, &editor[id])).filter(|read| !written.contains(read));
+                bundle.iter().flat_map(|&id| reads(editor, &editor[id], scope)).filter(|read| !written.contains(read));
             events.extend(exposed.map(|variable| (variable, Event::NeededAtStart, block)));
             let first_writes =
-                bundle.iter().flat_map(|&id| writes(editor, &editor[id])).filter(|&it| written.insert(it));
+                bundle.iter().flat_map(|&id| writes(editor, &editor[id], scope)).filter(|&it| written.insert(it));
             events.extend(first_writes.map(|variable| (variable, Event::Written, block)));
         }
-        for &phi in ids.iter().filter(|&&id| is_phi(&editor[id])) {
+        for &phi in ids.iter().filter(|&&id| scope == Scope::All && is_phi(&editor[id])) {
             for site in (1..editor[phi].operands.len()).map(|operand| phi.site(operand)) {
                 let source = editor[site].as_reg().filter(|reg| needs_value(reg)).and_then(|reg| reg.reg.as_virtual());
                 let edge = source.zip(phi_predecessor(editor, site));
@@ -151,12 +170,15 @@ fn events(editor: &Editor) -> Vec<(Variable, Event, BlockId)> {
             }
         }
     }
+    // Most values never leave their block.
+    let needed: FxHashSet<_> = events.iter().filter(|event| event.1 != Event::Written).map(|event| event.0).collect();
+    events.retain(|event| needed.contains(&event.0));
     events.sort_unstable();
     events
 }
 
 /// What is live at one place, as a walk goes backwards through a block.
-pub(crate) struct Live(FxHashSet<Variable>);
+pub(crate) struct Live(FxHashSet<Variable>, Scope);
 
 impl Live {
     /// Whether any part of the register is live.
@@ -166,15 +188,22 @@ impl Live {
             || reg.as_physical().is_some_and(|reg| editor.function.is_reserved(reg))
     }
 
+    pub fn add(&mut self, reg: Reg) {
+        self.0.extend(reg.as_virtual().map(Variable::Virtual));
+        self.0.extend(reg.as_physical().into_iter().flat_map(halves));
+    }
+
     /// Steps back over the writes of an instruction or a bundle. What is left lives through it.
     pub fn undo_writes(&mut self, editor: &Editor, bundle: &[InstId]) {
-        for variable in bundle.iter().flat_map(|&id| writes(editor, &editor[id])) {
+        let scope = self.1;
+        for variable in bundle.iter().flat_map(|&id| writes(editor, &editor[id], scope)) {
             self.0.remove(&variable);
         }
     }
 
     /// Steps back over the reads of an instruction or a bundle, after [`Self::undo_writes`].
     pub fn add_reads(&mut self, editor: &Editor, bundle: &[InstId]) {
-        self.0.extend(bundle.iter().flat_map(|&id| reads(editor, &editor[id])));
+        let scope = self.1;
+        self.0.extend(bundle.iter().flat_map(|&id| reads(editor, &editor[id], scope)));
     }
 }

@@ -46,6 +46,7 @@ fn run(editor: &mut Editor) {
     let lanes = Lanes::new(editor);
     let mut walk = Walk {
         needed_writes: needed_physical_writes(editor, &lanes),
+        kept_down_to: FxHashMap::default(),
         ever_written: ever_written(editor),
         available: FxHashMap::default(),
         writers: Writers::default(),
@@ -83,7 +84,7 @@ fn is_candidate(editor: &Editor, id: InstId) -> bool {
 
 /// The instructions that write a physical register that is read later.
 fn needed_physical_writes(editor: &Editor, lanes: &Lanes) -> FxHashSet<InstId> {
-    let liveness = Liveness::new(editor, &lanes.flow.cfg);
+    let liveness = Liveness::physical(editor, &lanes.flow.cfg);
     let mut needed = FxHashSet::default();
     for &block in lanes.flow.dominators.order() {
         let mut live = liveness.at_end(block);
@@ -149,6 +150,8 @@ type Key = (Expression, SmallVec<[Writer; 2]>);
 struct Walk {
     lanes: Lanes,
     needed_writes: FxHashSet<InstId>,
+    /// For an instruction whose physical results were reused, how far down they are known to be live.
+    kept_down_to: FxHashMap<InstId, InstId>,
     ever_written: (Vec<PhysReg>, bool),
     available: FxHashMap<Key, SmallVec<[InstId; 2]>>,
     writers: Writers,
@@ -177,7 +180,8 @@ impl Walk {
                 editor.fired(rule);
                 if self.needed_writes.contains(&id) {
                     self.needed_writes.insert(kept);
-                    keep_physical_results(editor, kept, id);
+                    let done = editor.prev(id).and_then(|reached| self.kept_down_to.insert(kept, reached));
+                    keep_physical_results(editor, kept, id, done.unwrap_or(kept));
                 }
                 merge(editor, kept, id);
             }
@@ -270,7 +274,7 @@ impl Walk {
                 continue;
             }
             editor.set_class(source, class);
-            editor.edit_reg(site, |reg| reg.reg = source.into());
+            editor.edit_reg(site, |reg| (reg.reg, reg.flags) = (source.into(), reg.flags - RegFlags::KILLED));
             editor.clear_kills(source);
             if editor.uses(copied).is_empty() {
                 editor.replace_uses(copied, source);
@@ -307,8 +311,8 @@ fn pays(editor: &Editor, earlier: InstId, id: InstId) -> bool {
     })
 }
 
-/// Makes the physical results of `kept` live down to `dropped`.
-fn keep_physical_results(editor: &mut Editor, kept: InstId, dropped: InstId) {
+/// Makes the physical results of `kept` live down to `dropped`. As far as `done` they already are.
+fn keep_physical_results(editor: &mut Editor, kept: InstId, dropped: InstId, done: InstId) {
     let written: SmallVec<[PhysReg; 2]> = physical_writes(&editor[dropped], editor.target()).collect();
     let (from, to) = (editor.block_of(kept), editor.block_of(dropped));
     if from != to && !editor.function[to].live_ins.contains(&PhysReg::SCC) {
@@ -317,7 +321,7 @@ fn keep_physical_results(editor: &mut Editor, kept: InstId, dropped: InstId) {
     let above = std::iter::successors(editor.last(from).filter(|_| from != to), |&id| editor.prev(id));
     let mut stale = Vec::new();
     let mut unread = written.clone();
-    for id in editor.before(dropped).chain(above).take_while(|&id| id != kept) {
+    for id in editor.before(dropped).chain(above).take_while(|&id| id != kept && id != done) {
         for (site, operand) in reg_sites(editor, id).filter(|(_, reg)| !reg.is_def() && !reg.is_undef()) {
             let Some(reg) = operand.reg.as_physical().filter(|reg| written.iter().any(|it| it.overlaps(*reg))) else {
                 continue;

@@ -85,7 +85,7 @@ impl PhysicalFlow {
         let target = editor.target();
         let tracked = |reg: &PhysReg| !editor.function.is_reserved(*reg);
         let mut flow = Self::default();
-        let liveness = Liveness::new(editor, &Cfg::new(editor.function));
+        let liveness = Liveness::physical(editor, &Cfg::new(editor.function));
         for &block in &editor.function.layout {
             let mut writers = FxHashMap::default();
             for id in editor.insts(block).filter(|&id| !is_annotation(&editor[id])) {

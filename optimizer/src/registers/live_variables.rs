@@ -4,7 +4,6 @@
 //! for sub- and super-registers. A bundle reads all its sources before it writes, and its head carries the flags.
 
 use gcn_tv_mir::{Cfg, Reg, RegFlags};
-use smallvec::SmallVec;
 
 use super::{in_any_form, reg_sites};
 use crate::Rule;
@@ -84,21 +83,17 @@ fn corrections(editor: &Editor) -> Vec<Correction> {
             for (site, reg) in operands().filter(|(_, reg)| reg.is_def()) {
                 correct(site, RegFlags::DEAD, carries_flags(site) && !live.has(editor, reg.reg));
             }
-            let partly_written =
-                |reg: Reg| operands().any(|(_, def)| def.is_def() && def.reg == reg && needs_value(&def));
             live.undo_writes(editor, bundle);
-            let mut killed: SmallVec<[Reg; 4]> = SmallVec::new();
+            // The other parts of a register that is written in part live through the instruction.
+            operands().filter(|(_, reg)| reg.is_def() && needs_value(reg)).for_each(|(_, reg)| live.add(reg.reg));
             for (site, reg) in operands().filter(|(_, reg)| !reg.is_def()) {
                 let tied =
                     reg.reg.as_physical().is_some() && super::two_address::tied_result(head, site.operand).is_some();
-                let last = carries_flags(site)
-                    && !is_phi(head)
-                    && needs_value(&reg)
-                    && !tied
-                    && !live.has(editor, reg.reg)
-                    && !killed.contains(&reg.reg)
-                    && !partly_written(reg.reg);
-                killed.extend(last.then_some(reg.reg));
+                let last =
+                    carries_flags(site) && !is_phi(head) && needs_value(&reg) && !tied && !live.has(editor, reg.reg);
+                if last {
+                    live.add(reg.reg);
+                }
                 correct(site, RegFlags::KILLED, last);
             }
             live.add_reads(editor, bundle);

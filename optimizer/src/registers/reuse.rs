@@ -184,6 +184,8 @@ pub(super) fn merge(editor: &mut Editor, kept: InstId, dropped: InstId) {
         if let Some(class) = common_class(editor, kept, dropped) {
             editor.set_class(kept, class);
         }
+        // Marks that came along would make each merge look at all uses so far.
+        editor.clear_kills(dropped);
         editor.replace_uses(dropped, kept);
     }
     editor.remove(dropped);

@@ -13,7 +13,7 @@ use crate::Rule;
 use crate::analysis::effects::{reads_inactive_lanes, writes_exec};
 use crate::analysis::exec::{Mask, branch_target, names_exec, origin, phi_predecessor};
 use crate::analysis::{ExecRegions, Flow, Liveness};
-use crate::editor::{Editor, InstId, Site};
+use crate::editor::{Editor, InstId, Place, Site};
 use crate::pass::{Definition, in_ssa_form};
 
 rules! {
@@ -107,7 +107,7 @@ impl Region {
             [if from == self.entry { RegOperand::read(vreg) } else { undefined }.into(), Operand::Block(from)]
         });
         let phi = build(editor, "PHI", [RegOperand::write(kept).into()].into_iter().chain(incoming));
-        editor.insert(editor.after_phis(self.join), phi);
+        editor.insert(Place::Start(self.join), phi);
         editor.fired(self.rule);
     }
 }
