@@ -73,7 +73,13 @@ def reading_and_printing(bench: Bench) -> list[Row]:
         return [("reading and printing MIR", float(timed(program, *dumps)[1]), "`llc -run-pass=none`", llc_seconds)]
 
 
-ROWS: dict[str, Callable[[Bench], list[Row]]] = {"llc": from_ir, "text": reading_and_printing}
+def interpreter(_: Bench) -> list[Row]:
+    program = build("--package", "gcn-tv-semantics", "--example", "wave_speed") / "examples/wave_speed"
+    rows = [line.split() for line in timed(program)[1].splitlines()]
+    return [(f"the interpreter, {kind} ALU", float(ours), "a native loop", float(native)) for kind, ours, native in rows]
+
+
+ROWS: dict[str, Callable[[Bench], list[Row]]] = {"llc": from_ir, "text": reading_and_printing, "wave": interpreter}
 
 
 def main() -> None:

@@ -6,10 +6,11 @@
 use rustc_hash::FxHashMap;
 
 use super::bits::{Bits, Function};
-use super::executable::{Code, CoreCall, EventCall, Executable, Lanewise, Operation, Transfer};
+use super::executable::{Code, CoreCall, EventCall, Executable, Kernel, Lanewise, Operation, Shortcut, Transfer};
 use super::record::Site;
 use super::storage::{Place, Shape};
-use crate::operator::Operator;
+use crate::float::{Format, mode};
+use crate::operator::{Operator, ones};
 use crate::program::{Access, Cell, EventKind, Given, Node, Op, Part, Program, Slot, Space, Step, Value};
 
 impl<'p> Executable<'p> {
@@ -17,15 +18,26 @@ impl<'p> Executable<'p> {
     pub fn new(program: &'p Program) -> Self {
         let lane = Place { index: 0, shape: Shape::Narrow, width: 32 };
         let words = vec![Bits::default(); Place::ACTIVE.at() + 1];
-        let executable =
-            Self { program, blocks: Vec::new(), slots: Vec::new(), words, rows: 1, givens: Vec::new(), lane };
+        let executable = Self {
+            program,
+            blocks: Vec::new(),
+            slots: Vec::new(),
+            words,
+            rows: 1,
+            constant_rows: Vec::new(),
+            givens: Vec::new(),
+            lane,
+        };
         let mut compiler = Compiler {
             executable,
             constants: FxHashMap::default(),
+            constant_rows: FxHashMap::default(),
             givens: FxHashMap::default(),
             temporaries: Default::default(),
             next_write: vec![NEVER; program.slots.len()],
             notes: Vec::new(),
+            step_start: 0,
+            is_serial: false,
             operations: Vec::new(),
         };
         for slot in &program.slots {
@@ -49,6 +61,7 @@ struct Note {
     place: Place,
     /// The last node that uses it; 0 if none does.
     last_use: u32,
+    uses: u32,
     /// Something depends on it in inactive lanes.
     needs_all_lanes: bool,
     /// It is a condition that no inactive lane meets.
@@ -67,12 +80,17 @@ struct Pool {
 struct Compiler<'p> {
     executable: Executable<'p>,
     constants: FxHashMap<u64, u32>,
+    constant_rows: FxHashMap<u32, u32>,
     givens: FxHashMap<&'p Given, Place>,
     /// By shape.
     temporaries: [Pool; 4],
     /// For each slot, the next node of the step that writes it.
     next_write: Vec<u32>,
     notes: Vec<Note>,
+    /// Where the operations of the step start.
+    step_start: usize,
+    /// The step is an atomic, whose writes are put off.
+    is_serial: bool,
     operations: Vec<Operation<'p>>,
 }
 
@@ -137,11 +155,55 @@ impl<'p> Compiler<'p> {
     }
 
     fn shaped(&mut self, from: Place, shape: Shape) -> Place {
-        if from.shape == shape { from } else { self.copy(from, shape) }
+        match self.constant_in(from) {
+            _ if from.shape == shape => from,
+            Some(value) if shape == Shape::Narrow => {
+                let Executable { rows, constant_rows, .. } = &mut self.executable;
+                let index = *self.constant_rows.entry(value as u32).or_insert_with(|| {
+                    constant_rows.push((*rows as u32, value as u32));
+                    std::mem::replace(rows, *rows + 1) as u32
+                });
+                Place { index, shape, width: from.width }
+            }
+            _ => self.copy(from, shape),
+        }
+    }
+
+    fn constant_in(&self, place: Place) -> Option<u64> {
+        let value = self.executable.words.get(place.at()).filter(|_| place.shape == Shape::Shared)?.value;
+        (self.constants.get(&value) == Some(&place.index)).then_some(value)
+    }
+
+    fn shortcut(&self, kernel: Kernel, to: Place, args: [Place; 3]) -> Operation<'p> {
+        let absent_lanes = !ones(self.executable.program.wave_size as u8);
+        Operation::Shortcut(Shortcut {
+            kernel,
+            to: to.index,
+            args: args.map(|arg| arg.index),
+            replaces: 1,
+            absent_lanes,
+        })
+    }
+
+    /// A shortcut for a lanewise function, if there is one.
+    fn shortcut_for(&self, &Lanewise { function, to, args, active_only }: &Lanewise) -> Option<Operation<'p>> {
+        if !active_only || (function.width, function.source_width) != (32, 32) {
+            return None;
+        }
+        let (kernel, count) = match function.operator {
+            Operator::Float(operator) if operator.format == Format::F32 && operator.source_count() > 1 => {
+                let mode = self.constant_in(args[operator.source_count()]).filter(|mode| mode & mode::ROUNDING == 0)?;
+                let flushes = !mode & (mode::INPUT_DENORMALS | mode::OUTPUT_DENORMALS) != 0;
+                (Kernel::Float { function: operator.function, flushes }, operator.source_count())
+            }
+            Operator::Float(_) => return None,
+            operator => (Kernel::Integer(operator), if args[1] == Place::ZERO { 1 } else { 2 }),
+        };
+        Some(self.shortcut(kernel, to, std::array::from_fn(|index| args[index.min(count - 1)])))
     }
 
     fn step(&mut self, step: &'p Step) -> std::ops::Range<usize> {
-        let start = self.operations.len();
+        (self.step_start, self.is_serial) = (self.operations.len(), false);
         self.temporaries.iter_mut().for_each(|pool| pool.used = 0);
         let writes_exec = self.analyse(&step.nodes);
         let mut serial = None;
@@ -155,6 +217,7 @@ impl<'p> Compiler<'p> {
             if let Op::Event(event) = &node.op
                 && event.kind == EventKind::Atomic
             {
+                self.is_serial = true;
                 serial = Some((self.operations.len(), self.place(event.lanes)));
             }
         }
@@ -164,7 +227,7 @@ impl<'p> Compiler<'p> {
             self.operations.push(Operation::Serial { lanes, body: body.into() });
             self.operations.extend(writes);
         }
-        start..self.operations.len()
+        self.step_start..self.operations.len()
     }
 
     /// Fills in the notes, but for their places. Returns whether the step writes EXEC.
@@ -185,6 +248,7 @@ impl<'p> Compiler<'p> {
             notes.push(Note {
                 place: Place::ZERO,
                 last_use: 0,
+                uses: 0,
                 needs_all_lanes: false,
                 within_active,
                 overwritten: false,
@@ -207,6 +271,7 @@ impl<'p> Compiler<'p> {
             let needs_all_lanes = note.needs_all_lanes || !same_lane || !node.per_lane && node.width > 0;
             for_each_operand(&node.op, |operand| {
                 let operand_note = &mut notes[operand.index()];
+                operand_note.uses += 1;
                 operand_note.last_use = operand_note.last_use.max(index as u32);
                 operand_note.needs_all_lanes |= needs_all_lanes && guard.is_none_or(|guard| guard == operand);
             });
@@ -300,6 +365,7 @@ impl<'p> Compiler<'p> {
 
     fn write(&mut self, cell: Cell, value: Value, lanes: Value) {
         let to = self.executable.slots[cell.slot.index()];
+        let is_only_use = self.notes[value.index()].uses == 1;
         let (value, active_only) = (self.place(value), self.notes[lanes.index()].within_active);
         let halves = match cell.part {
             Part::Whole => None,
@@ -309,8 +375,19 @@ impl<'p> Compiler<'p> {
         let from = halves.map_or(value, |(high, low)| {
             self.apply(Operator::Concat, 32, [high, low, Place::ZERO, Place::ZERO], active_only)
         });
-        let from = self.shaped(from, to.shape);
-        self.operations.push(Operation::Write { slot: cell.slot, to, from, lanes: self.place(lanes) });
+        let (from, lanes) = (self.shaped(from, to.shape), self.place(lanes));
+        if lanes == Place::ACTIVE && to.shape == Shape::Narrow && !self.is_serial {
+            match &mut self.operations[self.step_start..] {
+                // A result that goes straight into its register needs no temporary.
+                [.., Operation::Shortcut(shortcut), Operation::Lanes(lanewise)]
+                    if lanewise.to == from && is_only_use =>
+                {
+                    (shortcut.to, shortcut.replaces) = (to.index, 2);
+                }
+                _ => self.operations.push(self.shortcut(Kernel::Copy, to, [from; 3])),
+            }
+        }
+        self.operations.push(Operation::Write { slot: cell.slot, to, from, lanes });
     }
 
     fn apply(&mut self, operator: Operator, width: u8, mut args: [Place; 4], active_only: bool) -> Place {
@@ -338,7 +415,9 @@ impl<'p> Compiler<'p> {
                     *arg = self.shaped(*arg, if arg.width > 32 { Shape::Wide } else { Shape::Narrow });
                 }
             }
-            Operation::Lanes(Lanewise { function, to, args, active_only })
+            let lanewise = Lanewise { function, to, args, active_only };
+            self.operations.extend(self.shortcut_for(&lanewise));
+            Operation::Lanes(lanewise)
         };
         self.operations.push(operation);
         to

@@ -7,6 +7,8 @@ use gcn_tv_mir::BlockId;
 use super::bits::{Bits, Function};
 use super::record::Site;
 use super::storage::Place;
+use crate::float::FloatFunction;
+use crate::operator::Operator;
 use crate::program::{Assumption, Core, Event, Given, Program, Slot, Space};
 
 /// A program whose operations name their storage directly. Laying it out takes time in proportion to its size.
@@ -20,6 +22,8 @@ pub struct Executable<'p> {
     /// The words before a run, with the constants in place.
     pub(super) words: Vec<Bits>,
     pub(super) rows: usize,
+    /// The rows that hold a constant in each lane.
+    pub(super) constant_rows: Vec<(u32, u32)>,
     /// The words that hold what the surroundings fix.
     pub(super) givens: Vec<(&'p Given, Place)>,
     /// The row of lane indices.
@@ -63,6 +67,8 @@ pub(super) enum Operation<'p> {
     },
     /// A function of each lane's values.
     Lanes(Lanewise),
+    /// Does the work of the next operations in one go, where that is simple.
+    Shortcut(Shortcut),
     /// Draws an undefined value.
     Undefine {
         to: Place,
@@ -129,6 +135,30 @@ pub(super) struct Lanewise {
     pub args: [Place; 4],
     /// Nothing depends on the result in inactive lanes.
     pub active_only: bool,
+}
+
+/// A function of known 32-bit rows that sets the active lanes of a row. Most vector instructions are no more.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shortcut {
+    pub kernel: Kernel,
+    pub to: u32,
+    pub args: [u32; 3],
+    /// The number of operations that it stands for.
+    pub replaces: u8,
+    /// The lanes that the wave lacks, which may be written too.
+    pub absent_lanes: u64,
+}
+
+/// What a [`Shortcut`] computes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kernel {
+    Copy,
+    Integer(Operator),
+    /// Of f32s, rounded to nearest. With `flushes`, the mode flushes some denormals.
+    Float {
+        function: FloatFunction,
+        flushes: bool,
+    },
 }
 
 /// One piece of a load or a store.

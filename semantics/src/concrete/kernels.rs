@@ -5,7 +5,7 @@
 use std::array::from_fn;
 
 use super::bits::Function;
-use super::executable::Lanewise;
+use super::executable::{Kernel, Lanewise, Shortcut};
 use super::storage::{LANES, Place, Row, Shape, Storage};
 use crate::float::{FloatFunction, FloatOperator, Format, mode};
 use crate::operator::{Operator, ones};
@@ -98,8 +98,7 @@ impl Storage {
     fn compute_narrow(&mut self, function: Function, to: Place, args: &[Place; 4]) -> u64 {
         // An absent argument names row 0, which is harmless.
         let (a, b) = (&self.rows[args[0].at()].0, &self.rows[args[1].at()].0);
-        let (width, source_width) = (u32::from(function.width), u32::from(function.source_width));
-        let signed = |bits: u32| (bits << (32 - source_width)) as i32 >> (32 - source_width);
+        let signed = |bits| signed(bits, function.source_width);
         if to.shape == Shape::Mask {
             self.words[to.at()].value = match function.operator {
                 Operator::Equal => mask_where(|i| a[i] == b[i]),
@@ -110,23 +109,8 @@ impl Storage {
             };
             return 0;
         }
-        let keep = ones(function.width) as u32;
-        self.rows[to.at()] = match function.operator {
-            Operator::Not => row(|i| a[i] ^ keep),
-            Operator::And => row(|i| a[i] & b[i]),
-            Operator::Or => row(|i| a[i] | b[i]),
-            Operator::Xor => row(|i| a[i] ^ b[i]),
-            Operator::Add => row(|i| a[i].wrapping_add(b[i]) & keep),
-            Operator::Subtract => row(|i| a[i].wrapping_sub(b[i]) & keep),
-            Operator::Multiply => row(|i| a[i].wrapping_mul(b[i]) & keep),
-            Operator::ShiftLeft => row(|i| a[i].unbounded_shl(b[i]) & keep),
-            Operator::ShiftRight => row(|i| a[i].unbounded_shr(b[i])),
-            Operator::ShiftRightSigned => row(|i| (signed(a[i]) >> b[i].min(31)) as u32 & keep),
-            Operator::Extract(low) => row(|i| a[i] >> low & keep),
-            Operator::Concat => row(|i| a[i] << (width - source_width) | b[i]),
-            Operator::SignExtend => row(|i| signed(a[i]) as u32 & keep),
-            _ => return u64::MAX,
-        };
+        let Some(result) = integer_row(function, a, b) else { return u64::MAX };
+        self.rows[to.at()] = result;
         0
     }
 
@@ -175,51 +159,128 @@ impl Storage {
         from_fn(|lane| u64::from(high[lane]) << 32 | u64::from(low[lane]))
     }
 
-    /// The host's arithmetic gives the result on lanes where neither a NaN nor a flushed denormal is in play.
     #[inline(always)]
     fn compute_float(&mut self, operator: FloatOperator, to: Place, args: &[Place; 4]) -> u64 {
-        use FloatFunction::{Add, Equal, Less, Max, Min, Multiply, MultiplyAdd};
-        if !matches!(
-            (operator.format, operator.function),
-            (Format::F32, Add | Multiply | MultiplyAdd | Min | Max | Less | Equal)
-        ) {
+        let count = operator.source_count();
+        if operator.format != Format::F32
+            || operator.float_source_count() != count
+            || args[count].shape != Shape::Shared
+        {
             return u64::MAX;
         }
-        let sources = operator.source_count();
-        let mode_bits = self.words.get(args[sources].at()).map_or(0, |word| word.value);
-        if args[sources].shape != Shape::Shared || mode_bits & mode::ROUNDING != 0 {
-            return u64::MAX;
-        }
-        let [a, b, c] = [0, 1, sources - 1].map(|index| &self.rows[args[index].at()].0);
-        let float = f32::from_bits;
-        // The smallest normal number counts too: rounding may have made it from a denormal.
-        let tiny = |bits: u32| (bits & !(1 << 31)).wrapping_sub(1) < f32::MIN_POSITIVE.to_bits();
-        let mut left = 0;
-        if mode_bits & mode::INPUT_DENORMALS == 0 {
-            left = mask_where(|i| tiny(a[i]) | tiny(b[i]) | tiny(c[i]));
-        }
-        let result = match operator.function {
-            Add => row(|i| (float(a[i]) + float(b[i])).to_bits()),
-            Multiply => row(|i| (float(a[i]) * float(b[i])).to_bits()),
-            MultiplyAdd => row(|i| float(a[i]).mul_add(float(b[i]), float(c[i])).to_bits()),
-            Min | Max => {
-                left |= mask_where(|i| float(a[i]).is_nan() | float(b[i]).is_nan());
-                let takes_smaller = operator.function == Min;
-                row(|i| if float(a[i]).total_cmp(&float(b[i])).is_lt() == takes_smaller { a[i] } else { b[i] })
-            }
-            comparison => {
-                self.words[to.at()].value = match comparison {
-                    Less => mask_where(|i| float(a[i]) < float(b[i])),
-                    _ => mask_where(|i| float(a[i]) == float(b[i])),
+        let mode = self.words[args[count].at()].value;
+        let sources = [0, 1.min(count - 1), count - 1].map(|index| &self.rows[args[index].at()].0);
+        let [a, b, c] = sources;
+        let flushed = match mode & mode::INPUT_DENORMALS {
+            0 => mask_where(|i| is_tiny(a[i]) | is_tiny(b[i]) | is_tiny(c[i])),
+            _ => 0,
+        };
+        match operator.function {
+            FloatFunction::Less => self.words[to.at()].value = mask_where(|i| float(a[i]) < float(b[i])),
+            FloatFunction::Equal => self.words[to.at()].value = mask_where(|i| float(a[i]) == float(b[i])),
+            function => {
+                let Some(result) = float_row(function, sources).filter(|_| mode & mode::ROUNDING == 0) else {
+                    return u64::MAX;
                 };
-                return left;
+                self.rows[to.at()] = result;
+                let flushes = mode & mode::OUTPUT_DENORMALS == 0;
+                return flushed | mask_where(|i| float(result.0[i]).is_nan() | flushes & is_tiny(result.0[i]));
             }
-        };
-        left |= match mode_bits & mode::OUTPUT_DENORMALS {
-            0 => mask_where(|i| float(result.0[i]).is_nan() | tiny(result.0[i])),
-            _ => mask_where(|i| float(result.0[i]).is_nan()),
-        };
-        self.rows[to.at()] = result;
-        left
+        }
+        flushed
     }
+
+    /// Takes a shortcut, unless some lane needs more than the host's arithmetic. Says whether it did.
+    #[inline(always)]
+    pub(super) fn shortcut(&mut self, shortcut: &Shortcut) -> bool {
+        let (to, args) = (shortcut.to as usize, shortcut.args.map(|arg| arg as usize));
+        let active = self.words[Place::ACTIVE.at()];
+        if args.iter().fold(0, |lanes, &arg| lanes | self.doubts[arg].some) & active.value | active.unknown != 0 {
+            return false;
+        }
+        let sources = args.map(|arg| &self.rows[arg].0);
+        let [a, b, c] = sources;
+        let result = match shortcut.kernel {
+            Kernel::Copy => Some(Row(*a)),
+            Kernel::Integer(operator) => integer_row(Function { operator, width: 32, source_width: 32 }, a, b),
+            Kernel::Float { function, flushes } => float_row(function, sources).filter(|Row(result)| {
+                let has_tiny = || any(|i| is_tiny(a[i]) | is_tiny(b[i]) | is_tiny(c[i]) | is_tiny(result[i]));
+                !(any(|i| float(result[i]).is_nan()) || flushes && has_tiny())
+            }),
+        };
+        let Some(result) = result else { return false };
+        let target = &mut self.rows[to];
+        *target = if active.value | shortcut.absent_lanes == u64::MAX {
+            result
+        } else {
+            blend(active.value, &result, target)
+        };
+        let doubt = &mut self.doubts[to];
+        (doubt.some, doubt.all) = (doubt.some & !active.value, doubt.all & !active.value);
+        true
+    }
+}
+
+#[inline(always)]
+fn any(holds: impl Fn(usize) -> bool) -> bool {
+    (0..LANES).fold(0, |found, lane| found | u32::from(holds(lane)).wrapping_neg()) != 0
+}
+
+#[inline(always)]
+fn signed(bits: u32, width: u8) -> i32 {
+    (bits << (32 - width)) as i32 >> (32 - width)
+}
+
+#[inline(always)]
+fn integer_row(
+    Function { operator, width, source_width }: Function,
+    a: &[u32; LANES],
+    b: &[u32; LANES],
+) -> Option<Row> {
+    let keep = ones(width) as u32;
+    Some(match operator {
+        Operator::Not => row(|i| a[i] ^ keep),
+        Operator::And => row(|i| a[i] & b[i]),
+        Operator::Or => row(|i| a[i] | b[i]),
+        Operator::Xor => row(|i| a[i] ^ b[i]),
+        Operator::Add => row(|i| a[i].wrapping_add(b[i]) & keep),
+        Operator::Subtract => row(|i| a[i].wrapping_sub(b[i]) & keep),
+        Operator::Multiply => row(|i| a[i].wrapping_mul(b[i]) & keep),
+        Operator::ShiftLeft => row(|i| a[i].unbounded_shl(b[i]) & keep),
+        Operator::ShiftRight => row(|i| a[i].unbounded_shr(b[i])),
+        Operator::ShiftRightSigned => row(|i| (signed(a[i], width) >> b[i].min(31)) as u32 & keep),
+        Operator::Extract(low) => row(|i| a[i] >> low & keep),
+        Operator::Concat => row(|i| a[i] << (width - source_width) | b[i]),
+        Operator::SignExtend => row(|i| signed(a[i], source_width) as u32 & keep),
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+fn float(bits: u32) -> f32 {
+    f32::from_bits(bits)
+}
+
+/// Whether flushing may change a number. The smallest normal one counts: rounding may have made it from a denormal.
+#[inline(always)]
+fn is_tiny(bits: u32) -> bool {
+    (bits & !(1 << 31)).wrapping_sub(1) < f32::MIN_POSITIVE.to_bits()
+}
+
+/// The results when rounding to nearest, on lanes where they are no NaN and nothing is flushed.
+#[inline(always)]
+fn float_row(function: FloatFunction, [a, b, c]: [&[u32; LANES]; 3]) -> Option<Row> {
+    let choose = |first: bool, a, b| match float(a).is_nan() | float(b).is_nan() {
+        true => u32::MAX,
+        false if first => a,
+        false => b,
+    };
+    Some(match function {
+        FloatFunction::Add => row(|i| (float(a[i]) + float(b[i])).to_bits()),
+        FloatFunction::Multiply => row(|i| (float(a[i]) * float(b[i])).to_bits()),
+        FloatFunction::MultiplyAdd => row(|i| float(a[i]).mul_add(float(b[i]), float(c[i])).to_bits()),
+        FloatFunction::Min => row(|i| choose(float(a[i]).total_cmp(&float(b[i])).is_lt(), a[i], b[i])),
+        FloatFunction::Max => row(|i| choose(float(a[i]).total_cmp(&float(b[i])).is_gt(), a[i], b[i])),
+        _ => return None,
+    })
 }

@@ -55,6 +55,9 @@ impl<'p> Machine<'p> {
     pub fn new(executable: Executable<'p>) -> Self {
         let mut storage = Storage::new(executable.words.clone(), executable.rows);
         storage.rows[executable.lane.at()] = Row(std::array::from_fn(|lane| lane as u32));
+        for &(row, value) in &executable.constant_rows {
+            storage.rows[row as usize] = Row([value; LANES]);
+        }
         Self { executable, storage, dwords: Dwords::default() }
     }
 
@@ -214,10 +217,34 @@ impl<'p> Wave<'_, 'p> {
         self.storage.words[Place::ACTIVE.at()] = self.storage.join(halves, self.lanes);
     }
 
+    /// Runs operations with the widest vector instructions that the host is known to have.
     pub fn execute(&mut self, operations: &[Operation<'p>]) -> ControlFlow<Exit> {
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+            // SAFETY: the host has the features that the function is compiled for.
+            #[allow(unsafe_code)]
+            return unsafe { self.execute_with_avx2(operations) };
+        }
+        self.execute_anywhere(operations)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,fma")]
+    fn execute_with_avx2(&mut self, operations: &[Operation<'p>]) -> ControlFlow<Exit> {
+        self.execute_anywhere(operations)
+    }
+
+    #[inline(always)]
+    fn execute_anywhere(&mut self, operations: &[Operation<'p>]) -> ControlFlow<Exit> {
         let free_nans = self.settings.is_specification;
-        for operation in operations {
+        let mut operations = operations.iter();
+        while let Some(operation) = operations.next() {
             match *operation {
+                Operation::Shortcut(ref shortcut) => {
+                    if self.storage.shortcut(shortcut) {
+                        operations.nth(usize::from(shortcut.replaces) - 1);
+                    }
+                }
                 Operation::Convert { to, from } => self.storage.convert(to, from),
                 Operation::Scalar { function, to, args } => {
                     let words = &mut self.storage.words;
@@ -307,6 +334,7 @@ impl<'p> Wave<'_, 'p> {
         self.garbage_key
     }
 
+    #[inline(always)]
     fn undefine(&mut self, place: Place) {
         let (key, at) = (self.draw(), place.at());
         match place.shape {

@@ -64,6 +64,9 @@ fn vgpr(index: usize) -> PhysReg {
     PhysReg::new(RegFile::Vgpr, index as u16, 1)
 }
 
+/// The register that takes a result of 32 bits, on the active lanes.
+const KEPT: usize = 7;
+
 /// Applies an operator to pairs of registers, or to the same constants in all lanes, and shows the result.
 fn program_of((operator, widths, width): &Signature, shared: &[Option<u64>]) -> Program {
     let mut nodes = Vec::new();
@@ -83,7 +86,12 @@ fn program_of((operator, widths, width): &Signature, shared: &[Option<u64>]) -> 
             push(Op::Apply(Operator::Extract(0), [pair].into_iter().collect()), width, true)
         });
     }
-    let result = push(Op::Apply(*operator, args.into()), *width, shared.contains(&None));
+    let mut result = push(Op::Apply(*operator, args.into()), *width, shared.contains(&None));
+    if *width == 32 {
+        let (cell, active) = (Cell { slot: Slot(2 + KEPT as u32), part: Part::Whole }, push(Op::Active, 1, true));
+        push(Op::Write { cell, value: result, lanes: active }, 0, false);
+        result = push(Op::Read { cell, lanes }, 32, true);
+    }
     let event =
         Event { name: "end".into(), args: vec![result], lanes, kind: EventKind::End, nature: Nature::Arbitrary };
     push(Op::Event(Box::new(event)), 0, false);
@@ -117,10 +125,14 @@ proptest! {
                     (_, hash) => (hash >> 62 == 0).then(|| corner(hash, width)),
                 })
                 .collect();
-            let value = |arg: usize, lane| {
-                widths.get(arg).map_or(0, |&width| shared[arg].unwrap_or_else(|| corner(key(arg, lane), width)))
+            // A whole wave takes the fastest way only if no lane has a corner.
+            let is_calm = |arg, lane| key(4, 0) % 2 == 0 && key(arg, lane) >> 57 != 0;
+            let value = |arg: usize, lane| match widths.get(arg) {
+                None => 0,
+                Some(32) if is_calm(arg, lane) => shared[arg].unwrap_or(key(arg, lane) & 0x81ff_ffff | 0x3e00_0000),
+                Some(&width) => shared[arg].unwrap_or_else(|| corner(key(arg, lane), width)),
             };
-            let mut input = Input::default();
+            let mut input = Input { exec: if key(4, 1) % 2 == 0 { u64::MAX } else { key(4, 2) }, ..Input::default() };
             for index in 0..8 {
                 let half = |lane| (value(index / 2, lane) >> (32 * (index % 2))) as u32;
                 input.registers.insert(vgpr(index), std::array::from_fn(half));
@@ -129,7 +141,9 @@ proptest! {
             let run = Machine::new(Executable::new(&program)).run(&mut input, Settings::implementation(10));
             for lane in 0..LANES {
                 let args = std::array::from_fn(|arg| value(arg, lane));
-                let expected = Bits::known(operator.evaluate(*width, widths[0], args));
+                let is_kept = *width == 32 && input.exec >> lane & 1 == 0;
+                let old = input.registers[&vgpr(KEPT)][lane].into();
+                let expected = Bits::known(if is_kept { old } else { operator.evaluate(*width, widths[0], args) });
                 prop_assert_eq!(run.events[0].args[0].lane(lane), expected, "{:?} of {:x?}", signature, args);
             }
         }

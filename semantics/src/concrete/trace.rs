@@ -74,8 +74,10 @@ impl<'p> Wave<'_, 'p> {
     }
 
     fn watch(&mut self, operation: &Operation<'p>, writes: &mut Vec<Written>) -> ControlFlow<Exit> {
-        let Operation::Write { slot, to, lanes, .. } = *operation else {
-            return self.execute(std::slice::from_ref(operation));
+        let (slot, to, lanes) = match *operation {
+            Operation::Write { slot, to, lanes, .. } => (slot, to, lanes),
+            Operation::Shortcut(_) => return ControlFlow::Continue(()),
+            _ => return self.execute(std::slice::from_ref(operation)),
         };
         let lanes = self.storage.mask(lanes).most() & if to.shape == Shape::Shared { 1 } else { self.lanes };
         let old = self.show(to);
