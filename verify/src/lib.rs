@@ -21,3 +21,4 @@ pub mod reporter;
 mod run_line;
 pub mod shard;
 pub mod summary;
+pub mod trial;
