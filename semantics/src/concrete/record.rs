@@ -151,6 +151,8 @@ pub struct Accessed {
     pub is_store: bool,
     /// Whether its address was made up for a texel.
     pub is_texel: bool,
+    /// Whether its address chose the memory.
+    pub is_flat: bool,
     /// The lane, unless the access is scalar.
     pub lane: Option<u8>,
     /// What was read or written.

@@ -112,6 +112,7 @@ impl Wave<'_, '_> {
             bytes: transfer.data.width / 8,
             is_store,
             is_texel: transfer.space == Space::Image,
+            is_flat: matches!(transfer.space, Space::Flat(_)),
             lane: transfer.per_lane.then_some(lane as u8),
             data,
             policy: transfer.policy,

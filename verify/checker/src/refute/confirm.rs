@@ -27,8 +27,8 @@ pub(super) fn lanes_at_fault<'f>(side: Side<'f>, facts: &Facts<'f>, input: &Inpu
     // The sort is stable, so each byte's accesses stay in the order in which they ran.
     touches.sort_by_key(|touch| touch.at);
 
-    let misaligned = run.accesses.iter().filter(|access| is_misaligned(side, access));
-    let mut faults: Vec<u64> = misaligned.map(lanes_of_access).collect();
+    let astray = run.accesses.iter().filter(|access| is_misaligned(side, access) || is_near_aperture(input, access));
+    let mut faults: Vec<u64> = astray.map(lanes_of_access).collect();
     for byte in touches.chunk_by(|a, b| a.at == b.at) {
         let dword = byte[0].at.dword();
         let changes = input.memory.range((dword, 1)..=(dword, u32::MAX)).next().is_some();
@@ -82,6 +82,15 @@ fn lanes_of_access(access: &Accessed) -> u64 {
 fn is_misaligned(side: Side, access: &Accessed) -> bool {
     let promised = side.inst(access.site).and_then(|inst| inst.memory.iter().map(MemOperand::alignment).min());
     !access.is_texel && promised.is_some_and(|alignment| access.at.address % alignment.min(access.bytes.into()) != 0)
+}
+
+/// Global instructions must stay clear of the apertures, and so must their addresses before an offset is added.
+fn is_near_aperture(input: &Input, access: &Accessed) -> bool {
+    let is_near = |aperture: u32| ((access.at.address >> 32) as u32).abs_diff(aperture) <= 1;
+    access.at.memory == Memory::Global
+        && !access.is_flat
+        && !access.is_texel
+        && (is_near(input.shared_aperture) || is_near(input.private_aperture))
 }
 
 /// All lanes but the first that touch a byte within one epoch, if they race. A scalar access is made by every lane.
