@@ -80,11 +80,6 @@ impl Editor<'_> {
             .map_or(Place::End(block), Place::Before)
     }
 
-    /// The place after the block's `PHI`s.
-    pub fn after_phis(&self, block: BlockId) -> Place {
-        self.insts(block).find(|&id| self[id].opcode.name != "PHI").map_or(Place::End(block), Place::Before)
-    }
-
     /// Moves an instruction, within its block or to another.
     pub fn move_to(&mut self, id: InstId, place: Place) {
         if place != Place::Before(id) && place != Place::After(id) {
