@@ -57,6 +57,9 @@ impl Shrinker<'_, '_> {
         }
         let mut input = self.best.clone();
         edit(&mut input);
+        if input.exec == 0 {
+            return false;
+        }
         self.pair.steps += input.memory.len() as u64 / 16;
         let Trial::Differs(difference) = self.pair.confirm(&mut input, self.step_limit) else { return false };
         if self.is_visible && !difference.is_visible {
