@@ -24,7 +24,8 @@ def compare(file: Path, gcn_tv: str, llc: str) -> str:
 
     def run(command: list[str], source: str) -> str | None:
         done = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
-        return done.stdout if done.returncode == 0 else None
+        # llc prints some debug metadata as its address.
+        return re.sub(r"<0x[0-9a-f]+>", "<>", done.stdout) if done.returncode == 0 else None
 
     def through_llc(source: str) -> str | None:
         return run([llc, *(f"-{key}={value}" for key, value in flags.items()), "-x", "mir", "-run-pass=none"], source)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{BlockId, Opcode, PhysReg, Reg, RegClass, SubReg};
+use crate::{BlockId, Opcode, PhysReg, Reg, SubReg};
 
 bitflags::bitflags! {
     /// What an instruction does with a register, and what it claims about it.
@@ -113,8 +113,6 @@ pub enum Operand {
     SubRegIndex(SubReg),
     /// The registers that a call preserves, as written: `csr_amdgpu`.
     RegMask(Arc<str>),
-    /// An inline asm constraint that names a class.
-    Class(RegClass),
     /// Anything else, as written: metadata, CFI, predicates, asm text.
     Text(Arc<str>),
 }

@@ -30,8 +30,8 @@ pub(crate) struct Header {
     /// What `machineFunctionInfo` said, so that it is rewritten only after a change.
     pub mode: FloatMode,
     pub abi: Abi,
-    /// What `noPhis` said, with whether the code had a `PHI`.
-    pub no_phis: Option<(bool, bool)>,
+    /// What `noPhis` said, with whether the code had a `PHI` and whether it was in SSA form.
+    pub no_phis: Option<(bool, [bool; 2])>,
     /// The entries of `machineMetadataNodes`.
     pub metadata: Vec<String>,
 }

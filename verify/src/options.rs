@@ -63,6 +63,14 @@ pub struct CheckOptions {
     /// The number of threads [default: one for each core]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZero<u16>>,
+    /// Write each solver query into this folder as SMT-LIB
+    #[arg(long, value_name = "DIR", value_parser = created_folder)]
+    pub emit_smt: Option<PathBuf>,
+}
+
+fn created_folder(path: &str) -> Result<PathBuf> {
+    std::fs::create_dir_all(path)?;
+    Ok(path.into())
 }
 
 /// Parses a positive number of seconds, up to a year.
@@ -83,6 +91,7 @@ impl CheckOptions {
     pub fn checker(&self) -> gcn_tv_checker::Options {
         let mut options = gcn_tv_checker::Options::default();
         options.time_limit = self.timeout;
+        options.query_folder.clone_from(&self.emit_smt);
         options
     }
 

@@ -196,7 +196,6 @@ impl<'a> Printer<'a> {
                 self.text("%subreg.");
                 sub.write(self.out)?;
             }
-            Operand::Class(class) => self.text(class.name()),
             Operand::RegMask(text) | Operand::Text(text) => self.text(text),
         }
         Ok(())

@@ -43,7 +43,7 @@ impl Printer<'_> {
             }
             Key::NoPhis => {
                 let has_phi = function.has_phi();
-                let said = function.source.header.no_phis.filter(|&(_, had_phi)| had_phi == has_phi);
+                let said = function.source.header.no_phis.filter(|&(_, then)| then == [has_phi, function.is_ssa]);
                 writeln!(self.out, "noPhis: {}", said.map_or(!has_phi, |(said, _)| said))?;
             }
             Key::NoVRegs if !function.vregs.is_empty() => self.text("noVRegs: false\n"),

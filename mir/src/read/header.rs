@@ -67,7 +67,7 @@ pub(super) fn read_function(
         return fault(text.len(), format!("the file ends within function `{}`; is it cut off?", function.name));
     }
     function.is_ssa = is_ssa.unwrap_or_else(|| function.has_single_definitions());
-    header.no_phis = no_phis.map(|said| (said, function.has_phi()));
+    header.no_phis = no_phis.map(|said| (said, [function.has_phi(), function.is_ssa]));
     header.mode = function.mode;
     header.abi = function.abi.clone();
     function.source.header = Arc::new(header);
@@ -121,12 +121,12 @@ fn identify(
 
 /// Whether the last function of a file without its closing `...` stops short. Tests often leave the marker out.
 fn looks_cut_off(text: &str, document: &FunctionText, function: &Function) -> bool {
+    let llc_wrote_it = document.sections.iter().any(|section| section.name == "hasWinCFI");
     let Some(last) = function.layout.last().and_then(|&block| function[block].insts.last()) else {
-        return function.layout.is_empty() || !text.ends_with('\n');
+        return llc_wrote_it || function.layout.is_empty() || !text.ends_with('\n');
     };
     let row = &*last.opcode;
     let is_partial = row.encoding == Encoding::Unknown || last.operands.len() < row.operands.len();
-    let llc_wrote_it = document.sections.iter().any(|section| section.name == "hasWinCFI");
     (is_partial && !text.ends_with('\n')) || (llc_wrote_it && !row.effects.contains(Effects::NO_FALL_THROUGH))
 }
 
@@ -142,8 +142,12 @@ fn keep(kept: &mut String, lines: &str, indent: usize) {
     }
 }
 
+/// YAML forbids tabs for indentation. Alone, each stands for a level; beside lines of spaces, for two.
 fn expand_tabs(text: &str) -> Cow<'_, str> {
-    if text.contains('\t') { text.replace('\t', "        ").into() } else { text.into() }
+    if memchr::memchr(b'\t', text.as_bytes()).is_none() {
+        return text.into();
+    }
+    text.replace('\t', if text.contains("\n ") { "    " } else { "  " }).into()
 }
 
 /// The value of one key, which knows where it lies in the file.

@@ -1,0 +1,70 @@
+//! Input as users really have it.
+
+use crate::common::{SATURATE_IR, Sandbox, add_mir};
+
+#[test]
+fn files_as_editors_save_them_give_the_same_verdicts() {
+    let sandbox = Sandbox::new();
+    for (text, comment) in [(add_mir("saturate", true), "#"), (SATURATE_IR.into(), ";")] {
+        let variants = [
+            text.replace('\n', "\r\n"),
+            format!("\u{feff}{text}"),
+            text.replace("  ", "\t"),
+            format!("{comment} déjà vu\n\n{text}"),
+            text.trim_end().into(),
+        ];
+        for (index, variant) in variants.iter().enumerate() {
+            sandbox.write(&format!("mes noyaux/é {index}"), variant);
+        }
+        let outcome = sandbox.sh("gcn-tv llc 'mes noyaux'/* --mcpu gfx803 --passes si-fold-operands --json").expect(1);
+        assert_eq!(outcome.changed().iter().filter(|line| *line == "saturate si-fold-operands refuted").count(), 5);
+    }
+}
+
+#[test]
+fn what_is_not_mir_is_named_with_a_way_to_get_mir() {
+    let sandbox = Sandbox::new();
+    let llc = "llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 k.ll";
+    sandbox
+        .write("k.ll", SATURATE_IR)
+        .sh(&format!("{llc} -print-after=machine-cse 2> k.txt && {llc} -filetype=obj"))
+        .expect(0);
+    for (file, what) in [("k.s", "assembly"), ("k.o", "object file"), ("k.txt", "-print-after"), ("k.ll", "LLVM IR")] {
+        sandbox.sh(&format!("gcn-tv check {file} {file} --mcpu gfx900")).expect(2).says(what).says("-stop-before");
+    }
+}
+
+#[test]
+fn each_failure_names_its_cause() {
+    let sandbox = Sandbox::new();
+    let mir = add_mir("f", false);
+    sandbox.write("f.mir", &mir).write("cut.mir", &mir[..mir.find("_e64 %0").unwrap()]).write("empty.mir", "");
+    sandbox.write("k.ll", SATURATE_IR).write("cut.ll", &SATURATE_IR[..60]);
+    sandbox.llc_wrapper("broken", "[ $1 = --version ] || { echo out of cheese >&2; exit 1; }");
+    for (arguments, cause) in [
+        ("absent.mir --mcpu gfx900", "cannot read absent.mir: No such file"),
+        ("cut.mir --mcpu gfx900", "cut.mir:9:48: the file ends within function `f`"),
+        ("cut.ll --mcpu gfx900", ":2:"),
+        ("empty.mir --mcpu gfx900", "ends before any machine function"),
+        ("f.mir --mcpu gfx9000", "unknown processor `gfx9000`"),
+        ("f.mir", "--mcpu"),
+        ("k.ll", "--mcpu"),
+        ("f.mir --mcpu gfx900 --passes si-fould", "si-fould"),
+        ("k.ll --mcpu gfx900 --passes si-fould", "unknown pass `si-fould`"),
+        ("f.mir --mcpu gfx900 --function g", "no function is called `g`"),
+        ("f.mir --mcpu gfx900 --llc ./absent", "cannot run ./absent"),
+        ("f.mir --mcpu gfx900 --llc true", "true is no llc"),
+        ("f.mir --mcpu gfx900 --llc ./broken", "out of cheese"),
+        ("k.ll --mcpu gfx900 --llc ./broken", "out of cheese"),
+    ] {
+        sandbox.sh(&format!("gcn-tv llc {arguments}")).expect(2).says(cause);
+    }
+}
+
+#[test]
+fn a_huge_file_is_refused_and_hides_no_other_verdict() {
+    let sandbox = Sandbox::new();
+    sandbox.write("f.mir", add_mir("f", false)).sh("truncate -s 1T huge.mir").expect(0);
+    let outcome = sandbox.sh("gcn-tv llc huge.mir f.mir --mcpu gfx803 --passes si-fold-operands --json").expect(2);
+    assert_eq!(outcome.says("limit of 512 MiB").changed(), ["f si-fold-operands proved"]);
+}

@@ -1,0 +1,111 @@
+//! `gcn-tv llc`
+
+use crate::common::{SATURATE_IR, Sandbox, add_mir, checkout};
+
+#[test]
+fn the_sample_kernel_is_proved() {
+    let outcome = Sandbox::new().sh(&format!("gcn-tv llc '{}' --json", checkout("samples/row_sums.ll"))).expect(0);
+    assert!(outcome.changed().contains(&"row_sums si-fold-operands proved".into()));
+    assert!(outcome.json().iter().all(|record| record["loops"] == true && record["target"] == "gfx90a"));
+}
+
+#[test]
+fn all_passes_blame_the_wrong_one_and_name_the_unchecked() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", SATURATE_IR);
+    let outcome = sandbox.sh("gcn-tv llc k.ll --mcpu gfx803 --passes all --json --out results").expect(1);
+    let outcome =
+        outcome.says("first wrong pass on saturate in k.ll: si-fold-operands").says("not checked").says("greedy");
+    let wrong: Vec<_> = outcome.changed().into_iter().filter(|line| !line.ends_with(" proved")).collect();
+    assert_eq!(wrong, ["saturate si-fold-operands refuted"]);
+    let records = outcome.json();
+    for pass in
+        ["si-fix-sgpr-copies", "peephole-opt", "si-lower-control-flow", "register-coalescer", "machine-scheduler"]
+    {
+        assert!(records.iter().any(|record| record["pass"] == pass), "{pass}");
+    }
+
+    let difference =
+        &records.iter().find(|record| record["verdict"] == "refuted").unwrap()["counterexample"]["first_difference"];
+    let wrong = sandbox.read(format!("results/findings/{}/wrong.mir", sandbox.list("results/findings")[0]));
+    assert_eq!(
+        wrong.lines().nth(difference["line"].as_u64().unwrap() as usize - 1).unwrap().trim(),
+        difference["message"]
+    );
+    sandbox.sh("gcn-tv run results/findings/*").says("0xffffffff");
+}
+
+#[test]
+fn one_trace_gives_the_verdicts_of_many_stops() {
+    let sandbox = Sandbox::new();
+    sandbox.llc_wrapper("counting", "echo >> starts").llc_wrapper("old", "[[ $* != *print-changed* ]] || exit 1");
+    let check = |llc| {
+        let outcome = sandbox.sh(&format!("gcn-tv llc '{}' --json --llc ./{llc}", checkout("samples/row_sums.ll")));
+        let key =
+            |record: &serde_json::Value| ["function", "pass", "instance", "verdict"].map(|key| record[key].clone());
+        outcome.expect(0).json().iter().map(key).collect::<Vec<_>>()
+    };
+    assert_eq!(check("counting"), check("old"));
+    // One for the version, one for the list of passes, one for the file.
+    assert_eq!(sandbox.read("starts").len(), 3);
+}
+
+#[test]
+fn bitcode_debug_info_and_inline_asm_are_taken() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cl", "kernel void k(global int *p, int n) { int x = p[n] + 5000; ASM p[0] = x; }");
+    for asm in ["", r#"__asm volatile("s_nop 0");"#] {
+        let clang = "clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx1100 -nogpulib -O2 -g -c -emit-llvm";
+        let outcome =
+            sandbox.sh(&format!("{clang} -DASM='{asm}' k.cl && gcn-tv llc k.bc --function k --json")).expect(0);
+        assert!(outcome.changed().contains(&"k si-fold-operands proved".into()));
+    }
+}
+
+#[test]
+fn passes_run_on_mir_one_after_the_other() {
+    let sandbox = Sandbox::new();
+    sandbox.write("two.mir", add_mir("right", false) + &add_mir("wrong", true));
+    let outcome =
+        sandbox.sh("gcn-tv llc - --mcpu gfx803 --passes si-fold-operands,livevars --json < two.mir").expect(1);
+    let expected = [
+        "right si-fold-operands proved",
+        "right livevars proved",
+        "wrong si-fold-operands refuted",
+        "wrong livevars proved",
+    ];
+    assert_eq!(outcome.changed(), expected);
+}
+
+#[test]
+fn a_crash_or_a_hang_costs_only_its_own_function() {
+    let sandbox = Sandbox::new();
+    sandbox.write("three.mir", ["fine", "dies", "sleeps"].map(|name| add_mir(name, false)).concat());
+    sandbox.llc_wrapper(
+        "llc",
+        r#"if [[ $* == *si-fold-operands* ]]; then
+             input=$(cat)
+             [[ $input != *dies* ]] || kill -SEGV $$
+             [[ $input != *sleeps* ]] || sleep 600
+             exec llc-22 "$@" <<< "$input"
+           fi"#,
+    );
+    let outcome =
+        sandbox.sh("gcn-tv llc three.mir --mcpu gfx803 --passes si-fold-operands --llc ./llc --timeout 3 --json");
+    let outcome = outcome.expect(1).says("SIGSEGV").says("no result after");
+    assert_eq!(
+        outcome.changed(),
+        ["fine si-fold-operands proved", "dies si-fold-operands crashed", "sleeps si-fold-operands crashed"]
+    );
+}
+
+#[test]
+fn a_crash_in_the_pipeline_is_blamed_on_its_pass() {
+    let sandbox = Sandbox::new();
+    // It dies whenever it would get past the first machine-cse.
+    let prelude =
+        "[[ $* != *-stop-* || $* =~ =(dead-mi-elimination|early-machinelicm|machine-cse),0 ]] || kill -SEGV $$";
+    sandbox.write("k.ll", SATURATE_IR).llc_wrapper("llc", prelude);
+    let outcome = sandbox.sh("gcn-tv llc k.ll --mcpu gfx900 --llc ./llc --json").expect(1);
+    assert_eq!(outcome.changed().last().unwrap(), "saturate machine-cse crashed");
+}

@@ -1,0 +1,11 @@
+//! Tests of the `gcn-tv` command, with the real llc, clang, CMake and Chromium.
+
+mod bad_input;
+mod common;
+mod interrupts;
+mod launcher;
+mod lit;
+mod llc;
+mod manners;
+mod opt;
+mod report;
