@@ -3,7 +3,7 @@
 //! An index beyond the tuple reaches some other register. As in LLVM, whose `extractelement` and `insertelement` these
 //! instructions stand for, a read then gives any value and a write is of no concern.
 
-use gcn_tv_mir::{PhysReg, Role};
+use gcn_tv_mir::{Dialect, PhysReg, Role};
 
 use super::bits::Bits;
 use super::context::Context;
@@ -12,10 +12,16 @@ use super::place::Place;
 /// LLVM's number for the subregister index `sub0`. The others change between releases.
 const SUB0: u64 = 3;
 
+/// The bit of MODE that makes vector instructions add an index to their register numbers.
+const INDEXING_MODE: u64 = 1 << 27;
+
 pub(super) fn lower(cx: Context) -> Option<()> {
     let operation = cx.inst.opcode.operation;
     let starts = |prefix| operation.starts_with(prefix);
     let m0 = || cx.read(cx.implied(PhysReg::M0), 32);
+    let mode = || cx.read(PhysReg::MODE.into(), 32);
+    // M0 has the index, and a bit for each operand that it applies to.
+    let index_of = |operand_bit| ((mode() & INDEXING_MODE).is_nonzero() & m0().bit(operand_bit)).select(m0() & 0xff, 0);
     let from_first = |index| (cx.field(Role::Imm) == SUB0).then_some(index);
     let displaced = || cx.source(Role::Src1, 32) + cx.field(Role::Offset);
     let insert = |index, value| write(cx, cx.result(Role::Dst), cx.register(Role::Src0), index, cx.source(value, 32));
@@ -25,6 +31,23 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         _ if starts("V_INDIRECT_REG_READ") => read(cx, cx.register(Role::Src0), from_first(cx.source(Role::Src1, 32))?),
         _ if starts("V_INDIRECT_REG_WRITE_GPR_IDX") => insert(from_first(cx.source(Role::Src2, 32))?, Role::Src1),
         _ if operation.contains("INDIRECT_REG_WRITE_MOVREL_B32") => insert(from_first(m0())?, Role::Src1),
+        // LLVM switches this mode on only around the two moves below.
+        "S_SET_GPR_IDX_ON" if cx.function().dialect >= Dialect(14) => {
+            cx.write(
+                PhysReg::M0.into(),
+                m0() & !0xf0ff | cx.source(Role::Src0, 32) & 0xff | (cx.field(Role::Imm) & 15) << 12,
+            );
+            cx.write(PhysReg::MODE.into(), mode() | INDEXING_MODE);
+        }
+        "S_SET_GPR_IDX_OFF" => cx.write(PhysReg::MODE.into(), mode() & !INDEXING_MODE),
+        "V_MOV_B32_indirect_read" => {
+            let (tuple, first) = listed_tuple(cx, cx.register(Role::Src0))?;
+            read(cx, tuple, index_of(12) + first);
+        }
+        "V_MOV_B32_indirect_write" => {
+            let (tuple, first) = listed_tuple(cx, cx.register_at(0)?)?;
+            write(cx, tuple, tuple, index_of(15) + first, cx.source(Role::Src0, 32));
+        }
         "S_MOVRELS_B32" | "V_MOVRELS_B32" => {
             let (tuple, first) = listed_tuple(cx, cx.register(Role::Src0))?;
             read(cx, tuple, m0() + first);

@@ -23,6 +23,8 @@ mod place;
 mod real;
 mod registers;
 mod schedule;
+#[cfg(test)]
+mod tests;
 mod whole_wave;
 
 use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, Reg};

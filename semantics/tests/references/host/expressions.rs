@@ -70,7 +70,12 @@ impl Builder {
                     self.emit(format!("select {} {harmful}, {ty} {}, {ty} {b}", ty.condition(), ty.constant(|| 7)));
                 self.binary(ty, "udiv sdiv urem srem", &a, &divisor)
             }
-            57..66 => self.call(ty, "uadd.sat sadd.sat usub.sat ssub.sat", &[&a, &b]),
+            57..61 => self.call(ty, "sadd.sat ssub.sat", &[&a, &b]),
+            61..66 => {
+                // On gfx803, `llc` 22 drops the clamp to make room for a literal, which is a bug.
+                let b = if ty.width == 32 { self.variable(ty) } else { b };
+                self.call(ty, "uadd.sat usub.sat", &[&a, &b])
+            }
             66..72 => {
                 let c = self.operand(ty);
                 self.call(ty, "fshl fshr", &[&a, &c, &b])

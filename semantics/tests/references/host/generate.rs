@@ -217,7 +217,9 @@ impl Builder {
 
     /// Fills an array, of values or of structs, in private memory or in LDS; then changes and reads an element.
     fn array(&mut self, ty: Type) -> String {
-        let (length, at) = (2 + self.random.below(3), self.lines.len());
+        // A long array becomes a tuple of registers that is indexed at run time.
+        let length = if ty.count == 1 && self.random.chance(20) { 10 } else { 2 + self.random.below(3) };
+        let at = self.lines.len();
         let (element, field) =
             if self.random.chance(40) { (format!("{{i8, {ty}}}"), ", i32 1") } else { (ty.to_string(), "") };
         let array = format!("[{length} x {element}]");
