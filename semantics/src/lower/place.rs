@@ -46,7 +46,10 @@ impl Place {
 
     /// As much of the `halves` from `first` on as lies within the place.
     pub(super) fn part(self, first: u16, halves: u16) -> Self {
-        Self { first: self.first + first, halves: halves.min(self.halves.saturating_sub(first)), ..self }
+        let halves = halves.min(self.halves.saturating_sub(first));
+        // A Boolean has no parts, so what an illegal input takes of one is plain bits.
+        let kind = if self.kind == Kind::Boolean && halves < self.halves { Kind::Vector } else { self.kind };
+        Self { first: self.first + first, halves, kind, ..self }
     }
 
     pub(super) fn sub(self, sub: SubReg) -> Self {

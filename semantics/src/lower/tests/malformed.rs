@@ -18,7 +18,7 @@ fn is_well_formed(program: &Program, nodes: &[Node], node: &Node) -> bool {
     match &node.op {
         Op::Apply(operator, args) => {
             let widths: Vec<_> = args.iter().map(width).collect();
-            let is_computable = |arg: &Value| !matches!(nodes[arg.index()].op, Op::Carry { .. } | Op::Undefined(_));
+            let is_computable = |arg: &Value| !matches!(nodes[arg.index()].op, Op::Carry { .. } | Op::Undefined { .. });
             args.iter().all(is_computable)
                 && (1..=64).contains(&node.width)
                 && match operator {

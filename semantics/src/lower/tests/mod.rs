@@ -70,7 +70,7 @@ impl<'t> Case<'t> {
         }
     }
 
-    fn check(mut self) -> Result<(), String> {
+    fn check(&mut self) -> Result<(), String> {
         let label = if self.body.contains("bb.0") { "" } else { "  bb.0:\n" };
         let info = if self.header.is_empty() { "" } else { "machineFunctionInfo:\n" };
         let text = format!("---\nname: f\n{info}{}body: |\n{label}{}", self.header, self.body);
@@ -80,7 +80,7 @@ impl<'t> Case<'t> {
         if run.ending != Ending::Finished || self.expected.is_empty() {
             return Err(format!("{:?}, {:?}", run.ending, run.flaw));
         }
-        for (lane, expected) in self.expected {
+        for &(lane, ref expected) in &self.expected {
             let digits = |bits: Bits| {
                 let digit = |at: u32| {
                     if bits.unknown >> at & 15 != 0 {
@@ -105,7 +105,8 @@ impl<'t> Case<'t> {
 #[test]
 fn instructions_give_the_listed_values() {
     let cases = include_str!("cases.txt").split("\n== ").skip(1).map(Case::parse);
-    let failures: Vec<_> = cases.filter_map(|case| Some(format!("{}: {}", case.title, case.check().err()?))).collect();
+    let failures: Vec<_> =
+        cases.filter_map(|mut case| case.check().err().map(|failure| format!("{}: {failure}", case.title))).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
