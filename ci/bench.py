@@ -11,6 +11,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from common import build, corpus_by_cpu, find_gcn_tv, print_table
+from rewrites import dump as dump_runs
+
+# What `-time-passes` calls the passes that we have too.
+PASS_TITLES = {
+    "SI Fold Operands",
+    "SI Load Store Optimizer",
+    "GCN DPP Combine",
+    "Machine Common Subexpression Elimination",
+    "Early Machine Loop Invariant Code Motion",
+    "Detect Dead Lanes",
+    "Live Variable Analysis",
+    "SI Optimize VGPR LiveRange",
+    "Eliminate PHI nodes for register allocation",
+    "Two-Address instruction pass",
+    "Remove dead machine instructions",
+}
 
 
 @dataclass
@@ -79,7 +95,28 @@ def interpreter(_: Bench) -> list[Row]:
     return [(f"the interpreter, {kind} ALU", float(ours), "a native loop", float(native)) for kind, ours, native in rows]
 
 
-ROWS: dict[str, Callable[[Bench], list[Row]]] = {"llc": from_ir, "text": reading_and_printing, "wave": interpreter}
+def passes(bench: Bench) -> list[Row]:
+    program = build("--package", "gcn-tv-optimizer", "--example", "pass_speed") / "examples/pass_speed"
+    theirs = 0.0
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "times.txt")
+        for cpu, file in bench.files():
+            dump_runs(bench.llc, Path(scratch), file)
+            timed(bench.llc, f"-mcpu={cpu}", file, "-time-passes", f"-info-output-file={report}", "-o", "-")
+        for *columns, title in (line.split("%)") for line in report.read_text().splitlines()):
+            if columns and title.strip().partition(" #")[0] in PASS_TITLES:
+                theirs += float(columns[-1].partition("(")[0])
+        folders = [folder for folder in Path(scratch).iterdir() if folder.is_dir()]
+        ours = sum(float(timed(program, folder.name, *folder.glob("*.before.mir"))[1]) for folder in folders)
+    return [("our passes with their analyses (wall time)", ours, "llc's, by `-time-passes`, without theirs", theirs)]
+
+
+ROWS: dict[str, Callable[[Bench], list[Row]]] = {
+    "llc": from_ir,
+    "passes": passes,
+    "text": reading_and_printing,
+    "wave": interpreter,
+}
 
 
 def main() -> None:
