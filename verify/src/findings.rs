@@ -97,14 +97,19 @@ impl Details for Finding {
 }
 
 /// Saves a finding under `folder/findings`, with its bug report and its test, unless it is there already.
-pub fn save(folder: &Path, mut finding: Finding) -> Result<PathBuf> {
+pub fn save(folder: &Path, finding: Finding) -> Result<PathBuf> {
     let case = &finding.case;
     let parts = [&case.mcpu, &case.mattr, &finding.before, finding.wrong.as_deref().unwrap_or_default()];
     let pass = case.pass.replace(|character: char| !character.is_ascii_alphanumeric(), "-");
     let path = folder.join("findings").join(format!("{pass}-{}", &digest(&parts.map(str::as_bytes))[..12]));
-    finding.attachments = bug_report::files(&finding).unwrap_or_default();
-    interrupt::uninterrupted(|| finding.write(&path))?;
+    write(&path, finding)?;
     Ok(path)
+}
+
+/// Writes a finding as the folder `path`, with its bug report and its test. `false` means that `path` is taken.
+pub fn write(path: &Path, mut finding: Finding) -> Result<bool> {
+    finding.attachments = bug_report::files(&finding).unwrap_or_default();
+    Ok(interrupt::uninterrupted(|| finding.write(path))?)
 }
 
 /// Every file and folder at or below `folders`, each once, without the hidden drafts of killed processes.

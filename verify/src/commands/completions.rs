@@ -16,6 +16,8 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut super::Command::command(), "gcn-tv", &mut script);
-    crate::output::write("-".as_ref(), &script)?;
+    // For bash, clap_complete spells the hyphen in our name in two ways, and then matches no subcommand.
+    let script = String::from_utf8(script)?.replace("gcn__subcmd__tv", "gcn__tv");
+    crate::output::write("-".as_ref(), script.as_bytes())?;
     Ok(Exit::Right)
 }

@@ -2,16 +2,17 @@
 
 mod check;
 mod completions;
+mod fuzz;
 mod launch;
 mod lit;
-mod fuzz;
 mod llc;
-mod reduce;
-mod replay;
 mod opt;
 mod prove;
+mod reduce;
+mod replay;
 mod report;
 mod run;
+mod upstream;
 
 use std::process::ExitCode;
 
@@ -47,6 +48,7 @@ enum Command {
     Fuzz(fuzz::Args),
     Reduce(reduce::Args),
     Replay(replay::Args),
+    Upstream(upstream::Args),
     Completions(completions::Args),
 }
 
@@ -69,6 +71,7 @@ pub fn main() -> ExitCode {
         Command::Fuzz(args) => fuzz::run(&args),
         Command::Reduce(args) => reduce::run(&args),
         Command::Replay(args) => replay::run(&args),
+        Command::Upstream(args) => upstream::run(&args),
         Command::Completions(args) => completions::run(&args),
     });
     outcome.inspect_err(reporter::print_error).unwrap_or(Exit::Error).into()

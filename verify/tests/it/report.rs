@@ -38,16 +38,13 @@ fn shards_are_merged_by_cause_and_a_missing_one_is_named() {
 }
 
 #[test]
-fn a_finding_holds_a_bug_report_and_a_lit_test() {
+fn a_finding_gives_a_reduced_bug_report_and_a_lit_test() {
     let sandbox = Sandbox::new();
-    sandbox
-        .write("k.ll", SATURATE_IR)
-        .sh(&format!("{CHECK} k.ll --out results; mv results/findings/* found"))
-        .expect(0);
+    sandbox.write("k.ll", SATURATE_IR).sh(&format!("{CHECK} k.ll --out results")).expect(1);
+    sandbox.sh("ls results/findings/*/{report.md,test.mir} && gcn-tv upstream results/findings/* -o found").expect(0);
+    assert!(sandbox.read("found/before.mir").len() < 600);
     let report = sandbox.read("found/report.md");
-    for part in
-        ["# LLVM 22.", "-mcpu=gfx803 -run-pass=si-fold-operands", "+    %10:vgpr_32 = V_ADD_CO_U32_e32", "0xffffffff"]
-    {
+    for part in ["# LLVM 22.", "-mcpu=gfx803 -run-pass=si-fold-operands", ":vgpr_32 = V_ADD_CO_U32_e32", "## Witness"] {
         assert!(report.contains(part), "no {part} in {report}");
     }
     let test = sandbox.read("found/test.mir");

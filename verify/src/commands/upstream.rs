@@ -1,0 +1,55 @@
+//! `gcn-tv upstream`
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use gcn_tv_checker::{Finding, Options};
+
+use crate::campaign::{self, Subject};
+use crate::exit::Exit;
+use crate::findings::{self, Details};
+use crate::llc::Llc;
+use crate::options::seconds;
+
+/// Reduce a finding, and write a bug report and a lit test for LLVM
+#[derive(clap::Args)]
+#[command(after_help = "\
+Example:
+  gcn-tv upstream results/findings/si-fold-operands-7789fbdfb580 -o bug
+  # bug/report.md is the text of an issue, and bug/test.mir goes into llvm/test/CodeGen/AMDGPU")]
+pub struct Args {
+    /// A finding's folder
+    finding: PathBuf,
+    /// The new folder for the reduced finding, with report.md and test.mir
+    #[arg(long, short, value_name = "DIR")]
+    output: PathBuf,
+    /// The llc that goes wrong [default: llc-22 or llc on PATH]
+    #[arg(long, value_name = "PATH")]
+    llc: Option<PathBuf>,
+    /// Settle for the smallest function found in this time
+    #[arg(long, value_name = "N", default_value = "300", value_parser = seconds)]
+    seconds: Duration,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let (source, target) = (args.finding.display(), args.output.display());
+    let is_free = std::fs::read_dir(&args.output).map_or(true, |mut entries| entries.next().is_none());
+    ensure!(is_free, "{target} already holds something");
+    let finding = Finding::read(&args.finding)?;
+    let (function, _) = finding.functions().with_context(|| source.to_string())?;
+    let (llc, pass, options) = (Llc::find(args.llc.as_deref())?, &finding.case.pass, Options::default());
+    let release = function.dialect.0;
+    ensure!(llc.dialect().0 == release, "{source} is from LLVM {release}; name an llc of that release with --llc");
+
+    let size = function.insts().count();
+    let subject = Subject::new(pass, Some(&llc), options.time_limit)?;
+    let trial = campaign::reduce(&subject, function, &options, Instant::now() + args.seconds)?;
+    let trial =
+        trial.with_context(|| format!("{pass} of LLVM {} does not go wrong on {source} by itself", llc.version()))?;
+    ensure!(findings::write(&args.output, campaign::finding(&trial))?, "{target} already holds something");
+    let reduced = trial.run.before.insts().count();
+    writeln!(std::io::stderr(), "{size} instructions became {reduced}; see {target}/report.md and {target}/test.mir")?;
+    Ok(Exit::Right)
+}
