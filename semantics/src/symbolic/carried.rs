@@ -24,10 +24,18 @@ use crate::term::{Kind, Name, Scope, Term, Unknown};
 pub(super) enum Exec {
     /// Every iteration starts with the lanes that entered.
     Steady,
+    /// Lanes leave, none comes back, and the loop ends with the last.
+    Draining,
     /// Lanes leave, and none comes back.
     Shrinking,
     /// Anything. All lanes count as active, and EXEC is a mask like any other.
     Free,
+}
+
+impl Exec {
+    pub fn loses_lanes(self) -> bool {
+        matches!(self, Self::Draining | Self::Shrinking)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,10 +60,22 @@ pub(super) enum Moment {
     Exit,
 }
 
+/// Whether a place keeps the value that it has on entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Constancy {
+    /// It gets an unknown. Guessing otherwise first would cost a round for nearly every loop.
+    #[default]
+    Untried,
+    /// An iteration seemed to leave it alone, as a waterfall loop does the lanes that it has yet to serve.
+    Guessed,
+    Refuted,
+}
+
 /// The guesses about one place. Each starts strong, at its default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Guess {
     colour: u32,
+    constancy: Constancy,
     /// The loop changes lanes that never entered it.
     changes_outside: bool,
     /// Lanes come to differ in a value that they share on entry.
@@ -86,9 +106,9 @@ impl Guesses {
         std::mem::take(&mut self.weakened)
     }
 
-    /// Gives both programs the weaker of their guesses about each loop's EXEC, and says whether any such guess has
-    /// changed since the last call. A run with a wrong one shows nothing about the other guesses.
-    pub fn agree_on_exec(&mut self, other: &mut Self) -> bool {
+    /// Gives both programs the weaker of their guesses about each loop's EXEC. Says whether such a guess has changed
+    /// since the last call, or a stronger one has come up. That voids the last runs, and all that they refuted.
+    pub fn reconcile(&mut self, other: &mut Self) -> bool {
         for (&scope, &exec) in &other.exec {
             self.weaken_exec(scope, exec);
         }
@@ -97,14 +117,15 @@ impl Guesses {
         }
         let reshaped = std::mem::take(&mut self.reshaped) | std::mem::take(&mut other.reshaped);
         if reshaped {
-            self.places.clear();
-            other.places.clear();
+            for guess in self.places.values_mut().chain(other.places.values_mut()) {
+                *guess = Guess { constancy: guess.constancy, ..Guess::default() };
+            }
         }
         reshaped
     }
 
     pub(super) fn exec(&mut self, scope: Scope, drops_lanes: bool) -> Exec {
-        *self.exec.entry(scope).or_insert(if drops_lanes { Exec::Shrinking } else { Exec::Steady })
+        *self.exec.entry(scope).or_insert(if drops_lanes { Exec::Draining } else { Exec::Steady })
     }
 
     pub(super) fn weaken_exec(&mut self, scope: Scope, to: Exec) {
@@ -128,6 +149,8 @@ impl Guesses {
 pub(super) enum Demand {
     /// It was taken to be what it was on entry.
     Unchanged(Place),
+    /// Its active lanes were taken to keep this value.
+    Constant(Place, Held),
     /// It was taken to be these unknowns.
     Unknowns(Place, Held),
 }
@@ -185,6 +208,11 @@ impl Machine<'_> {
                     self.guesses.weaken(place, |guess| guess.changes_outside = true);
                 }
                 Demand::Unchanged(_) => {}
+                Demand::Constant(place, entry) => {
+                    if self.at_next_header(place).is_some_and(|(next, _)| next != entry) {
+                        self.guesses.weaken(place, |guess| guess.constancy = Constancy::Refuted);
+                    }
+                }
                 Demand::Unknowns(place, now) => carried.extend(self.step_of(place, now)),
             }
         }
@@ -227,8 +255,8 @@ impl Machine<'_> {
     }
 
     fn on_entry(&mut self, place: Place) -> Held {
-        let LoopSummary { path, entering, .. } = *self.trace.summary(place.scope);
-        let care = self.extent(place, path, entering);
+        let LoopSummary { reached, entering, .. } = *self.trace.summary(place.scope);
+        let care = self.extent(place, reached, entering);
         let held = self.read_content(place.slot, self.written(place).entry, care);
         self.bitwise(place.slot, held)
     }
@@ -242,6 +270,10 @@ impl Machine<'_> {
         let entry =
             if zone == Zone::Left { Held { value: None, defined: [Term::TRUE; 2] } } else { self.on_entry(place) };
 
+        if guess.constancy == Constancy::Guessed && entry.as_known().is_some() {
+            self.demanded.push(Demand::Constant(place, entry));
+            return entry;
+        }
         let shared =
             zone != Zone::Left && !guess.diverges && entry.value.is_none_or(|value| !self.terms[value].per_lane);
         let (width, per_lane) = if mask.is_some() { (1, true) } else { (32, vector && !shared) };
@@ -268,7 +300,7 @@ impl Machine<'_> {
 
     /// A number that stands for everything that makes a class, in any run on this graph.
     fn class_number(&mut self, Place { scope, slot, zone }: Place, guess: Guess, entry: Held) -> u32 {
-        let Guess { colour, changes_outside, diverges, definedness_changes, halves_differ } = guess;
+        let Guess { colour, changes_outside, diverges, definedness_changes, halves_differ, .. } = guess;
         let is_mask = self.plan.mask_half(slot).is_some();
         let flags = [changes_outside, diverges, definedness_changes, halves_differ, is_mask, entry.value.is_some()];
         let tag = flags.into_iter().fold(u64::from(colour) << 2 | zone as u64, |tag, flag| tag << 1 | u64::from(flag));
@@ -276,16 +308,29 @@ impl Machine<'_> {
         self.terms.unknown(Unknown::within(scope, Name::Numbered("class", tag), false), 8, &parts).index() as u32
     }
 
-    fn step_of(&mut self, place: Place, now: Held) -> Option<Carried> {
-        let LoopSummary { path, entering, repeats, staying, .. } = *self.trace.summary(place.scope);
+    /// What `place` holds after an iteration, and where that matters, unless that is nowhere.
+    fn at_next_header(&mut self, place: Place) -> Option<(Held, Term)> {
+        let LoopSummary { path, repeats, staying, .. } = *self.trace.summary(place.scope);
         let back = self.terms.and(path, repeats);
-        let mut care = self.extent(place, back, staying);
+        let care = self.extent(place, back, staying);
         if self.terms.impossible(care) {
             return None;
         }
         let next = self.read_content(place.slot, self.written(place).end, care);
-        let mut next = self.bitwise(place.slot, next);
-        let guess = self.guesses.get(place);
+        Some((self.bitwise(place.slot, next), care))
+    }
+
+    fn step_of(&mut self, place: Place, now: Held) -> Option<Carried> {
+        let (mut next, mut care) = self.at_next_header(place)?;
+        let (guess, entering) = (self.guesses.get(place), self.trace.summary(place.scope).entering);
+        let is_word = place.zone == Zone::Active && self.plan.mask_half(place.slot).is_none();
+        if is_word && guess.constancy == Constancy::Untried {
+            let entry = self.on_entry(place);
+            if entry.as_known().is_some() && (next == now || next == entry) {
+                self.guesses.weaken(place, |guess| guess.constancy = Constancy::Guessed);
+                self.guesses.reshaped = true;
+            }
+        }
 
         if (0..2).any(|half| now.defined[half] <= Term::TRUE && now.defined[half] != next.defined[half]) {
             self.guesses.weaken(place, |guess| guess.definedness_changes = true);
@@ -317,7 +362,7 @@ impl Machine<'_> {
         let Place { scope, slot, zone } = place;
         let LoopSummary { path, entering, repeats, .. } = *self.trace.summary(scope);
         let written = self.written(place);
-        let shrinking = self.loops[scope.index() - 1].exec == Exec::Shrinking;
+        let shrinking = self.loops[scope.index() - 1].exec.loses_lanes();
         if shrinking && written.confined && zone == Zone::Active {
             let (care, leaves) = self.lane_leaves(scope);
             let held = self.read_content(slot, written.end, care);

@@ -38,20 +38,27 @@ impl Machine<'_> {
         let index = self.loops.len();
         let scope = Scope(index as u32 + 1);
         let body = self.plan.body(index);
-        let path = self.reached[header.index()];
-        self.move_to(path);
+        let reached = self.reached[header.index()];
+        self.move_to(reached);
         let exec = self.guesses.exec(scope, body.drops_lanes);
-        let entering = if exec == Exec::Free || path == Term::FALSE { Term::TRUE } else { self.active() };
-        let mut active = entering;
-        if exec == Exec::Shrinking {
+        let entering = if exec == Exec::Free || reached == Term::FALSE { Term::TRUE } else { self.active() };
+        let (mut active, mut path) = (entering, reached);
+        if exec.loses_lanes() {
             let looping = self.terms.unknown(Unknown::within(scope, Name::Looping, true), 1, &[]);
             active = self.terms.and(entering, looping);
         }
+        if exec == Exec::Draining {
+            let (some_enter, some_active) = (self.terms.any(entering), self.terms.any(active));
+            if self.terms.entails(reached, some_enter) {
+                path = self.terms.and(reached, some_active);
+            }
+        }
+        self.reached[header.index()] = path;
         let mut written = FxHashMap::default();
         for &slot in &body.written {
             let entry = self.registers.content(slot);
             written.insert(slot, Written { entry, end: entry, confined: false });
-            self.cover(slot, entry, path, Source::Header(scope));
+            self.cover(slot, entry, reached, Source::Header(scope));
         }
         if exec != Exec::Free && Slot::EXEC.iter().any(|slot| written.contains_key(slot)) {
             self.write_exec(active, false);
@@ -61,6 +68,7 @@ impl Machine<'_> {
             parent: self.trace.scope,
             header,
             writes_memory: body.writes_memory,
+            reached,
             path,
             entering,
             active,
@@ -86,7 +94,7 @@ impl Machine<'_> {
     pub(super) fn leave_loop(&mut self) {
         let scope = self.trace.scope;
         let index = scope.index() - 1;
-        let LoopSummary { parent, path, entering, active, repeats: back, .. } = self.trace.loops[index];
+        let LoopSummary { parent, reached, path, entering, active, repeats: back, .. } = self.trace.loops[index];
         let exec = self.loops[index].exec;
         if exec != Exec::Free && back != Term::FALSE {
             self.move_to(back);
@@ -96,13 +104,18 @@ impl Machine<'_> {
             if !self.terms.entails(stay, active) {
                 self.guesses.weaken_exec(scope, Exec::Free);
             } else if exec == Exec::Steady && !self.terms.entails(stayed, staying) {
-                self.guesses.weaken_exec(scope, Exec::Shrinking);
+                self.guesses.weaken_exec(scope, Exec::Draining);
+            } else if path != reached {
+                let some_stay = self.terms.any(staying);
+                if !self.terms.entails(back, some_stay) {
+                    self.guesses.weaken_exec(scope, Exec::Shrinking);
+                }
             }
         }
         let repeats = self.terms.within(back, path);
         self.trace.loops[index].repeats = repeats;
 
-        let entered = self.terms.and(path, entering);
+        let entered = self.terms.and(reached, entering);
         let entered = self.terms.absorb(entered);
         for &slot in &self.plan.body(index).written {
             let end = self.registers.content(slot);
@@ -110,7 +123,7 @@ impl Machine<'_> {
             let Some(written) = self.loops[index].written.get_mut(&slot) else { continue };
             (written.end, written.confined) = (end, confined);
             let entry = written.entry;
-            self.cover(slot, entry, if confined { entered } else { path }, Source::Exit(scope));
+            self.cover(slot, entry, if confined { entered } else { reached }, Source::Exit(scope));
         }
 
         self.trace.items.push(Item::Leave(scope));
@@ -119,7 +132,7 @@ impl Machine<'_> {
         for (block, condition) in std::mem::take(&mut self.loops[index].exits) {
             let condition = self.terms.within(condition, path);
             let condition = self.terms.constrain(condition, ends);
-            let condition = self.terms.and(path, condition);
+            let condition = self.terms.and(reached, condition);
             self.jump(block, condition);
         }
     }

@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 
 pub use carried::{Carried, Guesses, Place};
 pub use order::{Irreducible, Plan};
-pub use registers::Held;
+pub use registers::{Held, Identity};
 pub use trace::{Argument, Item, Location, LoopSummary, Occurrence, Piece, Promise, Trace};
 
 use crate::program::{Origin, Program, Slot};
@@ -34,6 +34,8 @@ use order::Visit;
 pub struct OpenRead {
     /// What is known of the register.
     pub held: Held,
+    /// Whose bits they are, if they are a register's.
+    pub identity: Option<Identity>,
     /// The other values that the instruction reads, hashed, to recognize it by.
     pub context: u64,
     /// Whether lanes may differ in the result.

@@ -73,7 +73,7 @@ impl Held {
 }
 
 /// A register's stack of writes at some moment: an index into the file's layers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Content(u32);
 
 impl Content {
@@ -95,7 +95,13 @@ struct Layer {
     guard: Term,
     source: Source,
     below: Content,
+    /// What it is a copy of.
+    original: Option<Identity>,
 }
+
+/// Reads with the same identity see the same bits, undefined ones too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Identity(Slot, Content);
 
 pub(super) struct File {
     layers: Vec<Layer>,
@@ -136,10 +142,24 @@ impl Machine<'_> {
             below = layer.below;
         }
         self.registers.contents[slot.index()] = Content(self.registers.layers.len() as u32);
-        self.registers.layers.push(Layer { guard, source, below });
+        self.registers.layers.push(Layer { guard, source, below, original: None });
         if Slot::EXEC.contains(&slot) {
             self.active = None;
         }
+    }
+
+    /// Notes that the latest write of any register copied `original`.
+    pub(super) fn mark_copy(&mut self, original: Identity) {
+        if let Some(layer) = self.registers.layers.last_mut() {
+            layer.original = Some(original);
+        }
+    }
+
+    /// The identity of `slot` where `care` holds, when its stack is `content`.
+    pub(super) fn identity(&mut self, slot: Slot, content: Content, care: Term) -> Identity {
+        let layer = self.registers.layers.get(content.0 as usize);
+        let original = layer.and_then(|layer| layer.original.filter(|_| self.terms.entails(care, layer.guard)));
+        original.unwrap_or(Identity(slot, content))
     }
 
     /// What `slot` holds now, where `care` holds.
@@ -167,7 +187,7 @@ impl Machine<'_> {
             return self.terms.give_up();
         }
         self.registers.depth += 1;
-        while let Some(&Layer { guard, source, below }) = self.registers.layers.get(content.0 as usize)
+        while let Some(&Layer { guard, source, below, .. }) = self.registers.layers.get(content.0 as usize)
             && care != Term::FALSE
         {
             content = below;

@@ -6,7 +6,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::registers::Content;
-use super::{Argument, Held, Item, Location, Machine, Occurrence, OpenRead, Piece, Promise};
+use super::{Argument, Held, Identity, Item, Location, Machine, Occurrence, OpenRead, Piece, Promise};
 use crate::operator::Operator;
 use crate::program::{Access, Cell, Core, Event, EventKind, Given, Node, Op, Part, Slot, Step, Value};
 use crate::term::{Name, Term, Unknown};
@@ -65,7 +65,7 @@ impl Machine<'_> {
             let held = self.read(slot, self.path);
             *half = held.as_known().unwrap_or_else(|| {
                 // From here on EXEC is one particular value.
-                let fill = self.choose_fill(held, 0, false);
+                let fill = self.choose_fill(held, None, 0, false);
                 let word = held.filled(self.terms, fill);
                 self.write(slot, self.path, Held::known(word));
                 word
@@ -187,7 +187,8 @@ impl Machine<'_> {
             Some(&(_, fill)) => fill,
             None => {
                 let context = if held.value.is_none() { self.context(frame.step) } else { 0 };
-                let fill = self.choose_fill(held, context, self.program.slots[cell.slot.index()].per_lane);
+                let identity = self.identity(cell.slot, self.registers.content(cell.slot), care);
+                let fill = self.choose_fill(held, Some(identity), context, self.program.slots[cell.slot.index()].per_lane);
                 frame.fills.push((cell.slot, fill));
                 fill
             }
@@ -198,16 +199,16 @@ impl Machine<'_> {
 
     fn arbitrary(&mut self, frame: &Frame, node: &Node) -> Term {
         let context = self.context(frame.step);
-        let mut bits = self.choose_fill(Held::UNDEFINED, context, node.per_lane);
+        let mut bits = self.choose_fill(Held::UNDEFINED, None, context, node.per_lane);
         if node.width > 32 {
-            let high = self.choose_fill(Held::UNDEFINED, context, node.per_lane);
+            let high = self.choose_fill(Held::UNDEFINED, None, context, node.per_lane);
             bits = self.terms.concat(high, bits);
         }
         self.terms.extract(bits, 0, node.width)
     }
 
-    fn choose_fill(&mut self, held: Held, context: u64, per_lane: bool) -> Term {
-        let read = OpenRead { held, context, per_lane, scope: self.trace.scope };
+    fn choose_fill(&mut self, held: Held, identity: Option<Identity>, context: u64, per_lane: bool) -> Term {
+        let read = OpenRead { held, identity, context, per_lane, scope: self.trace.scope };
         self.guide.arbitrary(self.terms, read, &self.trace)
     }
 
@@ -249,6 +250,14 @@ impl Machine<'_> {
             held = Held::join(self.terms, low, high);
         }
         self.write(cell.slot, guard, held);
+        if let Outcome::Carried(from, content) = frame.values[value.index()]
+            && (from.part, cell.part) == (Part::Whole, Part::Whole)
+            && held.as_known().is_none()
+        {
+            let care = self.terms.and(self.path, lanes);
+            let original = self.identity(from.slot, content, care);
+            self.mark_copy(original);
+        }
     }
 
     fn core_result(&mut self, frame: &Frame, core: &Core, index: u32, node: &Node) -> Term {

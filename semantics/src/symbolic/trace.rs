@@ -85,6 +85,8 @@ pub struct LoopSummary {
     /// Whether it has a store or an event.
     pub writes_memory: bool,
     /// When the wave enters it.
+    pub reached: Term,
+    /// When the wave is at its header: as above, and with a lane active if that is known.
     pub path: Term,
     /// The lanes that enter it.
     pub entering: Term,

@@ -9,6 +9,9 @@ use crate::operator::Operator;
 /// How deep into a word's definition its lane bit is followed. Past it, the word is an atom.
 const MASK_DEPTH: u32 = 12;
 
+/// The most atoms that all lanes share for which "any lane" is taken case by case.
+const SHARED_ATOMS: usize = 4;
+
 impl Terms {
     /// The word of `condition` in lanes 0 to 31, or with `high` in lanes 32 to 63.
     pub fn ballot(&mut self, condition: Term, high: bool) -> Term {
@@ -69,13 +72,31 @@ impl Terms {
         if self.name(condition) == Some(&Name::EntryExec) {
             return Term::TRUE;
         }
-        self.intern(Kind::Any, 1, &[condition])
+        // What all lanes share comes out of the test, unless that would take too many cases.
+        let mut shared = self.atoms(condition, |_| true);
+        shared.retain(|&atom| !self[atom].per_lane);
+        match shared.last() {
+            Some(&atom) if shared.len() <= SHARED_ATOMS => {
+                let [set, clear] = [true, false].map(|value| {
+                    let case = self.cofactor(condition, atom, value);
+                    if self.exhausted { Term::FALSE } else { self.any(case) }
+                });
+                self.choose(atom, set, clear)
+            }
+            _ => self.intern(Kind::Any, 1, &[condition]),
+        }
     }
 
     /// `value` as the lane with index `lane` has it.
     pub fn at_lane(&mut self, value: Term, lane: Term) -> Term {
         if !self[value].per_lane || lane == Term::LANE {
             return value;
+        }
+        // Slices are taken afterwards, so that reading a half and reading its register meet.
+        if matches!(self[value].kind, Kind::Apply(Operator::Concat | Operator::Extract(_))) {
+            let mut args = self[value].args.clone();
+            args.iter_mut().for_each(|arg| *arg = self.at_lane(*arg, lane));
+            return self.with_args(value, &args);
         }
         self.intern(Kind::AtLane, self[value].width, &[value, lane])
     }

@@ -1,6 +1,6 @@
 //! Rules for choices.
 
-use super::{Application, Term, Terms};
+use super::{Application, Term, Terms, slices};
 use crate::operator::Operator::Select;
 
 /// A choice with a constant condition, or between equals.
@@ -35,6 +35,15 @@ pub(super) fn nested(terms: &mut Terms, Application { args, .. }: Application) -
         }
     }
     None
+}
+
+/// A slice of a choice with a constant arm is a choice of slices.
+pub(super) fn slice_of_choice(terms: &mut Terms, application: Application) -> Option<Term> {
+    let Application { operator, width, args: [a, ..] } = application;
+    let ([condition, then, otherwise], low) = (terms.as_applied(a, Select)?, slices::start(operator)?);
+    terms.as_constant(then).or(terms.as_constant(otherwise))?;
+    let (then, otherwise) = (terms.extract(then, low, width), terms.extract(otherwise, low, width));
+    Some(terms.select(condition, then, otherwise))
 }
 
 /// `(if c { k } else { l }) == m`, for constants, is a function of `c`.

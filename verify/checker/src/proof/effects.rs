@@ -3,11 +3,14 @@
 use gcn_tv_semantics::program::{Assumption, EventKind, Part};
 use gcn_tv_semantics::symbolic::{Argument, Item, LoopSummary, Occurrence, Promise, Trace};
 use gcn_tv_semantics::term::{Term, Terms};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Pair;
 use super::gap::{Claim, Obstacle};
 use super::prover::Prover;
+
+/// How many of the input's promises a new one of the output is tried against.
+const REWORDED: usize = 4;
 
 /// Shows that both runs have the same events and loops, in the same order, and that the output promises nothing new.
 pub(super) fn compare(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trace>) -> Result<(), Obstacle> {
@@ -84,9 +87,10 @@ fn operand(
 fn loops(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&LoopSummary>) -> Result<(), Obstacle> {
     let back = terms.and(before.path, before.repeats);
     let claims = [
+        (Claim::equal(Term::TRUE, before.reached, after.reached), "a loop is not shown to be entered alike"),
         (Claim::equal(Term::TRUE, before.path, after.path), "a loop is not shown to be entered alike"),
         (
-            Claim::equal(before.path, before.entering, after.entering),
+            Claim::equal(before.reached, before.entering, after.entering),
             "a loop is not shown to start with the same lanes",
         ),
         (Claim::equal(back, before.staying, after.staying), "a loop is not shown to keep the same lanes"),
@@ -109,16 +113,29 @@ fn promises(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trace>) -> Res
             prover.assume(assumption);
         }
     }
-    for &Promise { holds, guard, assumption, source, .. } in &traces.after.promises {
+    let kept: FxHashSet<Term> = traces.after.promises.iter().map(|promise| promise.holds).collect();
+    let mut dropped = traces.before.promises.iter().filter(|promise| !kept.contains(&promise.holds));
+    for &Promise { holds, guard, assumption, source, scope, .. } in &traces.after.promises {
         let known = promised.get(&(assumption, holds)).copied().unwrap_or(Term::FALSE);
         let new = terms.and_not(guard, known);
-        prover.require(
-            terms,
-            Claim::holds(new, holds),
-            Obstacle::in_output("the output promises more than the input", source),
-        )?;
         if assumption != Assumption::IntegerFlags {
             prover.assume(assumption);
+        }
+        if terms.impossible(new) {
+            continue;
+        }
+        // It may be another form of one of the next promises that the output lacks.
+        let follows = dropped.clone().take(REWORDED).position(|old| {
+            let premise = terms.and(old.guard, old.holds);
+            let (exempt, given) = (terms.and_not(new, old.guard), terms.and(new, premise));
+            let guard = terms.or(exempt, given);
+            (old.assumption, old.scope) == (assumption, scope) && prover.proves(terms, Claim::holds(guard, holds))
+        });
+        if let Some(index) = follows {
+            dropped.nth(index);
+            prover.assume(assumption);
+        } else {
+            prover.require(terms, Claim::holds(new, holds), Obstacle::in_output("the output promises more than the input", source))?;
         }
     }
     Ok(())

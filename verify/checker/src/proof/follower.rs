@@ -5,7 +5,7 @@
 
 use gcn_tv_mir::BlockId;
 use gcn_tv_semantics::operator::Operator;
-use gcn_tv_semantics::symbolic::{Guide, OpenRead, Piece, Trace};
+use gcn_tv_semantics::symbolic::{Guide, Identity, OpenRead, Piece, Trace};
 use gcn_tv_semantics::term::{Name, Sample, Scope, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -43,6 +43,8 @@ pub(super) struct Follower<'a, 'b> {
     offers_taken: FxHashMap<Resemblance, usize>,
     loads_taken: FxHashMap<gcn_tv_semantics::symbolic::Location, usize>,
     cut_points: Option<CutPoints>,
+    /// The offers taken for registers that are defined in places.
+    fills: FxHashMap<(Identity, bool), Term>,
 }
 
 /// The output's results, ready to be searched.
@@ -64,8 +66,8 @@ impl<'a, 'b> Follower<'a, 'b> {
         refusals: &'a Refusals,
         _: Strategy,
     ) -> Self {
-        let (clock, borrowed, offers_taken, loads_taken) = Default::default();
-        Self { lead, output, prover, refusals, clock, borrowed, offers_taken, loads_taken, cut_points: None }
+        let (clock, borrowed, offers_taken, loads_taken, fills) = Default::default();
+        Self { lead, output, prover, refusals, clock, borrowed, offers_taken, loads_taken, cut_points: None, fills }
     }
 
     pub fn into_borrowed_loads(self) -> Vec<BorrowedLoad> {
@@ -153,7 +155,12 @@ impl Guide for Follower<'_, '_> {
             Some(defined) => [Resemblance::Defined(defined), Resemblance::Merged(defined)],
             None => [Resemblance::Context(read.context), Resemblance::Undefined],
         };
+        let key = read.identity.filter(|_| read.held.value.is_some()).map(|identity| (identity, read.per_lane));
+        if let Some(&fill) = key.and_then(|key| self.fills.get(&key)) {
+            return fill;
+        }
         let offer = resemblances.into_iter().find_map(|resemblance| self.take_offer(terms, resemblance, read, trace));
+        self.fills.extend(key.zip(offer));
         offer.or(read.held.value).unwrap_or_else(|| terms.constant(32, 0))
     }
 

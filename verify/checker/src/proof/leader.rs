@@ -1,7 +1,7 @@
 //! Guides the output's run: gives a name of its own to all that it leaves open, and keeps them for the input's run.
 
 use gcn_tv_semantics::program::Space;
-use gcn_tv_semantics::symbolic::{Guide, Item, Location, OpenRead, Piece, Trace};
+use gcn_tv_semantics::symbolic::{Guide, Identity, Item, Location, OpenRead, Piece, Trace};
 use gcn_tv_semantics::term::{Name, Scope, Term, Terms, Unknown};
 use rustc_hash::FxHashMap;
 
@@ -105,11 +105,13 @@ pub(super) struct Leader {
     lead: Lead,
     clock: Clock,
     strategy: Strategy,
+    /// The undefined bits of registers, which are the same each time that they are read.
+    garbage: FxHashMap<(Identity, bool), Term>,
 }
 
 impl Leader {
     pub fn new(strategy: Strategy) -> Self {
-        Self { lead: Lead::default(), clock: Clock::default(), strategy }
+        Self { lead: Lead::default(), clock: Clock::default(), strategy, garbage: FxHashMap::default() }
     }
 
     pub fn into_lead(self) -> Lead {
@@ -123,12 +125,12 @@ impl Leader {
 
 impl Guide for Leader {
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, _: &Trace) -> Term {
-        let fresh = terms.fresh(read.scope, 32, read.per_lane);
+        let known = read.identity.and_then(|identity| self.garbage.get(&(identity, read.per_lane)).copied());
+        let fresh = known.unwrap_or_else(|| terms.fresh(read.scope, 32, read.per_lane));
+        self.garbage.extend(read.identity.map(|identity| ((identity, read.per_lane), fresh)));
         match read.held.value {
-            Some(defined) => {
-                let value = read.held.filled(terms, fresh);
-                self.offer(Resemblance::Defined(defined), value, read.scope);
-            }
+            Some(_) if known.is_some() => {}
+            Some(defined) => self.offer(Resemblance::Defined(defined), fresh, read.scope),
             None => {
                 self.offer(Resemblance::Context(read.context), fresh, read.scope);
                 self.offer(Resemblance::Undefined, fresh, read.scope);

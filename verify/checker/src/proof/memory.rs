@@ -179,7 +179,7 @@ impl Memory<'_, '_> {
                 };
                 let independent = match other {
                     Item::Enter(scope) | Item::Leave(scope) => {
-                        self.never_both(store.guard, self.trace.summary(*scope).path)
+                        self.never_both(store.guard, self.trace.summary(*scope).reached)
                     }
                     Item::Event(event) if event.kind == EventKind::End => self.never_both(store.guard, event.path),
                     _ => self.is_independent(store, other, None),
@@ -274,7 +274,14 @@ impl Memory<'_, '_> {
             self.trace.enclosing(load.scope).take_while(|&scope| self.trace.enclosing(from).all(|outer| outer != scope))
         {
             let looping = self.terms.unknown(Unknown::within(scope, Name::Looping, true), 1, &[]);
-            let first = self.terms.cofactor(guard, looping, true);
+            let mut first = self.terms.cofactor(guard, looping, true);
+            let summary = self.trace.summary(scope);
+            if summary.path != summary.reached {
+                let some_active = self.terms.any(summary.active);
+                for atom in self.terms.any_atoms(some_active) {
+                    first = self.terms.cofactor(first, atom, true);
+                }
+            }
             if self.terms[first].scope < scope && self.terms[load.location.address].scope < scope {
                 guard = first;
             }

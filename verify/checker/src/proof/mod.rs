@@ -94,7 +94,7 @@ pub(crate) fn prove(
     let mut terms = Terms::new(before.program.wave_size, Some(deadline));
     let mut prover = Prover::new(Solver { deadline, folder: query_folder });
     let mut attempt = |strategy| attempt(&mut terms, &mut prover, sides, &plans, strategy);
-    let outcome = attempt(Strategy::Terms).or_else(|_| attempt(Strategy::CutPoints));
+    let outcome = attempt(Strategy::Terms).or_else(|first| if std::env::var("GCN_FIRST").is_ok() { Err(first) } else { attempt(Strategy::CutPoints) });
     if let Some(error) = prover.take_write_error() {
         return Err(Gap::new(format!("a query could not be written: {error}")));
     }
@@ -128,7 +128,7 @@ fn attempt(
         if terms.exhausted() || prover.solver.is_late() {
             break;
         }
-        if guesses.before.agree_on_exec(&mut guesses.after) {
+        if guesses.before.reconcile(&mut guesses.after) {
             continue;
         }
 
