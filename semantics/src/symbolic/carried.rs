@@ -1,148 +1,17 @@
-//! What a register holds at a loop's header, and after the loop.
+//! What a register holds at a loop's header.
 //!
-//! **At the header** a register has up to three zones: the active lanes, those that have left the loop, and those that
+//! A register has up to three zones: the active lanes, those that have left the loop, and those that
 //! never entered. Each is a [`Place`], which holds unknowns named by its *class*: its content on entry, and a colour.
 //! Places of one class are guessed to be equal in every iteration. They are equal on entry by construction, so the
 //! guess is an invariant if they also get equal values from one iteration. That is for the caller to check, from the
 //! [`Carried`] list, and to correct by giving them other colours. Guesses about a single place are checked here.
-//!
-//! **After the loop**, a lane that left early still has what it had when it left, provided that the loop writes only
-//! active lanes. So its value is that of the end of an iteration, with every unknown of the loop replaced by its value
-//! in *the lane's own* last iteration. That makes scalars differ by lane, as they do in a copy that outlives a
-//! divergent loop, and it relates masks, values and definedness without any invariant between them.
 
-use rustc_hash::FxHashMap;
-
+use super::guesses::{Constancy, Guess, Place, Zone};
 use super::loops::Written;
 use super::registers::Cases;
 use super::{Held, LoopSummary, Machine};
 use crate::program::Slot;
-use crate::term::{Kind, Name, Scope, Term, Unknown};
-
-/// What a loop does to EXEC, from the strongest guess to the weakest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Exec {
-    /// Every iteration starts with the lanes that entered.
-    Steady,
-    /// Lanes leave, none comes back, and the loop ends with the last.
-    Draining,
-    /// Lanes leave, and none comes back.
-    Shrinking,
-    /// Anything. All lanes count as active, and EXEC is a mask like any other.
-    Free,
-}
-
-impl Exec {
-    pub fn loses_lanes(self) -> bool {
-        matches!(self, Self::Draining | Self::Shrinking)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Zone {
-    /// The active lanes; for a scalar register, the whole of it.
-    Active,
-    Left,
-    Outside,
-}
-
-/// A zone of a register at the header of a loop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
-    scope: Scope,
-    slot: Slot,
-    zone: Zone,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Moment {
-    Header,
-    Exit,
-}
-
-/// Whether a place keeps the value that it has on entry.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Constancy {
-    /// It gets an unknown. Guessing otherwise first would cost a round for nearly every loop.
-    #[default]
-    Untried,
-    /// An iteration seemed to leave it alone, as a waterfall loop does the lanes that it has yet to serve.
-    Guessed,
-    Refuted,
-}
-
-/// The guesses about one place. Each starts strong, at its default.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Guess {
-    colour: u32,
-    constancy: Constancy,
-    /// The loop changes lanes that never entered it.
-    changes_outside: bool,
-    /// Lanes come to differ in a value that they share on entry.
-    diverges: bool,
-    /// Where it is defined changes.
-    definedness_changes: bool,
-    /// Its halves come to be defined in different places.
-    halves_differ: bool,
-}
-
-/// The guesses about the loops of one program.
-#[derive(Debug, Default)]
-pub struct Guesses {
-    places: FxHashMap<Place, Guess>,
-    exec: FxHashMap<Scope, Exec>,
-    weakened: bool,
-    reshaped: bool,
-}
-
-impl Guesses {
-    /// Moves `place` to another class.
-    pub fn recolour(&mut self, place: Place, colour: u32) {
-        self.places.entry(place).or_default().colour = colour;
-    }
-
-    /// Whether a guess about a register has failed since the last call.
-    pub fn take_weakened(&mut self) -> bool {
-        std::mem::take(&mut self.weakened)
-    }
-
-    /// Gives both programs the weaker of their guesses about each loop's EXEC. Says whether such a guess has changed
-    /// since the last call, or a stronger one has come up. That voids the last runs, and all that they refuted.
-    pub fn reconcile(&mut self, other: &mut Self) -> bool {
-        for (&scope, &exec) in &other.exec {
-            self.weaken_exec(scope, exec);
-        }
-        for (&scope, &exec) in &self.exec {
-            other.weaken_exec(scope, exec);
-        }
-        let reshaped = std::mem::take(&mut self.reshaped) | std::mem::take(&mut other.reshaped);
-        if reshaped {
-            for guess in self.places.values_mut().chain(other.places.values_mut()) {
-                *guess = Guess { constancy: guess.constancy, ..Guess::default() };
-            }
-        }
-        reshaped
-    }
-
-    pub(super) fn exec(&mut self, scope: Scope, drops_lanes: bool) -> Exec {
-        *self.exec.entry(scope).or_insert(if drops_lanes { Exec::Draining } else { Exec::Steady })
-    }
-
-    pub(super) fn weaken_exec(&mut self, scope: Scope, to: Exec) {
-        let exec = self.exec.entry(scope).or_insert(to);
-        self.reshaped |= to > *exec;
-        *exec = to.max(*exec);
-    }
-
-    fn get(&self, place: Place) -> Guess {
-        self.places.get(&place).copied().unwrap_or_default()
-    }
-
-    fn weaken(&mut self, place: Place, change: impl FnOnce(&mut Guess)) {
-        change(self.places.entry(place).or_default());
-        self.weakened = true;
-    }
-}
+use crate::term::{Name, Scope, Term, Unknown};
 
 /// A place whose content at the header was read.
 #[derive(Clone, Copy)]
@@ -181,18 +50,7 @@ impl Machine<'_> {
                 self.demanded.push(Demand::Unchanged(place));
                 self.collect(slot, self.written(place).entry, hit, cases);
             } else {
-                cases.push((hit, self.resolve(place, Moment::Header)));
-            }
-        }
-    }
-
-    /// Adds the cases of `slot` within `care`, after the loop `scope`.
-    pub(super) fn collect_at_exit(&mut self, scope: Scope, slot: Slot, care: Term, cases: &mut Cases) {
-        let entering = self.trace.summary(scope).entering;
-        for (zone, lanes) in self.zones(slot, entering, entering) {
-            let hit = self.terms.and(care, lanes);
-            if !self.terms.impossible(hit) {
-                cases.push((hit, self.resolve(Place { scope, slot, zone }, Moment::Exit)));
+                cases.push((hit, self.at_header(place)));
             }
         }
     }
@@ -219,7 +77,7 @@ impl Machine<'_> {
         carried
     }
 
-    fn zones(&mut self, slot: Slot, entering: Term, active: Term) -> [(Zone, Term); 3] {
+    pub(super) fn zones(&mut self, slot: Slot, entering: Term, active: Term) -> [(Zone, Term); 3] {
         let (entering, active) =
             if self.program.slots[slot.index()].per_lane { (entering, active) } else { (Term::TRUE, Term::TRUE) };
         let (left, outside) = (self.terms.and_not(entering, active), self.terms.not(entering));
@@ -227,29 +85,24 @@ impl Machine<'_> {
     }
 
     /// Where `place` lies when the wave is on `path` and the lanes `active` are at the header.
-    fn extent(&mut self, place: Place, path: Term, active: Term) -> Term {
+    pub(super) fn extent(&mut self, place: Place, path: Term, active: Term) -> Term {
         let zones = self.zones(place.slot, self.trace.summary(place.scope).entering, active);
         self.terms.and(path, zones[place.zone as usize].1)
     }
 
-    fn written(&self, place: Place) -> Written {
+    pub(super) fn written(&self, place: Place) -> Written {
         self.loops[place.scope.index() - 1].written[&place.slot]
     }
 
-    fn resolve(&mut self, place: Place, moment: Moment) -> Held {
-        if let Some(&held) = self.resolved.get(&(place, moment)) {
-            return held;
-        }
-        let held = match moment {
-            Moment::Header => self.at_header(place),
-            Moment::Exit => self.after_loop(place),
-        };
-        self.resolved.insert((place, moment), held);
+    /// What `place` is taken to hold at the header.
+    pub(super) fn at_header(&mut self, place: Place) -> Held {
+        let held = self.at_headers.get(&place).copied().unwrap_or_else(|| self.describe(place));
+        self.at_headers.insert(place, held);
         held
     }
 
     /// `held` with a mask's word replaced by its lane's bit.
-    fn bitwise(&mut self, slot: Slot, held: Held) -> Held {
+    pub(super) fn bitwise(&mut self, slot: Slot, held: Held) -> Held {
         let Some(high) = self.plan.mask_half(slot) else { return held };
         Held { value: held.value.map(|word| self.terms.half_bit(word, high)), ..held }
     }
@@ -261,7 +114,7 @@ impl Machine<'_> {
         self.bitwise(place.slot, held)
     }
 
-    fn at_header(&mut self, place: Place) -> Held {
+    fn describe(&mut self, place: Place) -> Held {
         let Place { scope, slot, zone } = place;
         let guess = self.guesses.get(place);
         let vector = self.program.slots[slot.index()].per_lane;
@@ -327,8 +180,7 @@ impl Machine<'_> {
         if is_word && guess.constancy == Constancy::Untried {
             let entry = self.on_entry(place);
             if entry.as_known().is_some() && (next == now || next == entry) {
-                self.guesses.weaken(place, |guess| guess.constancy = Constancy::Guessed);
-                self.guesses.reshaped = true;
+                self.guesses.guess_constant(place);
             }
         }
 
@@ -356,106 +208,5 @@ impl Machine<'_> {
             next.value = Some(self.terms.within(value, care));
         }
         Some(Carried { place, now, next, care })
-    }
-
-    fn after_loop(&mut self, place: Place) -> Held {
-        let Place { scope, slot, zone } = place;
-        let LoopSummary { path, entering, repeats, .. } = *self.trace.summary(scope);
-        let written = self.written(place);
-        let shrinking = self.loops[scope.index() - 1].exec.loses_lanes();
-        if shrinking && written.confined && zone == Zone::Active {
-            let (care, leaves) = self.lane_leaves(scope);
-            let held = self.read_content(slot, written.end, care);
-            let defined = held.defined.map(|defined| self.condition_at_exit(scope, defined, leaves));
-            return Held { value: held.value.map(|value| self.at_exit(scope, value)), defined };
-        }
-
-        let ends = self.terms.not(repeats);
-        let last = self.terms.and(path, ends);
-        let care = self.extent(place, last, entering);
-        let mut held = self.read_content(slot, written.end, care);
-        held.defined = held.defined.map(|defined| self.given(scope, defined, ends));
-        if let (Some(high), Some(word)) = (self.plan.mask_half(slot), held.value) {
-            let bit = self.terms.half_bit(word, high);
-            let mut bit = self.given(scope, bit, ends);
-            if shrinking && let Some(kept) = self.mask_bit_at_exit(place) {
-                bit = self.terms.select(entering, kept, bit);
-            }
-            held.value = Some(self.terms.ballot(bit, high));
-        }
-        held
-    }
-
-    /// The bit that a mask has after the loop, on lanes that entered, if iterations change only their active lanes.
-    fn mask_bit_at_exit(&mut self, place: Place) -> Option<Term> {
-        let Place { scope, slot, .. } = place;
-        let LoopSummary { path, entering, active, .. } = *self.trace.summary(scope);
-        let end = self.read_content(slot, self.written(place).end, path);
-        let end = self.bitwise(slot, end).as_known()?;
-        let mut left = self.terms.and_not(entering, active);
-        left = self.terms.and(left, path);
-        let mut start = Term::FALSE;
-        if !Slot::EXEC.contains(&slot) {
-            let header = self.resolve(place, Moment::Header);
-            start = self.bitwise(slot, header).value?;
-            // A lane has left only after an iteration, and every iteration leaves the mask defined.
-            left = header.defined.into_iter().fold(left, |left, defined| self.terms.and(left, defined));
-        }
-        let changed = self.terms.xor(start, end);
-        let changed = self.terms.and(changed, left);
-        self.terms.impossible(changed).then(|| {
-            let (care, leaves) = self.lane_leaves(scope);
-            let end = self.terms.within(end, care);
-            self.condition_at_exit(scope, end, leaves)
-        })
-    }
-
-    /// When an iteration is the lane's last: in full, and given that the lane takes part in it.
-    fn lane_leaves(&mut self, scope: Scope) -> (Term, Term) {
-        let LoopSummary { path, active, repeats, staying, .. } = *self.trace.summary(scope);
-        let stays = self.terms.and(repeats, staying);
-        let stays = self.terms.absorb(stays);
-        let takes_part = self.terms.and(path, active);
-        let care = self.terms.and_not(takes_part, stays);
-        (care, self.terms.within(care, takes_part))
-    }
-
-    /// `condition`, with a `fact` about the loop's unknowns built in.
-    fn given(&mut self, scope: Scope, condition: Term, fact: Term) -> Term {
-        if self.terms[condition].scope < scope { condition } else { self.terms.constrain(condition, fact) }
-    }
-
-    fn condition_at_exit(&mut self, scope: Scope, condition: Term, leaves: Term) -> Term {
-        let condition = self.given(scope, condition, leaves);
-        self.at_exit(scope, condition)
-    }
-
-    /// The value that `term` had in the last iteration that the lane took part in.
-    fn at_exit(&mut self, scope: Scope, term: Term) -> Term {
-        let terms = &mut *self.terms;
-        let known = &mut self.loops[scope.index() - 1].at_exit;
-        let mut opaque = Vec::new();
-        let open = terms.cone(&[term], |part| {
-            if terms[part].scope < scope || known.contains_key(&part) {
-                return false;
-            }
-            let changes_itself = matches!(terms[part].kind, Kind::Unknown(id) if terms[id].scope >= scope);
-            let is_open = terms.is_lane_wise(part) && !changes_itself;
-            opaque.extend((!is_open).then_some(part));
-            is_open
-        });
-        opaque.sort_unstable();
-        for part in opaque {
-            let unknown = Unknown { name: Name::AtExit, per_lane: true, scope, lane_wise: false };
-            let is_looping = terms.name(part) == Some(&Name::Looping) && terms[part].scope == scope;
-            known
-                .insert(part, if is_looping { Term::TRUE } else { terms.unknown(unknown, terms[part].width, &[part]) });
-        }
-        for part in open {
-            let mut args = terms[part].args.clone();
-            args.iter_mut().for_each(|arg| *arg = known.get(arg).copied().unwrap_or(*arg));
-            known.insert(part, terms.with_args(part, &args));
-        }
-        known.get(&term).copied().unwrap_or(term)
     }
 }

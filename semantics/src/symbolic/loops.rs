@@ -1,13 +1,14 @@
 //! Entering and leaving loops.
 //!
 //! At the header, each register that the loop writes is covered by a layer that stands for earlier iterations; at the
-//! end, by one that stands for the finished loop. [`carried`](super::carried) gives those layers their values, and
-//! only when something reads them. After the loop, its unknowns describe the last iteration.
+//! end, by one that stands for the finished loop. [`carried`](super::carried) and [`exits`](super::exits) give
+//! those layers their values, and only when something reads them.
+//! After the loop, its unknowns describe the last iteration.
 
 use gcn_tv_mir::BlockId;
 use rustc_hash::FxHashMap;
 
-use super::carried::Exec;
+use super::guesses::Exec;
 use super::registers::{Content, Source};
 use super::{Item, LoopSummary, Machine};
 use crate::program::Slot;

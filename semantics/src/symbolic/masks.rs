@@ -52,7 +52,7 @@ fn propagate(program: &Program, step: &Step, masks: &mut [Option<bool>], values:
             Op::Write { cell, value, .. } => {
                 let slot = cell.slot.index();
                 if masks[slot].is_none() && !program.slots[slot].per_lane {
-                    masks[slot] = values[value.index()][0];
+                    masks[slot] = values[value.index()][0].filter(|&high| !high || program.wave_size == 64);
                     found |= masks[slot].is_some();
                 }
                 [None; 2]

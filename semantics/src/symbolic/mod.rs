@@ -11,6 +11,8 @@
 //! results, so that two runs can share them. The guide answers for those names.
 
 mod carried;
+mod exits;
+mod guesses;
 mod loops;
 mod masks;
 mod order;
@@ -20,7 +22,8 @@ mod trace;
 
 use rustc_hash::FxHashMap;
 
-pub use carried::{Carried, Guesses, Place};
+pub use carried::Carried;
+pub use guesses::{Guesses, Place};
 pub use order::{Irreducible, Plan};
 pub use registers::{Held, Identity};
 pub use trace::{Argument, Item, Location, LoopSummary, Occurrence, Piece, Promise, Trace};
@@ -81,7 +84,8 @@ pub fn run(terms: &mut Terms, program: &Program, plan: &Plan, guesses: &mut Gues
         registers: registers::File::new(program.slots.len()),
         loops: Vec::new(),
         demanded: Vec::new(),
-        resolved: FxHashMap::default(),
+        at_headers: FxHashMap::default(),
+        after_loops: FxHashMap::default(),
         reached: vec![Term::FALSE; program.blocks.len()],
         path: Term::TRUE,
         active: None,
@@ -111,7 +115,8 @@ struct Machine<'a> {
     loops: Vec<loops::Loop>,
     /// The header contents that something has read, and that therefore need checking.
     demanded: Vec<carried::Demand>,
-    resolved: FxHashMap<(Place, carried::Moment), Held>,
+    at_headers: FxHashMap<Place, Held>,
+    after_loops: FxHashMap<Place, registers::Cases>,
     /// For each block, when the wave gets there.
     reached: Vec<Term>,
     /// When the wave is at the current point.

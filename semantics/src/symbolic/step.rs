@@ -31,6 +31,8 @@ struct Frame<'a> {
     fills: SmallVec<[(Slot, Term); 2]>,
     /// The event that announced the step's accesses: its number, its place in the trace, and its kind.
     announced: Option<(u32, usize, EventKind)>,
+    /// Where its promises start in the trace.
+    first_promise: usize,
 }
 
 impl Frame<'_> {
@@ -45,7 +47,7 @@ impl Frame<'_> {
 impl Machine<'_> {
     pub(super) fn run_step(&mut self, step: &Step, values: &mut Vec<Outcome>) {
         values.clear();
-        let mut frame = Frame { step, values, fills: SmallVec::new(), announced: None };
+        let mut frame = Frame { step, values, fills: SmallVec::new(), announced: None, first_promise: self.trace.promises.len() };
         for node in &step.nodes {
             let outcome = match self.value_of(&mut frame, node) {
                 Some(term) => Outcome::Term(term),
@@ -133,7 +135,7 @@ impl Machine<'_> {
                     assumption: *assumption,
                     source: frame.step.source,
                     scope: self.trace.scope,
-                    position: self.trace.items.len(),
+                    result: None,
                 });
             }
             Op::Jump { when, to } => {
@@ -242,6 +244,8 @@ impl Machine<'_> {
             return;
         }
         let mut held = self.operand(frame, value, lanes);
+        let promises = self.trace.promises[frame.first_promise..].iter_mut();
+        promises.for_each(|promise| promise.result = promise.result.or(held.value));
         if cell.part != Part::Whole {
             let care = self.terms.and(self.path, lanes);
             let old = self.read(cell.slot, care);

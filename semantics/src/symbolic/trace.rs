@@ -111,8 +111,8 @@ pub struct Promise {
     pub source: (BlockId, u32),
     /// The loop that it is in.
     pub scope: Scope,
-    /// How many items came before it.
-    pub position: usize,
+    /// The first value that the instruction writes.
+    pub result: Option<Term>,
 }
 
 /// The effects of a run so far.

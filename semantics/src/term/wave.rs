@@ -93,7 +93,7 @@ impl Terms {
             return value;
         }
         // Slices are taken afterwards, so that reading a half and reading its register meet.
-        if matches!(self[value].kind, Kind::Apply(Operator::Concat | Operator::Extract(_))) {
+        if matches!(self[value].kind, Kind::Apply(Operator::Concat | Operator::Extract(_) | Operator::SignExtend)) {
             let mut args = self[value].args.clone();
             args.iter_mut().for_each(|arg| *arg = self.at_lane(*arg, lane));
             return self.with_args(value, &args);

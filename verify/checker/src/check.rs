@@ -71,8 +71,7 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
 
     // The rest of the time is for the runs that follow a failed proof.
     let deadline = if options.random_runs { end - (end - start) / 10 } else { end };
-    let [input, output] = [before, after].map(|Side { function, program }| proof::Side { function, program });
-    let Gap { mut reason, hint } = match proof::prove(input, output, deadline, options.query_folder.as_deref()) {
+    let Gap { mut reason, hint } = match proof::prove(before, after, deadline, options.query_folder.as_deref()) {
         Ok(assumptions) => {
             return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(before.program) });
         }

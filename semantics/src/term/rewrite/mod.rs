@@ -54,7 +54,7 @@ fn rules_for(operator: Operator) -> &'static [Rule] {
         Extract(_) => rules![slices::of_slice, slices::of_concat, slices::of_extension, select::slice_of_choice, arithmetic::low_bits],
         Concat => rules![slices::adjacent, slices::lean_right],
         SignExtend => rules![slices::extend_nothing],
-        Float(_) => rules![float::extreme_of_itself, float::clamp_of_extreme],
+        Float(_) => rules![float::extreme_of_itself, float::sum_of_itself, float::clamp_twice, float::clamp_of_extreme],
         CountOnes | LeadingZeros | TrailingZeros | Reverse => &[],
     }
 }

@@ -1,18 +1,14 @@
-//! Compares the events, the loops and the promises of two runs.
+//! Compares the events and the loops of two runs.
 
-use gcn_tv_semantics::program::{Assumption, EventKind, Part};
-use gcn_tv_semantics::symbolic::{Argument, Item, LoopSummary, Occurrence, Promise, Trace};
+use gcn_tv_semantics::program::{EventKind, Part};
+use gcn_tv_semantics::symbolic::{Argument, Item, LoopSummary, Occurrence, Trace};
 use gcn_tv_semantics::term::{Term, Terms};
-use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Pair;
 use super::gap::{Claim, Obstacle};
 use super::prover::Prover;
 
-/// How many of the input's promises a new one of the output is tried against.
-const REWORDED: usize = 4;
-
-/// Shows that both runs have the same events and loops, in the same order, and that the output promises nothing new.
+/// Shows that both runs have the same events and loops, in the same order.
 pub(super) fn compare(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trace>) -> Result<(), Obstacle> {
     let is_ordered = |item: &&Item| !matches!(item, Item::Load(_) | Item::Store(..));
     let mut outputs = traces.after.items.iter().filter(is_ordered);
@@ -37,7 +33,7 @@ pub(super) fn compare(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trac
     if let Some(Item::Event(event)) = outputs.next() {
         return Err(Obstacle::in_output("an effect has moved or is new", event.source));
     }
-    promises(terms, prover, traces)
+    Ok(())
 }
 
 fn events(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&Occurrence>) -> Result<(), Obstacle> {
@@ -99,44 +95,4 @@ fn loops(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&L
     claims
         .into_iter()
         .try_for_each(|(claim, what)| prover.require(terms, claim, Obstacle::in_input(what, (before.header, 0))))
-}
-
-/// Shows that what the output promises, the input promised too, or else that it is true.
-fn promises(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trace>) -> Result<(), Obstacle> {
-    let mut promised: FxHashMap<(Assumption, Term), Term> = FxHashMap::default();
-    for &Promise { holds, guard, assumption, .. } in &traces.before.promises {
-        // A broken flag spoils a value, wherever it is computed; it does not matter on which lanes.
-        let guard = if assumption == Assumption::IntegerFlags { Term::TRUE } else { guard };
-        let known = promised.entry((assumption, holds)).or_insert(Term::FALSE);
-        *known = terms.or(*known, guard);
-        if assumption != Assumption::IntegerFlags {
-            prover.assume(assumption);
-        }
-    }
-    let kept: FxHashSet<Term> = traces.after.promises.iter().map(|promise| promise.holds).collect();
-    let mut dropped = traces.before.promises.iter().filter(|promise| !kept.contains(&promise.holds));
-    for &Promise { holds, guard, assumption, source, scope, .. } in &traces.after.promises {
-        let known = promised.get(&(assumption, holds)).copied().unwrap_or(Term::FALSE);
-        let new = terms.and_not(guard, known);
-        if assumption != Assumption::IntegerFlags {
-            prover.assume(assumption);
-        }
-        if terms.impossible(new) {
-            continue;
-        }
-        // It may be another form of one of the next promises that the output lacks.
-        let follows = dropped.clone().take(REWORDED).position(|old| {
-            let premise = terms.and(old.guard, old.holds);
-            let (exempt, given) = (terms.and_not(new, old.guard), terms.and(new, premise));
-            let guard = terms.or(exempt, given);
-            (old.assumption, old.scope) == (assumption, scope) && prover.proves(terms, Claim::holds(guard, holds))
-        });
-        if let Some(index) = follows {
-            dropped.nth(index);
-            prover.assume(assumption);
-        } else {
-            prover.require(terms, Claim::holds(new, holds), Obstacle::in_output("the output promises more than the input", source))?;
-        }
-    }
-    Ok(())
 }

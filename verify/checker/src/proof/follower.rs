@@ -9,7 +9,6 @@ use gcn_tv_semantics::symbolic::{Guide, Identity, OpenRead, Piece, Trace};
 use gcn_tv_semantics::term::{Name, Sample, Scope, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Strategy;
 use super::gap::Claim;
 use super::leader::{Clock, Lead, NamedLoad, Resemblance, key};
 use super::prover::Prover;
@@ -32,13 +31,35 @@ pub(super) struct BorrowedLoad {
     pub lender: NamedLoad,
 }
 
+/// What the input takes for an undefined value that the output has no use for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Fill {
+    bits: u32,
+    used: bool,
+}
+
+impl Fill {
+    /// Other values that a pass may have taken it to be: the identities of and, minimum and maximum.
+    pub fn alternatives(self) -> impl Iterator<Item = Self> {
+        [u32::MAX, u32::MAX >> 1, 1 << 31].into_iter().filter(move |_| self.used).map(|bits| Self { bits, used: true })
+    }
+}
+
+/// What is left to check of the input's run.
+pub(super) struct Followed {
+    pub borrowed: Vec<BorrowedLoad>,
+    /// Where it computes each result that the output makes a promise about.
+    pub computed: FxHashMap<Term, Term>,
+    pub fill: Fill,
+}
+
 pub(super) struct Follower<'a, 'b> {
     lead: &'a Lead,
     output: &'a Trace,
     prover: &'a mut Prover<'b>,
     refusals: &'a Refusals,
     clock: Clock,
-    borrowed: Vec<BorrowedLoad>,
+    followed: Followed,
     /// How many of each list of the lead have been taken.
     offers_taken: FxHashMap<Resemblance, usize>,
     loads_taken: FxHashMap<gcn_tv_semantics::symbolic::Location, usize>,
@@ -59,19 +80,16 @@ struct CutPoints {
 }
 
 impl<'a, 'b> Follower<'a, 'b> {
-    pub fn new(
-        lead: &'a Lead,
-        output: &'a Trace,
-        prover: &'a mut Prover<'b>,
-        refusals: &'a Refusals,
-        _: Strategy,
-    ) -> Self {
-        let (clock, borrowed, offers_taken, loads_taken, fills) = Default::default();
-        Self { lead, output, prover, refusals, clock, borrowed, offers_taken, loads_taken, cut_points: None, fills }
+    pub fn new(lead: &'a Lead, output: &'a Trace, prover: &'a mut Prover<'b>, refusals: &'a Refusals, fill: Fill) -> Self {
+        let computed = output.promises.iter().filter_map(|promise| Some((promise.result?, Term::FALSE))).collect();
+        let followed = Followed { borrowed: Vec::new(), computed, fill };
+        let (clock, offers_taken, loads_taken, fills) = Default::default();
+        Self { lead, output, prover, refusals, clock, followed, offers_taken, loads_taken, cut_points: None, fills }
     }
 
-    pub fn into_borrowed_loads(self) -> Vec<BorrowedLoad> {
-        self.borrowed
+    pub fn finish(mut self) -> Followed {
+        self.followed.computed.retain(|_, care| *care != Term::FALSE);
+        self.followed
     }
 
     /// Whether `term`, formed by the output in the loop `from`, has one meaning at the input's current point.
@@ -161,7 +179,10 @@ impl Guide for Follower<'_, '_> {
         }
         let offer = resemblances.into_iter().find_map(|resemblance| self.take_offer(terms, resemblance, read, trace));
         self.fills.extend(key.zip(offer));
-        offer.or(read.held.value).unwrap_or_else(|| terms.constant(32, 0))
+        offer.or(read.held.value).unwrap_or_else(|| {
+            self.followed.fill.used = true;
+            terms.constant(32, self.followed.fill.bits.into())
+        })
     }
 
     fn merged(&mut self, _: Term, _: Term, _: Scope) {}
@@ -211,11 +232,15 @@ impl Guide for Follower<'_, '_> {
             }
         };
         let Some(&lender) = lender else { return self.clock.read(terms, "input memory", piece, trace) };
-        self.borrowed.push(BorrowedLoad { piece: *piece, writers, lender });
+        self.followed.borrowed.push(BorrowedLoad { piece: *piece, writers, lender });
         lender.value
     }
 
     fn settle(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Term {
-        self.find_equal(terms, result, care, trace).unwrap_or(result)
+        let result = self.find_equal(terms, result, care, trace).unwrap_or(result);
+        if let Some(computed) = self.followed.computed.get_mut(&result) {
+            *computed = terms.or(*computed, care);
+        }
+        result
     }
 }

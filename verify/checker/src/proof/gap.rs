@@ -3,7 +3,8 @@
 use gcn_tv_mir::{BlockId, PhysReg};
 use gcn_tv_semantics::term::{Name, Term, Terms};
 
-use super::{Pair, Side};
+use super::Pair;
+use crate::side::Side;
 use crate::solver::{Effort, Floats, Query, Solver};
 
 /// The most terms of a failed claim that are searched for a hint.

@@ -17,7 +17,8 @@ use super::gap::{Claim, Obstacle};
 use super::leader::key;
 use super::overlap::Overlap;
 use super::prover::Prover;
-use super::{Pair, Side};
+use super::Pair;
+use crate::side::Side;
 use crate::Assumption;
 
 /// Shows that both runs leave memory alike, and returns the borrowed loads that may read something else.

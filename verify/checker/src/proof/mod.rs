@@ -24,6 +24,7 @@ mod invariants;
 mod leader;
 mod memory;
 mod overlap;
+mod promises;
 mod prover;
 
 use std::collections::BTreeSet;
@@ -31,33 +32,19 @@ use std::path::Path;
 use std::time::Instant;
 
 pub(crate) use gap::{Gap, Hint};
-use gcn_tv_mir::{BlockId, Function, Inst};
-use gcn_tv_semantics::program::Program;
 use gcn_tv_semantics::symbolic::{self, Guesses, Plan};
 use gcn_tv_semantics::term::Terms;
 
 use crate::Assumption;
+use crate::side::Side;
 use crate::solver::Solver;
-use follower::{Follower, Refusals};
+use follower::{Fill, Follower, Refusals};
 use gap::Obstacle;
 use leader::Leader;
 use prover::Prover;
 
 /// The most rounds of guessing. Each withdraws a guess, so this only bounds the time.
 const MAX_ROUNDS: usize = 200;
-
-/// One of the two functions.
-#[derive(Clone, Copy)]
-pub(crate) struct Side<'a> {
-    pub function: &'a Function,
-    pub program: &'a Program,
-}
-
-impl<'a> Side<'a> {
-    fn inst(self, (block, position): (BlockId, u32)) -> Option<&'a Inst> {
-        self.function.blocks.get(block.index())?.insts.get(position as usize)
-    }
-}
 
 /// The same thing of both functions.
 #[derive(Clone, Copy, Default)]
@@ -93,8 +80,15 @@ pub(crate) fn prove(
     }
     let mut terms = Terms::new(before.program.wave_size, Some(deadline));
     let mut prover = Prover::new(Solver { deadline, folder: query_folder });
-    let mut attempt = |strategy| attempt(&mut terms, &mut prover, sides, &plans, strategy);
-    let outcome = attempt(Strategy::Terms).or_else(|first| if std::env::var("GCN_FIRST").is_ok() { Err(first) } else { attempt(Strategy::CutPoints) });
+    let mut attempt = |strategy, fill: &mut Fill| attempt(&mut terms, &mut prover, sides, &plans, (strategy, fill));
+    let mut fill = Fill::default();
+    let mut outcome = attempt(Strategy::Terms, &mut fill);
+    if std::env::var("GCN_FIRST").is_err() {
+        outcome = outcome.or_else(|_| attempt(Strategy::CutPoints, &mut fill));
+        for mut other in fill.alternatives() {
+            outcome = outcome.or_else(|obstacle| attempt(Strategy::CutPoints, &mut other).map_err(|_| obstacle));
+        }
+    }
     if let Some(error) = prover.take_write_error() {
         return Err(Gap::new(format!("a query could not be written: {error}")));
     }
@@ -112,7 +106,7 @@ fn attempt(
     prover: &mut Prover,
     sides: Pair<Side>,
     plans: &Pair<Plan>,
-    strategy: Strategy,
+    (strategy, fill): (Strategy, &mut Fill),
 ) -> Result<(), Obstacle> {
     let mut guesses = Pair::<Guesses>::default();
     let mut refusals = Refusals::default();
@@ -122,9 +116,10 @@ fn attempt(
         let mut leader = Leader::new(strategy);
         let after = symbolic::run(terms, sides.after.program, &plans.after, &mut guesses.after, &mut leader);
         let lead = leader.into_lead();
-        let mut follower = Follower::new(&lead, &after.trace, prover, &refusals, strategy);
+        let mut follower = Follower::new(&lead, &after.trace, prover, &refusals, *fill);
         let before = symbolic::run(terms, sides.before.program, &plans.before, &mut guesses.before, &mut follower);
-        let borrowed = follower.into_borrowed_loads();
+        let followed = follower.finish();
+        *fill = followed.fill;
         if terms.exhausted() || prover.solver.is_late() {
             break;
         }
@@ -139,7 +134,8 @@ fn attempt(
         }
         let traces = Pair { before: &before.trace, after: &after.trace };
         effects::compare(terms, prover, traces)?;
-        let misnamed = memory::compare(terms, prover, sides.before, traces, &borrowed)?;
+        promises::compare(terms, prover, traces, &followed.computed)?;
+        let misnamed = memory::compare(terms, prover, sides.before, traces, &followed.borrowed)?;
         if misnamed.is_empty() {
             return Ok(());
         }

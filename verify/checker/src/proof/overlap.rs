@@ -8,7 +8,7 @@ use gcn_tv_semantics::program::Space;
 use gcn_tv_semantics::symbolic::Piece;
 use gcn_tv_semantics::term::{Scope, Term, Terms};
 
-use super::Side;
+use crate::side::Side;
 use super::gap::Claim;
 use super::prover::Prover;
 use crate::{Assumption, alias};

@@ -103,7 +103,9 @@ impl Builder {
         let source = self.dice.pick(&[a, sum]);
         let extreme = self.dice.pick(&[FloatFunction::Min, FloatFunction::Max]);
         let extreme = self.terms.apply(float(extreme), 16, &[source, source, mode]);
-        self.terms.apply(float(FloatFunction::Clamp), 16, &[extreme, mode]);
+        let clamped = self.terms.apply(float(FloatFunction::Clamp), 16, &[extreme, mode]);
+        self.terms.apply(float(FloatFunction::Clamp), 16, &[clamped, mode]);
+        self.terms.apply(float(FloatFunction::Add), 16, &[a, a, mode]);
 
         let [a, b, c, d] = [(); 4].map(|()| self.term(32, 0));
         let low = self.terms.binary(Add, c, d);
