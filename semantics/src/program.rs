@@ -137,9 +137,11 @@ pub enum Op {
         lanes: Value,
     },
     /// Undefined, as [`Op::Carry`] gives it. Only a write or an event may use the result.
-    Undefined,
-    /// An arbitrary value, chosen anew each time.
-    Arbitrary,
+    ///
+    /// The slot is that of the `undef` operand that it stands for. It is only a name, and is not read.
+    Undefined(Option<Slot>),
+    /// An arbitrary value, chosen anew each time. The slot is as for [`Op::Undefined`].
+    Arbitrary(Option<Slot>),
     /// `value`, except that where `when` is set, the `bits` are arbitrary.
     Loosen {
         /// The exact result.

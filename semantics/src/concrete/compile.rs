@@ -303,7 +303,7 @@ impl<'p> Compiler<'p> {
                     Part::High => self.half(slot, 16, !note.needs_all_lanes),
                 });
             }
-            Op::Undefined | Op::Arbitrary => Operation::Undefine { to: self.temporary(per_lane, width) },
+            Op::Undefined(_) | Op::Arbitrary(_) => Operation::Undefine { to: self.temporary(per_lane, width) },
             Op::Loosen { value, when, bits } => {
                 let (value, when) = (self.place(value), self.place(when));
                 let shared = value.shape == Shape::Shared && when.shape == Shape::Shared;
@@ -469,7 +469,7 @@ fn guard_of(op: &Op, notes: &[Note]) -> Option<Value> {
 fn for_each_operand(op: &Op, mut visit: impl FnMut(Value)) {
     let mut visit_all = |values: &[Value]| values.iter().copied().for_each(&mut visit);
     match op {
-        Op::Constant(_) | Op::Lane | Op::Active | Op::Given(_) | Op::Undefined | Op::Arbitrary => {}
+        Op::Constant(_) | Op::Lane | Op::Active | Op::Given(_) | Op::Undefined(_) | Op::Arbitrary(_) => {}
         Op::Read { .. } | Op::Carry { .. } => {}
         Op::Apply(_, args) => visit_all(args),
         Op::MaskBit { halves, .. } => visit_all(halves),

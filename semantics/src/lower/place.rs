@@ -40,6 +40,14 @@ impl From<PhysReg> for Place {
 }
 
 impl Place {
+    /// The first slot of an `undef` operand that is a virtual register.
+    pub(super) fn undef_slot(self) -> Option<Slot> {
+        match self.owner {
+            Owner::Slots(first) if self.undef => Some(Slot(first + u32::from(self.first / 2))),
+            _ => None,
+        }
+    }
+
     /// `$noreg`
     pub(super) const NOWHERE: Self =
         Self { owner: Owner::Slots(0), first: 0, halves: 0, kind: Kind::Scalar, undef: true };

@@ -48,7 +48,7 @@ impl<'a> Context<'a> {
     }
 
     fn arbitrary(self, width: u8, like: Place) -> Bits<'a> {
-        self.nodes().push(Op::Arbitrary, width, like.kind != Kind::Scalar)
+        self.nodes().push(Op::Arbitrary(like.undef_slot()), width, like.kind != Kind::Scalar)
     }
 
     fn read_piece(self, piece: Place, lanes: Bits<'a>) -> Bits<'a> {
@@ -71,7 +71,7 @@ impl<'a> Context<'a> {
     }
 
     fn undefined(self, piece: Place) -> Bits<'a> {
-        self.nodes().push(Op::Undefined, piece.halves as u8 * 16, piece.kind != Kind::Scalar)
+        self.nodes().push(Op::Undefined(piece.undef_slot()), piece.halves as u8 * 16, piece.kind != Kind::Scalar)
     }
 
     fn fetch(self, piece: Place, lanes: Bits<'a>, op: fn(Cell, Value) -> Op) -> Bits<'a> {

@@ -39,6 +39,8 @@ pub struct OpenRead {
     pub held: Held,
     /// Whose bits they are, if they are a register's.
     pub identity: Option<Identity>,
+    /// The register that they come from.
+    pub register: Option<Slot>,
     /// The other values that the instruction reads, hashed, to recognize it by.
     pub context: u64,
     /// Whether lanes may differ in the result.

@@ -101,7 +101,7 @@ struct Layer {
 
 /// Reads with the same identity see the same bits, undefined ones too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Identity(Slot, Content);
+pub struct Identity(pub(super) Slot, pub(super) Content);
 
 pub(super) struct File {
     layers: Vec<Layer>,

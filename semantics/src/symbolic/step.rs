@@ -17,7 +17,7 @@ pub(super) enum Outcome {
     Term(Term),
     /// A register as it was, to be read on the lanes of whatever uses it.
     Carried(Cell, Content),
-    Undefined,
+    Undefined(Option<Slot>),
     /// The event with this number.
     Event(u32),
     Nothing,
@@ -67,7 +67,7 @@ impl Machine<'_> {
             let held = self.read(slot, self.path);
             *half = held.as_known().unwrap_or_else(|| {
                 // From here on EXEC is one particular value.
-                let fill = self.choose_fill(held, None, 0, false);
+                let fill = self.guide.arbitrary(self.terms, self.open_read(held, false), &self.trace);
                 let word = held.filled(self.terms, fill);
                 self.write(slot, self.path, Held::known(word));
                 word
@@ -95,7 +95,7 @@ impl Machine<'_> {
                 if node.width == 1 && self.terms[args[0]].width > 1 { self.settle(result, self.path) } else { result }
             }
             Op::Read { cell, lanes } => self.read_value(frame, *cell, frame.term(*lanes)),
-            Op::Arbitrary => self.arbitrary(frame, node),
+            Op::Arbitrary(register) => self.arbitrary(frame, node, *register),
             Op::Loosen { value, when, bits } => {
                 self.guide.loosen(self.terms, frame.term(*value), frame.term(*when), *bits, &self.trace)
             }
@@ -123,7 +123,7 @@ impl Machine<'_> {
     fn perform(&mut self, frame: &mut Frame, op: &Op) -> Outcome {
         match op {
             Op::Carry { cell, .. } => return Outcome::Carried(*cell, self.registers.content(cell.slot)),
-            Op::Undefined => return Outcome::Undefined,
+            Op::Undefined(register) => return Outcome::Undefined(*register),
             Op::Event(event) => return self.event(frame, event),
             Op::Write { cell, value, lanes } => self.write_cell(frame, *cell, *value, frame.term(*lanes)),
             Op::Store(access, value) => self.store(frame, access, frame.term(*value)),
@@ -190,7 +190,9 @@ impl Machine<'_> {
             None => {
                 let context = if held.value.is_none() { self.context(frame.step) } else { 0 };
                 let identity = self.identity(cell.slot, self.registers.content(cell.slot), care);
-                let fill = self.choose_fill(held, Some(identity), context, self.program.slots[cell.slot.index()].per_lane);
+                let read = self.open_read(held, self.program.slots[cell.slot.index()].per_lane);
+                let read = OpenRead { identity: Some(identity), register: Some(identity.0), context, ..read };
+                let fill = self.guide.arbitrary(self.terms, read, &self.trace);
                 frame.fills.push((cell.slot, fill));
                 fill
             }
@@ -199,19 +201,19 @@ impl Machine<'_> {
         whole.part(self.terms, cell.part).value.unwrap_or(fill)
     }
 
-    fn arbitrary(&mut self, frame: &Frame, node: &Node) -> Term {
+    fn arbitrary(&mut self, frame: &Frame, node: &Node, register: Option<Slot>) -> Term {
         let context = self.context(frame.step);
-        let mut bits = self.choose_fill(Held::UNDEFINED, None, context, node.per_lane);
+        let read = OpenRead { register, context, ..self.open_read(Held::UNDEFINED, node.per_lane) };
+        let mut bits = self.guide.arbitrary(self.terms, read, &self.trace);
         if node.width > 32 {
-            let high = self.choose_fill(Held::UNDEFINED, None, context, node.per_lane);
+            let high = self.guide.arbitrary(self.terms, read, &self.trace);
             bits = self.terms.concat(high, bits);
         }
         self.terms.extract(bits, 0, node.width)
     }
 
-    fn choose_fill(&mut self, held: Held, identity: Option<Identity>, context: u64, per_lane: bool) -> Term {
-        let read = OpenRead { held, identity, context, per_lane, scope: self.trace.scope };
-        self.guide.arbitrary(self.terms, read, &self.trace)
+    fn open_read(&self, held: Held, per_lane: bool) -> OpenRead {
+        OpenRead { held, identity: None, register: None, context: 0, per_lane, scope: self.trace.scope }
     }
 
     /// A hash of the computed values that `step` reads, in whatever order.
@@ -233,7 +235,7 @@ impl Machine<'_> {
         let care = self.terms.and(self.path, lanes);
         match frame.values[value.index()] {
             Outcome::Carried(cell, content) => self.read_content(cell.slot, content, care).part(self.terms, cell.part),
-            Outcome::Undefined => Held::UNDEFINED,
+            Outcome::Undefined(_) => Held::UNDEFINED,
             _ => Held::known(self.settle(frame.term(value), care)),
         }
     }
@@ -261,6 +263,8 @@ impl Machine<'_> {
             let care = self.terms.and(self.path, lanes);
             let original = self.identity(from.slot, content, care);
             self.mark_copy(original);
+        } else if let Outcome::Undefined(Some(register)) = frame.values[value.index()] {
+            self.mark_copy(Identity(register, self.registers.content(cell.slot)));
         }
     }
 

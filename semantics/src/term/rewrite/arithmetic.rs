@@ -54,3 +54,19 @@ pub(super) fn low_bits(terms: &mut Terms, Application { operator, width, args: [
         terms.binary(inner, left, right)
     })
 }
+
+/// The high dword of a 64-bit sum or difference is that of the high dwords and the carry, as two instructions have it.
+pub(super) fn high_dword(terms: &mut Terms, Application { operator, width, args: [a, ..] }: Application) -> Option<Term> {
+    let Kind::Apply(inner @ (Add | Subtract)) = terms[a].kind else { return None };
+    (slices::start(operator)? == 32 && width == 32).then(|| {
+        let [(left_high, left_low), (right_high, right_low)] = [0, 1].map(|index| {
+            let whole = terms[a].args[index];
+            let low = terms.extract(whole, 0, 32);
+            (terms.extract(whole, 32, 32), terms.zero_extend(low, 33))
+        });
+        let (high, low) = (terms.binary(inner, left_high, right_high), terms.binary(inner, left_low, right_low));
+        let carry = terms.extract(low, 32, 1);
+        let carry = terms.zero_extend(carry, 32);
+        terms.binary(inner, high, carry)
+    })
+}

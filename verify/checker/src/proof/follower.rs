@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::gap::Claim;
 use super::leader::{Clock, Lead, NamedLoad, Resemblance, key};
 use super::prover::Prover;
+use crate::side::Side;
 
 /// How many of the output's results that agree with one on the samples are put to the solver.
 const CANDIDATES: usize = 3;
@@ -54,6 +55,7 @@ pub(super) struct Followed {
 }
 
 pub(super) struct Follower<'a, 'b> {
+    side: Side<'a>,
     lead: &'a Lead,
     output: &'a Trace,
     prover: &'a mut Prover<'b>,
@@ -80,11 +82,11 @@ struct CutPoints {
 }
 
 impl<'a, 'b> Follower<'a, 'b> {
-    pub fn new(lead: &'a Lead, output: &'a Trace, prover: &'a mut Prover<'b>, refusals: &'a Refusals, fill: Fill) -> Self {
+    pub fn new(side: Side<'a>, lead: &'a Lead, output: &'a Trace, prover: &'a mut Prover<'b>, refusals: &'a Refusals, fill: Fill) -> Self {
         let computed = output.promises.iter().filter_map(|promise| Some((promise.result?, Term::FALSE))).collect();
         let followed = Followed { borrowed: Vec::new(), computed, fill };
         let (clock, offers_taken, loads_taken, fills) = Default::default();
-        Self { lead, output, prover, refusals, clock, followed, offers_taken, loads_taken, cut_points: None, fills }
+        Self { side, lead, output, prover, refusals, clock, followed, offers_taken, loads_taken, cut_points: None, fills }
     }
 
     pub fn finish(mut self) -> Followed {
@@ -170,14 +172,14 @@ impl CutPoints {
 impl Guide for Follower<'_, '_> {
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, trace: &Trace) -> Term {
         let resemblances = match read.held.value {
-            Some(defined) => [Resemblance::Defined(defined), Resemblance::Merged(defined)],
-            None => [Resemblance::Context(read.context), Resemblance::Undefined],
+            Some(defined) => [None, Some(Resemblance::Defined(defined)), Some(Resemblance::Merged(defined))],
+            None => [Resemblance::of_register(self.side, read), Some(Resemblance::Context(read.context)), Some(Resemblance::Undefined)],
         };
         let key = read.identity.filter(|_| read.held.value.is_some()).map(|identity| (identity, read.per_lane));
         if let Some(&fill) = key.and_then(|key| self.fills.get(&key)) {
             return fill;
         }
-        let offer = resemblances.into_iter().find_map(|resemblance| self.take_offer(terms, resemblance, read, trace));
+        let offer = resemblances.into_iter().flatten().find_map(|resemblance| self.take_offer(terms, resemblance, read, trace));
         self.fills.extend(key.zip(offer));
         offer.or(read.held.value).unwrap_or_else(|| {
             self.followed.fill.used = true;

@@ -8,7 +8,7 @@ use crate::side::Side;
 use crate::solver::{Effort, Floats, Query, Solver};
 
 /// The most terms of a failed claim that are searched for a hint.
-const MAX_HINT_TERMS: usize = 1500;
+const MAX_HINT_TERMS: usize = 400;
 
 /// Why there is no proof.
 #[derive(Clone, Debug)]
@@ -94,7 +94,7 @@ impl Obstacle {
         if let (Some(claim), Ok(_)) = (self.claim, std::env::var("GCN_DEBUG")) {
             super::prover::debug(terms, claim);
         }
-        Gap { reason, hint: self.claim.and_then(|claim| hint(terms, solver, claim)) }
+        Gap { reason, hint: self.claim.filter(|_| std::env::var("GCN_FIRST").is_err()).and_then(|claim| hint(terms, solver, claim)) }
     }
 }
 

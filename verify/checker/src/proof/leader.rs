@@ -1,11 +1,14 @@
 //! Guides the output's run: gives a name of its own to all that it leaves open, and keeps them for the input's run.
 
-use gcn_tv_semantics::program::Space;
+use std::hash::BuildHasher;
+
+use gcn_tv_semantics::program::{Origin, Space};
 use gcn_tv_semantics::symbolic::{Guide, Identity, Item, Location, OpenRead, Piece, Trace};
 use gcn_tv_semantics::term::{Name, Scope, Term, Terms, Unknown};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Strategy;
+use crate::side::Side;
 
 /// What the output's run named.
 #[derive(Default)]
@@ -34,12 +37,22 @@ pub(super) struct NamedLoad {
 pub(super) enum Resemblance {
     /// Both have this value where they are defined.
     Defined(Term),
+    /// Both are undefined, and come from the register with this name.
+    Register(u64),
     /// Both are undefined, beside the same other operands.
     Context(u64),
     /// Both are undefined.
     Undefined,
     /// The output has this value in places, and other values elsewhere.
     Merged(Term),
+}
+
+impl Resemblance {
+    /// By the virtual register that `read` comes from, if any.
+    pub fn of_register(side: Side, read: OpenRead) -> Option<Self> {
+        let Origin::Virtual(vreg, dword) = side.program.slots[read.register?.index()].origin else { return None };
+        Some(Self::Register(FxBuildHasher.hash_one((&side.function[vreg].label, dword))))
+    }
 }
 
 /// A value that the input may take for an undefined one.
@@ -101,7 +114,8 @@ impl Clock {
     }
 }
 
-pub(super) struct Leader {
+pub(super) struct Leader<'a> {
+    side: Side<'a>,
     lead: Lead,
     clock: Clock,
     strategy: Strategy,
@@ -109,9 +123,9 @@ pub(super) struct Leader {
     garbage: FxHashMap<(Identity, bool), Term>,
 }
 
-impl Leader {
-    pub fn new(strategy: Strategy) -> Self {
-        Self { lead: Lead::default(), clock: Clock::default(), strategy, garbage: FxHashMap::default() }
+impl<'a> Leader<'a> {
+    pub fn new(side: Side<'a>, strategy: Strategy) -> Self {
+        Self { side, lead: Lead::default(), clock: Clock::default(), strategy, garbage: FxHashMap::default() }
     }
 
     pub fn into_lead(self) -> Lead {
@@ -123,7 +137,7 @@ impl Leader {
     }
 }
 
-impl Guide for Leader {
+impl Guide for Leader<'_> {
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, _: &Trace) -> Term {
         let known = read.identity.and_then(|identity| self.garbage.get(&(identity, read.per_lane)).copied());
         let fresh = known.unwrap_or_else(|| terms.fresh(read.scope, 32, read.per_lane));
@@ -132,6 +146,9 @@ impl Guide for Leader {
             Some(_) if known.is_some() => {}
             Some(defined) => self.offer(Resemblance::Defined(defined), fresh, read.scope),
             None => {
+                if let Some(register) = Resemblance::of_register(self.side, read) {
+                    self.offer(register, fresh, read.scope);
+                }
                 self.offer(Resemblance::Context(read.context), fresh, read.scope);
                 self.offer(Resemblance::Undefined, fresh, read.scope);
             }

@@ -7,6 +7,7 @@
 
 use std::collections::VecDeque;
 
+use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::program::{EventKind, Given, Space};
 use gcn_tv_semantics::symbolic::{Item, Location, Piece, Trace};
 use gcn_tv_semantics::term::{Name, Scope, Term, Terms, Unknown};
@@ -160,9 +161,13 @@ impl Memory<'_, '_> {
             let mut guard = before.guard;
             if before.location.space == Space::Global {
                 self.prover.assume(Assumption::AliasFacts);
-                let high = terms.extract(before.location.address, 32, 32);
-                let inside = terms.equal(high, aperture);
-                guard = terms.and_not(guard, inside);
+                // Apertures lie far from all global memory: their neighbours hold none either.
+                let (high, one) = (terms.extract(before.location.address, 32, 32), terms.constant(32, 1));
+                let (above, below) = (terms.binary(Operator::Add, high, one), terms.binary(Operator::Subtract, high, one));
+                for nearby in [high, above, below] {
+                    let inside = terms.equal(nearby, aperture);
+                    guard = terms.and_not(guard, inside);
+                }
             }
             self.prover.proves(terms, Claim::equal(guard, expected, actual))
         })

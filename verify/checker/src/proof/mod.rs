@@ -113,10 +113,10 @@ fn attempt(
     let mut colours = 0;
     for _ in 0..MAX_ROUNDS {
         prover.start_round(strategy);
-        let mut leader = Leader::new(strategy);
+        let mut leader = Leader::new(sides.after, strategy);
         let after = symbolic::run(terms, sides.after.program, &plans.after, &mut guesses.after, &mut leader);
         let lead = leader.into_lead();
-        let mut follower = Follower::new(&lead, &after.trace, prover, &refusals, *fill);
+        let mut follower = Follower::new(sides.before, &lead, &after.trace, prover, &refusals, *fill);
         let before = symbolic::run(terms, sides.before.program, &plans.before, &mut guesses.before, &mut follower);
         let followed = follower.finish();
         *fill = followed.fill;

@@ -122,7 +122,7 @@ impl<'a> Prover<'a> {
                 match self.solver.decide(&query, effort) {
                     Ok(Answer::Holds) => return true,
                     Ok(Answer::Unknown) => return false,
-                    Ok(Answer::Fails) if query.has_floats => {}
+                    Ok(Answer::Fails) if query.float_count > 0 => {}
                     Ok(Answer::Fails) => break,
                     Err(error) => self.write_error = Some(error),
                 }

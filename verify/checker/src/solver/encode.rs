@@ -11,6 +11,9 @@ use rustc_hash::FxHashMap;
 
 use super::float;
 
+/// How many floating-point operators of a query are defined. Z3 heeds no limit while it turns them into circuits.
+const MAX_EXACT_FLOATS: usize = 8;
+
 /// What a query knows of floating point.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Floats {
@@ -31,8 +34,8 @@ pub(super) struct Variable {
 pub(crate) struct Query {
     pub(super) text: String,
     pub(super) variables: Vec<Variable>,
-    /// Whether it has floating-point operators.
-    pub has_floats: bool,
+    /// How many floating-point operators it has.
+    pub float_count: usize,
 }
 
 impl Query {
@@ -44,7 +47,7 @@ impl Query {
         floats: Floats,
         open: impl Fn(Term) -> bool,
     ) -> Self {
-        let query = Self { text: String::new(), variables: Vec::new(), has_floats: false };
+        let query = Self { text: String::new(), variables: Vec::new(), float_count: 0 };
         let mut encoder =
             Encoder { terms, floats, query, names: FxHashMap::default(), functions: FxHashMap::default() };
         let is_open = |term| terms.is_lane_wise(term) && open(term);
@@ -128,10 +131,10 @@ impl Encoder<'_> {
                 slice(&format!("(bvlshr {} (bvand {} (_ bv31 32)))", args[0], self.names[&Term::LANE]), 0, 1)
             }
             Kind::Apply(Operator::Float(operator)) => {
-                self.query.has_floats = true;
+                self.query.float_count += 1;
                 let call = self.call(term, &args);
                 let mode = self.terms.as_constant(node.args[operator.source_count()]);
-                let exact = mode.filter(|_| self.floats == Floats::Exact);
+                let exact = mode.filter(|_| self.floats == Floats::Exact && self.query.float_count <= MAX_EXACT_FLOATS);
                 let exact = exact.and_then(|mode| float::define(operator, mode, &args, &call));
                 if operator.commutes() {
                     args.swap(0, 1);
