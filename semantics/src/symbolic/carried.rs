@@ -143,6 +143,7 @@ impl Machine<'_> {
         self.demanded.push(Demand::Unknowns(place, now));
 
         if let (Some(high), Some(mut bit)) = (mask, now.value) {
+            self.masks.entry(bit).or_default().push(place);
             if let Some(outside) = entry.value.filter(|_| !guess.changes_outside) {
                 bit = self.terms.select(self.trace.summary(scope).entering, bit, outside);
             }

@@ -57,7 +57,8 @@ impl Machine<'_> {
         for (condition, held) in &mut cases {
             *condition = self.terms.within(*condition, care);
             for part in std::iter::once(condition).chain(&mut held.defined) {
-                *part = if by_lane { self.condition_at_exit(scope, *part, fact) } else { self.given(scope, *part, fact) };
+                *part =
+                    if by_lane { self.condition_at_exit(scope, *part, fact) } else { self.given(scope, *part, fact) };
             }
             held.value = held.value.map(|value| match mask {
                 Some(high) => {
@@ -75,27 +76,50 @@ impl Machine<'_> {
         cases
     }
 
-    /// The bit that a mask has after the loop, on lanes that entered, if iterations change only their active lanes.
+    /// The bit that a mask has after the loop, on lanes that entered, if a lane keeps its bit once it has left.
     fn mask_bit_at_exit(&mut self, place: Place) -> Option<Term> {
-        let Place { scope, slot, .. } = place;
-        let LoopSummary { path, entering, active, .. } = *self.trace.summary(scope);
-        let end = self.read_content(slot, self.written(place).end, path);
-        let end = self.bitwise(slot, end).as_known()?;
-        let mut left = self.terms.and_not(entering, active);
-        left = self.terms.and(left, path);
-        let mut start = Term::FALSE;
-        if !Slot::EXEC.contains(&slot) {
-            let header = self.at_header(place);
-            start = self.bitwise(slot, header).value?;
-            // A lane has left only after an iteration, and every iteration leaves the mask defined.
-            left = header.defined.into_iter().fold(left, |left, defined| self.terms.and(left, defined));
+        let LoopSummary { path, entering, active, .. } = *self.trace.summary(place.scope);
+        let end = self.mask_bit_at_end(place, path)?;
+        let left = self.terms.and_not(entering, active);
+        let left = self.terms.and(left, path);
+        let set = self.terms.and(end, left);
+        let mut kept = Slot::EXEC.contains(&place.slot) && self.terms.impossible(set);
+        // The bit comes round again in this mask or in a copy of it, whose unknown it then is.
+        for atom in self.terms.atoms(end, |_| true) {
+            for index in 0..self.masks.get(&atom).map_or(0, Vec::len) {
+                kept = kept || self.passes_through(self.masks[&atom][index], place, end, left);
+            }
         }
-        let changed = self.terms.xor(start, end);
-        let changed = self.terms.and(changed, left);
-        self.terms.impossible(changed).then(|| {
-            let (care, leaves) = self.lane_leaves(scope);
+        kept.then(|| {
+            let (care, leaves) = self.lane_leaves(place.scope);
             let end = self.terms.within(end, care);
-            self.condition_at_exit(scope, end, leaves)
+            self.condition_at_exit(place.scope, end, leaves)
+        })
+    }
+
+    fn mask_bit_at_end(&mut self, place: Place, care: Term) -> Option<Term> {
+        let end = self.read_content(place.slot, self.written(place).end, care);
+        self.bitwise(place.slot, end).as_known()
+    }
+
+    /// Whether `carrier` takes the bit `end` of `place` to the next header, and it is `end` again on the lanes `left`.
+    fn passes_through(&mut self, carrier: Place, place: Place, end: Term, left: Term) -> bool {
+        if carrier.scope != place.scope || self.plan.mask_half(carrier.slot) != self.plan.mask_half(place.slot) {
+            return false;
+        }
+        let LoopSummary { path, repeats, .. } = *self.trace.summary(place.scope);
+        let (back, header) = (self.terms.and(path, repeats), self.at_header(carrier));
+        let (Some(sent), Some(received)) =
+            (self.mask_bit_at_end(carrier, back), self.bitwise(carrier.slot, header).value)
+        else {
+            return false;
+        };
+        // A lane has left only after an iteration, and every iteration leaves the carrier defined.
+        let left = header.defined.into_iter().fold(left, |left, defined| self.terms.and(left, defined));
+        [(sent, back), (received, left)].into_iter().all(|(bit, care)| {
+            let differs = self.terms.xor(bit, end);
+            let differs = self.terms.and(differs, care);
+            self.terms.impossible(differs)
         })
     }
 

@@ -128,4 +128,3 @@ impl Guesses {
         self.weakened = true;
     }
 }
-

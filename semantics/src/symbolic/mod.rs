@@ -51,6 +51,10 @@ pub struct OpenRead {
 
 /// Decides what a run leaves open.
 pub trait Guide {
+    /// Whether a read takes the choices in a register's value apart, and keeps only those that it can meet. That gives
+    /// one form to values that were merged in different steps, but different ones to reads that have moved.
+    fn narrows(&self) -> bool;
+
     /// A 32-bit value for the undefined part of a read.
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, trace: &Trace) -> Term;
 
@@ -82,16 +86,18 @@ pub fn run(terms: &mut Terms, program: &Program, plan: &Plan, guesses: &mut Gues
         program,
         plan,
         guesses,
-        guide,
         registers: registers::File::new(program.slots.len()),
         loops: Vec::new(),
         demanded: Vec::new(),
         at_headers: FxHashMap::default(),
         after_loops: FxHashMap::default(),
+        masks: FxHashMap::default(),
+        narrows: guide.narrows(),
         reached: vec![Term::FALSE; program.blocks.len()],
         path: Term::TRUE,
         active: None,
         trace: Trace::new(),
+        guide,
     };
     machine.set_inputs();
     machine.reached[program.entry.index()] = Term::TRUE;
@@ -112,6 +118,7 @@ struct Machine<'a> {
     plan: &'a Plan,
     guesses: &'a mut Guesses,
     guide: &'a mut dyn Guide,
+    narrows: bool,
     registers: registers::File,
     /// The loops entered so far; scope `n` is at `n - 1`.
     loops: Vec<loops::Loop>,
@@ -119,6 +126,8 @@ struct Machine<'a> {
     demanded: Vec<carried::Demand>,
     at_headers: FxHashMap<Place, Held>,
     after_loops: FxHashMap<Place, registers::Cases>,
+    /// The lane masks that each unknown stands for at a header.
+    masks: FxHashMap<Term, Vec<Place>>,
     /// For each block, when the wave gets there.
     reached: Vec<Term>,
     /// When the wave is at the current point.

@@ -171,6 +171,7 @@ impl Machine<'_> {
     pub(super) fn read_content(&mut self, slot: Slot, content: Content, care: Term) -> Held {
         if let Some(&Layer { guard, source: Source::Written(held), .. }) = self.registers.layers.get(content.0 as usize)
             && held.as_known().is_some()
+            && !self.narrows
             && self.terms.implies(care, guard)
         {
             return held;
@@ -218,10 +219,17 @@ impl Machine<'_> {
                 continue;
             }
             defined = [0, 1].map(|half| terms.or(defined[half], halves[half]));
-            match values.iter_mut().find(|(_, other)| *other == value) {
-                Some((condition, _)) => *condition = terms.or(*condition, matters),
-                None => values.push((matters, value)),
+            let choices =
+                if self.narrows { terms.choices(value, matters) } else { [(matters, value)].into_iter().collect() };
+            for (matters, value) in choices {
+                match values.iter_mut().find(|(_, other)| *other == value) {
+                    Some((condition, _)) => *condition = terms.or(*condition, matters),
+                    None => values.push((matters, value)),
+                }
             }
+        }
+        if self.narrows {
+            values.sort_unstable_by_key(|&(_, value)| value);
         }
         let Some((mut later, earliest)) = values.pop() else { return Held::UNDEFINED };
         let mut value = earliest;

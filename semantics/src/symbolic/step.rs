@@ -47,7 +47,8 @@ impl Frame<'_> {
 impl Machine<'_> {
     pub(super) fn run_step(&mut self, step: &Step, values: &mut Vec<Outcome>) {
         values.clear();
-        let mut frame = Frame { step, values, fills: SmallVec::new(), announced: None, first_promise: self.trace.promises.len() };
+        let mut frame =
+            Frame { step, values, fills: SmallVec::new(), announced: None, first_promise: self.trace.promises.len() };
         for node in &step.nodes {
             let outcome = match self.value_of(&mut frame, node) {
                 Some(term) => Outcome::Term(term),

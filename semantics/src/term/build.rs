@@ -1,5 +1,7 @@
 //! Shorthands for building and taking apart terms.
 
+use smallvec::SmallVec;
+
 use super::{Kind, Memo, Term, Terms};
 use crate::operator::{Operator, ones};
 
@@ -73,6 +75,25 @@ impl Terms {
                 self.concat(zeros, term)
             }
         }
+    }
+
+    /// What `term` chooses between where `care` holds, each with its condition. Only so many choices are opened.
+    pub fn choices(&mut self, term: Term, care: Term) -> SmallVec<[(Term, Term); 4]> {
+        const MAX_OPENED: usize = 24;
+        let (mut choices, mut pending) = (SmallVec::new(), vec![(care, term)]);
+        let mut opened = 0;
+        while let Some((care, term)) = pending.pop() {
+            let Some([condition, then, otherwise]) =
+                self.as_applied(term, Operator::Select).filter(|_| opened < MAX_OPENED)
+            else {
+                choices.push((care, term));
+                continue;
+            };
+            opened += 1;
+            let arms = [(self.and(care, condition), then), (self.and_not(care, condition), otherwise)];
+            pending.extend(arms.into_iter().filter(|&(care, _)| !self.impossible(care)));
+        }
+        choices
     }
 
     /// `term`'s own operation on other arguments of the same widths.

@@ -9,6 +9,9 @@ use crate::operator::Operator;
 /// How deep into a word's definition its lane bit is followed. Past it, the word is an atom.
 const MASK_DEPTH: u32 = 12;
 
+/// The most tests of "any lane" in one condition whose masks are compared with each other.
+const RELATED_TESTS: usize = 6;
+
 /// The most atoms that all lanes share for which "any lane" is taken case by case.
 const SHARED_ATOMS: usize = 4;
 
@@ -120,7 +123,7 @@ impl Terms {
         })
     }
 
-    /// Whether `condition` never holds, given that a mask with this lane in it is not empty.
+    /// Whether `condition` never holds, given that a mask is not empty if this lane, or a mask that is not, lies in it.
     pub fn impossible(&mut self, condition: Term) -> bool {
         if !self[condition].tests_any {
             return condition == Term::FALSE;
@@ -128,9 +131,16 @@ impl Terms {
         Term::FALSE
             == self.remembered(Memo::Impossible(condition), condition, |terms| {
                 let mut rest = condition;
-                for any in terms.any_atoms(condition).into_iter().rev() {
+                let tests = terms.any_atoms(condition);
+                for &any in tests.iter().rev() {
                     let contradiction = terms.and_not(terms[any].args[0], any);
                     rest = terms.and_not(rest, contradiction);
+                    for &wider in tests.iter().filter(|&&wider| wider != any && tests.len() <= RELATED_TESTS) {
+                        if rest != Term::FALSE && terms.implies(terms[any].args[0], terms[wider].args[0]) {
+                            let contradiction = terms.and_not(any, wider);
+                            rest = terms.and_not(rest, contradiction);
+                        }
+                    }
                 }
                 rest
             })

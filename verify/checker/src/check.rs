@@ -71,12 +71,13 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
 
     // The rest of the time is for the runs that follow a failed proof.
     let deadline = if options.random_runs { end - (end - start) / 10 } else { end };
-    let Gap { mut reason, hint } = match proof::prove(before, after, deadline, options.query_folder.as_deref()) {
-        Ok(assumptions) => {
-            return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(before.program) });
-        }
-        Err(gap) => gap,
-    };
+    let Gap { mut reason, hint } =
+        match proof::prove(before, after, deadline, options.query_folder.as_deref(), options.random_runs) {
+            Ok(assumptions) => {
+                return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(before.program) });
+            }
+            Err(gap) => gap,
+        };
     let Some(mut search) = search else { return Ok(Verdict::Unproved { reason, runs: Runs::default() }) };
     search.follow(hint.unwrap_or_default());
     if let Some(counterexample) = search.run(Effort::thorough(before)) {

@@ -56,7 +56,10 @@ pub(super) fn low_bits(terms: &mut Terms, Application { operator, width, args: [
 }
 
 /// The high dword of a 64-bit sum or difference is that of the high dwords and the carry, as two instructions have it.
-pub(super) fn high_dword(terms: &mut Terms, Application { operator, width, args: [a, ..] }: Application) -> Option<Term> {
+pub(super) fn high_dword(
+    terms: &mut Terms,
+    Application { operator, width, args: [a, ..] }: Application,
+) -> Option<Term> {
     let Kind::Apply(inner @ (Add | Subtract)) = terms[a].kind else { return None };
     (slices::start(operator)? == 32 && width == 32).then(|| {
         let [(left_high, left_low), (right_high, right_low)] = [0, 1].map(|index| {

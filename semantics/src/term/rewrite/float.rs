@@ -38,7 +38,11 @@ pub(super) fn sum_of_itself(terms: &mut Terms, application: Application) -> Opti
     let Application { operator, width, args: [a, b, mode, _] } = application;
     let sum = float_operator(Kind::Apply(operator)).filter(|sum| sum.function == FloatFunction::Add && a == b)?;
     let two = terms.constant(width, sum.format.encode(2.0));
-    Some(terms.apply(Operator::Float(FloatOperator { function: FloatFunction::Multiply, ..sum }), width, &[a, two, mode]))
+    Some(terms.apply(
+        Operator::Float(FloatOperator { function: FloatFunction::Multiply, ..sum }),
+        width,
+        &[a, two, mode],
+    ))
 }
 
 /// `clamp(clamp(x)) = clamp(x)`

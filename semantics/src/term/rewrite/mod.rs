@@ -50,8 +50,21 @@ fn rules_for(operator: Operator) -> &'static [Rule] {
         ShiftLeft | ShiftRight | ShiftRightSigned => rules![slices::shift_by_constant],
         Equal => rules![arithmetic::compare_self, masks::equal_masks, select::equal_to_choice, slices::equal_by_fields],
         Less | LessSigned => rules![arithmetic::compare_self],
-        Select => rules![select::known_choice, masks::select_inside_ballot, select::positive_condition, select::nested],
-        Extract(_) => rules![slices::of_slice, slices::of_concat, slices::of_extension, select::slice_of_choice, arithmetic::low_bits, arithmetic::high_dword],
+        Select => rules![
+            select::known_choice,
+            masks::select_inside_ballot,
+            select::positive_condition,
+            select::nested,
+            select::extreme
+        ],
+        Extract(_) => rules![
+            slices::of_slice,
+            slices::of_concat,
+            slices::of_extension,
+            select::slice_of_choice,
+            arithmetic::low_bits,
+            arithmetic::high_dword
+        ],
         Concat => rules![slices::adjacent, slices::lean_right],
         SignExtend => rules![slices::extend_nothing],
         Float(_) => rules![float::extreme_of_itself, float::sum_of_itself, float::clamp_twice, float::clamp_of_extreme],

@@ -1,7 +1,7 @@
 //! Rules for choices.
 
 use super::{Application, Term, Terms, slices};
-use crate::operator::Operator::Select;
+use crate::operator::Operator::{Less, LessSigned, Select};
 
 /// A choice with a constant condition, or between equals.
 pub(super) fn known_choice(_: &mut Terms, Application { args, .. }: Application) -> Option<Term> {
@@ -35,6 +35,18 @@ pub(super) fn nested(terms: &mut Terms, Application { args, .. }: Application) -
         }
     }
     None
+}
+
+/// A minimum or a maximum may compare its arms in either order.
+pub(super) fn extreme(terms: &mut Terms, Application { args, .. }: Application) -> Option<Term> {
+    let [condition, then, otherwise, _] = args;
+    [Less, LessSigned].into_iter().find_map(|less| {
+        let [a, b] = terms.as_applied(condition, less)?;
+        (a > b && ([a, b] == [then, otherwise] || [b, a] == [then, otherwise])).then(|| {
+            let swapped = terms.apply(less, 1, &[b, a]);
+            terms.select(swapped, otherwise, then)
+        })
+    })
 }
 
 /// A slice of a choice with a constant arm is a choice of slices.

@@ -82,11 +82,30 @@ struct CutPoints {
 }
 
 impl<'a, 'b> Follower<'a, 'b> {
-    pub fn new(side: Side<'a>, lead: &'a Lead, output: &'a Trace, prover: &'a mut Prover<'b>, refusals: &'a Refusals, fill: Fill) -> Self {
+    pub fn new(
+        side: Side<'a>,
+        lead: &'a Lead,
+        output: &'a Trace,
+        prover: &'a mut Prover<'b>,
+        refusals: &'a Refusals,
+        fill: Fill,
+    ) -> Self {
         let computed = output.promises.iter().filter_map(|promise| Some((promise.result?, Term::FALSE))).collect();
         let followed = Followed { borrowed: Vec::new(), computed, fill };
         let (clock, offers_taken, loads_taken, fills) = Default::default();
-        Self { side, lead, output, prover, refusals, clock, followed, offers_taken, loads_taken, cut_points: None, fills }
+        Self {
+            side,
+            lead,
+            output,
+            prover,
+            refusals,
+            clock,
+            followed,
+            offers_taken,
+            loads_taken,
+            cut_points: None,
+            fills,
+        }
     }
 
     pub fn finish(mut self) -> Followed {
@@ -136,7 +155,7 @@ impl<'a, 'b> Follower<'a, 'b> {
             candidates.push(terms.constant(terms[result].width, sample[0]));
         }
         let equal =
-            candidates.into_iter().find(|&other| self.prover.proves(terms, Claim::equal(care, result, other)))?;
+            candidates.into_iter().find(|&other| self.prover.confirms(terms, Claim::equal(care, result, other)))?;
         self.find_equal(terms, equal, care, trace).or(Some(equal))
     }
 }
@@ -170,16 +189,25 @@ impl CutPoints {
 }
 
 impl Guide for Follower<'_, '_> {
+    fn narrows(&self) -> bool {
+        self.lead.narrows
+    }
+
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, trace: &Trace) -> Term {
         let resemblances = match read.held.value {
             Some(defined) => [None, Some(Resemblance::Defined(defined)), Some(Resemblance::Merged(defined))],
-            None => [Resemblance::of_register(self.side, read), Some(Resemblance::Context(read.context)), Some(Resemblance::Undefined)],
+            None => [
+                Resemblance::of_register(self.side, read),
+                Some(Resemblance::Context(read.context)),
+                Some(Resemblance::Undefined),
+            ],
         };
         let key = read.identity.filter(|_| read.held.value.is_some()).map(|identity| (identity, read.per_lane));
         if let Some(&fill) = key.and_then(|key| self.fills.get(&key)) {
             return fill;
         }
-        let offer = resemblances.into_iter().flatten().find_map(|resemblance| self.take_offer(terms, resemblance, read, trace));
+        let offer =
+            resemblances.into_iter().flatten().find_map(|resemblance| self.take_offer(terms, resemblance, read, trace));
         self.fills.extend(key.zip(offer));
         offer.or(read.held.value).unwrap_or_else(|| {
             self.followed.fill.used = true;

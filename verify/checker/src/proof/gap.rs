@@ -81,7 +81,7 @@ impl Obstacle {
         Self { claim: Some(claim), ..self }
     }
 
-    pub fn explain(self, terms: &Terms, solver: Solver, sides: Pair<Side>) -> Gap {
+    pub fn explain(self, terms: &Terms, solver: Option<Solver>, sides: Pair<Side>) -> Gap {
         let place = |side: Side, source: Option<_>, name| {
             let inst = side.inst(source?)?;
             let line = if inst.line == 0 { String::new() } else { format!(" at line {}", inst.line) };
@@ -94,7 +94,7 @@ impl Obstacle {
         if let (Some(claim), Ok(_)) = (self.claim, std::env::var("GCN_DEBUG")) {
             super::prover::debug(terms, claim);
         }
-        Gap { reason, hint: self.claim.filter(|_| std::env::var("GCN_FIRST").is_err()).and_then(|claim| hint(terms, solver, claim)) }
+        Gap { reason, hint: self.claim.zip(solver).and_then(|(claim, solver)| hint(terms, solver, claim)) }
     }
 }
 
@@ -105,7 +105,7 @@ fn hint(terms: &Terms, solver: Solver, Claim { guard, sides }: Claim) -> Option<
     let is_open = |term| term >= oldest && !matches!(terms.name(term), Some(Name::Numbered(..)));
     let query = Query::new(terms, &[guard], sides, Floats::Exact, is_open);
     let mut hint = Hint::default();
-    for (term, value) in solver.counter_model(&query, Effort::HINT)? {
+    for (term, value) in solver.counter_model(&query, Effort::SOME)? {
         match terms.name(term) {
             Some(&Name::Input(register)) => hint.registers.push((register, value as u32)),
             _ if term == Term::LANE => hint.lane = Some(value as u32),

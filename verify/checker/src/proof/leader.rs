@@ -13,6 +13,8 @@ use crate::side::Side;
 /// What the output's run named.
 #[derive(Default)]
 pub(super) struct Lead {
+    /// See [`Guide::narrows`].
+    pub narrows: bool,
     /// Its loads, in order, by [`key`].
     pub loads: FxHashMap<Location, Vec<NamedLoad>>,
     /// Its values for registers that are not simply defined, in order.
@@ -125,7 +127,13 @@ pub(super) struct Leader<'a> {
 
 impl<'a> Leader<'a> {
     pub fn new(side: Side<'a>, strategy: Strategy) -> Self {
-        Self { side, lead: Lead::default(), clock: Clock::default(), strategy, garbage: FxHashMap::default() }
+        Self {
+            side,
+            lead: Lead { narrows: strategy == Strategy::Narrow, ..Lead::default() },
+            clock: Clock::default(),
+            strategy,
+            garbage: FxHashMap::default(),
+        }
     }
 
     pub fn into_lead(self) -> Lead {
@@ -138,6 +146,10 @@ impl<'a> Leader<'a> {
 }
 
 impl Guide for Leader<'_> {
+    fn narrows(&self) -> bool {
+        self.lead.narrows
+    }
+
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, _: &Trace) -> Term {
         let known = read.identity.and_then(|identity| self.garbage.get(&(identity, read.per_lane)).copied());
         let fresh = known.unwrap_or_else(|| terms.fresh(read.scope, 32, read.per_lane));

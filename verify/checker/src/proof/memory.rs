@@ -13,14 +13,14 @@ use gcn_tv_semantics::symbolic::{Item, Location, Piece, Trace};
 use gcn_tv_semantics::term::{Name, Scope, Term, Terms, Unknown};
 use rustc_hash::FxHashMap;
 
+use super::Pair;
 use super::follower::{BorrowedLoad, Pairing};
 use super::gap::{Claim, Obstacle};
 use super::leader::key;
 use super::overlap::Overlap;
 use super::prover::Prover;
-use super::Pair;
-use crate::side::Side;
 use crate::Assumption;
+use crate::side::Side;
 
 /// Shows that both runs leave memory alike, and returns the borrowed loads that may read something else.
 pub(super) fn compare(
@@ -163,7 +163,8 @@ impl Memory<'_, '_> {
                 self.prover.assume(Assumption::AliasFacts);
                 // Apertures lie far from all global memory: their neighbours hold none either.
                 let (high, one) = (terms.extract(before.location.address, 32, 32), terms.constant(32, 1));
-                let (above, below) = (terms.binary(Operator::Add, high, one), terms.binary(Operator::Subtract, high, one));
+                let (above, below) =
+                    (terms.binary(Operator::Add, high, one), terms.binary(Operator::Subtract, high, one));
                 for nearby in [high, above, below] {
                     let inside = terms.equal(nearby, aperture);
                     guard = terms.and_not(guard, inside);

@@ -60,14 +60,17 @@ enum Strategy {
     Terms,
     /// Results that agree on samples are put to the solver.
     CutPoints,
+    /// As with cut points, and reads keep only the choices that they can meet.
+    Narrow,
 }
 
-/// Proves that `after` refines `before`, and returns what the proof assumes.
+/// Proves that `after` refines `before`, and returns what the proof assumes. A hint takes time, so it is optional.
 pub(crate) fn prove(
     before: Side,
     after: Side,
     deadline: Instant,
     query_folder: Option<&Path>,
+    wants_hint: bool,
 ) -> Result<BTreeSet<Assumption>, Gap> {
     let sides = Pair { before, after };
     let plan = |side: Side| Plan::new(side.program).map_err(|error| Gap::new(error.to_string()));
@@ -85,6 +88,7 @@ pub(crate) fn prove(
     let mut outcome = attempt(Strategy::Terms, &mut fill);
     if std::env::var("GCN_FIRST").is_err() {
         outcome = outcome.or_else(|_| attempt(Strategy::CutPoints, &mut fill));
+        outcome = outcome.or_else(|obstacle| attempt(Strategy::Narrow, &mut fill).map_err(|_| obstacle));
         for mut other in fill.alternatives() {
             outcome = outcome.or_else(|obstacle| attempt(Strategy::CutPoints, &mut other).map_err(|_| obstacle));
         }
@@ -95,7 +99,9 @@ pub(crate) fn prove(
     match outcome {
         Ok(()) if !terms.exhausted() => Ok(prover.into_assumptions()),
         _ if prover.solver.is_late() => Err(Gap::new("the time limit was reached")),
-        Err(obstacle) if !terms.exhausted() => Err(obstacle.explain(&terms, prover.solver, sides)),
+        Err(obstacle) if !terms.exhausted() => {
+            Err(obstacle.explain(&terms, wants_hint.then_some(prover.solver), sides))
+        }
         _ => Err(Gap::new("the conditions grew too large")),
     }
 }

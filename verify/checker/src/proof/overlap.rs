@@ -8,9 +8,9 @@ use gcn_tv_semantics::program::Space;
 use gcn_tv_semantics::symbolic::Piece;
 use gcn_tv_semantics::term::{Scope, Term, Terms};
 
-use crate::side::Side;
 use super::gap::Claim;
 use super::prover::Prover;
+use crate::side::Side;
 use crate::{Assumption, alias};
 
 pub(super) struct Overlap<'a> {

@@ -30,12 +30,16 @@ const WINDOWS: [Window; 3] = [
     Window { shared_depth: 8, terms: 800, guarded: true },
 ];
 
+/// How many more wrong guesses than right ones a round may make.
+const MAX_WRONG_GUESSES: u32 = 24;
+
 pub(super) struct Prover<'a> {
     pub solver: Solver<'a>,
     pub sampler: Sampler,
     /// Whether the solver may be asked.
     solves: bool,
-    decided: FxHashMap<Claim, bool>,
+    decided: FxHashMap<(Claim, Effort), bool>,
+    wrong_guesses: u32,
     assumptions: BTreeSet<Assumption>,
     write_error: Option<std::io::Error>,
 }
@@ -43,11 +47,12 @@ pub(super) struct Prover<'a> {
 impl<'a> Prover<'a> {
     pub fn new(solver: Solver<'a>) -> Self {
         let (sampler, decided, assumptions) = Default::default();
-        Self { solver, sampler, solves: false, decided, assumptions, write_error: None }
+        Self { solver, sampler, solves: false, wrong_guesses: 0, decided, assumptions, write_error: None }
     }
 
     pub fn start_round(&mut self, strategy: Strategy) {
         self.solves = strategy != Strategy::Terms;
+        self.wrong_guesses = 0;
         self.assumptions.clear();
     }
 
@@ -69,7 +74,20 @@ impl<'a> Prover<'a> {
         if self.proves(terms, claim) { Ok(()) } else { Err(obstacle.because(claim)) }
     }
 
-    pub fn proves(&mut self, terms: &mut Terms, mut claim: Claim) -> bool {
+    /// Whether `claim`, which the proof needs, can be proved.
+    pub fn proves(&mut self, terms: &mut Terms, claim: Claim) -> bool {
+        self.decide(terms, claim, [Effort::FULL, Effort::SOME])
+    }
+
+    /// Whether `claim`, which is only a guess, is easily proved. After many wrong guesses the solver is spared.
+    pub fn confirms(&mut self, terms: &mut Terms, claim: Claim) -> bool {
+        let holds = self.wrong_guesses < MAX_WRONG_GUESSES && self.decide(terms, claim, [Effort::SOME, Effort::GLANCE]);
+        self.wrong_guesses = if holds { self.wrong_guesses.saturating_sub(1) } else { self.wrong_guesses + 1 };
+        holds
+    }
+
+    /// `efforts` are those for the first window and for the wider ones.
+    fn decide(&mut self, terms: &mut Terms, mut claim: Claim, efforts: [Effort; 2]) -> bool {
         let [a, b] = claim.sides;
         if a == b {
             return true;
@@ -87,21 +105,21 @@ impl<'a> Prover<'a> {
         if !self.solves {
             return false;
         }
-        if let Some(&known) = self.decided.get(&claim) {
+        if let Some(&known) = self.decided.get(&(claim, efforts[0])) {
             return known;
         }
-        let holds = self.is_plausible(terms, claim) && self.solve(terms, claim);
-        self.decided.insert(claim, holds);
+        let holds = chooses_alike(terms, claim) || self.is_plausible(terms, claim) && self.solve(terms, claim, efforts);
+        self.decided.insert((claim, efforts[0]), holds);
         holds
     }
 
     /// Whether no sample refutes `claim`.
-    pub fn is_plausible(&mut self, terms: &Terms, Claim { guard, sides }: Claim) -> bool {
+    fn is_plausible(&mut self, terms: &Terms, Claim { guard, sides }: Claim) -> bool {
         let [guard, a, b] = [guard, sides[0], sides[1]].map(|term| self.sampler.sample(terms, term));
         (0..guard.len()).all(|point| guard[point] == 0 || a[point] == b[point])
     }
 
-    fn solve(&mut self, terms: &mut Terms, claim: Claim) -> bool {
+    fn solve(&mut self, terms: &mut Terms, claim: Claim, efforts: [Effort; 2]) -> bool {
         let mut premises = vec![claim.guard];
         for any in terms.any_atoms(claim.guard) {
             let contradiction = terms.and_not(terms[any].args[0], any);
@@ -118,7 +136,7 @@ impl<'a> Prover<'a> {
             }
             for floats in [Floats::Opaque, Floats::Exact] {
                 let query = Query::new(terms, premises, claim.sides, floats, |term| open.contains(&term));
-                let effort = if window.shared_depth == 0 { Effort::FULL } else { Effort::HINT };
+                let effort = efforts[usize::from(window.shared_depth > 0)];
                 match self.solver.decide(&query, effort) {
                     Ok(Answer::Holds) => return true,
                     Ok(Answer::Unknown) => return false,
@@ -130,6 +148,12 @@ impl<'a> Prover<'a> {
         }
         false
     }
+}
+
+/// Whether both sides choose the same term wherever the guard holds.
+fn chooses_alike(terms: &mut Terms, Claim { guard, sides }: Claim) -> bool {
+    let choices = terms.choices(sides[0], guard);
+    choices.into_iter().all(|(care, mine)| terms.choices(sides[1], care).iter().all(|&(_, theirs)| mine == theirs))
 }
 
 /// The terms whose definitions a query gets: newest first, those of one side only, and a little of the rest.

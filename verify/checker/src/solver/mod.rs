@@ -24,14 +24,14 @@ use z3::{Params, SatResult};
 const CACHE_BYTES: usize = 16 << 20;
 
 /// How much work a query may take, in Z3's own repeatable units.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Effort(u32);
 
 impl Effort {
     /// A few hundredths of a second.
     pub const GLANCE: Self = Self(300_000);
     /// A few tenths of a second.
-    pub const HINT: Self = Self(2_000_000);
+    pub const SOME: Self = Self(2_000_000);
     /// A few seconds.
     pub const FULL: Self = Self(20_000_000);
 }

@@ -108,6 +108,10 @@ impl Builder {
         self.terms.apply(float(FloatFunction::Add), 16, &[a, a, mode]);
 
         let [a, b, c, d] = [(); 4].map(|()| self.term(32, 0));
+        let less = self.terms.apply(self.dice.pick(&[Less, LessSigned]), 1, &[a, b]);
+        let [then, otherwise] = self.dice.pick(&[[a, b], [b, a]]);
+        self.terms.select(less, then, otherwise);
+
         let low = self.terms.binary(Add, c, d);
         let [c, d] = [c, d].map(|term| self.terms.zero_extend(term, 33));
         let wide = self.terms.binary(Add, c, d);
