@@ -138,7 +138,7 @@ fn campaign<'a>(args: &Args, llc: Option<&'a Llc>) -> Result<Campaign<'a>> {
             functions.into_iter().filter(|function| function.target.is_modelled() && !function.layout.is_empty()),
         );
     }
-    let check = CheckOptions { function: Vec::new(), timeout: args.timeout, jobs: args.jobs };
+    let check = CheckOptions { function: Vec::new(), timeout: args.timeout, jobs: args.jobs, emit_smt: None };
     Ok(Campaign {
         subjects,
         targets,

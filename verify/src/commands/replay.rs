@@ -77,7 +77,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let llcs: Vec<_> = args.llc.iter().map(|path| Llc::find(Some(path))).collect::<Result<_>>()?;
     let cases: Vec<_> = findings::walk(&args.folders)?.into_iter().filter(|folder| Finding::is_in(folder)).collect();
     ensure!(!cases.is_empty(), "no finding is in {}", args.folders[0].display());
-    let check = CheckOptions { function: Vec::new(), timeout: args.timeout, jobs: args.jobs };
+    let check = CheckOptions { function: Vec::new(), timeout: args.timeout, jobs: args.jobs, emit_smt: None };
     let (options, llcs) = (&check.checker(), &llcs);
     let job = |folder: PathBuf| -> Vec<Job<_>> {
         vec![Box::new(move || replay(&folder, llcs, options).with_context(|| folder.display().to_string()))]
