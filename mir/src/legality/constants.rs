@@ -77,6 +77,9 @@ impl Check<'_> {
         let counted_as_literal = match spec.ty {
             ValueType::I16 => !(-16..=64).contains(&imm) && self.opcode.dialect >= Dialect(19),
             ValueType::F16 | ValueType::Bf16 => !(-0x8000..=0xffff).contains(&imm),
+            ValueType::PackedI16 | ValueType::PackedF16 if self.opcode.dialect < Dialect(18) => {
+                !(-0x8000..=0xffff).contains(&imm) && imm as u16 != (imm >> 16) as u16 && imm as u16 != 0
+            }
             _ => false,
         };
         constant?.literal.or(counted_as_literal.then_some(imm as u32))

@@ -69,6 +69,8 @@ impl Check<'_> {
         for (index, spec, operand) in self.operands() {
             let Some(value) = operand.as_imm() else { continue };
             if matches!(spec.role, Role::Offset | Role::Offset0 | Role::Offset1) {
+                // llc may write a negative offset as its 32 bits, which encode the same.
+                let value = u32::try_from(value).map_or(value, |dword| (dword as i32).into());
                 let fits = offset_range(self.opcode, self.target).contains(&value);
                 self.require(fits, Rule::Offset, Some(index), "is an offset that does not fit its field");
             } else {

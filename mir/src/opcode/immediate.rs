@@ -118,6 +118,7 @@ impl Row {
                 constant => constant,
             },
             I16 if self.dialect < Dialect(19) => ty.encode16(imm, target),
+            F16 | Bf16 if self.dialect >= Dialect(22) => ty.encode16(imm & 0xffff, target),
             F16 | Bf16 => ty.encode16(imm, target),
             PackedI16 | PackedF16 | PackedBf16 => self.packed_constant(ty, spec.accepts, imm, target),
             I16 | I32 | F32 | LaneMask | Untyped => ty.encode32(imm as u32, target),

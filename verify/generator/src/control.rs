@@ -2,7 +2,7 @@
 //!
 //! Once a region is opened it is always closed, so the helpers that cannot fail on any target are not allowed to.
 
-use gcn_tv_mir::{Bank, BlockId, Encoding, Inst, Operand, RegOperand, Role, Successor, VReg};
+use gcn_tv_mir::{Bank, BlockId, Encoding, Inst, Operand, RegFlags, RegOperand, Role, Successor, VReg};
 
 use crate::builder::{Builder, implicit, read};
 
@@ -58,10 +58,14 @@ impl Builder<'_, '_> {
 
     /// A block of steps that ends by jumping to `join`. What it defines goes out of scope.
     fn arm(&mut self, join: BlockId) -> Arm {
-        let (outer, earlier) = (self.values.clone(), self.earlier.len());
-        let block = self.later_block();
+        let (outer, block) = (self.values.clone(), self.later_block());
         self.jump_and_enter(block);
         self.body();
+        self.leave(&outer, join)
+    }
+
+    /// Jumps to `join`, where only the values of `outer` and the inputs are in scope.
+    fn leave(&mut self, outer: &[VReg], join: BlockId) -> Arm {
         let is_input = |vreg: &VReg| {
             self.inputs.iter().any(|copy| copy.operands[0].as_reg().is_some_and(|it| it.reg == (*vreg).into()))
         };
@@ -71,8 +75,11 @@ impl Builder<'_, '_> {
             let nop = self.opcode("S_NOP").expect(ALWAYS);
             self.emit_private(Inst::new(nop, vec![Operand::Imm(0), implicit(RegOperand::read(last))]));
         }
+        let sources = |inst: &Inst| {
+            inst.regs().filter(|it| !it.is_def()).filter_map(|it| it.reg.as_virtual()).collect::<Vec<_>>()
+        };
+        self.earlier.retain(|inst| sources(inst).iter().all(|vreg| kept.contains(vreg)));
         self.values = kept;
-        self.earlier.truncate(earlier);
         self.branch("S_BRANCH", join, &[]);
         Arm { values, end: self.block }
     }
@@ -92,9 +99,12 @@ impl Builder<'_, '_> {
             let class = self.class(value);
             let alike: Vec<_> = theirs.iter().copied().filter(|&vreg| self.class(vreg) == class).collect();
             let otherwise = self.dice.recent(&alike).copied().or_else(|| self.input(class.bank(), class.bits()));
-            let Some(otherwise) = otherwise else { continue };
+            let Some(mut otherwise) = otherwise.map(RegOperand::read) else { continue };
+            if self.dice.percent(12) {
+                otherwise = RegOperand { flags: RegFlags::UNDEF, ..RegOperand::read(self.function.new_vreg(class)) };
+            }
             let result = self.function.new_vreg(class);
-            self.phi(self.block, result, [(read(value), arm.end), (read(otherwise), other)]);
+            self.phi(self.block, result, [(read(value), arm.end), (otherwise.into(), other)]);
             results.push(result);
         }
         self.values.extend(&results);
@@ -105,10 +115,17 @@ impl Builder<'_, '_> {
         let name = self.dice.pick(&["S_CBRANCH_SCC0", "S_CBRANCH_SCC1", "S_CBRANCH_VCCZ", "S_CBRANCH_VCCNZ"]);
         self.provide_implicit_sources(self.opcode(name)?)?;
         let (head, join, before) = (self.block, self.later_block(), self.values.clone());
-        self.branch(name, join, &[]);
+        let second = self.dice.percent(50).then(|| self.later_block());
+        self.branch(name, second.unwrap_or(join), &[]);
         let arm = self.arm(join);
+        let mut other = Arm { values: before, end: head };
+        if let Some(second) = second {
+            self.enter(second);
+            self.body();
+            other = self.leave(&other.values, join);
+        }
         self.enter(join);
-        self.join(&arm, head, &before, true);
+        self.join(&arm, other.end, &other.values, true);
         Some(())
     }
 
@@ -128,6 +145,9 @@ impl Builder<'_, '_> {
             self.enter(end);
             self.values.extend(&joined);
             self.join(&otherwise, flow, &joined, false);
+        } else if self.profile.phis && self.dice.percent(15) {
+            let first = read(std::mem::replace(&mut saved, self.new_mask()));
+            self.phi(join, saved, [(first.clone(), head), (first, then.end)]);
         }
         self.put("SI_END_CF", &[(Role::Src0, read(saved))]);
         Some(())
@@ -146,7 +166,12 @@ impl Builder<'_, '_> {
             let initial = *self.dice.recent(&self.values)?;
             carried.push((initial, self.function.new_vreg(self.class(initial))));
         }
+        let guarded = !divergent && self.dice.percent(25) && self.set_scc().is_some();
         let (before, header, exit) = (self.block, self.later_block(), self.later_block());
+        let skip = guarded.then(|| (self.later_block(), self.values.clone()));
+        if let Some((past, _)) = skip {
+            self.branch("S_CBRANCH_SCC0", past, &[]);
+        }
         self.jump_and_enter(header);
         self.values.extend(carried.iter().map(|it| it.1));
         self.body();
@@ -165,6 +190,11 @@ impl Builder<'_, '_> {
         if !divergent {
             self.branch("S_CBRANCH_SCC1", header, &[]);
             self.jump_and_enter(exit);
+            if let Some((past, outer)) = skip {
+                let arm = self.leave(&outer, past);
+                self.enter(past);
+                self.join(&arm, before, &outer, true);
+            }
             return Some(());
         }
         let (done, left, leaving) = (self.new_mask(), self.new_mask(), self.new_mask());

@@ -1,7 +1,8 @@
 //! Short chains of instructions in the shapes that instruction selection leaves.
 
 use gcn_tv_mir::{
-    Bank, Encoding, Inst, Opcode, Operand, PhysReg, RegClass, RegFile, RegOperand, Role, SubReg, VReg, ValueType,
+    Bank, Encoding, Inst, InstFlags, Opcode, Operand, PhysReg, RegClass, RegFile, RegOperand, Role, SubReg, VReg,
+    ValueType,
 };
 
 use crate::builder::{Builder, implicit, read, result_of};
@@ -32,6 +33,33 @@ impl Builder<'_, '_> {
             }
         }
         self.instruction(opcode, &given)
+    }
+
+    /// An operation with a tied source, which other instructions may go on reading.
+    pub fn tied_source(&mut self) -> Option<()> {
+        let opcode = self.catalog.tied.pick(self.dice)?;
+        let inst = self.instruction(opcode, &[])?;
+        let index = opcode.operands.iter().position(|spec| spec.tied_to.is_some())?;
+        if self.dice.percent(45) {
+            self.interlude();
+            self.user(inst.operands[index].clone(), opcode.operands[index].bits.into(), |_| true)?;
+        }
+        Some(())
+    }
+
+    /// One scalar compare before each of two readers of SCC.
+    pub fn repeated_compare(&mut self) -> Option<()> {
+        self.set_scc()?;
+        let compare = self.earlier.last()?.clone();
+        for again in [true, false] {
+            let reader = self.catalog.scalar.pick_where(self.dice, |it| it.implicit_uses.contains(&PhysReg::SCC));
+            self.instruction(reader.or(self.opcode("S_CSELECT_B32"))?, &[])?;
+            if again {
+                self.interlude();
+                self.emit(compare.clone())?;
+            }
+        }
+        Some(())
     }
 
     pub fn dpp_move_and_users(&mut self) -> Option<()> {
@@ -104,7 +132,9 @@ impl Builder<'_, '_> {
                 given.push((role, Operand::Imm(second.neutral(role))));
             }
         }
-        self.instruction(second, &given).map(drop)
+        let mut inst = self.draft(second, &given)?;
+        inst.flags.set(InstFlags::NO_SIGNED_ZEROS, self.dice.percent(85));
+        self.complete(inst, &given).map(drop)
     }
 
     /// Shifts, masks or extracts a byte or a word of `value`.

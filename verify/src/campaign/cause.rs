@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use gcn_tv_checker::{Finding, Options, Verdict};
-use gcn_tv_mir::{Accepts, Effects, Encoding, Function, Inst, Operand, Reg, RegFlags, Role};
+use gcn_tv_mir::{Accepts, Effects, Encoding, Function, Inst, Operand, PhysReg, Reg, RegFlags, Role};
 
 use super::Trial;
 use crate::findings::{self, Details};
@@ -60,11 +60,14 @@ fn fields_in_use(inst: &Inst) -> impl Iterator<Item = Role> {
 }
 
 /// The operation, or for memory the kind of access, with the fields in use.
-fn kind(inst: &Inst) -> String {
+fn kind(inst: &Inst, is_new: bool) -> String {
     let opcode = inst.opcode;
     let memory = opcode.effects.intersects(Effects::LOADS | Effects::STORES) && opcode.encoding != Encoding::Unknown;
     let name = match opcode.encoding {
         encoding if memory => format!("{encoding:?}"),
+        // A fault that needs such an encoding in the input is one of the encoding.
+        _ if opcode.position(Role::DppCtrl).is_some() && (!is_new || opcode.has_word("MOV")) => return "DPP".into(),
+        Encoding::Sdwa if !is_new => return "SDWA".into(),
         Encoding::Dpp | Encoding::E64Dpp => format!("{}_dpp", opcode.operation),
         Encoding::Sdwa => format!("{}_sdwa", opcode.operation),
         Encoding::Matrix => "Matrix".into(),
@@ -129,7 +132,21 @@ impl Trial {
         if let Verdict::Illegal(_) = self.verdict {
             return format!("{key}: {:?}", self.culprit().map_or(Encoding::Unknown, |opcode| opcode.encoding));
         }
-        let [went, came] = difference(&self.run.before, after).map(|insts| {
+        let [went, came] = difference(&self.run.before, after);
+        let sets_exec = |inst: &Inst| {
+            inst.opcode.encoding != Encoding::Pseudo
+                && inst
+                    .regs()
+                    .any(|it| it.is_def() && it.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::EXEC)))
+        };
+        if self.run.before.insts().any(sets_exec) && !went.iter().any(|inst| sets_exec(inst)) {
+            let across_lanes = went.iter().any(|inst| inst.opcode.effects.contains(Effects::CROSS_LANE));
+            return format!(
+                "{key}: {} across a write of exec",
+                if across_lanes { "a cross-lane operation" } else { "code" }
+            );
+        }
+        let [went, came] = [(went, false), (came, true)].map(|(insts, is_new)| {
             let moves = [
                 "COPY",
                 "IMPLICIT_DEF",
@@ -140,10 +157,15 @@ impl Trial {
                 "S_MOV_B64",
                 "V_MOV_B64_PSEUDO",
             ];
-            insts.into_iter().map(kind).filter(|kind| !moves.contains(&kind.as_str())).collect::<BTreeSet<_>>()
+            insts
+                .into_iter()
+                .map(|inst| kind(inst, is_new))
+                .filter(|kind| !moves.contains(&kind.as_str()))
+                .collect::<BTreeSet<_>>()
         });
         let list = |kinds: Vec<&String>| kinds.into_iter().map(String::as_str).collect::<Vec<_>>().join(" ");
-        format!("{key}: {} -> {}", list(went.iter().collect()), list(came.difference(&went).collect()))
+        let words = [key + ":", list(went.iter().collect()), "->".into(), list(came.difference(&went).collect())];
+        words.join(" ").split_whitespace().collect::<Vec<_>>().join(" ")
     }
 }
 

@@ -65,6 +65,8 @@ pub(super) enum Edit {
     },
     /// Removes operands that only observe.
     Unobserve(Place, Range<usize>),
+    /// Removes all of them but one.
+    ObserveOnly(Place, Reg),
     /// Replaces an instruction's result by one of its sources.
     Bypass(Place, usize),
     /// Keeps one successor of a block.
@@ -158,6 +160,18 @@ pub(super) fn unobservations(function: &Function, length: usize) -> Vec<Edit> {
     edits
 }
 
+/// For each of the last observed values, the removal of all other observations.
+pub(super) fn slices(function: &Function) -> Vec<Edit> {
+    let Some((place, end)) = places(function).next_back().filter(|(_, inst)| is_observer(inst)) else {
+        return Vec::new();
+    };
+    let observed = end.operands.iter().filter_map(Operand::as_reg).rev().take(24);
+    [Edit::ObserveOnly(place, Reg::None)]
+        .into_iter()
+        .chain(observed.map(|it| Edit::ObserveOnly(place, it.reg)))
+        .collect()
+}
+
 /// Edits within single instructions.
 pub(super) fn details(function: &Function) -> Vec<Edit> {
     let mut edits = vec![Edit::DefaultMode, Edit::ClearFlags(None)];
@@ -232,6 +246,9 @@ impl Editor {
             Edit::Unobserve(place, ref range) => {
                 let operands = &mut self.inst(place)?.operands;
                 operands.drain(range.start.min(operands.len())..range.end.min(operands.len()));
+            }
+            Edit::ObserveOnly(place, reg) => {
+                self.inst(place)?.operands.retain(|it| it.as_reg().is_none_or(|it| it.reg == reg))
             }
             Edit::Bypass(place, index) => self.bypass(place, index)?,
             Edit::KeepEdge(block, index) => self.keep_edge(block, self.function[block].successors.get(index)?.block)?,

@@ -41,7 +41,9 @@ pub(super) fn shrink(subject: &Subject, trial: Trial, options: &Options, deadlin
     // A candidate that takes much longer to refute than the original is no better a finding.
     let needed = reducer.best.run.check(options).elapsed;
     reducer.options.time_limit = options.time_limit.min(needed * 3 + std::time::Duration::from_millis(150));
-    while reducer.sweep()? {}
+    reducer.try_all(edits::slices)?;
+    let mut first = true;
+    while reducer.sweep(std::mem::take(&mut first))? {}
     Ok(reducer.best)
 }
 
@@ -51,15 +53,17 @@ impl Reducer<'_> {
     }
 
     /// Tries every kind of edit once, and says whether any helped.
-    fn sweep(&mut self) -> Result<bool> {
+    fn sweep(&mut self, first: bool) -> Result<bool> {
         let start = edits::size(self.function());
         let mut length = self.function().insts().count().next_power_of_two() / 2;
+        if !first && self.function().insts().count() <= SMALL {
+            length = length.min(2);
+        }
         while length > 0 {
-            self.try_all(|function| edits::unobservations(function, length))?;
-            self.try_all(|function| edits::removals(function, length))?;
-            if length.trailing_zeros() % 2 == 0 {
-                while self.try_all(edits::structural)? {}
-            }
+            self.try_all(|function| {
+                [edits::unobservations(function, length), edits::removals(function, length)].concat()
+            })?;
+            while self.try_all(edits::structural)? {}
             length = (length / 2).min(self.function().insts().count().next_power_of_two() / 2);
         }
         if self.function().insts().count() <= SMALL {

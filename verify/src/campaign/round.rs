@@ -90,9 +90,7 @@ impl Campaign<'_> {
             let known = state.rewrites.len();
             state.rewrites.extend(tried.rewrites);
             if trial.verdict.is_wrong() {
-                if is_worth_reducing(state, name, &trial) {
-                    failures.push((tried.subject, trial));
-                }
+                failures.extend(urgency(state, name, &trial).map(|urgency| (urgency, tried.subject, trial)));
             } else if state.rewrites.len() > known && trial.run.before.insts().count() < LARGEST {
                 let (promising, target) = (state.promising.entry(name.into()).or_default(), tried.target);
                 promising.push(Sample {
@@ -103,10 +101,11 @@ impl Campaign<'_> {
                 promising.drain(..promising.len().saturating_sub(PROMISING));
             }
         }
+        failures.sort_by_key(|failure| failure.0);
         let mut outcome = Ok(());
         self.each(
             failures,
-            |(subject, trial)| self.reduced(&self.subjects[subject], trial),
+            |(urgency, subject, trial)| self.reduced(&self.subjects[subject], trial, urgency),
             |reduced| {
                 let told = reduced.and_then(|trial| trial.map_or(Ok(()), |trial| tell(Outcome::Reduced(trial))));
                 outcome = std::mem::replace(&mut outcome, Ok(())).and(told);
@@ -116,16 +115,13 @@ impl Campaign<'_> {
         outcome
     }
 
-    /// A failure that comes too late to be reduced is dropped: it is counted, and most likely a repeat.
-    fn reduced(&self, subject: &Subject, trial: Trial) -> Result<Option<Trial>> {
+    /// The first failure of its kind is reduced even when the time is over.
+    fn reduced(&self, subject: &Subject, trial: Trial, urgency: u64) -> Result<Option<Trial>> {
         let now = Instant::now();
-        if now > self.deadline + REDUCTION_TIME / 2 {
+        if now > self.deadline && urgency > 1 {
             return Ok(None);
         }
         let crashed = matches!(trial.verdict, Verdict::Crashed(_));
-        if crashed && subject.rejects(&trial.run.before)? {
-            return Ok(None);
-        }
         let trial = reduce::shrink(subject, trial, &self.options, now + REDUCTION_TIME)?;
         Ok((!crashed || !subject.rejects(&trial.run.before)?).then_some(trial))
     }
@@ -186,7 +182,9 @@ impl Campaign<'_> {
 
 /// A few causes make most failures, and reducing costs far more than finding. So a symptom is reduced when it first shows
 /// at an operation while that is rare for its encoding, and otherwise ever more seldom.
-fn is_worth_reducing(state: &mut State, pass: &str, trial: &Trial) -> bool {
+///
+/// Returns how often it has shown at its encoding, if it is due.
+fn urgency(state: &mut State, pass: &str, trial: &Trial) -> Option<u64> {
     let culprit = trial.culprit();
     let mut count = |place: String| {
         let count = state.symptoms.entry(format!("{pass} {} at {place}", trial.symptom())).or_default();
@@ -196,5 +194,7 @@ fn is_worth_reducing(state: &mut State, pass: &str, trial: &Trial) -> bool {
     let at_operation = count(culprit.map_or("", |opcode| opcode.operation).into());
     let at_encoding = count(culprit.map_or("any".into(), |opcode| format!("{:?}", opcode.encoding)));
     let is_square = at_encoding.isqrt().pow(2) == at_encoding;
-    at_operation == 1 && at_encoding < 24 || if culprit.is_some() { is_square } else { at_encoding.is_power_of_two() }
+    let refuted = matches!(trial.verdict, Verdict::Refuted(_));
+    let due = if refuted { is_square || at_operation == 1 && at_encoding < 24 } else { at_encoding.is_power_of_two() };
+    due.then_some(at_encoding)
 }

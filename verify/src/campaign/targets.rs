@@ -3,9 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use gcn_tv_checker::{Options, Verdict, check};
+use gcn_tv_checker::{Options, State, Verdict, check, execute};
 use gcn_tv_generator::{Dice, Profile, generate, mutate, targets};
-use gcn_tv_mir::{Dialect, Function, Module, ReadOptions};
+use gcn_tv_mir::{
+    Bank, Dialect, Function, Inst, Module, Opcode, Operand, ReadOptions, RegClass, RegFlags, RegOperand, Role, VReg,
+};
 use gcn_tv_optimizer::Pass;
 
 use super::tidy::canonical;
@@ -95,4 +97,75 @@ pub fn checker(bytes: &[u8]) {
             assert!(!verdict.is_right(), "proved on {}, yet {counterexample}\n{before}\n{after}", before.target);
         }
     }
+}
+
+/// The symbolic interpreter never rules out a value that the concrete one computes.
+///
+/// Most inputs are pinned to constants, so that the two are compared at one point and not only in outline.
+pub fn interpreters(bytes: &[u8]) {
+    let dice = &mut Dice::new(bytes);
+    let profile = Profile::for_pass(dice.pick(&["", "si-fold-operands", "gcn-dpp-combine", "si-peephole-sdwa"]));
+    let mut function = function(dice, profile);
+    pin_inputs(&mut function, dice);
+    let is_dword = |vreg: &VReg| {
+        function[*vreg]
+            .class
+            .is_some_and(|class| class.bits() == 32 && matches!(class.bank(), Bank::Vector | Bank::Scalar))
+    };
+    let end = function.insts().last().into_iter().flat_map(Inst::regs);
+    let observed: Vec<_> = end.filter_map(|operand| operand.reg.as_virtual()).filter(is_dword).collect();
+    let Some(&value) = dice.choose(&observed) else { return };
+
+    let shown = ending_with(&function, value, &[]);
+    let Ok(run) = execute(&shown, &State::default(), 100_000, None) else { return };
+    let entry =
+        run.events.last().filter(|_| run.stopped.is_none() && run.warning.is_none()).and_then(|end| end.values.last());
+    let Some(computed) = entry.and_then(|entry| u32::from_str_radix(entry.value.trim_start_matches("0x"), 16).ok())
+    else {
+        return;
+    };
+
+    // The claim that the value always differs from the one computed: min(1, value ^ computed) is 1.
+    let steps = [("V_OR_B32_e64", 0), ("V_XOR_B32_e32", computed as i32), ("V_MIN_U32_e32", 1), ("V_OR_B32_e32", 1)];
+    let (before, after) = (ending_with(&function, value, &steps[..3]), ending_with(&function, value, &steps));
+    let mut proof_alone = options();
+    proof_alone.random_runs = false;
+    let verdict = check(&before, &after, &proof_alone).verdict;
+    assert!(!verdict.is_right(), "on {}, {computed:#x} is computed, yet proved impossible\n{shown}", shown.target);
+}
+
+fn pin_inputs(function: &mut Function, dice: &mut Dice) {
+    let (entry, dialect) = (function.layout[0], function.dialect);
+    for copy in function[entry].insts.iter_mut().take_while(|inst| inst.opcode.name == "COPY") {
+        let name = match copy.regs().nth(1).and_then(|source| source.reg.as_physical()).filter(|reg| reg.bits() == 32) {
+            Some(reg) if reg.file == gcn_tv_mir::RegFile::Vgpr => "V_MOV_B32_e32",
+            Some(reg) if reg.file == gcn_tv_mir::RegFile::Sgpr => "S_MOV_B32",
+            _ => continue,
+        };
+        let value = Operand::Imm((dice.bits() as i32 >> dice.pick(&[0, 0, 16, 27, 31])).into());
+        if dice.percent(90) {
+            *copy =
+                copy.converted(Opcode::named(name, dialect), [(Role::Src0, value)]).expect("a move has these operands");
+        }
+    }
+}
+
+/// `function`, showing at its end only `value` after these operations with a constant.
+fn ending_with(function: &Function, mut value: VReg, steps: &[(&str, i32)]) -> Function {
+    let (mut function, last) = (function.clone(), function.layout[function.layout.len() - 1]);
+    let mut end = function[last].insts.pop().expect("a generated function has an end");
+    for &(name, constant) in steps {
+        let result = function.new_vreg(RegClass::known("vgpr_32"));
+        let source = RegOperand::read(std::mem::replace(&mut value, result)).into();
+        let operands = [
+            (Role::Dst, RegOperand::read(result).into()),
+            (Role::Src0, Operand::Imm(constant.into())),
+            (Role::Src1, source),
+        ];
+        let inst = Inst::build(Opcode::named(name, function.dialect), operands).expect("these have two sources");
+        function[last].insts.push(inst);
+    }
+    end.operands.splice(1.., [RegOperand { flags: RegFlags::IMPLICIT, ..RegOperand::read(value) }.into()]);
+    function[last].insts.push(end);
+    function
 }

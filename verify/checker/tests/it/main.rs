@@ -1,4 +1,5 @@
 //! Tests of the checker through its public API.
 
 mod crashers;
+mod legality;
 mod verdicts;

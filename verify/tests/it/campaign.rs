@@ -1,0 +1,118 @@
+//! `fuzz`, `reduce`, `replay`, and the bodies of the cargo-fuzz targets.
+
+use gcn_tv::campaign::targets;
+use gcn_tv_generator::{Dice, Profile, generate_steps};
+use gcn_tv_mir::{Dialect, Function, ReadOptions, Target};
+use gcn_tv_optimizer::Pass;
+
+use crate::common::{Sandbox, add_mir, checkout};
+
+const LLC_FOLD: &str = "--passes si-fold-operands --llc llc-22 --mcpu gfx803";
+
+fn size(text: &str) -> usize {
+    Function::parse(text, &ReadOptions::for_cpu("gfx803")).unwrap().insts().count()
+}
+
+#[test]
+fn the_fuzz_targets_pass_on_a_few_inputs() {
+    for seed in 0..4_u8 {
+        let bytes = [seed.wrapping_mul(83); 3];
+        Pass::all().map(Pass::name).chain(["pipeline"]).for_each(|target| targets::optimizer(target, &bytes));
+        [targets::reader, targets::checker, targets::interpreters].iter().for_each(|target| target(&bytes));
+    }
+}
+
+#[test]
+fn every_pass_has_a_fuzz_target() {
+    let manifest = std::fs::read_to_string(checkout("fuzz/Cargo.toml")).unwrap();
+    assert!(Pass::all().all(|pass| manifest.contains(&format!("name = \"{pass}\""))));
+}
+
+/// Digests of the files that a campaign gives to llc.
+fn tried(sandbox: &Sandbox, flags: &str) -> String {
+    // This llc notes its input, and changes nothing.
+    sandbox.llc_wrapper(
+        "spy",
+        r#"[[ $* == *run-pass* ]] && { text=$(cat); md5sum <<< "$text" >> seen; echo "$text"; exit; }"#,
+    );
+    sandbox.sh(&format!("gcn-tv fuzz --llc ./spy --passes livevars --rounds 1 --seconds 600 {flags}")).expect(0);
+    sandbox.sh("sort seen; rm seen").expect(0).stdout
+}
+
+#[test]
+fn a_campaign_repeats_from_its_seed_and_goes_on_where_it_stopped() {
+    let sandbox = Sandbox::new();
+    let first = tried(&sandbox, "--out a --seed 5 --jobs 1");
+    assert_eq!(tried(&sandbox, "--out b --seed 5 --jobs 3"), first);
+    assert_ne!(tried(&sandbox, "--out b"), first);
+    assert!(sandbox.read("b/campaign-0-of-1.json").contains(r#""seed":5,"round":2"#));
+    assert_ne!(tried(&sandbox, "--out c --seed 5 --shard 1/2"), first);
+}
+
+#[test]
+fn a_crash_of_llc_is_narrowed_reduced_and_then_known() {
+    let sandbox = Sandbox::new();
+    let fragile = r#"if [[ $* == *run-pass* ]]; then
+        text=$(cat); [[ $* == *=livevars* && $text == *V_CUBEID_F32* ]] && kill -SEGV $$
+        printf '%s\n' "$text"; exit
+    fi"#;
+    sandbox.llc_wrapper("fragile", fragile);
+    let fuzz = "gcn-tv fuzz --llc ./fragile --passes livevars --mcpu gfx900 --rounds 1 --seconds 600 --seed 1";
+    sandbox.sh(&format!("{fuzz} --out first")).expect(1).says("livevars crashed");
+    let [finding] = &sandbox.list("first/findings")[..] else { panic!("one cause is one finding") };
+    assert!(size(&sandbox.read(format!("first/findings/{finding}/before.mir"))) <= 5);
+    sandbox.sh(&format!("{fuzz} --out second --known first")).expect(0);
+    assert!(sandbox.list("second/findings").is_empty());
+}
+
+#[test]
+fn a_fault_among_other_code_is_reduced_and_kept_as_a_case() {
+    let target = Target::new("gfx803", "").unwrap();
+    let mut padded =
+        generate_steps(&mut Dice::seeded(3), Profile::for_pass("machine-cse"), target, Dialect::default(), 8);
+    padded.renumber();
+    let fault = "%900:vgpr_32 = V_MBCNT_LO_U32_B32_e64 -1, -9, implicit $exec\n    %901:sreg_32 = S_MOV_B32 5000
+    %902:vgpr_32, %903:sreg_64_xexec = V_ADD_CO_U32_e64 %900, %901, 1, implicit $exec\n    S_ENDPGM 0, implicit %902";
+    let text = padded.to_string().replace("S_ENDPGM 0", fault);
+    assert!(size(&text) > 30);
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("big.mir", text)
+        .sh(&format!("gcn-tv reduce big.mir {LLC_FOLD} -o small.mir --case cases/clamp"))
+        .expect(0);
+    assert!(size(&sandbox.read("small.mir")) <= 5, "{}", sandbox.read("small.mir"));
+    sandbox.sh("gcn-tv replay cases --llc llc-22").expect(0).says("wrong.mir refuted").says("0 regressions, 0 fixed");
+    sandbox.sh(&format!("gcn-tv reduce small.mir {LLC_FOLD} --case cases/clamp")).expect(2).says("already holds");
+}
+
+#[test]
+fn replay_tells_a_fix_from_a_regression() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("add.mir", add_mir("add", true))
+        .sh(&format!("gcn-tv reduce add.mir {LLC_FOLD} --case case"))
+        .expect(0);
+    sandbox.llc_wrapper("fixed", r#"set -- "${@/si-fold-operands/none}""#);
+    sandbox.sh("gcn-tv replay case --llc ./fixed").expect(0).says("(fixed)");
+    let case = sandbox
+        .read("case/case.toml")
+        .replace("wrong_in = [22]", "wrong_in = []")
+        .replace("right_in = []", "right_in = [22]");
+    sandbox.write("case/case.toml", case).sh("gcn-tv replay case --llc llc-22").expect(1).says("REGRESSION");
+    sandbox
+        .sh("cp case/before.mir case/wrong.mir && gcn-tv replay case")
+        .expect(1)
+        .says("wrong.mir identical (REGRESSION)");
+}
+
+#[test]
+fn bad_requests_name_their_cause() {
+    let sandbox = Sandbox::new();
+    sandbox.write("add.mir", add_mir("add", false));
+    sandbox.sh(&format!("gcn-tv reduce add.mir {LLC_FOLD} -o small.mir")).expect(2).says("does not go wrong");
+    assert!(!sandbox.path("small.mir").exists());
+    sandbox.sh("gcn-tv fuzz --out campaign --passes no-such-pass").expect(2).says("no-such-pass");
+    sandbox.sh("gcn-tv fuzz --out campaign --passes no-such-pass --llc llc-22").expect(2).says("no-such-pass");
+    sandbox.sh("gcn-tv fuzz --out campaign --known nowhere").expect(2).says("nowhere");
+    sandbox.sh("mkdir empty && gcn-tv replay empty").expect(2).says("no finding");
+}
