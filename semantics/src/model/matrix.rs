@@ -59,7 +59,8 @@ pub struct Matrix {
 
 impl Matrix {
     pub(super) fn is_exact(self) -> bool {
-        self.layout != Layout::Rdna3 && matches!(self.elements[2], Element::Float(Format::F64) | Element::Signed(_))
+        matches!(self.layout, Layout::Cdna { cbsz: 0, .. } | Layout::Rdna4)
+            && matches!(self.elements[2], Element::Float(Format::F64) | Element::Signed(_))
     }
 
     /// How many dwords of A, and of B, a lane holds.
@@ -108,20 +109,35 @@ impl Matrix {
         }
     }
 
-    /// The lanes that really supply what the layout puts in `a` and `b`, and whether A, B and C are negated.
-    fn broadcast(self, a: usize, b: usize) -> (usize, usize, [bool; 3]) {
-        let Layout::Cdna { cbsz, abid, blgp, .. } = self.layout else { return (a, b, [false; 3]) };
-        if self.elements[2].width() == 64 {
-            return (a, b, [0, 1, 2].map(|bit| blgp >> bit & 1 != 0));
+    /// The block whose A stands in for that of `block`.
+    ///
+    /// As in AMD's matrix instruction calculator, each run of 2^`cbsz` blocks shares one. The CDNA3 manual's formula
+    /// differs where there are several runs, so no result with a broadcast counts as exact.
+    fn block_of_a(self, block: usize) -> usize {
+        match self.layout {
+            Layout::Cdna { cbsz, abid, .. } if self.elements[2].width() == 32 => {
+                (block >> cbsz << cbsz) + usize::from(abid)
+            }
+            _ => block,
         }
-        let span = 64 >> cbsz;
-        let b = match usize::from(blgp) {
-            0 => b,
-            half @ (1 | 2) => b % 32 + 32 * (half - 1),
-            3 => (b + 16) % 64,
-            quarter => b % 16 + 16 * (quarter % 4),
-        };
-        ((a % span + span * usize::from(abid)) % 64, b, [false; 3])
+    }
+
+    /// The lane that supplies the part of B that the layout puts in `lane`.
+    fn lane_of_b(self, lane: usize) -> usize {
+        match self.layout {
+            Layout::Cdna { blgp, .. } if self.elements[2].width() == 32 => match usize::from(blgp) {
+                0 => lane,
+                half @ (1 | 2) => lane % 32 + 32 * (half - 1),
+                3 => (lane + 16) % 64,
+                quarter => lane % 16 + 16 * (quarter % 4),
+            },
+            _ => lane,
+        }
+    }
+
+    /// On `f64`, `blgp` has a bit for each of A, B and C that negates it.
+    fn is_negated(self, matrix: usize) -> bool {
+        matches!(self.layout, Layout::Cdna { blgp, .. } if self.elements[2].width() == 64 && blgp >> matrix & 1 != 0)
     }
 
     pub(super) fn evaluate(self, dword: usize, lane: usize, arg: &dyn Fn(usize, usize) -> u64) -> u64 {
@@ -134,21 +150,21 @@ impl Matrix {
     }
 
     fn element(self, lane: usize, item: usize, arg: &dyn Fn(usize, usize) -> u64) -> u64 {
-        let fetch = |matrix: usize, lane, item: usize, negated: bool| {
+        let fetch = |matrix: usize, lane, item: usize| {
             let width = self.elements[matrix].width();
             let stride = if matrix == 2 && self.layout == Layout::Rdna3 { 32 } else { width };
             let dword = matrix * self.factor_dwords() + item * stride / 32;
             let high = if width == 64 { arg(dword + 1, lane) << 32 } else { 0 };
             let value =
                 self.elements[matrix].decode(high | arg(dword, lane) >> (item * stride % 32) & ones(width as u8));
-            if negated { -value } else { value }
+            if self.is_negated(matrix) { -value } else { value }
         };
         let (block, row) = self.block_and_row(lane, item);
         let column = lane % usize::from(self.size);
-        let sum = (0..self.depth.into()).fold(fetch(2, lane, item, self.broadcast(0, 0).2[2]), |sum, k| {
-            let ((a_lane, item), (b_lane, _)) = (self.factor(block, row, k, lane), self.factor(block, column, k, lane));
-            let (a_lane, b_lane, negated) = self.broadcast(a_lane, b_lane);
-            fetch(0, a_lane, item, negated[0]).mul_add(fetch(1, b_lane, item, negated[1]), sum)
+        let sum = (0..self.depth.into()).fold(fetch(2, lane, item), |sum, k| {
+            let (a_lane, item) = self.factor(self.block_of_a(block), row, k, lane);
+            let b_lane = self.lane_of_b(self.factor(block, column, k, lane).0);
+            fetch(0, a_lane, item).mul_add(fetch(1, b_lane, item), sum)
         });
         match self.elements[2] {
             Element::Float(format) => format.encode(if sum.is_nan() { f64::NAN } else { sum }),

@@ -2,7 +2,7 @@
 
 use gcn_tv_mir::{Addressing, Generation, Role};
 
-use super::Location;
+use super::{Location, offset_field};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::program::{Assumption, Space};
@@ -27,7 +27,7 @@ pub(super) fn index_and_offset(cx: Context) -> (Bits, Bits) {
 pub(super) fn location(cx: Context) -> Location {
     let (resource, addressing) = (cx.register(Role::Resource), cx.inst.opcode.addressing);
     let (index, vector_offset) = index_and_offset(cx);
-    let (scalar_offset, immediate) = (cx.source(Role::SOffset, 32), cx.field(Role::Offset));
+    let (scalar_offset, immediate) = (cx.source(Role::SOffset, 32), offset_field(cx));
     let is_indexed = matches!(addressing, Addressing::VectorIndex | Addressing::VectorIndexAndOffset);
     if resource.lies_in(cx.function().abi.scratch_resource) && !is_indexed {
         // The scratch descriptor interleaves the lanes, so the scalar offset counts the bytes of all of them.

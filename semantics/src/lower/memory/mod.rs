@@ -190,6 +190,11 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     Some(())
 }
 
+/// The immediate offset. LLVM sometimes writes a negative one as its unsigned 32 bits, which encode the same.
+fn offset_field(cx: Context) -> u64 {
+    cx.field(Role::Offset) as i32 as u64
+}
+
 /// The memory of a flat address is chosen before the offset is added.
 fn flat(cx: Context) -> Location {
     let (space, base) = match cx.inst.opcode.encoding {
@@ -202,7 +207,7 @@ fn flat(cx: Context) -> Location {
             (if encoding == Encoding::Flat { Space::Flat(base.high(32).value()) } else { Space::Global }, base)
         }
     };
-    Location::linear(cx, space, base, cx.field(Role::Offset))
+    Location::linear(cx, space, base, offset_field(cx))
 }
 
 /// Each part of a scalar address is rounded down to the size of a piece.
@@ -212,7 +217,7 @@ fn scalar(cx: Context) -> Location {
         opcode.operation.rsplit_once('_').and_then(|(_, name)| Transfer::parse(name)).map_or(32, |it| it.width) / 8;
     let aligned = !u64::from(size - 1);
     let unit = if cx.generation() < Generation::Gfx8 { 4 } else { 1 };
-    let immediate = cx.field(Role::Offset).wrapping_mul(unit) & aligned;
+    let immediate = offset_field(cx).wrapping_mul(unit) & aligned;
     let offset = (cx.uniform(cx.source_or_zero(Role::SOffset, 32)) & aligned).resize(64);
     let base = cx.register(if cx.has(Role::Resource) { Role::Resource } else { Role::SAddr });
     let word = |index| cx.uniform(cx.read(base.dword(index), 32));
@@ -232,7 +237,7 @@ fn scalar(cx: Context) -> Location {
 pub(super) fn spill(cx: Context) -> Option<()> {
     cx.inst.opcode.operation.strip_prefix("SI_SPILL_").filter(|name| name.starts_with(['V', 'A']))?;
     let count = cx.register_at(0)?.dwords();
-    let location = Location::linear(cx, Space::Private, cx.source(Role::VAddr, 32), cx.field(Role::Offset));
+    let location = Location::linear(cx, Space::Private, cx.source(Role::VAddr, 32), offset_field(cx));
     Transfer { count, width: 32, signed: false, half: None }.run(&location);
     Some(())
 }

@@ -76,7 +76,8 @@ impl<'t> Case<'t> {
         let text = format!("---\nname: f\n{info}{}body: |\n{label}{}", self.header, self.body);
         let function = Function::parse(&text, &self.options).map_err(|error| error.to_string())?;
         let program = lower(&function, &[]).map_err(|error| error.to_string())?;
-        let run = Machine::new(Executable::new(&program)).run(&mut self.input, Settings::specification(10_000));
+        let settings = Settings { doubts_unmodelled: false, ..Settings::specification(10_000) };
+        let run = Machine::new(Executable::new(&program)).run(&mut self.input, settings);
         if run.ending != Ending::Finished || self.expected.is_empty() {
             return Err(format!("{:?}, {:?}", run.ending, run.flaw));
         }
