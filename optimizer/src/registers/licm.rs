@@ -4,7 +4,7 @@
 //! run when it did not before, which is harmless for all but loads: a load moves only if every lane that enters the
 //! loop was going to perform it.
 
-use gcn_tv_mir::{BlockId, Effects, Encoding, MemFlags, PhysReg, RegFlags};
+use gcn_tv_mir::{BlockId, Effects, Encoding, Inst, MemFlags, PhysReg, RegFlags};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pressure::Pressure;
@@ -81,6 +81,12 @@ fn is_candidate(editor: &Editor, id: InstId) -> bool {
         && results(editor, id).next().is_some()
         && physical_writes(inst, editor.target()).all(is_dead)
         && physical_reads(inst, editor.target()).all(|reg| editor.function.is_reserved(reg))
+}
+
+/// Whether it reads other lanes and does no more. The markers of whole-wave code, for one, must stay where they are.
+fn is_plain_lane_read(inst: &Inst) -> bool {
+    matches!(inst.opcode.encoding, Encoding::Dpp | Encoding::E64Dpp | Encoding::Scalar)
+        || matches!(inst.opcode.operation, "V_READFIRSTLANE_B32" | "V_READLANE_B32" | "COPY")
 }
 
 fn is_invariant(editor: &Editor, flow: &Flow, id: InstId, of: Loop) -> bool {
@@ -210,10 +216,10 @@ impl Hoister {
                 && (exec_use == ExecUse::Ignores || self.lanes.exec.has_written(editor, flow, id, preheader.mask))
         };
         let legal = physical_reads(inst, editor.target()).all(|reg| facts.keeps(reg))
-            && physical_writes(inst, editor.target()).all(|reg| !facts.live_before.iter().any(|live| live.overlaps(reg)))
+            && physical_writes(inst, editor.target())
+                .all(|reg| !facts.live_before.iter().any(|live| live.overlaps(reg)))
             && (!loads(inst) || safe_load())
-            // The markers of whole-wave and whole-quad code are placed by a later pass, which wants them where they are.
-            && (exec_use != ExecUse::WholeMask || inst.opcode.encoding != Encoding::Pseudo)
+            && (exec_use != ExecUse::WholeMask || is_plain_lane_read(inst))
             && self.lanes.same_if_run_at(editor, id, preheader);
         let rule = legal.then(|| self.profit(editor, id, left, always_runs))??;
         Some((preheader, if rule == INVARIANT && exec_use == ExecUse::WholeMask { CROSS_LANE } else { rule }))

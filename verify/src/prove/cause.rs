@@ -9,7 +9,16 @@ use crate::record::PassRun;
 pub(super) fn cause(run: &PassRun, verdict: &Verdict, rules: &[&str]) -> String {
     let detail = match (verdict, &run.after) {
         (Verdict::Refuted(_), Ok(after)) => rewritten(&run.before, after),
-        (Verdict::Illegal(faults), _) => faults.first().map(|fault| without_names(&fault.message)).unwrap_or_default(),
+        (Verdict::Illegal(faults), _) => {
+            without_names(faults.first().and_then(|fault| fault.message.split(": ").next()).unwrap_or_default())
+        }
+        (Verdict::Unproved { reason, .. }, Ok(after)) => {
+            format!(
+                "{}, in {}",
+                without_names(reason.split([';', '(']).next().unwrap_or_default().trim()),
+                rewritten(&run.before, after)
+            )
+        }
         _ => without_names(&verdict.reason().unwrap_or_default()),
     };
     let by = if rules.is_empty() { String::new() } else { format!(" by {}", rules.join(" and ")) };
@@ -29,7 +38,7 @@ fn rewritten(before: &Function, after: &Function) -> String {
     };
     only_in(after, before).or_else(|| only_in(before, after)).map_or("the order of instructions".into(), |opcode| {
         let ty = opcode.spec(Role::Src0).map_or(String::new(), |source| format!(" on {:?}", source.ty));
-        format!("a {:?} instruction{ty}", opcode.encoding)
+        format!("the encoding {:?}{ty}", opcode.encoding)
     })
 }
 

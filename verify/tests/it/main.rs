@@ -8,4 +8,5 @@ mod lit;
 mod llc;
 mod manners;
 mod opt;
+mod prove;
 mod report;

@@ -4,8 +4,8 @@ use std::fmt::{Display, Write};
 use std::sync::OnceLock;
 
 use gcn_tv_mir::{
-    Accepts, Bank, Dialect, Effects, Encoding, Opcode, OperandSpec, PhysReg, RegClass, RegFile, Role, SourceModifiers,
-    Target, ValueType,
+    Accepts, Bank, Dialect, Effects, Encoding, Feature, Opcode, OperandSpec, PhysReg, RegClass, RegFile, Role,
+    SourceModifiers, Target, ValueType,
 };
 
 use super::Member;
@@ -130,7 +130,7 @@ impl Code {
     }
 
     pub fn class(&self, bank: Bank, bits: u32) -> Option<RegClass> {
-        RegClass::of(bank, bits, self.target)
+        RegClass::of(bank, bits, self.target).filter(|_| bank != Bank::Accumulator || self.target.has(Feature::Mai))
     }
 
     /// A new register with any value.

@@ -142,7 +142,7 @@ fn registers(choices: &mut Choices) -> Option<Member> {
     let class = code.usual_class(spec).filter(|class| class.bits() <= 64)?;
     let banks = [Bank::Scalar, Bank::Vector, Bank::Accumulator].into_iter().filter(|&bank| match bank {
         Bank::Scalar => true,
-        Bank::Accumulator => class.bank() != Bank::Scalar && code.target.has(gcn_tv_mir::Feature::Mai),
+        Bank::Accumulator => class.bank() != Bank::Scalar,
         _ => class.bank() != Bank::Scalar,
     });
     let bank = choices.among(banks)?;

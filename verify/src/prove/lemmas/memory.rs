@@ -66,9 +66,11 @@ fn lds_offsets(choices: &mut Choices) -> Option<Case> {
 
 fn widths(choices: &mut Choices) -> Option<Case> {
     let alignment = choices.of([1, 2, 4]);
-    let (low, high, byte) = (any("low"), any("high"), any("byte"));
+    // Distances from `low` stand for any values just as well, and spare the solver most of the carries.
+    let (low, distance, place) = (any("low"), any("distance"), any("place"));
+    let high = low + distance;
     let lengths = [any("low_length").low(8), any("high_length").low(8)];
-    let (place, in_high) = (byte - low, byte - high);
+    let in_high = place - distance;
     let [of_low, of_high] = [place.below(lengths[0]), in_high.below(lengths[1])];
     let claim = place.below(lengths[0] + lengths[1]).is(of_low + of_high)
         & of_high.select(place.is(lengths[0] + in_high), 1)
