@@ -149,6 +149,8 @@ pub struct Accessed {
     pub bytes: u8,
     /// Whether it writes.
     pub is_store: bool,
+    /// Whether the lane is known to make it.
+    pub is_certain: bool,
     /// Whether its address was made up for a texel.
     pub is_texel: bool,
     /// Whether its address chose the memory.

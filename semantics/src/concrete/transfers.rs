@@ -111,6 +111,7 @@ impl Wave<'_, '_> {
             at,
             bytes: transfer.data.width / 8,
             is_store,
+            is_certain: self.takers(transfer).unknown >> lane & 1 == 0,
             is_texel: transfer.space == Space::Image,
             is_flat: matches!(transfer.space, Space::Flat(_)),
             lane: transfer.per_lane.then_some(lane as u8),

@@ -10,3 +10,4 @@ mod manners;
 mod opt;
 mod prove;
 mod report;
+mod run;

@@ -14,6 +14,10 @@ use rustc_hash::FxHashMap;
 use crate::alias::is_dereferenceable;
 use crate::side::Side;
 
+/// The instructions that write back or invalidate caches.
+const CACHE_CONTROLS: [&str; 7] =
+    ["BUFFER_WB", "BUFFER_GL", "BUFFER_INV", "GLOBAL_INV", "GLOBAL_WB", "S_DCACHE", "S_GL1_INV"];
+
 /// How two runs compare.
 pub(super) enum Comparison {
     Same,
@@ -80,6 +84,11 @@ impl Runs<'_> {
             return Break(Comparison::Unsettled(None));
         }
         for (index, expected) in self.expected.events.iter().enumerate() {
+            // An access on lanes that are not known may not happen at all, and then the lists do not line up.
+            let may_be_absent = |event: &Observed| announces(event) && event.lanes.least() == 0;
+            if may_be_absent(expected) || self.actual.events.get(index).is_some_and(may_be_absent) {
+                return Break(Comparison::Unsettled(None));
+            }
             let Some(actual) = self.actual.events.get(index) else { return self.cut_short(index) };
             let outcome = self.event(index, expected, actual);
             if outcome.is_break() && [expected, actual].iter().any(|side| side.event.nature == Nature::Unmodelled) {
@@ -120,9 +129,14 @@ impl Runs<'_> {
         let at = |difference: Difference, lane| difference.at(Some(expected.site), Some(actual.site), lane);
         let (name, kind) = (&*expected.event.name, expected.event.kind);
         if name != &*actual.event.name || kind != actual.event.kind {
-            // An event on lanes that are not known may not have happened at all.
-            if [expected, actual].iter().any(|side| side.lanes.least() == 0 && side.lanes.unknown != 0) {
-                return Break(Comparison::Unsettled(None));
+            // What caches do is not modelled, so neither the policy of an access nor a further flush is a fault for sure.
+            let operation = |name: &str| name.split(' ').next().map(str::to_owned);
+            let is_same_access = announces(expected) && operation(name) == operation(&actual.event.name);
+            if is_same_access || CACHE_CONTROLS.iter().any(|prefix| actual.event.name.starts_with(prefix)) {
+                return Break(Comparison::Unsettled(Some(format!(
+                    "the output has `{}` for `{name}`",
+                    actual.event.name
+                ))));
             }
             return at(Difference::new("the next event", name, &*actual.event.name), None);
         }
@@ -149,7 +163,7 @@ impl Runs<'_> {
             }
         }
         self.memory(expected, actual)?;
-        if matches!(kind, EventKind::Volatile | EventKind::Atomic) {
+        if announces(expected) {
             self.announced(index, expected, actual)?;
         }
         Continue(())
@@ -210,6 +224,9 @@ impl Runs<'_> {
             || self.actual.loads_blindly
             || expected.lanes.unknown | actual.lanes.unknown != 0
         {
+            return Continue(());
+        }
+        if [self.expected, self.actual].iter().any(|run| run.announced(index).any(|access| !access.is_certain)) {
             return Continue(());
         }
         let [x, y] = [self.expected, self.actual].map(|run| {
@@ -278,6 +295,10 @@ impl Side<'_> {
         });
         register.unwrap_or_else(|| format!("operand {position}"))
     }
+}
+
+fn announces(event: &Observed) -> bool {
+    matches!(event.event.kind, EventKind::Volatile | EventKind::Atomic)
 }
 
 fn is_end(event: &Observed) -> bool {
