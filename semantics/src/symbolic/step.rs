@@ -104,6 +104,8 @@ impl Machine<'_> {
                 let bit = self.terms.mask_bit(halves.map(|half| frame.term(half)));
                 let care = self.terms.and(self.path, frame.term(*lanes));
                 let bit = self.terms.absorb(bit);
+                let bit = self.terms.within(bit, care);
+                let bit = self.settle(bit, care);
                 self.terms.within(bit, care)
             }
             Op::Ballot { condition, high } => self.terms.ballot(frame.term(*condition), *high),
@@ -164,7 +166,10 @@ impl Machine<'_> {
 
     fn settle(&mut self, result: Term, care: Term) -> Term {
         let settled = self.guide.settle(self.terms, result, care, &self.trace);
-        if self.terms[settled].per_lane && !self.terms[result].per_lane { result } else { settled }
+        // What all lanes share stays so, unless it is on its way to only some of them.
+        let [settled_varies, result_varies, care_varies] =
+            [settled, result, care].map(|term| self.terms[term].per_lane);
+        if settled_varies && !result_varies && !care_varies { result } else { settled }
     }
 
     fn given_value(&mut self, given: &Given, width: u8) -> Term {
@@ -235,7 +240,11 @@ impl Machine<'_> {
     fn operand(&mut self, frame: &Frame, value: Value, lanes: Term) -> Held {
         let care = self.terms.and(self.path, lanes);
         match frame.values[value.index()] {
-            Outcome::Carried(cell, content) => self.read_content(cell.slot, content, care).part(self.terms, cell.part),
+            Outcome::Carried(cell, content) => {
+                let held = self.read_content(cell.slot, content, care).part(self.terms, cell.part);
+                let spreads = |&value: &Term| !self.terms[value].per_lane && self.terms[care].per_lane;
+                held.as_known().filter(spreads).map_or(held, |value| Held::known(self.settle(value, care)))
+            }
             Outcome::Undefined(_) => Held::UNDEFINED,
             _ => Held::known(self.settle(frame.term(value), care)),
         }

@@ -6,12 +6,14 @@
 use gcn_tv_mir::BlockId;
 use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::symbolic::{Guide, Identity, OpenRead, Piece, Trace};
-use gcn_tv_semantics::term::{Name, Sample, Scope, Term, Terms};
+use gcn_tv_semantics::term::{Name, Scope, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::cut_points::CutPoints;
 use super::gap::Claim;
 use super::leader::{Clock, Lead, NamedLoad, Resemblance, key};
 use super::prover::Prover;
+use super::uniform::Twins;
 use crate::side::Side;
 
 /// How many of the output's results that agree with one on the samples are put to the solver.
@@ -65,20 +67,10 @@ pub(super) struct Follower<'a, 'b> {
     /// How many of each list of the lead have been taken.
     offers_taken: FxHashMap<Resemblance, usize>,
     loads_taken: FxHashMap<gcn_tv_semantics::symbolic::Location, usize>,
-    cut_points: Option<CutPoints>,
+    cut_points: Option<CutPoints<'a>>,
+    twins: Twins,
     /// The offers taken for registers that are defined in places.
     fills: FxHashMap<(Identity, bool), Term>,
-}
-
-/// The output's results, ready to be searched.
-struct CutPoints {
-    /// Where each term first is in the lead's list.
-    positions: FxHashMap<Term, usize>,
-    by_sample: FxHashMap<(u8, Sample), Vec<usize>>,
-    /// The position of the latest result that the input shares.
-    cursor: usize,
-    /// Results that the input has too, and that are therefore no news.
-    shared: FxHashSet<Term>,
 }
 
 impl<'a, 'b> Follower<'a, 'b> {
@@ -92,7 +84,7 @@ impl<'a, 'b> Follower<'a, 'b> {
     ) -> Self {
         let computed = output.promises.iter().filter_map(|promise| Some((promise.result?, Term::FALSE))).collect();
         let followed = Followed { borrowed: Vec::new(), computed, fill };
-        let (clock, offers_taken, loads_taken, fills) = Default::default();
+        let (clock, offers_taken, loads_taken, fills, twins) = Default::default();
         Self {
             side,
             lead,
@@ -104,6 +96,7 @@ impl<'a, 'b> Follower<'a, 'b> {
             offers_taken,
             loads_taken,
             cut_points: None,
+            twins,
             fills,
         }
     }
@@ -141,50 +134,40 @@ impl<'a, 'b> Follower<'a, 'b> {
             return None;
         }
         let cut_points = self.cut_points.get_or_insert_with(|| CutPoints::new(terms, self.prover, self.lead));
-        if let Some(&position) = cut_points.positions.get(&result) {
-            if cut_points.shared.insert(result) {
-                cut_points.cursor = position;
-            }
+        if cut_points.meet(result) {
             return Some(result);
         }
-        let sample = self.prover.sampler.sample(terms, result);
-        let mut candidates = cut_points.alike(terms[result].width, &sample, self.lead);
-        candidates.retain(|&(term, from)| self.is_usable(terms, term, from, trace));
-        let mut candidates: Vec<Term> = candidates.into_iter().take(CANDIDATES).map(|(term, _)| term).collect();
-        if sample.iter().all(|&value| value == sample[0]) && terms[result].width > 1 {
-            candidates.push(terms.constant(terms[result].width, sample[0]));
-        }
-        let equal =
-            candidates.into_iter().find(|&other| self.prover.confirms(terms, Claim::equal(care, result, other)))?;
-        self.find_equal(terms, equal, care, trace).or(Some(equal))
-    }
-}
-
-impl CutPoints {
-    fn new(terms: &Terms, prover: &mut Prover, lead: &Lead) -> Self {
-        let (mut positions, mut by_sample) = (FxHashMap::default(), FxHashMap::<_, Vec<usize>>::default());
-        for (position, &(term, _)) in lead.results.iter().enumerate() {
-            if terms.as_constant(term).is_none() && *positions.entry(term).or_insert(position) == position {
-                by_sample.entry((terms[term].width, prover.sampler.sample(terms, term))).or_default().push(position);
+        self.twins.learn(terms, trace, |shared| cut_points.has(shared));
+        if let Some(twin) = self.twins.of(terms, result) {
+            if terms[care].per_lane && terms.entails(care, twin.lanes) {
+                return Some(self.find_by_samples(terms, twin.term, care, trace).unwrap_or(twin.term));
             }
+            // A condition that all of some lanes share holds if it holds in any of them.
+            let some_lane = terms.any(twin.lanes);
+            if terms[result].width == 1 && !terms[result].per_lane && terms.entails(care, some_lane) {
+                let holds = terms.and(twin.lanes, twin.term);
+                let anywhere = terms.any(holds);
+                if cut_points.has(anywhere) || cut_points.has(terms.not(anywhere)) {
+                    self.twins.add(terms, anywhere, twin);
+                    return Some(anywhere);
+                }
+            }
+            return None;
         }
-        Self { positions, by_sample, cursor: 0, shared: FxHashSet::default() }
+        self.find_by_samples(terms, result, care, trace)
     }
 
-    /// The results with this sample, likeliest first: those that the input lacks so far, and then the nearest.
-    fn alike(&self, width: u8, sample: &Sample, lead: &Lead) -> Vec<(Term, Scope)> {
-        const NEARBY: usize = 8;
-        let all = self.by_sample.get(&(width, *sample)).map_or(&[][..], Vec::as_slice);
-        let middle = all.partition_point(|&position| position <= self.cursor);
-        let mut near = all[middle.saturating_sub(NEARBY)..all.len().min(middle + NEARBY)].to_vec();
-        // Samples that never vary say little, so they only suggest what is unaccounted for.
-        if sample.iter().all(|&value| value == sample[0]) {
-            near.retain(|&position| !self.shared.contains(&lead.results[position].0));
+    fn find_by_samples(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Option<Term> {
+        let cut_points = self.cut_points.as_mut()?;
+        if cut_points.meet(result) {
+            return Some(result);
         }
-        near.sort_by_key(|&position| {
-            (self.shared.contains(&lead.results[position].0), position.abs_diff(self.cursor + 1))
-        });
-        near.into_iter().map(|position| lead.results[position]).collect()
+        let mut candidates = cut_points.candidates(terms, self.prover, result);
+        candidates.retain(|&(term, from)| self.is_usable(terms, term, from, trace));
+        let mut candidates = candidates.into_iter().take(CANDIDATES).map(|(term, _)| term);
+        let equal = candidates.find(|&other| self.prover.confirms(terms, Claim::equal(care, result, other)))?;
+        self.cut_points.as_mut()?.meet(equal);
+        Some(equal)
     }
 }
 

@@ -17,6 +17,7 @@
 //! stores, and an event has equal operands. So every behaviour of the output is one of the input. The names are only
 //! ever hints, and a bad one costs the proof, not its truth.
 
+mod cut_points;
 mod effects;
 mod follower;
 mod gap;
@@ -26,6 +27,7 @@ mod memory;
 mod overlap;
 mod promises;
 mod prover;
+mod uniform;
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -99,11 +99,18 @@ impl Solver<'_> {
     }
 
     fn run(self, query: &Query, effort: Effort) -> (Answer, Option<z3::Solver>) {
+        // The core engine starts several times faster. Z3's own choice of tactics is better at hard arithmetic.
+        match self.run_on(z3::Tactic::new("smt").solver(), query, effort.min(Effort::GLANCE)) {
+            (Answer::Unknown, _) if effort > Effort::GLANCE => self.run_on(z3::Solver::new(), query, effort),
+            outcome => outcome,
+        }
+    }
+
+    fn run_on(self, solver: z3::Solver, query: &Query, effort: Effort) -> (Answer, Option<z3::Solver>) {
         let left = self.deadline.saturating_duration_since(Instant::now()).as_millis();
         if left == 0 {
             return (Answer::Unknown, None);
         }
-        let solver = z3::Solver::new();
         let mut params = Params::new();
         params.set_u32("rlimit", effort.0);
         params.set_u32("timeout", u32::try_from(left).unwrap_or(u32::MAX));
