@@ -1,6 +1,6 @@
 //! Calling conventions, and the registers that they set aside.
 
-use crate::{Dialect, Feature, Generation, PhysReg, RegFile, Target};
+use crate::{Dialect, Feature, Function, Generation, Opcode, Operand, PhysReg, RegFile, Target};
 
 /// How a function is entered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -37,6 +37,8 @@ pub struct Abi {
     pub frame_pointer: PhysReg,
     /// The registers that point to a kernel's arguments on entry.
     pub kernel_arguments: Option<PhysReg>,
+    /// The bytes of LDS that it is known to use.
+    pub lds_size: u32,
     /// Further registers that the header sets aside: `wwmReservedRegs`, `sgprForEXECCopy` and the like.
     pub set_aside: Vec<PhysReg>,
 }
@@ -50,6 +52,7 @@ impl Default for Abi {
             stack_pointer: PhysReg::STACK_POINTER,
             frame_pointer: PhysReg::FRAME_POINTER,
             kernel_arguments: None,
+            lds_size: 0,
             set_aside: Vec::new(),
         }
     }
@@ -72,6 +75,28 @@ impl Abi {
         };
         let named = [&self.scratch_resource, &self.stack_pointer, &self.frame_pointer];
         always || named.into_iter().chain(&self.set_aside).any(|reserved| reserved.overlaps(reg))
+    }
+}
+
+impl Function {
+    /// Takes `abi` as its own, and fills in what instruction selection leaves open until the ABI is settled: the
+    /// registers that stand for the stack's, and the size of LDS.
+    pub fn settle_abi(&mut self, abi: &Abi) {
+        for inst in self.blocks.iter_mut().flat_map(|block| &mut block.insts) {
+            if inst.opcode.name == "GET_GROUPSTATICSIZE" && inst.operands.len() == 1 {
+                inst.opcode = Opcode::named("S_MOV_B32", self.dialect);
+                inst.operands.push(Operand::Imm(abi.lds_size.into()));
+            }
+            for operand in inst.regs_mut() {
+                match operand.reg.as_physical() {
+                    Some(PhysReg::PRIVATE_RSRC) => operand.reg = abi.scratch_resource.into(),
+                    Some(PhysReg::STACK_POINTER) => operand.reg = abi.stack_pointer.into(),
+                    Some(PhysReg::FRAME_POINTER) => operand.reg = abi.frame_pointer.into(),
+                    _ => {}
+                }
+            }
+        }
+        self.abi = abi.clone();
     }
 }
 

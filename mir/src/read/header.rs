@@ -243,6 +243,7 @@ impl<'a> Field<'a> {
         for (key, value) in node.entries() {
             match &**key {
                 "isEntryFunction" => abi.is_entry = self.boolean(value)?,
+                "ldsSize" => abi.lds_size = self.number(value)?,
                 "scratchRSrcReg" => abi.scratch_resource = self.physical(value)?.unwrap_or(abi.scratch_resource),
                 "stackPtrOffsetReg" => abi.stack_pointer = self.physical(value)?.unwrap_or(abi.stack_pointer),
                 "frameOffsetReg" => abi.frame_pointer = self.physical(value)?.unwrap_or(abi.frame_pointer),

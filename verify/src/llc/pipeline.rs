@@ -155,7 +155,11 @@ impl<'a> Compilation<'a> {
         self.dumps[position].get_or_init(|| Ok(self.compile(position, &[], limit)?.0)).as_ref()
     }
 
-    fn pass_run(&self, position: usize, before: Arc<Function>, after: Result<Arc<Function>, String>) -> PassRun {
+    fn pass_run(&self, position: usize, mut before: Arc<Function>, after: Result<Arc<Function>, String>) -> PassRun {
+        // This pass chooses what the placeholders in its input stand for. Its choice is no change of meaning.
+        if let ("finalize-isel", Ok(after)) = (self.passes[position].as_str(), &after) {
+            Arc::make_mut(&mut before).settle_abi(&after.abi);
+        }
         let (pass, llc) = (Some(self.passes[position].clone()), Some(self.invocation.clone()));
         PassRun { pass, instance: self.instance(position), before, after, llc }
     }

@@ -109,3 +109,21 @@ fn a_crash_in_the_pipeline_is_blamed_on_its_pass() {
     let outcome = sandbox.sh("gcn-tv llc k.ll --mcpu gfx900 --llc ./llc --json").expect(1);
     assert_eq!(outcome.changed().last().unwrap(), "saturate machine-cse crashed");
 }
+
+#[test]
+fn settling_the_stack_registers_and_the_size_of_lds_is_no_change() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "k.ll",
+        "@lds = addrspace(3) global [4 x i32] poison
+         @rest = external addrspace(3) global [0 x i32]
+         define amdgpu_kernel void @k(i32 %x) {
+           %slot = alloca i32, addrspace(5)
+           store volatile i32 %x, ptr addrspace(5) %slot
+           store i32 %x, ptr addrspace(3) @lds
+           store i32 %x, ptr addrspace(3) @rest
+           ret void
+         }",
+    );
+    sandbox.sh("gcn-tv llc k.ll --mcpu gfx900 --passes finalize-isel").expect(0);
+}
