@@ -8,6 +8,7 @@ mod lit;
 mod llc;
 mod manners;
 mod opt;
+mod optimizer;
 mod prove;
 mod report;
 mod run;
