@@ -48,6 +48,7 @@ pub struct Machine<'p> {
     executable: Executable<'p>,
     storage: Storage,
     dwords: Dwords,
+    undefined_inputs: Vec<Slot>,
 }
 
 impl<'p> Machine<'p> {
@@ -58,7 +59,12 @@ impl<'p> Machine<'p> {
         for &(row, value) in &executable.constant_rows {
             storage.rows[row as usize] = Row([value; LANES]);
         }
-        Self { executable, storage, dwords: Dwords::default() }
+        Self { executable, storage, dwords: Dwords::default(), undefined_inputs: Vec::new() }
+    }
+
+    /// From now on, these physical registers are undefined on entry, whatever the source says.
+    pub fn undefine_inputs(&mut self, slots: Vec<Slot>) {
+        self.undefined_inputs = slots;
     }
 
     /// Runs the program from its entry.
@@ -72,7 +78,7 @@ impl<'p> Machine<'p> {
     }
 
     fn start<'m>(&'m mut self, source: &'m mut dyn Source, settings: Settings) -> Wave<'m, 'p> {
-        let Self { executable, storage, dwords } = self;
+        let Self { executable, storage, dwords, undefined_inputs } = self;
         dwords.clear();
         let seed = source.seed();
         let garbage_seed = mix(seed, settings.is_specification.into());
@@ -95,6 +101,7 @@ impl<'p> Machine<'p> {
             source,
         };
         wave.enter();
+        undefined_inputs.iter().for_each(|slot| wave.undefine(executable.slots[slot.index()]));
         wave
     }
 }

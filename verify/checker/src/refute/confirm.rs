@@ -1,13 +1,14 @@
-//! Whether a run of the input function keeps the assumptions about memory.
+//! Whether a run of the input function keeps the assumptions that the interpreter does not check itself.
 //!
 //! Where one can be read in two ways, the stricter reading is taken: that loses a counterexample at worst.
 
 use gcn_tv_mir::{Generation, MemOperand};
 use gcn_tv_semantics::concrete::{Accessed, Bits, Input, Location, Machine, Memory, Run, Settings, Site};
-use gcn_tv_semantics::program::{Assumption, EventKind, Node, Op, Slot, Step};
+use gcn_tv_semantics::program::{Assumption, EventKind, Node, Op, Origin, Slot, Step};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::alias::{Facts, is_unclobbered};
+use crate::legality;
 use crate::side::Side;
 
 /// One access to one byte.
@@ -42,6 +43,20 @@ pub(super) fn lanes_at_fault<'f>(side: Side<'f>, facts: &Facts<'f>, input: &Inpu
         }
     }
     faults.into_iter().reduce(|a, b| a | b)
+}
+
+/// The physical registers that the function says hold nothing on entry, if what it says can be believed.
+pub(super) fn dead_on_entry(Side { function, program }: Side) -> Vec<Slot> {
+    if !function.tracks_liveness || !legality::faults(function).is_empty() {
+        return Vec::new();
+    }
+    let listed =
+        || function[function.layout[0]].live_ins.iter().chain(function.arguments.iter().map(|(register, _)| register));
+    let is_dead = |origin| match origin {
+        Origin::Physical(register) => !function.is_reserved(register) && !listed().any(|live| live.overlaps(register)),
+        _ => false,
+    };
+    (0..).zip(&program.slots).filter(|(_, slot)| is_dead(slot.origin)).map(|(index, _)| Slot(index)).collect()
 }
 
 /// Whether no descriptor asks for swizzling where the model takes that for granted.

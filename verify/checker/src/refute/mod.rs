@@ -86,6 +86,8 @@ struct Pair<'a> {
     deadline: Instant,
     /// The steps of all runs so far.
     steps: u64,
+    /// Whether the input's machine knows which registers are not live on entry. Finding that out can wait.
+    is_strict: bool,
 }
 
 /// What came of one input.
@@ -102,7 +104,15 @@ impl<'a> Search<'a> {
     pub fn new(before: Side<'a>, after: Side<'a>, seed: u64, deadline: Instant) -> Self {
         let machines = [before, after].map(|side| Machine::new(Executable::new(side.program)));
         Self {
-            pair: Pair { before, after, machines, facts: Facts::new(before.function), deadline, steps: 0 },
+            pair: Pair {
+                before,
+                after,
+                machines,
+                facts: Facts::new(before.function),
+                deadline,
+                steps: 0,
+                is_strict: false,
+            },
             material: Material::new(before, after),
             seed,
             pioneers: Vec::new(),
@@ -213,6 +223,9 @@ impl<'a> Pair<'a> {
 
     /// Like [`Self::attempt`], but a difference counts only if the input function keeps every assumption.
     fn confirm(&mut self, input: &mut Input, step_limit: u64) -> Trial {
+        if !std::mem::replace(&mut self.is_strict, true) {
+            self.machines[0].undefine_inputs(confirm::dead_on_entry(self.before));
+        }
         let (trial, run) = self.attempt(input, step_limit);
         match trial {
             Trial::Differs(_) => match confirm::lanes_at_fault(self.before, &self.facts, input, &run) {
