@@ -189,6 +189,8 @@ impl<'a> Check<'a> {
             // A frame index is replaced later, by a register where need be.
             Operand::Frame(_) => spec.accepts != Accepts::BLOCK,
             Operand::Reg(reg) => reg.reg == Reg::None,
+            // llc prints some fields by name.
+            Operand::Text(_) if spec.accepts == Accepts::FIELD => true,
             _ => spec.accepts.contains(Accepts::LITERAL) || spec.role == Role::Offset,
         }
     }

@@ -30,8 +30,6 @@ pub(crate) fn allocate(function: &mut Function) {
     let copy = Opcode::named("COPY", function.dialect);
     for block in function.layout.clone() {
         function[block].live_ins = allocator.taken.clone();
-        function[block].live_ins.sort_unstable();
-        function[block].live_ins.dedup();
         for mut inst in std::mem::take(&mut function[block].insts) {
             for operand in inst.regs_mut() {
                 let Reg::Virtual(vreg) = operand.reg else { continue };
@@ -53,4 +51,13 @@ pub(crate) fn allocate(function: &mut Function) {
         }
     }
     function.vregs.clear();
+    let mut read_later: Vec<PhysReg> = Vec::new();
+    for block in function.layout.clone().into_iter().rev() {
+        let block = &mut function[block];
+        let reads = block.insts.iter().flat_map(Inst::regs).filter(|operand| !operand.is_def());
+        read_later.extend(reads.filter_map(|operand| operand.reg.as_physical()));
+        block.live_ins.retain(|reg| read_later.iter().any(|read| read.overlaps(*reg)));
+        block.live_ins.sort_unstable();
+        block.live_ins.dedup();
+    }
 }

@@ -243,8 +243,11 @@ impl Builder<'_, '_> {
 
     /// Changes the exec mask, takes some steps, and restores it.
     pub fn exec_write(&mut self) -> Option<()> {
-        let condition = read(self.condition()?);
-        let mut saved = self.new_mask();
+        let condition = self.condition()?;
+        // A mask that lives on keeps the compare and the write of exec apart.
+        let private = self.dice.percent(70);
+        self.values.retain(|&value| value != condition || !private);
+        let (condition, mut saved) = (read(condition), self.new_mask());
         match self.dice.below(5) {
             0 | 1 => self.put("S_AND_SAVEEXEC_B$", &[(Role::Dst, read(saved)), (Role::Src0, condition)]),
             2 => {

@@ -301,7 +301,9 @@ impl Editor {
             .position(|inst| inst.operands.iter().any(|it| matches!(it, Operand::Block(_))) && !is_phi(inst))?;
         let branch = insts[first].clone();
         let skips = branch.operand(Role::Target) == Some(&Operand::Block(kept));
-        if branch.opcode.name == "SI_ELSE" || skips && REGION.contains(&branch.opcode.name) {
+        let position = |wanted| self.function.layout.iter().position(|&other| other == wanted);
+        let loops_for_ever = position(kept) <= position(block);
+        if loops_for_ever || branch.opcode.name == "SI_ELSE" || skips && REGION.contains(&branch.opcode.name) {
             return None;
         }
         self.jump(block, first, kept)?;

@@ -144,7 +144,9 @@ impl Campaign<'_> {
         let mut batch = Vec::new();
         for run in subject.run(functions)?.into_iter().take_while(|_| Instant::now() < self.deadline) {
             let mut tried = Tried { subject: index, target, verdict: "refused", rewrites: Vec::new(), trial: None };
-            if let Ok(run) = run {
+            if let Ok(run) = run
+                && (run.after.is_ok() || !subject.rejects(&run.before)?)
+            {
                 tried.target = run.before.target;
                 tried.rewrites =
                     cause::rewrites(&run).iter().map(|rewrite| hash((subject.name(), rewrite)) as u32).collect();

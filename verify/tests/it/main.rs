@@ -1,6 +1,7 @@
 //! Tests of the `gcn-tv` command, with the real llc, clang, CMake and Chromium.
 
 mod bad_input;
+mod campaign;
 mod common;
 mod interrupts;
 mod launcher;

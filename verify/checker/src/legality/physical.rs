@@ -88,8 +88,12 @@ impl<'a> Faults<'a> {
                     .iter()
                     .flat_map(|inst| accesses(inst, target).map(move |it| (inst, it.0, it.1)))
             };
-            for (inst, reg, _) in all().filter(|access| is_read(access.2)) {
-                self.check_read(inst, reg, &mut states);
+            for (inst, reg, flags) in all().filter(|access| is_read(access.2)) {
+                // Once registers are allocated, the undefined part of a tuple may be one whose last value has ended. And
+                // llc ends a tuple whose parts end one by one with an implicit `killed` of the whole.
+                let allocated = !self.function.is_ssa || self.function.vregs.is_empty();
+                let needs_all = !allocated && !flags.contains(RegFlags::IMPLICIT | RegFlags::KILLED);
+                self.check_read(inst, reg, needs_all, &mut states);
             }
             for (inst, reg, _) in all().filter(|access| access.2.intersects(RegFlags::KILLED | RegFlags::DEAD)) {
                 states.extend(self.halves(reg).map(|half| (half, State::Ended(inst))));
@@ -101,7 +105,7 @@ impl<'a> Faults<'a> {
         states
     }
 
-    fn check_read(&mut self, inst: &Inst, reg: PhysReg, states: &mut HashMap<PhysReg, State<'a>>) {
+    fn check_read(&mut self, inst: &Inst, reg: PhysReg, needs_all: bool, states: &mut HashMap<PhysReg, State<'a>>) {
         let (mut any, mut live, mut ended) = (false, false, None);
         for half in self.halves(reg) {
             any = true;
@@ -112,8 +116,7 @@ impl<'a> Faults<'a> {
             }
         }
         match ended {
-            // Once registers are allocated, the undefined part of a tuple may be one whose last value has ended.
-            Some(claim) if !live || self.function.is_ssa && !self.function.vregs.is_empty() => {
+            Some(claim) if !live || needs_all => {
                 self.add_for(FaultKind::Liveness, claim, reg.into(), "is marked killed or dead but read later");
             }
             None if any && !live => {
