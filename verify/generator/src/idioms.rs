@@ -107,7 +107,8 @@ impl Builder<'_, '_> {
             shelf.pick_where(self.dice, |opcode| opcode.position(Role::Clamp).is_some() && opcode.results > 0)?;
         let value = result_of(&self.instruction(opcode, &[])?)?;
         let (ty, bits) = (opcode.operands[0].ty, self.class(value).bits());
-        self.values.retain(|&other| other != value);
+        let private = self.dice.percent(70);
+        self.values.retain(|&other| other != value || !private);
         self.interlude();
         let operation = self.dice.pick(&["MAX", "MAX", "MUL", "MUL", "ADD"]);
         let name = match ty {
@@ -122,8 +123,12 @@ impl Builder<'_, '_> {
         let second = self.opcode(&name)?;
         let mut given = vec![(Role::Src0, read(value)), (Role::Src1, read(value))];
         if operation == "MUL" {
-            let factor = self.dice.pick(second.spec(Role::Src0)?.ty.inline_floats(self.target).get(..8)?);
+            // Mostly 0.5, 2 and 4.
+            let factor =
+                second.spec(Role::Src0)?.ty.inline_floats(self.target)[self.dice.pick(&[0, 0, 4, 4, 6, 6, 2, 5])];
             given[usize::from(self.dice.percent(20))].1 = Operand::Imm(factor as i64);
+        } else if self.dice.percent(12) {
+            given[self.dice.below(2)].1 = self.existing(Bank::Vector, bits)?;
         }
         let clamp = if operation == "MAX" { 90 } else { 10 };
         given.push((Role::Clamp, Operand::Imm(self.dice.percent(clamp).into())));
@@ -134,7 +139,11 @@ impl Builder<'_, '_> {
         }
         let mut inst = self.draft(second, &given)?;
         inst.flags.set(InstFlags::NO_SIGNED_ZEROS, self.dice.percent(85));
-        self.complete(inst, &given).map(drop)
+        self.complete(inst, &given)?;
+        if !private && self.dice.percent(50) {
+            self.user(read(value), bits, |_| true)?;
+        }
+        Some(())
     }
 
     /// Shifts, masks or extracts a byte or a word of `value`.

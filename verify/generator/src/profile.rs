@@ -102,7 +102,7 @@ const PROFILES: &[Profile] = &[
             (22, Vector),
             (8, Scalar),
             (8, Packed),
-            (8, OutputModifier),
+            (12, OutputModifier),
             (6, Tied),
             (5, Matrix),
             (4, Tuple),

@@ -119,7 +119,10 @@ impl Trial {
     pub(super) fn culprit(&self) -> Option<gcn_tv_mir::Opcode> {
         let text = match &self.verdict {
             Verdict::Refuted(counterexample) => &counterexample.first_difference.message,
-            Verdict::Illegal(faults) => faults[0].message.split_once(": ")?.1,
+            // A wrong claim about a register stands at an instruction that has no part in the rewrite.
+            Verdict::Illegal(faults) if !faults[0].message.starts_with(['%', '$']) => {
+                faults[0].message.split_once(": ")?.1
+            }
             _ => return None,
         };
         text.split(' ').find_map(|word| gcn_tv_mir::Opcode::find(word, self.run.before.dialect))
@@ -130,7 +133,7 @@ impl Trial {
         let key = format!("{} {}", self.run.pass.as_deref().unwrap_or_default(), self.symptom());
         let Ok(after) = &self.run.after else { return key };
         if let Verdict::Illegal(_) = self.verdict {
-            return format!("{key}: {:?}", self.culprit().map_or(Encoding::Unknown, |opcode| opcode.encoding));
+            return self.culprit().map_or(key.clone(), |opcode| format!("{key}: {:?}", opcode.encoding));
         }
         let [went, came] = difference(&self.run.before, after);
         let sets_exec = |inst: &Inst| {

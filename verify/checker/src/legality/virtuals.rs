@@ -32,7 +32,9 @@ struct Event<'a> {
 fn actions(operand: &RegOperand, in_phi: bool) -> impl Iterator<Item = Action> {
     let has = |flag| operand.flags.contains(flag);
     // A write of one part keeps the rest, and so reads the register, unless it is marked `undef`.
-    let reads = (!operand.is_def() || operand.sub.is_some() && !has(RegFlags::DEAD)) && !has(RegFlags::UNDEF) && !has(RegFlags::INTERNAL);
+    let reads = (!operand.is_def() || operand.sub.is_some() && !has(RegFlags::DEAD))
+        && !has(RegFlags::UNDEF)
+        && !has(RegFlags::INTERNAL);
     [
         reads.then_some(Action::Read),
         (reads && has(RegFlags::KILLED) && !in_phi).then_some(Action::Kill),
