@@ -108,6 +108,14 @@ fn clobber(cx: Context) {
 
 fn end(cx: Context) {
     let mut call = all_operands(cx, cx.always());
+    if cx.inst.opcode.operation.starts_with("S_SETPC_B64_return") {
+        // `SI_RETURN` becomes this, with the return address as an `undef` operand.
+        call.name = "SI_RETURN".into();
+        if cx.register_at(0).is_some_and(|address| address.undef) {
+            call.args.clear();
+            call.listed();
+        }
+    }
     if !cx.inst.opcode.operation.starts_with("S_ENDPGM") {
         call.register(cx.function().target.exec().into());
         call.register(PhysReg::MODE.into());

@@ -9,20 +9,22 @@ use super::bits::Bits;
 use super::context::Context;
 use super::place::Place;
 
-/// LLVM's number for the subregister index `sub0`. The others change between releases.
-const SUB0: u64 = 3;
+/// LLVM's numbers for the subregister indices `sub0` and `sub1`. Later ones change between releases.
+const FIRST_ELEMENTS: [u64; 2] = [3, 11];
 
 /// The bit of MODE that makes vector instructions add an index to their register numbers.
 const INDEXING_MODE: u64 = 1 << 27;
 
-pub(super) fn lower(cx: Context) -> Option<()> {
+pub(super) fn lower<'a>(cx: Context<'a>) -> Option<()> {
     let operation = cx.inst.opcode.operation;
     let starts = |prefix| operation.starts_with(prefix);
     let m0 = || cx.read(cx.implied(PhysReg::M0), 32);
     let mode = || cx.read(PhysReg::MODE.into(), 32);
     // M0 has the index, and a bit for each operand that it applies to.
     let index_of = |operand_bit| ((mode() & INDEXING_MODE).is_nonzero() & m0().bit(operand_bit)).select(m0() & 0xff, 0);
-    let from_first = |index| (cx.field(Role::Imm) == SUB0).then_some(index);
+    let from_first = |index: Bits<'a>| {
+        FIRST_ELEMENTS.into_iter().zip(0u64..).find(|it| it.0 == cx.field(Role::Imm)).map(|(_, first)| index + first)
+    };
     let displaced = || cx.source(Role::Src1, 32) + cx.field(Role::Offset);
     let insert = |index, value| write(cx, cx.result(Role::Dst), cx.register(Role::Src0), index, cx.source(value, 32));
     match operation {

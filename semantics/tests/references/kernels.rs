@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use gcn_tv_mir::{Dialect, Function, Module, ReadOptions, RegFlags, Target};
+use gcn_tv_mir::{Dialect, Function, Module, ReadOptions, RegClass, RegFlags, Target, VReg};
 use gcn_tv_semantics::concrete::{Input, Location, Memory};
 
 use crate::support::{input_with, output, run_then, setting, sgpr, vgpr};
@@ -38,10 +38,20 @@ pub fn compile(directory: &Path, file: &str, target: Target, stage: &str, option
     let text = String::from_utf8(output(directory, "llc-22", &args)).unwrap();
     let module = Module::parse(&text, &ReadOptions::for_target(target, Dialect::default()));
     let mut functions = module.unwrap_or_else(|error| panic!("{error}")).functions;
-    if stage == STAGES[1] {
-        functions.iter_mut().for_each(forget_liveness);
-    }
+    functions.iter_mut().for_each(if stage == STAGES[0] { widen_copies } else { forget_liveness });
     functions
+}
+
+/// With true16, `llc` 22 may pass a whole dword through a 16-bit register, and counts on the copies to be folded.
+fn widen_copies(function: &mut Function) {
+    let [half, whole] = ["vgpr_16", "vgpr_32"].map(RegClass::named);
+    let copies = function.insts().filter(|inst| inst.opcode.name == "COPY");
+    let results: Vec<_> = copies.filter_map(|copy| copy.regs().next()?.reg.as_virtual()).collect();
+    for result in results.into_iter().map(VReg::index) {
+        if function.vregs[result].class == half {
+            function.vregs[result].class = whole;
+        }
+    }
 }
 
 /// Claims about liveness do not reach the hardware, and two that `llc` 22 leaves at the end are false: each half of a

@@ -16,5 +16,5 @@ pub(in crate::lower) fn dual(cx: Context) -> Option<()> {
         Some(Inst::new(opcode, operands.cloned().collect()))
     };
     let halves = [half(first, 0)?, half(second, 1)?];
-    halves.iter().try_for_each(|half| super::vector(cx.within(half)))
+    halves.iter().try_for_each(|half| super::vector(cx.within(half)).or_else(|| super::shaped(cx.within(half))))
 }
