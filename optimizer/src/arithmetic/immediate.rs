@@ -13,7 +13,7 @@ pub fn splat<B: Bits>(dwords: &[Word<B>], element_dwords: usize) -> Guarded<B, W
         [low, high] => super::address::join(low, high),
         _ => chunk[0].signed(32),
     };
-    let whole = !dwords.is_empty() && dwords.len() % element_dwords == 0;
+    let whole = !dwords.is_empty() && dwords.len().is_multiple_of(element_dwords);
     let mut elements = dwords.chunks(element_dwords).map(element);
     let first = elements.next().unwrap_or(0.into());
     elements.fold(Word::from(u64::from(whole)), |all, next| all & next.is(first)).allows(first)

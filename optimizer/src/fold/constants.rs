@@ -85,8 +85,7 @@ impl Folder<'_, '_> {
             .iter()
             .enumerate()
             .filter(|&(position, spec)| is_source(spec.role) && inst.operands[position] == Operand::Imm(imm));
-        (fitted.by.is_none() && gives(site.operand))
-            || (fitted.by.is_some() && holders.all(|(position, _)| gives(position)))
+        if fitted.by.is_none() { gives(site.operand) } else { holders.all(|(position, _)| gives(position)) }
     }
 
     /// Finds an inline constant for a packed source whose own bits would need a literal.
