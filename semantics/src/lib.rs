@@ -3,11 +3,18 @@
 //! Each instruction is defined once, by the primitive operations that it is lowered to. The concrete and the symbolic
 //! interpreter both run that [`program::Program`], and know no opcode.
 
+#[doc(hidden)]
 pub mod concrete;
+#[doc(hidden)]
 pub mod float;
 pub mod lower;
+#[doc(hidden)]
 pub mod model;
+#[doc(hidden)]
 pub mod operator;
+#[doc(hidden)]
 pub mod program;
+#[doc(hidden)]
 pub mod term;
+#[doc(hidden)]
 pub mod symbolic;

@@ -18,6 +18,8 @@ mod masks;
 mod order;
 mod registers;
 mod step;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 use rustc_hash::FxHashMap;

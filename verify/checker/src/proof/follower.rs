@@ -10,10 +10,12 @@ use gcn_tv_semantics::term::{Name, Scope, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cut_points::CutPoints;
+use super::forwarding::stored_value;
 use super::gap::Claim;
 use super::leader::{Clock, Lead, NamedLoad, Resemblance, key};
 use super::prover::Prover;
 use super::uniform::Twins;
+use crate::Assumption;
 use crate::side::Side;
 
 /// How many of the output's results that agree with one on the samples are put to the solver.
@@ -224,6 +226,12 @@ impl Guide for Follower<'_, '_> {
     }
 
     fn load(&mut self, terms: &mut Terms, piece: &Piece, trace: &Trace) -> Term {
+        if self.lead.narrows
+            && let Some(value) = stored_value(terms, piece, trace)
+        {
+            self.prover.assume(Assumption::NoRaces);
+            return value;
+        }
         self.clock.advance(trace);
         let (location, writers) = (key(piece.location), self.clock.writers);
         let loads = self.lead.loads.get(&location).map_or(&[][..], Vec::as_slice);

@@ -58,12 +58,6 @@ pub(super) struct Obstacle {
     claim: Option<Claim>,
 }
 
-impl<T: std::fmt::Debug> std::fmt::Debug for Pair<T> {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        (&self.before, &self.after).fmt(formatter)
-    }
-}
-
 impl Obstacle {
     pub fn general(what: &'static str) -> Self {
         Self { what, source: Pair::default(), claim: None }
@@ -75,6 +69,10 @@ impl Obstacle {
 
     pub fn in_output(what: &'static str, source: (BlockId, u32)) -> Self {
         Self { what, source: Pair { before: None, after: Some(source) }, claim: None }
+    }
+
+    pub fn has_place(&self) -> bool {
+        self.source.before.or(self.source.after).is_some()
     }
 
     pub fn because(self, claim: Claim) -> Self {
@@ -90,10 +88,6 @@ impl Obstacle {
         let place =
             place(sides.before, self.source.before, "input").or(place(sides.after, self.source.after, "output"));
         let reason = format!("{}{}", self.what, place.unwrap_or_default());
-        #[cfg(debug_assertions)]
-        if let (Some(claim), Ok(_)) = (self.claim, std::env::var("GCN_DEBUG")) {
-            super::prover::debug(terms, claim);
-        }
         Gap { reason, hint: self.claim.zip(solver).and_then(|(claim, solver)| hint(terms, solver, claim)) }
     }
 }

@@ -8,6 +8,7 @@ use gcn_tv_semantics::term::{Name, Scope, Term, Terms, Unknown};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Strategy;
+use super::forwarding::stored_value;
 use crate::side::Side;
 
 /// What the output's run named.
@@ -15,6 +16,8 @@ use crate::side::Side;
 pub(super) struct Lead {
     /// See [`Guide::narrows`].
     pub narrows: bool,
+    /// Whether a load took its value from a store.
+    pub forwards: bool,
     /// Its loads, in order, by [`key`].
     pub loads: FxHashMap<Location, Vec<NamedLoad>>,
     /// Its values for registers that are not simply defined, in order.
@@ -182,6 +185,12 @@ impl Guide for Leader<'_> {
     }
 
     fn load(&mut self, terms: &mut Terms, piece: &Piece, trace: &Trace) -> Term {
+        if self.lead.narrows
+            && let Some(value) = stored_value(terms, piece, trace)
+        {
+            self.lead.forwards = true;
+            return value;
+        }
         self.clock.advance(trace);
         let value = self.clock.read(terms, "output memory", piece, trace);
         let load = NamedLoad { piece: *piece, value, writers: self.clock.writers };

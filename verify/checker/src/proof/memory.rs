@@ -1,11 +1,10 @@
 //! Compares the memory accesses of two runs whose events and loops agree.
 //!
-//! Each store of the input is paired with an equal one of the output. If every two *writers* (stores, events, loop
+//! Each store of the input is paired with an equal one of the output, or else
+//! moves down to the one that overwrites it. If every two *writers* (stores, events, loop
 //! bounds) that changed places are independent, memory is the same wherever it is observed. A load of the input has
 //! the value of the output's load if it is independent of every writer that comes before one of them and after the
 //! other. Independence is judged on the input's accesses alone, so the output's memory operands are never trusted.
-
-use std::collections::VecDeque;
 
 use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::program::{EventKind, Given, Space};
@@ -99,16 +98,25 @@ struct Memory<'a, 'b> {
 impl Memory<'_, '_> {
     /// For each of the input's writers, the position of its partner in `output`.
     fn pair_writers(&mut self, output: &[&Item]) -> Result<Vec<usize>, Obstacle> {
-        let mut queues: FxHashMap<Option<(Location, Scope)>, VecDeque<usize>> = FxHashMap::default();
+        let mut queues: FxHashMap<Option<(Location, Scope)>, Vec<usize>> = FxHashMap::default();
         let queue_of = |item: &Item| match item {
             Item::Store(piece, _) => Some((key(piece.location), piece.scope)),
             _ => None,
         };
         for (place, item) in output.iter().enumerate() {
-            queues.entry(queue_of(item)).or_default().push_back(place);
+            queues.entry(queue_of(item)).or_default().push(place);
         }
-        let places: Vec<Option<usize>> =
-            self.writers.iter().map(|item| queues.get_mut(&queue_of(item))?.pop_front()).collect();
+        // From the end, so that stores that the output lacks share the place of the one that overwrites them.
+        let mut overwriting = FxHashMap::default();
+        let place_of = |item: &&Item| match (queue_of(item), queues.get_mut(&queue_of(item))?.pop()) {
+            (Some(bytes), None) => overwriting.get(&bytes).copied(),
+            (bytes, place) => {
+                overwriting.extend(bytes.zip(place));
+                place
+            }
+        };
+        let mut places: Vec<Option<usize>> = self.writers.iter().rev().map(place_of).collect();
+        places.reverse();
         // Stores whose addresses are not the same term are paired in order.
         let mut spare: Vec<usize> = queues.into_values().flatten().collect();
         spare.sort_unstable_by(|a, b| b.cmp(a));
@@ -124,6 +132,7 @@ impl Memory<'_, '_> {
     }
 
     fn check_stores(&mut self, output: &[&Item], places: &[usize]) -> Result<(), Obstacle> {
+        let last_to_reach: FxHashMap<usize, usize> = places.iter().copied().zip(0..).collect();
         for (index, &place) in places.iter().enumerate() {
             let Item::Store(before, expected) = self.writers[index] else { continue };
             let obstacle = |what| Obstacle::in_input(what, before.source);
@@ -133,6 +142,15 @@ impl Memory<'_, '_> {
                 return Err(obstacle("a store has no counterpart"));
             }
             let guard = before.guard;
+            if last_to_reach[&place] != index {
+                self.prover.assume(Assumption::NoRaces);
+                self.prover.require(
+                    self.terms,
+                    Claim::holds(guard, after.guard),
+                    obstacle("a store has no counterpart"),
+                )?;
+                continue;
+            }
             let claims = [
                 (Claim::equal(Term::TRUE, guard, after.guard), "a store is not shown to have the same lanes"),
                 (
@@ -178,7 +196,7 @@ impl Memory<'_, '_> {
     fn check_order(&mut self, places: &[usize]) -> Result<(), Obstacle> {
         let mut order: Vec<usize> = Vec::with_capacity(places.len());
         for (index, &place) in places.iter().enumerate() {
-            let slot = order.partition_point(|&earlier| places[earlier] < place);
+            let slot = order.partition_point(|&earlier| places[earlier] <= place);
             for &earlier in &order[slot..] {
                 let (store, other) = match (self.writers[earlier], self.writers[index]) {
                     (Item::Store(store, _), other) | (other, Item::Store(store, _)) => (store, other),

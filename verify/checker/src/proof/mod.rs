@@ -20,6 +20,7 @@
 mod cut_points;
 mod effects;
 mod follower;
+mod forwarding;
 mod gap;
 mod invariants;
 mod leader;
@@ -49,7 +50,7 @@ use prover::Prover;
 const MAX_ROUNDS: usize = 200;
 
 /// The same thing of both functions.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Pair<T> {
     before: T,
     after: T,
@@ -62,7 +63,7 @@ enum Strategy {
     Terms,
     /// Results that agree on samples are put to the solver.
     CutPoints,
-    /// As with cut points, and reads keep only the choices that they can meet.
+    /// As with cut points; also, reads keep only the choices that they can meet, and loads see the lane's own stores.
     Narrow,
 }
 
@@ -88,19 +89,22 @@ pub(crate) fn prove(
     let mut attempt = |strategy, fill: &mut Fill| attempt(&mut terms, &mut prover, sides, &plans, (strategy, fill));
     let mut fill = Fill::default();
     let mut outcome = attempt(Strategy::Terms, &mut fill);
-    if std::env::var("GCN_FIRST").is_err() {
-        outcome = outcome.or_else(|_| attempt(Strategy::CutPoints, &mut fill));
-        outcome = outcome.or_else(|obstacle| attempt(Strategy::Narrow, &mut fill).map_err(|_| obstacle));
-        for mut other in fill.alternatives() {
-            outcome = outcome.or_else(|obstacle| attempt(Strategy::CutPoints, &mut other).map_err(|_| obstacle));
-        }
+    let plain_obstacle = outcome.err();
+    outcome = outcome.or_else(|_| attempt(Strategy::CutPoints, &mut fill));
+    outcome = outcome.or_else(|obstacle| attempt(Strategy::Narrow, &mut fill).map_err(|_| obstacle));
+    for mut other in fill.alternatives() {
+        outcome = outcome.or_else(|obstacle| attempt(Strategy::CutPoints, &mut other).map_err(|_| obstacle));
     }
     if let Some(error) = prover.take_write_error() {
         return Err(Gap::new(format!("a query could not be written: {error}")));
     }
     match outcome {
         Ok(()) if !terms.exhausted() => Ok(prover.into_assumptions()),
-        _ if prover.solver.is_late() => Err(Gap::new("the time limit was reached")),
+        _ if prover.solver.is_late() => {
+            let step = plain_obstacle.filter(Obstacle::has_place).map(|obstacle| obstacle.explain(&terms, None, sides));
+            let step = step.map(|gap| format!(" while {}", gap.reason)).unwrap_or_default();
+            Err(Gap::new(format!("the time limit was reached{step}")))
+        }
         Err(obstacle) if !terms.exhausted() => {
             Err(obstacle.explain(&terms, wants_hint.then_some(prover.solver), sides))
         }
@@ -118,12 +122,15 @@ fn attempt(
 ) -> Result<(), Obstacle> {
     let mut guesses = Pair::<Guesses>::default();
     let mut refusals = Refusals::default();
-    let mut colours = 0;
-    for _ in 0..MAX_ROUNDS {
+    let (mut colours, solver) = (0, prover.solver);
+    for _ in (0..MAX_ROUNDS).take_while(|_| !solver.is_late()) {
         prover.start_round(strategy);
         let mut leader = Leader::new(sides.after, strategy);
         let after = symbolic::run(terms, sides.after.program, &plans.after, &mut guesses.after, &mut leader);
         let lead = leader.into_lead();
+        if lead.forwards {
+            prover.assume(Assumption::NoRaces);
+        }
         let mut follower = Follower::new(sides.before, &lead, &after.trace, prover, &refusals, *fill);
         let before = symbolic::run(terms, sides.before.program, &plans.before, &mut guesses.before, &mut follower);
         let followed = follower.finish();

@@ -51,8 +51,7 @@ impl<'a> Overlap<'a> {
         }
         let [address_in_step, guard_in_step] =
             [a.location.address, a.guard].map(|term| across.is_none_or(|scope| terms[term].scope < scope));
-        let made_up = [a, b].iter().any(|piece| piece.location.space == Space::Image);
-        let comparable = address_in_step && !made_up;
+        let comparable = address_in_step && !is_made_up(a) && !is_made_up(b);
         let both = if guard_in_step { terms.and(a.guard, b.guard) } else { b.guard };
         if terms.impossible(both) || comparable && offsets_are_apart(terms, a, b) {
             prover.assume(Assumption::NoRaces);
@@ -74,7 +73,7 @@ impl<'a> Overlap<'a> {
     }
 }
 
-fn may_meet(a: Space<Term>, b: Space<Term>) -> bool {
+pub(super) fn may_meet(a: Space<Term>, b: Space<Term>) -> bool {
     match (a, b) {
         (Space::Flat(_), other) | (other, Space::Flat(_)) => other != Space::Region,
         (Space::Global | Space::Image, Space::Global | Space::Image) => true,
@@ -82,12 +81,21 @@ fn may_meet(a: Space<Term>, b: Space<Term>) -> bool {
     }
 }
 
+/// A texel's address is only a name for it.
+fn is_made_up(piece: &Piece) -> bool {
+    piece.location.space == Space::Image
+}
+
 /// In every space, addresses whose low dwords differ name different bytes.
 fn low_dword(terms: &mut Terms, piece: &Piece) -> Term {
     terms.extract(piece.location.address, 0, 32)
 }
 
-fn offsets_are_apart(terms: &mut Terms, a: &Piece, b: &Piece) -> bool {
+/// Whether the two have one base, and offsets that keep them apart.
+pub(super) fn offsets_are_apart(terms: &mut Terms, a: &Piece, b: &Piece) -> bool {
+    if is_made_up(a) || is_made_up(b) {
+        return false;
+    }
     let [first, second] = [a, b].map(|piece| {
         let address = low_dword(terms, piece);
         terms.base_and_offset(address)

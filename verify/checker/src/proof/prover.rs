@@ -194,37 +194,3 @@ fn open_terms(terms: &Terms, premises: &[Term], sides: [Term; 2], window: Window
     }
     open
 }
-
-#[cfg(debug_assertions)]
-pub(super) fn debug(terms: &Terms, claim: Claim) {
-    let size = std::env::var("GCN_DEBUG").ok().and_then(|text| text.parse().ok()).unwrap_or(40);
-    let show = |term: Term| {
-        let node = &terms[term];
-        let args: Vec<String> = node
-            .args
-            .iter()
-            .map(|&arg| terms.as_constant(arg).map_or(format!("t{}", arg.index()), |bits| format!("{bits:#x}")))
-            .collect();
-        let kind = match node.kind {
-            Kind::Unknown(id) => format!("{:?}@{}", terms[id].name, terms[id].scope.0),
-            kind => format!("{kind:?}"),
-        };
-        eprintln!("  t{} = {kind}:{} {}", term.index(), node.width, args.join(" "));
-    };
-    eprintln!("claim {claim:?}");
-    let cones = claim.sides.map(|side| terms.cone(&[side], |term| terms.as_constant(term).is_none()));
-    for (mine, other) in [(&cones[0], &cones[1]), (&cones[1], &cones[0])] {
-        let own: Vec<Term> = mine.iter().copied().filter(|term| other.binary_search(term).is_err()).collect();
-        eprintln!(" side: {} own terms", own.len());
-        own.into_iter().take(size).for_each(show);
-    }
-    if let Ok(list) = std::env::var("GCN_SHOW") {
-        let all = terms.cone(&[claim.guard, claim.sides[0], claim.sides[1]], |_| true);
-        for number in list.split(',') {
-            let root = all.iter().copied().find(|term| term.index().to_string() == number);
-            eprintln!(" show {number}");
-            let cone = terms.cone(root.as_slice(), |term| terms.as_constant(term).is_none());
-            cone.into_iter().rev().take(size).for_each(show);
-        }
-    }
-}

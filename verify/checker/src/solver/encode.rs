@@ -48,8 +48,8 @@ impl Query {
         open: impl Fn(Term) -> bool,
     ) -> Self {
         let query = Self { text: String::new(), variables: Vec::new(), float_count: 0 };
-        let mut encoder =
-            Encoder { terms, floats, query, names: FxHashMap::default(), functions: FxHashMap::default() };
+        let (bindings, conditions, names, functions) = Default::default();
+        let mut encoder = Encoder { terms, floats, query, bindings, conditions, names, functions };
         let is_open = |term| terms.is_lane_wise(term) && open(term);
         for &term in sides.iter().chain(premises) {
             encoder.define_all(term, is_open);
@@ -58,7 +58,11 @@ impl Query {
             encoder.assert(&format!("(= {} #b1)", encoder.names[premise]));
         }
         encoder.assert(&format!("(distinct {} {})", encoder.names[&sides[0]], encoder.names[&sides[1]]));
-        encoder.query
+        // With `define-fun` in place of `let`, Z3 4.8 takes minutes to read a few hundred chained definitions.
+        let Encoder { mut query, bindings, conditions, .. } = encoder;
+        let close = ")".repeat(bindings.len());
+        _ = writeln!(query.text, "(assert\n{}(and true{conditions}){close})", bindings.concat());
+        query
     }
 }
 
@@ -81,6 +85,8 @@ struct Encoder<'a> {
     terms: &'a Terms,
     floats: Floats,
     query: Query,
+    bindings: Vec<String>,
+    conditions: String,
     names: FxHashMap<Term, String>,
     functions: FxHashMap<(Kind, u8, Vec<u8>), String>,
 }
@@ -109,7 +115,7 @@ impl Encoder<'_> {
     }
 
     fn assert(&mut self, condition: &str) {
-        _ = writeln!(self.query.text, "(assert {condition})");
+        _ = write!(self.conditions, "\n {condition}");
     }
 
     fn declare(&mut self, term: Term) {
@@ -150,7 +156,7 @@ impl Encoder<'_> {
             _ => self.call(term, &args),
         };
         let name = format!("t{}", self.names.len());
-        _ = writeln!(self.query.text, "(define-fun {name} () (_ BitVec {}) {body})", node.width);
+        self.bindings.push(format!("(let (({name} {body}))\n"));
         self.names.insert(term, name);
     }
 
