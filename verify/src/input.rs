@@ -24,7 +24,7 @@ pub enum Kind {
     Bitcode,
 }
 
-/// A file's contents. Text is UTF-8 without a byte-order mark.
+/// A file's contents. Text is UTF-8 with plain line feeds and no byte-order mark.
 pub struct Input {
     /// The path as the user gave it.
     pub name: String,
@@ -53,7 +53,10 @@ impl Input {
         {
             bail!("{name} is an object file, not MIR; {HOW_TO_GET_IR}, and {HOW_TO_GET_MIR}");
         }
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let (mut text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n").into();
+        }
         let kind = classify(&text).map_err(|what| anyhow!("{name} is {what}"))?;
         Ok(Self { name, kind, bytes: text.into_owned().into_bytes() })
     }

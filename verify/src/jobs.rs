@@ -5,7 +5,7 @@ use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::thread;
 
 /// Z3 recurses deeply. Untouched stack costs nothing.
-const STACK_BYTES: usize = 256 << 20;
+const STACK_BYTES: usize = 64 << 20;
 
 /// A piece of work.
 pub type Job<'a, R> = Box<dyn FnOnce() -> R + Send + 'a>;

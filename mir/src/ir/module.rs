@@ -35,7 +35,7 @@ struct Definition {
     /// What follows the parameters, up to the body.
     attributes: Range<usize>,
     /// The name and the text of each parameter and instruction, by the name without its `%`.
-    locals: OnceLock<FxHashMap<String, (Range<usize>, Range<usize>)>>,
+    locals: OnceLock<FxHashMap<String, [Range<usize>; 2]>>,
 }
 
 /// A named value of a function.
@@ -181,9 +181,9 @@ impl IrModule {
             let instructions =
                 self.text[definition.attributes.end..definition.whole.end].lines().filter_map(assignment);
             let named = parameters.chain(instructions).filter(|(name, _)| name.starts_with('%'));
-            named.map(|(name, text)| (unquote(name).into(), (self.range_of(name), self.range_of(text)))).collect()
+            named.map(|(name, text)| (unquote(name).into(), [self.range_of(name), self.range_of(text)])).collect()
         });
-        let (name, text) = locals.get(&*unquote(name))?.clone();
+        let [name, text] = locals.get(&*unquote(name))?.clone();
         Some(Local {
             is_parameter: text.start < definition.attributes.start,
             name: &self.text[name],

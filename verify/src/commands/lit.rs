@@ -102,6 +102,11 @@ fn find_tests(path: &Path) -> Result<Vec<Test>> {
     Ok(tests)
 }
 
+/// What pairs a run with that of another llc.
+fn identity(run: &PassRun) -> (&str, Option<&str>, u32) {
+    (&run.before.name, run.pass.as_deref(), run.instance)
+}
+
 impl<'a> Session<'a> {
     fn jobs(&'a self, test: &Test) -> Result<Vec<Job<'a, Entry>>> {
         let input = Arc::new(Input::read(&test.path)?);
@@ -164,7 +169,12 @@ impl<'a> Session<'a> {
     }
 
     fn baseline_runs<'s>(&'a self, subject: &'s Subject<'a>) -> Option<&'s Runs<'a>> {
-        subject.baseline.get_or_init(|| self.runs(self.baseline.as_ref()?, subject).ok()).as_ref()
+        let sorted = || {
+            let mut runs = self.runs(self.baseline.as_ref()?, subject).ok()?;
+            runs.candidates.sort_by(|a, b| identity(&a.run).cmp(&identity(&b.run)));
+            Some(runs)
+        };
+        subject.baseline.get_or_init(sorted).as_ref()
     }
 
     fn check(&'a self, subject: &Subject<'a>, candidate: &Candidate) -> Result<Entry> {
@@ -186,10 +196,8 @@ impl<'a> Session<'a> {
 
     /// The baseline's run of the same pass on the same function.
     fn counterpart<'s>(&'a self, subject: &'s Subject<'a>, run: &PassRun) -> Option<&'s Candidate<'a>> {
-        let is_same = |other: &PassRun| {
-            (&other.pass, other.instance, &other.before.name) == (&run.pass, run.instance, &run.before.name)
-        };
-        self.baseline_runs(subject)?.candidates.iter().find(|candidate| is_same(&candidate.run))
+        let candidates = &self.baseline_runs(subject)?.candidates;
+        Some(&candidates[candidates.binary_search_by_key(&identity(run), |candidate| identity(&candidate.run)).ok()?])
     }
 
     /// A patch leaves nearly every run as it was, and those need no check.

@@ -42,7 +42,7 @@ fn a_finding_gives_a_reduced_bug_report_and_a_lit_test() {
     let sandbox = Sandbox::new();
     sandbox.write("k.ll", SATURATE_IR).sh(&format!("{CHECK} k.ll --out results")).expect(1);
     sandbox.sh("ls results/findings/*/{report.md,test.mir} && gcn-tv upstream results/findings/* -o found").expect(0);
-    assert!(sandbox.read("found/before.mir").len() < 600);
+    assert!(sandbox.read("found/before.mir").lines().count() < 30);
     let report = sandbox.read("found/report.md");
     for part in ["# LLVM 22.", "-mcpu=gfx803 -run-pass=si-fold-operands", ":vgpr_32 = V_ADD_CO_U32_e32", "## Witness"] {
         assert!(report.contains(part), "no {part} in {report}");
