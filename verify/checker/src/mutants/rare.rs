@@ -41,18 +41,25 @@ impl Builder<'_> {
         self.vector("V_MOV_B32_e32", &[Operand::Imm(value)])
     }
 
-    /// Makes the result of the instruction at a place wrong where `key(result)` equals `value`.
+    fn mask(&mut self, opcode: &str, sources: &[Operand]) -> Option<VReg> {
+        let result = self.function.new_vreg(self.function.target.lane_mask_class());
+        self.emit_to(result, opcode, sources)
+    }
+
+    fn lanes_equal(&mut self, key: VReg, value: i64) -> Option<VReg> {
+        let value = self.constant(value)?;
+        self.mask("V_CMP_EQ_U32_e64", &[read(key), read(value)])
+    }
+
+    /// Makes the result of the instruction at a place wrong on the lanes of `mask(result)`.
     fn spoil(
         mut self,
         (block, index): (BlockId, usize),
-        value: i64,
-        key: impl FnOnce(&mut Self, VReg) -> Option<VReg>,
+        mask: impl FnOnce(&mut Self, VReg) -> Option<VReg>,
     ) -> Option<()> {
         let result = victim(self.function, &self.function[block].insts[index])?;
         let right = self.function.new_vreg(vgpr()?);
-        let (key, value) = (key(&mut self, right)?, self.constant(value)?);
-        let mask = self.function.new_vreg(self.function.target.lane_mask_class());
-        self.emit_to(mask, "V_CMP_EQ_U32_e64", &[read(key), read(value)])?;
+        let mask = mask(&mut self, right)?;
         let wrong = self.vector("V_NOT_B32_e32", &[read(right)])?;
         self.emit_to(result, "V_CNDMASK_B32_e64", &[read(right), read(wrong), read(mask)])?;
         let insts = &mut self.function[block].insts;
@@ -77,15 +84,15 @@ fn choose_victim(function: &Function, rng: &mut Rng) -> Option<(BlockId, usize)>
 pub(super) fn one_value(function: &mut Function, rng: &mut Rng) -> Option<()> {
     let place = choose_victim(function, rng)?;
     let values = [rng.i32(..), rng.i32(2..7), rng.i32(..), 1.5_f32.to_bits() as i32, i32::MIN];
-    Builder { function, insts: Vec::new() }.spoil(place, rng.choice(values)?.into(), |_, result| Some(result))
+    let value = rng.choice(values)?.into();
+    Builder { function, insts: Vec::new() }.spoil(place, |builder, result| builder.lanes_equal(result, value))
 }
 
 pub(super) fn one_lane(function: &mut Function, rng: &mut Rng) -> Option<()> {
     let (place, lanes) = (choose_victim(function, rng)?, function.target.wave_size());
-    Builder { function, insts: Vec::new() }.spoil(place, rng.u32(..lanes).into(), |builder, _| {
-        let low = builder.vector("V_MBCNT_LO_U32_B32_e64", &[Operand::Imm(-1), Operand::Imm(0)])?;
-        builder.vector("V_MBCNT_HI_U32_B32_e64", &[Operand::Imm(-1), read(low)])
-    })
+    let bit = 1_i64 << rng.u32(..lanes);
+    let (opcode, bit) = if lanes == 32 { ("S_MOV_B32", (bit as i32).into()) } else { ("S_MOV_B64_IMM_PSEUDO", bit) };
+    Builder { function, insts: Vec::new() }.spoil(place, |builder, _| builder.mask(opcode, &[Operand::Imm(bit)]))
 }
 
 /// Counts how often a lane has passed a loop's header, and spoils a result there once.
@@ -103,8 +110,9 @@ pub(super) fn late_iteration(function: &mut Function, rng: &mut Rng) -> Option<(
     let mut new_count = || Some(if is_ssa { builder.function.new_vreg(vgpr()?) } else { zero });
     let (count, next) = (new_count()?, new_count()?);
     let one = || Operand::Imm(1);
-    builder.spoil((header, index), ITERATION, |builder, _| {
-        builder.emit_to(next, "V_MAD_U32_U24_e64", &[read(count), one(), one()])
+    builder.spoil((header, index), |builder, _| {
+        builder.emit_to(next, "V_MAD_U32_U24_e64", &[read(count), one(), one()])?;
+        builder.lanes_equal(next, ITERATION)
     })?;
     if is_ssa {
         let incoming = cfg.predecessors(header).iter().flat_map(|&from| {

@@ -2,4 +2,5 @@
 
 mod crashers;
 mod legality;
+mod mutants;
 mod verdicts;
