@@ -15,8 +15,8 @@ use crate::operator::{Operator, ones};
 pub(super) fn mask_where(holds: impl Fn(usize) -> bool) -> u64 {
     let mut halves = [0_u32; 2];
     for (half, bits) in halves.iter_mut().enumerate() {
-        for lane in 0..32 {
-            *bits |= u32::from(holds(32 * half + lane)).wrapping_neg() & BIT[lane];
+        for (lane, bit) in BIT.iter().enumerate() {
+            *bits |= u32::from(holds(32 * half + lane)).wrapping_neg() & bit;
         }
     }
     u64::from(halves[1]) << 32 | u64::from(halves[0])

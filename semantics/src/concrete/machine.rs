@@ -351,8 +351,8 @@ impl<'p> Wave<'_, 'p> {
                 for half in 0..usize::from(place.width).div_ceil(32) {
                     let (key, keep) = ((key >> (32 * half)) as u32, (ones(place.width) >> (32 * half)) as u32);
                     let row = &mut self.storage.rows[at + half].0;
-                    for lane in 0..LANES {
-                        row[lane] = (self.garbage.0[lane] ^ key) & keep;
+                    for (value, garbage) in row.iter_mut().zip(&self.garbage.0) {
+                        *value = (garbage ^ key) & keep;
                     }
                 }
             }

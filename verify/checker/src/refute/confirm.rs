@@ -96,7 +96,8 @@ fn lanes_of_access(access: &Accessed) -> u64 {
 
 fn is_misaligned(side: Side, access: &Accessed) -> bool {
     let promised = side.inst(access.site).and_then(|inst| inst.memory.iter().map(MemOperand::alignment).min());
-    !access.is_texel && promised.is_some_and(|alignment| access.at.address % alignment.min(access.bytes.into()) != 0)
+    !access.is_texel
+        && promised.is_some_and(|alignment| !access.at.address.is_multiple_of(alignment.min(access.bytes.into())))
 }
 
 /// Global instructions must stay clear of the apertures, and so must their addresses before an offset is added.

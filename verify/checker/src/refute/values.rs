@@ -184,7 +184,7 @@ pub(super) fn wild(rng: &mut Rng, constants: &Constants, used_as: Use) -> u32 {
         (Use::AddressHigh, _) => pick(rng, &[0, 0xffff, 0x3fff_0000, 0x10_0000, 0x4_0001]),
         // Just below a carry, by a little or by an offset that the function adds.
         (Use::Address, 0..3) => (4 * rng.u32(..5)).wrapping_sub(constant(rng) & !3),
-        (Use::Address, 3..6) => (4 * rng.u32(1..=16) << rng.u32(..9)).wrapping_neg(),
+        (Use::Address, 3..6) => (rng.u32(1..=16) << rng.u32(2..11)).wrapping_neg(),
         (Use::Address, 6) => pick(rng, INTEGER_CORNERS) & !3,
         (Use::Half, 0..5) => halves(rng),
         (Use::Single, 0..5) => signed(rng, SINGLE_CORNERS, 31),
