@@ -103,8 +103,12 @@ impl Builder<'_, '_> {
     /// A floating-point result that is clamped, doubled or halved by a second instruction.
     pub fn output_modifier(&mut self) -> Option<()> {
         let shelf = self.dice.weighted(&[(5, &self.catalog.vector), (1, &self.catalog.packed)]);
-        let opcode =
-            shelf.pick_where(self.dice, |opcode| opcode.position(Role::Clamp).is_some() && opcode.results > 0)?;
+        let any = self.dice.percent(15);
+        let is_float = |it: Opcode| {
+            it.implicit_uses.contains(&PhysReg::MODE) && matches!(it.encoding, Encoding::E64 | Encoding::Packed)
+        };
+        let clamps = |it: Opcode| it.position(Role::Clamp).is_some() && it.results > 0;
+        let opcode = shelf.pick_where(self.dice, |it| clamps(it) && (any || is_float(it)))?;
         let value = result_of(&self.instruction(opcode, &[])?)?;
         let (ty, bits) = (opcode.operands[0].ty, self.class(value).bits());
         let private = self.dice.percent(70);

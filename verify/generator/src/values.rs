@@ -219,7 +219,7 @@ impl Builder<'_, '_> {
 
     /// A tuple of smaller values.
     pub fn pieces(&mut self, bank: Bank, bits: u32) -> Option<VReg> {
-        let piece = if bits % 64 == 0 && bits > 64 && self.dice.percent(40) { 64 } else { 32 };
+        let piece = if bits.is_multiple_of(64) && bits > 64 && self.dice.percent(40) { 64 } else { 32 };
         let from = if bank == Bank::Accumulator && self.dice.percent(40) { Bank::Vector } else { bank };
         let mut parts: Vec<(Operand, u32)> = Vec::new();
         for _ in 0..bits / piece {

@@ -69,7 +69,7 @@ fn a_crash_of_llc_is_narrowed_reduced_and_then_known() {
 fn a_fault_among_other_code_is_reduced_and_kept_as_a_case() {
     let target = Target::new("gfx803", "").unwrap();
     let mut padded =
-        generate_steps(&mut Dice::seeded(3), Profile::for_pass("machine-cse"), target, Dialect::default(), 8);
+        generate_steps(&mut Dice::seeded(3), Profile::for_pass("machine-cse"), target, Dialect::default(), 20);
     padded.renumber();
     let fault = "%900:vgpr_32 = V_MBCNT_LO_U32_B32_e64 -1, -9, implicit $exec\n    %901:sreg_32 = S_MOV_B32 5000
     %902:vgpr_32, %903:sreg_64_xexec = V_ADD_CO_U32_e64 %900, %901, 1, implicit $exec\n    S_ENDPGM 0, implicit %902";

@@ -115,11 +115,17 @@ impl<'a> Faults<'a> {
                 None => {}
             }
         }
+        // An expanded copy of a tuple reads each part, beside an implicit read of the whole, which is checked in its turn.
+        let is_part_of_listed_tuple = || {
+            let tuples =
+                inst.regs().filter(|it| it.is_implicit() && !it.is_def()).filter_map(|it| it.reg.as_physical());
+            tuples.into_iter().any(|tuple| tuple != reg && tuple.contains(reg))
+        };
         match ended {
             Some(claim) if !live || needs_all => {
                 self.add_for(FaultKind::Liveness, claim, reg.into(), "is marked killed or dead but read later");
             }
-            None if any && !live => {
+            None if any && !live && !is_part_of_listed_tuple() => {
                 self.add_for(FaultKind::Undefined, inst, reg.into(), "is read, but neither written before nor live-in");
             }
             _ => return,

@@ -25,6 +25,11 @@ const CASES: &[(FaultKind, &str, [&str; 2])] = &[
     (FaultKind::Structure, DIAMOND, ["S_NOP 0\nS_ENDPGM 0", "S_ENDPGM 0\nS_NOP 0"]),
     (FaultKind::Redefined, DIAMOND, ["%2:sreg_32 = COPY %0", "%1:sreg_32 = COPY %0"]),
     (FaultKind::Undefined, "bb.0:\nliveins: $vgpr0\nS_ENDPGM 0, implicit {}", ["$vgpr0_vgpr1", "$vgpr2_vgpr3"]),
+    (
+        FaultKind::Undefined,
+        "bb.0:\nliveins: $vgpr0\n$vgpr3 = V_MOV_B32_e32 $vgpr1, implicit $exec {}",
+        [", implicit $vgpr0_vgpr1", ""],
+    ),
     // The opcode reads SCC whether or not an operand says so.
     (FaultKind::Undefined, "bb.0:\n{}\n$sgpr4 = S_CSELECT_B32 1, 2", ["S_CMP_EQ_U32 0, 0", "S_NOP 0"]),
     (
