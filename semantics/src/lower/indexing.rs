@@ -9,8 +9,11 @@ use super::bits::Bits;
 use super::context::Context;
 use super::place::Place;
 
-/// LLVM's numbers for the subregister indices `sub0` and `sub1`. Later ones change between releases.
-const FIRST_ELEMENTS: [u64; 2] = [3, 11];
+/// LLVM's numbers for the subregister indices `sub0` to `sub31`, which these opcodes take as plain immediates.
+const ELEMENTS: [u64; 32] = [
+    3, 11, 21, 31, 41, 51, 61, 71, 81, 91, 101, 111, 121, 131, 141, 151, 161, 171, 180, 189, 198, 207, 216, 225, 234,
+    243, 251, 259, 266, 272, 277, 281,
+];
 
 /// The bit of MODE that makes vector instructions add an index to their register numbers.
 const INDEXING_MODE: u64 = 1 << 27;
@@ -23,7 +26,7 @@ pub(super) fn lower<'a>(cx: Context<'a>) -> Option<()> {
     // M0 has the index, and a bit for each operand that it applies to.
     let index_of = |operand_bit| ((mode() & INDEXING_MODE).is_nonzero() & m0().bit(operand_bit)).select(m0() & 0xff, 0);
     let from_first = |index: Bits<'a>| {
-        FIRST_ELEMENTS.into_iter().zip(0u64..).find(|it| it.0 == cx.field(Role::Imm)).map(|(_, first)| index + first)
+        ELEMENTS.into_iter().zip(0u64..).find(|it| it.0 == cx.field(Role::Imm)).map(|(_, first)| index + first)
     };
     let displaced = || cx.source(Role::Src1, 32) + cx.field(Role::Offset);
     let insert = |index, value| write(cx, cx.result(Role::Dst), cx.register(Role::Src0), index, cx.source(value, 32));

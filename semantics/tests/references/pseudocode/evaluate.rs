@@ -28,6 +28,10 @@ fn understood<T>(result: Option<T>, what: &str) -> Result<T, Exit> {
     result.ok_or_else(|| Exit::Failure(what.into()))
 }
 
+fn is_signed_zero(expr: &Expr) -> bool {
+    matches!(expr, Expr::Unary(_, of) if matches!(**of, Expr::Literal(value) if value.is_float && value.bits == 0))
+}
+
 /// The kind and the width of a type such as `u32`.
 fn type_named(name: &str) -> Option<(char, u32)> {
     Some((name.chars().next()?.to_ascii_uppercase(), name[1..].parse().ok()?))
@@ -128,6 +132,10 @@ impl<'m> State<'m> {
                 ("!", value) => Value::bit(value.bits == 0),
                 (_, value) => value,
             },
+            // The CDNA manual writes `== +0.0` and `== -0.0` to tell the zeros apart, and `== 0.0` for either.
+            Expr::Binary(operator, a, b) if operator == "==" && is_signed_zero(b) => {
+                Value::bit(self.value(a)?.number().to_bits() == self.value(b)?.number().to_bits())
+            }
             Expr::Binary(operator, a, b) => {
                 let flush = if self.flushes { Value::flushed } else { |value| value };
                 flush(understood(binary(operator, flush(self.value(a)?), flush(self.value(b)?)), operator)?)

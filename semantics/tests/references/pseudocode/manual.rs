@@ -66,8 +66,11 @@ const RENAMED: [(&str, &str); 36] = [
     ("DOT4C", "DOT4ACC"),
 ];
 
+/// A text, and once it has been read, its program if it is one.
+type Entry = (String, OnceCell<Option<Vec<Statement>>>);
+
 pub struct Manual {
-    texts: FxHashMap<String, (String, OnceCell<Option<Vec<Statement>>>)>,
+    texts: FxHashMap<String, Entry>,
 }
 
 impl Manual {
