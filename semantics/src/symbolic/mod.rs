@@ -98,6 +98,7 @@ pub fn run(terms: &mut Terms, program: &Program, plan: &Plan, guesses: &mut Gues
         reached: vec![Term::FALSE; program.blocks.len()],
         path: Term::TRUE,
         active: None,
+        recent: None,
         trace: Trace::new(),
         guide,
     };
@@ -136,6 +137,8 @@ struct Machine<'a> {
     path: Term,
     /// The lane's bit of EXEC, while it is known.
     active: Option<Term>,
+    /// The lanes last asked about on this path, with their care and their guard. Most steps ask about EXEC.
+    recent: Option<[Term; 3]>,
     trace: Trace,
 }
 
@@ -174,7 +177,7 @@ impl Machine<'_> {
     fn move_to(&mut self, path: Term) {
         if path != self.path {
             self.path = path;
-            self.active = None;
+            (self.active, self.recent) = (None, None);
         }
     }
 }

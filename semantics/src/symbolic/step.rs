@@ -102,7 +102,7 @@ impl Machine<'_> {
             }
             Op::MaskBit { halves, lanes } => {
                 let bit = self.terms.mask_bit(halves.map(|half| frame.term(half)));
-                let care = self.terms.and(self.path, frame.term(*lanes));
+                let care = self.care(frame.term(*lanes));
                 let bit = self.terms.absorb(bit);
                 let bit = self.terms.within(bit, care);
                 let bit = self.settle(bit, care);
@@ -159,9 +159,26 @@ impl Machine<'_> {
     }
 
     /// When the lane is among `lanes` at this point.
+    fn care(&mut self, lanes: Term) -> Term {
+        self.conditions(lanes)[0]
+    }
+
+    /// The same as [`Self::care`], without the tests that `lanes` settle.
     fn guard(&mut self, lanes: Term) -> Term {
-        let guard = self.terms.and(self.path, lanes);
-        self.terms.absorb(guard)
+        self.conditions(lanes)[1]
+    }
+
+    fn conditions(&mut self, lanes: Term) -> [Term; 2] {
+        match self.recent {
+            _ if lanes == Term::TRUE => [self.path; 2],
+            Some([known, care, guard]) if known == lanes => [care, guard],
+            _ => {
+                let care = self.terms.and(self.path, lanes);
+                let guard = self.terms.absorb(care);
+                self.recent = Some([lanes, care, guard]);
+                [care, guard]
+            }
+        }
     }
 
     fn settle(&mut self, result: Term, care: Term) -> Term {
@@ -186,7 +203,7 @@ impl Machine<'_> {
     }
 
     fn read_value(&mut self, frame: &mut Frame, cell: Cell, lanes: Term) -> Term {
-        let care = self.terms.and(self.path, lanes);
+        let care = self.care(lanes);
         let held = self.read(cell.slot, care);
         if let Some(value) = held.part(self.terms, cell.part).as_known() {
             return value;
@@ -228,7 +245,7 @@ impl Machine<'_> {
         for node in &step.nodes {
             let Op::Read { cell, .. } = node.op else { continue };
             let lanes = if node.per_lane { self.active() } else { Term::TRUE };
-            let care = self.terms.and(self.path, lanes);
+            let care = self.care(lanes);
             read.extend(self.read(cell.slot, care).value.filter(|&value| self.terms.as_constant(value).is_none()));
         }
         read.sort_unstable();
@@ -238,7 +255,7 @@ impl Machine<'_> {
 
     /// What a write or an event gets from `value` where `guard` holds.
     fn operand(&mut self, frame: &Frame, value: Value, lanes: Term) -> Held {
-        let care = self.terms.and(self.path, lanes);
+        let care = self.care(lanes);
         match frame.values[value.index()] {
             Outcome::Carried(cell, content) => {
                 let held = self.read_content(cell.slot, content, care).part(self.terms, cell.part);
@@ -259,7 +276,7 @@ impl Machine<'_> {
         let promises = self.trace.promises[frame.first_promise..].iter_mut();
         promises.for_each(|promise| promise.result = promise.result.or(held.value));
         if cell.part != Part::Whole {
-            let care = self.terms.and(self.path, lanes);
+            let care = self.care(lanes);
             let old = self.read(cell.slot, care);
             let [low, high] =
                 [Part::Low, Part::High].map(|part| if part == cell.part { held } else { old.part(self.terms, part) });
@@ -270,7 +287,7 @@ impl Machine<'_> {
             && (from.part, cell.part) == (Part::Whole, Part::Whole)
             && held.as_known().is_none()
         {
-            let care = self.terms.and(self.path, lanes);
+            let care = self.care(lanes);
             let original = self.identity(from.slot, content, care);
             self.mark_copy(original);
         } else if let Outcome::Undefined(Some(register)) = frame.values[value.index()] {
@@ -319,7 +336,7 @@ impl Machine<'_> {
     /// The piece that `access` touches. The event that announced it, if any, observes it.
     fn piece(&mut self, frame: &Frame, access: &Access, width: u8, data: Option<Term>) -> Piece {
         let lanes = frame.term(access.lanes);
-        let (guard, care) = (self.guard(lanes), self.terms.and(self.path, lanes));
+        let (guard, care) = (self.guard(lanes), self.care(lanes));
         let address = self.terms.regroup_address(frame.term(access.address));
         let location = Location {
             space: access.space.map(|base| self.settle(frame.term(base), care)),
@@ -357,7 +374,7 @@ impl Machine<'_> {
     }
 
     fn store(&mut self, frame: &Frame, access: &Access, value: Term) {
-        let care = self.terms.and(self.path, frame.term(access.lanes));
+        let care = self.care(frame.term(access.lanes));
         let value = self.settle(value, care);
         let piece = self.piece(frame, access, self.terms[value].width, Some(value));
         if piece.guard != Term::FALSE && !matches!(frame.announced, Some((.., EventKind::Atomic))) {

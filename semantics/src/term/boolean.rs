@@ -52,10 +52,17 @@ impl Terms {
 
     /// Whether `a` implies `b`, whatever their atoms are.
     pub fn implies(&mut self, a: Term, b: Term) -> bool {
-        a == b || b == Term::TRUE || {
-            let not_b = self.not(b);
-            !self.overlap(a, not_b)
+        if a == b || a == Term::FALSE || b == Term::TRUE {
+            return true;
         }
+        a != Term::TRUE
+            && b != Term::FALSE
+            && Term::TRUE
+                == self.remembered(Memo::Implies(a, b), Term::FALSE, |terms| {
+                    let atom = terms.top_atom(a).max(terms.top_atom(b));
+                    let (a, b) = (terms.split(a, atom), terms.split(b, atom));
+                    if terms.implies(a.0, b.0) && terms.implies(a.1, b.1) { Term::TRUE } else { Term::FALSE }
+                })
     }
 
     /// Whether some values of their atoms make both `a` and `b` hold.

@@ -8,7 +8,10 @@ use crate::operator::{Operator, ones};
 impl Terms {
     /// The low `width` bits of `bits`.
     pub fn constant(&mut self, width: u8, bits: u64) -> Term {
-        self.intern(Kind::Constant(bits & ones(width)), width, &[])
+        match width {
+            1 => Term(bits as u32 & 1),
+            _ => self.intern(Kind::Constant(bits & ones(width)), width, &[]),
+        }
     }
 
     /// The bits of `term`, if it is a constant.
@@ -54,6 +57,9 @@ impl Terms {
     pub fn extract(&mut self, term: Term, low: u8, width: u8) -> Term {
         if width == self[term].width {
             return term;
+        }
+        if let Some(&known) = self.memo.get(&Memo::Extract(term, low, width)) {
+            return known;
         }
         let fallback = self.constant(width, 0);
         self.remembered(Memo::Extract(term, low, width), fallback, |terms| {

@@ -104,6 +104,7 @@ pub struct Node {
 enum Memo {
     Choose(Term, Term, Term),
     Overlap(Term, Term),
+    Implies(Term, Term),
     Cofactor(Term, Term, bool),
     Separate(Term, Term),
     Constrain(Term, Term),
@@ -142,8 +143,8 @@ impl Terms {
             steps: 0,
             rewrites: None,
         };
-        terms.constant(1, 0);
-        terms.constant(1, 1);
+        terms.intern(Kind::Constant(0), 1, &[]);
+        terms.intern(Kind::Constant(1), 1, &[]);
         let lane = terms.intern(Kind::Lane, 32, &[]);
         let half = terms.constant(32, 32);
         let low_lane = terms.intern(Kind::Apply(Operator::Less), 1, &[lane, half]);
@@ -193,7 +194,7 @@ impl Terms {
         let nodes = &self.nodes;
         let same = |term: &Term| {
             let node = &nodes[term.index()];
-            node.kind == kind && node.width == width && node.args[..] == *args
+            node.kind == kind && node.width == width && node.args.iter().eq(args)
         };
         let key = hash(kind, width, args);
         if let Some(&term) = self.interned.find(key, same) {
