@@ -92,7 +92,9 @@ def reading_and_printing(bench: Bench) -> list[Row]:
 def interpreter(_: Bench) -> list[Row]:
     program = build("--package", "gcn-tv-semantics", "--example", "wave_speed") / "examples/wave_speed"
     rows = [line.split() for line in timed(program)[1].splitlines()]
-    return [(f"the interpreter, {kind} ALU", float(ours), "a native loop", float(native)) for kind, ours, native in rows]
+    return [
+        (f"the interpreter, {kind} ALU", float(ours), "a native loop", float(native)) for kind, ours, native in rows
+    ]
 
 
 def passes(bench: Bench) -> list[Row]:

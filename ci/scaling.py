@@ -9,20 +9,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from common import find_gcn_tv, print_table
+from rewrites import PASSES
 
-PASSES = [
-    "si-fold-operands",
-    "si-load-store-opt",
-    "gcn-dpp-combine",
-    "machine-cse",
-    "early-machinelicm",
-    "detect-dead-lanes",
-    "dead-mi-elimination",
-    "livevars",
-    "si-opt-vgpr-liverange",
-    "phi-node-elimination",
-    "twoaddressinstruction",
-]
 EXEC = "implicit $exec"
 CONTROL = f"implicit-def dead $exec, implicit-def dead $scc, {EXEC}"
 

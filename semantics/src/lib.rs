@@ -15,6 +15,6 @@ pub mod operator;
 #[doc(hidden)]
 pub mod program;
 #[doc(hidden)]
-pub mod term;
-#[doc(hidden)]
 pub mod symbolic;
+#[doc(hidden)]
+pub mod term;
