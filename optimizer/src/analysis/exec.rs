@@ -15,7 +15,7 @@ use gcn_tv_mir::{BlockId, Inst, Operand, Reg, VReg};
 use rustc_hash::FxHashMap;
 
 use super::Flow;
-use super::effects::{is_annotation, is_per_lane, is_phi, writes_exec};
+use super::effects::{is_annotation, is_per_lane, is_phi, reads_inactive_lanes, writes_exec};
 use super::forest::Forest;
 use crate::editor::{Editor, InstId, Place, Site};
 
@@ -73,15 +73,15 @@ pub(crate) struct ExecRegions {
     /// By the mask at their header.
     divergent_loops: FxHashMap<Mask, DivergentLoop>,
     some_cycle_diverges: bool,
+    /// The masks that have a lane wherever code runs with them, except in the block that a branch on them skips to.
+    populated: FxHashMap<Mask, Option<BlockId>>,
 }
 
 impl ExecRegions {
     pub fn new(editor: &Editor, flow: &Flow) -> Self {
         let mut guesses = vec![Guess::Same; editor.function.blocks.len()];
         for &block in flow.dominators.order() {
-            for id in
-                editor.insts(block).filter(|&id| matches!(editor[id].opcode.name, "SI_LOOP" | "SI_WATERFALL_LOOP"))
-            {
+            for id in editor.insts(block).filter(|&id| loops_while_lanes_remain(&editor[id])) {
                 if let Some(header) = branch_target(&editor[id]) {
                     guesses[header.index()] = Guess::Within;
                 }
@@ -168,6 +168,15 @@ impl ExecRegions {
         true
     }
 
+    /// Whether the instruction may see what a vector source holds in a lane that is not active. With no lane active,
+    /// even `V_READFIRSTLANE` does.
+    pub fn may_read_inactive_lane(&self, editor: &Editor, id: InstId) -> bool {
+        let has_lanes = || {
+            self.at(id).and_then(|mask| self.populated.get(&mask)).is_some_and(|&to| to != Some(editor.block_of(id)))
+        };
+        reads_inactive_lanes(&editor[id]) || (editor[id].opcode.operation == "V_READFIRSTLANE_B32" && !has_lanes())
+    }
+
     /// Whether lanes may reach `to` from different iterations of a loop around `from`. A scalar written in `from` then
     /// holds the value of the wave's last iteration, which need not be the one that a lane saw last.
     pub fn leaves_divergent_loop(&self, flow: &Flow, from: BlockId, to: BlockId) -> bool {
@@ -193,6 +202,13 @@ impl ExecRegions {
                 Guess::Anything => regions.fresh(None),
             };
             regions.some_cycle_diverges |= start != from_above;
+            let is_entry = flow.dominators.order().first() == Some(&block);
+            let tests_lanes = |from| editor.insts(from).any(|id| loops_while_lanes_remain(&editor[id]));
+            let entered_with_lanes = is_entry
+                || (start != from_above && regions.populated.get(&from_above).is_some_and(|&to| to != Some(block)));
+            if entered_with_lanes && flow.backward_edges(block).all(tests_lanes) {
+                regions.populated.insert(start, None);
+            }
             regions.blocks[block.index()] = BlockMasks { from_above: Some(from_above), start: Some(start), end: None };
             regions.blocks[block.index()].end = Some(regions.walk(editor, flow, block, start));
         }
@@ -270,6 +286,7 @@ impl ExecRegions {
             ("SI_IF" | "SI_ELSE", _) => {
                 let part = self.fresh(Some(exec));
                 self.save(editor, inst, Saved::Rest { part, whole: exec });
+                self.populated.insert(part, branch_target(inst));
                 part
             }
             ("SI_LOOP", _) => {
@@ -373,6 +390,10 @@ pub(crate) fn branch_target(inst: &Inst) -> Option<BlockId> {
 pub(crate) fn names_exec(editor: &Editor, inst: &Inst, position: usize) -> bool {
     let reg = inst.operands.get(position).and_then(Operand::as_reg).filter(|reg| !reg.is_implicit() && !reg.is_undef());
     reg.is_some_and(|reg| reg.reg == Reg::Physical(editor.target().exec()))
+}
+
+fn loops_while_lanes_remain(inst: &Inst) -> bool {
+    matches!(inst.opcode.name, "SI_LOOP" | "SI_WATERFALL_LOOP")
 }
 
 fn is_move(inst: &Inst) -> bool {

@@ -10,7 +10,7 @@
 use gcn_tv_mir::{BlockId, Inst, InstFlags, Opcode, Operand, PhysReg, Reg, RegClass, RegFlags, RegOperand, VReg};
 
 use super::{reg_at, results, sources};
-use crate::analysis::effects::{ExecUse, exec_use, is_lane_mask, is_per_lane, reads_inactive_lanes};
+use crate::analysis::effects::{ExecUse, exec_use, is_lane_mask, is_per_lane};
 use crate::analysis::exec::{Mask, names_exec};
 use crate::analysis::{ExecRegions, Flow};
 use crate::editor::{Editor, InstId, Site};
@@ -100,10 +100,8 @@ impl Lanes {
         let written_once = !self.flow.loops.may_repeat(earlier.block);
         if editor.reg(reader).is_undef() {
             true
-        } else if reads_inactive_lanes(&editor[reader.inst]) {
-            written_once
-                && (self.exec.same(self.exec.at(def), earlier.mask)
-                    || !self.flow.loops.may_repeat(editor.block_of(def)))
+        } else if self.exec.may_read_inactive_lane(editor, reader.inst) {
+            written_once && self.exec.same(self.exec.at(def), earlier.mask)
         } else {
             written_once || self.exec.has_written_since(editor, &self.flow, def, mask, (earlier.block, earlier.mask))
         }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::{build, live_variables};
 use crate::Rule;
-use crate::analysis::effects::{reads_inactive_lanes, writes_exec};
+use crate::analysis::effects::writes_exec;
 use crate::analysis::exec::{Mask, branch_target, names_exec, origin, phi_predecessor};
 use crate::analysis::{ExecRegions, Flow, Liveness};
 use crate::editor::{Editor, InstId, Place, Site};
@@ -86,7 +86,8 @@ impl Region {
         let readers: Vec<_> = editor.uses(vreg).iter().copied().filter(inside).collect();
         let is_safe = |&site: &Site| {
             editor.reg(site).is_undef()
-                || (exec.within(exec.at_use(editor, site), self.lanes) && !reads_inactive_lanes(&editor[site.inst]))
+                || (exec.within(exec.at_use(editor, site), self.lanes)
+                    && !exec.may_read_inactive_lane(editor, site.inst))
         };
         // A `PHI` of the join that takes the value from the other side keeps it live there anyway.
         let passes_through =

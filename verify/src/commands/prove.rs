@@ -18,7 +18,7 @@ Examples:
   gcn-tv prove all --quick                              a sample that touches every rule
   gcn-tv prove si-load-store-opt                        every member of each family, and the rule proofs
   gcn-tv prove gcn-dpp-combine --llc llc-22 --out dpp   the same families through LLVM's pass")]
-#[command(mut_arg("function", |arg| arg.long("family").alias("function").help("Sweep only the family with this name; may be repeated")))]
+#[command(mut_arg("function", |arg| arg.long("family").help("Sweep only this family; may be repeated")))]
 #[command(mut_arg("mcpu", |arg| arg.help("Take only the members for this processor")))]
 #[command(mut_arg("mattr", |arg| arg.hide(true)), mut_arg("mtriple", |arg| arg.hide(true)))]
 pub struct Args {

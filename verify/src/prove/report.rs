@@ -122,19 +122,25 @@ impl PassReport {
         let mut lines = Vec::new();
         for (family, outcome) in &self.sweeps {
             let counts = verdicts(outcome);
-            let more = json!({"members": family.members, "counts": counts, "refused": outcome.refused, "assumptions": outcome.assumptions});
+            let more = json!({
+                "members": family.members, "counts": counts, "refused": outcome.refused,
+                "unmodelled": outcome.unmodelled, "assumptions": outcome.assumptions,
+            });
             lines.push(line("family", family.name, worst(counts.keys().copied()), outcome.time, more));
             for (cause, instance) in &outcome.failures {
                 let more = json!({
                     "function": instance.name, "target": instance.run.before.target.to_string(), "cause": cause,
-                    "count": instance.count, "reason": instance.verdict.reason(), "counterexample": instance.verdict.counterexample(),
+                    "count": instance.count, "reason": instance.verdict.reason(),
+                    "counterexample": instance.verdict.counterexample(),
                 });
                 lines.push(line("failure", family.name, instance.verdict.name(), Duration::ZERO, more));
             }
         }
         for (lemma, proof, time) in &self.proofs {
             let reason = Some([&proof.refuted[..], &proof.unknown].concat().join("; ")).filter(|it| !it.is_empty());
-            let more = json!({"statement": lemma.statement, "cases": proof.proved, "vacuous": proof.vacuous, "reason": reason});
+            let more = json!({
+                "statement": lemma.statement, "cases": proof.proved, "vacuous": proof.vacuous, "reason": reason,
+            });
             lines.push(line("rule-proof", lemma.name, proof.verdict(), *time, more));
         }
         for RuleReport { rule, changed, families, lemmas, verdict, never_fired } in self.rules() {
@@ -144,7 +150,8 @@ impl PassReport {
         }
         let time = self.sweeps.iter().map(|it| it.1.time).chain(self.proofs.iter().map(|it| it.2)).sum();
         let more = json!({
-            "counts": self.total(), "extent": self.extent, "assumptions": self.assumptions(), "not_covered": not_covered(self.pass.name()),
+            "counts": self.total(), "extent": self.extent, "assumptions": self.assumptions(),
+            "not_covered": not_covered(self.pass.name()),
         });
         lines.push(line("pass", self.pass.name(), self.verdict(), time, more));
         lines
@@ -164,6 +171,9 @@ impl fmt::Display for PassReport {
         for (family, outcome) in &self.sweeps {
             let counts = verdicts(outcome);
             write!(out, "  family {}, {} members: {}", family.name, counts.values().sum::<u64>(), in_words(&counts))?;
+            if outcome.unmodelled > 0 {
+                write!(out, "; {} more are not covered, as an opcode has no semantics", outcome.unmodelled)?;
+            }
             if outcome.refused > 0 {
                 write!(out, "; llc does not read {} more", outcome.refused)?;
             }

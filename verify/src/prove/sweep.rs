@@ -9,6 +9,7 @@ use anyhow::Result;
 use gcn_tv_checker::{Assumption, Options, Verdict};
 use gcn_tv_mir::{Dialect, Function, Target};
 use gcn_tv_optimizer::{Pass, Stats};
+use gcn_tv_semantics::lower::{Tier, tiers};
 
 use super::cause::cause;
 use super::choices::Choices;
@@ -56,6 +57,8 @@ pub(super) struct Outcome {
     pub failures: BTreeMap<String, Instance>,
     /// Members that llc does not read, which an older release may not.
     pub refused: u64,
+    /// Members that are not proved, and hold an opcode of which the semantics know nothing.
+    pub unmodelled: u64,
     pub time: Duration,
 }
 
@@ -66,6 +69,7 @@ impl Outcome {
         self.assumptions.extend(other.assumptions);
         other.failures.into_iter().for_each(|(cause, instance)| self.add_failure(cause, instance));
         self.refused += other.refused;
+        self.unmodelled += other.unmodelled;
         self.time += other.time;
     }
 
@@ -163,6 +167,10 @@ impl Sweep<'_> {
                 llc,
             };
             let verdict = self.check(&run);
+            if matches!(verdict, Verdict::Unproved { .. }) && tiers(&run.before).contains(&Some(Tier::Unknown)) {
+                outcome.unmodelled += 1;
+                continue;
+            }
             *outcome.verdicts.entry((run.before.target.cpu(), verdict.name())).or_default() += 1;
             rules.iter().for_each(|&rule| *outcome.rules.entry((rule, verdict.name())).or_default() += 1);
             match &verdict {

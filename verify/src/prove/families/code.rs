@@ -49,7 +49,8 @@ pub(super) fn is_arithmetic(opcode: Opcode) -> bool {
         && other_effects.is_empty()
         && opcode.implicit_defs.iter().all(|&reg| reg == PhysReg::SCC || reg == PhysReg::VCC)
         && (opcode.results > 0 || !opcode.implicit_defs.is_empty())
-        && !["MOVREL", "GETPC", "GETREG", "CMOV"].iter().any(|part| opcode.name.contains(part))
+        // These read something that is not among their operands.
+&& !["MOVREL", "GETPC", "GETREG", "CMOV", "PK_FMAC"].iter().any(|part| opcode.name.contains(part))
 }
 
 /// An instruction, some of whose operands are set.
@@ -283,10 +284,8 @@ impl Code {
         let live_ins: Vec<_> = self.live_ins.iter().map(PhysReg::to_string).collect();
         let Self { header, inputs, lines, observed, .. } = &self;
         let (live_ins, observed) = (live_ins.join(", "), observed.concat());
-        let text = format!(
-            "---\nname: member\ntracksRegLiveness: true\n{header}body: |\n  bb.0:\n    liveins: {live_ins}\n{inputs}{lines}    \
-             S_ENDPGM 0{observed}\n...\n"
-        );
+        let body = format!("  bb.0:\n    liveins: {live_ins}\n{inputs}{lines}    S_ENDPGM 0{observed}\n");
+        let text = format!("---\nname: member\ntracksRegLiveness: true\n{header}body: |\n{body}...\n");
         Some(Member { target: self.target, text })
     }
 }

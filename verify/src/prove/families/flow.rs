@@ -11,8 +11,9 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         pass: "machine-cse",
         name: "control-flow",
-        members: "two equal instructions of each kind at each pair of places, on fixed or loop-varying sources, with each \
-                  kind of reader; shapes of one construct in both wave sizes, and of two with four kinds in wave64",
+        members: "two equal instructions of each kind at each pair of places, on fixed or loop-varying sources, with \
+                  each kind of reader; shapes of one construct in both wave sizes, and of two with four kinds in \
+                  wave64",
         build: equal_pair,
     },
     Family {
@@ -30,8 +31,8 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         pass: "early-machinelicm",
         name: "control-flow",
-        members: "an instruction of each kind at each place, on fixed or loop-varying sources, with each kind of reader \
-                  there or at the end, and with or without its twin at the top",
+        members: "an instruction of each kind at each place, on fixed or loop-varying sources, with each kind of \
+                  reader there or at the end, and with or without its twin at the top",
         build: invariant,
     },
     Family {
@@ -46,8 +47,8 @@ pub(super) const FAMILIES: &[Family] = &[
     Family { pass: "detect-dead-lanes", name: "control-flow", members: PHIS, build: phis },
 ];
 
-const PHIS: &str = "a scalar or vector PHI at each join, each source undefined, the latest value, the first, or in a loop a \
-                    second PHI; with the result, the sources, both or neither read later";
+const PHIS: &str = "a scalar or vector PHI at each join, each source undefined, the latest value, the first, or in a \
+                    loop a second PHI; with the result, the sources, both or neither read later";
 
 /// Chooses a shape, and a processor for it: of each wave size for the small shapes.
 fn start(choices: &mut Choices) -> (Code, Shape, bool) {

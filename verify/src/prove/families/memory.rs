@@ -13,14 +13,16 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         pass: PASS,
         name: "lds-offsets",
-        members: "two LDS reads or writes of 4 or 8 bytes, at each pair of offsets around the limits of the paired forms",
+        members: "two LDS reads or writes of 4 or 8 bytes, at each pair of offsets around the limits of the paired \
+                  forms",
         build: lds_offsets,
     },
     Family {
         pass: PASS,
         name: "widths",
-        members: "each scalar, buffer, flat and global access of whole dwords, with one of each width just above, just \
-                  below, overlapping or apart; at the start and the end of the offset range; with equal or other policies",
+        members: "each scalar, buffer, flat and global access of whole dwords, with one of each width just above, \
+                  just below, overlapping or apart; at the start and the end of the offset range; with equal or \
+                  other policies",
         build: widths,
     },
     Family {

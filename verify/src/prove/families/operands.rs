@@ -12,15 +12,15 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         pass: PASS,
         name: "constants",
-        members: "each source of each arithmetic opcode, fed each corner constant of its type by a scalar or vector move, \
-                  beside VGPRs, an SGPR or a literal, with each modifier",
+        members: "each source of each arithmetic opcode, fed each corner constant of its type by a scalar or vector \
+                  move, beside VGPRs, an SGPR or a literal, with each modifier",
         build: constants,
     },
     Family {
         pass: PASS,
         name: "registers",
-        members: "each source of each arithmetic opcode, fed by a copy of a register of each bank, of a part of a tuple \
-                  or through a REG_SEQUENCE, beside VGPRs, an SGPR or a literal",
+        members: "each source of each arithmetic opcode, fed by a copy of a register of each bank, of a part of a \
+                  tuple or through a REG_SEQUENCE, beside VGPRs, an SGPR or a literal",
         build: registers,
     },
     Family {
@@ -33,8 +33,8 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         pass: PASS,
         name: "frame",
-        members: "a frame address in each source of each 32-bit integer addition and bit operation, copied to a VGPR or \
-                  not, and as the address of each buffer and scratch load and store",
+        members: "a frame address in each source of each 32-bit integer addition and bit operation, copied to a VGPR \
+                  or not, and as the address of each buffer and scratch load and store",
         build: frame,
     },
     Family {

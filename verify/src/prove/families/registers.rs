@@ -1,6 +1,6 @@
 //! Families of the register passes that need little or no control flow.
 
-use gcn_tv_mir::{Bank, Effects, Encoding, PhysReg, RegFile, Role, SubReg};
+use gcn_tv_mir::{Bank, Effects, Encoding, Opcode, PhysReg, RegFile, Role, SubReg};
 
 use super::code::{Code, Draft, Opcodes, is_arithmetic};
 use super::{Family, Member};
@@ -38,9 +38,15 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         pass: "twoaddressinstruction",
         name: "ties",
-        members: "each opcode with a tied source that is undefined, dies, lives on, is also another source, or dies soon \
-                  after, past a reader of the result or a change of exec; each source a register or a constant",
-        build: ties,
+        members: "each opcode with a tied source that is undefined, dies, lives on, is also another source, or dies \
+                  soon after, past a reader of the result or a change of exec",
+        build: |choices| ties(choices, &TIED),
+    },
+    Family {
+        pass: "twoaddressinstruction",
+        name: "multiply-adds",
+        members: "the same for each 32-bit MAC and FMAC, with each source in turn a moved constant",
+        build: |choices| ties(choices, &MULTIPLY_ADDS),
     },
     Family {
         pass: "phi-node-elimination",
@@ -50,10 +56,10 @@ pub(super) const FAMILIES: &[Family] = &[
     },
 ];
 
-const PHYSICAL: &str = "each sequence of four writes and reads of a pair of SGPRs or VGPRs and of its halves, with a block's \
-                        end or a change of exec at each point, and with or without a flag on the third";
-const TUPLES: &str = "a tuple of three parts, each defined or not, through each two steps of copy, insertion, extraction \
-                      and rebuilding; each part or the whole read";
+const PHYSICAL: &str = "each sequence of four writes and reads of a pair of SGPRs or VGPRs and of its halves, with a \
+                        block's end or a change of exec at each point, and with or without a flag on the third";
+const TUPLES: &str = "a tuple of three parts, each defined or not, through each two steps of copy, insertion, \
+                      extraction and rebuilding; each part or the whole read";
 
 static ARITHMETIC: Opcodes = Opcodes::with(is_arithmetic);
 
@@ -174,7 +180,8 @@ fn physical(choices: &mut Choices) -> Option<Member> {
         }
         let reg = choices.of(parts);
         let class = code.class(if is_vector { Bank::Vector } else { Bank::Scalar }, reg.bits())?;
-        let [dead, killed] = if claims && step == 2 { ["dead ".into(), format!(", implicit killed {reg}")] } else { Default::default() };
+        let [dead, killed] =
+            if claims && step == 2 { ["dead ".into(), format!(", implicit killed {reg}")] } else { Default::default() };
         if choices.flag() {
             let value = code.input(class);
             code.line(format_args!("{dead}{reg} = COPY {value}"));
@@ -221,15 +228,23 @@ fn tuples(choices: &mut Choices) -> Option<Member> {
     code.end()
 }
 
-fn ties(choices: &mut Choices) -> Option<Member> {
-    static TIED: Opcodes =
-        Opcodes::with(|opcode| is_arithmetic(opcode) && opcode.operands.iter().any(|it| it.tied_to.is_some()));
-    let (mut code, mut draft) = TIED.pick(choices)?;
+static TIED: Opcodes = Opcodes::with(|opcode| is_tied(opcode) && !is_multiply_add(opcode));
+static MULTIPLY_ADDS: Opcodes = Opcodes::with(|opcode| is_tied(opcode) && is_multiply_add(opcode));
+
+fn is_tied(opcode: Opcode) -> bool {
+    is_arithmetic(opcode) && opcode.operands.iter().any(|it| it.tied_to.is_some())
+}
+
+fn is_multiply_add(opcode: Opcode) -> bool {
+    opcode.encoding == Encoding::E32 && opcode.spec(Role::Src2).is_some_and(|addend| addend.bits == 32)
+}
+
+fn ties(choices: &mut Choices, opcodes: &Opcodes) -> Option<Member> {
+    let (mut code, mut draft) = opcodes.pick(choices)?;
     let position = draft.opcode.operands.iter().position(|spec| spec.tied_to.is_some())?;
     let class = code.usual_class(&draft.opcode.operands[position])?;
     let mut tied = code.input(class);
-    let multiplies =
-        draft.opcode.encoding == Encoding::E32 && draft.opcode.spec(Role::Src2).is_some() && class.bits() == 32;
+    let multiplies = is_multiply_add(draft.opcode);
     if let Some(role) =
         choices.among(draft.sources().filter(|_| multiplies).map(|spec| Some(spec.role)).chain([None]))?
     {

@@ -33,8 +33,8 @@ pub(super) const FAMILIES: &[Family] = &[
     Family {
         pass: PASS,
         name: "output-modifiers",
-        members: "each floating-point VOP3 and VOP3P opcode, then a clamp, a doubling or a product with 0.5, 2, 4 or 3; \
-                  plain or with a negation, without nsz, in IEEE or denormal mode, or with a clamp already",
+        members: "each floating-point VOP3 and VOP3P opcode, then a clamp, a doubling or a product with 0.5, 2, 4 or \
+                  3; plain or with a negation, without nsz, in IEEE or denormal mode, or with a clamp already",
         build: output_modifiers,
     },
 ];
@@ -126,10 +126,10 @@ fn output_modifiers(choices: &mut Choices) -> Option<Member> {
     };
     let variation = choices.below(6);
     let [ieee, denormals] = [variation == 1, variation == 2];
-    code.header = format!(
-        "machineFunctionInfo:\n  mode:\n    ieee: {ieee}\n    fp32-input-denormals: {denormals}\n    fp32-output-denormals: \
-         {denormals}\n    fp64-fp16-input-denormals: {denormals}\n    fp64-fp16-output-denormals: {denormals}\n"
-    );
+    code.header = format!("machineFunctionInfo:\n  mode:\n    ieee: {ieee}\n");
+    for kind in ["fp32-input", "fp32-output", "fp64-fp16-input", "fp64-fp16-output"] {
+        code.header += &format!("    {kind}-denormals: {denormals}\n");
+    }
     if variation == 3 {
         producer.set(Role::Clamp, 1)?;
     }

@@ -16,7 +16,8 @@ pub(super) const LEMMAS: &[Lemma] = &[
         pass: PASS,
         name: "lds-offsets",
         rules: &["lds-pair", "lds-stride64", "lds-rebase"],
-        statement: "both fields fit 8 bits, and with the new base reach the two original addresses, which do not overlap",
+        statement: "both fields fit 8 bits, and with the new base reach the two original addresses, which do not \
+                    overlap",
         case: lds_offsets,
     },
     Lemma {
