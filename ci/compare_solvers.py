@@ -31,7 +31,8 @@ def compare(query: Path, cvc5: str, seconds: float) -> str:
     except subprocess.TimeoutExpired:
         return "unfinished"
     answer = done.stdout.strip()
-    if answer == "unknown":
+    # When its time runs out, cvc5 sometimes aborts without an answer. Text that it cannot read gets `(error ...)`.
+    if answer == "unknown" or (not answer and done.returncode < 0):
         return "unfinished"
     if answer != expected[1]:
         print(f"{query}: Z3 says {expected[1]}, cvc5 says {answer or done.stderr.strip()}")

@@ -49,6 +49,9 @@ fn run(editor: &mut Editor) {
     }
 }
 
+/// What comes from the source at each position, in their order.
+type Transfers = Vec<(usize, Transfer<u64>)>;
+
 /// A source whose parts go into a result unchanged.
 struct Move {
     site: Site,
@@ -146,8 +149,8 @@ fn extent(editor: &Editor, reg: RegOperand) -> Option<SubReg> {
     reg.sub.or(Some(SubReg { first: 0, halves: u8::try_from(bits / 16).ok()? })).filter(|sub| sub.end() <= 64)
 }
 
-/// For an instruction that only moves parts about: its result, and what comes from the source at each position.
-fn transfers(editor: &Editor, id: InstId) -> Option<(VReg, Vec<(usize, Transfer<u64>)>)> {
+/// For an instruction that only moves parts about: its result, and what goes into it.
+fn transfers(editor: &Editor, id: InstId) -> Option<(VReg, Transfers)> {
     let inst = &editor[id];
     let result = reg_at(inst, 0).filter(|reg| reg.is_def() && !editor.is_bundled(id))?;
     let whole = extent(editor, result)?;

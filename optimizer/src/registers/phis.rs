@@ -159,10 +159,9 @@ fn remove_unused_undefined_values(editor: &mut Editor) {
     for vreg in (0..editor.function.vregs.len() as u32).map(VReg) {
         let def = editor.def(vreg).map(|def| def.inst).filter(|_| editor.uses(vreg).is_empty());
         if let Some(def) = def.filter(|&id| editor[id].opcode.name == "IMPLICIT_DEF" && editor[id].operands.len() == 1)
+            && !editor.is_bundled(def)
         {
-            if !editor.is_bundled(def) {
-                discard(editor, def);
-            }
+            discard(editor, def);
         }
     }
 }
