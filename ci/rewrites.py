@@ -37,7 +37,11 @@ PASSES = [
 ]
 NOT_MODELLED = "gfx125"
 # Asked to stop after these, llc runs the next pass too.
-FOLLOWED_BY = {"livevars": "si-opt-vgpr-liverange", "phi-node-elimination": "si-lower-control-flow"}
+FOLLOWED_BY = {
+    "detect-dead-lanes": "dead-mi-elimination,3",
+    "livevars": "si-opt-vgpr-liverange",
+    "phi-node-elimination": "si-lower-control-flow",
+}
 # DPP forms that are wrong even where a test shows none of their results: the hardware permutes the other source of a
 # reversed integer subtraction, and 1 is no identity of a 24-bit product.
 WRONG_FORMS = re.compile(r"V_SUBB?REV_(CO_)?U\d+\w*_dpp|V_MUL_[IU]32_[IU]24\w*_dpp.*, 0, implicit")
