@@ -6,7 +6,9 @@ use crate::parse;
 
 /// The text of an instruction with `{}` for an operand, a value for it that is legal on the first processor, and one that
 /// breaks the rule on the second.
-const CASES: &[(Rule, &str, [(&str, &str); 2])] = &[
+type Case = (Rule, &'static str, [(&'static str, &'static str); 2]);
+
+const CASES: &[Case] = &[
     (Rule::Opcode, "$vgpr0 = V_ADD_U32_e32 {}, $vgpr1, implicit $exec", [("gfx900", "1"), ("gfx803", "1")]),
     (Rule::Layout, "$vgpr0 = V_MOV_B32_e32 {}, implicit $exec", [("gfx900", "1"), ("gfx900", "1, 2")]),
     (Rule::OperandKind, "$vgpr0 = V_AND_B32_e32 1, {}, implicit $exec", [("gfx900", "$vgpr1"), ("gfx900", "2")]),

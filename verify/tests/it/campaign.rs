@@ -1,8 +1,7 @@
 //! `fuzz`, `reduce`, `replay`, and the bodies of the cargo-fuzz targets.
 
 use gcn_tv::campaign::targets;
-use gcn_tv_generator::{Dice, Profile, generate_steps};
-use gcn_tv_mir::{Dialect, Function, ReadOptions, Target};
+use gcn_tv_mir::{Function, ReadOptions};
 use gcn_tv_optimizer::Pass;
 
 use crate::common::{Sandbox, add_mir, checkout};
@@ -67,13 +66,18 @@ fn a_crash_of_llc_is_narrowed_reduced_and_then_known() {
 
 #[test]
 fn a_fault_among_other_code_is_reduced_and_kept_as_a_case() {
-    let target = Target::new("gfx803", "").unwrap();
-    let mut padded =
-        generate_steps(&mut Dice::seeded(3), Profile::for_pass("machine-cse"), target, Dialect::default(), 20);
-    padded.renumber();
-    let fault = "%900:vgpr_32 = V_MBCNT_LO_U32_B32_e64 -1, -9, implicit $exec\n    %901:sreg_32 = S_MOV_B32 5000
-    %902:vgpr_32, %903:sreg_64_xexec = V_ADD_CO_U32_e64 %900, %901, 1, implicit $exec\n    S_ENDPGM 0, implicit %902";
-    let text = padded.to_string().replace("S_ENDPGM 0", fault);
+    let step = |n| format!("    %{n}:vgpr_32 = V_XOR_B32_e32 {}, %{}, implicit $exec\n", n * 1000, n - 1);
+    let [first, second]: [String; 2] = [11..40, 40..70].map(|numbers| numbers.map(step).collect());
+    let padding = format!(
+        "%10:vgpr_32 = COPY $vgpr0
+{first}    %4:sreg_64_xexec = V_CMP_LT_U32_e64 5, %39, implicit $exec
+    %5:sreg_64_xexec = SI_IF %4, %bb.2, implicit-def $exec, implicit-def $scc, implicit $exec
+  bb.1:
+{second}  bb.2:
+    %0:vgpr_32 = PHI %39, %bb.0, %69, %bb.1
+    SI_END_CF %5, implicit-def $exec, implicit-def $scc, implicit $exec"
+    );
+    let text = add_mir("padded", true).replace("%0:vgpr_32 = COPY $vgpr0", &padding);
     assert!(size(&text) > 30);
     let sandbox = Sandbox::new();
     sandbox
