@@ -6,8 +6,8 @@ mod class;
 mod feature;
 mod function;
 mod inst;
-mod legality;
 mod ir;
+mod legality;
 mod memory_operand;
 mod module;
 mod opcode;
@@ -28,11 +28,13 @@ pub use class::{Bank, RegClass};
 pub use feature::Feature;
 pub use function::{Block, BlockId, FloatMode, FrameObject, Function, Successor, VRegInfo, VRegLabel};
 pub use inst::{Inst, InstFlags};
-pub use legality::{InstFault, Rule};
 pub use ir::{AliasScope, Object, ObjectKind, Pointer, TbaaTag};
+pub use legality::{InstFault, Rule};
 pub use memory_operand::{MemFlags, MemOperand, MetadataId, Pointee};
 pub use module::{Module, ReadError, ReadOptions};
-pub use opcode::{Accepts, Addressing, Constant, Effects, Encoding, Opcode, OperandSpec, Role, Row, SourceModifiers, ValueType};
+pub use opcode::{
+    Accepts, Addressing, Constant, Effects, Encoding, Opcode, OperandSpec, Role, Row, SourceModifiers, ValueType,
+};
 pub use operand::{FrameIndex, Operand, RegFlags, RegOperand, Symbol};
 pub use register::{PhysReg, Reg, RegFile, SubReg, VReg};
 pub use target::{Dialect, Generation, Target, TargetError};
