@@ -178,10 +178,9 @@ impl Storage {
         match operator.function {
             FloatFunction::Less => self.words[to.at()].value = mask_where(|i| float(a[i]) < float(b[i])),
             FloatFunction::Equal => self.words[to.at()].value = mask_where(|i| float(a[i]) == float(b[i])),
+            _ if mode & mode::ROUNDING != 0 => return u64::MAX,
             function => {
-                let Some(result) = float_row(function, sources).filter(|_| mode & mode::ROUNDING == 0) else {
-                    return u64::MAX;
-                };
+                let Some(result) = float_row(function, sources) else { return u64::MAX };
                 self.rows[to.at()] = result;
                 let flushes = mode & mode::OUTPUT_DENORMALS == 0;
                 return flushed | mask_where(|i| float(result.0[i]).is_nan() | flushes & is_tiny(result.0[i]));
@@ -203,10 +202,16 @@ impl Storage {
         let result = match shortcut.kernel {
             Kernel::Copy => Some(Row(*a)),
             Kernel::Integer(operator) => integer_row(Function { operator, width: 32, source_width: 32 }, a, b),
-            Kernel::Float { function, flushes } => float_row(function, sources).filter(|Row(result)| {
-                let has_tiny = || any(|i| is_tiny(a[i]) | is_tiny(b[i]) | is_tiny(c[i]) | is_tiny(result[i]));
-                !(any(|i| float(result[i]).is_nan()) || flushes && has_tiny())
-            }),
+            Kernel::Float { function, flushes } => {
+                // Not `Option::filter`: a call that is left out of line loses the vector instructions.
+                let Some(Row(result)) = float_row(function, sources) else { return false };
+                if any(|i| float(result[i]).is_nan())
+                    || flushes && any(|i| is_tiny(a[i]) | is_tiny(b[i]) | is_tiny(c[i]) | is_tiny(result[i]))
+                {
+                    return false;
+                }
+                Some(Row(result))
+            }
         };
         let Some(result) = result else { return false };
         let target = &mut self.rows[to];
