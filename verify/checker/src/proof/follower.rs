@@ -180,12 +180,15 @@ impl Guide for Follower<'_, '_> {
 
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, trace: &Trace) -> Term {
         let resemblances = match read.held.value {
-            Some(defined) => [None, Some(Resemblance::Defined(defined)), Some(Resemblance::Merged(defined))],
-            None => [
-                Resemblance::of_register(self.side, read),
-                Some(Resemblance::Context(read.context)),
-                Some(Resemblance::Undefined),
-            ],
+            Some(defined) => {
+                [Resemblance::Alike(read.held), Resemblance::Defined(defined), Resemblance::Merged(defined)].map(Some)
+            }
+            None => {
+                self.followed.fill.used = true;
+                let [context, any] = [Resemblance::Context(read.context), Resemblance::Undefined]
+                    .map(|resemblance| (self.followed.fill.bits == 0).then_some(resemblance));
+                [Resemblance::of_register(self.side, read), context, any]
+            }
         };
         let key = read.identity.filter(|_| read.held.value.is_some()).map(|identity| (identity, read.per_lane));
         if let Some(&fill) = key.and_then(|key| self.fills.get(&key)) {
@@ -194,10 +197,7 @@ impl Guide for Follower<'_, '_> {
         let offer =
             resemblances.into_iter().flatten().find_map(|resemblance| self.take_offer(terms, resemblance, read, trace));
         self.fills.extend(key.zip(offer));
-        offer.or(read.held.value).unwrap_or_else(|| {
-            self.followed.fill.used = true;
-            terms.constant(32, self.followed.fill.bits.into())
-        })
+        offer.or(read.held.value).unwrap_or_else(|| terms.constant(32, self.followed.fill.bits.into()))
     }
 
     fn merged(&mut self, _: Term, _: Term, _: Scope) {}

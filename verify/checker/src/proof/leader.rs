@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use gcn_tv_semantics::program::{Origin, Space};
-use gcn_tv_semantics::symbolic::{Guide, Identity, Item, Location, OpenRead, Piece, Trace};
+use gcn_tv_semantics::symbolic::{Guide, Held, Identity, Item, Location, OpenRead, Piece, Trace};
 use gcn_tv_semantics::term::{Name, Scope, Term, Terms, Unknown};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -40,7 +40,9 @@ pub(super) struct NamedLoad {
 /// What tells which read of the output goes with a read of the input.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Resemblance {
-    /// Both have this value where they are defined.
+    /// Both hold this.
+    Alike(Held),
+    /// Both have this value where they are defined, which is not in the same places.
     Defined(Term),
     /// Both are undefined, and come from the register with this name.
     Register(u64),
@@ -159,7 +161,11 @@ impl Guide for Leader<'_> {
         self.garbage.extend(read.identity.map(|identity| ((identity, read.per_lane), fresh)));
         match read.held.value {
             Some(_) if known.is_some() => {}
-            Some(defined) => self.offer(Resemblance::Defined(defined), fresh, read.scope),
+            Some(defined) => {
+                let whole = read.held.filled(terms, fresh);
+                self.offer(Resemblance::Alike(read.held), fresh, read.scope);
+                self.offer(Resemblance::Defined(defined), whole, read.scope);
+            }
             None => {
                 if let Some(register) = Resemblance::of_register(self.side, read) {
                     self.offer(register, fresh, read.scope);
