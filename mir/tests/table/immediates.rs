@@ -1,7 +1,7 @@
 //! Compares what an immediate encodes to with the bytes that LLVM's machine-code layer emits for it.
 //!
-//! The instructions go in as MIR, through llc, because the assembler's syntax has rules of its own for numbers.
-//! `LLC` lists the programs to compare with, as `PATH` does. The default is `llc-22`.
+//! The immediates go in as MIR, through llc. What we take each to mean then goes through `llvm-mc` as a number, and
+//! must give the same bytes. `LLC` lists the programs to compare with, as `PATH` does. The default is `llc-22`.
 
 use std::env;
 use std::path::Path;
@@ -55,22 +55,24 @@ fn probe(opcode: Opcode, imm: i64) -> Inst {
     Inst::build_with(opcode, operand).unwrap()
 }
 
-/// The bytes of each instruction, but for those that llc adds.
-fn encodings(llc: &Path, function: &Function) -> Vec<Vec<u8>> {
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("immediates.mir");
-    std::fs::write(&path, function.to_string()).unwrap();
-    let mut command = Command::new(llc);
-    command.args(["-mtriple=amdgcn", "-start-after=livedebugvalues", "-show-mc-encoding", "-o", "-"]);
-    let output = command.arg(format!("-mcpu={}", function.target.cpu())).arg(&path).output().expect("llc is installed");
+/// The assembly and the bytes of each instruction that `command` prints for `text`.
+fn listing(command: &mut Command, file: &str, text: &str) -> Vec<(String, Vec<u8>)> {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(file);
+    std::fs::write(&path, text).unwrap();
+    let output = command.arg(&path).output().expect("LLVM is installed");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let bytes = |list: &str| {
         list.trim_end_matches(']').split(',').map(|byte| u8::from_str_radix(&byte[2..], 16).unwrap()).collect()
     };
-    String::from_utf8_lossy(&output.stdout)
-        .lines()
-        .filter_map(|line| line.split_once("encoding: ["))
-        .map(|it| bytes(it.1))
-        .collect()
+    let lines = String::from_utf8(output.stdout).unwrap();
+    lines.lines().filter_map(|line| line.split_once("; encoding: [")).map(|it| (it.0.into(), bytes(it.1))).collect()
+}
+
+/// `assembly` with `bits` for its first source. The assembler takes a literal double by its high half.
+fn with_source(assembly: &str, bits: u64, is_literal_double: bool) -> String {
+    let mut operands: Vec<_> = assembly.split(',').map(str::to_owned).collect();
+    operands[1] = format!("{:#x}", if is_literal_double { bits >> 32 } else { bits });
+    operands.join(",") + "\n"
 }
 
 #[test]
@@ -93,9 +95,19 @@ fn constants_are_what_llvm_emits() {
                 cases.filter(|case| function.fault_in(&case.0).is_none() && is_tidy(&case.0, case.1)).collect();
             let block = function.new_block();
             function[block].insts = cases.iter().map(|case| case.0.clone()).collect();
-            let encodings = encodings(&llc, &function);
-            assert!(encodings.len() >= cases.len());
-            for ((inst, imm, byte), bytes) in cases.iter().zip(encodings) {
+            let mut compile = Command::new(&llc);
+            compile.args([
+                "-mtriple=amdgcn",
+                "-start-after=livedebugvalues",
+                "-show-mc-encoding",
+                "-mcpu",
+                cpu,
+                "-o=-",
+            ]);
+            let compiled = listing(&mut compile, "immediates.mir", &function.to_string());
+            assert!(compiled.len() >= cases.len());
+            let mut meanings = String::new();
+            for ((inst, imm, byte), (assembly, bytes)) in cases.iter().zip(&compiled) {
                 let index = inst.opcode.position(Role::Src0).unwrap();
                 let (spec, ours) =
                     (inst.opcode.operands[index], inst.opcode.constant(index, *imm, function.target).unwrap());
@@ -105,7 +117,16 @@ fn constants_are_what_llvm_emits() {
                 if ours.literal != literal || literal.is_none() && inline != Some(ours.bits) {
                     faults.push(format!("LLVM {release} {cpu} {} {imm:#x}: {ours:x?}, but {bytes:02x?}", inst.opcode));
                 }
+                meanings += &with_source(assembly, ours.bits, spec.ty == ValueType::F64 && literal.is_some());
                 compared += 1;
+            }
+            if Dialect(release) == Dialect::default() {
+                let mut assemble = Command::new(format!("llvm-mc-{release}"));
+                assemble.args(["-triple=amdgcn", "-show-encoding", "-mcpu", cpu]);
+                let assembled = listing(&mut assemble, "immediates.s", &meanings);
+                assert_eq!(assembled.len(), cases.len());
+                let differing = assembled.iter().zip(&compiled).filter(|(ours, theirs)| ours.1 != theirs.1);
+                faults.extend(differing.map(|(ours, theirs)| format!("llvm-mc {cpu}: {ours:02x?}, but {theirs:02x?}")));
             }
         }
     }

@@ -30,16 +30,26 @@ pub fn targets(quick: &str) -> Vec<String> {
     if names == "all" { ALL_TARGETS } else { &names }.split_whitespace().map(str::to_owned).collect()
 }
 
-/// The kernels of an IR file in `directory`, as they are after `stage`.
+/// The kernels of an IR file in `directory` after `stage`, without the faults that `llc` is known to leave there.
 pub fn compile(directory: &Path, file: &str, target: Target, stage: &str, options: &[&str]) -> Vec<Function> {
+    let mut functions = compile_unrepaired(directory, file, target, stage, options);
+    functions.iter_mut().for_each(if stage == STAGES[0] { widen_copies } else { forget_liveness });
+    functions
+}
+
+pub fn compile_unrepaired(
+    directory: &Path,
+    file: &str,
+    target: Target,
+    stage: &str,
+    options: &[&str],
+) -> Vec<Function> {
     let (cpu, features, stop) =
         (format!("-mcpu={}", target.cpu()), format!("-mattr={}", target.mattr()), format!("-stop-after={stage}"));
     let args = [&["-mtriple=amdgcn-amd-amdhsa", &cpu, &features, &stop, file, "-o", "-"], options].concat();
     let text = String::from_utf8(output(directory, "llc-22", &args)).unwrap();
     let module = Module::parse(&text, &ReadOptions::for_target(target, Dialect::default()));
-    let mut functions = module.unwrap_or_else(|error| panic!("{error}")).functions;
-    functions.iter_mut().for_each(if stage == STAGES[0] { widen_copies } else { forget_liveness });
-    functions
+    module.unwrap_or_else(|error| panic!("{error}")).functions
 }
 
 /// With true16, `llc` 22 may pass a whole dword through a 16-bit register, and counts on the copies to be folded.

@@ -5,6 +5,7 @@
 mod cross_lane;
 mod host;
 mod kernels;
+mod llc_bugs;
 mod matrix;
 mod page;
 mod pseudocode;
