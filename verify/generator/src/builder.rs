@@ -1,7 +1,8 @@
 //! The state of a function under construction, and the choice of its steps.
 
 use gcn_tv_mir::{
-    Bank, BlockId, Function, Inst, Opcode, Operand, PhysReg, RegClass, RegFlags, RegOperand, Role, Target, VReg,
+    Bank, BlockId, Feature, Function, Inst, Opcode, Operand, PhysReg, RegClass, RegFlags, RegOperand, Role, Target,
+    VReg,
 };
 
 use crate::catalog::{Catalog, Shelf};
@@ -54,8 +55,15 @@ impl<'a, 'b> Builder<'a, 'b> {
         self.depth = DEEPEST;
     }
 
+    pub fn may_branch(&self) -> bool {
+        self.depth < DEEPEST && !self.profile.allocated
+    }
+
     pub fn steps(&mut self, count: usize) {
         for _ in 0..count {
+            if self.written.contains(&PhysReg::SCC) && self.dice.percent(12) {
+                self.read_scc();
+            }
             let favoured: usize = self.profile.favoured.iter().map(|topic| topic.0).sum();
             let topic = match () {
                 _ if self.depth == 0 && self.values.is_empty() && self.dice.percent(50) => self.profile.favoured[0].1,
@@ -82,10 +90,10 @@ impl<'a, 'b> Builder<'a, 'b> {
     fn step(&mut self, topic: Topic) -> Option<()> {
         let catalog = self.catalog;
         let nests = self.depth < DEEPEST;
-        let branches = nests && !self.profile.allocated;
+        let branches = self.may_branch();
         match topic {
             Topic::Scalar => self.any_of(&catalog.scalar),
-            Topic::Compare => self.any_of(&catalog.compare),
+            Topic::Compare => self.compare(),
             Topic::Packed => self.any_of(&catalog.packed),
             Topic::Tied => self.tied_source(),
             Topic::Matrix => self.any_of(&catalog.matrix),
@@ -94,6 +102,8 @@ impl<'a, 'b> Builder<'a, 'b> {
             Topic::OutputModifier => self.output_modifier(),
             Topic::Subword => self.subword(),
             Topic::Tuple if !self.profile.allocated => self.tuple(),
+            Topic::Broadcast => self.broadcast(),
+            Topic::Accumulators if !self.profile.allocated && self.target.has(Feature::Mai) => self.accumulators(),
             Topic::Physical if !self.profile.allocated => self.through_physical(),
             Topic::Echo if self.dice.percent(8) => self.repeated_compare(),
             Topic::Echo => self.echo(),

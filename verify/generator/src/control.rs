@@ -56,6 +56,16 @@ impl Builder<'_, '_> {
         self.steps(count);
     }
 
+    /// After a loop, often reads a value of its body or repeats one of its instructions: lanes that left early differ there.
+    fn look_back(&mut self, values: &[VReg], insts: &[Inst]) {
+        if let Some(&value) = self.dice.choose(values).filter(|_| self.dice.percent(50)) {
+            self.user(read(value), self.class(value).bits(), |_| true);
+        }
+        if let Some(inst) = self.dice.choose(insts).filter(|_| self.dice.percent(40)) {
+            self.repeat(inst.clone());
+        }
+    }
+
     /// A block of steps that ends by jumping to `join`. What it defines goes out of scope.
     fn arm(&mut self, join: BlockId) -> Arm {
         let (outer, block) = (self.values.clone(), self.later_block());
@@ -162,6 +172,11 @@ impl Builder<'_, '_> {
         let none_left = self.plain(self.mask_opcode("S_MOV_B$")?, &[(Role::Src0, Operand::Imm(0))])??;
         self.values.retain(|&value| value != none_left);
         let mut carried = vec![(start, self.fresh(bank, 32)?)];
+        if divergent && self.dice.percent(50) {
+            let initial = self.input(Bank::Scalar, 32)?;
+            carried.push((initial, self.fresh(Bank::Scalar, 32)?));
+        }
+        let induction = carried.get(1).map(|it| it.1);
         for _ in 0..self.dice.below(3) {
             let initial = *self.dice.recent(&self.values)?;
             carried.push((initial, self.function.new_vreg(self.class(initial))));
@@ -173,8 +188,16 @@ impl Builder<'_, '_> {
             self.branch("S_CBRANCH_SCC0", past, &[]);
         }
         self.jump_and_enter(header);
+        let (outer_values, outer_insts) = (self.values.clone(), self.earlier.clone());
         self.values.extend(carried.iter().map(|it| it.1));
+        if let Some(scalar) = induction {
+            let step = [(Role::Src0, read(scalar)), (Role::Src1, Operand::Imm(3))];
+            self.opcode("S_ADD_I32").and_then(|it| self.plain(it, &step)).expect(ALWAYS);
+            self.dice.percent(50).then(|| self.broadcast());
+        }
         self.body();
+        let values: Vec<_> = self.values.iter().copied().filter(|value| !outer_values.contains(value)).collect();
+        let insts: Vec<_> = self.earlier.iter().filter(|inst| !outer_insts.contains(inst)).cloned().collect();
 
         let (one, counter) = (Operand::Imm(1), read(carried[0].1));
         let (first, second) = if divergent { (one, counter) } else { (counter, one) };
@@ -207,6 +230,7 @@ impl Builder<'_, '_> {
         self.branch("SI_LOOP", header, &[(Role::Src0, read(leaving))]);
         self.jump_and_enter(exit);
         self.put("SI_END_CF", &[(Role::Src0, read(leaving))]);
+        self.look_back(&values, &insts);
         Some(())
     }
 

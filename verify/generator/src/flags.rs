@@ -8,7 +8,7 @@ use crate::Dice;
 
 /// Marks the ends of values that no other block names. Flags never live across blocks here.
 pub(crate) fn mark_liveness(function: &mut Function, dice: &mut Dice) {
-    let (kills, deaths) = (dice.percent(60), dice.percent(85));
+    let (kills, deaths, on_last_read) = (dice.percent(60), dice.percent(85), dice.percent(30));
     for block in function.layout.clone() {
         let elsewhere = function.layout.iter().flat_map(|&other| {
             function[other].insts.iter().filter(move |inst| other != block || inst.opcode.name == "PHI")
@@ -21,6 +21,11 @@ pub(crate) fn mark_liveness(function: &mut Function, dice: &mut Dice) {
             for writes in [true, false] {
                 let operands =
                     inst.regs_mut().filter(|it| it.is_def() == writes && !it.is_undef() && is_tracked(it.reg));
+                let mut operands: Vec<_> = operands.collect();
+                // Of several reads in one instruction, any may carry the flag.
+                if on_last_read {
+                    operands.reverse();
+                }
                 for operand in operands {
                     let ends = units(operand.reg).all(|unit| !live.contains(&unit));
                     if ends && if writes { deaths } else { kills } {

@@ -16,7 +16,7 @@ fn source_of_size(opcode: Opcode, role: Role, bits: u32) -> bool {
 
 impl Builder<'_, '_> {
     /// A vector instruction that reads `value`.
-    fn user(&mut self, value: Operand, bits: u32, wanted: impl Fn(Opcode) -> bool) -> Option<Inst> {
+    pub fn user(&mut self, value: Operand, bits: u32, wanted: impl Fn(Opcode) -> bool) -> Option<Inst> {
         let role = self.dice.weighted(&[(6, Role::Src0), (3, Role::Src1), (1, Role::Src2)]);
         let catalog = self.catalog;
         let shelf = self.dice.weighted(&[(14, &catalog.vector), (2, &catalog.compare), (1, &catalog.packed)]);
@@ -47,13 +47,63 @@ impl Builder<'_, '_> {
         Some(())
     }
 
+    pub fn read_scc(&mut self) -> Option<()> {
+        let reader = self.catalog.scalar.pick_where(self.dice, |it| it.implicit_uses.contains(&PhysReg::SCC));
+        self.instruction(reader.or(self.opcode("S_CSELECT_B32"))?, &[]).map(drop)
+    }
+
+    pub fn compare(&mut self) -> Option<()> {
+        let opcode = self.catalog.compare.pick(self.dice)?;
+        let compare = self.instruction(opcode, &[])?;
+        self.use_mask(&compare)
+    }
+
+    /// Often, the use that instruction selection makes of a compare's mask: a select on it, or its active lanes.
+    pub fn use_mask(&mut self, compare: &Inst) -> Option<()> {
+        let mask = result_of(compare).filter(|_| compare.opcode.has_word("CMP") && self.dice.percent(70))?;
+        self.values.retain(|&value| value != mask);
+        let (name, sources) = if self.dice.percent(50) {
+            ("S_AND_B$", vec![(Role::Src0, read(mask)), (Role::Src1, RegOperand::read(self.target.exec()).into())])
+        } else {
+            ("V_CNDMASK_B32_e64", vec![(Role::Src2, read(mask))])
+        };
+        self.instruction(self.mask_opcode(name)?, &sources).map(drop)
+    }
+
+    pub fn broadcast(&mut self) -> Option<()> {
+        let scalar = self.existing(Bank::Scalar, 32)?;
+        self.copy(scalar, Bank::Vector, 32).map(drop)
+    }
+
+    /// Values that are loaded, or taken from AGPRs, and then go to AGPRs, into a tuple or round a branch.
+    pub fn accumulators(&mut self) -> Option<()> {
+        if self.dice.percent(25) {
+            let loaded = result_of(&self.any_access(true)?)?;
+            self.values.retain(|&value| value != loaded);
+            return self.copy(read(loaded), Bank::Accumulator, self.class(loaded).bits()).map(drop);
+        }
+        let (tuple, mut parts) = (self.input(Bank::Accumulator, 128)?, Vec::new());
+        for _ in 0..self.dice.pick(&[1, 2, 2, 4]) {
+            let part = self.part_of(tuple, 32).into();
+            parts.push((read(self.copy(part, Bank::Vector, 32)?), 32));
+        }
+        if parts.len() == 1 {
+            return self.may_branch().then(|| self.uniform_if())?;
+        }
+        let (bits, whole) = (32 * parts.len() as u32, self.sequence(Bank::Vector, parts)?);
+        self.values.retain(|&value| value != whole);
+        if self.dice.percent(50) {
+            return self.copy(read(whole), Bank::Accumulator, bits).map(drop);
+        }
+        self.store(read(whole), bits)
+    }
+
     /// One scalar compare before each of two readers of SCC.
     pub fn repeated_compare(&mut self) -> Option<()> {
         self.set_scc()?;
         let compare = self.earlier.last()?.clone();
         for again in [true, false] {
-            let reader = self.catalog.scalar.pick_where(self.dice, |it| it.implicit_uses.contains(&PhysReg::SCC));
-            self.instruction(reader.or(self.opcode("S_CSELECT_B32"))?, &[])?;
+            self.read_scc()?;
             if again {
                 self.interlude();
                 self.emit(compare.clone())?;
@@ -95,7 +145,8 @@ impl Builder<'_, '_> {
             self.interlude();
             let size = if self.dice.percent(40) { self.class(moved).bits() } else { 32 };
             let value = self.part_of(moved, size).into();
-            self.user(value, size, |opcode| short(opcode) && has_dpp(opcode));
+            let any = self.dice.percent(20);
+            self.user(value, size, |opcode| short(opcode) && (any || has_dpp(opcode)));
         }
         Some(())
     }

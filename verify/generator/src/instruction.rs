@@ -226,7 +226,11 @@ impl Builder<'_, '_> {
             self.any_of(shelf)?;
             self.interlude();
         }
-        let mut inst = self.dice.recent(&self.earlier)?.clone();
+        let inst = self.dice.recent(&self.earlier)?.clone();
+        self.repeat(inst)
+    }
+
+    pub fn repeat(&mut self, mut inst: Inst) -> Option<()> {
         let opcode = inst.opcode;
         if opcode.implicit_defs.contains(&PhysReg::EXEC) || opcode.name == "PHI" {
             return None;
@@ -240,7 +244,8 @@ impl Builder<'_, '_> {
             }
             _ => {}
         }
-        self.complete(inst, &[]).map(drop)
+        let again = self.complete(inst, &[])?;
+        self.use_mask(&again)
     }
 
     pub fn renew_results(&mut self, inst: &mut Inst) {

@@ -144,7 +144,7 @@ impl Builder<'_, '_> {
         self.access_like(opcode, like, given)
     }
 
-    fn any_access(&mut self, whole_dwords: bool) -> Option<Inst> {
+    pub fn any_access(&mut self, whole_dwords: bool) -> Option<Inst> {
         let (encoding, all, whole) = self.dice.choose(&self.catalog.memory)?;
         let shelf = if whole_dwords { whole } else { all };
         // Two wide accesses seldom fit one instruction.
@@ -161,6 +161,13 @@ impl Builder<'_, '_> {
 
     pub fn access(&mut self) -> Option<()> {
         self.any_access(false).map(drop)
+    }
+
+    pub fn store(&mut self, data: Operand, bits: u32) -> Option<()> {
+        let shelf = &self.dice.choose(&self.catalog.memory)?.2;
+        let fits = |it: Opcode| it.results == 0 && data_bits(it) == bits && it.encoding != Encoding::Image;
+        let opcode = shelf.pick_where(self.dice, fits)?;
+        self.access_like(opcode, None, vec![(Role::Data0, data)]).map(drop)
     }
 
     /// The same kind of access in the same form, perhaps of another size or direction.

@@ -1,8 +1,18 @@
 //! The odds of each kind of step, for each pass.
 
-/// What one step is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Topic {
+macro_rules! topics {
+    ($($(#[$doc:meta])* $topic:ident,)*) => {
+        /// What one step is about.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Topic {
+            $($(#[$doc])* $topic,)*
+        }
+
+        pub(crate) const TOPICS: &[Topic] = &[$(Topic::$topic),*];
+    };
+}
+
+topics! {
     Scalar,
     Vector,
     Compare,
@@ -19,6 +29,10 @@ pub(crate) enum Topic {
     Subword,
     /// Tuples put together and taken apart.
     Tuple,
+    /// A scalar copied to a VGPR, for later steps to read.
+    Broadcast,
+    /// Values on their way into and out of AGPRs.
+    Accumulators,
     /// Values through physical registers and flags.
     Physical,
     /// An earlier instruction again, perhaps a little changed.
@@ -58,33 +72,6 @@ pub struct Profile {
 
 use Topic::*;
 
-pub(crate) const TOPICS: &[Topic] = &[
-    Scalar,
-    Vector,
-    Compare,
-    Packed,
-    Tied,
-    Matrix,
-    CrossLane,
-    Dpp,
-    OutputModifier,
-    Subword,
-    Tuple,
-    Physical,
-    Echo,
-    Access,
-    Neighbours,
-    Addresses,
-    Frame,
-    Barrier,
-    ExecWrite,
-    UniformIf,
-    DivergentIf,
-    UniformLoop,
-    DivergentLoop,
-    Waterfall,
-];
-
 const GENERAL: Profile = Profile {
     passes: &[],
     favoured: &[(12, Vector), (6, Scalar), (2, Compare), (2, Access), (2, Echo), (2, DivergentIf), (1, DivergentLoop)],
@@ -111,7 +98,9 @@ const PROFILES: &[Profile] = &[
             (3, CrossLane),
             (2, Physical),
             (2, Subword),
-            (2, DivergentLoop),
+            (8, Accumulators),
+            (4, Broadcast),
+            (5, DivergentLoop),
         ],
         moves: 55,
         other_modes: 50,
@@ -130,12 +119,12 @@ const PROFILES: &[Profile] = &[
             (50, Echo),
             (8, Vector),
             (5, Scalar),
-            (6, Compare),
+            (14, Compare),
             (3, CrossLane),
             (3, Dpp),
             (4, ExecWrite),
             (3, DivergentIf),
-            (5, DivergentLoop),
+            (12, DivergentLoop),
             (2, Physical),
         ],
         moves: 8,
@@ -184,7 +173,7 @@ const PROFILES: &[Profile] = &[
     },
     Profile {
         passes: &["si-opt-vgpr-liverange"],
-        favoured: &[(25, DivergentIf), (6, Waterfall), (25, Vector), (8, CrossLane), (3, Dpp), (3, Access)],
+        favoured: &[(25, DivergentIf), (6, Waterfall), (25, Vector), (14, CrossLane), (3, Dpp), (3, Access)],
         moves: 8,
         ..GENERAL
     },
