@@ -40,6 +40,9 @@ pub(crate) static PASS: Definition = Definition { name: "gcn-dpp-combine", rules
 /// `row_newbcast`, the only controls that a 64-bit operation takes.
 const WIDE_CONTROLS: std::ops::RangeInclusive<i64> = 0x150..=0x15f;
 
+/// What an undefined `old` may be taken as.
+const IDENTITIES: [Word<u64>; 4] = [Word(0), Word(u64::MAX), Word(1 << 31), Word((1 << 31) - 1)];
+
 fn run(editor: &mut Editor) {
     let is_move =
         |id: &InstId| matches!(editor[*id].opcode.name, "V_MOV_B32_dpp" | "V_MOV_B64_dpp" | "V_MOV_B64_DPP_PSEUDO");
@@ -81,9 +84,17 @@ impl Combiner<'_, '_> {
             return None;
         }
         let readers = self.readers(id).filter(|readers| !readers.users.is_empty())?;
+        let old = mov.operand(Role::Old)?;
+        let olds = match is_undefined(self.editor, old.as_reg()?) {
+            true => IDENTITIES.map(Some).to_vec(),
+            false => vec![constant(self.editor, old).map(Word::of)],
+        };
         let undefined = self.editor.function.new_vreg(class);
-        let merge = |&site: &Site| Some((site.inst, self.merged(id, site, RegOperand::read(undefined))?));
-        let merged: Vec<_> = readers.users.iter().map(merge).collect::<Option<_>>()?;
+        // Even an undefined `old` is one value for all users.
+        let merged = olds.into_iter().find_map(|old| {
+            let merge = |&site: &Site| Some((site.inst, self.merged(id, old, site, RegOperand::read(undefined))?));
+            readers.users.iter().map(merge).collect::<Option<Vec<_>>>()
+        })?;
         for (user, (inst, rules)) in merged {
             let identity = inst.operand(Role::Old).and_then(|old| old.as_reg()?.reg.as_virtual());
             self.editor.replace(user, inst);
@@ -149,8 +160,14 @@ impl Combiner<'_, '_> {
         (once_each && readers.users.iter().chain(&readers.sequences).all(alongside)).then_some(readers)
     }
 
-    /// The DPP form of the user at `site`, with the rules that it takes.
-    fn merged(&self, mov: InstId, site: Site, undefined: RegOperand) -> Option<(Inst, Vec<Rule>)> {
+    /// The DPP form of the user at `site`, with the rules that it takes. `old` is the move's, if it is known.
+    fn merged(
+        &self,
+        mov: InstId,
+        old: Option<Word<u64>>,
+        site: Site,
+        undefined: RegOperand,
+    ) -> Option<(Inst, Vec<Rule>)> {
         let (editor, function) = (&*self.editor, &*self.editor.function);
         let (mov, user) = (&editor[mov], &editor[site.inst]);
         let (user, mut rules) = match user.opcode.operands.get(site.operand)?.role {
@@ -167,20 +184,14 @@ impl Combiner<'_, '_> {
             bank_mask: field(Role::BankMask)?,
             bound_ctrl: field(Role::BoundCtrl)?,
         };
-        let old = mov.operand(Role::Old)?;
-        let (known, is_free) = (constant(editor, old).map(Word::of), is_undefined(editor, old.as_reg()?));
-        let fills = controls.ignores_old().holds()
-            || known.or(is_free.then_some(Word(0))).is_some_and(|old| controls.old_is_zero_fill(old).holds());
+        let is_free = is_undefined(editor, mov.operand(Role::Old)?.as_reg()?);
+        let fills = controls.ignores_old().holds() || controls.old_is_zero_fill(old?).holds();
         let (new_old, bound_ctrl) = if fills {
             (undefined, 1)
         } else {
             let binary = Binary::of(user.opcode.operation).filter(|_| are_clear(&user, forms::MODIFIERS))?;
-            let is_identity = |old: Word<u64>| old_is_identity(binary, old).holds();
-            let some_identity = [0, 1, u64::MAX, 1 << 31, (1 << 31) - 1].into_iter().map(Word).any(is_identity);
             // A lane that keeps `old` gets no carry.
-            if !(known.is_some_and(is_identity) || (is_free && some_identity))
-                || !side_results_are_dead(editor, site.inst)
-            {
+            if !old_is_identity(binary, old?).holds() || !side_results_are_dead(editor, site.inst) {
                 return None;
             }
             (reread(*user.operand(Role::Src1)?.as_reg()?), mov.imm(Role::BoundCtrl)?)

@@ -1,6 +1,6 @@
 //! The forms of a multiply-add: accumulating (`MAC`), three-address (`MAD`), and with a constant (`MADAK`, `MADMK`).
 
-use gcn_tv_mir::{Encoding, Function, Inst, Operand, Role};
+use gcn_tv_mir::{Encoding, Function, Generation, Inst, Operand, Role};
 
 use super::{commuted, if_legal, recast};
 
@@ -33,6 +33,10 @@ pub(crate) fn with_constant(function: &Function, inst: &Inst, role: Role, consta
     };
     if !matches!(inst.opcode.encoding, Encoding::Scalar | Encoding::E32 | Encoding::E64) || !matches!(ty, "F16" | "F32")
     {
+        return None;
+    }
+    // There it clears the high half of its result, and the forms with a constant do not.
+    if inst.opcode.operation == "V_MAD_F16" && function.target.generation() == Generation::Gfx9 {
         return None;
     }
     let form = |letters: &str, inst: &Inst, src0: Role, src1: Role| {
