@@ -140,6 +140,13 @@ static CLASSES: LazyLock<Vec<RegClass>> = LazyLock::new(|| {
 static BY_NAME: LazyLock<FxHashMap<&str, RegClass>> =
     LazyLock::new(|| CLASSES.iter().map(|&class| (class.name(), class)).collect());
 
+/// The classes of each size, largest first.
+static BY_SIZE: LazyLock<FxHashMap<u32, Vec<RegClass>>> = LazyLock::new(|| {
+    let mut classes = CLASSES.clone();
+    classes.sort_by_key(|class| (class.bits(), class.0.members.bits().count_zeros()));
+    classes.chunk_by(|a, b| a.bits() == b.bits()).map(|alike| (alike[0].bits(), alike.to_vec())).collect()
+});
+
 impl RegClass {
     fn leak(name: String, bits: u16, members: Members) -> Self {
         let has = |group| members.intersects(group);
@@ -207,8 +214,7 @@ impl RegClass {
 
     /// The largest class of this size whose members all lie in `within`.
     fn largest(bits: u32, within: Members) -> Option<Self> {
-        let fitting = CLASSES.iter().filter(|class| class.bits() == bits && within.contains(class.0.members));
-        fitting.min_by_key(|class| class.0.members.bits().count_zeros()).copied()
+        BY_SIZE.get(&bits)?.iter().find(|class| within.contains(class.0.members)).copied()
     }
 
     /// The name as MIR spells it.

@@ -334,8 +334,27 @@ pub enum EventKind {
     /// It announces that the step's loads and stores are atomic, and synchronizes. The rest of the step, but for its
     /// writes to registers, runs for one lane after the other.
     Atomic,
+    /// An atomic whose memory operand states no ordering, as a buffer intrinsic's. Plain accesses to other bytes may pass it.
+    UnorderedAtomic,
     /// The function ends, and shows its operands and all memory but its frame.
     End,
+}
+
+impl EventKind {
+    /// Whether the step's loads and stores are atomic.
+    pub fn is_atomic(self) -> bool {
+        matches!(self, Self::Atomic | Self::UnorderedAtomic)
+    }
+
+    /// Whether it stands for the step's loads and stores.
+    pub fn announces(self) -> bool {
+        self == Self::Volatile || self.is_atomic()
+    }
+
+    /// Whether other waves may read and write any memory during it.
+    pub fn synchronizes(self) -> bool {
+        matches!(self, Self::Synchronizing | Self::Atomic)
+    }
 }
 
 /// A kind of promise that a proof may rest on.

@@ -11,7 +11,7 @@ use super::record::Site;
 use super::storage::{Place, Shape};
 use crate::float::{Format, mode};
 use crate::operator::{Operator, ones};
-use crate::program::{Access, Cell, EventKind, Given, Node, Op, Part, Program, Slot, Space, Step, Value};
+use crate::program::{Access, Cell, Given, Node, Op, Part, Program, Slot, Space, Step, Value};
 
 impl<'p> Executable<'p> {
     /// Lays out `program`.
@@ -215,7 +215,7 @@ impl<'p> Compiler<'p> {
                 self.notes[index].place = place;
             }
             if let Op::Event(event) = &node.op
-                && event.kind == EventKind::Atomic
+                && event.kind.is_atomic()
             {
                 self.is_serial = true;
                 serial = Some((self.operations.len(), self.place(event.lanes)));

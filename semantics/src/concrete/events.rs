@@ -41,10 +41,10 @@ impl<'p> Wave<'_, 'p> {
     pub(super) fn event(&mut self, call: &EventCall<'p>) {
         let event = call.event;
         let lanes = self.storage.mask(call.lanes).map(|bits| bits & self.lanes);
-        if lanes.most() == 0 && matches!(event.kind, EventKind::Volatile | EventKind::Atomic) {
+        if lanes.most() == 0 && event.kind.announces() {
             return;
         }
-        let synchronizes = matches!(event.kind, EventKind::Synchronizing | EventKind::Atomic);
+        let synchronizes = event.kind.synchronizes();
         let shows_memory = synchronizes || event.kind == EventKind::End;
         let observed = Observed {
             site: call.site,

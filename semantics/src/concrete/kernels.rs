@@ -192,20 +192,40 @@ impl Storage {
     /// Takes a shortcut, unless some lane needs more than the host's arithmetic. Says whether it did.
     #[inline(always)]
     pub(super) fn shortcut(&mut self, shortcut: &Shortcut) -> bool {
-        let (to, args) = (shortcut.to as usize, shortcut.args.map(|arg| arg as usize));
+        let args = shortcut.args.map(|arg| arg as usize);
         let active = self.words[Place::ACTIVE.at()];
         if args.iter().fold(0, |lanes, &arg| lanes | self.doubts[arg].some) & active.value | active.unknown != 0 {
             return false;
         }
+        // With a copy of all the rest in each arm, a result stays in vector registers until it is stored.
+        macro_rules! one_of {
+            ($($integer:ident)*; $($float:ident)*) => {
+                match shortcut.kernel {
+                    $(Kernel::Integer(Operator::$integer) => {
+                        self.finish(Kernel::Integer(Operator::$integer), shortcut, args)
+                    })*
+                    $(Kernel::Float { function: FloatFunction::$float, flushes } => {
+                        self.finish(Kernel::Float { function: FloatFunction::$float, flushes }, shortcut, args)
+                    })*
+                    Kernel::Copy => self.finish(Kernel::Copy, shortcut, args),
+                    _ => false,
+                }
+            };
+        }
+        one_of!(Not And Or Xor Add Subtract Multiply ShiftLeft ShiftRight ShiftRightSigned; Add Multiply MultiplyAdd Min Max)
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, kernel: Kernel, shortcut: &Shortcut, args: [usize; 3]) -> bool {
         let sources = args.map(|arg| &self.rows[arg].0);
         let [a, b, c] = sources;
-        let result = match shortcut.kernel {
+        let result = match kernel {
             Kernel::Copy => Some(Row(*a)),
             Kernel::Integer(operator) => integer_row(Function { operator, width: 32, source_width: 32 }, a, b),
             Kernel::Float { function, flushes } => {
                 // Not `Option::filter`: a call that is left out of line loses the vector instructions.
                 let Some(Row(result)) = float_row(function, sources) else { return false };
-                if any(|i| float(result[i]).is_nan())
+                if has_nan(&result)
                     || flushes && any(|i| is_tiny(a[i]) | is_tiny(b[i]) | is_tiny(c[i]) | is_tiny(result[i]))
                 {
                     return false;
@@ -214,16 +234,29 @@ impl Storage {
             }
         };
         let Some(result) = result else { return false };
+        let (to, active) = (shortcut.to as usize, self.words[Place::ACTIVE.at()].value);
         let target = &mut self.rows[to];
-        *target = if active.value | shortcut.absent_lanes == u64::MAX {
-            result
+        if active | shortcut.absent_lanes == u64::MAX {
+            *target = result;
         } else {
-            blend(active.value, &result, target)
-        };
+            *target = blend(active, &result, target);
+        }
         let doubt = &mut self.doubts[to];
-        (doubt.some, doubt.all) = (doubt.some & !active.value, doubt.all & !active.value);
+        (doubt.some, doubt.all) = (doubt.some & !active, doubt.all & !active);
         true
     }
+}
+
+/// One host instruction tests two vectors for NaNs.
+#[inline(always)]
+fn has_nan(row: &[u32; LANES]) -> bool {
+    let mut found = [0_u32; 8];
+    for pair in row.chunks_exact(16) {
+        for (lane, found) in found.iter_mut().enumerate() {
+            *found |= u32::from(float(pair[lane]).is_nan() | float(pair[lane + 8]).is_nan()).wrapping_neg();
+        }
+    }
+    found.into_iter().fold(0, |any, found| any | found) != 0
 }
 
 #[inline(always)]

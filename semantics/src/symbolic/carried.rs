@@ -20,6 +20,8 @@ pub(super) enum Demand {
     Unchanged(Place),
     /// Its active lanes were taken to keep this value.
     Constant(Place, Held),
+    /// It was taken to have this value wherever it is defined.
+    WhereDefined(Place, Term),
     /// It was taken to be these unknowns.
     Unknowns(Place, Held),
 }
@@ -68,6 +70,11 @@ impl Machine<'_> {
                 Demand::Unchanged(_) => {}
                 Demand::Constant(place, entry) => {
                     if self.at_next_header(place).is_some_and(|(next, _)| next != entry) {
+                        self.guesses.weaken(place, |guess| guess.constancy = Constancy::Refuted);
+                    }
+                }
+                Demand::WhereDefined(place, value) => {
+                    if self.at_next_header(place).and_then(|(next, _)| next.value).is_some_and(|next| next != value) {
                         self.guesses.weaken(place, |guess| guess.constancy = Constancy::Refuted);
                     }
                 }
@@ -142,6 +149,12 @@ impl Machine<'_> {
         let mut now = Held { value: Some(unknown(0, width, per_lane)), defined };
         self.demanded.push(Demand::Unknowns(place, now));
 
+        if let Constancy::WhereDefined(value) = guess.constancy
+            && entry.value.is_none_or(|first| first == value)
+        {
+            self.demanded.push(Demand::WhereDefined(place, value));
+            now.value = Some(value);
+        }
         if let (Some(high), Some(mut bit)) = (mask, now.value) {
             self.masks.entry(bit).or_default().push(place);
             if let Some(outside) = entry.value.filter(|_| !guess.changes_outside) {
@@ -174,15 +187,24 @@ impl Machine<'_> {
         Some((self.bitwise(place.slot, next), care))
     }
 
+    fn guess_constancy(&mut self, place: Place, now: Held, next: Held) {
+        let entry = if place.zone == Zone::Active { self.on_entry(place) } else { Held::UNDEFINED };
+        if entry.as_known().is_some() {
+            if next == now || next == entry {
+                self.guesses.guess_constant(place, Constancy::Guessed);
+            }
+        } else if let Some(&value) = self.last_written.get(&place.slot)
+            && self.terms[value].scope < place.scope
+        {
+            self.guesses.guess_constant(place, Constancy::WhereDefined(value));
+        }
+    }
+
     fn step_of(&mut self, place: Place, now: Held) -> Option<Carried> {
         let (mut next, mut care) = self.at_next_header(place)?;
         let (guess, entering) = (self.guesses.get(place), self.trace.summary(place.scope).entering);
-        let is_word = place.zone == Zone::Active && self.plan.mask_half(place.slot).is_none();
-        if is_word && guess.constancy == Constancy::Untried {
-            let entry = self.on_entry(place);
-            if entry.as_known().is_some() && (next == now || next == entry) {
-                self.guesses.guess_constant(place);
-            }
+        if guess.constancy == Constancy::Untried && self.plan.mask_half(place.slot).is_none() {
+            self.guess_constancy(place, now, next);
         }
 
         if (0..2).any(|half| now.defined[half] <= Term::TRUE && now.defined[half] != next.defined[half]) {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::program::Slot;
-use crate::term::Scope;
+use crate::term::{Scope, Term};
 
 /// What a loop does to EXEC, from the strongest guess to the weakest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,6 +48,8 @@ pub(super) enum Constancy {
     Untried,
     /// An iteration seemed to leave it alone, as a waterfall loop does the lanes that it has yet to serve.
     Guessed,
+    /// It starts out undefined, at least in places, and has this value from before the loop wherever it is defined.
+    WhereDefined(Term),
     Refuted,
 }
 
@@ -118,8 +120,8 @@ impl Guesses {
         self.places.get(&place).copied().unwrap_or_default()
     }
 
-    pub(super) fn guess_constant(&mut self, place: Place) {
-        self.places.entry(place).or_default().constancy = Constancy::Guessed;
+    pub(super) fn guess_constant(&mut self, place: Place, constancy: Constancy) {
+        self.places.entry(place).or_default().constancy = constancy;
         self.reshaped = true;
     }
 

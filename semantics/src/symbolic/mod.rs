@@ -94,6 +94,7 @@ pub fn run(terms: &mut Terms, program: &Program, plan: &Plan, guesses: &mut Gues
         at_headers: FxHashMap::default(),
         after_loops: FxHashMap::default(),
         masks: FxHashMap::default(),
+        last_written: FxHashMap::default(),
         narrows: guide.narrows(),
         reached: vec![Term::FALSE; program.blocks.len()],
         path: Term::TRUE,
@@ -131,6 +132,8 @@ struct Machine<'a> {
     after_loops: FxHashMap<Place, registers::Cases>,
     /// The lane masks that each unknown stands for at a header.
     masks: FxHashMap<Term, Vec<Place>>,
+    /// The value last written to each register. Only a run that narrows keeps them, as they lead to further guesses.
+    last_written: FxHashMap<Slot, Term>,
     /// For each block, when the wave gets there.
     reached: Vec<Term>,
     /// When the wave is at the current point.

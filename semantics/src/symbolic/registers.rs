@@ -131,6 +131,7 @@ pub(super) type Cases = SmallVec<[(Term, Held); 4]>;
 
 impl Machine<'_> {
     pub(super) fn write(&mut self, slot: Slot, guard: Term, held: Held) {
+        self.last_written.extend(held.value.filter(|_| self.narrows).map(|value| (slot, value)));
         self.cover(slot, self.registers.content(slot), guard, Source::Written(held));
     }
 

@@ -318,7 +318,7 @@ impl Machine<'_> {
         };
         let args = event.args.iter().map(argument).collect();
         let (name, kind, number) = (event.name.clone(), event.kind, self.trace.events);
-        if matches!(kind, EventKind::Volatile | EventKind::Atomic) {
+        if kind.announces() {
             frame.announced = Some((number, self.trace.items.len(), kind));
         }
         self.trace.items.push(Item::Event(Occurrence {
@@ -327,6 +327,7 @@ impl Machine<'_> {
             path: self.path,
             guard,
             args,
+            pieces: Vec::new(),
             source: frame.step.source,
         }));
         self.trace.events += 1;
@@ -345,24 +346,27 @@ impl Machine<'_> {
             policy: access.policy,
             volatile: frame.announced.map(|(number, ..)| number),
         };
+        let piece = Piece { location, guard, source: frame.step.source, scope: self.trace.scope };
         if let Some((_, position, _)) = frame.announced {
             let how = FxBuildHasher.hash_one((location.space.map(|_| ()), width, access.policy, data.is_some()));
             let mut observed = vec![self.terms.constant(64, how), self.terms.zero_extend(lanes, 8), location.address];
             _ = location.space.map(|base| observed.push(base));
             observed.extend(data);
             if let Item::Event(event) = &mut self.trace.items[position] {
+                event.pieces.push(piece);
                 let guards = [self.path, self.path].into_iter().chain(std::iter::repeat(guard));
                 event.args.extend(
                     observed.into_iter().zip(guards).map(|(term, guard)| Argument { held: Held::known(term), guard }),
                 );
             }
         }
-        Piece { location, guard, source: frame.step.source, scope: self.trace.scope }
+        piece
     }
 
     fn load(&mut self, frame: &Frame, access: &Access, node: &Node) -> Term {
         let piece = self.piece(frame, access, node.width, None);
-        if let Some((number, position, EventKind::Atomic)) = frame.announced
+        if let Some((number, position, kind)) = frame.announced
+            && kind.is_atomic()
             && let Item::Event(event) = &self.trace.items[position]
         {
             // Each piece adds operands, so this index is its own. Results of the event itself have small ones.
@@ -377,7 +381,7 @@ impl Machine<'_> {
         let care = self.care(frame.term(access.lanes));
         let value = self.settle(value, care);
         let piece = self.piece(frame, access, self.terms[value].width, Some(value));
-        if piece.guard != Term::FALSE && !matches!(frame.announced, Some((.., EventKind::Atomic))) {
+        if piece.guard != Term::FALSE && !frame.announced.is_some_and(|(.., kind)| kind.is_atomic()) {
             self.trace.items.push(Item::Store(piece, value));
         }
     }

@@ -56,6 +56,8 @@ pub struct Occurrence {
     pub guard: Term,
     /// Its operands. An atomic or volatile access adds its addresses, an atomic one its data too.
     pub args: Vec<Argument>,
+    /// The accesses that it announces.
+    pub pieces: Vec<Piece>,
     /// The instruction.
     pub source: (BlockId, u32),
 }

@@ -25,13 +25,15 @@ pub struct Options {
     pub seed: u64,
     /// Whether random runs look for a difference. Without them, only the proof stands between a fault and `proved`.
     pub random_runs: bool,
+    /// Whether it gives up early: a proof without the solver, or else a few dozen runs. Most verdicts need no more.
+    pub hurries: bool,
     /// A folder that receives each solver query as SMT-LIB text.
     pub query_folder: Option<PathBuf>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { time_limit: Duration::from_secs(10), seed: 0, random_runs: true, query_folder: None }
+        Self { time_limit: Duration::from_secs(10), seed: 0, random_runs: true, hurries: false, query_folder: None }
     }
 }
 
@@ -64,23 +66,26 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     let (before, after) =
         (Side { function: before, program: &programs[0] }, Side { function: after, program: &programs[1] });
     let end = options.deadline(start);
-    let mut search = options.random_runs.then(|| Search::new(before, after, options.seed, end));
+    let new_search = || options.random_runs.then(|| Search::new(before, after, options.seed, end));
+    let mut search = if options.hurries { None } else { new_search() };
     if let Some(counterexample) = search.as_mut().and_then(|search| search.run(Effort::quick(before))) {
         return Ok(Verdict::Refuted(Box::new(counterexample)));
     }
 
     // The rest of the time is for the runs that follow a failed proof.
     let deadline = if options.random_runs { end - (end - start) / 10 } else { end };
-    let Gap { mut reason, hint } =
-        match proof::prove(before, after, deadline, options.query_folder.as_deref(), options.random_runs) {
-            Ok(assumptions) => {
-                return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(before.program) });
-            }
-            Err(gap) => gap,
-        };
-    let Some(mut search) = search else { return Ok(Verdict::Unproved { reason, runs: Runs::default() }) };
+    let Gap { mut reason, hint } = match proof::prove(before, after, deadline, options) {
+        Ok(assumptions) => {
+            return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(before.program) });
+        }
+        Err(gap) => gap,
+    };
+    let Some(mut search) = search.or_else(new_search) else {
+        return Ok(Verdict::Unproved { reason, runs: Runs::default() });
+    };
     search.follow(hint.unwrap_or_default());
-    if let Some(counterexample) = search.run(Effort::thorough(before)) {
+    let effort = if options.hurries { Effort::moderate(before) } else { Effort::thorough(before) };
+    if let Some(counterexample) = search.run(effort) {
         return Ok(Verdict::Refuted(Box::new(counterexample)));
     }
     if let Some(suspicion) = search.suspicion {

@@ -8,7 +8,7 @@ use gcn_tv_semantics::concrete::{
     lanes_of,
 };
 use gcn_tv_semantics::lower::lower;
-use gcn_tv_semantics::program::{EventKind, Slot};
+use gcn_tv_semantics::program::Slot;
 use serde::Serialize;
 
 use crate::side::Side;
@@ -131,7 +131,7 @@ impl Side<'_> {
             lanes: None,
             value: stored.new.hex(32),
         }));
-        if matches!(event.event.kind, EventKind::Volatile | EventKind::Atomic) {
+        if event.event.kind.announces() {
             values.extend(run.announced(index).map(access));
         }
         self.action(event.site, event.lanes, values)

@@ -279,7 +279,9 @@ fn permuted_byte<'a>(bytes: Bits<'a>, selector: Bits<'a>) -> Bits<'a> {
 fn absolute_differences(x: Sources, width: u8, masked: bool) -> Bits {
     let pairs = x.int(Src0, 32).split(width).zip(x.int(Src1, 32).split(width));
     pairs.fold(x.cx.constant(0, 32), |sum, (a, b)| {
-        let distance = (a.max(b, false) - a.min(b, false)).resize(32);
+        // Swapped sources give the same term this way.
+        let [up, down] = [(a, b), (b, a)].map(|(high, low)| low.less(high, false).select(high - low, 0));
+        let distance = (up | down).resize(32);
         sum + if masked { b.is_nonzero().select(distance, 0) } else { distance }
     })
 }

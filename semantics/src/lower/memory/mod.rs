@@ -75,8 +75,10 @@ impl<'a> Location<'a> {
         let (cx, memory) = (self.cx, &self.cx.inst.memory);
         let ordering = memory.iter().find_map(|operand| operand.ordering.as_deref());
         let policy = cx.field(Role::CachePolicy);
-        let kind = if modifies || ordering.is_some() {
+        let kind = if ordering.is_some() || modifies && memory.is_empty() {
             EventKind::Atomic
+        } else if modifies {
+            EventKind::UnorderedAtomic
         } else if policy & VOLATILE != 0 || memory.iter().any(|operand| operand.flags.contains(MemFlags::VOLATILE)) {
             EventKind::Volatile
         } else {

@@ -9,6 +9,7 @@ use gcn_tv_semantics::symbolic::{Guide, Identity, OpenRead, Piece, Trace};
 use gcn_tv_semantics::term::{Name, Scope, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Strategy;
 use super::cut_points::CutPoints;
 use super::forwarding::stored_value;
 use super::gap::Claim;
@@ -36,26 +37,13 @@ pub(super) struct BorrowedLoad {
     pub lender: NamedLoad,
 }
 
-/// What the input takes for an undefined value that the output has no use for.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Fill {
-    bits: u32,
-    used: bool,
-}
-
-impl Fill {
-    /// Other values that a pass may have taken it to be: the identities of and, minimum and maximum.
-    pub fn alternatives(self) -> impl Iterator<Item = Self> {
-        [u32::MAX, u32::MAX >> 1, 1 << 31].into_iter().filter(move |_| self.used).map(|bits| Self { bits, used: true })
-    }
-}
-
 /// What is left to check of the input's run.
 pub(super) struct Followed {
     pub borrowed: Vec<BorrowedLoad>,
     /// Where it computes each result that the output makes a promise about.
     pub computed: FxHashMap<Term, Term>,
-    pub fill: Fill,
+    /// Whether it read a value that is undefined everywhere.
+    pub takes_fill: bool,
 }
 
 pub(super) struct Follower<'a, 'b> {
@@ -82,10 +70,9 @@ impl<'a, 'b> Follower<'a, 'b> {
         output: &'a Trace,
         prover: &'a mut Prover<'b>,
         refusals: &'a Refusals,
-        fill: Fill,
     ) -> Self {
         let computed = output.promises.iter().filter_map(|promise| Some((promise.result?, Term::FALSE))).collect();
-        let followed = Followed { borrowed: Vec::new(), computed, fill };
+        let followed = Followed { borrowed: Vec::new(), computed, takes_fill: false };
         let (clock, offers_taken, loads_taken, fills, twins) = Default::default();
         Self {
             side,
@@ -175,7 +162,7 @@ impl<'a, 'b> Follower<'a, 'b> {
 
 impl Guide for Follower<'_, '_> {
     fn narrows(&self) -> bool {
-        self.lead.narrows
+        self.lead.strategy == Strategy::Narrow
     }
 
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, trace: &Trace) -> Term {
@@ -184,9 +171,9 @@ impl Guide for Follower<'_, '_> {
                 [Resemblance::Alike(read.held), Resemblance::Defined(defined), Resemblance::Merged(defined)].map(Some)
             }
             None => {
-                self.followed.fill.used = true;
+                self.followed.takes_fill = true;
                 let [context, any] = [Resemblance::Context(read.context), Resemblance::Undefined]
-                    .map(|resemblance| (self.followed.fill.bits == 0).then_some(resemblance));
+                    .map(|resemblance| (self.lead.strategy.fill() == 0).then_some(resemblance));
                 [Resemblance::of_register(self.side, read), context, any]
             }
         };
@@ -197,7 +184,7 @@ impl Guide for Follower<'_, '_> {
         let offer =
             resemblances.into_iter().flatten().find_map(|resemblance| self.take_offer(terms, resemblance, read, trace));
         self.fills.extend(key.zip(offer));
-        offer.or(read.held.value).unwrap_or_else(|| terms.constant(32, self.followed.fill.bits.into()))
+        offer.or(read.held.value).unwrap_or_else(|| terms.constant(32, self.lead.strategy.fill().into()))
     }
 
     fn merged(&mut self, _: Term, _: Term, _: Scope) {}
@@ -214,6 +201,12 @@ impl Guide for Follower<'_, '_> {
                 if let Some(equal) = self.find_equal(terms, cleared, care, trace) {
                     return equal;
                 }
+                // A result that is no whole register is not among the output's, but its test for -0 is.
+                let sign = terms.constant(terms[value].width, bits);
+                let is_negative_zero = terms.equal(value, sign);
+                if self.find_equal(terms, is_negative_zero, care, trace).is_some() {
+                    return cleared;
+                }
             }
             None => {}
         }
@@ -226,7 +219,7 @@ impl Guide for Follower<'_, '_> {
     }
 
     fn load(&mut self, terms: &mut Terms, piece: &Piece, trace: &Trace) -> Term {
-        if self.lead.narrows
+        if self.narrows()
             && let Some(value) = stored_value(terms, piece, trace)
         {
             self.prover.assume(Assumption::NoRaces);

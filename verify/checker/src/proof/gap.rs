@@ -94,7 +94,7 @@ impl Obstacle {
 
 fn hint(terms: &Terms, solver: Solver, Claim { guard, sides }: Claim) -> Option<Hint> {
     let cone = terms.cone(&[guard, sides[0], sides[1]], |term| terms.is_lane_wise(term));
-    let oldest = cone[cone.len().saturating_sub(MAX_HINT_TERMS)];
+    let oldest = cone.get(cone.len().saturating_sub(MAX_HINT_TERMS)).copied().unwrap_or(Term::FALSE);
     // A load's address does not say what it gives, and as a variable its value is reported.
     let is_open = |term| term >= oldest && !matches!(terms.name(term), Some(Name::Numbered(..)));
     let query = Query::new(terms, &[guard], sides, Floats::Exact, is_open);

@@ -14,8 +14,7 @@ use crate::side::Side;
 /// What the output's run named.
 #[derive(Default)]
 pub(super) struct Lead {
-    /// See [`Guide::narrows`].
-    pub narrows: bool,
+    pub strategy: Strategy,
     /// Whether a load took its value from a store.
     pub forwards: bool,
     /// Its loads, in order, by [`key`].
@@ -125,7 +124,6 @@ pub(super) struct Leader<'a> {
     side: Side<'a>,
     lead: Lead,
     clock: Clock,
-    strategy: Strategy,
     /// The undefined bits of registers, which are the same each time that they are read.
     garbage: FxHashMap<(Identity, bool), Term>,
 }
@@ -134,9 +132,8 @@ impl<'a> Leader<'a> {
     pub fn new(side: Side<'a>, strategy: Strategy) -> Self {
         Self {
             side,
-            lead: Lead { narrows: strategy == Strategy::Narrow, ..Lead::default() },
+            lead: Lead { strategy, ..Lead::default() },
             clock: Clock::default(),
-            strategy,
             garbage: FxHashMap::default(),
         }
     }
@@ -152,7 +149,7 @@ impl<'a> Leader<'a> {
 
 impl Guide for Leader<'_> {
     fn narrows(&self) -> bool {
-        self.lead.narrows
+        self.lead.strategy == Strategy::Narrow
     }
 
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, _: &Trace) -> Term {
@@ -191,7 +188,7 @@ impl Guide for Leader<'_> {
     }
 
     fn load(&mut self, terms: &mut Terms, piece: &Piece, trace: &Trace) -> Term {
-        if self.lead.narrows
+        if self.narrows()
             && let Some(value) = stored_value(terms, piece, trace)
         {
             self.lead.forwards = true;
@@ -205,7 +202,7 @@ impl Guide for Leader<'_> {
     }
 
     fn settle(&mut self, _: &mut Terms, result: Term, _: Term, trace: &Trace) -> Term {
-        if self.strategy != Strategy::Terms {
+        if self.lead.strategy != Strategy::Terms {
             self.lead.results.push((result, trace.scope));
         }
         result

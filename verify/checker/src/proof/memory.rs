@@ -228,8 +228,11 @@ impl Memory<'_, '_> {
     fn is_independent(&mut self, access: &Piece, writer: &Item, across: Option<Scope>) -> bool {
         match writer {
             Item::Store(store, _) => self.overlap.are_apart(self.terms, self.prover, access, store, across),
-            Item::Event(event) if matches!(event.kind, EventKind::Synchronizing | EventKind::Atomic) => {
+            Item::Event(event) if event.kind.synchronizes() => {
                 across.is_none() && self.never_both(access.guard, event.path)
+            }
+            Item::Event(event) if event.kind.is_atomic() => {
+                event.pieces.iter().all(|piece| self.overlap.are_apart(self.terms, self.prover, access, piece, across))
             }
             _ => true,
         }

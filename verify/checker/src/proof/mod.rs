@@ -31,17 +31,16 @@ mod prover;
 mod uniform;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::time::Instant;
 
 pub(crate) use gap::{Gap, Hint};
 use gcn_tv_semantics::symbolic::{self, Guesses, Plan};
 use gcn_tv_semantics::term::Terms;
 
-use crate::Assumption;
 use crate::side::Side;
 use crate::solver::Solver;
-use follower::{Fill, Follower, Refusals};
+use crate::{Assumption, Options};
+use follower::{Follower, Refusals};
 use gap::Obstacle;
 use leader::Leader;
 use prover::Prover;
@@ -57,43 +56,54 @@ struct Pair<T> {
 }
 
 /// How hard the input's run looks for equal results.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Strategy {
     /// Results are equal if their terms are. Most passes need no more.
+    #[default]
     Terms,
     /// Results that agree on samples are put to the solver.
     CutPoints,
     /// As with cut points; also, reads keep only the choices that they can meet, and loads see the lane's own stores.
     Narrow,
+    /// As with cut points; also, undefined values are these bits.
+    Fill(u32),
 }
 
-/// Proves that `after` refines `before`, and returns what the proof assumes. A hint takes time, so it is optional.
+impl Strategy {
+    /// The fills are the identities of and, minimum and maximum, which a pass may have taken an undefined value to be.
+    const WITH_SOLVER: [Self; 5] =
+        [Self::CutPoints, Self::Narrow, Self::Fill(u32::MAX), Self::Fill(u32::MAX >> 1), Self::Fill(1 << 31)];
+
+    /// What the input takes for an undefined value that the output has no use for.
+    fn fill(self) -> u32 {
+        if let Self::Fill(bits) = self { bits } else { 0 }
+    }
+}
+
+/// Proves that `after` refines `before`, and returns what the proof assumes. Both have one wave size.
 pub(crate) fn prove(
     before: Side,
     after: Side,
     deadline: Instant,
-    query_folder: Option<&Path>,
-    wants_hint: bool,
+    options: &Options,
 ) -> Result<BTreeSet<Assumption>, Gap> {
     let sides = Pair { before, after };
     let plan = |side: Side| Plan::new(side.program).map_err(|error| Gap::new(error.to_string()));
     let plans = Pair { before: plan(before)?, after: plan(after)? };
-    if before.program.wave_size != after.program.wave_size {
-        return Err(Gap::new("the wave sizes differ"));
-    }
     if plans.before.loop_count() != plans.after.loop_count() {
         return Err(Gap::new("the functions have different numbers of loops"));
     }
     let mut terms = Terms::new(before.program.wave_size, Some(deadline));
-    let mut prover = Prover::new(Solver { deadline, folder: query_folder });
-    let mut attempt = |strategy, fill: &mut Fill| attempt(&mut terms, &mut prover, sides, &plans, (strategy, fill));
-    let mut fill = Fill::default();
-    let mut outcome = attempt(Strategy::Terms, &mut fill);
+    let mut prover = Prover::new(Solver { deadline, folder: options.query_folder.as_deref() });
+    let mut takes_fill = false;
+    let mut outcome = attempt(&mut terms, &mut prover, sides, &plans, Strategy::Terms, &mut takes_fill);
     let plain_obstacle = outcome.err();
-    outcome = outcome.or_else(|_| attempt(Strategy::CutPoints, &mut fill));
-    outcome = outcome.or_else(|obstacle| attempt(Strategy::Narrow, &mut fill).map_err(|_| obstacle));
-    for mut other in fill.alternatives() {
-        outcome = outcome.or_else(|obstacle| attempt(Strategy::CutPoints, &mut other).map_err(|_| obstacle));
+    for strategy in Strategy::WITH_SOLVER.into_iter().filter(|_| !options.hurries) {
+        if outcome.is_err() && (takes_fill || strategy.fill() == 0) {
+            let next = attempt(&mut terms, &mut prover, sides, &plans, strategy, &mut takes_fill);
+            // The obstacle of the first try with the solver explains the most.
+            outcome = if strategy == Strategy::CutPoints { next } else { next.or(outcome) };
+        }
     }
     if let Some(error) = prover.take_write_error() {
         return Err(Gap::new(format!("a query could not be written: {error}")));
@@ -106,6 +116,8 @@ pub(crate) fn prove(
             Err(Gap::new(format!("the time limit was reached{step}")))
         }
         Err(obstacle) if !terms.exhausted() => {
+            // A hint takes time, and serves only the runs that follow.
+            let wants_hint = options.random_runs && !options.hurries;
             Err(obstacle.explain(&terms, wants_hint.then_some(prover.solver), sides))
         }
         _ => Err(Gap::new("the conditions grew too large")),
@@ -113,12 +125,15 @@ pub(crate) fn prove(
 }
 
 /// Guesses, checks and guesses again, until a round needs no correction.
+///
+/// Sets `takes_fill` if the input reads a value that is undefined everywhere.
 fn attempt(
     terms: &mut Terms,
     prover: &mut Prover,
     sides: Pair<Side>,
     plans: &Pair<Plan>,
-    (strategy, fill): (Strategy, &mut Fill),
+    strategy: Strategy,
+    takes_fill: &mut bool,
 ) -> Result<(), Obstacle> {
     let mut guesses = Pair::<Guesses>::default();
     let mut refusals = Refusals::default();
@@ -131,10 +146,10 @@ fn attempt(
         if lead.forwards {
             prover.assume(Assumption::NoRaces);
         }
-        let mut follower = Follower::new(sides.before, &lead, &after.trace, prover, &refusals, *fill);
+        let mut follower = Follower::new(sides.before, &lead, &after.trace, prover, &refusals);
         let before = symbolic::run(terms, sides.before.program, &plans.before, &mut guesses.before, &mut follower);
         let followed = follower.finish();
-        *fill = followed.fill;
+        *takes_fill |= followed.takes_fill;
         if terms.exhausted() || prover.solver.is_late() {
             break;
         }

@@ -298,7 +298,7 @@ impl Side<'_> {
 }
 
 fn announces(event: &Observed) -> bool {
-    matches!(event.event.kind, EventKind::Volatile | EventKind::Atomic)
+    event.event.kind.announces()
 }
 
 fn is_end(event: &Observed) -> bool {
@@ -306,7 +306,7 @@ fn is_end(event: &Observed) -> bool {
 }
 
 fn shows_memory(event: &Observed) -> bool {
-    !matches!(event.event.kind, EventKind::Ordered | EventKind::Volatile)
+    event.event.kind.synchronizes() || is_end(event)
 }
 
 fn by_location(stores: &[Stored]) -> FxHashMap<Location, &Stored> {

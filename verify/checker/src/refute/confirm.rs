@@ -4,7 +4,7 @@
 
 use gcn_tv_mir::{Generation, MemOperand};
 use gcn_tv_semantics::concrete::{Accessed, Bits, Input, Location, Machine, Memory, Run, Settings, Site};
-use gcn_tv_semantics::program::{Assumption, EventKind, Node, Op, Origin, Slot, Step};
+use gcn_tv_semantics::program::{Assumption, Node, Op, Origin, Slot, Step};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::alias::{Facts, is_unclobbered};
@@ -20,7 +20,7 @@ struct Touch<'a> {
 
 /// `None` if no lanes race and the facts in the memory operands hold. Else lanes without which they might.
 pub(super) fn lanes_at_fault<'f>(side: Side<'f>, facts: &Facts<'f>, input: &Input, run: &Run) -> Option<u64> {
-    let atomics = run.events.iter().filter(|event| event.event.kind == EventKind::Atomic);
+    let atomics = run.events.iter().filter(|event| event.event.kind.is_atomic());
     let atomics: FxHashSet<Site> = atomics.map(|event| event.site).collect();
     let mut touches: Vec<Touch> = (run.accesses.iter())
         .flat_map(|access| access.each_byte().map(move |(at, value)| Touch { at, value, access }))

@@ -49,7 +49,7 @@ impl Effort {
         Self { runs: 4, steps: 2 * steps + 200, steps_per_run: 2 * steps + 200 }
     }
 
-    /// For the many mutants of a trial.
+    /// For the many mutants of a trial, and the many functions of a campaign.
     pub fn moderate(side: Side) -> Self {
         let quick = Self::quick(side);
         Self { runs: 60, steps: 8 * quick.steps + (1 << 14), steps_per_run: quick.steps + (1 << 13) }
