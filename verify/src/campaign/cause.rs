@@ -4,42 +4,48 @@
 //! that were in use, and those that came. Reduction leaves only what the fault needs, and picks the plainest operation
 //! that shows it, so findings of one cause mostly end in one key. Two keys may still have one cause.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
 
 use anyhow::Result;
 use gcn_tv_checker::{Finding, Options, Verdict};
-use gcn_tv_mir::{Accepts, Effects, Encoding, Function, Inst, Operand, PhysReg, Reg, RegFlags, Role};
+use gcn_tv_mir::{Accepts, Effects, Encoding, Function, Inst, Operand, PhysReg, Reg, Role};
+use rustc_hash::{FxHashMap, FxHasher};
 
 use super::Trial;
 use crate::findings::{self, Details};
 use crate::record::PassRun;
 
-/// An instruction's text without what a pass changes in passing, after its block's number.
-fn identity(function: &Function, block: u32, inst: &Inst) -> String {
-    let mut bare = Inst::new(inst.opcode, inst.operands.clone());
-    bare.regs_mut().for_each(|operand| operand.flags -= RegFlags::KILLED | RegFlags::DEAD);
-    let operands = bare.operands.iter().map(|operand| match operand {
-        Operand::Reg(reg) if reg.is_def() => {
-            function.show_operand(&gcn_tv_mir::RegOperand::read(reg.reg).into()).to_string()
+/// What stays of an instruction when a pass changes only its flags, with its block's number.
+fn identity(function: &Function, block: u32, inst: &Inst) -> u64 {
+    let mut hasher = FxHasher::default();
+    (block, inst.opcode).hash(&mut hasher);
+    for operand in &inst.operands {
+        match operand {
+            Operand::Reg(reg) => {
+                let name = reg.reg.as_virtual().map(|vreg| &function[vreg].label);
+                (name, reg.reg.as_physical(), reg.sub, reg.is_undef()).hash(&mut hasher);
+            }
+            Operand::Block(block) => function[*block].number.hash(&mut hasher),
+            other => other.hash(&mut hasher),
         }
-        _ => function.show_operand(operand).to_string(),
-    });
-    format!("{block} {} {}", inst.opcode, operands.collect::<Vec<_>>().join(" "))
+    }
+    hasher.finish()
 }
 
 /// The instructions that only `before` has, and those that only `after` has.
-fn difference<'a>(before: &'a Function, after: &'a Function) -> [Vec<&'a Inst>; 2] {
-    let listed = |function: &'a Function| -> Vec<(String, &'a Inst)> {
+pub(crate) fn difference<'a>(before: &'a Function, after: &'a Function) -> [Vec<&'a Inst>; 2] {
+    let listed = |function: &'a Function| -> Vec<(u64, &'a Inst)> {
         let blocks = function.layout.iter().map(|&block| &function[block]);
         blocks.flat_map(|block| block.insts.iter().map(|inst| (identity(function, block.number, inst), inst))).collect()
     };
     let sides = [listed(before), listed(after)];
-    let mut surplus: HashMap<&str, isize> = HashMap::new();
+    let mut surplus: FxHashMap<u64, isize> = FxHashMap::default();
     for (side, step) in sides.iter().zip([1, -1]) {
-        side.iter().for_each(|(text, _)| *surplus.entry(text).or_default() += step);
+        side.iter().for_each(|&(identity, _)| *surplus.entry(identity).or_default() += step);
     }
     [(0, 1), (1, -1)]
-        .map(|(side, sign)| sides[side].iter().filter(|it| surplus[&*it.0] * sign > 0).map(|it| it.1).collect())
+        .map(|(side, sign)| sides[side].iter().filter(|it| surplus[&it.0] * sign > 0).map(|it| it.1).collect())
 }
 
 /// The fields of `inst` that have an effect, beyond those that nearly every instruction of its kind uses.
@@ -78,8 +84,7 @@ fn kind(inst: &Inst, is_new: bool) -> String {
 }
 
 /// Each kind of rewrite that `run` shows: an opcode that went or came, with the kinds of its operands.
-pub(super) fn rewrites(run: &PassRun) -> Vec<String> {
-    let Ok(after) = &run.after else { return Vec::new() };
+pub(super) fn rewrites(run: &PassRun) -> impl Iterator<Item = (usize, &'static str, String)> {
     let describe = |side: usize, inst: &Inst| {
         let operands = inst.operands.iter().take(inst.opcode.operands.len()).map(|operand| match operand {
             Operand::Reg(reg) if reg.sub.is_some() => 'p',
@@ -88,10 +93,10 @@ pub(super) fn rewrites(run: &PassRun) -> Vec<String> {
             Operand::Imm(_) => 'i',
             _ => '_',
         });
-        format!("{side} {} {}", inst.opcode, operands.collect::<String>())
+        (side, inst.opcode.name, operands.collect())
     };
-    let sides = difference(&run.before, after).into_iter().enumerate();
-    sides.flat_map(|(side, insts)| insts.into_iter().map(move |inst| describe(side, inst))).collect()
+    let sides = run.after.iter().flat_map(|after| difference(&run.before, after)).enumerate();
+    sides.flat_map(move |(side, insts)| insts.into_iter().map(move |inst| describe(side, inst)))
 }
 
 /// `text` without the names and numbers of one function.

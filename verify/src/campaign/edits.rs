@@ -409,19 +409,6 @@ fn add_inputs(function: &mut Function, defined: &HashSet<VReg>) -> Option<()> {
         .filter_map(|it| it.reg.as_virtual())
         .filter(|&vreg| !defined.contains(&vreg) && seen.insert(vreg))
         .collect();
-    // A mask that restores exec cannot be just any value.
-    let restores = |inst: &&Inst| {
-        let writes_exec =
-            inst.regs().any(|it| it.is_def() && !it.is_implicit() && it.reg == function.target.exec().into());
-        writes_exec || matches!(inst.opcode.name, "SI_ELSE" | "SI_END_CF" | "SI_LOOP")
-    };
-    let break_masks = function
-        .insts()
-        .filter(|inst| inst.opcode.name == "SI_IF_BREAK")
-        .filter_map(|inst| virtual_sources(inst).nth(1));
-    if function.insts().filter(restores).flat_map(virtual_sources).chain(break_masks).any(|vreg| seen.contains(&vreg)) {
-        return None;
-    }
     let mut taken: Vec<_> =
         function.insts().flat_map(Inst::regs).filter_map(|operand| operand.reg.as_physical()).collect();
     taken.sort_unstable();

@@ -2,6 +2,7 @@
 
 mod cause;
 mod edits;
+mod masks;
 mod reduce;
 mod round;
 mod state;
@@ -9,6 +10,7 @@ mod subject;
 pub mod targets;
 mod tidy;
 
+pub(crate) use cause::difference;
 pub use cause::{cause_of, finding};
 pub use reduce::reduce;
 pub(crate) use round::{Campaign, Outcome};

@@ -10,6 +10,7 @@ use gcn_tv_checker::{Options, Verdict, legality};
 use gcn_tv_mir::Function;
 
 use super::edits::{self, Edit, Editor};
+use super::masks::wild_masks;
 use super::tidy::canonical;
 use super::{Subject, Trial};
 
@@ -38,9 +39,13 @@ pub fn reduce(subject: &Subject, function: Function, options: &Options, deadline
 
 pub(super) fn shrink(subject: &Subject, trial: Trial, options: &Options, deadline: Instant) -> Result<Trial> {
     let mut reducer = Reducer { subject, options: options.clone(), deadline, symptom: trial.symptom(), best: trial };
-    // A candidate that takes much longer to refute than the original is no better a finding.
-    let needed = reducer.best.run.check(options).elapsed;
-    reducer.options.time_limit = options.time_limit.min(needed * 3 + std::time::Duration::from_millis(150));
+    // A candidate that takes much more to refute than the original is no better a finding.
+    reducer.options.hurries = true;
+    if !reducer.best.run.check(&reducer.options).verdict.is_wrong() {
+        reducer.options.hurries = false;
+        let needed = reducer.best.run.check(options).elapsed;
+        reducer.options.time_limit = options.time_limit.min(needed * 3 + std::time::Duration::from_millis(150));
+    }
     reducer.try_all(edits::slices)?;
     let mut first = true;
     while reducer.sweep(std::mem::take(&mut first))? {}
@@ -123,8 +128,9 @@ impl Reducer<'_> {
         edits.into_iter().try_for_each(|edit| editor.apply(edit))?;
         // Unused code may be what a crash or a wrong flag is about.
         let function = editor.finish(matches!(self.best.verdict, Verdict::Refuted(_)))?;
-        let fit =
-            edits::size(&function) < edits::size(self.function()) && legality::new_faults(base, &function).is_empty();
+        let fit = edits::size(&function) < edits::size(self.function())
+            && wild_masks(&function) <= wild_masks(base)
+            && legality::new_faults(base, &function).is_empty();
         fit.then(|| canonical(function))?
     }
 

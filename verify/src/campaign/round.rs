@@ -1,19 +1,19 @@
 //! One round of a campaign: batches of functions are made, run and checked, and then new failures are reduced.
 //!
 //! The batches of a round see the state as it was before it, and their results are taken in order, so the seed decides
-//! what is tried, whatever the number of threads. A function that shows a new kind of rewrite is always checked and is
-//! mutated in later rounds. Of those that only repeat known rewrites, a share is checked.
+//! what is tried, whatever the number of threads. A function that shows a new kind of rewrite is mutated in later rounds.
+//! Every function gets a hurried check. A full one costs as much as a hundred of those, so a batch has only one to give.
 
-use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use gcn_tv_checker::{Options, Verdict};
+use gcn_tv_checker::{Options, Verdict, legality};
 use gcn_tv_generator::{Dice, Profile, generate, mutate, splice};
 use gcn_tv_mir::{Dialect, Function, ReadOptions, Target};
 use rustc_hash::FxBuildHasher;
 
+use super::masks::wild_masks;
 use super::state::{Sample, State};
 use super::tidy::canonical;
 use super::{Subject, Trial, cause, reduce};
@@ -25,6 +25,8 @@ const FUNCTIONS_IN_BATCH: usize = 64;
 const PROMISING: usize = 256;
 /// Mutation stops growing a function of ours at this many instructions.
 const LARGEST: usize = 120;
+/// How many failures a round reduces only because their operation is new.
+const SPARE_REDUCTIONS: usize = 4;
 const REDUCTION_TIME: Duration = Duration::from_secs(20);
 
 pub(crate) struct Campaign<'a> {
@@ -46,11 +48,10 @@ pub(crate) enum Outcome {
     Reduced(Trial),
 }
 
-/// One function of a batch. Without a trial, it was refused or passed over.
+/// One function of a batch. Without a trial, it was refused.
 struct Tried {
     subject: usize,
     target: Target,
-    verdict: &'static str,
     rewrites: Vec<u32>,
     trial: Option<Trial>,
 }
@@ -82,15 +83,17 @@ impl Campaign<'_> {
                 batches.push(told.and(batch));
             },
         );
-        let mut failures = Vec::new();
+        let (mut failures, mut spare) = (Vec::new(), SPARE_REDUCTIONS);
         for tried in batches.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {
             let name = self.subjects[tried.subject].name();
-            state.summary.add(name, &tried.target.to_string(), tried.verdict);
+            let verdict = tried.trial.as_ref().map_or("refused", |trial| trial.verdict.name());
+            state.summary.add(name, &tried.target.to_string(), verdict);
             let Some(trial) = tried.trial else { continue };
             let known = state.rewrites.len();
             state.rewrites.extend(tried.rewrites);
             if trial.verdict.is_wrong() {
-                failures.extend(urgency(state, name, &trial).map(|urgency| (urgency, tried.subject, trial)));
+                failures
+                    .extend(urgency(state, name, &trial, &mut spare).map(|urgency| (urgency, tried.subject, trial)));
             } else if state.rewrites.len() > known && trial.run.before.insts().count() < LARGEST {
                 let (promising, target) = (state.promising.entry(name.into()).or_default(), tried.target);
                 promising.push(Sample {
@@ -140,23 +143,27 @@ impl Campaign<'_> {
         let profile = Profile::for_pass(subject.name());
         let functions =
             (0..FUNCTIONS_IN_BATCH).filter_map(|_| self.function(dice, profile, target, &promising)).collect();
-        let mut seen = BTreeSet::new();
+        let mut hurried = self.options.clone();
+        hurried.hurries = true;
         let mut batch = Vec::new();
         for run in subject.run(functions)?.into_iter().take_while(|_| Instant::now() < self.deadline) {
-            let mut tried = Tried { subject: index, target, verdict: "refused", rewrites: Vec::new(), trial: None };
+            let mut tried = Tried { subject: index, target, rewrites: Vec::new(), trial: None };
             if let Ok(run) = run
                 && (run.after.is_ok() || !subject.rejects(&run.before)?)
             {
                 tried.target = run.before.target;
-                tried.rewrites =
-                    cause::rewrites(&run).iter().map(|rewrite| hash((subject.name(), rewrite)) as u32).collect();
-                let new = tried.rewrites.iter().filter(|&&it| !state.rewrites.contains(&it) && seen.insert(it)).count();
-                if new > 0 || tried.rewrites.is_empty() || dice.percent(50) {
-                    tried.trial = Some(Trial::new(run, &self.options));
-                }
-                tried.verdict = tried.trial.as_ref().map_or("repeated", |trial| trial.verdict.name());
+                tried.rewrites = cause::rewrites(&run).map(|rewrite| hash((subject.name(), rewrite)) as u32).collect();
+                tried.trial = Some(Trial::new(run, &hurried));
             }
             batch.push(tried);
+        }
+        let open = batch.iter_mut().filter_map(|tried| {
+            let trial = tried.trial.as_mut().filter(|trial| matches!(trial.verdict, Verdict::Unproved { .. }))?;
+            let is_new = tried.rewrites.iter().any(|rewrite| !state.rewrites.contains(rewrite));
+            Some((!is_new, trial.run.before.insts().count(), trial))
+        });
+        if let Some((.., trial)) = open.min_by_key(|&(is_known, size, _)| (is_known, size)) {
+            trial.verdict = trial.run.check(&self.options).verdict;
         }
         Ok(batch)
     }
@@ -178,25 +185,28 @@ impl Campaign<'_> {
                 None => mutate(&mut function, dice, profile),
             }
         }
-        gcn_tv_checker::legality::new_faults(&parent, &function).is_empty().then(|| canonical(function))?
+        let fit = wild_masks(&function) <= wild_masks(&parent) && legality::new_faults(&parent, &function).is_empty();
+        fit.then(|| canonical(function))?
     }
 }
 
-/// A few causes make most failures, and reducing costs far more than finding. So a symptom is reduced when it first shows
-/// at an operation while that is rare for its encoding, and otherwise ever more seldom.
+/// A few causes make most failures, and reducing costs far more than finding. So a symptom is reduced ever more seldom at
+/// an encoding, and a wrong value also once at each operation, for as long as the round has `spare` reductions.
 ///
 /// Returns how often it has shown at its encoding, if it is due.
-fn urgency(state: &mut State, pass: &str, trial: &Trial) -> Option<u64> {
-    let culprit = trial.culprit();
-    let mut count = |place: String| {
-        let count = state.symptoms.entry(format!("{pass} {} at {place}", trial.symptom())).or_default();
-        *count += 1;
-        *count
-    };
-    let at_operation = count(culprit.map_or("", |opcode| opcode.operation).into());
-    let at_encoding = count(culprit.map_or("any".into(), |opcode| format!("{:?}", opcode.encoding)));
-    let is_square = at_encoding.isqrt().pow(2) == at_encoding;
-    let refuted = matches!(trial.verdict, Verdict::Refuted(_));
-    let due = if refuted { is_square || at_operation == 1 && at_encoding < 24 } else { at_encoding.is_power_of_two() };
-    due.then_some(at_encoding)
+fn urgency(state: &mut State, pass: &str, trial: &Trial, spare: &mut usize) -> Option<u64> {
+    let key = |place: &str| format!("{pass} {} at {place}", trial.symptom());
+    let encoding = trial.culprit().map_or("any".into(), |opcode| format!("{:?}", opcode.encoding));
+    let count = state.symptoms.entry(key(&encoding)).or_default();
+    *count += 1;
+    let count = *count;
+    if !matches!(trial.verdict, Verdict::Refuted(_)) {
+        return count.is_power_of_two().then_some(count);
+    }
+    let operation = key(trial.culprit().map_or("", |opcode| opcode.operation));
+    if count.isqrt().pow(2) != count {
+        *spare = spare.checked_sub(1).filter(|_| !state.symptoms.contains_key(&operation))?;
+    }
+    *state.symptoms.entry(operation).or_default() += 1;
+    Some(count)
 }

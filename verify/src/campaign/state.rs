@@ -23,7 +23,7 @@ pub(crate) struct State {
     pub round: u64,
     /// Hashes of the kinds of rewrite that have been checked.
     pub rewrites: BTreeSet<u32>,
-    /// How often each symptom has shown, at each opcode and at each encoding.
+    /// How often each symptom has shown at each encoding, and been reduced at each operation.
     pub symptoms: BTreeMap<String, u64>,
     /// For each pass, the text of the latest functions that showed a new rewrite.
     pub promising: BTreeMap<String, Vec<Sample>>,

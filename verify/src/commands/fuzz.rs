@@ -62,7 +62,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     from: Vec<PathBuf>,
     /// The time limit for each check
-    #[arg(long, value_name = "SECONDS", default_value = "0.3", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "0.1", value_parser = seconds)]
     timeout: Duration,
     /// The number of threads [default: one for each core]
     #[arg(long, short, value_name = "N")]

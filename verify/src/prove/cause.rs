@@ -3,6 +3,7 @@
 use gcn_tv_checker::Verdict;
 use gcn_tv_mir::{Function, Inst, Role};
 
+use crate::campaign::difference;
 use crate::record::PassRun;
 
 /// A line that members with one cause share. `rules` are those of our pass that fired, if it was ours that ran.
@@ -27,16 +28,9 @@ pub(super) fn cause(run: &PassRun, verdict: &Verdict, rules: &[&str]) -> String 
 
 /// The encoding and source type of the last instruction that the pass made, or else of the last that it removed.
 fn rewritten(before: &Function, after: &Function) -> String {
-    let only_in = |these: &Function, those: &Function| {
-        let lacks =
-            |inst: &&Inst| !those.insts().any(|other| those.show(other).to_string() == these.show(inst).to_string());
-        let changed = these
-            .insts()
-            .filter(lacks)
-            .filter(|inst| !inst.opcode.operands.is_empty() && inst.opcode.name != "S_ENDPGM");
-        changed.last().map(|inst| inst.opcode)
-    };
-    only_in(after, before).or_else(|| only_in(before, after)).map_or("the order of instructions".into(), |opcode| {
+    let [went, came] = difference(before, after);
+    let tells = |inst: &&Inst| !inst.opcode.operands.is_empty() && inst.opcode.name != "S_ENDPGM";
+    went.into_iter().chain(came).rfind(tells).map_or("the order of instructions".into(), |&Inst { opcode, .. }| {
         let ty = opcode.spec(Role::Src0).map_or(String::new(), |source| format!(" on {:?}", source.ty));
         format!("the encoding {:?}{ty}", opcode.encoding)
     })
