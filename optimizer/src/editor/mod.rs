@@ -6,6 +6,7 @@
 
 mod chains;
 mod order;
+mod prologue;
 
 use std::ops::Index;
 
@@ -60,22 +61,27 @@ pub(crate) struct Editor<'f> {
     ends: Vec<(Option<InstId>, Option<InstId>)>,
     chains: Vec<Chains>,
     fired: Vec<(Rule, u64)>,
+    /// What [`Editor::changes_before_phis`] gave at the start.
+    changes_before_phis: Vec<InstId>,
 }
 
 impl<'f> Editor<'f> {
     pub fn new(function: &'f mut Function) -> Self {
         let nodes = Vec::with_capacity(function.blocks.iter().map(|block| block.insts.len()).sum());
-        let mut editor = Self { function, nodes, ends: Vec::new(), chains: Vec::new(), fired: Vec::new() };
+        let (ends, chains, fired, changes_before_phis) = Default::default();
+        let mut editor = Self { function, nodes, ends, chains, fired, changes_before_phis };
         for block in editor.function.layout.clone() {
             for inst in std::mem::take(&mut editor.function[block].insts) {
                 editor.insert(Place::End(block), inst);
             }
         }
+        editor.changes_before_phis = editor.changes_before_phis();
         editor
     }
 
     /// Puts the instructions back into their blocks, and says how often each rule fired.
     pub fn finish(mut self) -> Vec<(Rule, u64)> {
+        self.keep_prologues();
         for block in self.function.layout.clone() {
             let ids: Vec<_> = self.insts(block).collect();
             let insts = ids.iter().map(|id| {

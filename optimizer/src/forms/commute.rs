@@ -85,7 +85,9 @@ pub(crate) fn commuted(function: &Function, inst: &Inst) -> Option<Inst> {
         let mirror = MIRRORED.iter().find_map(|&(a, b)| (stem == a).then_some(b).or((stem == b).then_some(a)))?;
         recast(function, inst, &opcode.name.replacen(&format!("_{stem}_"), &format!("_{mirror}_"), 1), &[])?
     };
-    let result_half = if packed { 0 } else { inst.imm(Role::Src0Modifiers).unwrap_or(0) & OP_SEL_HI };
+    // Unless it is packed, this bit of `src0` picks the half of the result, so it stays where it is.
+    let [first, second] = [Role::Src0Modifiers, Role::Src1Modifiers].map(|role| inst.imm(role).unwrap_or(0));
+    let result_half = if packed { 0 } else { (first ^ second) & OP_SEL_HI };
     for (first, second) in
         [(Role::Src0, Role::Src1), (Role::Src0Modifiers, Role::Src1Modifiers), (Role::Src0Sel, Role::Src1Sel)]
     {
