@@ -334,7 +334,7 @@ pub enum EventKind {
     /// It announces that the step's loads and stores are atomic, and synchronizes. The rest of the step, but for its
     /// writes to registers, runs for one lane after the other.
     Atomic,
-    /// An atomic whose memory operand states no ordering, as a buffer intrinsic's. Plain accesses to other bytes may pass it.
+    /// An atomic or an image store whose memory operand states no ordering. Plain accesses to other bytes may pass it.
     UnorderedAtomic,
     /// The function ends, and shows its operands and all memory but its frame.
     End,

@@ -130,7 +130,7 @@ impl Machine<'_> {
         let entry =
             if zone == Zone::Left { Held { value: None, defined: [Term::TRUE; 2] } } else { self.on_entry(place) };
 
-        if guess.constancy == Constancy::Guessed && entry.as_known().is_some() {
+        if guess.constancy == Constancy::Guessed && entry.value.is_some() {
             self.demanded.push(Demand::Constant(place, entry));
             return entry;
         }
@@ -189,11 +189,10 @@ impl Machine<'_> {
 
     fn guess_constancy(&mut self, place: Place, now: Held, next: Held) {
         let entry = if place.zone == Zone::Active { self.on_entry(place) } else { Held::UNDEFINED };
-        if entry.as_known().is_some() {
-            if next == now || next == entry {
-                self.guesses.guess_constant(place, Constancy::Guessed);
-            }
-        } else if let Some(&value) = self.last_written.get(&place.slot)
+        let is_known = entry.as_known().is_some();
+        if (is_known || self.narrows && entry.value.is_some()) && (next == now || next == entry) {
+            self.guesses.guess_constant(place, Constancy::Guessed);
+        } else if let Some(&value) = self.last_written.get(&place.slot).filter(|_| !is_known)
             && self.terms[value].scope < place.scope
         {
             self.guesses.guess_constant(place, Constancy::WhereDefined(value));

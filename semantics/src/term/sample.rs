@@ -8,6 +8,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Kind, Term, Terms};
+use crate::concrete::mix;
 use crate::operator::ones;
 
 const POINTS: usize = 16;
@@ -39,8 +40,8 @@ impl Sampler {
 fn evaluate(terms: &Terms, term: Term, args: &[&Sample], point: usize) -> u64 {
     let node = &terms[term];
     let arg = |index: usize| args.get(index).map_or(0, |sample| sample[point]);
-    let lane = scramble(point as u64) % u64::from(terms.wave_size);
-    let made_up = |identity: u64| draw(scramble(identity) ^ point as u64, point) & ones(node.width);
+    let lane = mix(point as u64, 0) % u64::from(terms.wave_size);
+    let made_up = |identity: u64| draw(mix(identity, point as u64), point) & ones(node.width);
     match node.kind {
         Kind::Constant(bits) => bits,
         Kind::Lane => lane,
@@ -49,25 +50,18 @@ fn evaluate(terms: &Terms, term: Term, args: &[&Sample], point: usize) -> u64 {
         Kind::MaskBit => arg(0) >> (lane % 32) & 1,
         Kind::Any => arg(0) | made_up(term.0.into()),
         Kind::Unknown(id) if terms[id].lane_wise => {
-            made_up(args.iter().fold(FxBuildHasher.hash_one(id), |hash, arg| scramble(hash) ^ arg[point]))
+            made_up(args.iter().fold(FxBuildHasher.hash_one(id), |hash, arg| mix(hash, arg[point])))
         }
         Kind::AtLane => made_up(FxBuildHasher.hash_one((args[0], arg(1)))),
         Kind::Unknown(_) | Kind::Ballot { .. } => made_up(FxBuildHasher.hash_one((node.kind, args))),
     }
 }
 
-/// Random bits, of a shape that depends on the point, so that comparisons come out both ways and floats are ordinary.
-fn draw(seed: u64, point: usize) -> u64 {
-    let bits = scramble(seed);
+/// Random `bits`, in a shape that depends on the point, so that comparisons come out both ways and floats are ordinary.
+fn draw(bits: u64, point: usize) -> u64 {
     match point % 4 {
         0 => bits & 0b11,
         1 => bits & 0x87ff_ffff_87ff_ffff | 0x3800_0000_3800_0000,
         _ => bits,
     }
-}
-
-fn scramble(seed: u64) -> u64 {
-    let product = u128::from(seed ^ 0x9e37_79b9_7f4a_7c15) * 0xd1b5_4a32_d192_ed03;
-    let folded = (product >> 64) as u64 ^ product as u64;
-    (folded ^ folded >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_left(23)
 }

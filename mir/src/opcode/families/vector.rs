@@ -8,7 +8,7 @@
 //! | `carry` | it also writes a lane mask |
 //! | `mac` | its third source is tied to the result |
 //! | `keeps` | it writes part of the result, and a tied operand gives the rest |
-//! | `short@GPUS` | only these have the 32-bit encodings |
+//! | `short@GPUS`, `long@GPUS` | only these have the 32-bit, or the 64-bit, encodings |
 //! | `op_sel_in_halves` | the variants of gfx11 have `op_sel`, even with whole registers |
 //! | `long_halves` | the variants of gfx11 lack them |
 //! | `sdwa_without_omod`, `bare_sdwa`, `plain_dpp_without_mods` | that form lacks those fields |
@@ -120,18 +120,18 @@ impl Variant<'_> {
             ""
         };
         let long = |suffix, encoding| long(suffix, encoding).with(gpus);
-        rows.push(self.long(long("_e64", Encoding::E64), false));
+        let only = |word| entry.value(word).map(|gpus| format!("@{gpus}")).unwrap_or_default();
+        rows.push(self.long(long("_e64", Encoding::E64).with(&only("long@")), false));
         let unencoded = self.is_wide() || self.has("no_encoded_dpp");
         let listed = entry.since(if unencoded { 22 } else { 15 }) && !(self.is_compare() && self.is_wide());
         if listed && !self.has("no_e64_dpp") {
             let gpus = if unencoded { "@none" } else { "@11+" };
-            rows.push(self.long(long("_e64_dpp", Encoding::E64Dpp).with(gpus), true));
+            rows.push(self.long(long("_e64_dpp", Encoding::E64Dpp).with(gpus).with(&only("long@")), true));
         }
         if self.has("vop3") || self.has("long_halves") && self.registers != Registers::Plain {
             return;
         }
-        let short_gpus = entry.value("short@").map(|gpus| format!("@{gpus}")).unwrap_or_default();
-        let short = |suffix, encoding| long(suffix, encoding).with(&short_gpus);
+        let short = |suffix, encoding| long(suffix, encoding).with(&only("short@"));
         rows.push(self.e32(short("_e32", Encoding::E32)));
         let wide_source = self.sources.iter().any(|ty| value_type(ty).1 > 32);
         let sdwa = !self.is_wide() || entry.is("PK") && !wide_source;

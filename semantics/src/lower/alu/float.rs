@@ -195,7 +195,15 @@ fn conversion<'a>(x: Sources<'a>, stem: &str, source: Typed) -> Option<Outcome<'
     };
     let halves = |rounding| {
         let mode = cx.float_mode(Format::F16) & !mode::ROUNDING | rounding;
-        Bits::join([Src0, Src1].map(|role| x.real(role, format).convert(Format::F16, mode).bits))
+        Outcome::clamped(Bits::join([Src0, Src1].map(|role| {
+            let half = x.real(role, format).convert(Format::F16, mode);
+            if x.clamps() {
+                cx.real(half.bits, Format::F16).into_modifier().apply(FloatFunction::Clamp, &[])
+            } else {
+                half
+            }
+            .bits
+        })))
     };
     Some(match stem {
         "F16" | "F32" | "F64" => converted(cx, x.real(Src0, format), result_format?).into(),
@@ -203,8 +211,8 @@ fn conversion<'a>(x: Sources<'a>, stem: &str, source: Typed) -> Option<Outcome<'
         "I32" | "U32" => integer(Src0, stem == "I32", 32).into(),
         "I16" | "U16" => integer(Src0, stem == "I16", 16).into(),
         "PK_I16" | "PK_U16" => Bits::join([Src0, Src1].map(|role| integer(role, stem == "PK_I16", 16))).into(),
-        "PKRTZ_F16" | "PK_RTZ_F16" => halves(mode::TOWARD_ZERO).into(),
-        "PK_F16" if cx.field(Role::Omod) == 0 => halves(0).into(),
+        "PKRTZ_F16" | "PK_RTZ_F16" => halves(mode::TOWARD_ZERO),
+        "PK_F16" if cx.field(Role::Omod) == 0 => halves(0),
         _ => return None,
     })
 }

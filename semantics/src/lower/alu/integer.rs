@@ -51,15 +51,18 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
             return Some(Outcome::from(sum).with_carry(carry));
         }
 
-        "MIN" => min(a(), b()),
-        "MAX" => max(a(), b()),
-        "MIN3" => min(min(a(), b()), c()),
-        "MAX3" => max(max(a(), b()), c()),
-        "MINMAX" => max(min(a(), b()), c()),
-        "MAXMIN" => min(max(a(), b()), c()),
-        "MED3" => {
+        "MIN" | "MAX" | "MIN3" | "MAX3" | "MINMAX" | "MAXMIN" | "MED3" => {
             let (a, b) = (a(), b());
-            max(min(a, b), min(max(a, b), c()))
+            // One of the sources needs no clamping.
+            return Some(Outcome::clamped(match name.stem {
+                "MIN" => min(a, b),
+                "MAX" => max(a, b),
+                "MIN3" => min(min(a, b), c()),
+                "MAX3" => max(max(a, b), c()),
+                "MINMAX" => max(min(a, b), c()),
+                "MAXMIN" => min(max(a, b), c()),
+                _ => max(min(a, b), min(max(a, b), c())),
+            }));
         }
 
         "NOT" => !a(),
@@ -100,7 +103,7 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
         "CVT_I32" | "CVT_U32" => a().extend(32, signed),
         "CVT_PK_I16" | "CVT_PK_U16" => Bits::join([a(), b()].map(|it| it.extend(64, signed).saturate(16, signed))),
         "SAT_PK_U8" => Bits::join(x.int(Src0, 32).split(16).map(|half| half.saturate(8, false))),
-        "SAD" => absolute_differences(x, width, false) + x.int(Src2, 32),
+        "SAD" => return Some(accumulated(x, absolute_differences(x, width, false))),
         _ => return None,
     }))
 }
@@ -115,9 +118,9 @@ fn narrow<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {
         }
         ("MAD_I32" | "MAD_U32", 24) => return Some(multiply_add(x, a().low(24), b().low(24), c(), signed)),
         ("MUL_HI_I32" | "MUL_HI_U32", 24) => product(a().low(24), b().low(24), signed).high(32),
-        ("SAD", 8) => absolute_differences(x, 8, false) + c(),
-        ("MSAD", 8) => absolute_differences(x, 8, true) + c(),
-        ("SAD_HI", 8) => (absolute_differences(x, 8, false) << 16) + c(),
+        ("SAD", 8) => return Some(accumulated(x, absolute_differences(x, 8, false))),
+        ("MSAD", 8) => return Some(accumulated(x, absolute_differences(x, 8, true))),
+        ("SAD_HI", 8) => return Some(accumulated(x, absolute_differences(x, 8, false) << 16)),
         ("LERP", 8) => {
             let bytes = a().split(8).zip(b().split(8)).zip(c().split(8));
             Bits::join(bytes.map(|((a, b), up)| (a.resize(9) + b.resize(9) + up.bit(0).resize(9)).high(8)))
@@ -273,6 +276,12 @@ fn permuted_byte<'a>(bytes: Bits<'a>, selector: Bits<'a>) -> Bits<'a> {
             selector.below(8).select(from(selector << 3).low(8), selector.below(12).select(sign, fixed))
         }
     }
+}
+
+/// `value` plus the third source, without a sign.
+fn accumulated<'a>(x: Sources<'a>, value: Bits<'a>) -> Outcome<'a> {
+    let sum = value + x.int(Src2, 32);
+    Outcome::clamped(if x.clamps() { sum.below(value).select(x.cx.constant(ones(32), 32), sum) } else { sum })
 }
 
 /// The sum of the distances between the sources' fields; if `masked`, without those where the second is 0.

@@ -114,14 +114,20 @@ pub(super) fn write<'a>(cx: Context<'a>, outcome: Outcome<'a>, enabled: Bits<'a>
         _ if value.width == 16 && result.halves > 1 => placed_in_half(cx, value, result, old),
         _ => (0, value),
     };
-    let value = match enabled.as_constant() {
-        Some(1) => value,
-        _ => {
-            let (old, width) = (cx.read(old().after(first), value.width), value.width.min(32));
-            Bits::join(value.split(width).zip(old.split(width)).map(|(new, old)| enabled.select(new, old)))
-        }
-    };
-    cx.write(if value.width == 16 { result.part(first, 1) } else { result }, value);
+    let place = if value.width == 16 { result.part(first, 1) } else { result };
+    if enabled.as_constant() == Some(1) {
+        cx.write(place, value);
+    } else if cx.tied().is_none() {
+        // Without a tie, LLVM keeps nothing in the register.
+        cx.undefine(place);
+        cx.write_on(place, value, cx.lanes_of(place) & enabled);
+    } else {
+        let (old, width) = (cx.read(old().after(first), value.width), value.width.min(32));
+        cx.write(
+            place,
+            Bits::join(value.split(width).zip(old.split(width)).map(|(new, old)| enabled.select(new, old))),
+        );
+    }
     if let Some(carry) = outcome.carry {
         write_mask(Role::CarryOut, carry);
     }

@@ -142,6 +142,9 @@ impl<'a> Sources<'a> {
             None if encoding == Encoding::Sdwa || (modifiers == 0 && !cx.has(Role::OpSelHi)) => {
                 (self.int(role, width_of(spec)), 0)
             }
+            None if modifiers <= NEG | ABS && width_of(spec) == 16 && !cx.has(Role::OpSelHi) => {
+                (self.whole(role, spec.bits.max(16) as u8).low(16), modifiers)
+            }
             _ => (self.whole(role, spec.bits.max(16) as u8), modifiers),
         }
     }

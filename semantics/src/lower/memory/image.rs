@@ -1,4 +1,4 @@
-//! Loads that go through the texture unit: images, and buffers with a format or a status that is not modelled.
+//! Accesses that go through the texture unit: images, and buffers with a format or a status that is not modelled.
 //!
 //! Each channel is a load from an address that is an arbitrary function of the descriptors, the coordinates and the
 //! channel. So equal requests give equal values until something stores to global memory, and nothing else is known. The
@@ -6,26 +6,23 @@
 
 use gcn_tv_mir::{Addressing, Effects, Feature, Role};
 
-use super::{Location, Transfer, buffer};
+use super::{Location, Transfer, atomic_kind, buffer};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::opaque::Call;
-use crate::program::{EventKind, Nature, Space};
+use crate::program::{Nature, Space};
 
 /// The number of the result that `tfe` and `lwe` add.
 const STATUS: u32 = 255;
 
 pub(super) fn lower(cx: Context) -> Option<()> {
     let opcode = cx.inst.opcode;
+    let mut call = Call::for_core(cx);
+    call.explicit(|role| !matches!(role, Role::Dmask | Role::CachePolicy | Role::Data0));
     if opcode.effects.contains(Effects::STORES) {
-        let mut call = Call::for_event(cx, cx.active());
-        call.explicit(|_| true);
-        let results = cx.event(&call.name, &call.args, cx.active(), EventKind::Synchronizing, Nature::Arbitrary);
-        cx.write_results(results, |operand| !operand.is_implicit());
+        store(cx, call);
         return Some(());
     }
-    let mut call = Call::for_core(cx);
-    call.explicit(|role| !matches!(role, Role::Dmask | Role::CachePolicy));
     let mask = (cx.field(Role::Dmask) as u32 & 15).max(1);
     // A gather gives one channel of four texels.
     let channels: Vec<_> = match opcode.has_word("GATHER4") || opcode.has_word("MSAA") {
@@ -35,6 +32,20 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     let has_status = cx.field(Role::Tfe) | cx.field(Role::Lwe) != 0;
     fetch(cx, call, &channels, cx.field(Role::D16) != 0, has_status, Nature::Arbitrary);
     Some(())
+}
+
+/// An event that shows all operands, and changes the texel that a load with this `request` would read.
+fn store<'a>(cx: Context<'a>, request: Call<'a>) {
+    let request = cx.core(&request.name.replace("STORE", "LOAD"), &request.args, None, Nature::Arbitrary);
+    let channels = [0, 1, 2, 3].map(|channel| (request.get(channel, 64), request.get(4 + channel, 32)));
+    let mut call = Call::for_event(cx, cx.active());
+    call.explicit(|_| true);
+    let results = cx.event(&call.name, &call.args, cx.active(), atomic_kind(cx), Nature::Arbitrary);
+    for (address, value) in channels {
+        let location = Location::linear(cx, Space::Image, address, 0);
+        location.store(location.piece(0, 32), value);
+    }
+    cx.write_results(results, |operand| !operand.is_implicit());
 }
 
 /// A buffer load whose name ends in `name`, unless it keeps a half of its result.

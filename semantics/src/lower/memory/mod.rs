@@ -75,10 +75,8 @@ impl<'a> Location<'a> {
         let (cx, memory) = (self.cx, &self.cx.inst.memory);
         let ordering = memory.iter().find_map(|operand| operand.ordering.as_deref());
         let policy = cx.field(Role::CachePolicy);
-        let kind = if ordering.is_some() || modifies && memory.is_empty() {
-            EventKind::Atomic
-        } else if modifies {
-            EventKind::UnorderedAtomic
+        let kind = if modifies || ordering.is_some() {
+            atomic_kind(cx)
         } else if policy & VOLATILE != 0 || memory.iter().any(|operand| operand.flags.contains(MemFlags::VOLATILE)) {
             EventKind::Volatile
         } else {
@@ -105,6 +103,13 @@ impl<'a> Location<'a> {
         self.announce(&pieces, data, false);
         pieces.into_iter().zip(data).for_each(|(piece, &value)| self.store(piece, value));
     }
+}
+
+/// As in LLVM, an access without a memory operand is taken to be ordered.
+fn atomic_kind(cx: Context) -> EventKind {
+    let memory = &cx.inst.memory;
+    let is_ordered = memory.is_empty() || memory.iter().any(|operand| operand.ordering.is_some());
+    if is_ordered { EventKind::Atomic } else { EventKind::UnorderedAtomic }
 }
 
 /// What a plain load or store moves.

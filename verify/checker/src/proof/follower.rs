@@ -101,7 +101,11 @@ impl<'a, 'b> Follower<'a, 'b> {
         scope.index() <= trace.loops.len()
             && self.output.loops.len() >= trace.loops.len()
             && self.output.keeps_meaning(scope, from, trace.scope)
-            && self.output.keeps_meaning(scope, trace.scope, from)
+    }
+
+    /// Whether it is usable, and does not stand for the last iteration of a loop that has ended. That is seldom wanted.
+    fn is_current(&self, terms: &Terms, term: Term, from: Scope, trace: &Trace) -> bool {
+        self.is_usable(terms, term, from, trace) && self.output.keeps_meaning(terms[term].scope, trace.scope, from)
     }
 
     /// The next offer of this kind, or the last one again.
@@ -109,7 +113,8 @@ impl<'a, 'b> Follower<'a, 'b> {
         let offers = self.lead.offers.get(&resemblance)?;
         let taken = self.offers_taken.get(&resemblance).copied().unwrap_or(0).min(offers.len() - 1);
         let usable = |&(_, offer): &(usize, &super::leader::Offer)| {
-            (read.per_lane || !terms[offer.value].per_lane) && self.is_usable(terms, offer.value, offer.scope, trace)
+            let fits = if matches!(resemblance, Resemblance::Alike(_)) { Self::is_usable } else { Self::is_current };
+            (read.per_lane || !terms[offer.value].per_lane) && fits(self, terms, offer.value, offer.scope, trace)
         };
         let earlier = offers.iter().enumerate().take(taken).rev().take(CANDIDATES);
         let (index, offer) = offers.iter().enumerate().skip(taken).take(CANDIDATES).chain(earlier).find(usable)?;
@@ -152,7 +157,7 @@ impl<'a, 'b> Follower<'a, 'b> {
             return Some(result);
         }
         let mut candidates = cut_points.candidates(terms, self.prover, result);
-        candidates.retain(|&(term, from)| self.is_usable(terms, term, from, trace));
+        candidates.retain(|&(term, from)| self.is_current(terms, term, from, trace));
         let mut candidates = candidates.into_iter().take(CANDIDATES).map(|(term, _)| term);
         let equal = candidates.find(|&other| self.prover.confirms(terms, Claim::equal(care, result, other)))?;
         self.cut_points.as_mut()?.meet(equal);
@@ -173,18 +178,24 @@ impl Guide for Follower<'_, '_> {
             None => {
                 self.followed.takes_fill = true;
                 let [context, any] = [Resemblance::Context(read.context), Resemblance::Undefined]
-                    .map(|resemblance| (self.lead.strategy.fill() == 0).then_some(resemblance));
+                    .map(|resemblance| self.lead.strategy.fill().is_none().then_some(resemblance));
                 [Resemblance::of_register(self.side, read), context, any]
             }
         };
         let key = read.identity.filter(|_| read.held.value.is_some()).map(|identity| (identity, read.per_lane));
-        if let Some(&fill) = key.and_then(|key| self.fills.get(&key)) {
+        // The output may have made a copy between two reads, and then has other bits for the second.
+        let is_waiting = |resemblance: &Resemblance| {
+            self.lead.offers.get(resemblance).map_or(0, Vec::len) > *self.offers_taken.get(resemblance).unwrap_or(&0)
+        };
+        if let Some(&fill) = key.and_then(|key| self.fills.get(&key))
+            && !(self.narrows() && resemblances.iter().flatten().any(is_waiting))
+        {
             return fill;
         }
         let offer =
             resemblances.into_iter().flatten().find_map(|resemblance| self.take_offer(terms, resemblance, read, trace));
         self.fills.extend(key.zip(offer));
-        offer.or(read.held.value).unwrap_or_else(|| terms.constant(32, self.lead.strategy.fill().into()))
+        offer.or(read.held.value).unwrap_or_else(|| terms.constant(32, self.lead.strategy.fill().unwrap_or(0).into()))
     }
 
     fn merged(&mut self, _: Term, _: Term, _: Scope) {}
@@ -241,7 +252,9 @@ impl Guide for Follower<'_, '_> {
             None => {
                 let near = earlier.iter().rev().take(4 * CANDIDATES).chain(later.iter().take(CANDIDATES));
                 let mut near: Vec<&NamedLoad> = near.filter(|load| allowed(load)).collect();
-                near.sort_by_cached_key(|load| !terms.entails(piece.guard, load.piece.guard));
+                near.sort_by_cached_key(|load| {
+                    (!terms.entails(piece.guard, load.piece.guard), load.writers.abs_diff(writers))
+                });
                 near.first().copied()
             }
         };

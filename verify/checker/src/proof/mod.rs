@@ -65,18 +65,23 @@ enum Strategy {
     CutPoints,
     /// As with cut points; also, reads keep only the choices that they can meet, and loads see the lane's own stores.
     Narrow,
-    /// As with cut points; also, undefined values are these bits.
+    /// As with cut points; also, undefined values are these bits, unless the output reads the same register.
     Fill(u32),
 }
 
 impl Strategy {
-    /// The fills are the identities of and, minimum and maximum, which a pass may have taken an undefined value to be.
-    const WITH_SOLVER: [Self; 5] =
-        [Self::CutPoints, Self::Narrow, Self::Fill(u32::MAX), Self::Fill(u32::MAX >> 1), Self::Fill(1 << 31)];
+    /// The fills are the identities that a pass may have taken an undefined value to be.
+    const WITH_SOLVER: [Self; 6] = [
+        Self::CutPoints,
+        Self::Narrow,
+        Self::Fill(0),
+        Self::Fill(u32::MAX),
+        Self::Fill(u32::MAX >> 1),
+        Self::Fill(1 << 31),
+    ];
 
-    /// What the input takes for an undefined value that the output has no use for.
-    fn fill(self) -> u32 {
-        if let Self::Fill(bits) = self { bits } else { 0 }
+    fn fill(self) -> Option<u32> {
+        if let Self::Fill(bits) = self { Some(bits) } else { None }
     }
 }
 
@@ -99,7 +104,7 @@ pub(crate) fn prove(
     let mut outcome = attempt(&mut terms, &mut prover, sides, &plans, Strategy::Terms, &mut takes_fill);
     let plain_obstacle = outcome.err();
     for strategy in Strategy::WITH_SOLVER.into_iter().filter(|_| !options.hurries) {
-        if outcome.is_err() && (takes_fill || strategy.fill() == 0) {
+        if outcome.is_err() && (takes_fill || strategy.fill().is_none()) {
             let next = attempt(&mut terms, &mut prover, sides, &plans, strategy, &mut takes_fill);
             // The obstacle of the first try with the solver explains the most.
             outcome = if strategy == Strategy::CutPoints { next } else { next.or(outcome) };

@@ -162,22 +162,21 @@ impl Runs<'_> {
                 return at(Difference { wrong_lanes, ..difference }, (!is_shared).then_some(lane as u8));
             }
         }
-        self.memory(expected, actual)?;
+        self.memory(index, expected, actual)?;
         if announces(expected) {
             self.announced(index, expected, actual)?;
         }
         Continue(())
     }
 
-    fn memory(&self, expected: &Observed, actual: &Observed) -> ControlFlow<Comparison> {
+    fn memory(&self, index: usize, expected: &Observed, actual: &Observed) -> ControlFlow<Comparison> {
+        if !shows_memory(expected) {
+            return Continue(());
+        }
         let is_call = self.before.inst(expected.site).is_some_and(|inst| inst.opcode.effects.contains(Effects::CALL));
         let (by_input, by_output) = (by_location(&expected.stores), by_location(&actual.stores));
-        let is_first = self
-            .expected
-            .events
-            .iter()
-            .find(|event| shows_memory(event))
-            .is_some_and(|first| std::ptr::eq(first, expected));
+        let earlier = self.expected.events[..index].iter().rfind(|event| shows_memory(event));
+        let is_first = earlier.is_none();
         // Only a callee sees scratch before the end, and nobody sees the frame afterwards. So a store to scratch may
         // have passed an earlier event, and is not missed after one.
         let is_seen = |stored: &Stored, is_in_both| match stored.at.memory {
@@ -196,6 +195,10 @@ impl Runs<'_> {
             let difference =
                 Difference { wrong_lanes, ..Difference::new(stored.at.to_string(), stored.new.hex(32), actual) };
             return difference.at(Some(stored.site), other.map(|other| other.site), stored.lane);
+        }
+        // An event that is not modelled may well have let a store pass.
+        if earlier.is_some_and(|earlier| earlier.event.nature == Nature::Unmodelled) {
+            return Continue(());
         }
         self.extra_stores(&by_input, &actual.stores)
     }
@@ -293,7 +296,10 @@ impl Side<'_> {
             Op::Read { cell, .. } | Op::Carry { cell, .. } => self.name(cell.slot),
             _ => None,
         });
-        register.unwrap_or_else(|| format!("operand {position}"))
+        // A return shows MODE last. Where nothing writes it, that is no read of a register.
+        let is_mode =
+            is_end(observed) && position + 1 == observed.args.len() && !observed.event.name.starts_with("S_ENDPGM");
+        register.unwrap_or_else(|| if is_mode { "$mode".into() } else { format!("operand {position}") })
     }
 }
 
