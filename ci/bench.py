@@ -3,9 +3,11 @@
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,11 +115,40 @@ def passes(bench: Bench) -> list[Row]:
     return [("our passes with their analyses (wall time)", ours, "llc's, by `-time-passes`, without theirs", theirs)]
 
 
+def campaign(bench: Bench) -> list[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [bench.gcn_tv, "fuzz", "--out", scratch, "--llc", bench.llc, "--seed", "1", "--jobs", "1"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            # Only until it is reaped does the kernel keep its own time apart from its children's.
+            ended = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    if ended is None or ended.si_status > 1:
+        raise SystemExit("the campaign failed")
+    user, system, llc_user, llc_system = (int(ticks) / os.sysconf("SC_CLK_TCK") for ticks in fields[11:15])
+    theirs = llc_user + llc_system
+    return [("a campaign on llc, llc included", user + system + theirs, "llc on its batches", theirs)]
+
+
+def two_cores(bench: Bench) -> list[Row]:
+    seconds, verdicts = [], []
+    for jobs in "12":
+        start = time.monotonic()
+        command = [bench.gcn_tv, "llc", "--llc", bench.llc, "--json", "--jobs", jobs]
+        outputs = [timed(*command, "--mcpu", cpu, *files)[1] for cpu, files in bench.corpus.items()]
+        seconds.append(time.monotonic() - start)
+        verdicts.append([json.loads(line) | {"seconds": 0} for line in "".join(outputs).splitlines()])
+    if verdicts[0] != verdicts[1]:
+        raise SystemExit("one thread and two give different verdicts")
+    return [("`gcn-tv llc` on one thread (wall time)", seconds[0], "on two", seconds[1])]
+
+
 ROWS: dict[str, Callable[[Bench], list[Row]]] = {
     "llc": from_ir,
     "passes": passes,
     "text": reading_and_printing,
     "wave": interpreter,
+    "campaign": campaign,
+    "cores": two_cores,
 }
 
 

@@ -61,8 +61,8 @@ impl Supervised {
         Ok(Self(child))
     }
 
-    pub fn kill(&self) {
-        _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+    pub fn signal(&self, signal: Signal) {
+        _ = kill_process_group(Pid::from_child(&self.0), signal);
     }
 }
 

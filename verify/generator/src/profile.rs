@@ -220,6 +220,11 @@ const PROFILES: &[Profile] = &[
 ];
 
 impl Profile {
+    /// One pass for each profile.
+    pub fn passes() -> impl Iterator<Item = &'static str> {
+        PROFILES.iter().map(|profile| profile.passes[0])
+    }
+
     /// The profile for a pass, by its `llc` name. A pass without one of its own gets an even mix.
     pub fn for_pass(pass: &str) -> &'static Self {
         PROFILES.iter().find(|profile| profile.passes.contains(&pass)).unwrap_or(&GENERAL)

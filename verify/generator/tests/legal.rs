@@ -10,28 +10,16 @@ use gcn_tv_checker::legality;
 use gcn_tv_generator::{Dice, Profile, generate, generate_steps, mutate, splice, targets};
 use gcn_tv_mir::{Dialect, Function, Module, Target};
 
-const PASSES: &[&str] = &[
-    "any",
-    "si-fold-operands",
-    "si-load-store-opt",
-    "gcn-dpp-combine",
-    "machine-cse",
-    "early-machinelicm",
-    "detect-dead-lanes",
-    "livevars",
-    "si-opt-vgpr-liverange",
-    "phi-node-elimination",
-    "twoaddressinstruction",
-    "si-peephole-sdwa",
-    "si-shrink-instructions",
-    "si-optimize-exec-masking",
-];
+/// A pass of each profile.
+fn passes() -> Vec<&'static str> {
+    Profile::passes().chain(["any"]).collect()
+}
 
 /// Functions of every profile. Every fourth is then mutated and spliced.
 fn functions(target: Target, first_seed: u64) -> Vec<Function> {
     let each: u64 = std::env::var("GENERATED").map_or(8, |count| count.parse().unwrap());
     let mut functions: Vec<Function> = Vec::new();
-    for (pass, index) in PASSES.iter().flat_map(|pass| (0..each).map(move |index| (pass, index))) {
+    for (pass, index) in passes().into_iter().flat_map(|pass| (0..each).map(move |index| (pass, index))) {
         let seed = first_seed + functions.len() as u64;
         let (dice, profile) = (&mut Dice::seeded(seed), Profile::for_pass(pass));
         let mut function = generate(dice, profile, target, Dialect::default());
@@ -86,7 +74,7 @@ fn any_bytes_give_a_legal_function_in_every_dialect() {
     for release in 13..=22 {
         for bytes in [&[][..], &[0; 4096], &[0xff; 4096], &[1, 2, 3, 4, 5, 6, 7].repeat(500)] {
             let dice = &mut Dice::new(bytes);
-            let (pass, target) = (dice.pick(PASSES), dice.pick(&targets(Dialect(release))));
+            let (pass, target) = (dice.pick(&passes()), dice.pick(&targets(Dialect(release))));
             let function = generate(dice, Profile::for_pass(pass), target, Dialect(release));
             assert_eq!(legality::faults(&function), []);
         }

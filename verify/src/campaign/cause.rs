@@ -120,6 +120,10 @@ impl Trial {
         format!("{} {detail}", self.verdict.name()).trim_end().into()
     }
 
+    pub(super) fn hangs(&self) -> bool {
+        self.symptom().starts_with("crashed no result")
+    }
+
     /// The opcode at which it first goes wrong, where the verdict names one.
     pub(super) fn culprit(&self) -> Option<gcn_tv_mir::Opcode> {
         let text = match &self.verdict {

@@ -1,6 +1,7 @@
 //! Fuzzing: campaigns, the reduction and grouping of what they find, and the bodies of the cargo-fuzz targets.
 
 mod cause;
+mod editor;
 mod edits;
 mod masks;
 mod reduce;
@@ -15,4 +16,5 @@ pub use cause::{cause_of, finding};
 pub use reduce::reduce;
 pub(crate) use round::{Campaign, Outcome};
 pub(crate) use state::State;
+pub(crate) use subject::run_own;
 pub use subject::{Subject, Trial};

@@ -9,7 +9,8 @@ use anyhow::Result;
 use gcn_tv_checker::{Options, Verdict, legality};
 use gcn_tv_mir::Function;
 
-use super::edits::{self, Edit, Editor};
+use super::editor::Editor;
+use super::edits::{self, Edit};
 use super::masks::wild_masks;
 use super::tidy::canonical;
 use super::{Subject, Trial};
@@ -81,11 +82,13 @@ impl Reducer<'_> {
     fn try_all(&mut self, list: impl Fn(&Function) -> Vec<Edit>) -> Result<bool> {
         let base = self.best.run.before.clone();
         let (size, edits) = (edits::size(&base), list(&base));
+        // Every candidate that hangs costs the whole limit.
+        let width = if self.best.hangs() { 1 } else { self.subject.batch() };
         let mut kept: Vec<&Edit> = Vec::new();
         let mut pending: Vec<&Edit> = edits.iter().rev().collect();
         while !pending.is_empty() && Instant::now() < self.deadline {
             let mut batch = Vec::new();
-            while let Some(edit) = pending.pop_if(|_| batch.len() < self.subject.batch()) {
+            while let Some(edit) = pending.pop_if(|_| batch.len() < width) {
                 batch
                     .extend(self.candidate(&base, kept.iter().copied().chain([edit])).map(|function| (edit, function)));
             }

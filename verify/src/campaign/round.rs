@@ -27,6 +27,8 @@ const PROMISING: usize = 256;
 const LARGEST: usize = 120;
 /// How many failures a round reduces only because their operation is new.
 const SPARE_REDUCTIONS: usize = 4;
+/// How long llc must take on a reduced function for that to be a finding.
+const HANG_TIME: Duration = Duration::from_secs(10);
 const REDUCTION_TIME: Duration = Duration::from_secs(20);
 
 pub(crate) struct Campaign<'a> {
@@ -126,6 +128,13 @@ impl Campaign<'_> {
         }
         let crashed = matches!(trial.verdict, Verdict::Crashed(_));
         let trial = reduce::shrink(subject, trial, &self.options, now + REDUCTION_TIME)?;
+        let trial = match subject.with_limit(HANG_TIME).filter(|_| trial.hangs()) {
+            Some(patient) => match patient.run(vec![Function::clone(&trial.run.before)])?.remove(0) {
+                Ok(run) if run.after.is_err() => Trial::new(run, &self.options),
+                _ => return Ok(None),
+            },
+            None => trial,
+        };
         Ok((!crashed || !subject.rejects(&trial.run.before)?).then_some(trial))
     }
 

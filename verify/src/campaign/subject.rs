@@ -66,6 +66,12 @@ impl<'a> Subject<'a> {
         if self.dialect().is_some() { 48 } else { 1 }
     }
 
+    /// The same subject, which counts as hung after `limit`.
+    pub(super) fn with_limit(&self, limit: Duration) -> Option<Self> {
+        let Runner::Llc { llc, .. } = self.runner else { return None };
+        Some(Self { name: self.name.clone(), runner: Runner::Llc { llc, limit } })
+    }
+
     /// The rules of our passes that have not fired in any run so far.
     pub fn idle_rules(&self) -> Vec<&'static str> {
         let Runner::Own { passes, stats } = &self.runner else { return Vec::new() };
@@ -80,7 +86,12 @@ impl<'a> Subject<'a> {
     /// If llc refuses to run at all.
     pub fn run(&self, functions: Vec<Function>) -> Result<Vec<Result<PassRun, String>>> {
         let (outputs, llc) = match &self.runner {
-            Runner::Own { passes, stats } => (functions.iter().map(|it| run_own(passes, it, stats)).collect(), None),
+            Runner::Own { passes, stats } => {
+                let mut fired = Stats::default();
+                let outputs = functions.iter().map(|function| run_own(passes, function, &mut fired)).collect();
+                stats.lock().unwrap_or_else(PoisonError::into_inner).merge(&fired);
+                (outputs, None)
+            }
             Runner::Llc { llc, limit } => {
                 (llc.run_passes(&functions, &self.name, *limit)?, Some(Arc::new(llc.invocation(&[]))))
             }
@@ -108,10 +119,10 @@ impl<'a> Subject<'a> {
     }
 }
 
-fn run_own(passes: &[Pass], function: &Function, total: &Mutex<Stats>) -> Result<Function, Failure> {
-    let (mut function, mut stats) = (function.clone(), Stats::default());
-    let ran = catch_unwind(AssertUnwindSafe(|| passes.iter().try_for_each(|pass| pass.run(&mut function, &mut stats))));
-    total.lock().unwrap_or_else(PoisonError::into_inner).merge(&stats);
+/// Runs our passes on a copy of `function`. A panic counts as a crash.
+pub(crate) fn run_own(passes: &[Pass], function: &Function, stats: &mut Stats) -> Result<Function, Failure> {
+    let mut function = function.clone();
+    let ran = catch_unwind(AssertUnwindSafe(|| passes.iter().try_for_each(|pass| pass.run(&mut function, stats))));
     match ran {
         Ok(Ok(())) => Ok(function),
         Ok(Err(unsuitable)) => Err(Failure::Refused(unsuitable.to_string())),

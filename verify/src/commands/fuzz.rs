@@ -22,8 +22,8 @@ use crate::shard::Shard;
 use crate::summary::Tally;
 use crate::{findings, input, interrupt};
 
-/// llc gets this long for a batch, before it counts as hung.
-const LLC_LIMIT: Duration = Duration::from_secs(10);
+/// A batch that takes this many times as long as starting llc is suspected to hang.
+const PATIENCE: u32 = 20;
 
 /// Try passes on random functions, and keep what goes wrong
 #[derive(clap::Args)]
@@ -118,7 +118,8 @@ fn campaign<'a>(args: &Args, llc: Option<&'a Llc>) -> Result<Campaign<'a>> {
     let dialect = llc.map(Llc::dialect).or(args.target.llvm_version).unwrap_or_default();
     let ours: Vec<_> = Pass::all().map(|pass| pass.name().to_owned()).collect();
     let names = if args.passes.is_empty() { &ours } else { &args.passes };
-    let subjects = names.iter().map(|name| Subject::new(name, llc, LLC_LIMIT)).collect::<Result<_>>()?;
+    let limit = llc.map_or(Duration::ZERO, |llc| llc.start_time * PATIENCE);
+    let subjects = names.iter().map(|name| Subject::new(name, llc, limit)).collect::<Result<_>>()?;
     let targets = match (&args.target.mcpu, &args.target.mattr) {
         (Some(cpu), features) => {
             let triple = args.target.mtriple.as_deref().unwrap_or(Target::DEFAULT_TRIPLE);

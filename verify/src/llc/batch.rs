@@ -72,14 +72,20 @@ impl Llc {
             {
                 bail!("{} failed: {why}", self.program.display());
             }
-            let blamed = match &failure {
+            let suspect = match &failure {
                 _ if group.len() == 1 => Some(0),
-                Failure::Crashed { function: Some(name), .. } => {
+                Failure::Crashed { function: Some(name), .. } | Failure::Hung { function: Some(name), .. } => {
                     module.functions.iter().position(|sent| sent.name == *name)
                 }
                 _ => None,
             };
-            match blamed {
+            match suspect {
+                // The functions before it may have used the time up, so it gets a run of its own.
+                Some(position) if group.len() > 1 && matches!(failure, Failure::Hung { .. }) => {
+                    let mut later = group.split_off(position);
+                    pending.push((flags.clone(), vec![later.remove(0)]));
+                    pending.extend((!later.is_empty()).then(|| (flags.clone(), later)));
+                }
                 Some(position) => results[group.remove(position)] = Err(failure),
                 None => pending.push((flags.clone(), group.split_off(group.len() / 2))),
             }

@@ -13,7 +13,7 @@ mod trace;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use gcn_tv_mir::Dialect;
@@ -34,6 +34,8 @@ pub struct Llc {
     program: PathBuf,
     version: String,
     dialect: Dialect,
+    /// How long it took to start and end, which tells a debug build from a release.
+    pub(crate) start_time: Duration,
     /// The passes that it runs, by its flags.
     pipelines: Mutex<HashMap<Vec<String>, Vec<String>>>,
 }
@@ -69,7 +71,7 @@ impl Llc {
     }
 
     fn start(program: &Path) -> Result<Self> {
-        let name = program.display();
+        let (name, start) = (program.display(), Instant::now());
         let output =
             run_program(program, &["--version"], b"", START_LIMIT).with_context(|| format!("cannot run {name}"))?;
         let text = String::from_utf8_lossy(&output.stdout);
@@ -88,6 +90,7 @@ impl Llc {
             program: program.into(),
             version: version.into(),
             dialect: Dialect(major),
+            start_time: start.elapsed(),
             pipelines: Mutex::default(),
         })
     }

@@ -10,10 +10,15 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
+use rustix::process::Signal;
+
 use crate::interrupt::Supervised;
 
 /// Where a program's output is cut off. Writing more ends it.
 const MAX_OUTPUT_BYTES: u64 = 2 << 30;
+
+/// How long a program that hangs gets to say where.
+const LAST_WORDS: Duration = Duration::from_millis(200);
 
 /// What a program wrote.
 pub(crate) struct Output {
@@ -33,15 +38,20 @@ pub enum Failure {
         /// The function that it was working on, if it said so.
         function: Option<String>,
     },
-    /// It ran past this limit.
-    Hung(Duration),
+    /// It ran past its limit.
+    Hung {
+        /// The limit.
+        limit: Duration,
+        /// The function that it was working on, if it said so.
+        function: Option<String>,
+    },
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Refused(message) | Self::Crashed { message, .. } => out.write_str(message),
-            Self::Hung(limit) => write!(out, "no result after {:.1} s", limit.as_secs_f64()),
+            Self::Hung { limit, .. } => write!(out, "no result after {:.1} s", limit.as_secs_f64()),
         }
     }
 }
@@ -70,12 +80,15 @@ pub(crate) fn run_program(
         let stderr = scope.spawn(move || read_all(stderr, reading_err));
         let hung = closed.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout);
         if hung {
-            process.kill();
+            // LLVM's handler of this signal names the function.
+            process.signal(Signal::TRAP);
+            _ = closed.recv_timeout(LAST_WORDS);
+            process.signal(Signal::KILL);
         }
         (Output { stdout: stdout.join().unwrap_or_default(), stderr: stderr.join().unwrap_or_default() }, hung)
     });
     match process.0.wait().map_err(refused)? {
-        _ if hung => Err(Failure::Hung(limit)),
+        _ if hung => Err(Failure::Hung { limit, function: named_function(&String::from_utf8_lossy(&output.stderr)) }),
         status if status.success() => Ok(output),
         status => Err(failure(status, &String::from_utf8_lossy(&output.stderr))),
     }
@@ -101,11 +114,15 @@ fn failure(status: ExitStatus, stderr: &str) -> Failure {
         }
         Some(signal) => {
             let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
-            let function = stderr.rsplit_once(" on function '@").and_then(|(_, rest)| rest.lines().next());
             Failure::Crashed {
                 message: format!("died of {name}{}", cause.map(|cause| format!(": {cause}")).unwrap_or_default()),
-                function: function.map(|name| name.trim_matches(['\'', '"']).into()),
+                function: named_function(stderr),
             }
         }
     }
+}
+
+fn named_function(stderr: &str) -> Option<String> {
+    let name = stderr.rsplit_once(" on function '@")?.1.lines().next()?;
+    Some(name.trim_matches(['\'', '"']).into())
 }

@@ -1,7 +1,6 @@
 //! Runs a pass on members of a family, and checks each run for all inputs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,6 +13,7 @@ use gcn_tv_semantics::lower::{Tier, tiers};
 use super::cause::cause;
 use super::choices::Choices;
 use super::families::{Family, Member};
+use crate::campaign::run_own;
 use crate::llc::{Failure, Llc};
 use crate::record::PassRun;
 
@@ -81,11 +81,11 @@ impl Outcome {
 
 /// Our pass's output, or how it failed, with the rules that fired.
 fn run_ours(pass: Pass, before: &Function) -> (Result<Function, String>, Vec<&'static str>) {
-    let (mut after, mut stats) = (before.clone(), Stats::default());
-    let outcome = match catch_unwind(AssertUnwindSafe(|| pass.run(&mut after, &mut stats))) {
+    let mut stats = Stats::default();
+    let outcome = match run_own(&[pass], before, &mut stats) {
         // A function that the pass does not take stays as it is.
-        Ok(_) => Ok(after),
-        Err(_) => Err("the pass panicked".to_owned()),
+        Err(Failure::Refused(_)) => Ok(before.clone()),
+        outcome => outcome.map_err(|failure| failure.to_string()),
     };
     (outcome, stats.iter().map(|(_, rule, _)| rule.name()).collect())
 }

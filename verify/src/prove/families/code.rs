@@ -44,13 +44,13 @@ impl Opcodes {
 
 /// Whether it is a real instruction that computes in registers and leaves exec and the mode alone.
 pub(super) fn is_arithmetic(opcode: Opcode) -> bool {
+    const READING_BEYOND_OPERANDS: [&str; 5] = ["MOVREL", "GETPC", "GETREG", "CMOV", "PK_FMAC"];
     let other_effects = opcode.effects - Effects::CROSS_LANE - Effects::EARLY_CLOBBER;
     (opcode.is_vector_alu() || opcode.encoding == Encoding::Scalar)
         && other_effects.is_empty()
         && opcode.implicit_defs.iter().all(|&reg| reg == PhysReg::SCC || reg == PhysReg::VCC)
         && (opcode.results > 0 || !opcode.implicit_defs.is_empty())
-        // These read something that is not among their operands.
-&& !["MOVREL", "GETPC", "GETREG", "CMOV", "PK_FMAC"].iter().any(|part| opcode.name.contains(part))
+        && !READING_BEYOND_OPERANDS.iter().any(|part| opcode.name.contains(part))
 }
 
 /// An instruction, some of whose operands are set.
