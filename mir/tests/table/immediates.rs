@@ -68,11 +68,20 @@ fn listing(command: &mut Command, file: &str, text: &str) -> Vec<(String, Vec<u8
     lines.lines().filter_map(|line| line.split_once("; encoding: [")).map(|it| (it.0.into(), bytes(it.1))).collect()
 }
 
-/// `assembly` with `bits` for its first source. The assembler takes a literal double by its high half.
-fn with_source(assembly: &str, bits: u64, is_literal_double: bool) -> String {
+/// `assembly` with `bits` for its first source, if the assembler has a way to say so.
+fn with_source(assembly: &str, bits: u64, ty: ValueType, is_literal: bool) -> Option<String> {
     let mut operands: Vec<_> = assembly.split(',').map(str::to_owned).collect();
-    operands[1] = format!("{:#x}", if is_literal_double { bits >> 32 } else { bits });
-    operands.join(",") + "\n"
+    let number = match ty {
+        ValueType::F64 if is_literal => (bits >> 32) as i64,
+        ValueType::I16 | ValueType::F16 => Some(i64::from(bits as i32)).filter(|it| (-16..0xfff0).contains(it))?,
+        _ => bits as i64,
+    };
+    // It takes an inline constant wherever there is one.
+    if is_literal && (-16..=64).contains(&number) {
+        return None;
+    }
+    operands[1] = number.to_string();
+    Some(operands.join(",") + "\n")
 }
 
 #[test]
@@ -106,7 +115,7 @@ fn constants_are_what_llvm_emits() {
             ]);
             let compiled = listing(&mut compile, "immediates.mir", &function.to_string());
             assert!(compiled.len() >= cases.len());
-            let mut meanings = String::new();
+            let (mut meanings, mut expected) = (String::new(), Vec::new());
             for ((inst, imm, byte), (assembly, bytes)) in cases.iter().zip(&compiled) {
                 let index = inst.opcode.position(Role::Src0).unwrap();
                 let (spec, ours) =
@@ -117,15 +126,18 @@ fn constants_are_what_llvm_emits() {
                 if ours.literal != literal || literal.is_none() && inline != Some(ours.bits) {
                     faults.push(format!("LLVM {release} {cpu} {} {imm:#x}: {ours:x?}, but {bytes:02x?}", inst.opcode));
                 }
-                meanings += &with_source(assembly, ours.bits, spec.ty == ValueType::F64 && literal.is_some());
+                if let Some(meaning) = with_source(assembly, ours.bits, spec.ty, literal.is_some()) {
+                    meanings += &meaning;
+                    expected.push((assembly, bytes));
+                }
                 compared += 1;
             }
             if Dialect(release) == Dialect::default() {
                 let mut assemble = Command::new(format!("llvm-mc-{release}"));
                 assemble.args(["-triple=amdgcn", "-show-encoding", "-mcpu", cpu]);
                 let assembled = listing(&mut assemble, "immediates.s", &meanings);
-                assert_eq!(assembled.len(), cases.len());
-                let differing = assembled.iter().zip(&compiled).filter(|(ours, theirs)| ours.1 != theirs.1);
+                assert_eq!(assembled.len(), expected.len());
+                let differing = assembled.iter().zip(expected).filter(|(ours, theirs)| ours.1 != *theirs.1);
                 faults.extend(differing.map(|(ours, theirs)| format!("llvm-mc {cpu}: {ours:02x?}, but {theirs:02x?}")));
             }
         }

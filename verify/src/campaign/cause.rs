@@ -9,7 +9,7 @@ use std::hash::{Hash, Hasher};
 
 use anyhow::Result;
 use gcn_tv_checker::{Finding, Options, Verdict};
-use gcn_tv_mir::{Accepts, Effects, Encoding, Function, Inst, Operand, PhysReg, Reg, Role};
+use gcn_tv_mir::{Accepts, Effects, Encoding, Function, Inst, Operand, PhysReg, Reg, Role, ValueType};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::Trial;
@@ -65,15 +65,24 @@ fn fields_in_use(inst: &Inst) -> impl Iterator<Item = Role> {
     })
 }
 
+fn is_access(inst: &Inst) -> bool {
+    inst.opcode.effects.intersects(Effects::LOADS | Effects::STORES) && inst.opcode.encoding != Encoding::Unknown
+}
+
+/// Whether it takes its sources in the other order.
+fn is_reversed(operation: &str) -> bool {
+    operation.contains("REV_") && !operation.contains("BFREV")
+}
+
 /// The operation, or for memory the kind of access, with the fields in use.
 fn kind(inst: &Inst, is_new: bool) -> String {
     let opcode = inst.opcode;
-    let memory = opcode.effects.intersects(Effects::LOADS | Effects::STORES) && opcode.encoding != Encoding::Unknown;
     let name = match opcode.encoding {
-        encoding if memory => format!("{encoding:?}"),
+        encoding if is_access(inst) => format!("{encoding:?}"),
         // A fault that needs such an encoding in the input is one of the encoding.
         _ if opcode.position(Role::DppCtrl).is_some() && (!is_new || opcode.has_word("MOV")) => return "DPP".into(),
         Encoding::Sdwa if !is_new => return "SDWA".into(),
+        Encoding::Dpp | Encoding::E64Dpp if is_reversed(opcode.operation) => return "REV_dpp".into(),
         Encoding::Dpp | Encoding::E64Dpp => format!("{}_dpp", opcode.operation),
         Encoding::Sdwa => format!("{}_sdwa", opcode.operation),
         Encoding::Matrix => "Matrix".into(),
@@ -101,7 +110,9 @@ pub(super) fn rewrites(run: &PassRun) -> impl Iterator<Item = (usize, &'static s
 
 /// `text` without the names and numbers of one function.
 fn general(text: &str) -> String {
-    let is_particular = |word: &str| word.starts_with(|first: char| first.is_ascii_digit() || "%$`'@".contains(first));
+    let is_particular = |word: &str| {
+        word != "$scc" && word.starts_with(|first: char| first.is_ascii_digit() || "%$`'@".contains(first))
+    };
     text.split_whitespace()
         .map(|word| if is_particular(word) { "_" } else { word })
         .take(24)
@@ -141,44 +152,59 @@ impl Trial {
     pub fn cause(&self) -> String {
         let key = format!("{} {}", self.run.pass.as_deref().unwrap_or_default(), self.symptom());
         let Ok(after) = &self.run.after else { return key };
-        if let Verdict::Illegal(_) = self.verdict {
-            return self.culprit().map_or(key.clone(), |opcode| format!("{key}: {:?}", opcode.encoding));
-        }
         let [went, came] = difference(&self.run.before, after);
-        let sets_exec = |inst: &Inst| {
-            inst.opcode.encoding != Encoding::Pseudo
-                && inst
-                    .regs()
-                    .any(|it| it.is_def() && it.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::EXEC)))
+        let detail = match (&self.verdict, self.culprit()) {
+            (Verdict::Illegal(_), None) => return key,
+            (Verdict::Illegal(_), Some(opcode)) => {
+                let is_wide = opcode.is_vector_alu() && opcode.operands.iter().any(|spec| spec.ty == ValueType::I64);
+                let accesses = kinds(went.into_iter().filter(|inst| is_access(inst)), false);
+                format!("{:?} {} {}", opcode.encoding, if is_wide { "I64" } else { "" }, list(&accesses))
+            }
+            _ => change_of_lanes(&self.run.before, &went).unwrap_or_else(|| rewrite(went, came)),
         };
-        if self.run.before.insts().any(sets_exec) && !went.iter().any(|inst| sets_exec(inst)) {
-            let across_lanes = went.iter().any(|inst| inst.opcode.effects.contains(Effects::CROSS_LANE));
-            return format!(
-                "{key}: {} across a write of exec",
-                if across_lanes { "a cross-lane operation" } else { "code" }
-            );
-        }
-        let [went, came] = [(went, false), (came, true)].map(|(insts, is_new)| {
-            let moves = [
-                "COPY",
-                "IMPLICIT_DEF",
-                "S_ENDPGM",
-                "S_NOP",
-                "S_MOV_B32",
-                "V_MOV_B32",
-                "S_MOV_B64",
-                "V_MOV_B64_PSEUDO",
-            ];
-            insts
-                .into_iter()
-                .map(|inst| kind(inst, is_new))
-                .filter(|kind| !moves.contains(&kind.as_str()))
-                .collect::<BTreeSet<_>>()
-        });
-        let list = |kinds: Vec<&String>| kinds.into_iter().map(String::as_str).collect::<Vec<_>>().join(" ");
-        let words = [key + ":", list(went.iter().collect()), "->".into(), list(came.difference(&went).collect())];
-        words.join(" ").split_whitespace().collect::<Vec<_>>().join(" ")
+        format!("{key}: {detail}").split_whitespace().collect::<Vec<_>>().join(" ")
     }
+}
+
+/// A fault that needs the active lanes to change is one of that change, whichever operation shows it.
+fn change_of_lanes(before: &Function, went: &[&Inst]) -> Option<String> {
+    let sets_exec = |inst: &Inst| {
+        let mut written = inst.regs().filter(|operand| operand.is_def()).filter_map(|it| it.reg.as_physical());
+        inst.opcode.encoding != Encoding::Pseudo && written.any(|reg| reg.overlaps(PhysReg::EXEC))
+    };
+    let change = if before.insts().any(sets_exec) && !went.iter().any(|inst| sets_exec(inst)) {
+        "a write of exec"
+    } else {
+        before.insts().any(|inst| inst.opcode.name == "SI_LOOP").then_some("the exit of a divergent loop")?
+    };
+    let what = if went.iter().any(|inst| inst.opcode.effects.contains(Effects::CROSS_LANE)) {
+        "a cross-lane operation"
+    } else if went.iter().any(|inst| inst.opcode.operation.starts_with("V_CMP_")) {
+        "a compare"
+    } else {
+        "code"
+    };
+    Some(format!("{what} across {change}"))
+}
+
+fn rewrite(mut went: Vec<&Inst>, came: Vec<&Inst>) -> String {
+    // An instruction that gets such a form is known by that.
+    if came.iter().any(|inst| matches!(inst.opcode.encoding, Encoding::Dpp | Encoding::E64Dpp | Encoding::Sdwa)) {
+        went.retain(|inst| !matches!(inst.opcode.encoding, Encoding::E32 | Encoding::E64));
+    }
+    let (went, came) = (kinds(went, false), kinds(came, true));
+    format!("{} -> {}", list(&went), list(came.difference(&went)))
+}
+
+/// The kinds of these instructions, but for moves and ends.
+fn kinds<'a>(insts: impl IntoIterator<Item = &'a Inst>, are_new: bool) -> BTreeSet<String> {
+    const IDLE: [&str; 8] =
+        ["COPY", "IMPLICIT_DEF", "S_ENDPGM", "S_NOP", "S_MOV_B32", "V_MOV_B32", "S_MOV_B64", "V_MOV_B64_PSEUDO"];
+    insts.into_iter().map(|inst| kind(inst, are_new)).filter(|kind| !IDLE.contains(&kind.as_str())).collect()
+}
+
+fn list<'a>(kinds: impl IntoIterator<Item = &'a String>) -> String {
+    kinds.into_iter().map(String::as_str).collect::<Vec<_>>().join(" ")
 }
 
 /// The finding of a reduced trial.

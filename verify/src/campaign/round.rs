@@ -200,7 +200,7 @@ impl Campaign<'_> {
 }
 
 /// A few causes make most failures, and reducing costs far more than finding. So a symptom is reduced ever more seldom at
-/// an encoding, and a wrong value also once at each operation, for as long as the round has `spare` reductions.
+/// an encoding, and unless it is a crash also once at each operation, for as long as the round has `spare` reductions.
 ///
 /// Returns how often it has shown at its encoding, if it is due.
 fn urgency(state: &mut State, pass: &str, trial: &Trial, spare: &mut usize) -> Option<u64> {
@@ -209,7 +209,7 @@ fn urgency(state: &mut State, pass: &str, trial: &Trial, spare: &mut usize) -> O
     let count = state.symptoms.entry(key(&encoding)).or_default();
     *count += 1;
     let count = *count;
-    if !matches!(trial.verdict, Verdict::Refuted(_)) {
+    if matches!(trial.verdict, Verdict::Crashed(_)) {
         return count.is_power_of_two().then_some(count);
     }
     let operation = key(trial.culprit().map_or("", |opcode| opcode.operation));

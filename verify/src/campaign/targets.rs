@@ -118,8 +118,8 @@ pub fn interpreters(bytes: &[u8]) {
 
     let shown = ending_with(&function, value, &[]);
     let Ok(run) = execute(&shown, &State::default(), 100_000, None) else { return };
-    let entry =
-        run.events.last().filter(|_| run.stopped.is_none() && run.warning.is_none()).and_then(|end| end.values.last());
+    let end = run.events.last().filter(|_| run.stopped.is_none() && run.warning.is_none());
+    let entry = end.and_then(|end| end.values.iter().find(|entry| entry.name == shown[value].label.to_string()));
     let Some(computed) = entry.and_then(|entry| u32::from_str_radix(entry.value.trim_start_matches("0x"), 16).ok())
     else {
         return;

@@ -211,7 +211,7 @@ fn conversion<'a>(x: Sources<'a>, stem: &str, source: Typed) -> Option<Outcome<'
         "I32" | "U32" => integer(Src0, stem == "I32", 32).into(),
         "I16" | "U16" => integer(Src0, stem == "I16", 16).into(),
         "PK_I16" | "PK_U16" => Bits::join([Src0, Src1].map(|role| integer(role, stem == "PK_I16", 16))).into(),
-        "PKRTZ_F16" | "PK_RTZ_F16" => halves(mode::TOWARD_ZERO),
+        "PKRTZ_F16" | "PK_RTZ_F16" if cx.field(Role::Omod) == 0 => halves(mode::TOWARD_ZERO),
         "PK_F16" if cx.field(Role::Omod) == 0 => halves(0),
         _ => return None,
     })

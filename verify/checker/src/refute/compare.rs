@@ -131,7 +131,14 @@ impl Runs<'_> {
         if name != &*actual.event.name || kind != actual.event.kind {
             // What caches do is not modelled, so neither the policy of an access nor a further flush is a fault for sure.
             let operation = |name: &str| name.split(' ').next().map(str::to_owned);
-            let is_same_access = announces(expected) && operation(name) == operation(&actual.event.name);
+            // The name of an image store holds its fields too.
+            let is_image = name.starts_with("IMAGE_") && name.contains('=');
+            let is_same_access = announces(expected)
+                && if is_image {
+                    name == &*actual.event.name
+                } else {
+                    operation(name) == operation(&actual.event.name)
+                };
             if is_same_access || CACHE_CONTROLS.iter().any(|prefix| actual.event.name.starts_with(prefix)) {
                 return Break(Comparison::Unsettled(Some(format!(
                     "the output has `{}` for `{name}`",

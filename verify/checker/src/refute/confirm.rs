@@ -4,8 +4,8 @@
 
 use gcn_tv_mir::{Generation, MemOperand};
 use gcn_tv_semantics::concrete::{Accessed, Bits, Input, Location, Machine, Memory, Run, Settings, Site};
-use gcn_tv_semantics::program::{Assumption, Node, Op, Origin, Slot, Step};
-use rustc_hash::{FxHashMap, FxHashSet};
+use gcn_tv_semantics::program::{Assumption, EventKind, Node, Op, Origin, Slot, Step};
+use rustc_hash::FxHashMap;
 
 use crate::alias::{Facts, is_unclobbered};
 use crate::legality;
@@ -21,7 +21,7 @@ struct Touch<'a> {
 /// `None` if no lanes race and the facts in the memory operands hold. Else lanes without which they might.
 pub(super) fn lanes_at_fault<'f>(side: Side<'f>, facts: &Facts<'f>, input: &Input, run: &Run) -> Option<u64> {
     let atomics = run.events.iter().filter(|event| event.event.kind.is_atomic());
-    let atomics: FxHashSet<Site> = atomics.map(|event| event.site).collect();
+    let atomics: FxHashMap<Site, EventKind> = atomics.map(|event| (event.site, event.event.kind)).collect();
     let mut touches: Vec<Touch> = (run.accesses.iter())
         .flat_map(|access| access.each_byte().map(move |(at, value)| Touch { at, value, access }))
         .collect();
@@ -110,8 +110,11 @@ fn is_near_aperture(input: &Input, access: &Accessed) -> bool {
 }
 
 /// All lanes but the first that touch a byte within one epoch, if they race. A scalar access is made by every lane.
-fn race(touches: &[Touch], atomics: &FxHashSet<Site>, exec: u64) -> Option<u64> {
-    let plain = || touches.iter().filter(|touch| !atomics.contains(&touch.access.site));
+///
+/// An atomic without ordering races with another lane's plain access, as the proof takes it.
+fn race(touches: &[Touch], atomics: &FxHashMap<Site, EventKind>, exec: u64) -> Option<u64> {
+    touches.iter().find(|touch| !atomics.contains_key(&touch.access.site))?;
+    let plain = || touches.iter().filter(|touch| atomics.get(&touch.access.site) != Some(&EventKind::Atomic));
     let store = plain().find(|touch| touch.access.is_store)?;
     plain().find(|touch| touch.access.lane.is_some())?;
     let lanes = plain().fold(0, |lanes, touch| lanes | touch.access.lane.map_or(exec, |lane| 1 << lane));
