@@ -195,6 +195,11 @@ impl Function {
         }
     }
 
+    /// Whether its header says that GlobalISel selected its instructions.
+    pub fn is_from_global_isel(&self) -> bool {
+        self.source.header.text.lines().any(|line| line.split_whitespace().take(2).eq(["selected:", "true"]))
+    }
+
     /// Adds a virtual register, with a number that no other has.
     pub fn new_vreg(&mut self, class: RegClass) -> VReg {
         let label = VRegLabel::Number(self.next_vreg_number);

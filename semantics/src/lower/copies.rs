@@ -73,15 +73,23 @@ impl Context<'_> {
         match (to.kind, from.kind) {
             _ if from.undef => self.undefine(to),
             _ if to.lies_in(PhysReg::SCC) && to.halves > 0 => {
-                self.set_scc(self.read(from, if from.halves > 2 { 64 } else { 32 }).is_nonzero())
+                let value = self.read(from, if from.halves > 2 { 64 } else { 32 });
+                let is_mask = value.width == self.wave_size() && self.stands_for_mask(from);
+                let exec = || self.read(self.function().target.exec().into(), value.width);
+                self.set_scc(if is_mask { value & exec() } else { value }.is_nonzero())
             }
-            _ if from.lies_in(PhysReg::SCC) => self.write(to, self.scc().resize(64)),
+            _ if from.lies_in(PhysReg::SCC) => self.write(to, self.scc().extend(64, self.stands_for_mask(to))),
             (Kind::Boolean, Kind::Scalar) => self.write_mask(to, self.lane_bit(from)),
             (Kind::Boolean, Kind::Vector) => self.write_mask(to, self.read(from, 32).is_nonzero()),
             (Kind::Scalar, Kind::Boolean) => self.write_mask(to, self.lane_bit(from)),
             (Kind::Vector, Kind::Boolean) => self.write(to, self.lane_bit(from).extend(32, true)),
             _ => self.copy_bits(to, from),
         }
+    }
+
+    /// Whether a register that is copied to or from SCC is a lane mask, as `si-fix-sgpr-copies` takes it, or else 0 or 1.
+    fn stands_for_mask(self, register: Place) -> bool {
+        register.as_physical().is_none() && !self.function().is_from_global_isel()
     }
 
     fn copy_bits(self, mut to: Place, mut from: Place) {

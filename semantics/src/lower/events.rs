@@ -83,7 +83,9 @@ fn event(cx: Context, kind: EventKind, nature: Nature) {
     if opcode.effects.contains(Effects::CALL) || opcode.encoding == Encoding::Unknown {
         call.args.push(cx.mode_fields());
     }
-    let results = cx.event(&call.name, &call.args, lanes, kind, nature);
+    // The one becomes the other when it gets a register for the return address.
+    let name = if opcode.operation == "SI_CALL_ISEL" { call.name.replacen("_ISEL", "", 1) } else { call.name };
+    let results = cx.event(&name, &call.args, lanes, kind, nature);
     clobber(cx);
     cx.write_results(results, |_| true);
     let last = targets(cx.inst).count().saturating_sub(1);

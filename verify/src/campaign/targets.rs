@@ -19,6 +19,13 @@ fn options() -> Options {
     options
 }
 
+/// Nearly all the time of full checks goes to the few right functions that need the solver.
+fn hurried() -> Options {
+    let mut options = options();
+    options.hurries = true;
+    options
+}
+
 fn function(dice: &mut Dice, profile: &Profile) -> Function {
     let target = dice.pick(&targets(Dialect::default()));
     canonical(generate(dice, profile, target, Dialect::default())).expect("a printed function reads back")
@@ -47,7 +54,7 @@ pub fn optimizer(target: &str, bytes: &[u8]) {
     for pass in passes.split(',') {
         let subject = Subject::new(pass, None, Duration::ZERO).expect("it is one of ours");
         let Ok(run) = subject.run(vec![function]).expect("our passes always start").remove(0) else { return };
-        let trial = Trial::new(run, &options());
+        let trial = Trial::new(run, &hurried());
         match &trial.run.after {
             Ok(after) if !trial.verdict.is_wrong() => function = Function::clone(after),
             _ => {
