@@ -78,8 +78,10 @@ impl Machine<'_> {
 
     /// The bit that a mask has after the loop, on lanes that entered, if a lane keeps its bit once it has left.
     fn mask_bit_at_exit(&mut self, place: Place) -> Option<Term> {
-        let LoopSummary { path, entering, active, .. } = *self.trace.summary(place.scope);
-        let end = self.mask_bit_at_end(place, path)?;
+        let LoopSummary { path, entering, active, repeats, .. } = *self.trace.summary(place.scope);
+        // A `PHI` after the loop gets its mask only on the way out. What follows is about the term, not the register.
+        let last = self.terms.and_not(path, repeats);
+        let end = self.mask_bit_at_end(place, path).or_else(|| self.mask_bit_at_end(place, last))?;
         let left = self.terms.and_not(entering, active);
         let left = self.terms.and(left, path);
         let set = self.terms.and(end, left);

@@ -147,7 +147,11 @@ impl Editor {
             return None;
         }
         function[block].insts.retain(|inst| inst.opcode.name != "S_BRANCH");
-        let moved = std::mem::take(&mut function[next].insts);
+        let mut moved = std::mem::take(&mut function[next].insts);
+        for phi in moved.iter_mut().filter(|inst| is_phi(inst)) {
+            phi.operands.truncate(2);
+            phi.opcode = Opcode::named("COPY", function.dialect);
+        }
         function[block].insts.extend(moved);
         function[block].successors = std::mem::take(&mut function[next].successors);
         function.layout.retain(|&other| other != next);
@@ -158,8 +162,7 @@ impl Editor {
     pub fn finish(self, remove_unused: bool) -> Option<Function> {
         let Self { mut function, removed, observed } = self;
         for block in function.layout.clone() {
-            let mut indices = 0..;
-            function[block].insts.retain(|_| indices.next().is_some_and(|index| !removed.contains(&(block, index))));
+            remove_unless_needed(&mut function[block].insts, |index| removed.contains(&(block, index)));
         }
         tidy::repair_edges(&mut function);
         let defined: HashSet<_> = function.insts().flat_map(virtual_results).collect();
@@ -189,6 +192,25 @@ impl Editor {
     }
 }
 
+/// Removes the instructions at some indices, but for those that set SCC or VCC for one that stays.
+fn remove_unless_needed(insts: &mut Vec<Inst>, is_removed: impl Fn(usize) -> bool) {
+    let mut needed: Vec<PhysReg> = Vec::new();
+    let mut kept = Vec::new();
+    for (index, inst) in std::mem::take(insts).into_iter().enumerate().rev() {
+        let flags = |defined: bool| {
+            let named = inst.regs().filter(move |it| it.is_def() == defined).filter_map(|it| it.reg.as_physical());
+            named.filter(|&reg| reg == PhysReg::SCC || reg.overlaps(PhysReg::VCC))
+        };
+        let count = needed.len();
+        needed.retain(|&flag| !flags(true).any(|written| written.overlaps(flag)));
+        if needed.len() < count || !is_removed(index) {
+            needed.extend(flags(false));
+            kept.push(inst);
+        }
+    }
+    insts.extend(kept.into_iter().rev());
+}
+
 fn clear_flags(inst: &mut Inst) {
     inst.flags &= InstFlags::IN_BUNDLE;
     inst.regs_mut().for_each(|operand| operand.flags -= RegFlags::KILLED | RegFlags::DEAD);
@@ -202,12 +224,25 @@ fn add_inputs(function: &mut Function, defined: &HashSet<VReg>) -> Option<()> {
         .filter_map(|it| it.reg.as_virtual())
         .filter(|&vreg| !defined.contains(&vreg) && seen.insert(vreg))
         .collect();
+    // An input lives through every loop.
+    let operands = function.blocks.iter_mut().flat_map(|block| &mut block.insts).flat_map(Inst::regs_mut);
+    for operand in operands.filter(|it| it.reg.as_virtual().is_some_and(|vreg| seen.contains(&vreg))) {
+        operand.flags -= RegFlags::KILLED;
+    }
     let mut taken: Vec<_> =
         function.insts().flat_map(Inst::regs).filter_map(|operand| operand.reg.as_physical()).collect();
     taken.sort_unstable();
     taken.dedup();
     let entry = function.layout[0];
-    for vreg in missing {
+    let copy = Opcode::named("COPY", function.dialect);
+    let copy = |to: VReg, from: RegOperand| Inst::new(copy, vec![RegOperand::write(to).into(), from.into()]);
+    for mut vreg in missing {
+        // llc takes a lane Boolean only from another virtual register.
+        if function[vreg].class?.bank() == Bank::LaneBoolean {
+            let mask = function.new_vreg(function.target.lane_mask_class());
+            function[entry].insts.insert(0, copy(vreg, RegOperand::read(mask)));
+            vreg = mask;
+        }
         let class = function[vreg].class?;
         let (file, end) = match class.bank() {
             Bank::Scalar => (RegFile::Sgpr, 96),
@@ -223,9 +258,7 @@ fn add_inputs(function: &mut Function, defined: &HashSet<VReg>) -> Option<()> {
             usable.clone().find(|&reg| taken.iter().all(|other| !other.overlaps(reg))).or_else(|| usable.next())?;
         taken.push(reg);
         let source = RegOperand::read(PhysReg { halves: class.bits().div_ceil(16) as u16, ..reg });
-        let copy =
-            Inst::new(Opcode::named("COPY", function.dialect), vec![RegOperand::write(vreg).into(), source.into()]);
-        function[entry].insts.insert(0, copy);
+        function[entry].insts.insert(0, copy(vreg, source));
         if !function[entry].live_ins.contains(&reg) {
             function[entry].live_ins.push(reg);
         }

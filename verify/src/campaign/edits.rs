@@ -9,6 +9,7 @@ use gcn_tv_mir::{
     Accepts, BlockId, Effects, Encoding, FloatMode, Function, Inst, Opcode, Operand, Reg, RegFlags, Role,
 };
 
+use super::masks::mask_registers;
 use super::tidy::{virtual_results, virtual_sources};
 
 /// Operations to try in place of another, plainest first.
@@ -129,7 +130,10 @@ fn is_removable(inst: &Inst) -> bool {
 
 /// Removals of runs of `length` instructions, last first.
 pub(super) fn removals(function: &Function, length: usize) -> Vec<Edit> {
-    let removable: Vec<_> = places(function).filter(|(_, inst)| is_removable(inst)).map(|(place, _)| place).collect();
+    // A mask would spoil the removal of a whole run, and may go only on its own.
+    let masks = if length > 1 { mask_registers(function) } else { Default::default() };
+    let may_go = |inst: &Inst| is_removable(inst) && !virtual_results(inst).any(|vreg| masks.contains(&vreg));
+    let removable: Vec<_> = places(function).filter(|(_, inst)| may_go(inst)).map(|(place, _)| place).collect();
     let both = |places: &[Place]| [false, true].map(|observe| Edit::Remove { places: places.into(), observe });
     removable.rchunks(length).flat_map(both).collect()
 }

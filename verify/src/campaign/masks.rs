@@ -10,18 +10,27 @@ use super::tidy::virtual_results;
 
 /// How many instructions may switch on lanes that were never on.
 pub(super) fn wild_masks(function: &Function) -> usize {
-    let definitions = function.insts().flat_map(|inst| virtual_results(inst).map(move |vreg| (vreg, inst))).collect();
-    let mut origins = Origins { definitions, seen: FxHashSet::default() };
-    let exec = Reg::from(function.target.exec());
-    let sets_exec = |inst: &&Inst| {
-        matches!(inst.opcode.name, "SI_ELSE" | "SI_END_CF" | "SI_LOOP")
-            || inst.regs().any(|operand| operand.is_def() && !operand.is_implicit() && operand.reg == exec)
-    };
+    let mut origins = Origins::of(function);
     let is_wild = |inst: &&Inst| {
         origins.seen.clear();
         !origins.has_tame_sources(inst)
     };
-    function.insts().filter(sets_exec).filter(is_wild).count()
+    setting_exec(function).filter(is_wild).count()
+}
+
+/// The registers that masks pass through on their way to exec. Without them it would be wild.
+pub(super) fn mask_registers(function: &Function) -> FxHashSet<VReg> {
+    let mut origins = Origins::of(function);
+    setting_exec(function).for_each(|inst| _ = origins.has_tame_sources(inst));
+    origins.seen
+}
+
+fn setting_exec(function: &Function) -> impl Iterator<Item = &Inst> {
+    let exec = Reg::from(function.target.exec());
+    function.insts().filter(move |inst| {
+        matches!(inst.opcode.name, "SI_ELSE" | "SI_END_CF" | "SI_LOOP")
+            || inst.regs().any(|operand| operand.is_def() && !operand.is_implicit() && operand.reg == exec)
+    })
 }
 
 struct Origins<'a> {
@@ -29,7 +38,12 @@ struct Origins<'a> {
     seen: FxHashSet<VReg>,
 }
 
-impl Origins<'_> {
+impl<'a> Origins<'a> {
+    fn of(function: &'a Function) -> Self {
+        let definitions = function.insts().flat_map(|inst| virtual_results(inst).map(move |vreg| (vreg, inst)));
+        Self { definitions: definitions.collect(), seen: FxHashSet::default() }
+    }
+
     fn has_tame_sources(&mut self, inst: &Inst) -> bool {
         let is_source = |operand: &&Operand| match operand {
             Operand::Reg(reg) => !reg.is_def() && !reg.is_implicit(),
@@ -51,9 +65,8 @@ impl Origins<'_> {
         let Some(&inst) = self.definitions.get(&vreg) else { return false };
         let passes_on =
             ["COPY", "PHI", "MOV", "AND", "OR", "XOR", "BREAK"].iter().any(|word| inst.opcode.has_word(word));
-        matches!(inst.opcode.name, "SI_IF" | "SI_ELSE")
-            || inst.opcode.has_word("SAVEEXEC")
-            || passes_on && (!self.seen.insert(vreg) || self.has_tame_sources(inst))
+        let saves_exec = matches!(inst.opcode.name, "SI_IF" | "SI_ELSE") || inst.opcode.has_word("SAVEEXEC");
+        (saves_exec || passes_on) && (!self.seen.insert(vreg) || saves_exec || self.has_tame_sources(inst))
     }
 }
 

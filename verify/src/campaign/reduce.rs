@@ -5,14 +5,14 @@
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use gcn_tv_checker::{Options, Verdict, legality};
 use gcn_tv_mir::Function;
 
 use super::editor::Editor;
 use super::edits::{self, Edit};
 use super::masks::wild_masks;
-use super::tidy::canonical;
+use super::tidy::{bare, canonical};
 use super::{Subject, Trial};
 
 /// Up to this many instructions, edits within instructions are worth their number.
@@ -31,11 +31,15 @@ struct Reducer<'a> {
 /// # Errors
 /// If the subject cannot run, or does not take the function.
 pub fn reduce(subject: &Subject, function: Function, options: &Options, deadline: Instant) -> Result<Option<Trial>> {
-    let function =
-        canonical(function).ok_or_else(|| anyhow::anyhow!("the function cannot be read back from its text"))?;
-    let run = subject.run(vec![function])?.remove(0).map_err(anyhow::Error::msg)?;
-    let trial = Trial::new(run, options);
-    trial.verdict.is_wrong().then(|| shrink(subject, trial, options, deadline)).transpose()
+    let failing = |function: Function| -> Result<Option<Trial>> {
+        let function = canonical(function).context("the function cannot be read back from its text")?;
+        let run = subject.run(vec![function])?.remove(0).map_err(anyhow::Error::msg)?;
+        Ok(Some(Trial::new(run, options)).filter(|trial| trial.verdict.is_wrong()))
+    };
+    let plain = bare(&function);
+    let Some(whole) = failing(function)? else { return Ok(None) };
+    let plain = failing(plain).ok().flatten().filter(|plain| plain.symptom() == whole.symptom());
+    shrink(subject, plain.unwrap_or(whole), options, deadline).map(Some)
 }
 
 pub(super) fn shrink(subject: &Subject, trial: Trial, options: &Options, deadline: Instant) -> Result<Trial> {
@@ -65,11 +69,14 @@ impl Reducer<'_> {
         if !first && self.function().insts().count() <= SMALL {
             length = length.min(2);
         }
+        let mut has_changed = true;
         while length > 0 {
-            self.try_all(|function| {
+            has_changed |= self.try_all(|function| {
                 [edits::unobservations(function, length), edits::removals(function, length)].concat()
             })?;
-            while self.try_all(edits::structural)? {}
+            while has_changed {
+                has_changed = self.try_all(edits::structural)?;
+            }
             length = (length / 2).min(self.function().insts().count().next_power_of_two() / 2);
         }
         if self.function().insts().count() <= SMALL {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use gcn_tv_mir::{BlockId, Cfg, Effects, Function, Inst, Opcode, Operand, PhysReg, ReadOptions, Reg, VReg};
+use gcn_tv_mir::{BlockId, Cfg, Effects, Function, Inst, MemOperand, Operand, PhysReg, ReadOptions, Reg, VReg};
 
 pub(super) fn is_phi(inst: &Inst) -> bool {
     inst.opcode.name == "PHI"
@@ -59,20 +59,16 @@ pub(super) fn repair_edges(function: &mut Function) {
         function[block].successors.clear();
     }
     function.layout.retain(|block| reachable.contains(block));
-    let (cfg, copy) = (Cfg::new(function), Opcode::named("COPY", function.dialect));
+    let cfg = Cfg::new(function);
     for block in function.layout.clone() {
         for phi in function[block].insts.iter_mut().filter(|inst| is_phi(inst)) {
             let arrives =
                 |pair: &&[Operand]| matches!(pair, [_, Operand::Block(from)] if cfg.predecessors(block).contains(from));
-            phi.operands = [&phi.operands[..1]]
-                .into_iter()
-                .chain(phi.operands[1..].chunks(2).filter(arrives))
-                .collect::<Vec<_>>()
-                .concat();
-            if cfg.predecessors(block).len() == 1 {
-                phi.operands.truncate(2);
-                phi.opcode = copy;
-            }
+            phi.operands = phi.operands[..1]
+                .iter()
+                .chain(phi.operands[1..].chunks(2).filter(arrives).flatten())
+                .cloned()
+                .collect();
         }
     }
 }
@@ -118,4 +114,30 @@ pub(super) fn canonical(mut function: Function) -> Option<Function> {
     function.vregs = kept;
     function.renumber();
     Function::parse(&function.to_string(), &ReadOptions::for_target(function.target, function.dialect)).ok()
+}
+
+/// The code without its IR and the rest of its header. They are most of a dump, and few bugs need them.
+pub(super) fn bare(function: &Function) -> Function {
+    let mut bare = Function::new(&function.name, function.target);
+    (bare.dialect, bare.mode, bare.abi) = (function.dialect, function.mode, function.abi.clone());
+    (bare.tracks_liveness, bare.is_ssa) = (function.tracks_liveness, function.is_ssa);
+    (bare.vregs, bare.frame) = (function.vregs.clone(), function.frame.clone());
+    bare.frame.iter_mut().for_each(|object| object.name = None);
+    for block in &function.blocks {
+        let id = bare.new_block();
+        let copy = &mut bare[id];
+        (copy.successors, copy.live_ins) = (block.successors.clone(), block.live_ins.clone());
+        copy.insts.extend(block.insts.iter().filter(|inst| !inst.opcode.name.starts_with("DBG_")).cloned());
+    }
+    for inst in bare.blocks.iter_mut().flat_map(|block| &mut block.insts) {
+        inst.annotations = None;
+        for memory in &mut inst.memory {
+            let mut plain = MemOperand::new(memory.flags, memory.bytes, memory.address_space);
+            (plain.ordering, plain.base_alignment) = (memory.ordering.clone(), Some(memory.alignment()));
+            *memory = plain;
+        }
+    }
+    bare.layout.clone_from(&function.layout);
+    bare.renumber();
+    bare
 }
