@@ -55,8 +55,12 @@ impl<'a, 'b> Builder<'a, 'b> {
         self.depth = DEEPEST;
     }
 
+    pub fn may_nest(&self) -> bool {
+        self.depth < DEEPEST
+    }
+
     pub fn may_branch(&self) -> bool {
-        self.depth < DEEPEST && !self.profile.allocated
+        self.may_nest() && !self.profile.allocated
     }
 
     pub fn steps(&mut self, count: usize) {
@@ -78,7 +82,7 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     /// Now and then, a step between two instructions that belong together.
     pub fn interlude(&mut self) {
-        if self.depth < DEEPEST && self.dice.percent(22) {
+        if self.may_nest() && self.dice.percent(22) {
             let topic = self.dice.pick(TOPICS);
             self.depth += 1;
             self.step(topic);
@@ -89,7 +93,6 @@ impl<'a, 'b> Builder<'a, 'b> {
     /// A step that the target has no opcodes for adds nothing.
     fn step(&mut self, topic: Topic) -> Option<()> {
         let catalog = self.catalog;
-        let nests = self.depth < DEEPEST;
         let branches = self.may_branch();
         match topic {
             Topic::Scalar => self.any_of(&catalog.scalar),
@@ -112,7 +115,7 @@ impl<'a, 'b> Builder<'a, 'b> {
             Topic::Addresses if !self.profile.allocated => self.addresses(),
             Topic::Frame if !self.profile.allocated => self.frame_access(),
             Topic::Barrier => self.barrier(),
-            Topic::ExecWrite if nests => self.exec_write(),
+            Topic::ExecWrite if self.may_nest() => self.exec_write(),
             Topic::UniformIf if branches => self.uniform_if(),
             Topic::DivergentIf if branches => self.divergent_if(),
             Topic::UniformLoop if branches && self.profile.phis => self.counted_loop(Bank::Scalar),

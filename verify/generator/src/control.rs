@@ -267,6 +267,16 @@ impl Builder<'_, '_> {
 
     /// Changes the exec mask, takes some steps, and restores it.
     pub fn exec_write(&mut self) -> Option<()> {
+        self.under_other_exec(Self::body)
+    }
+
+    /// Takes a step that goes on from earlier ones, now and then with other lanes than they had.
+    pub fn later<T>(&mut self, step: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        self.interlude();
+        if self.may_nest() && self.dice.percent(8) { self.under_other_exec(step)? } else { step(self) }
+    }
+
+    fn under_other_exec<T>(&mut self, steps: impl FnOnce(&mut Self) -> T) -> Option<T> {
         let condition = self.condition()?;
         // A mask that lives on keeps the compare and the write of exec apart.
         let private = self.dice.percent(70);
@@ -304,8 +314,8 @@ impl Builder<'_, '_> {
                 self.enter(next);
             }
         }
-        self.body();
+        let outcome = steps(self);
         let restore = self.generic("COPY", RegOperand::write(self.target.exec()), [read(saved)]);
-        self.emit_private(restore)
+        self.emit_private(restore).map(|()| outcome)
     }
 }

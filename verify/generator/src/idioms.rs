@@ -142,11 +142,10 @@ impl Builder<'_, '_> {
         let has_dpp =
             |opcode: Opcode| [Encoding::Dpp, Encoding::E64Dpp].iter().any(|&it| opcode.in_encoding(it).is_some());
         for _ in 0..self.dice.weighted(&[(6, 1), (2, 2), (1, 3)]) {
-            self.interlude();
             let size = if self.dice.percent(40) { self.class(moved).bits() } else { 32 };
             let value = self.part_of(moved, size).into();
             let any = self.dice.percent(20);
-            self.user(value, size, |opcode| short(opcode) && (any || has_dpp(opcode)));
+            self.later(|this| this.user(value, size, |opcode| short(opcode) && (any || has_dpp(opcode))));
         }
         Some(())
     }
@@ -160,7 +159,9 @@ impl Builder<'_, '_> {
         };
         let clamps = |it: Opcode| it.position(Role::Clamp).is_some() && it.results > 0;
         let opcode = shelf.pick_where(self.dice, |it| clamps(it) && (any || is_float(it)))?;
-        let value = result_of(&self.instruction(opcode, &[])?)?;
+        let unmodified = [Role::Clamp, Role::Omod].map(|role| (role, Operand::Imm(0)));
+        let given = if self.dice.percent(50) { &unmodified[..] } else { &[] };
+        let value = result_of(&self.instruction(opcode, given)?)?;
         let (ty, bits) = (opcode.operands[0].ty, self.class(value).bits());
         let private = self.dice.percent(70);
         self.values.retain(|&other| other != value || !private);
@@ -182,13 +183,14 @@ impl Builder<'_, '_> {
             let factor =
                 second.spec(Role::Src0)?.ty.inline_floats(self.target)[self.dice.pick(&[0, 0, 4, 4, 6, 6, 2, 5])];
             given[usize::from(self.dice.percent(20))].1 = Operand::Imm(factor as i64);
-        } else if self.dice.percent(12) {
-            given[self.dice.below(2)].1 = self.existing(Bank::Vector, bits)?;
+        } else if self.dice.percent(30) {
+            given[self.dice.pick(&[0, 1, 1])].1 = read(self.input(Bank::Vector, bits)?);
         }
         let clamp = if operation == "MAX" { 90 } else { 10 };
         given.push((Role::Clamp, Operand::Imm(self.dice.percent(clamp).into())));
+        let is_plain = self.dice.percent(40);
         for role in [Role::Src0Modifiers, Role::Src1Modifiers, Role::Omod] {
-            if self.dice.percent(65) {
+            if is_plain || self.dice.percent(60) {
                 given.push((role, Operand::Imm(second.neutral(role))));
             }
         }
@@ -237,9 +239,8 @@ impl Builder<'_, '_> {
         let mut value = self.existing(Bank::Vector, 32)?;
         if self.dice.percent(75) {
             value = read(self.shift_or_mask(value, TAKE)?);
-            self.interlude();
         }
-        let result = result_of(&self.user(value, 32, has_sdwa)?)?;
+        let result = result_of(&self.later(|this| this.user(value, 32, has_sdwa))?)?;
         if self.dice.percent(45) {
             let placed =
                 self.shift_or_mask(read(result), &["V_LSHLREV_B32_e64", "V_LSHLREV_B16_e64", "V_AND_B32_e32"])?;

@@ -221,13 +221,13 @@ impl Builder<'_, '_> {
     /// An earlier instruction again: the same, or with its sources swapped, one operand changed, or in another form.
     pub fn echo(&mut self) -> Option<()> {
         if self.earlier.len() < 2 || self.dice.percent(35) {
-            let shelves = [&self.catalog.vector, &self.catalog.vector, &self.catalog.scalar, &self.catalog.compare];
-            let shelf = self.dice.pick(&shelves);
+            let catalog = self.catalog;
+            let shelves = [(4, &catalog.vector), (2, &catalog.scalar), (2, &catalog.compare), (1, &catalog.cross_lane)];
+            let shelf = self.dice.weighted(&shelves);
             self.any_of(shelf)?;
-            self.interlude();
         }
         let inst = self.dice.recent(&self.earlier)?.clone();
-        self.repeat(inst)
+        self.later(|this| this.repeat(inst))
     }
 
     pub fn repeat(&mut self, mut inst: Inst) -> Option<()> {

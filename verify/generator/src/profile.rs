@@ -89,7 +89,7 @@ const PROFILES: &[Profile] = &[
             (22, Vector),
             (8, Scalar),
             (8, Packed),
-            (12, OutputModifier),
+            (18, OutputModifier),
             (6, Tied),
             (5, Matrix),
             (4, Tuple),
