@@ -158,7 +158,11 @@ fn tie_by_copy(editor: &mut Editor, id: InstId, tie: Tie) {
     let shared = spare.map_or(result, RegOperand::write);
 
     // The copy moves only active lanes, and an early clobber is written too soon, so those keep reading the source.
-    let others_follow = !result.flags.contains(RegFlags::EARLY_CLOBBER) && !reads_inactive_lanes(&editor[id]);
+    // So do those that may need its narrower class.
+    let fits = class_of(editor, shared)
+        .zip(class_of(editor, source))
+        .is_some_and(|(new, old)| new.common_subclass(old) == Some(new));
+    let others_follow = fits && !result.flags.contains(RegFlags::EARLY_CLOBBER) && !reads_inactive_lanes(&editor[id]);
     let killed = kills(&editor[id], source.reg);
     let still_read = editor.edit(id, |inst| {
         let tied: Vec<_> = (0..inst.operands.len()).map(|position| tied_result(inst, position).is_some()).collect();
