@@ -11,6 +11,9 @@ use super::{Failure, Llc, START_LIMIT};
 /// What starting llc may add to the limit of a run.
 const START_ALLOWANCE: Duration = Duration::from_millis(900);
 
+/// About as many small functions cost as much as starting llc.
+const WORTH_A_START: usize = 64;
+
 /// The flags that give llc this target.
 pub fn target_flags(target: Target) -> Vec<String> {
     let mattr = Some(target.mattr()).filter(|mattr| !mattr.is_empty()).map(|mattr| format!("-mattr={mattr}"));
@@ -80,13 +83,22 @@ impl Llc {
                 _ => None,
             };
             match suspect {
-                // The functions before it may have used the time up, so it gets a run of its own.
-                Some(position) if group.len() > 1 && matches!(failure, Failure::Hung { .. }) => {
+                Some(position) => {
                     let mut later = group.split_off(position);
-                    pending.push((flags.clone(), vec![later.remove(0)]));
-                    pending.extend((!later.is_empty()).then(|| (flags.clone(), later)));
+                    let suspect = later.remove(0);
+                    if matches!(failure, Failure::Hung { .. }) && group.len() + later.len() > 0 {
+                        // The functions before it may have used the time up, so it gets a run of its own.
+                        pending.push((flags.clone(), vec![suspect]));
+                    } else {
+                        results[suspect] = Err(failure);
+                    }
+                    // Those before it are right, and should not run again for each later failure.
+                    if group.len() > WORTH_A_START && !later.is_empty() {
+                        pending.push((flags.clone(), later));
+                    } else {
+                        group.append(&mut later);
+                    }
                 }
-                Some(position) => results[group.remove(position)] = Err(failure),
                 None => pending.push((flags.clone(), group.split_off(group.len() / 2))),
             }
             if !group.is_empty() {

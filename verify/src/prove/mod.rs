@@ -34,8 +34,8 @@ use crate::reporter::{Progress, printable};
 use crate::shard::Shard;
 use crate::summary::Summary;
 
-/// How many members make one job. One start of llc serves them all.
-const BATCH: usize = 256;
+/// How many members make one job. One start of llc serves all that have one target.
+const BATCH: usize = 2048;
 
 /// What to prove, and where the results go.
 pub struct Plan<'a> {

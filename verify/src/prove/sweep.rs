@@ -146,8 +146,11 @@ impl Sweep<'_> {
             None => functions.iter().map(|before| Some(run_ours(pass, before))).collect(),
             Some(llc) => {
                 let outputs = llc.run_passes(&functions, family.pass, self.options.time_limit)?.into_iter();
-                let read =
-                    outputs.map(|output| Some(output).filter(|output| !matches!(output, Err(Failure::Refused(_)))));
+                // Its reader runs the verifier, and aborts on what that rejects.
+                let is_refusal = |failure: &Failure| {
+                    matches!(failure, Failure::Refused(_)) || failure.to_string().contains("Bad machine code")
+                };
+                let read = outputs.map(|output| Some(output).filter(|output| !output.as_ref().is_err_and(is_refusal)));
                 read.map(|output| Some((output?.map_err(|failure| failure.to_string()), Vec::new()))).collect()
             }
         };

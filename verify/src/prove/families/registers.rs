@@ -20,9 +20,16 @@ pub(super) const FAMILIES: &[Family] = &[
         build: swapped,
     },
     Family {
+        pass: "machine-cse",
+        name: "killed-copies",
+        members: "each arithmetic opcode on a copy that kills its source",
+        build: after_killing_copy,
+    },
+    Family {
         pass: "early-machinelicm",
         name: "opcodes",
-        members: "each arithmetic opcode in a loop that a branch enters and whose exec stays or shrinks",
+        members: "each arithmetic opcode in a loop that a branch enters and whose exec stays or shrinks, with the SCC \
+                  that it writes dead or read",
         build: in_loop,
     },
     Family {
@@ -33,6 +40,7 @@ pub(super) const FAMILIES: &[Family] = &[
     },
     Family { pass: "dead-mi-elimination", name: "physical-registers", members: PHYSICAL, build: physical },
     Family { pass: "livevars", name: "physical-registers", members: PHYSICAL, build: physical },
+    Family { pass: "livevars", name: "tuples", members: TUPLES, build: tuples },
     Family { pass: "detect-dead-lanes", name: "tuples", members: TUPLES, build: tuples },
     Family { pass: "twoaddressinstruction", name: "tuples", members: TUPLES, build: tuples },
     Family {
@@ -118,9 +126,20 @@ fn swapped(choices: &mut Choices) -> Option<Member> {
     code.end()
 }
 
+fn after_killing_copy(choices: &mut Choices) -> Option<Member> {
+    let (mut code, mut draft) = ARITHMETIC.pick(choices)?;
+    let class = code.usual_class(draft.sources().next()?)?;
+    let source = code.input(class);
+    let copy = code.define(class.name(), format_args!("COPY killed {source}"));
+    draft.set(Role::Src0, &copy)?;
+    code.observe(copy);
+    code.emit_observed(&mut draft)?;
+    code.end()
+}
+
 fn in_loop(choices: &mut Choices) -> Option<Member> {
     let (mut code, mut draft) = ARITHMETIC.pick(choices)?;
-    draft.dead_flags = true;
+    draft.dead_flags = !(draft.opcode.implicit_defs.contains(&PhysReg::SCC) && choices.flag());
     let (start, lanes) = (code.scalar(), code.input(code.target.lane_mask_class()));
     code.line(format_args!("S_CMP_EQ_U32 {start}, 0, implicit-def $scc"));
     code.line("S_CBRANCH_SCC1 %bb.3, implicit $scc");
@@ -129,7 +148,14 @@ fn in_loop(choices: &mut Choices) -> Option<Member> {
     if draft.opcode.is_vector_alu() && choices.flag() {
         code.line(format_args!("$LANES = S_AND_WAVE $LANES, {lanes}, NO_SCC"));
     }
-    let results = code.emit(&mut draft).filter(|results| !results.is_empty())?;
+    if draft.opcode.implicit_uses.contains(&PhysReg::SCC) {
+        code.line(format_args!("S_BITCMP1_B32 {left}, 0, implicit-def $scc"));
+    }
+    let mut results = code.emit(&mut draft).filter(|results| !results.is_empty())?;
+    if !draft.dead_flags {
+        results.truncate(draft.opcode.results);
+        results.push(code.define("sreg_32", "S_CSELECT_B32 3, 7, implicit $scc"));
+    }
     code.define_as("%next", "sreg_32", format_args!("S_LSHR_B32 {left}, 16, implicit-def $scc"));
     code.line("S_CBRANCH_SCC1 %bb.1, implicit $scc");
     code.line("bb.2:");
