@@ -67,7 +67,7 @@ pub(super) const FAMILIES: &[Family] = &[
 const PHYSICAL: &str = "each sequence of four writes and reads of a pair of SGPRs or VGPRs and of its halves, with a \
                         block's end or a change of exec at each point, and with or without a flag on the third";
 const TUPLES: &str = "a tuple of three parts, each defined or not, through each two steps of copy, insertion, \
-                      extraction and rebuilding; each part or the whole read";
+                      extraction and rebuilding, which may kill it; each part or the whole read";
 
 static ARITHMETIC: Opcodes = Opcodes::with(is_arithmetic);
 
@@ -245,7 +245,8 @@ fn tuples(choices: &mut Choices) -> Option<Member> {
             }
             _ => {
                 let [a, b, c] = choices.of([[1, 2, 0], [0, 0, 1], [2, 1, 2]]).map(part);
-                format!("REG_SEQUENCE {tuple}.{a}, %subreg.sub0, {tuple}.{b}, %subreg.sub1, {tuple}.{c}, %subreg.sub2")
+                let first = format!("{}{tuple}.{a}", choices.of(["", "killed "]));
+                format!("REG_SEQUENCE {first}, %subreg.sub0, {tuple}.{b}, %subreg.sub1, {tuple}.{c}, %subreg.sub2")
             }
         };
         tuple = code.define("vreg_96", text);

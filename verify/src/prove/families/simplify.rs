@@ -34,7 +34,8 @@ pub(super) const FAMILIES: &[Family] = &[
         pass: PASS,
         name: "output-modifiers",
         members: "each floating-point VOP3 and VOP3P opcode, then a clamp, a doubling or a product with 0.5, 2, 4 or \
-                  3; plain or with a negation, without nsz, in IEEE or denormal mode, or with a clamp already",
+                  3; plain or with a negation, without nsz, in IEEE or denormal mode, with a clamp already, \
+                  with another reader, or on two different sources",
         build: output_modifiers,
     },
 ];
@@ -124,7 +125,7 @@ fn output_modifiers(choices: &mut Choices) -> Option<Member> {
         ValueType::F64 => ("F64", 0x4000_i64 << 48, 1 << 52),
         _ => ("F16", 0x4000, 1 << 10),
     };
-    let variation = choices.below(6);
+    let variation = choices.below(8);
     let [ieee, denormals] = [variation == 1, variation == 2];
     code.header = format!("machineFunctionInfo:\n  mode:\n    ieee: {ieee}\n");
     for kind in ["fp32-input", "fp32-output", "fp64-fp16-input", "fp64-fp16-output"] {
@@ -155,7 +156,11 @@ fn output_modifiers(choices: &mut Choices) -> Option<Member> {
         .find(|it| it.opcode.suits(code.target) && it.opcode.operands[0].bits == result.bits)?;
     user.flags = if variation == 4 { "" } else { "nsz " };
     user.set(Role::Src0, &value);
-    user.set(Role::Src1, factor.map_or(value, |factor| (two + factor).to_string()));
+    let second = if variation == 7 { code.input(code.usual_class(result)?) } else { value.clone() };
+    if variation == 6 {
+        code.observe(value);
+    }
+    user.set(Role::Src1, factor.map_or(second, |factor| (two + factor).to_string()));
     user.set(Role::Clamp, u8::from(operation.ends_with("MAX")));
     if variation == 5 {
         user.modify(choices.of([Role::Src0, Role::Src1]))?;
