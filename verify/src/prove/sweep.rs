@@ -186,14 +186,16 @@ impl Sweep<'_> {
         Ok(outcome)
     }
 
-    /// Without random runs in the options, they are made only where the proof fails, to find out why.
+    /// A hurried check settles most members, the wrong ones too. Without random runs in the options, they are made only
+    /// where a proof fails.
     fn check(&self, run: &PassRun) -> Verdict {
-        let verdict = run.check(&self.options).verdict;
-        if self.options.random_runs || !matches!(verdict, Verdict::Unproved { .. }) {
-            return verdict;
-        }
-        let mut options = self.options.clone();
-        options.random_runs = true;
-        run.check(&options).verdict
+        let check = |hurries, random_runs| {
+            let mut options = self.options.clone();
+            (options.hurries, options.random_runs) = (hurries, random_runs);
+            run.check(&options).verdict
+        };
+        let cheaper = [(true, true), (false, false)].into_iter().filter(|_| !self.options.random_runs);
+        let mut verdicts = cheaper.map(|(hurries, random_runs)| check(hurries, random_runs));
+        verdicts.find(|verdict| !matches!(verdict, Verdict::Unproved { .. })).unwrap_or_else(|| check(false, true))
     }
 }

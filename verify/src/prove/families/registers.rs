@@ -67,7 +67,8 @@ pub(super) const FAMILIES: &[Family] = &[
 const PHYSICAL: &str = "each sequence of four writes and reads of a pair of SGPRs or VGPRs and of its halves, with a \
                         block's end or a change of exec at each point, and with or without a flag on the third";
 const TUPLES: &str = "a tuple of three parts, each defined or not, through each two steps of copy, insertion, \
-                      extraction and rebuilding, which may kill it; each part or the whole read";
+                      extraction and rebuilding, which may kill it; each part or the whole read, with or without \
+                      the first tuple";
 
 static ARITHMETIC: Opcodes = Opcodes::with(is_arithmetic);
 
@@ -234,6 +235,9 @@ fn tuples(choices: &mut Choices) -> Option<Member> {
         pieces.push(format!("{source}, %subreg.{}", part(dword)));
     }
     let mut tuple = code.define("vreg_96", format_args!("REG_SEQUENCE {}", pieces.join(", ")));
+    if choices.flag() {
+        code.observe(&tuple);
+    }
     for _ in 0..2 {
         let text = match choices.below(4) {
             0 => format!("COPY {tuple}"),
