@@ -167,7 +167,7 @@ impl Trial {
 }
 
 /// A fault that needs the active lanes to change is one of that change, whichever operation shows it.
-fn change_of_lanes(before: &Function, went: &[&Inst]) -> Option<String> {
+pub(crate) fn change_of_lanes(before: &Function, went: &[&Inst]) -> Option<String> {
     let sets_exec = |inst: &Inst| {
         let mut written = inst.regs().filter(|operand| operand.is_def()).filter_map(|it| it.reg.as_physical());
         inst.opcode.encoding != Encoding::Pseudo && written.any(|reg| reg.overlaps(PhysReg::EXEC))

@@ -11,8 +11,8 @@ mod subject;
 pub mod targets;
 mod tidy;
 
-pub(crate) use cause::difference;
 pub use cause::{cause_of, finding};
+pub(crate) use cause::{change_of_lanes, difference};
 pub use reduce::reduce;
 pub(crate) use round::{Campaign, Outcome};
 pub(crate) use state::State;

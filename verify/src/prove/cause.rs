@@ -3,7 +3,7 @@
 use gcn_tv_checker::Verdict;
 use gcn_tv_mir::{Function, Inst, Role};
 
-use crate::campaign::difference;
+use crate::campaign::{change_of_lanes, difference};
 use crate::record::PassRun;
 
 /// A line that members with one cause share. `rules` are those of our pass that fired, if it was ours that ran.
@@ -26,11 +26,18 @@ pub(super) fn cause(run: &PassRun, verdict: &Verdict, rules: &[&str]) -> String 
     format!("{}{by}: {detail}", verdict.name())
 }
 
-/// The encoding and source type of the last instruction that the pass made, or else of the last that it removed.
+/// The change of lanes in the function. Without one, the encoding and source type of the last instruction that the pass
+/// made, or else of the last that it removed.
 fn rewritten(before: &Function, after: &Function) -> String {
     let [went, came] = difference(before, after);
+    if let Some(change) = change_of_lanes(before, &went) {
+        return change;
+    }
     let tells = |inst: &&Inst| !inst.opcode.operands.is_empty() && inst.opcode.name != "S_ENDPGM";
     went.into_iter().chain(came).rfind(tells).map_or("the order of instructions".into(), |&Inst { opcode, .. }| {
+        if opcode.position(Role::DppCtrl).is_some() {
+            return "DPP".into();
+        }
         let ty = opcode.spec(Role::Src0).map_or(String::new(), |source| format!(" on {:?}", source.ty));
         format!("the encoding {:?}{ty}", opcode.encoding)
     })

@@ -53,6 +53,9 @@ pub(super) fn is_arithmetic(opcode: Opcode) -> bool {
         && !READING_BEYOND_OPERANDS.iter().any(|part| opcode.name.contains(part))
 }
 
+/// `quad_perm:[1,0,3,2]`
+const SWAP_PAIRS: i64 = 0xb1;
+
 /// An instruction, some of whose operands are set.
 #[derive(Clone)]
 pub(super) struct Draft {
@@ -223,6 +226,10 @@ impl Code {
             if operand.is_none() {
                 *operand = Some(match spec.takes_register() {
                     true => self.usual_class(spec).map(|class| self.input(class))?,
+                    // The neutral control moves nothing, and would hide every fault of DPP.
+                    false if spec.role == Role::DppCtrl && draft.opcode.allows_dpp_control(SWAP_PAIRS, self.target) => {
+                        SWAP_PAIRS.to_string()
+                    }
                     false if spec.accepts == Accepts::FIELD => draft.opcode.neutral(spec.role).to_string(),
                     false => "1234".to_owned(),
                 });
