@@ -52,7 +52,7 @@ fn a_bug_of_llc_is_listed_once_and_kept_as_a_finding() {
 fn unknown_names_are_refused_with_the_known_ones() {
     let sandbox = Sandbox::new();
     sandbox.sh("gcn-tv prove machine-sink").expect(2).says("machine-cse");
-    sandbox.sh("gcn-tv prove livevars --family tuples").expect(2).says("physical-registers");
+    sandbox.sh("gcn-tv prove livevars --family ties").expect(2).says("physical-registers");
     sandbox.sh("gcn-tv prove livevars --mcpu gfx803").expect(2).says("gfx900");
 }
 
