@@ -105,6 +105,7 @@ impl Check<'_> {
             }
             Role::Gds => value == 0 || has(Feature::Gds),
             Role::Dim => (0..8).contains(&value),
+            Role::Src0Modifiers if sdwa && opcode.reads_8_bit_floats() => value == 0,
             // The bits of `abs` hold the second result there.
             Role::Src0Modifiers | Role::Src1Modifiers | Role::Src2Modifiers if opcode.results == 2 => value & ABS == 0,
             Role::Imm if opcode.encoding == Encoding::Scalar && opcode.operation.ends_with("K_I32") => {

@@ -41,6 +41,13 @@ impl SourceModifiers {
     }
 }
 
+impl Row {
+    /// Whether an SDWA form selects 8-bit floats. Its source is typed as an integer, but takes no modifier.
+    pub(crate) fn reads_8_bit_floats(&self) -> bool {
+        self.has_word("FP8") || self.has_word("BF8")
+    }
+}
+
 impl Role {
     /// The role of this source's modifiers.
     pub fn modifiers(self) -> Option<Self> {
@@ -73,7 +80,7 @@ fn meanings(row: &Row, role: Role) -> Option<Vec<(i64, SourceModifiers)>> {
         }
     } else if float {
         meanings.extend([(1, M::NEG), (2, M::ABS)]);
-    } else if row.encoding == Encoding::Sdwa {
+    } else if row.encoding == Encoding::Sdwa && !row.reads_8_bit_floats() {
         meanings.push((if row.dialect >= Dialect(21) { 16 } else { 1 }, M::SEXT));
     }
     if has(Role::OpSel) {

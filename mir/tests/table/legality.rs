@@ -12,6 +12,11 @@ const CASES: &[Case] = &[
     (Rule::Opcode, "$vgpr0 = V_ADD_U32_e32 {}, $vgpr1, implicit $exec", [("gfx900", "1"), ("gfx803", "1")]),
     (Rule::Layout, "$vgpr0 = V_MOV_B32_e32 {}, implicit $exec", [("gfx900", "1"), ("gfx900", "1, 2")]),
     (Rule::OperandKind, "$vgpr0 = V_AND_B32_e32 1, {}, implicit $exec", [("gfx900", "$vgpr1"), ("gfx900", "2")]),
+    (
+        Rule::Field,
+        "$vgpr0 = V_CVT_F32_BF8_sdwa {}, $vgpr1, 0, 0, 1, implicit $mode, implicit $exec",
+        [("gfx942", "0"), ("gfx942", "16")],
+    ),
     (Rule::Bank, "$sgpr0 = S_MOV_B32 {}", [("gfx900", "$sgpr1"), ("gfx900", "$vgpr1")]),
     (
         Rule::Bank,
