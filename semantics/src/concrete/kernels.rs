@@ -192,7 +192,9 @@ impl Storage {
     /// Takes a shortcut, unless some lane needs more than the host's arithmetic. Says whether it did.
     #[inline(always)]
     pub(super) fn shortcut(&mut self, shortcut: &Shortcut) -> bool {
-        let args = shortcut.args.map(|arg| arg as usize);
+        // Not `array::map`, which is left out of line in a function this large.
+        let [a, b, c] = shortcut.args;
+        let args = [a as usize, b as usize, c as usize];
         let active = self.words[Place::ACTIVE.at()];
         if args.iter().fold(0, |lanes, &arg| lanes | self.doubts[arg].some) & active.value | active.unknown != 0 {
             return false;
@@ -217,7 +219,7 @@ impl Storage {
 
     #[inline(always)]
     fn finish(&mut self, kernel: Kernel, shortcut: &Shortcut, args: [usize; 3]) -> bool {
-        let sources = args.map(|arg| &self.rows[arg].0);
+        let sources = [&self.rows[args[0]].0, &self.rows[args[1]].0, &self.rows[args[2]].0];
         let [a, b, c] = sources;
         let result = match kernel {
             Kernel::Copy => Some(Row(*a)),
