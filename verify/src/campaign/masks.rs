@@ -3,13 +3,19 @@
 //! LLVM counts on a region to restore only lanes that were on before it. A pass that goes wrong where some arbitrary
 //! value switches lanes on is not at fault, so neither reducing nor mutating may bring that about.
 
+use gcn_tv_checker::legality;
 use gcn_tv_mir::{Function, Inst, Operand, PhysReg, Reg, VReg};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tidy::virtual_results;
 
+/// Whether `edited` has no more wild masks than `base`, and breaks no rule that `base` keeps.
+pub(super) fn stays_sensible(base: &Function, edited: &Function) -> bool {
+    wild_masks(edited) <= wild_masks(base) && legality::new_faults(base, edited).is_empty()
+}
+
 /// How many instructions may switch on lanes that were never on.
-pub(super) fn wild_masks(function: &Function) -> usize {
+fn wild_masks(function: &Function) -> usize {
     let mut origins = Origins::of(function);
     let is_wild = |inst: &&Inst| {
         origins.seen.clear();

@@ -11,7 +11,7 @@ use gcn_tv_mir::Function;
 
 use super::editor::Editor;
 use super::edits::{self, Edit};
-use super::masks::wild_masks;
+use super::masks::stays_sensible;
 use super::tidy::{bare, canonical};
 use super::{Subject, Trial};
 
@@ -138,9 +138,7 @@ impl Reducer<'_> {
         edits.into_iter().try_for_each(|edit| editor.apply(edit))?;
         // Unused code may be what a crash or a wrong flag is about.
         let function = editor.finish(matches!(self.best.verdict, Verdict::Refuted(_)))?;
-        let fit = edits::size(&function) < edits::size(self.function())
-            && wild_masks(&function) <= wild_masks(base)
-            && legality::new_faults(base, &function).is_empty();
+        let fit = edits::size(&function) < edits::size(self.function()) && stays_sensible(base, &function);
         fit.then(|| canonical(function))?
     }
 

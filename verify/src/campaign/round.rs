@@ -8,12 +8,12 @@ use std::hash::{BuildHasher, Hash};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use gcn_tv_checker::{Options, Verdict, legality};
+use gcn_tv_checker::{Options, Verdict};
 use gcn_tv_generator::{Dice, Profile, generate, mutate, splice};
 use gcn_tv_mir::{Dialect, Function, ReadOptions, Target};
 use rustc_hash::FxBuildHasher;
 
-use super::masks::wild_masks;
+use super::masks::stays_sensible;
 use super::state::{Sample, State};
 use super::tidy::canonical;
 use super::{Subject, Trial, cause, reduce};
@@ -194,8 +194,7 @@ impl Campaign<'_> {
                 None => mutate(&mut function, dice, profile),
             }
         }
-        let fit = wild_masks(&function) <= wild_masks(&parent) && legality::new_faults(&parent, &function).is_empty();
-        fit.then(|| canonical(function))?
+        stays_sensible(&parent, &function).then(|| canonical(function))?
     }
 }
 
