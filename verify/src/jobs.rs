@@ -32,6 +32,22 @@ struct Queue<'a, I, R> {
     expanding: usize,
 }
 
+/// Does `work` on each unit with `threads` threads, and hands over the results in order.
+pub(crate) fn each<U: Send, R: Send>(
+    threads: usize,
+    units: Vec<U>,
+    work: impl Fn(U) -> R + Sync,
+    mut receive: impl FnMut(R),
+) {
+    let work = &work;
+    let job = |unit| vec![Box::new(move || work(unit)) as Job<R>];
+    in_order(threads, units.into_iter(), job, |event| {
+        if let Event::Result(result) = event {
+            receive(result);
+        }
+    });
+}
+
 /// Turns each unit, such as a file, into jobs, and runs those. Both steps share `threads` threads.
 ///
 /// A unit is opened only when no job waits, so memory holds about one unit a thread.

@@ -49,7 +49,7 @@ pub(crate) fn difference<'a>(before: &'a Function, after: &'a Function) -> [Vec<
 }
 
 /// The fields of `inst` that have an effect, beyond those that nearly every instruction of its kind uses.
-fn fields_in_use(inst: &Inst) -> impl Iterator<Item = Role> {
+pub(crate) fn fields_in_use(inst: &Inst) -> impl Iterator<Item = Role> {
     use Role::*;
     let fields = inst.opcode.operands.iter().zip(&inst.operands).filter(|(spec, _)| spec.accepts == Accepts::FIELD);
     let in_use =
@@ -136,7 +136,7 @@ impl Trial {
     }
 
     /// The opcode at which it first goes wrong, where the verdict names one.
-    pub(super) fn culprit(&self) -> Option<gcn_tv_mir::Opcode> {
+    pub(crate) fn culprit(&self) -> Option<gcn_tv_mir::Opcode> {
         let text = match &self.verdict {
             Verdict::Refuted(counterexample) => &counterexample.first_difference.message,
             // A wrong claim about a register stands at an instruction that has no part in the rewrite.
@@ -160,14 +160,18 @@ impl Trial {
                 let accesses = kinds(went.into_iter().filter(|inst| is_access(inst)), false);
                 format!("{:?} {} {}", opcode.encoding, if is_wide { "I64" } else { "" }, list(&accesses))
             }
-            _ => change_of_lanes(&self.run.before, &went).unwrap_or_else(|| rewrite(went, came)),
+            _ => match change_of_lanes(&self.run.before, &went) {
+                Some((what, change)) => format!("{what} across {change}"),
+                None => rewrite(went, came),
+            },
         };
         format!("{key}: {detail}").split_whitespace().collect::<Vec<_>>().join(" ")
     }
 }
 
 /// A fault that needs the active lanes to change is one of that change, whichever operation shows it.
-pub(crate) fn change_of_lanes(before: &Function, went: &[&Inst]) -> Option<String> {
+/// Gives the kind of code that went, and the change.
+pub(crate) fn change_of_lanes(before: &Function, went: &[&Inst]) -> Option<(&'static str, &'static str)> {
     let sets_exec = |inst: &Inst| {
         let mut written = inst.regs().filter(|operand| operand.is_def()).filter_map(|it| it.reg.as_physical());
         inst.opcode.encoding != Encoding::Pseudo && written.any(|reg| reg.overlaps(PhysReg::EXEC))
@@ -184,7 +188,7 @@ pub(crate) fn change_of_lanes(before: &Function, went: &[&Inst]) -> Option<Strin
     } else {
         "code"
     };
-    Some(format!("{what} across {change}"))
+    Some((what, change))
 }
 
 fn rewrite(mut went: Vec<&Inst>, came: Vec<&Inst>) -> String {
@@ -197,7 +201,7 @@ fn rewrite(mut went: Vec<&Inst>, came: Vec<&Inst>) -> String {
 }
 
 /// The kinds of these instructions, but for moves and ends.
-fn kinds<'a>(insts: impl IntoIterator<Item = &'a Inst>, are_new: bool) -> BTreeSet<String> {
+pub(crate) fn kinds<'a>(insts: impl IntoIterator<Item = &'a Inst>, are_new: bool) -> BTreeSet<String> {
     const IDLE: [&str; 8] =
         ["COPY", "IMPLICIT_DEF", "S_ENDPGM", "S_NOP", "S_MOV_B32", "V_MOV_B32", "S_MOV_B64", "V_MOV_B64_PSEUDO"];
     insts.into_iter().map(|inst| kind(inst, are_new)).filter(|kind| !IDLE.contains(&kind.as_str())).collect()

@@ -12,7 +12,7 @@ pub mod targets;
 mod tidy;
 
 pub use cause::{cause_of, finding};
-pub(crate) use cause::{change_of_lanes, difference};
+pub(crate) use cause::{change_of_lanes, difference, fields_in_use, kinds};
 pub use reduce::reduce;
 pub(crate) use round::{Campaign, Outcome};
 pub(crate) use state::State;

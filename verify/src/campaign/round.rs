@@ -17,7 +17,7 @@ use super::masks::stays_sensible;
 use super::state::{Sample, State};
 use super::tidy::canonical;
 use super::{Subject, Trial, cause, reduce};
-use crate::jobs::{self, Event, Job};
+use crate::jobs;
 
 const BATCHES: u64 = 16;
 const FUNCTIONS_IN_BATCH: usize = 64;
@@ -63,21 +63,12 @@ fn hash(value: impl Hash) -> u64 {
 }
 
 impl Campaign<'_> {
-    fn each<U: Send, R: Send>(&self, units: Vec<U>, work: impl Fn(U) -> R + Sync, mut receive: impl FnMut(R)) {
-        let work = &work;
-        let job = |unit| vec![Box::new(move || work(unit)) as Job<R>];
-        jobs::in_order(self.threads, units.into_iter(), job, |event| {
-            if let Event::Result(result) = event {
-                receive(result);
-            }
-        });
-    }
-
     /// Runs the next round, or as much of it as there is time for.
     pub fn round(&self, state: &mut State, mut tell: impl FnMut(Outcome) -> Result<()>) -> Result<()> {
         let mut batches = Vec::new();
         let numbers = (state.round * BATCHES..(state.round + 1) * BATCHES).collect();
-        self.each(
+        jobs::each(
+            self.threads,
             numbers,
             |number| self.batch(state, number),
             |batch| {
@@ -108,7 +99,8 @@ impl Campaign<'_> {
         }
         failures.sort_by_key(|failure| failure.0);
         let mut outcome = Ok(());
-        self.each(
+        jobs::each(
+            self.threads,
             failures,
             |(urgency, subject, trial)| self.reduced(&self.subjects[subject], trial, urgency),
             |reduced| {

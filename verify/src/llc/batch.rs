@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use gcn_tv_mir::{Function, Module, ReadOptions, Target};
+use gcn_tv_mir::{Function, Module, ReadOptions, RegClass, Target};
 
 use super::{Failure, Llc, START_LIMIT};
 
@@ -75,6 +75,15 @@ impl Llc {
             {
                 bail!("{} failed: {why}", self.program.display());
             }
+            // A class that llc refuses in one function it refuses in all, and each would cost a start of its own.
+            let class = refused_class(&failure);
+            let has_class = |index: &usize| functions[*index].vregs.iter().any(|it| it.class == class);
+            if class.is_some() && group.iter().any(has_class) {
+                let (refused, rest): (Vec<_>, Vec<_>) = group.into_iter().partition(has_class);
+                refused.into_iter().for_each(|index| results[index] = Err(failure.clone()));
+                pending.extend((!rest.is_empty()).then_some((flags, rest)));
+                continue;
+            }
             let suspect = match &failure {
                 _ if group.len() == 1 => Some(0),
                 Failure::Crashed { function: Some(name), .. } | Failure::Hung { function: Some(name), .. } => {
@@ -119,6 +128,12 @@ impl Llc {
         let module = read_output(&output.stdout, &ReadOptions::for_target(module.functions[0].target, self.dialect))?;
         Ok(module.functions.into_iter().map(|function| (function.name.clone(), function)).collect())
     }
+}
+
+fn refused_class(failure: &Failure) -> Option<RegClass> {
+    let Failure::Refused(why) = failure else { return None };
+    let (name, _) = why.split_once("non-allocatable class '")?.1.split_once('\'')?;
+    RegClass::named(&name.to_lowercase())
 }
 
 pub(super) fn read_output(stdout: &[u8], options: &ReadOptions) -> Result<Module, Failure> {

@@ -18,24 +18,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use gcn_tv_checker::{Finding, Options};
+use gcn_tv_checker::Options;
 use gcn_tv_mir::Dialect;
 use gcn_tv_optimizer::Pass;
 
+use self::cause::Groups;
 use self::families::Family;
 use self::lemmas::{Lemma, Proof};
 use self::report::PassReport;
 use self::sweep::{Named, Outcome, Sweep};
+use crate::campaign::Subject;
 use crate::exit::Exit;
-use crate::interrupt::uninterrupted;
+use crate::findings;
 use crate::jobs::{self, Event, Job};
 use crate::llc::Llc;
 use crate::reporter::{Progress, printable};
 use crate::shard::Shard;
 use crate::summary::Summary;
 
-/// How many members make one job. One start of llc serves all that have one target.
+/// How many members make one job.
 const BATCH: usize = 2048;
+/// The same for llc, one start of which serves all that have one target.
+const BATCH_FOR_LLC: usize = 8192;
 
 /// What to prove, and where the results go.
 pub struct Plan<'a> {
@@ -72,7 +76,7 @@ enum Unit {
 }
 
 enum Piece {
-    Swept(usize, Outcome),
+    Swept(usize, (Outcome, Groups)),
     Proved(&'static Lemma, Proof, Duration),
     Done,
 }
@@ -130,7 +134,8 @@ impl Plan<'_> {
             let Some(seed) = self.sample else {
                 let mut members =
                     sweep.every_member(family).enumerate().filter(|it| self.shard.takes(it.0)).map(|it| it.1);
-                let batches = std::iter::from_fn(move || Some(members.by_ref().take(BATCH).collect::<Vec<_>>()));
+                let size = if self.llc.is_some() { BATCH_FOR_LLC } else { BATCH };
+                let batches = std::iter::from_fn(move || Some(members.by_ref().take(size).collect::<Vec<_>>()));
                 return Box::new(
                     batches.take_while(|batch| !batch.is_empty()).map(move |batch| Unit::Members(index, batch)),
                 );
@@ -163,14 +168,16 @@ impl Plan<'_> {
             extent: self.extent(),
             sweeps: families.iter().map(|&family| (family, Outcome::default())).collect(),
             proofs: Vec::new(),
+            failures: Groups::default(),
         };
         let (mut progress, mut error) = (Progress::new((families.len() + lemmas.len()) as u64, "families"), None);
         let failed = AtomicBool::new(false);
         let units = units.take_while(|_| !failed.load(Ordering::Relaxed));
         jobs::in_order(self.threads, units, expand, |event| match event {
-            Event::Result(Ok(Piece::Swept(index, outcome))) => {
+            Event::Result(Ok(Piece::Swept(index, (outcome, failures)))) => {
                 (0..outcome.verdicts.values().sum()).for_each(|_| progress.count());
                 report.sweeps[index].1.merge(outcome);
+                failures.0.into_iter().for_each(|group| report.failures.add(group));
             }
             Event::Result(Ok(Piece::Proved(lemma, proof, time))) => report.proofs.push((lemma, proof, time)),
             Event::Result(Ok(Piece::Done)) => progress.advance(),
@@ -181,7 +188,10 @@ impl Plan<'_> {
             Event::UnitDone => {}
         });
         progress.finish();
-        error.map_or(Ok(report), Err)
+        error.map_or(Ok(()), Err)?;
+        let subject = Subject::new(pass.name(), self.llc, self.options.time_limit)?;
+        report.failures = report.failures.joined(&subject, &self.options, self.threads);
+        Ok(report)
     }
 
     fn extent(&self) -> String {
@@ -197,19 +207,17 @@ impl Plan<'_> {
 /// Writes the counts, and a finding for each cause of failure.
 fn keep(report: &PassReport, summary: &mut Summary, folder: &Path) -> Result<()> {
     let pass = report.pass.name();
-    for (family, outcome) in &report.sweeps {
+    for (_, outcome) in &report.sweeps {
         for (&(cpu, verdict), &count) in &outcome.verdicts {
             let tally = summary.counts.entry(pass.into()).or_default().entry(cpu.into()).or_default();
             *tally.entry(verdict.into()).or_default() += count;
         }
-        for instance in outcome.failures.values() {
-            let finding =
-                Finding::new(pass, &instance.run.before, instance.run.after.as_deref().ok(), &instance.verdict);
-            let kind = if instance.verdict.is_wrong() { "findings" } else { "unproved" };
-            uninterrupted(|| {
-                finding.write(&folder.join(kind).join(format!("{pass}-{}-{}", family.name, instance.name)))
-            })?;
-        }
+    }
+    for group in &report.failures.0 {
+        let mut finding = findings::new(&group.trial.run, &group.trial.verdict);
+        finding.case.extra.insert("cause".into(), format!("{pass} {}", group.cause).into());
+        let kind = if group.trial.verdict.is_wrong() { "findings" } else { "unproved" };
+        findings::write(&folder.join(kind).join(format!("{pass}-{}-{}", group.families[0], group.member)), finding)?;
     }
     for (lemma, proof, _) in report.proofs.iter().filter(|(_, proof, _)| !proof.refuted.is_empty()) {
         let text = format!("{}\n\nThis is false for:\n{}\n", lemma.statement, proof.refuted.join("\n"));

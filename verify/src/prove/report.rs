@@ -8,6 +8,7 @@ use gcn_tv_checker::{Assumption, Verdict};
 use gcn_tv_optimizer::{Pass, Rule};
 use serde_json::{Value, json};
 
+use super::cause::{Group, Groups};
 use super::families::{Family, not_covered};
 use super::lemmas::{Lemma, Proof};
 use super::sweep::Outcome;
@@ -27,6 +28,7 @@ pub(super) struct PassReport {
     pub extent: String,
     pub sweeps: Vec<(&'static Family, Outcome)>,
     pub proofs: Vec<(&'static Lemma, Proof, Duration)>,
+    pub failures: Groups,
 }
 
 fn worst(verdicts: impl IntoIterator<Item = &'static str>) -> &'static str {
@@ -127,14 +129,14 @@ impl PassReport {
                 "unmodelled": outcome.unmodelled, "assumptions": outcome.assumptions,
             });
             lines.push(line("family", family.name, worst(counts.keys().copied()), outcome.time, more));
-            for (cause, instance) in &outcome.failures {
-                let more = json!({
-                    "function": instance.name, "target": instance.run.before.target.to_string(), "cause": cause,
-                    "count": instance.count, "reason": instance.verdict.reason(),
-                    "counterexample": instance.verdict.counterexample(),
-                });
-                lines.push(line("failure", family.name, instance.verdict.name(), Duration::ZERO, more));
-            }
+        }
+        for Group { cause, families, member, rules, trial, count } in &self.failures.0 {
+            let more = json!({
+                "function": member, "target": trial.run.before.target.to_string(), "cause": cause, "count": count,
+                "families": families, "rules": rules, "reason": trial.verdict.reason(),
+                "counterexample": trial.verdict.counterexample(),
+            });
+            lines.push(line("failure", families[0], trial.verdict.name(), Duration::ZERO, more));
         }
         for (lemma, proof, time) in &self.proofs {
             let reason = Some([&proof.refuted[..], &proof.unknown].concat().join("; ")).filter(|it| !it.is_empty());
@@ -165,6 +167,29 @@ fn indented(text: impl fmt::Display, depth: usize) -> String {
     })
 }
 
+impl fmt::Display for Group {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self { cause, families, member, rules, trial, count } = self;
+        let by = if rules.is_empty() { String::new() } else { format!(", by {}", rules.join(" and ")) };
+        writeln!(out, "  {cause}")?;
+        writeln!(
+            out,
+            "    {count} of {}, like member {member} on {}{by}:",
+            families.join(", "),
+            trial.run.before.target
+        )?;
+        let before = trial.run.before.body().to_string();
+        let after = trial.run.after.as_ref().map_or(before.clone(), |after| after.body().to_string());
+        let diff = similar::TextDiff::from_lines(&before, &after);
+        let lines = diff.iter_all_changes().filter(|change| !change.value().trim().is_empty());
+        out.write_str(&indented(lines.map(|change| format!("{}{change}", change.tag())).collect::<String>(), 4))?;
+        if !matches!(trial.verdict, Verdict::Crashed(_)) || cause.contains('…') {
+            out.write_str(&indented(&trial.verdict, 4))?;
+        }
+        Ok(())
+    }
+}
+
 impl fmt::Display for PassReport {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "{}: {} ({}: {})", self.pass, self.verdict(), self.extent, in_words(&self.total()))?;
@@ -178,22 +203,8 @@ impl fmt::Display for PassReport {
                 write!(out, "; llc does not read {} more", outcome.refused)?;
             }
             writeln!(out, "\n    {}", family.members)?;
-            for (cause, instance) in &outcome.failures {
-                let (name, target) = (&instance.name, instance.run.before.target);
-                writeln!(out, "    {cause}\n      {} like member {name}, on {target}:", instance.count)?;
-                let before = instance.run.before.body().to_string();
-                let after = instance.run.after.as_ref().map_or(before.clone(), |after| after.body().to_string());
-                let diff = similar::TextDiff::from_lines(&before, &after);
-                let lines = diff.iter_all_changes().filter(|change| !change.value().trim().is_empty());
-                out.write_str(&indented(
-                    lines.map(|change| format!("{}{change}", change.tag())).collect::<String>(),
-                    6,
-                ))?;
-                if !matches!(instance.verdict, Verdict::Crashed(_)) || cause.contains('…') {
-                    out.write_str(&indented(&instance.verdict, 6))?;
-                }
-            }
         }
+        self.failures.0.iter().try_for_each(|group| write!(out, "{group}"))?;
         for (lemma, proof, _) in &self.proofs {
             writeln!(
                 out,

@@ -10,10 +10,10 @@ use gcn_tv_mir::{Dialect, Function, Target};
 use gcn_tv_optimizer::{Pass, Stats};
 use gcn_tv_semantics::lower::{Tier, tiers};
 
-use super::cause::cause;
+use super::cause::{Group, Groups};
 use super::choices::Choices;
 use super::families::{Family, Member};
-use crate::campaign::run_own;
+use crate::campaign::{Trial, run_own};
 use crate::llc::{Failure, Llc};
 use crate::record::PassRun;
 
@@ -36,15 +36,6 @@ pub(super) struct Sweep<'a> {
     pub options: Options,
 }
 
-/// A member that was not proved.
-pub(super) struct Instance {
-    pub name: String,
-    pub run: PassRun,
-    pub verdict: Verdict,
-    /// How many members share its cause.
-    pub count: u64,
-}
-
 /// What became of some members of one family.
 #[derive(Default)]
 pub(super) struct Outcome {
@@ -53,8 +44,6 @@ pub(super) struct Outcome {
     /// By rule of ours and verdict, of the members that the rule changed.
     pub rules: BTreeMap<(&'static str, &'static str), u64>,
     pub assumptions: BTreeSet<Assumption>,
-    /// The first member of each cause.
-    pub failures: BTreeMap<String, Instance>,
     /// Members that llc does not read, which an older release may not.
     pub refused: u64,
     /// Members that are not proved, and hold an opcode of which the semantics know nothing.
@@ -67,15 +56,9 @@ impl Outcome {
         other.verdicts.into_iter().for_each(|(key, count)| *self.verdicts.entry(key).or_default() += count);
         other.rules.into_iter().for_each(|(key, count)| *self.rules.entry(key).or_default() += count);
         self.assumptions.extend(other.assumptions);
-        other.failures.into_iter().for_each(|(cause, instance)| self.add_failure(cause, instance));
         self.refused += other.refused;
         self.unmodelled += other.unmodelled;
         self.time += other.time;
-    }
-
-    fn add_failure(&mut self, cause: String, instance: Instance) {
-        let count = instance.count;
-        self.failures.entry(cause).and_modify(|first| first.count += count).or_insert(instance);
     }
 }
 
@@ -130,7 +113,8 @@ impl Sweep<'_> {
         Ok(sample)
     }
 
-    pub fn run(&self, family: &Family, members: Vec<Named>) -> Result<Outcome> {
+    /// What became of the members, and those that were not proved.
+    pub fn run(&self, family: &Family, members: Vec<Named>) -> Result<(Outcome, Groups)> {
         let (start, pass) = (Instant::now(), family.pass.parse()?);
         let (mut names, mut functions) = (Vec::new(), Vec::new());
         for (name, member) in members {
@@ -155,7 +139,7 @@ impl Sweep<'_> {
             }
         };
 
-        let mut outcome = Outcome::default();
+        let (mut outcome, mut failures) = (Outcome::default(), Groups::default());
         for ((name, before), output) in names.into_iter().zip(functions).zip(outputs) {
             let Some((after, rules)) = output else {
                 outcome.refused += 1;
@@ -179,11 +163,11 @@ impl Sweep<'_> {
             match &verdict {
                 Verdict::Identical => {}
                 Verdict::Proved { assumptions, .. } => outcome.assumptions.extend(assumptions),
-                _ => outcome.add_failure(cause(&run, &verdict, &rules), Instance { name, run, verdict, count: 1 }),
+                _ => failures.add(Group::new(family.name, name, rules, Trial { run, verdict })),
             }
         }
         outcome.time = start.elapsed();
-        Ok(outcome)
+        Ok((outcome, failures))
     }
 
     /// A hurried check settles most members, the wrong ones too. Without random runs in the options, they are made only
