@@ -6,6 +6,10 @@ use std::time::{Duration, Instant};
 use gcn_tv_mir::{Module, ReadOptions};
 use gcn_tv_optimizer::{Pass, Stats};
 
+/// The one that `gcn-tv` uses.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
     let pass: Pass = arguments.next().ok_or("name a pass")?.parse()?;

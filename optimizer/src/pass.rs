@@ -32,7 +32,13 @@ pub(crate) struct Definition {
     pub rules: &'static [Rule],
     /// Says what keeps the pass from taking a function, if anything does.
     pub accepts: fn(&Function) -> Result<(), String>,
+    /// False only if the pass would leave the function alone, which saves preparing it for edits.
+    pub may_apply: fn(&Function) -> bool,
     pub run: fn(&mut Editor),
+}
+
+pub(crate) fn always(_: &Function) -> bool {
+    true
 }
 
 /// Accepts a function whose virtual registers each have one definition.
@@ -70,6 +76,9 @@ impl Pass {
             function: function.name.clone(),
             reason,
         })?;
+        if !(self.0.may_apply)(function) {
+            return Ok(());
+        }
         let mut editor = Editor::new(function);
         (self.0.run)(&mut editor);
         for (rule, count) in editor.finish() {

@@ -263,7 +263,7 @@ impl ExecRegions {
             let inst = &editor[id];
             self.at_inst[id.index()] = Some(exec);
             in_prologue &= is_phi(inst) || is_annotation(inst) || inst.opcode.name == "SI_END_CF";
-            if writes_exec(inst, editor.target()) {
+            if editor.is_physical(id) && writes_exec(inst, editor.target()) {
                 exec = self.after_write(editor, flow, id, exec);
                 for phi in editor.insts(block).take_while(|&id| in_prologue && is_phi(&editor[id])) {
                     self.at_inst[phi.index()] = Some(exec);

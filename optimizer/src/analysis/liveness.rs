@@ -4,24 +4,12 @@
 //! LLVM, a write ends a value's life whatever exec is. Each variable is traced back from its reads, so the time is
 //! the size of the answer. The function need not be in SSA form.
 
-use gcn_tv_mir::{BlockId, Cfg, Inst, InstFlags, PhysReg, Reg, RegFile, RegFlags, RegOperand, VReg};
-use rustc_hash::FxHashSet;
+use gcn_tv_mir::{BlockId, Cfg, InstFlags, PhysReg, Reg, RegFlags, RegOperand, VReg};
 
 use super::effects::{is_annotation, is_phi, physical_reads, physical_writes};
 use super::exec::phi_predecessor;
+use super::variables::{ByVariable, Variable, halves};
 use crate::editor::{Editor, InstId};
-
-/// What is live or not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Variable {
-    Virtual(VReg),
-    Half(RegFile, u16),
-}
-
-/// The halves of a physical register.
-pub(crate) fn halves(reg: PhysReg) -> impl Iterator<Item = Variable> {
-    (reg.first..reg.first + reg.halves).map(move |half| Variable::Half(reg.file, half))
-}
 
 /// Whether the operand needs the value that its register holds. A write of one part keeps the others.
 pub(crate) fn needs_value(reg: &RegOperand) -> bool {
@@ -36,19 +24,34 @@ enum Scope {
     Physical,
 }
 
-/// What an instruction other than a `PHI` reads.
-fn reads<'a>(editor: &'a Editor, inst: &'a Inst, scope: Scope) -> impl Iterator<Item = Variable> + 'a {
-    let virtuals =
-        inst.regs().filter(move |reg| scope == Scope::All && needs_value(reg)).filter_map(|reg| reg.reg.as_virtual());
-    let physicals = physical_reads(inst, editor.target()).filter(|&reg| !editor.function.is_reserved(reg));
-    let counts = !is_phi(inst) && !is_annotation(inst);
-    virtuals.map(Variable::Virtual).chain(physicals.flat_map(halves)).filter(move |_| counts)
+/// Visits what the instructions, other than `PHI`s, read.
+fn reads(editor: &Editor, bundle: &[InstId], scope: Scope, mut visit: impl FnMut(Variable)) {
+    for &id in bundle.iter().filter(|&&id| scope == Scope::All || editor.is_physical(id)) {
+        let inst = &editor[id];
+        if is_phi(inst) || is_annotation(inst) {
+            continue;
+        }
+        if scope == Scope::All {
+            let virtuals = inst.regs().filter(|reg| needs_value(reg)).filter_map(|reg| reg.reg.as_virtual());
+            virtuals.map(Variable::Virtual).for_each(&mut visit);
+        }
+        if editor.is_physical(id) {
+            let tracked = physical_reads(inst, editor.target()).filter(|&reg| !editor.function.is_reserved(reg));
+            tracked.flat_map(halves).for_each(&mut visit);
+        }
+    }
 }
 
-fn writes<'a>(editor: &'a Editor, inst: &'a Inst, scope: Scope) -> impl Iterator<Item = Variable> + 'a {
-    let virtuals =
-        inst.regs().filter(move |reg| scope == Scope::All && reg.is_def()).filter_map(|reg| reg.reg.as_virtual());
-    virtuals.map(Variable::Virtual).chain(physical_writes(inst, editor.target()).flat_map(halves))
+fn writes(editor: &Editor, bundle: &[InstId], scope: Scope, mut visit: impl FnMut(Variable)) {
+    for &id in bundle {
+        if scope == Scope::All {
+            let virtuals = editor[id].regs().filter(|reg| reg.is_def()).filter_map(|reg| reg.reg.as_virtual());
+            virtuals.map(Variable::Virtual).for_each(&mut visit);
+        }
+        if editor.is_physical(id) {
+            physical_writes(&editor[id], editor.target()).flat_map(halves).for_each(&mut visit);
+        }
+    }
 }
 
 /// Splits a block's instructions into bundles and single instructions.
@@ -133,9 +136,9 @@ impl Liveness {
         any_part(reg.into(), |variable| self.live_in[block.index()].binary_search(&variable).is_ok())
     }
 
-    /// What is live after the block's last instruction, sources of the successors' `PHI`s included.
-    pub fn at_end(&self, block: BlockId) -> Live {
-        Live(self.live_out[block.index()].iter().copied().collect(), self.scope)
+    /// The state for walks through blocks. Nothing is live until [`Live::start_at_end`].
+    pub fn walker(&self) -> Live<'_> {
+        Live { liveness: self, marks: ByVariable::default(), walk: 1 }
     }
 }
 
@@ -147,20 +150,35 @@ fn any_part(reg: Reg, mut test: impl FnMut(Variable) -> bool) -> bool {
     }
 }
 
+/// What the search for events knows of a variable.
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    /// The latest blocks that read it before writing it, and that wrote it.
+    exposed_in: Option<BlockId>,
+    written_in: Option<BlockId>,
+    is_needed: bool,
+}
+
 fn events(editor: &Editor, scope: Scope) -> Vec<(Variable, Event, BlockId)> {
-    let mut events = Vec::new();
+    let (mut events, mut ids) = (Vec::with_capacity(editor.inst_bound()), Vec::new());
+    let mut seen = ByVariable::<Seen>::default();
     for &block in &editor.function.layout {
         let listed = editor.function[block].live_ins.iter().flat_map(|&reg| halves(reg));
         events.extend(listed.map(|variable| (variable, Event::NeededAtStart, block)));
-        let ids: Vec<_> = editor.insts(block).collect();
-        let mut written = FxHashSet::default();
+        ids.clear();
+        ids.extend(editor.insts(block));
         for bundle in bundles(editor, &ids) {
-            let exposed =
-                bundle.iter().flat_map(|&id| reads(editor, &editor[id], scope)).filter(|read| !written.contains(read));
-            events.extend(exposed.map(|variable| (variable, Event::NeededAtStart, block)));
-            let first_writes =
-                bundle.iter().flat_map(|&id| writes(editor, &editor[id], scope)).filter(|&it| written.insert(it));
-            events.extend(first_writes.map(|variable| (variable, Event::Written, block)));
+            reads(editor, bundle, scope, |variable| {
+                let seen = seen.entry(variable);
+                if seen.written_in != Some(block) && seen.exposed_in.replace(block) != Some(block) {
+                    events.push((variable, Event::NeededAtStart, block));
+                }
+            });
+            writes(editor, bundle, scope, |variable| {
+                if seen.entry(variable).written_in.replace(block) != Some(block) {
+                    events.push((variable, Event::Written, block));
+                }
+            });
         }
         for &phi in ids.iter().filter(|&&id| scope == Scope::All && is_phi(&editor[id])) {
             for site in (1..editor[phi].operands.len()).map(|operand| phi.site(operand)) {
@@ -171,39 +189,47 @@ fn events(editor: &Editor, scope: Scope) -> Vec<(Variable, Event, BlockId)> {
         }
     }
     // Most values never leave their block.
-    let needed: FxHashSet<_> = events.iter().filter(|event| event.1 != Event::Written).map(|event| event.0).collect();
-    events.retain(|event| needed.contains(&event.0));
+    events.iter().filter(|event| event.1 != Event::Written).for_each(|event| seen.entry(event.0).is_needed = true);
+    events.retain(|event| seen.get(event.0).is_needed);
     events.sort_unstable();
     events
 }
 
 /// What is live at one place, as a walk goes backwards through a block.
-pub(crate) struct Live(FxHashSet<Variable>, Scope);
+pub(crate) struct Live<'a> {
+    liveness: &'a Liveness,
+    /// What is live carries the number of the current walk, so that a new walk has nothing to clear.
+    marks: ByVariable<u32>,
+    walk: u32,
+}
 
-impl Live {
+impl Live<'_> {
+    /// Starts a walk after the block's last instruction, where the sources of the successors' `PHI`s are live too.
+    pub fn start_at_end(&mut self, block: BlockId) {
+        self.walk += 1;
+        self.liveness.live_out[block.index()].iter().for_each(|&variable| *self.marks.entry(variable) = self.walk);
+    }
+
     /// Whether any part of the register is live.
     pub fn has(&self, editor: &Editor, reg: impl Into<Reg>) -> bool {
         let reg = reg.into();
-        any_part(reg, |variable| self.0.contains(&variable))
+        any_part(reg, |variable| self.marks.get(variable) == self.walk)
             || reg.as_physical().is_some_and(|reg| editor.function.is_reserved(reg))
     }
 
     pub fn add(&mut self, reg: Reg) {
-        self.0.extend(reg.as_virtual().map(Variable::Virtual));
-        self.0.extend(reg.as_physical().into_iter().flat_map(halves));
+        let parts =
+            reg.as_virtual().map(Variable::Virtual).into_iter().chain(reg.as_physical().into_iter().flat_map(halves));
+        parts.for_each(|variable| *self.marks.entry(variable) = self.walk);
     }
 
     /// Steps back over the writes of an instruction or a bundle. What is left lives through it.
     pub fn undo_writes(&mut self, editor: &Editor, bundle: &[InstId]) {
-        let scope = self.1;
-        for variable in bundle.iter().flat_map(|&id| writes(editor, &editor[id], scope)) {
-            self.0.remove(&variable);
-        }
+        writes(editor, bundle, self.liveness.scope, |variable| *self.marks.entry(variable) = 0);
     }
 
     /// Steps back over the reads of an instruction or a bundle, after [`Self::undo_writes`].
     pub fn add_reads(&mut self, editor: &Editor, bundle: &[InstId]) {
-        let scope = self.1;
-        self.0.extend(bundle.iter().flat_map(|&id| reads(editor, &editor[id], scope)));
+        reads(editor, bundle, self.liveness.scope, |variable| *self.marks.entry(variable) = self.walk);
     }
 }

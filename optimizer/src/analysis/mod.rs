@@ -9,6 +9,7 @@ pub(crate) mod liveness;
 mod loops;
 pub(crate) mod physical;
 pub(crate) mod values;
+pub(crate) mod variables;
 
 use gcn_tv_mir::{BlockId, Cfg, Function};
 

@@ -1,11 +1,12 @@
 //! The definitions and uses of each virtual register.
 //!
-//! A chain is a vector of sites in no particular order, though always the same one for the same edits. Each operand
-//! remembers its slot there, so it leaves in constant time.
+//! A chain is a run of sites in no particular order, though always the same one for the same edits. Each operand
+//! remembers its slot there, so it leaves in constant time. All chains share one vector, and one that outgrows its room
+//! moves to the end of it.
 
-use gcn_tv_mir::{Effects, Reg, RegClass, RegFlags, RegOperand, VReg};
-use smallvec::SmallVec;
+use gcn_tv_mir::{Effects, Inst, Operand, Reg, RegClass, RegFlags, RegOperand, VReg};
 
+use super::physical::{is_physical_opcode, is_physical_operand};
 use super::{Editor, InstId, Site};
 
 #[derive(Clone, Copy)]
@@ -15,11 +16,44 @@ enum Kind {
     DebugUse,
 }
 
-#[derive(Default)]
-pub(super) struct Chains {
-    by_kind: [SmallVec<[Site; 1]>; 3],
+#[derive(Clone, Copy, Default)]
+struct Chain {
+    start: u32,
+    length: u32,
+    room: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Register {
+    by_kind: [Chain; 3],
     /// False only if no use is marked `killed`, so that clearing the marks again is free.
     may_be_killed: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Chains {
+    registers: Vec<Register>,
+    sites: Vec<Site>,
+    /// For each operand that names a virtual register, its position in that register's chain.
+    slots: Vec<u32>,
+}
+
+impl Chain {
+    fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..(self.start + self.length) as usize
+    }
+}
+
+fn membership(inst: &Inst, operand: &Operand) -> Option<(VReg, Kind, RegFlags)> {
+    let reg = operand.as_reg()?;
+    let vreg = reg.reg.as_virtual()?;
+    let debug = reg.flags.contains(RegFlags::DEBUG) || inst.opcode.effects.contains(Effects::ANNOTATION);
+    let kind = match (reg.is_def(), debug) {
+        (true, _) => Kind::Def,
+        (false, true) => Kind::DebugUse,
+        (false, false) => Kind::Use,
+    };
+    Some((vreg, kind, reg.flags))
 }
 
 impl Editor<'_> {
@@ -67,15 +101,15 @@ impl Editor<'_> {
         let Some(reg) = self.nodes[site.inst.index()].inst.operands[site.operand].as_reg_mut() else { return };
         reg.flags.set(flags, value);
         if let Some(vreg) = reg.reg.as_virtual() {
-            self.chains[vreg.index()].may_be_killed |= reg.flags.contains(RegFlags::KILLED);
+            self.chains.registers[vreg.index()].may_be_killed |= reg.flags.contains(RegFlags::KILLED);
         }
     }
 
     /// Drops `killed` from every use of `vreg`. Call it whenever the register gains a later use.
     pub fn clear_kills(&mut self, vreg: VReg) {
-        let Some(chains) = self.chains.get_mut(vreg.index()) else { return };
-        if std::mem::take(&mut chains.may_be_killed) {
-            for site in &chains.by_kind[Kind::Use as usize] {
+        let Some(register) = self.chains.registers.get_mut(vreg.index()) else { return };
+        if std::mem::take(&mut register.may_be_killed) {
+            for site in &self.chains.sites[register.by_kind[Kind::Use as usize].range()] {
                 if let Some(reg) = self.nodes[site.inst.index()].inst.operands[site.operand].as_reg_mut() {
                     reg.flags.remove(RegFlags::KILLED);
                 }
@@ -102,47 +136,86 @@ impl Editor<'_> {
     }
 
     fn chain(&self, vreg: VReg, kind: Kind) -> &[Site] {
-        self.chains.get(vreg.index()).map_or(&[], |chains| &chains.by_kind[kind as usize])
+        let Chains { registers, sites, .. } = &self.chains;
+        registers.get(vreg.index()).map_or(&[], |register| &sites[register.by_kind[kind as usize].range()])
     }
 
-    fn membership(&self, site: Site) -> Option<(VReg, Kind)> {
-        let reg = self[site].as_reg()?;
-        let vreg = reg.reg.as_virtual()?;
-        let debug = reg.flags.contains(RegFlags::DEBUG) || self[site.inst].opcode.effects.contains(Effects::ANNOTATION);
-        let kind = match (reg.is_def(), debug) {
-            (true, _) => Kind::Def,
-            (false, true) => Kind::DebugUse,
-            (false, false) => Kind::Use,
-        };
-        Some((vreg, kind))
+    fn slot(&mut self, site: Site) -> &mut u32 {
+        &mut self.chains.slots[self.nodes[site.inst.index()].first_slot as usize + site.operand]
+    }
+
+    /// Builds the chains of a new editor: it counts their members first, so that none has to move.
+    pub(super) fn link_everything(&mut self) {
+        let mut registers = vec![Register::default(); self.function.vregs.len()];
+        let operands: usize = self.nodes.iter().map(|node| node.inst.operands.len()).sum();
+        let (mut slots, mut members) = (Vec::with_capacity(operands * 2), Vec::with_capacity(operands));
+        for (id, node) in (0..).map(InstId).zip(&mut self.nodes) {
+            (node.first_slot, node.is_physical) = (slots.len() as u32, is_physical_opcode(node.inst.opcode));
+            for (position, operand) in node.inst.operands.iter().enumerate() {
+                let Some((vreg, kind, flags)) = membership(&node.inst, operand) else {
+                    node.is_physical |= is_physical_operand(operand);
+                    slots.push(0);
+                    continue;
+                };
+                let register = &mut registers[vreg.index()];
+                register.may_be_killed |= flags.contains(RegFlags::KILLED);
+                let chain = &mut register.by_kind[kind as usize];
+                slots.push(chain.room);
+                members.push((vreg, kind, id, position as u32));
+                chain.room += 1;
+            }
+        }
+        let mut sites = Vec::with_capacity(members.len() * 2);
+        sites.resize(members.len(), InstId(0).site(0));
+        let mut end = 0;
+        for (vreg, kind, id, position) in members {
+            let chain = &mut registers[vreg.index()].by_kind[kind as usize];
+            if chain.length == 0 {
+                chain.start = end;
+                end += chain.room;
+            }
+            sites[chain.range().end] = id.site(position as usize);
+            chain.length += 1;
+        }
+        self.chains = Chains { registers, sites, slots };
     }
 
     pub(super) fn link(&mut self, site: Site) {
-        let Some((vreg, kind)) = self.membership(site) else { return };
-        if self.chains.len() <= vreg.index() {
-            self.chains.resize_with(self.function.vregs.len(), Chains::default);
+        let Some((vreg, kind, flags)) = membership(&self[site.inst], &self[site]) else { return };
+        let Chains { registers, sites, .. } = &mut self.chains;
+        if registers.len() <= vreg.index() {
+            registers.resize(self.function.vregs.len(), Register::default());
         }
-        let killed = self.reg(site).flags.contains(RegFlags::KILLED);
-        let chains = &mut self.chains[vreg.index()];
-        chains.may_be_killed |= killed;
-        let chain = &mut chains.by_kind[kind as usize];
-        self.nodes[site.inst.index()].slots[site.operand] = chain.len() as u32;
-        chain.push(site);
+        let register = &mut registers[vreg.index()];
+        register.may_be_killed |= flags.contains(RegFlags::KILLED);
+        let chain = &mut register.by_kind[kind as usize];
+        if chain.length == chain.room {
+            let start = sites.len();
+            sites.extend_from_within(chain.range());
+            (chain.start, chain.room) = (start as u32, chain.room * 2 + 1);
+            sites.resize(start + chain.room as usize, site);
+        }
+        sites[chain.range().end] = site;
+        chain.length += 1;
+        *self.slot(site) = chain.length - 1;
     }
 
     pub(super) fn unlink(&mut self, site: Site) {
-        let Some((vreg, kind)) = self.membership(site) else { return };
-        let slot = self.nodes[site.inst.index()].slots[site.operand];
-        let chain = &mut self.chains[vreg.index()].by_kind[kind as usize];
-        chain.swap_remove(slot as usize);
-        if let Some(moved) = chain.get(slot as usize) {
-            self.nodes[moved.inst.index()].slots[moved.operand] = slot;
-        }
+        let Some((vreg, kind, _)) = membership(&self[site.inst], &self[site]) else { return };
+        let slot = *self.slot(site);
+        let chain = &mut self.chains.registers[vreg.index()].by_kind[kind as usize];
+        chain.length -= 1;
+        let last = self.chains.sites[chain.range().end];
+        self.chains.sites[(chain.start + slot) as usize] = last;
+        *self.slot(last) = slot;
     }
 
     pub(super) fn link_all(&mut self, id: InstId) {
-        let count = self[id].operands.len();
-        self.nodes[id.index()].slots.resize(count, 0);
+        let (node, slots) = (&mut self.nodes[id.index()], &mut self.chains.slots);
+        let count = node.inst.operands.len();
+        node.is_physical = is_physical_opcode(node.inst.opcode) || node.inst.operands.iter().any(is_physical_operand);
+        node.first_slot = slots.len() as u32;
+        slots.resize(slots.len() + count, 0);
         (0..count).for_each(|operand| self.link(id.site(operand)));
     }
 

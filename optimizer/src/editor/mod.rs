@@ -6,12 +6,12 @@
 
 mod chains;
 mod order;
+mod physical;
 mod prologue;
 
 use std::ops::Index;
 
 use gcn_tv_mir::{BlockId, Function, Inst, InstFlags, Operand, RegOperand, Target};
-use smallvec::SmallVec;
 
 use crate::Rule;
 use chains::Chains;
@@ -48,8 +48,18 @@ struct Node {
     /// Grows along the block.
     rank: u64,
     removed: bool,
-    /// For each operand that names a virtual register, its position in that register's chain.
-    slots: SmallVec<[u32; 10]>,
+    /// See [`Editor::is_physical`].
+    is_physical: bool,
+    /// Where its operands start in the table of slots of [`Chains`].
+    first_slot: u32,
+}
+
+impl Node {
+    /// One that is in no block and no chain yet.
+    fn new(inst: Inst) -> Self {
+        let (block, prev, next) = (BlockId(0), None, None);
+        Self { inst, block, prev, next, rank: 0, removed: false, is_physical: false, first_slot: 0 }
+    }
 }
 
 /// A function under edit. Index it by [`InstId`] or [`Site`].
@@ -59,7 +69,7 @@ pub(crate) struct Editor<'f> {
     nodes: Vec<Node>,
     /// The first and last instruction of each block.
     ends: Vec<(Option<InstId>, Option<InstId>)>,
-    chains: Vec<Chains>,
+    chains: Chains,
     fired: Vec<(Rule, u64)>,
     /// What [`Editor::changes_before_phis`] gave at the start.
     changes_before_phis: Vec<InstId>,
@@ -67,14 +77,12 @@ pub(crate) struct Editor<'f> {
 
 impl<'f> Editor<'f> {
     pub fn new(function: &'f mut Function) -> Self {
-        let nodes = Vec::with_capacity(function.blocks.iter().map(|block| block.insts.len()).sum());
-        let (ends, chains, fired, changes_before_phis) = Default::default();
+        let count: usize = function.blocks.iter().map(|block| block.insts.len()).sum();
+        let (nodes, ends) = (Vec::with_capacity(count + count / 4), vec![(None, None); function.blocks.len()]);
+        let (chains, fired, changes_before_phis) = Default::default();
         let mut editor = Self { function, nodes, ends, chains, fired, changes_before_phis };
-        for block in editor.function.layout.clone() {
-            for inst in std::mem::take(&mut editor.function[block].insts) {
-                editor.insert(Place::End(block), inst);
-            }
-        }
+        (0..editor.function.layout.len()).for_each(|position| editor.take_block(editor.function.layout[position]));
+        editor.link_everything();
         editor.changes_before_phis = editor.changes_before_phis();
         editor
     }
@@ -82,13 +90,14 @@ impl<'f> Editor<'f> {
     /// Puts the instructions back into their blocks, and says how often each rule fired.
     pub fn finish(mut self) -> Vec<(Rule, u64)> {
         self.keep_prologues();
-        for block in self.function.layout.clone() {
-            let ids: Vec<_> = self.insts(block).collect();
-            let insts = ids.iter().map(|id| {
-                let inst = &mut self.nodes[id.index()].inst;
-                std::mem::replace(inst, Inst::new(inst.opcode, Vec::new()))
-            });
-            self.function[block].insts = insts.collect();
+        for &block in &self.function.layout {
+            let mut next = self.ends.get(block.index()).and_then(|ends| ends.0);
+            while let Some(Node { inst, next: following, .. }) = next.map(|id| &mut self.nodes[id.index()]) {
+                self.function.blocks[block.index()]
+                    .insts
+                    .push(std::mem::replace(inst, Inst::new(inst.opcode, Vec::new())));
+                next = *following;
+            }
         }
         self.fired
     }
@@ -127,8 +136,7 @@ impl<'f> Editor<'f> {
 
     pub fn insert(&mut self, place: Place, inst: Inst) -> InstId {
         let id = InstId(self.nodes.len() as u32);
-        let slots = SmallVec::new();
-        self.nodes.push(Node { inst, block: BlockId(0), prev: None, next: None, rank: 0, removed: false, slots });
+        self.nodes.push(Node::new(inst));
         self.attach(id, place);
         self.link_all(id);
         id
@@ -165,6 +173,8 @@ impl<'f> Editor<'f> {
         self.unlink(site);
         self.nodes[site.inst.index()].inst.operands[site.operand] = operand.into();
         self.link(site);
+        let is_physical = physical::is_physical_operand(&self[site]);
+        self.nodes[site.inst.index()].is_physical |= is_physical;
     }
 }
 

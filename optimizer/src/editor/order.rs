@@ -8,7 +8,7 @@ use std::iter::successors;
 
 use gcn_tv_mir::{BlockId, Effects};
 
-use super::{Editor, InstId};
+use super::{Editor, InstId, Node};
 
 /// The distance between the ranks of instructions that are appended.
 const SPACING: u64 = 1 << 32;
@@ -86,6 +86,18 @@ impl Editor<'_> {
             self.detach(id);
             self.attach(id, place);
         }
+    }
+
+    /// Moves the instructions of a block into the arena, in their order.
+    pub(super) fn take_block(&mut self, block: BlockId) {
+        let insts = &mut self.function.blocks[block.index()].insts;
+        let (first, end) = (self.nodes.len() as u32, (self.nodes.len() + insts.len()) as u32);
+        let within = |index: u32| (first..end).contains(&index).then_some(InstId(index));
+        self.ends[block.index()] = (within(first), within(end.wrapping_sub(1)));
+        self.nodes.extend(insts.drain(..).enumerate().map(|(position, inst)| {
+            let (index, rank) = (first + position as u32, (position as u64 + 1) * SPACING);
+            Node { block, prev: within(index.wrapping_sub(1)), next: within(index + 1), rank, ..Node::new(inst) }
+        }));
     }
 
     pub(super) fn attach(&mut self, id: InstId, place: Place) {

@@ -15,16 +15,16 @@ mod output;
 mod simplify;
 mod sources;
 
-use gcn_tv_mir::{BlockId, Encoding, Inst, Operand, PhysReg, RegClass, RegOperand, VReg};
+use gcn_tv_mir::{BlockId, Encoding, Inst, Operand, RegClass, RegOperand, VReg};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Rule;
-use crate::analysis::effects::{is_annotation, physical_writes};
+use crate::analysis::effects::is_annotation;
 use crate::analysis::values::{Values, class_of, definition, moved};
 use crate::editor::{Editor, InstId, Place};
 use crate::forms;
-use crate::pass::{Definition, in_ssa_form};
+use crate::pass::{Definition, always, in_ssa_form};
 
 rules! {
     /// A source reads a constant as an immediate.
@@ -83,13 +83,13 @@ rules! {
     AGPR_LOAD = "agpr-load";
 }
 
-pub(crate) static PASS: Definition = Definition { name: "si-fold-operands", rules: RULES, accepts: in_ssa_form, run };
+pub(crate) static PASS: Definition =
+    Definition { name: "si-fold-operands", rules: RULES, accepts: in_ssa_form, may_apply: always, run };
 
 fn run(editor: &mut Editor) {
     let values = Values::new(editor);
     let order = values.flow.dominators.order().to_vec();
-    let writes_mode = |id| physical_writes(&editor[id], editor.target()).any(|reg| reg == PhysReg::MODE);
-    let mode_is_fixed = !order.iter().any(|&block| editor.insts(block).any(writes_mode));
+    let mode_is_fixed = !editor.writes_mode();
     let mut folder = Folder { editor, values, mode_is_fixed, prologue_ends: FxHashMap::default() };
     for &block in &order {
         for id in folder.editor.insts(block).collect::<Vec<_>>() {

@@ -130,7 +130,7 @@ impl Folder<'_, '_> {
 
     pub(super) fn drop_repeated_m0(&mut self, block: BlockId) {
         let mut known: Option<(InstId, Operand)> = None;
-        for id in self.editor.insts(block).collect::<Vec<_>>() {
+        for id in self.editor.insts(block).filter(|&id| self.editor.is_physical(id)).collect::<Vec<_>>() {
             let inst = &self.editor[id];
             if !clobbers(inst) && !physical_writes(inst, self.editor.target()).any(|reg| reg.overlaps(PhysReg::M0)) {
                 continue;

@@ -19,7 +19,7 @@ use crate::analysis::alias::Aliases;
 use crate::analysis::effects::{clobbers, is_annotation, physical_writes};
 use crate::analysis::values::Values;
 use crate::editor::{Editor, InstId};
-use crate::pass::{Definition, in_ssa_form};
+use crate::pass::{Definition, always, in_ssa_form};
 use access::{Access, Family, GroupKey};
 
 rules! {
@@ -43,7 +43,8 @@ rules! {
     PROMOTE_OFFSET = "promote-offset";
 }
 
-pub(crate) static PASS: Definition = Definition { name: "si-load-store-opt", rules: RULES, accepts: in_ssa_form, run };
+pub(crate) static PASS: Definition =
+    Definition { name: "si-load-store-opt", rules: RULES, accepts: in_ssa_form, may_apply: always, run };
 
 /// How many accesses one may move past. With it the pass takes linear time.
 const MAX_PASSED: usize = 256;
@@ -101,6 +102,9 @@ impl Stretch {
                     stretch.groups.resize_with(stretch.groups.len().max(group + 1), Vec::new);
                     stretch.groups[group].push(access);
                 }
+            }
+            if !editor.is_physical(id) {
+                continue;
             }
             for written in physical_writes(inst, editor.target()) {
                 let state = access::STATE.iter().position(|state: &PhysReg| state.overlaps(written));

@@ -44,7 +44,7 @@ pub(super) fn promote_offsets(editor: &mut Editor, values: &mut Option<Values>, 
     let mut group_of = FxHashMap::default();
     let mut exec_writes = 0;
     for id in editor.insts(block) {
-        exec_writes += usize::from(writes_exec(&editor[id], editor.target()));
+        exec_writes += usize::from(editor.is_physical(id) && writes_exec(&editor[id], editor.target()));
         if let Some(member) = member(editor, id).filter(|_| !editor.is_bundled(id)) {
             let group = *group_of.entry((member.sum.base, exec_writes)).or_insert(groups.len());
             groups.resize_with(groups.len().max(group + 1), Vec::new);

@@ -8,14 +8,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::reuse::{Earlier, Expression, Lanes, classes_agree, common_class, merge};
-use super::{discard, every_inst, is_cheap, reg_at, reg_sites, results, sources};
-use crate::analysis::Liveness;
+use super::{discard, is_cheap, reg_at, reg_sites, results, sources};
 use crate::analysis::effects::{
     ExecUse, all_accesses_are, clobbers, exec_use, is_per_lane, is_phi, is_repeatable, loads, physical_reads,
     physical_writes,
 };
+use crate::analysis::{Flow, Liveness};
 use crate::editor::{Editor, InstId};
-use crate::pass::{Definition, in_ssa_form};
+use crate::pass::{Definition, always, in_ssa_form};
 use crate::{Rule, forms};
 
 rules! {
@@ -35,7 +35,8 @@ rules! {
     THROUGH_COPY = "through-copy";
 }
 
-pub(crate) static PASS: Definition = Definition { name: "machine-cse", rules: RULES, accepts: in_ssa_form, run };
+pub(crate) static PASS: Definition =
+    Definition { name: "machine-cse", rules: RULES, accepts: in_ssa_form, may_apply: always, run };
 
 /// How many equal instructions are tried, nearest first.
 const CANDIDATES: usize = 4;
@@ -43,12 +44,13 @@ const CANDIDATES: usize = 4;
 const USES_CONSIDERED: usize = 64;
 
 fn run(editor: &mut Editor) {
-    let lanes = Lanes::new(editor);
+    let lanes = Lanes::new(editor, Flow::new(editor.function));
     let mut walk = Walk {
         needed_writes: needed_physical_writes(editor, &lanes),
         kept_down_to: FxHashMap::default(),
         ever_written: ever_written(editor),
         available: FxHashMap::default(),
+        waiting: vec![None; editor.function.vregs.len()],
         writers: Writers::default(),
         lanes,
     };
@@ -63,7 +65,7 @@ fn run(editor: &mut Editor) {
             if is_candidate(editor, id) {
                 walk.visit(editor, id);
             }
-            if !editor.is_removed(id) {
+            if editor.is_physical(id) && !editor.is_removed(id) {
                 walk.writers.record(editor, id);
             }
         }
@@ -75,20 +77,21 @@ fn is_candidate(editor: &Editor, id: InstId) -> bool {
     let inst = &editor[id];
     let fixed = |reg: PhysReg| reg.is_vector() || reg.overlaps(PhysReg::EXEC) || reg == PhysReg::MODE;
     // Copies are the coalescer's to remove.
-    is_repeatable(inst)
-        && !matches!(inst.opcode.name, "COPY" | "SUBREG_TO_REG" | "IMPLICIT_DEF")
+    !matches!(inst.opcode.name, "COPY" | "SUBREG_TO_REG" | "IMPLICIT_DEF")
+        && is_repeatable(inst)
         && !editor.is_bundled(id)
         && (!loads(inst) || all_accesses_are(inst, MemFlags::INVARIANT))
-        && !physical_writes(inst, editor.target()).any(fixed)
+        && !(editor.is_physical(id) && physical_writes(inst, editor.target()).any(fixed))
 }
 
 /// The instructions that write a physical register that is read later.
 fn needed_physical_writes(editor: &Editor, lanes: &Lanes) -> FxHashSet<InstId> {
     let liveness = Liveness::physical(editor, &lanes.flow.cfg);
-    let mut needed = FxHashSet::default();
+    let (mut needed, mut live) = (FxHashSet::default(), liveness.walker());
     for &block in lanes.flow.dominators.order() {
-        let mut live = liveness.at_end(block);
-        for id in std::iter::successors(editor.last(block), |&id| editor.prev(id)) {
+        live.start_at_end(block);
+        for id in std::iter::successors(editor.last(block), |&id| editor.prev(id)).filter(|&id| editor.is_physical(id))
+        {
             let explicit =
                 |reg: PhysReg| editor[id].regs().any(|it| it.reg == reg.into() && it.is_def() && !it.is_implicit());
             // A function that just ends shows the registers that it names, so those count as read.
@@ -106,7 +109,7 @@ fn needed_physical_writes(editor: &Editor, lanes: &Lanes) -> FxHashSet<InstId> {
 
 /// The physical registers that the function writes, and whether it may write others.
 fn ever_written(editor: &Editor) -> (Vec<PhysReg>, bool) {
-    let all = || every_inst(editor).map(|id| &editor[id]);
+    let all = || editor.physical_insts().map(|id| &editor[id]);
     let written: FxHashSet<_> = all().flat_map(|inst| physical_writes(inst, editor.target())).collect();
     (written.into_iter().collect(), all().any(clobbers))
 }
@@ -154,12 +157,17 @@ struct Walk {
     kept_down_to: FxHashMap<InstId, InstId>,
     ever_written: (Vec<PhysReg>, bool),
     available: FxHashMap<Key, SmallVec<[InstId; 2]>>,
+    /// By virtual register, its only reader so far. That joins `available` once a second reader could be equal to it.
+    waiting: Vec<Option<InstId>>,
     writers: Writers,
 }
 
 impl Walk {
     fn visit(&mut self, editor: &mut Editor, id: InstId) {
         self.read_through_copies(editor, id);
+        if self.waits(editor, id) {
+            return;
+        }
         let key = self.key(editor, &editor[id]);
         let previous = self.available.get(&key).and_then(|equal| equal.last()).copied();
         let found = self.find(editor, &key, id).map(|kept| (kept, EQUAL)).or_else(|| {
@@ -189,6 +197,21 @@ impl Walk {
         }
     }
 
+    /// Most instructions are alone in reading some register, and so need no key.
+    fn waits(&mut self, editor: &Editor, id: InstId) -> bool {
+        let mut own = None;
+        for (_, vreg) in sources(editor, id) {
+            if let Some(earlier) = self.waiting[vreg.index()].take() {
+                self.available.entry((Expression::of(&editor[earlier]), SmallVec::new())).or_default().push(earlier);
+            } else if editor.uses(vreg).len() == 1 {
+                own = Some(vreg);
+            }
+        }
+        // The key of one that reads a changing physical register depends on where it stands.
+        let own = own.filter(|_| self.writers_read(editor, &editor[id]).is_empty());
+        own.map(|vreg| self.waiting[vreg.index()] = Some(id)).is_some()
+    }
+
     fn rule(&self, editor: &Editor, id: InstId, plain: Rule) -> Rule {
         match &editor[id] {
             _ if self.needed_writes.contains(&id) => PHYSICAL_RESULT,
@@ -199,12 +222,18 @@ impl Walk {
     }
 
     fn key(&self, editor: &Editor, inst: &Inst) -> Key {
+        (Expression::of(inst), self.writers_read(editor, inst))
+    }
+
+    fn writers_read(&self, editor: &Editor, inst: &Inst) -> SmallVec<[Writer; 2]> {
         let (written, clobbered) = &self.ever_written;
         // Calls preserve the mode.
         let varies =
             |reg: &PhysReg| (*clobbered && *reg != PhysReg::MODE) || written.iter().any(|it| it.overlaps(*reg));
         let read = physical_reads(inst, editor.target()).filter(|reg| !reg.overlaps(PhysReg::EXEC)).filter(varies);
-        (Expression::of(inst), read.map(|reg| self.writers.of(reg)).collect())
+        let mut writers = SmallVec::new();
+        read.for_each(|reg| writers.push(self.writers.of(reg)));
+        writers
     }
 
     fn find(&mut self, editor: &Editor, key: &Key, id: InstId) -> Option<InstId> {

@@ -5,17 +5,16 @@
 //! changes at all, such a write stays unless nothing ever reads the register.
 
 use gcn_tv_mir::{Cfg, Effects, PhysReg};
-use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::SmallVec;
 
 use super::{discard, every_inst, in_any_form, reg_sites, results};
 use crate::analysis::Liveness;
 use crate::analysis::effects::{
     is_annotation, is_phi, loads, may_raise, only_writes_registers, physical_reads, physical_writes, writes_exec,
 };
-use crate::analysis::liveness::{halves, needs_value};
+use crate::analysis::liveness::needs_value;
+use crate::analysis::variables::{ByVariable, halves};
 use crate::editor::{Editor, InstId};
-use crate::pass::Definition;
+use crate::pass::{Definition, always};
 
 rules! {
     /// Removes an instruction whose virtual results are not needed.
@@ -29,7 +28,7 @@ rules! {
 }
 
 pub(crate) static PASS: Definition =
-    Definition { name: "dead-mi-elimination", rules: RULES, accepts: in_any_form, run };
+    Definition { name: "dead-mi-elimination", rules: RULES, accepts: in_any_form, may_apply: always, run };
 
 fn run(editor: &mut Editor) {
     let all: Vec<_> = every_inst(editor).collect();
@@ -46,14 +45,14 @@ fn run(editor: &mut Editor) {
 }
 
 fn needed(editor: &Editor, all: &[InstId]) -> Vec<bool> {
-    let physical = PhysicalFlow::new(editor, all);
+    let physical = PhysicalFlow::new(editor);
     let mut pending = physical.escaping;
     pending.extend(all.iter().copied().filter(|&id| {
         let reserved = |reg: PhysReg| editor.function.is_reserved(reg) && !reg.is_null();
         !only_writes_registers(&editor[id])
             || may_raise(&editor[id])
             || editor.is_bundled(id)
-            || physical_writes(&editor[id], editor.target()).any(reserved)
+            || (editor.is_physical(id) && physical_writes(&editor[id], editor.target()).any(reserved))
     }));
     let mut needed = vec![false; editor.inst_bound()];
     let mut read = vec![false; editor.function.vregs.len()];
@@ -61,7 +60,10 @@ fn needed(editor: &Editor, all: &[InstId]) -> Vec<bool> {
         if std::mem::replace(&mut needed[id.index()], true) || is_annotation(&editor[id]) {
             continue;
         }
-        pending.extend(physical.providers.get(&id).into_iter().flatten());
+        if editor.is_physical(id) {
+            let providers = &physical.providers[physical.providers.partition_point(|&(reader, _)| reader < id)..];
+            pending.extend(providers.iter().take_while(|&&(reader, _)| reader == id).map(|&(_, writer)| writer));
+        }
         for vreg in editor[id].regs().filter(|reg| needs_value(reg)).filter_map(|reg| reg.reg.as_virtual()) {
             if !std::mem::replace(&mut read[vreg.index()], true) {
                 pending.extend(editor.defs(vreg).iter().map(|def| def.inst));
@@ -74,47 +76,50 @@ fn needed(editor: &Editor, all: &[InstId]) -> Vec<bool> {
 /// Who reads the writes of physical registers.
 #[derive(Default)]
 struct PhysicalFlow {
-    /// For each reader, the writes in its block that it sees.
-    providers: FxHashMap<InstId, SmallVec<[InstId; 2]>>,
+    /// Each reader with each write in its block that it sees, sorted.
+    providers: Vec<(InstId, InstId)>,
     /// The writes that may be seen otherwise.
     escaping: Vec<InstId>,
 }
 
 impl PhysicalFlow {
-    fn new(editor: &Editor, all: &[InstId]) -> Self {
+    fn new(editor: &Editor) -> Self {
         let target = editor.target();
         let tracked = |reg: &PhysReg| !editor.function.is_reserved(*reg);
         let mut flow = Self::default();
         let liveness = Liveness::physical(editor, &Cfg::new(editor.function));
+        let (mut writers, mut written) = (ByVariable::<Option<InstId>>::default(), Vec::new());
         for &block in &editor.function.layout {
-            let mut writers = FxHashMap::default();
-            for id in editor.insts(block).filter(|&id| !is_annotation(&editor[id])) {
-                for half in physical_reads(&editor[id], target).filter(tracked).flat_map(halves) {
-                    if let Some(&writer) = writers.get(&half) {
-                        flow.providers.entry(id).or_default().push(writer);
-                    }
-                }
-                writers
-                    .extend(physical_writes(&editor[id], target).filter(tracked).flat_map(halves).map(|it| (it, id)));
+            for id in editor.insts(block).filter(|&id| editor.is_physical(id) && !is_annotation(&editor[id])) {
+                physical_reads(&editor[id], target).filter(tracked).flat_map(halves).for_each(|half| {
+                    flow.providers.extend(writers.get(half).map(|writer| (id, writer)));
+                });
+                physical_writes(&editor[id], target).filter(tracked).flat_map(halves).for_each(|half| {
+                    written.extend(writers.entry(half).replace(id).is_none().then_some(half));
+                });
             }
-            let live = writers.into_iter().filter(|&(half, _)| liveness.is_live_out(block, half));
-            flow.escaping.extend(live.map(|(_, writer)| writer));
+            for half in written.drain(..) {
+                flow.escaping.extend(writers.entry(half).take().filter(|_| liveness.is_live_out(block, half)));
+            }
         }
+        flow.providers.sort_unstable();
 
         // A function that just ends shows the registers that it names.
         let just_ends = editor.function.layout.iter().any(|&block| {
-            let returns = editor.insts(block).any(|id| editor[id].opcode.effects.contains(Effects::RETURN));
-            editor.function[block].successors.is_empty() && !returns
+            let returns = |id: InstId| editor[id].opcode.effects.contains(Effects::RETURN);
+            editor.function[block].successors.is_empty() && !editor.insts(block).any(returns)
         });
+        let all: Vec<_> = editor.physical_insts().collect();
         let exec_changes = all.iter().any(|&id| writes_exec(&editor[id], target));
         let vector_reads = all.iter().flat_map(|&id| physical_reads(&editor[id], target)).filter(|reg| reg.is_vector());
-        let read_somewhere: FxHashSet<_> = vector_reads.flat_map(halves).collect();
-        flow.escaping.extend(all.iter().copied().filter(|&id| {
+        let mut read_somewhere = ByVariable::default();
+        vector_reads.flat_map(halves).for_each(|half| *read_somewhere.entry(half) = true);
+        flow.escaping.extend(all.into_iter().filter(|&id| {
             let mut written = reg_sites(editor, id).filter(|(_, reg)| reg.is_def());
             written.any(|(_, operand)| {
                 operand.reg.as_physical().is_some_and(|reg| {
                     (just_ends && !operand.is_implicit() && !reg.is_null())
-                        || (exec_changes && halves(reg).any(|half| read_somewhere.contains(&half)))
+                        || (exec_changes && halves(reg).any(|half| read_somewhere.get(half)))
                 })
             })
         }));

@@ -11,7 +11,7 @@ use crate::analysis::effects::is_annotation;
 use crate::arithmetic::Word;
 use crate::arithmetic::parts::{Transfer, span};
 use crate::editor::{Editor, InstId, Site};
-use crate::pass::{Definition, in_ssa_form};
+use crate::pass::{Definition, always, in_ssa_form};
 
 rules! {
     /// Marks a result `dead` when no part of it is used.
@@ -22,7 +22,8 @@ rules! {
     UNUSED_SOURCE = "unused-source";
 }
 
-pub(crate) static PASS: Definition = Definition { name: "detect-dead-lanes", rules: RULES, accepts: in_ssa_form, run };
+pub(crate) static PASS: Definition =
+    Definition { name: "detect-dead-lanes", rules: RULES, accepts: in_ssa_form, may_apply: always, run };
 
 const ALL: u64 = u64::MAX;
 

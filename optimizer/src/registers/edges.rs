@@ -21,11 +21,11 @@ fn terminators(editor: &Editor, block: BlockId) -> Vec<InstId> {
 
 /// Whether the block ends in a two-way uniform branch, and nothing else.
 pub(super) fn can_split_after(editor: &Editor, block: BlockId) -> bool {
-    let names: Vec<_> = terminators(editor, block).into_iter().map(|id| editor[id].opcode.name).collect();
+    let names = || terminators(editor, block).into_iter().map(|id| editor[id].opcode.name).collect::<Vec<_>>();
     let distinct = matches!(&editor.function[block].successors[..], [a, b] if a.block != b.block);
     distinct
         && matches!(
-            names[..],
+            names()[..],
             ["S_CBRANCH_SCC0" | "S_CBRANCH_SCC1" | "S_CBRANCH_VCCZ" | "S_CBRANCH_VCCNZ", ref rest @ ..]
                 if matches!(rest, [] | ["S_BRANCH"])
         )
@@ -33,6 +33,9 @@ pub(super) fn can_split_after(editor: &Editor, block: BlockId) -> bool {
 
 /// Puts an empty block on each edge, just after its source in the layout. Each must pass [`can_split_after`].
 pub(super) fn split(editor: &mut Editor, edges: &[(BlockId, BlockId)]) {
+    if edges.is_empty() {
+        return;
+    }
     let layout = editor.function.layout.clone();
     let following: FxHashMap<_, _> = layout.windows(2).map(|pair| (pair[0], pair[1])).collect();
     let mut inserted: FxHashMap<BlockId, Vec<(BlockId, BlockId)>> = FxHashMap::default();

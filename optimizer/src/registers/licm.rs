@@ -4,12 +4,12 @@
 //! run when it did not before, which is harmless for all but loads: a load moves only if every lane that enters the
 //! loop was going to perform it.
 
-use gcn_tv_mir::{BlockId, Effects, Encoding, Inst, MemFlags, PhysReg, RegFlags};
+use gcn_tv_mir::{BlockId, Cfg, Effects, Encoding, Function, Inst, MemFlags, PhysReg, RegFlags};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pressure::Pressure;
 use super::reuse::{Earlier, Expression, Lanes, classes_agree, merge};
-use super::{edges, every_inst, is_cheap, results, sources};
+use super::{edges, is_cheap, results, sources};
 use crate::Rule;
 use crate::analysis::effects::{
     ExecUse, all_accesses_are, clobbers, exec_use, is_phi, is_repeatable, loads, only_writes_registers, physical_reads,
@@ -35,7 +35,8 @@ rules! {
     PREHEADER = "preheader";
 }
 
-pub(crate) static PASS: Definition = Definition { name: "early-machinelicm", rules: RULES, accepts: in_ssa_form, run };
+pub(crate) static PASS: Definition =
+    Definition { name: "early-machinelicm", rules: RULES, accepts: in_ssa_form, may_apply, run };
 
 /// How many loops an instruction may leave in one run.
 const DEPTH: usize = 16;
@@ -44,26 +45,39 @@ const CANDIDATES: usize = 4;
 /// How many uses are looked at to tell whether a value feeds a `PHI`.
 const USES_CONSIDERED: usize = 64;
 
+fn may_apply(function: &Function) -> bool {
+    Cfg::new(function).has_loop()
+}
+
 fn run(editor: &mut Editor) {
-    let flow = Flow::new(editor.function);
-    if flow.loops.all().len() == 0 {
+    let mut flow = Flow::new(editor.function);
+    let has_invariant = loops_with_invariants(editor, &flow);
+    if !has_invariant.contains(&true) {
         return;
     }
-    add_preheaders(editor, &flow);
-    let lanes = Lanes::new(editor);
+    if add_preheaders(editor, &flow, &has_invariant) {
+        flow = Flow::new(editor.function);
+    }
+    let lanes = Lanes::new(editor, flow);
     let loops = survey(editor, &lanes);
     let preheaders: FxHashSet<_> = loops.iter().filter_map(|facts| facts.preheader).collect();
-    let mode_changes =
-        every_inst(editor).any(|id| physical_writes(&editor[id], editor.target()).any(|reg| reg == PhysReg::MODE));
+    let mode_changes = editor.writes_mode();
     let mut hoister = Hoister { lanes, loops, mode_changes, outside: FxHashMap::default() };
     for block in hoister.lanes.flow.dominators.preorder() {
         let around: Vec<_> = hoister.lanes.flow.loops.around(block).take(DEPTH).collect();
-        let candidates: Vec<_> = editor.insts(block).filter(|&id| is_candidate(editor, id)).collect();
-        for id in candidates {
+        if around.is_empty() && !preheaders.contains(&block) {
+            continue;
+        }
+        let is_preheader = preheaders.contains(&block);
+        for id in editor.insts(block).collect::<Vec<_>>() {
+            let may_leave = around.first().is_some_and(|&inner| is_invariant(editor, &hoister.lanes.flow, id, inner));
+            if !(may_leave || is_preheader) || !is_candidate(editor, id) {
+                continue;
+            }
             let plan = around.iter().rev().find_map(|&left| Some((left, hoister.plan(editor, id, left)?)));
             if let Some((left, (preheader, rule))) = plan {
                 hoister.hoist(editor, id, left, preheader, rule);
-            } else if preheaders.contains(&block) {
+            } else if is_preheader {
                 hoister.remember(editor, id);
             }
         }
@@ -94,14 +108,22 @@ fn is_invariant(editor: &Editor, flow: &Flow, id: InstId, of: Loop) -> bool {
         .all(|(_, vreg)| editor.def(vreg).is_some_and(|def| !flow.loops.contains(of, editor.block_of(def.inst))))
 }
 
-fn add_preheaders(editor: &mut Editor, flow: &Flow) {
+/// For each loop, whether some instruction in it has only sources from outside.
+fn loops_with_invariants(editor: &Editor, flow: &Flow) -> Vec<bool> {
     let mut has_invariant = vec![false; flow.loops.all().len()];
     for &block in flow.dominators.order() {
-        for id in editor.insts(block).filter(|&id| flow.loops.innermost(block).is_some() && is_candidate(editor, id)) {
+        let Some(innermost) = flow.loops.innermost(block) else { continue };
+        let invariants = editor.insts(block).filter(|&id| is_invariant(editor, flow, id, innermost));
+        for id in invariants.filter(|&id| is_candidate(editor, id)) {
             let left = flow.loops.around(block).take(DEPTH).take_while(|&left| is_invariant(editor, flow, id, left));
             left.for_each(|left| has_invariant[left.index()] = true);
         }
     }
+    has_invariant
+}
+
+/// Says whether it added any.
+fn add_preheaders(editor: &mut Editor, flow: &Flow, has_invariant: &[bool]) -> bool {
     let entries = flow.loops.all().filter(|it| has_invariant[it.index()]).filter_map(|it| {
         let from = flow.loops.entered_from(&flow.cfg, it).filter(|&from| edges::can_split_after(editor, from))?;
         Some((from, flow.loops.header(it)))
@@ -109,6 +131,7 @@ fn add_preheaders(editor: &mut Editor, flow: &Flow) {
     let entries: Vec<_> = entries.collect();
     edges::split(editor, &entries);
     entries.iter().for_each(|_| editor.fired(PREHEADER));
+    !entries.is_empty()
 }
 
 /// What hoisting needs to know of one loop, those within it included.
@@ -140,7 +163,8 @@ fn survey(editor: &Editor, lanes: &Lanes) -> Vec<Facts> {
             }
         }
         let facts = &mut all[innermost.index()];
-        for inst in editor.insts(block).map(|id| &editor[id]) {
+        let has_effects = |&id: &InstId| editor.is_physical(id) || !editor[id].opcode.effects.is_empty();
+        for inst in editor.insts(block).filter(has_effects).map(|id| &editor[id]) {
             let reserved = physical_writes(inst, editor.target()).filter(|&reg| editor.function.is_reserved(reg));
             facts.add_writes(reserved.filter(|reg| !reg.overlaps(PhysReg::EXEC)));
             facts.calls |= clobbers(inst);

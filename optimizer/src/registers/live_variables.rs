@@ -11,7 +11,7 @@ use crate::analysis::Liveness;
 use crate::analysis::effects::{is_annotation, is_phi};
 use crate::analysis::liveness::{bundles, needs_value};
 use crate::editor::{Editor, Site};
-use crate::pass::Definition;
+use crate::pass::{Definition, always};
 
 rules! {
     /// Marks the last use of a virtual register `killed`.
@@ -26,7 +26,8 @@ rules! {
     STALE_FLAG = "stale-flag";
 }
 
-pub(crate) static PASS: Definition = Definition { name: "livevars", rules: RULES, accepts: in_any_form, run };
+pub(crate) static PASS: Definition =
+    Definition { name: "livevars", rules: RULES, accepts: in_any_form, may_apply: always, run };
 
 fn run(editor: &mut Editor) {
     for change in corrections(editor) {
@@ -72,9 +73,10 @@ fn corrections(editor: &Editor) -> Vec<Correction> {
         }
     };
     let tracked = |reg: Reg| reg != Reg::None && !reg.as_physical().is_some_and(|reg| editor.function.is_reserved(reg));
+    let mut live = liveness.walker();
     for &block in &editor.function.layout {
         let ids: Vec<_> = editor.insts(block).collect();
-        let mut live = liveness.at_end(block);
+        live.start_at_end(block);
         for bundle in bundles(editor, &ids).rev().filter(|bundle| !is_annotation(&editor[bundle[0]])) {
             let head = &editor[bundle[0]];
             let carries_flags =

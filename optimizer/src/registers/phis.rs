@@ -4,6 +4,8 @@
 //! copies out. As no `PHI` reads another's register, the order of the copies does not matter. A vector copy moves only
 //! the active lanes, so the copy out must wait until `SI_END_CF` has brought back the lanes of all predecessors.
 
+use std::cell::LazyCell;
+
 use gcn_tv_mir::{BlockId, Effects, Function, Inst, Operand, PhysReg, RegFlags, RegOperand, VReg};
 use rustc_hash::FxHashSet;
 
@@ -12,7 +14,7 @@ use crate::analysis::effects::{is_annotation, is_per_lane, is_phi, writes_exec};
 use crate::analysis::exec::phi_predecessor;
 use crate::analysis::{Flow, Liveness};
 use crate::editor::{Editor, InstId, Place};
-use crate::pass::Definition;
+use crate::pass::{Definition, always};
 
 rules! {
     /// Turns a PHI into a copy in each predecessor and one in its block, after exec is restored.
@@ -27,7 +29,8 @@ rules! {
     SPLIT_EDGE = "split-edge";
 }
 
-pub(crate) static PASS: Definition = Definition { name: "phi-node-elimination", rules: RULES, accepts, run };
+pub(crate) static PASS: Definition =
+    Definition { name: "phi-node-elimination", rules: RULES, accepts, may_apply: always, run };
 
 fn accepts(function: &Function) -> Result<(), String> {
     let well_formed = |phi: &Inst| {
@@ -80,18 +83,21 @@ fn restores_exec(editor: &Editor, id: InstId) -> bool {
 
 fn edges_worth_splitting(editor: &Editor) -> Vec<(BlockId, BlockId)> {
     let flow = Flow::new(editor.function);
-    let liveness = Liveness::new(editor, &flow.cfg);
+    let liveness = LazyCell::new(|| Liveness::new(editor, &flow.cfg));
     let mut edges = Vec::new();
     for &to in flow.dominators.order() {
         for (site, source) in phis_of(editor, to).into_iter().flat_map(|phi| sources(editor, phi)) {
-            let Some(from) = phi_predecessor(editor, site) else { continue };
+            // A block on a back edge would cost a branch in every iteration.
+            let Some(from) = phi_predecessor(editor, site).filter(|&from| !flow.dominators.dominates(to, from)) else {
+                continue;
+            };
             let successors = &editor.function[from].successors;
+            if !(successors.iter().any(|it| it.block == to) && edges::can_split_after(editor, from)) {
+                continue;
+            }
             let lives_on = successors.iter().any(|successor| liveness.is_live_in(successor.block, source));
             let leaves_loop = flow.loops.innermost(from).is_some_and(|around| !flow.loops.contains(around, to));
-            // A block on a back edge would cost a branch in every iteration.
-            let helps =
-                lives_on && (leaves_loop || !liveness.is_live_in(to, source)) && !flow.dominators.dominates(to, from);
-            if helps && successors.iter().any(|it| it.block == to) && edges::can_split_after(editor, from) {
+            if lives_on && (leaves_loop || !liveness.is_live_in(to, source)) {
                 edges.push((from, to));
             }
         }

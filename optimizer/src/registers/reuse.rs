@@ -52,8 +52,7 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
-    pub fn new(editor: &Editor) -> Self {
-        let flow = Flow::new(editor.function);
+    pub fn new(editor: &Editor, flow: Flow) -> Self {
         Self { exec: ExecRegions::new(editor, &flow), flow }
     }
 

@@ -5,7 +5,7 @@
 //! The same goes for the back edge of a waterfall loop, whose body runs once for each lane. This is sound as long as
 //! no reader of the `PHI` looks at the lanes that were given up, which rules out `V_READLANE` and its kin.
 
-use gcn_tv_mir::{Bank, BlockId, Operand, RegFlags, RegOperand, VReg};
+use gcn_tv_mir::{Bank, BlockId, Function, Operand, RegFlags, RegOperand, VReg};
 use rustc_hash::FxHashSet;
 
 use super::{build, live_variables};
@@ -24,10 +24,14 @@ rules! {
 }
 
 pub(crate) static PASS: Definition =
-    Definition { name: "si-opt-vgpr-liverange", rules: RULES, accepts: in_ssa_form, run };
+    Definition { name: "si-opt-vgpr-liverange", rules: RULES, accepts: in_ssa_form, may_apply, run };
 
 /// A register is split once in a round, at the outermost region. This bounds the nesting that is looked into.
 const ROUNDS: usize = 32;
+
+fn may_apply(function: &Function) -> bool {
+    function.insts().any(|inst| matches!(inst.opcode.name, "SI_ELSE" | "SI_WATERFALL_LOOP"))
+}
 
 fn run(editor: &mut Editor) {
     let flow = Flow::new(editor.function);

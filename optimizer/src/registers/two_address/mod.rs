@@ -13,7 +13,7 @@ use gcn_tv_mir::{Bank, Function, Generation, Inst, InstFlags, Reg, RegClass, Reg
 use super::{copy, overlap, reg_at};
 use crate::analysis::effects::reads_inactive_lanes;
 use crate::editor::{Editor, InstId, Place};
-use crate::pass::Definition;
+use crate::pass::{Definition, always};
 
 rules! {
     /// Copies a tied source into the result first.
@@ -36,7 +36,8 @@ rules! {
     INSERT_SUBREG = "insert-subreg";
 }
 
-pub(crate) static PASS: Definition = Definition { name: "twoaddressinstruction", rules: RULES, accepts, run };
+pub(crate) static PASS: Definition =
+    Definition { name: "twoaddressinstruction", rules: RULES, accepts, may_apply: always, run };
 
 /// How many copies are followed to see where a value comes from or goes.
 const COPY_DEPTH: usize = 8;
