@@ -11,6 +11,7 @@ from pathlib import Path
 from common import find_gcn_tv, print_table
 from rewrites import PASSES
 
+REPEATS = 3
 EXEC = "implicit $exec"
 CONTROL = f"implicit-def dead $exec, implicit-def dead $scc, {EXEC}"
 
@@ -69,6 +70,11 @@ def function(shape: Callable[[int], Iterator[str]], size: int) -> str:
 
 
 def cost(*command: str | Path) -> tuple[float, int]:
+    """The least of several runs: in a virtual machine, the first touch of memory can cost more than all the work."""
+    return min(cost_of_run(*command) for _ in range(REPEATS))
+
+
+def cost_of_run(*command: str | Path) -> tuple[float, int]:
     """The CPU seconds and the peak memory in KiB of a command, which must succeed."""
     with subprocess.Popen([*command, "--mcpu", "gfx900", "--timeout", "600"], stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
@@ -94,7 +100,7 @@ def main() -> None:
                 for size in (args.size // 10, args.size):
                     before.write_text(function(shape, size))
                     if name == "twoaddressinstruction":
-                        cost(gcn_tv, "opt", before, "--passes", "phi-node-elimination", "-o", before)
+                        cost_of_run(gcn_tv, "opt", before, "--passes", "phi-node-elimination", "-o", before)
                     optimizing = cost(gcn_tv, "opt", before, "--passes", name, "-o", after)
                     costs.append([*optimizing, *cost(gcn_tv, "check", before, after)])
                 ratios = [f"{large / small:.1f}x" for small, large in zip(*costs, strict=True)]
