@@ -58,7 +58,7 @@ impl Terms {
         if width == self[term].width {
             return term;
         }
-        if let Some(&known) = self.memo.get(&Memo::Extract(term, low, width)) {
+        if let Some(known) = self.recall(Memo::Extract(term, low, width)) {
             return known;
         }
         let fallback = self.constant(width, 0);

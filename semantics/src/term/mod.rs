@@ -52,6 +52,10 @@ impl Term {
     pub fn index(self) -> usize {
         self.0 as usize
     }
+
+    fn stretch(self) -> usize {
+        self.index() / 2048
+    }
 }
 
 /// What a term computes from its arguments.
@@ -114,11 +118,31 @@ enum Memo {
     Extract(Term, u8, u8),
 }
 
+impl Memo {
+    fn newest(self) -> Term {
+        match self {
+            Self::Choose(a, b, c) => a.max(b).max(c),
+            Self::Overlap(a, b) | Self::Implies(a, b) | Self::Separate(a, b) | Self::Constrain(a, b) => a.max(b),
+            Self::Cofactor(a, b, _) => a.max(b),
+            Self::Absorb(term) | Self::Impossible(term) | Self::MaskBit(term, _) | Self::Extract(term, ..) => term,
+        }
+    }
+}
+
+/// The lookups whose newest argument lies in one stretch of terms. Work is mostly on recent terms, so the tables in
+/// use stay in the CPU's caches however large the graph grows.
+#[derive(Default)]
+struct Tables {
+    interned: HashTable<Term>,
+    memo: FxHashMap<Memo, Term>,
+}
+
 /// The graph.
 pub struct Terms {
     nodes: Vec<Node>,
-    interned: HashTable<Term>,
-    memo: FxHashMap<Memo, Term>,
+    /// By [`Term::stretch`].
+    tables: Vec<Tables>,
+    remembered_results: usize,
     unknowns: unknown::Table,
     wave_size: u32,
     deadline: Option<Instant>,
@@ -133,8 +157,8 @@ impl Terms {
     pub fn new(wave_size: u32, deadline: Option<Instant>) -> Self {
         let mut terms = Self {
             nodes: Vec::new(),
-            interned: HashTable::new(),
-            memo: FxHashMap::default(),
+            tables: vec![Tables::default()],
+            remembered_results: 0,
             unknowns: unknown::Table::default(),
             wave_size,
             deadline,
@@ -197,13 +221,15 @@ impl Terms {
             node.kind == kind && node.width == width && node.args.iter().eq(args)
         };
         let key = hash(kind, width, args);
-        if let Some(&term) = self.interned.find(key, same) {
+        let stretch = args.iter().max().map_or(0, |newest| newest.stretch());
+        if let Some(&term) = self.tables[stretch].interned.find(key, same) {
             return term;
         }
         let term = Term(self.nodes.len() as u32);
         self.nodes.push(self.describe(kind, width, args));
+        self.tables.resize_with(term.stretch() + 1, Tables::default);
         let nodes = &self.nodes;
-        self.interned.insert_unique(key, term, |term| {
+        self.tables[stretch].interned.insert_unique(key, term, |term| {
             let node = &nodes[term.index()];
             hash(node.kind, node.width, &node.args)
         });
@@ -235,7 +261,7 @@ impl Terms {
         self.steps = self.steps.wrapping_add(1);
         if self.steps.is_multiple_of(4096) {
             let late = self.deadline.is_some_and(|deadline| Instant::now() > deadline);
-            self.exhausted |= late || self.nodes.len() + self.memo.len() > MAX_ENTRIES;
+            self.exhausted |= late || self.nodes.len() + self.remembered_results > MAX_ENTRIES;
         }
     }
 
@@ -243,7 +269,7 @@ impl Terms {
     /// it is `fallback`, which only has to have the right width.
     fn remembered(&mut self, key: Memo, fallback: Term, compute: impl FnOnce(&mut Self) -> Term) -> Term {
         const MAX_DEPTH: u32 = 2000;
-        if let Some(&term) = self.memo.get(&key) {
+        if let Some(term) = self.recall(key) {
             return term;
         }
         self.count_step();
@@ -254,8 +280,13 @@ impl Terms {
         self.depth += 1;
         let term = compute(self);
         self.depth -= 1;
-        self.memo.insert(key, term);
+        self.tables[key.newest().stretch()].memo.insert(key, term);
+        self.remembered_results += 1;
         term
+    }
+
+    fn recall(&self, key: Memo) -> Option<Term> {
+        self.tables[key.newest().stretch()].memo.get(&key).copied()
     }
 
     /// Voids the graph, for a caller that has hit a limit of its own.

@@ -31,6 +31,12 @@ const RETRIES: u32 = 2;
 /// The steps that the output may take for each of the input's, and beyond those.
 const OUTPUT_STEPS: (u64, u64) = (8, 1 << 14);
 
+/// In a function of more steps than this, the memory that 64 lanes touch outgrows the CPU's caches.
+const LARGE: u64 = 4096;
+
+/// One lane in nine, so that each row and each place in a quad has one.
+const FEW_LANES: u64 = 0x8040_2010_0804_0201;
+
 /// How much a search may do. Work is counted, not timed, so that verdicts repeat.
 #[derive(Clone, Copy)]
 pub(crate) struct Effort {
@@ -40,25 +46,29 @@ pub(crate) struct Effort {
     pub steps: u64,
     /// The most steps that one run of the input function takes.
     pub steps_per_run: u64,
+    /// The lanes that start active, where the input allows a choice.
+    pub lanes: u64,
 }
 
 impl Effort {
     /// About as much as lowering costs. It finds most faults, and spares the solver those.
     pub fn quick(side: Side) -> Self {
         let steps = side.program.blocks.iter().map(|steps| steps.len() as u64).sum::<u64>();
-        Self { runs: 4, steps: 2 * steps + 200, steps_per_run: 2 * steps + 200 }
+        let lanes = if steps > LARGE { FEW_LANES } else { u64::MAX };
+        Self { runs: 4, steps: 2 * steps + 200, steps_per_run: 2 * steps + 200, lanes }
     }
 
     /// For the many mutants of a trial, and the many functions of a campaign.
     pub fn moderate(side: Side) -> Self {
         let quick = Self::quick(side);
-        Self { runs: 60, steps: 8 * quick.steps + (1 << 14), steps_per_run: quick.steps + (1 << 13) }
+        Self { runs: 60, steps: 8 * quick.steps + (1 << 14), steps_per_run: quick.steps + (1 << 13), lanes: u64::MAX }
     }
 
     /// For where there is no proof.
     pub fn thorough(side: Side) -> Self {
         let quick = Self::quick(side);
-        Self { runs: 3000, steps: 20 * quick.steps + (1 << 20), steps_per_run: 2 * quick.steps + (1 << 14) }
+        let (steps, steps_per_run) = (20 * quick.steps + (1 << 20), 2 * quick.steps + (1 << 14));
+        Self { runs: 3000, steps, steps_per_run, lanes: u64::MAX }
     }
 }
 
@@ -154,6 +164,9 @@ impl<'a> Search<'a> {
             };
             if number % 16 == 4 || number % 2 == 0 && number < 16 {
                 draw.follow(&self.hint, self.pair.before.all_lanes());
+            }
+            if draw.exec & effort.lanes != 0 {
+                draw.exec &= effort.lanes;
             }
             if let Some(input) = self.try_draw(draw, effort.steps_per_run) {
                 return Some(input);

@@ -85,3 +85,17 @@ fn each_case_gets_its_verdict() {
         is_falsely_proved.then(|| format!("{title}: proved without random runs, but {verdict}"))
     }));
 }
+
+/// The runs before the proof of a large function leave lane 5 off.
+#[test]
+fn a_large_function_is_refuted_in_any_lane() {
+    let function = |lane: u32| {
+        let mut body = String::from("%0:vgpr_32 = COPY $vgpr0\n");
+        body.extend((0..5000).map(|n| format!("%{}:vgpr_32 = V_NOT_B32_e32 %{n}, implicit $exec\n", n + 1)));
+        body += &format!("%mask:sreg_64_xexec = S_MOV_B64 {}\n", 1 << lane | 1 << 4);
+        body += "$vgpr0 = V_CNDMASK_B32_e64 0, 0, 0, %5000, %mask, implicit $exec\nSI_RETURN implicit $vgpr0\n";
+        Function::parse_body(&body, Target::new("gfx900", "").unwrap()).unwrap()
+    };
+    let verdict = check(&function(4), &function(5), &Options::default()).verdict;
+    assert_eq!(verdict.name(), "refuted", "{verdict}");
+}
