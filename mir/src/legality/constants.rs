@@ -74,7 +74,7 @@ impl Check<'_> {
         let constant = self.opcode.constant(index, imm, self.target).filter(|_| possible);
         self.require(constant.is_some(), Rule::Immediate, Some(index), "is an immediate that cannot be encoded there");
         // llc counts on a literal for these, though it later finds an inline constant for their low bits.
-        let counted_as_literal = match spec.ty {
+        let counted_as_literal = match self.opcode.encoded_type(spec) {
             ValueType::I16 => !(-16..=64).contains(&imm) && self.opcode.dialect >= Dialect(19),
             ValueType::F16 | ValueType::Bf16 => !(-0x8000..=0xffff).contains(&imm),
             ValueType::PackedI16 | ValueType::PackedF16 if self.opcode.dialect < Dialect(18) => {

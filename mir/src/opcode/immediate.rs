@@ -4,7 +4,7 @@
 //! that, and otherwise a 32-bit literal. The hardware widens either in its own way, so the value read can differ from the
 //! number written: in the high half of a 16-bit operand, and in the high dword of a 64-bit one.
 
-use super::{Accepts, Encoding, Row, ValueType};
+use super::{Accepts, Encoding, OperandSpec, Role, Row, ValueType};
 use crate::{Dialect, Feature, Generation, Target};
 
 /// 0.5, 1, 2 and 4, each with its negation, and then 1/(2π).
@@ -97,7 +97,7 @@ impl Row {
     pub fn constant(&self, index: usize, imm: i64, target: Target) -> Option<Constant> {
         use ValueType::*;
         let spec = self.operands.get(index)?;
-        let ty = match spec.ty {
+        let ty = match self.encoded_type(spec) {
             LaneMask | Untyped if spec.bits_on(target) == 64 => I64,
             ty => ty,
         };
@@ -109,7 +109,7 @@ impl Row {
                 _ => None,
             };
         }
-        Some(match ty {
+        let constant = match ty {
             I64 | F64 => return self.constant64(ty, imm, target),
             PackedI32 | PackedF32 => match ty.encode32(imm as u32, target) {
                 Constant { literal: None, .. } if (-16..0).contains(&(imm as i32)) => {
@@ -122,7 +122,41 @@ impl Row {
             F16 | Bf16 => ty.encode16(imm, target),
             PackedI16 | PackedF16 | PackedBf16 => self.packed_constant(ty, spec.accepts, imm, target),
             I16 | I32 | F32 | LaneMask | Untyped => ty.encode32(imm as u32, target),
-        })
+        };
+        // A float operand reads an inline constant in its own format, whichever llc had in mind.
+        let format = if self.is_decoded_as_f16(spec) { F16 } else { spec.ty };
+        if format != ty
+            && matches!(format, F16 | Bf16 | PackedF16)
+            && let Some(float) = ty.inline_floats(target).iter().position(|&bits| Constant::inline(bits) == constant)
+        {
+            return Some(Constant::inline(format.inline_floats(target)[float]));
+        }
+        Some(constant)
+    }
+
+    /// Whether this is one of the integer sources for which the hardware supplies the inline constants of a half.
+    fn is_decoded_as_f16(&self, spec: &OperandSpec) -> bool {
+        spec.role == Role::Src1
+            && matches!(spec.ty, ValueType::I16 | ValueType::I32)
+            && matches!(self.operation, "V_LDEXP_F16" | "V_CMP_CLASS_F16" | "V_CMPX_CLASS_F16")
+    }
+
+    /// The type by which llc matches an immediate against the inline constants. Nearly always it is the operand's own.
+    pub(crate) fn encoded_type(&self, spec: &OperandSpec) -> ValueType {
+        use ValueType::*;
+        match (spec.ty, self.encoding) {
+            (I16, _) | (I32, Encoding::Sdwa) if self.is_decoded_as_f16(spec) => {
+                let since = Dialect(if self.has_word("LDEXP") { 17 } else { 20 });
+                if self.dialect >= since { F16 } else { spec.ty }
+            }
+            (F16, Encoding::Scalar) if self.operation.starts_with("S_CMP_") => I16,
+            (F16, Encoding::Scalar) if self.position(Role::Src1).is_none() => I32,
+            // The WMMA of gfx11, whose names end in the wave size.
+            (F16 | Bf16, Encoding::Matrix) if self.name.ends_with("_w32") || self.name.ends_with("_w64") => F32,
+            (Bf16, Encoding::Sdwa) => F16,
+            (PackedF16, Encoding::Sdwa) => F32,
+            (ty, _) => ty,
+        }
     }
 
     fn constant64(&self, ty: ValueType, imm: i64, target: Target) -> Option<Constant> {

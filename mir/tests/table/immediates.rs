@@ -159,3 +159,16 @@ fn a_literal_widens_by_the_operands_type() {
     assert_eq!(bits("V_FRACT_F64_e32", 0x4009 << 48 | 1), None);
     assert_eq!(bits("V_CMP_LT_U64_e32", 1 << 32), None);
 }
+
+#[test]
+fn llc_picks_an_inline_constant_by_its_own_type_and_the_hardware_reads_it_by_the_operands() {
+    let constant = |name, role, imm| {
+        let opcode = Opcode::named(name, Dialect::default());
+        let constant = opcode.constant(opcode.position(role).unwrap(), imm, target("gfx1150")).unwrap();
+        (constant.bits, constant.literal.is_none())
+    };
+    assert_eq!(constant("V_LDEXP_F16_e64", Role::Src1, 0x3c00), (0x3c00, true));
+    assert_eq!(constant("S_CEIL_F16", Role::Src0, 0x3c00), (0x3c00, false));
+    assert_eq!(constant("S_CEIL_F16", Role::Src0, 0x3f80_0000), (0x3c00, true));
+    assert_eq!(constant("S_ADD_F16", Role::Src0, 0x3f80_0000), (0, true));
+}

@@ -88,6 +88,22 @@ fn operand_difference(opcode: Opcode, ours: &OperandSpec, is_result: bool, their
     differs.then(|| format!("is {class} of kind {kind}"))
 }
 
+/// Whether we take 1/(2π) for an inline constant, in the format that LLVM 22's `OperandType` gives the operand.
+fn has_same_inline_constants(opcode: Opcode, index: usize, theirs: &str) -> bool {
+    let format = match theirs.split(':').nth(1).unwrap().parse().unwrap() {
+        // A wide accumulator has this type by mistake: see the case `fold-wmma-pair-as-f64-constant`.
+        33 if opcode.has_word("WMMA") => ValueType::F32,
+        13 | 15 | 16 | 23 | 25..=28 | 32 | 41 | 42 => ValueType::F32,
+        14 | 17 | 29 | 33 | 43 => ValueType::F64,
+        18 | 20 | 30 | 35 => ValueType::Bf16,
+        19 | 21 | 31 | 36 => ValueType::F16,
+        _ => return true,
+    };
+    let target = Target::new("gfx950", "").unwrap();
+    let constant = opcode.constant(index, format.inline_floats(target)[8] as i64, target);
+    opcode.operands[index].ty == ValueType::LaneMask || constant.is_some_and(|it| it.literal.is_none() && it.bits != 0)
+}
+
 fn differences(opcode: Opcode, theirs: &Description) -> Vec<String> {
     let mut found = Vec::new();
     if (opcode.results, opcode.operands.len()) != (theirs.results, theirs.operands.len()) {
@@ -102,6 +118,10 @@ fn differences(opcode: Opcode, theirs: &Description) -> Vec<String> {
         found.extend(
             operand_difference(opcode, ours, index < opcode.results, operand).map(|it| format!("{:?} {it}", ours.role)),
         );
+        let is_compared = opcode.dialect == Dialect(22) && ours.accepts.contains(Accepts::INLINE);
+        if is_compared && !has_same_inline_constants(opcode, index, operand) {
+            found.push(format!("{:?} has the inline constants of {operand}", ours.role));
+        }
     }
     for (verb, ours, names) in
         [("reads", opcode.implicit_uses, &theirs.uses), ("writes", opcode.implicit_defs, &theirs.defs)]
