@@ -74,6 +74,8 @@ fn detail(trial: &Trial, is_reduced: bool) -> String {
         (Verdict::Refuted(_), Ok(after)) => {
             let [went, came] = difference(&trial.run.before, after);
             match change_of_lanes(&trial.run.before, &went) {
+                // It sees inactive lanes, however they came to be so.
+                _ if went.iter().any(|inst| inst.opcode.has_word("READLANE")) => "changes READLANE".into(),
                 Some((_, change)) if is_reduced => format!("code across {change}"),
                 Some((what, change)) => format!("{what} across {change}"),
                 None => rewrite(went, came),
@@ -94,17 +96,24 @@ fn detail(trial: &Trial, is_reduced: bool) -> String {
 
 /// What went, what came and which fields were set. An instruction that only takes up a neighbour's work is not named.
 fn rewrite(went: Vec<&Inst>, came: Vec<&Inst>) -> String {
-    let is_among = |inst: &Inst, others: &[&Inst]| others.iter().any(|other| other.opcode == inst.opcode);
-    let (stayed, removed): (Vec<&Inst>, Vec<_>) = went.iter().partition(|inst| is_among(inst, &came));
-    let (edited, added): (Vec<&Inst>, Vec<_>) = came.iter().partition(|inst| is_among(inst, &went));
+    let (mut removed, mut stayed, mut edited, mut added) = (went, Vec::new(), Vec::new(), Vec::new());
+    for inst in came {
+        match removed.iter().position(|old| old.opcode == inst.opcode) {
+            Some(index) => {
+                stayed.push(removed.remove(index));
+                edited.push(inst);
+            }
+            None => added.push(inst),
+        }
+    }
     let names = |insts: &[&Inst], are_new| insts.iter().filter_map(|inst| name(inst, are_new)).collect::<BTreeSet<_>>();
     let fields = |insts: &[&Inst]| -> BTreeSet<_> {
         insts.iter().flat_map(|inst| fields_in_use(inst)).map(|role| format!("{role:?}")).collect()
     };
     let mut changed = names(&removed, false);
     let (added, set) = (&names(&added, true) - &changed, &fields(&edited) - &fields(&stayed));
-    // An instruction that gets such a form is known by that.
-    if added.iter().any(|name| name.ends_with("_dpp")) {
+    // An instruction that gets such a form or field is known by that.
+    if added.iter().any(|name| name.ends_with("_dpp")) || set.contains("Omod") {
         changed.clear();
     } else if changed.is_empty() {
         changed = names(&edited, false);
@@ -124,11 +133,12 @@ fn name(inst: &Inst, is_new: bool) -> Option<String> {
     Some(source.map_or_else(|| stem(&kind), |source| format!("a packed operation on {:?}", source.ty)))
 }
 
-/// `MAX+Clamp` for `V_PK_MAX_F16+Clamp`: without the unit and the types.
+/// `MIN/MAX+Clamp` for `V_PK_MAX_NUM_F16+Clamp`: without the unit, the types and what tells twins apart.
 fn stem(kind: &str) -> String {
     let (name, fields) = kind.split_at(kind.find('+').unwrap_or(kind.len()));
     let is_type = |word: &str| word.trim_start_matches(['B', 'F', 'I', 'U']).parse::<u8>().is_ok();
-    let words: Vec<_> = name.split('_').filter(|word| !matches!(*word, "V" | "S" | "PK") && !is_type(word)).collect();
+    let words = name.split('_').filter(|word| !matches!(*word, "V" | "S" | "PK" | "NUM") && !is_type(word));
+    let words: Vec<_> = words.map(|word| if matches!(word, "MIN" | "MAX") { "MIN/MAX" } else { word }).collect();
     words.join("_") + fields
 }
 

@@ -49,6 +49,15 @@ fn a_bug_of_llc_is_listed_once_and_kept_as_a_finding() {
 }
 
 #[test]
+fn a_cause_that_meets_several_opcodes_is_listed_once() {
+    let command = "gcn-tv prove machine-cse --family swapped-sources --mcpu gfx900 --llc llc-22 --json";
+    let lines = Sandbox::new().sh(command).expect(1).json();
+    let refuted = of_kind(&lines, "failure").filter(|line| line["cause"].as_str().unwrap().starts_with("refuted"));
+    let causes: Vec<_> = refuted.map(|line| &line["cause"]).collect();
+    assert_eq!(causes, ["refuted: changes MIN/MAX", "refuted: changes DPP"]);
+}
+
+#[test]
 fn unknown_names_are_refused_with_the_known_ones() {
     let sandbox = Sandbox::new();
     sandbox.sh("gcn-tv prove machine-sink").expect(2).says("machine-cse");
