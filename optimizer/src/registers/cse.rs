@@ -77,11 +77,12 @@ fn is_candidate(editor: &Editor, id: InstId) -> bool {
     let inst = &editor[id];
     let fixed = |reg: PhysReg| reg.is_vector() || reg.overlaps(PhysReg::EXEC) || reg == PhysReg::MODE;
     // Copies are the coalescer's to remove.
+    let writes_fixed = || editor.is_physical(id) && physical_writes(inst, editor.target()).any(fixed);
     !matches!(inst.opcode.name, "COPY" | "SUBREG_TO_REG" | "IMPLICIT_DEF")
         && is_repeatable(inst)
         && !editor.is_bundled(id)
         && (!loads(inst) || all_accesses_are(inst, MemFlags::INVARIANT))
-        && !(editor.is_physical(id) && physical_writes(inst, editor.target()).any(fixed))
+        && !writes_fixed()
 }
 
 /// The instructions that write a physical register that is read later.
