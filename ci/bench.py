@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +46,10 @@ class Bench:
 Row = tuple[str, float, str, float]
 
 
+class CommandError(SystemExit):
+    """A measured command failed."""
+
+
 def timed(*command: str | Path) -> tuple[float, str]:
     """The CPU seconds of a command and its children, and its output."""
 
@@ -55,7 +60,7 @@ def timed(*command: str | Path) -> tuple[float, str]:
     start = spent()
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     if done.returncode not in (0, 1, 3) or not done.stdout:
-        raise SystemExit(f"{command[0]} failed: {done.stderr}")
+        raise CommandError(f"{command[0]} failed: {done.stderr}")
     return spent() - start, done.stdout
 
 
@@ -83,12 +88,14 @@ def reading_and_printing(bench: Bench) -> list[Row]:
             text = timed(bench.llc, f"-mcpu={cpu}", file, "-stop-before=si-fold-operands", "-o", "-")[1]
             # llc cannot read the implicit `$vcc_lo` that it prints in wave32.
             dump.write_text(text.replace("implicit $vcc_lo", "implicit $vcc"))
-            work, start_up = (
-                timed(bench.llc, f"-mcpu={cpu}", "-run-pass=none", mir, "-o", "-")[0] for mir in (dump, empty)
-            )
-            llc_seconds += work - start_up
-            dumps.append(dump)
-        return [("reading and printing MIR", float(timed(program, *dumps)[1]), "`llc -run-pass=none`", llc_seconds)]
+            reprint = [bench.llc, f"-mcpu={cpu}", "-run-pass=none", "-o", "-"]
+            start_up = timed(*reprint, empty)[0]
+            # llc crashes on a few of its own dumps. They count for neither side.
+            with suppress(CommandError):
+                llc_seconds += timed(*reprint, dump)[0] - start_up
+                dumps.append(dump)
+        ours = float(timed(program, *dumps)[1])
+        return [(f"reading and printing MIR, {len(dumps)} files", ours, "`llc -run-pass=none`", llc_seconds)]
 
 
 def interpreter(_: Bench) -> list[Row]:
