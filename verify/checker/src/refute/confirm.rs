@@ -5,9 +5,10 @@
 use gcn_tv_mir::{Generation, MemOperand};
 use gcn_tv_semantics::concrete::{Accessed, Bits, Input, Location, Machine, Memory, Run, Settings, Site};
 use gcn_tv_semantics::program::{Assumption, EventKind, Node, Op, Origin, Slot, Step};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::alias::{Facts, is_unclobbered};
+use super::sharing::Sharing;
+use crate::alias::Facts;
 use crate::legality;
 use crate::side::Side;
 
@@ -22,21 +23,23 @@ struct Touch<'a> {
 pub(super) fn lanes_at_fault<'f>(side: Side<'f>, facts: &Facts<'f>, input: &Input, run: &Run) -> Option<u64> {
     let atomics = run.events.iter().filter(|event| event.event.kind.is_atomic());
     let atomics: FxHashMap<Site, EventKind> = atomics.map(|event| (event.site, event.event.kind)).collect();
+    let changed: FxHashSet<Location> = input.memory.keys().filter(|key| key.1 > 0).map(|key| key.0).collect();
+    let stores = run.accesses.iter().filter(|access| access.is_store);
+    let stored: FxHashSet<Location> = stores.flat_map(Accessed::each_byte).map(|(at, _)| at).collect();
     let mut touches: Vec<Touch> = (run.accesses.iter())
         .flat_map(|access| access.each_byte().map(move |(at, value)| Touch { at, value, access }))
+        .filter(|touch| stored.contains(&touch.at) || changed.contains(&touch.at.dword()))
         .collect();
     // The sort is stable, so each byte's accesses stay in the order in which they ran.
     touches.sort_by_key(|touch| touch.at);
 
     let astray = run.accesses.iter().filter(|access| is_misaligned(side, access) || is_near_aperture(input, access));
     let mut faults: Vec<u64> = astray.map(lanes_of_access).collect();
+    let mut sharing = Sharing::new(side, facts);
     for byte in touches.chunk_by(|a, b| a.at == b.at) {
         let dword = byte[0].at.dword();
-        let changes = input.memory.range((dword, 1)..=(dword, u32::MAX)).next().is_some();
-        if !changes && byte.iter().all(|touch| !touch.access.is_store) {
-            continue;
-        }
-        faults.extend(broken_fact(side, facts, byte, changes));
+        let changes = changed.contains(&dword);
+        faults.extend(sharing.first_breach(byte.iter().map(|touch| touch.access), changes).map(lanes_of_access));
         if !matches!(dword.memory, Memory::Private(_)) {
             let epochs = byte.chunk_by(|a, b| a.access.epoch == b.access.epoch);
             faults.extend(epochs.filter_map(|epoch| race(epoch, &atomics, input.exec)));
@@ -122,27 +125,4 @@ fn race(touches: &[Touch], atomics: &FxHashMap<Site, EventKind>, exec: u64) -> O
         plain().all(|touch| touch.access.is_store && touch.value == Bits::known(store.value.value));
     let kept = store.access.lane.map_or(lanes & lanes.wrapping_neg(), |lane| 1 << lane);
     (lanes != kept && !all_store_one_value).then_some(lanes & !kept)
-}
-
-/// The lanes of an access to a byte that the function says it cannot share. `changes` says that others write it.
-fn broken_fact<'f>(side: Side<'f>, facts: &Facts<'f>, touches: &[Touch], changes: bool) -> Option<u64> {
-    let mut earlier: Vec<&Accessed> = Vec::new();
-    let mut is_written = changes;
-    for &Touch { access, .. } in touches {
-        let Some(inst) = side.inst(access.site) else { continue };
-        let mut broken = is_written && is_unclobbered(inst);
-        if !earlier.iter().any(|other| (other.site, other.is_store) == (access.site, access.is_store)) {
-            broken |= changes && facts.is_invariant(inst);
-            broken |= earlier.iter().any(|other| {
-                (access.is_store || other.is_store)
-                    && side.inst(other.site).is_some_and(|other| facts.disjoint(inst, other))
-            });
-            earlier.push(access);
-        }
-        if broken {
-            return Some(lanes_of_access(access));
-        }
-        is_written |= access.is_store;
-    }
-    None
 }

@@ -9,6 +9,7 @@ mod compare;
 mod confirm;
 mod draw;
 mod explain;
+mod sharing;
 mod shrink;
 mod uses;
 mod values;
@@ -152,7 +153,7 @@ impl<'a> Search<'a> {
     pub fn find(&mut self, effort: Effort) -> Option<Input> {
         let last_step = self.pair.steps + effort.steps;
         for _ in 0..effort.runs {
-            if self.pair.steps >= last_step || Instant::now() >= self.pair.deadline {
+            if self.pair.steps >= last_step || self.pair.is_late() {
                 break;
             }
             let (number, seed) = (self.runs.tried, mix(self.seed, self.runs.tried.into()));
@@ -179,12 +180,14 @@ impl<'a> Search<'a> {
     fn try_draw(&mut self, mut draw: Draw, step_limit: u64) -> Option<Input> {
         self.runs.tried += 1;
         for _ in 0..=RETRIES {
+            let start = Instant::now();
             let (mut trial, run) = self.pair.attempt(&mut draw.source(&self.material), step_limit);
             if run.reached.iter().zip(&self.reached).any(|(&now, &earlier)| now && !earlier) {
                 self.reached.iter_mut().zip(&run.reached).for_each(|(earlier, now)| *earlier |= now);
                 self.pioneers.push(draw.vary(0));
             }
-            if let Trial::Differs(_) = trial {
+            // Confirming cannot be interrupted, and takes a few times as long as the attempt did.
+            if matches!(trial, Trial::Differs(_)) && start + 3 * start.elapsed() < self.pair.deadline {
                 let mut input = draw.to_input(&self.material);
                 trial = self.pair.confirm(&mut input, step_limit);
                 if let Trial::Differs(_) = trial {
@@ -192,7 +195,7 @@ impl<'a> Search<'a> {
                 }
             }
             match trial {
-                Trial::Retry(exec) if exec != 0 && exec != draw.exec => draw.exec = exec,
+                Trial::Retry(exec) if exec != 0 && exec != draw.exec && !self.pair.is_late() => draw.exec = exec,
                 Trial::Same => {
                     self.runs.compared += 1;
                     break;
@@ -209,6 +212,10 @@ impl<'a> Search<'a> {
 }
 
 impl<'a> Pair<'a> {
+    fn is_late(&self) -> bool {
+        Instant::now() >= self.deadline
+    }
+
     /// Runs both functions and compares them. Returns the input's run too.
     fn attempt(&mut self, source: &mut dyn Source, step_limit: u64) -> (Trial, Run<'a>) {
         let expected = self.run(0, source, Settings::specification(step_limit));

@@ -2,8 +2,6 @@
 //!
 //! Every simpler input is confirmed afresh, and may show another difference than the one that was found first.
 
-use std::time::Instant;
-
 use gcn_tv_semantics::concrete::{Input, LANES, lanes_of};
 
 use super::{Pair, Trial};
@@ -47,7 +45,7 @@ struct Shrinker<'s, 'a> {
 
 impl Shrinker<'_, '_> {
     fn is_spent(&self) -> bool {
-        self.pair.steps >= self.last_step || Instant::now() >= self.pair.deadline
+        self.pair.steps >= self.last_step || self.pair.is_late()
     }
 
     /// Keeps an edit if it leaves a counterexample.

@@ -99,3 +99,18 @@ fn a_large_function_is_refuted_in_any_lane() {
     let verdict = check(&function(4), &function(5), &Options::default()).verdict;
     assert_eq!(verdict.name(), "refuted", "{verdict}");
 }
+
+/// Comparing these stores pair by pair would pass the limit on comparisons, and void the run.
+#[test]
+fn thousands_of_stores_to_one_address_hide_no_fault() {
+    let function = |opcode: &str| {
+        let mut body = String::from("%0:vgpr_32 = COPY $vgpr0\n%1:vgpr_32 = COPY $vgpr1\n");
+        body += &"DS_WRITE_B32_gfx9 %0, %1, 0, 0, implicit $exec :: (store (s32), addrspace 3)\n".repeat(2500);
+        body += &format!("%2:vgpr_32 = {opcode} %1, implicit $exec\nS_ENDPGM 0, implicit %2\n");
+        Function::parse_body(&body, Target::new("gfx900", "").unwrap()).unwrap()
+    };
+    let mut options = Options::default();
+    options.time_limit *= 30;
+    let verdict = check(&function("V_MOV_B32_e32"), &function("V_NOT_B32_e32"), &options).verdict;
+    assert_eq!(verdict.name(), "refuted", "{verdict}");
+}
