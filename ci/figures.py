@@ -83,8 +83,9 @@ def print_rates(title: str, records: list[Record], key: Callable[[Record], str])
 
 
 def general_reason(record: Record) -> str:
-    """The reason without the instruction, the line and the numbers that set one function apart."""
-    return re.sub(r"%?\b\d+\b", "N", re.sub(r" \([^()]*of the (in|out)put\)", "", record.get("reason", "")))
+    """The reason without the instructions, the line and the numbers that set one function apart."""
+    headline = record.get("reason", "").partition("\n")[0]
+    return re.sub(r"%?\b\d+\b", "N", re.sub(r" \([^()]*of the (in|out)put\)", "", headline))
 
 
 def main() -> None:

@@ -28,12 +28,15 @@ pub struct Settings {
     pub stops_at_flaw: bool,
     /// About how many steps it may take. Every 16 accesses of single lanes count as one more.
     pub step_limit: u64,
+    /// For a run that is only shown: how many dwords and accesses it may keep. It then forgets the accesses of
+    /// blocks without an event.
+    pub most_kept: Option<u64>,
 }
 
 impl Settings {
     /// For the input of a pass.
     pub fn specification(step_limit: u64) -> Self {
-        Self { is_specification: true, doubts_unmodelled: true, stops_at_flaw: true, step_limit }
+        Self { is_specification: true, doubts_unmodelled: true, stops_at_flaw: true, step_limit, most_kept: None }
     }
 
     /// For the output of a pass.
@@ -183,10 +186,15 @@ impl<'p> Wave<'_, 'p> {
         let executable = self.executable;
         let mut block = executable.program.entry;
         let (mut snapshot, mut next_snapshot) = (None::<Snapshot>, FIRST_SNAPSHOT);
+        let mut forgotten = 0;
         self.run.ending = loop {
             let code = &executable.blocks[block.index()];
-            if self.run.steps + self.run.accesses.len() as u64 / 16 > self.settings.step_limit {
+            if self.run.steps + (self.run.accesses.len() + forgotten) as u64 / 16 > self.settings.step_limit {
                 break Ending::OutOfSteps;
+            }
+            let (accesses, events) = (self.run.accesses.len(), self.run.events.len());
+            if self.settings.most_kept.is_some_and(|most| (accesses + self.dwords.len()) as u64 > most) {
+                break Ending::OutOfRoom;
             }
             if snapshot.as_ref().is_some_and(|snapshot| self.is_at(snapshot, block)) {
                 break Ending::Forever(block);
@@ -201,6 +209,9 @@ impl<'p> Wave<'_, 'p> {
                 None => self.execute(&code.operations),
                 Some(watch) => self.trace_block(block, watch),
             };
+            if self.settings.most_kept.is_some() && self.run.events.len() == events {
+                forgotten += self.run.accesses.drain(accesses..).len();
+            }
             match exit {
                 ControlFlow::Break(Exit::To(next)) => block = next,
                 ControlFlow::Break(Exit::End(ending)) => break ending,

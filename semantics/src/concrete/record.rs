@@ -50,6 +50,8 @@ pub enum Ending {
     Forever(BlockId),
     /// It used up its steps.
     OutOfSteps,
+    /// It touched more memory than [`Settings::most_kept`](super::Settings::most_kept) allows.
+    OutOfRoom,
     /// It was stopped at its flaw.
     Flawed,
 }

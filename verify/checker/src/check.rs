@@ -7,10 +7,10 @@ use gcn_tv_mir::{Block, Function, Inst, VRegInfo};
 use gcn_tv_semantics::lower::lower;
 use gcn_tv_semantics::program::Program;
 
-use crate::proof::{self, Gap};
+use crate::proof;
 use crate::refute::{Effort, Search};
 use crate::side::Side;
-use crate::{Remark, Report, Runs, Verdict, Version, legality, observed};
+use crate::{Remark, Report, Runs, Verdict, Version, legality, observed, unproved};
 
 /// A longer time limit might not fit the clock.
 const LONGEST_TIME: Duration = Duration::from_secs(1 << 30);
@@ -74,24 +74,22 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
 
     // The rest of the time is for the runs that follow a failed proof.
     let deadline = if options.random_runs { end - (end - start) / 10 } else { end };
-    let Gap { mut reason, hint } = match proof::prove(before, after, deadline, options) {
+    let mut gap = match proof::prove(before, after, deadline, options) {
         Ok(assumptions) => {
             return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(before.program) });
         }
         Err(gap) => gap,
     };
     let Some(mut search) = search.or_else(new_search) else {
+        let reason = unproved::reason(&gap, [before, after], std::iter::empty());
         return Ok(Verdict::Unproved { reason, runs: Runs::default() });
     };
-    search.follow(hint.unwrap_or_default());
+    search.follow(gap.hint.take().unwrap_or_default());
     let effort = if options.hurries { Effort::moderate(before) } else { Effort::thorough(before) };
     if let Some(counterexample) = search.run(effort) {
         return Ok(Verdict::Refuted(Box::new(counterexample)));
     }
-    if let Some(suspicion) = search.suspicion {
-        reason = format!("{reason}; {suspicion}");
-    }
-    Ok(Verdict::Unproved { reason, runs: search.runs })
+    Ok(Verdict::Unproved { reason: unproved::reason(&gap, [before, after], search.remarks()), runs: search.runs })
 }
 
 /// The programs of both functions, which show the same registers where they just end.

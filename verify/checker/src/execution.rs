@@ -14,6 +14,9 @@ use serde::Serialize;
 use crate::side::Side;
 use crate::{Assumption, Remark, State, StateError, Version, observed};
 
+/// The dwords of memory that a run may touch, however few steps it has.
+const LEAST_KEPT: u64 = 1 << 20;
+
 /// What a run showed. Values are hexadecimal, with `?` for a digit that the function leaves undefined.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -78,6 +81,7 @@ pub fn execute(
     let mut input = state.input_for(function)?;
     let mut settings = Settings::specification(step_limit);
     (settings.doubts_unmodelled, settings.stops_at_flaw) = (false, false);
+    settings.most_kept = Some(step_limit.max(LEAST_KEPT));
     let mut machine = Machine::new(Executable::new(&program));
     let run = match trace {
         None => machine.run(&mut input, settings),
@@ -90,6 +94,9 @@ pub fn execute(
     let stopped = match run.ending {
         Ending::Forever(block) => Some(format!("it loops for ever through {}", side.place((block, 0)))),
         Ending::OutOfSteps => Some(format!("it is still running after {step_limit} steps")),
+        Ending::OutOfRoom => {
+            Some(format!("it has touched over {} dwords; more --steps allow more", step_limit.max(LEAST_KEPT)))
+        }
         Ending::Finished | Ending::Flawed => None,
     };
     let warning = run.flaw.map(|flaw| {

@@ -14,6 +14,7 @@ mod side;
 mod solver;
 mod state;
 mod theorem;
+mod unproved;
 mod verdict;
 
 pub use check::{Options, check};

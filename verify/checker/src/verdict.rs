@@ -40,7 +40,7 @@ pub enum Verdict {
     Crashed(String),
     /// No difference was found, and no proof.
     Unproved {
-        /// What stopped the proof.
+        /// What stopped the proof. Indented lines may follow, with the instructions at fault and what to try.
         reason: String,
         /// The random runs that were tried.
         runs: Runs,
@@ -224,8 +224,8 @@ impl fmt::Display for Verdict {
             }
             Self::Refuted(counterexample) => write!(f, ": {counterexample}"),
             Self::Illegal(faults) if faults.len() > 1 => faults.iter().try_for_each(|fault| write!(f, "\n  {fault}")),
-            Self::Unproved { reason, runs } if runs.tried > 0 => {
-                write!(f, ": {reason}; no difference in {} random runs, of {} tried", runs.compared, runs.tried)
+            Self::Unproved { reason, runs } if runs.compared > 0 => {
+                write!(f, ": {reason}\n  no difference in {} random runs, of {} tried", runs.compared, runs.tried)
             }
             _ => write!(f, ": {}", self.reason().unwrap_or_default()),
         }

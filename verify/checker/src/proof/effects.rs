@@ -23,31 +23,33 @@ pub(super) fn compare(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trac
                     Pair { before: traces.before.summary(scope), after: traces.after.summary(scope) },
                 )?;
             }
-            (Item::Event(event), _) => return Err(Obstacle::in_input("an effect has moved or gone", event.source)),
+            (Item::Event(event), _) => {
+                return Err(Obstacle::in_input("an instruction with side effects has moved or gone", event.source));
+            }
             (_, Some(Item::Event(event))) => {
-                return Err(Obstacle::in_output("an effect has moved or is new", event.source));
+                return Err(Obstacle::in_output("an instruction with side effects has moved or is new", event.source));
             }
             _ => return Err(Obstacle::general("the loops are nested differently")),
         }
     }
     if let Some(Item::Event(event)) = outputs.next() {
-        return Err(Obstacle::in_output("an effect has moved or is new", event.source));
+        return Err(Obstacle::in_output("an instruction with side effects has moved or is new", event.source));
     }
     Ok(())
 }
 
 fn events(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&Occurrence>) -> Result<(), Obstacle> {
-    let obstacle = |what| Obstacle::in_input(what, before.source);
+    let obstacle = |what| Obstacle::between(what, before.source, after.source);
     if (&before.name, before.kind, before.args.len()) != (&after.name, after.kind, after.args.len()) {
-        return Err(obstacle("an effect has become another"));
+        return Err(obstacle("the next instruction with side effects is another"));
     }
     let reached = Claim::equal(Term::TRUE, before.path, after.path);
-    prover.require(terms, reached, obstacle("an effect is not shown to be reached alike"))?;
+    prover.require(terms, reached, obstacle("an instruction with side effects may be reached on other paths"))?;
     if before.kind != EventKind::End {
         let lanes = Claim::equal(Term::TRUE, before.guard, after.guard);
-        prover.require(terms, lanes, obstacle("an effect is not shown to have the same lanes"))?;
+        prover.require(terms, lanes, obstacle("an instruction with side effects may run under another EXEC"))?;
     }
-    let different = obstacle("an observed operand is not shown to be equal");
+    let different = obstacle("an operand of a return or of an instruction with side effects may differ");
     before
         .args
         .iter()
@@ -83,16 +85,12 @@ fn operand(
 fn loops(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&LoopSummary>) -> Result<(), Obstacle> {
     let back = terms.and(before.path, before.repeats);
     let claims = [
-        (Claim::equal(Term::TRUE, before.reached, after.reached), "a loop is not shown to be entered alike"),
-        (Claim::equal(Term::TRUE, before.path, after.path), "a loop is not shown to be entered alike"),
-        (
-            Claim::equal(before.reached, before.entering, after.entering),
-            "a loop is not shown to start with the same lanes",
-        ),
-        (Claim::equal(back, before.staying, after.staying), "a loop is not shown to keep the same lanes"),
-        (Claim::equal(before.path, before.repeats, after.repeats), "a loop is not shown to run equally often"),
+        (Claim::equal(Term::TRUE, before.reached, after.reached), "a loop may be entered on other paths"),
+        (Claim::equal(Term::TRUE, before.path, after.path), "a loop may be entered on other paths"),
+        (Claim::equal(before.reached, before.entering, after.entering), "a loop may be entered under another EXEC"),
+        (Claim::equal(back, before.staying, after.staying), "lanes may leave a loop in other iterations"),
+        (Claim::equal(before.path, before.repeats, after.repeats), "a loop's trip count may differ"),
     ];
-    claims
-        .into_iter()
-        .try_for_each(|(claim, what)| prover.require(terms, claim, Obstacle::in_input(what, (before.header, 0))))
+    let obstacle = |what| Obstacle::between(what, (before.header, 0), (after.header, 0));
+    claims.into_iter().try_for_each(|(claim, what)| prover.require(terms, claim, obstacle(what)))
 }

@@ -4,7 +4,6 @@ use gcn_tv_mir::{BlockId, PhysReg};
 use gcn_tv_semantics::term::{Name, Term, Terms};
 
 use super::Pair;
-use crate::side::Side;
 use crate::solver::{Effort, Floats, Query, Solver};
 
 /// The most terms of a failed claim that are searched for a hint.
@@ -14,6 +13,9 @@ const MAX_HINT_TERMS: usize = 400;
 #[derive(Clone, Debug)]
 pub(crate) struct Gap {
     pub reason: String,
+    /// The instructions of the input and of the output that did not meet.
+    pub sites: [Option<(BlockId, u32)>; 2],
+    pub ran_out_of_time: bool,
     pub hint: Option<Hint>,
 }
 
@@ -29,7 +31,14 @@ pub(crate) struct Hint {
 
 impl Gap {
     pub(super) fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), hint: None }
+        Self { reason: reason.into(), sites: [None; 2], ran_out_of_time: false, hint: None }
+    }
+
+    /// The time was up, with `step` still open.
+    pub(super) fn late(step: Option<Self>) -> Self {
+        let open = step.as_ref().map(|step| format!(", with this still open: {}", step.reason));
+        let reason = format!("the time limit was reached{}", open.unwrap_or_default());
+        Self { sites: step.map_or([None; 2], |step| step.sites), ran_out_of_time: true, ..Self::new(reason) }
     }
 }
 
@@ -71,6 +80,10 @@ impl Obstacle {
         Self { what, source: Pair { before: None, after: Some(source) }, claim: None }
     }
 
+    pub fn between(what: &'static str, before: (BlockId, u32), after: (BlockId, u32)) -> Self {
+        Self { what, source: Pair { before: Some(before), after: Some(after) }, claim: None }
+    }
+
     pub fn has_place(&self) -> bool {
         self.source.before.or(self.source.after).is_some()
     }
@@ -79,16 +92,9 @@ impl Obstacle {
         Self { claim: Some(claim), ..self }
     }
 
-    pub fn explain(self, terms: &Terms, solver: Option<Solver>, sides: Pair<Side>) -> Gap {
-        let place = |side: Side, source: Option<_>, name| {
-            let inst = side.inst(source?)?;
-            let line = if inst.line == 0 { String::new() } else { format!(" at line {}", inst.line) };
-            Some(format!(" ({}{line} of the {name})", inst.opcode.name))
-        };
-        let place =
-            place(sides.before, self.source.before, "input").or(place(sides.after, self.source.after, "output"));
-        let reason = format!("{}{}", self.what, place.unwrap_or_default());
-        Gap { reason, hint: self.claim.zip(solver).and_then(|(claim, solver)| hint(terms, solver, claim)) }
+    pub fn explain(self, terms: &Terms, solver: Option<Solver>) -> Gap {
+        let hint = self.claim.zip(solver).and_then(|(claim, solver)| hint(terms, solver, claim));
+        Gap { sites: [self.source.before, self.source.after], hint, ..Gap::new(self.what) }
     }
 }
 

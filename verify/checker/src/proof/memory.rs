@@ -122,7 +122,7 @@ impl Memory<'_, '_> {
         spare.sort_unstable_by(|a, b| b.cmp(a));
         let obstacle = |item: &Item, at: fn(&'static str, _) -> Obstacle| match item {
             Item::Store(piece, _) => at("a store has no counterpart", piece.source),
-            _ => Obstacle::general("an effect has no counterpart"),
+            _ => Obstacle::general("an instruction with side effects has no counterpart"),
         };
         let pair = |(place, item): (Option<usize>, &&Item)| {
             place.or_else(|| spare.pop()).ok_or(obstacle(item, Obstacle::in_input))
@@ -138,6 +138,7 @@ impl Memory<'_, '_> {
             let obstacle = |what| Obstacle::in_input(what, before.source);
             let shape = |piece: &Piece| (Location { address: Term::FALSE, ..key(piece.location) }, piece.scope);
             let Item::Store(after, actual) = output[place] else { return Err(obstacle("a store has no counterpart")) };
+            let obstacle = |what| Obstacle::between(what, before.source, after.source);
             if shape(before) != shape(after) || !self.same_space(before, after) {
                 return Err(obstacle("a store has no counterpart"));
             }
@@ -152,12 +153,9 @@ impl Memory<'_, '_> {
                 continue;
             }
             let claims = [
-                (Claim::equal(Term::TRUE, guard, after.guard), "a store is not shown to have the same lanes"),
-                (
-                    Claim::equal(guard, before.location.address, after.location.address),
-                    "a store's address is not shown to be equal",
-                ),
-                (Claim::equal(guard, *expected, *actual), "a stored value is not shown to be equal"),
+                (Claim::equal(Term::TRUE, guard, after.guard), "a store may run under another EXEC"),
+                (Claim::equal(guard, before.location.address, after.location.address), "a store's address may differ"),
+                (Claim::equal(guard, *expected, *actual), "a stored value may differ"),
             ];
             claims.into_iter().try_for_each(|(claim, what)| self.prover.require(self.terms, claim, obstacle(what)))?;
         }
@@ -200,7 +198,7 @@ impl Memory<'_, '_> {
             for &earlier in &order[slot..] {
                 let (store, other) = match (self.writers[earlier], self.writers[index]) {
                     (Item::Store(store, _), other) | (other, Item::Store(store, _)) => (store, other),
-                    _ => return Err(Obstacle::general("effects have changed places")),
+                    _ => return Err(Obstacle::general("instructions with side effects have changed places")),
                 };
                 let independent = match other {
                     Item::Enter(scope) | Item::Leave(scope) => {
@@ -210,7 +208,10 @@ impl Memory<'_, '_> {
                     _ => self.is_independent(store, other, None),
                 };
                 if !independent || self.prover.solver.is_late() {
-                    return Err(Obstacle::in_input("a store has passed something that it may depend on", store.source));
+                    return Err(Obstacle::in_input(
+                        "a store has moved past an access, a barrier or a loop that it may depend on",
+                        store.source,
+                    ));
                 }
             }
             order.insert(slot, index);
@@ -289,7 +290,7 @@ impl Memory<'_, '_> {
                     covered = self.terms.or(covered, guard);
                 }
             }
-            let obstacle = Obstacle::in_output("a load is not shown to be one that the input makes", load.source);
+            let obstacle = Obstacle::in_output("the output may load what the input does not", load.source);
             self.prover.require(self.terms, Claim::holds(load.guard, covered), obstacle)?;
         }
         Ok(())

@@ -96,7 +96,7 @@ pub(crate) fn prove(
     let plan = |side: Side| Plan::new(side.program).map_err(|error| Gap::new(error.to_string()));
     let plans = Pair { before: plan(before)?, after: plan(after)? };
     if plans.before.loop_count() != plans.after.loop_count() {
-        return Err(Gap::new("the functions have different numbers of loops"));
+        return Err(Gap::new("the pass added or removed a loop"));
     }
     let mut terms = Terms::new(before.program.wave_size, Some(deadline));
     let mut prover = Prover::new(Solver { deadline, folder: options.query_folder.as_deref() });
@@ -116,16 +116,14 @@ pub(crate) fn prove(
     match outcome {
         Ok(()) if !terms.exhausted() => Ok(prover.into_assumptions()),
         _ if prover.solver.is_late() => {
-            let step = plain_obstacle.filter(Obstacle::has_place).map(|obstacle| obstacle.explain(&terms, None, sides));
-            let step = step.map(|gap| format!(" while {}", gap.reason)).unwrap_or_default();
-            Err(Gap::new(format!("the time limit was reached{step}")))
+            Err(Gap::late(plain_obstacle.filter(Obstacle::has_place).map(|obstacle| obstacle.explain(&terms, None))))
         }
         Err(obstacle) if !terms.exhausted() => {
             // A hint takes time, and serves only the runs that follow.
             let wants_hint = options.random_runs && !options.hurries;
-            Err(obstacle.explain(&terms, wants_hint.then_some(prover.solver), sides))
+            Err(obstacle.explain(&terms, wants_hint.then_some(prover.solver)))
         }
-        _ => Err(Gap::new("the conditions grew too large")),
+        _ => Err(Gap::new("the branch conditions and exec masks are too many to follow")),
     }
 }
 
@@ -177,5 +175,5 @@ fn attempt(
         refusals.extend(misnamed);
         guesses = Pair::default();
     }
-    Err(Obstacle::general("no invariant was found for a loop"))
+    Err(Obstacle::general("the registers that a loop carries could not be matched"))
 }

@@ -57,7 +57,8 @@ pub(super) fn compare(
             dropped.nth(index);
             prover.assume(assumption);
         } else {
-            let obstacle = Obstacle::in_output("the output promises more than the input", source);
+            let obstacle =
+                Obstacle::in_output("the output has a flag or an assumption that the input may not keep", source);
             prover.require(terms, Claim::holds(new, holds), obstacle)?;
         }
     }

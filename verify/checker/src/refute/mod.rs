@@ -13,6 +13,7 @@ mod sharing;
 mod shrink;
 mod uses;
 mod values;
+mod void;
 
 use std::time::Instant;
 
@@ -21,6 +22,7 @@ use gcn_tv_semantics::program::Assumption;
 
 use self::compare::{Comparison, Difference};
 use self::draw::{Draw, Material};
+use self::void::Voids;
 use crate::alias::Facts;
 use crate::proof::Hint;
 use crate::side::Side;
@@ -85,7 +87,9 @@ pub(crate) struct Search<'a> {
     /// What has been tried.
     pub runs: Runs,
     /// A difference that was seen and could not be confirmed.
-    pub suspicion: Option<String>,
+    suspicion: Option<String>,
+    /// Why runs did not count, for as long as none did.
+    voids: Voids,
 }
 
 /// The two functions, ready to run.
@@ -131,7 +135,14 @@ impl<'a> Search<'a> {
             hint: Hint::default(),
             runs: Runs::default(),
             suspicion: None,
+            voids: Voids::default(),
         }
+    }
+
+    /// What a person should know of a search that found nothing.
+    pub fn remarks(&self) -> impl Iterator<Item = String> {
+        let none_counted = || format!("none of {} random runs counted: {}", self.runs.tried, self.voids.commonest());
+        self.suspicion.clone().into_iter().chain((self.runs.compared == 0).then(none_counted))
     }
 
     /// Lets some of the later inputs start from the values on which a proof failed.
@@ -187,12 +198,16 @@ impl<'a> Search<'a> {
                 self.pioneers.push(draw.vary(0));
             }
             // Confirming cannot be interrupted, and takes a few times as long as the attempt did.
-            if matches!(trial, Trial::Differs(_)) && start + 3 * start.elapsed() < self.pair.deadline {
+            let differed = matches!(trial, Trial::Differs(_));
+            if differed && start + 3 * start.elapsed() < self.pair.deadline {
                 let mut input = draw.to_input(&self.material);
                 trial = self.pair.confirm(&mut input, step_limit);
                 if let Trial::Differs(_) = trial {
                     return Some(input);
                 }
+            }
+            if self.runs.compared == 0 && !matches!(trial, Trial::Same) {
+                self.voids.add(self.pair.before, &run, differed);
             }
             match trial {
                 Trial::Retry(exec) if exec != 0 && exec != draw.exec && !self.pair.is_late() => draw.exec = exec,

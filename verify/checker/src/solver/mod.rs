@@ -112,6 +112,8 @@ impl Solver<'_> {
             return (Answer::Unknown, None);
         }
         let mut params = Params::new();
+        // Z3 would take Ctrl-C for itself, and only give up the query.
+        params.set_bool("ctrl_c", false);
         params.set_u32("rlimit", effort.0);
         params.set_u32("timeout", u32::try_from(left).unwrap_or(u32::MAX));
         solver.set_params(&params);
