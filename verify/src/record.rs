@@ -20,7 +20,18 @@ pub struct PassRun {
     /// Its output, or how it crashed.
     pub after: Result<Arc<Function>, String>,
     /// The llc that ran it, if one did.
-    pub llc: Option<Arc<crate::llc::Invocation>>,
+    pub llc: Option<Arc<Invocation>>,
+}
+
+/// How llc ran a pass, for a bug report.
+#[derive(Clone, Debug, Default, Serialize, serde::Deserialize)]
+pub struct Invocation {
+    /// The program, as it was named.
+    pub program: String,
+    /// Its version, such as `22.1.8`.
+    pub version: String,
+    /// The flags that it was given beside the target and the passes.
+    pub flags: Vec<String>,
 }
 
 /// A line of `--json`.

@@ -13,11 +13,9 @@ use gcn_tv_generator::{Dice, Profile, generate, mutate, splice};
 use gcn_tv_mir::{Dialect, Function, ReadOptions, Target};
 use rustc_hash::FxBuildHasher;
 
-use super::masks::stays_sensible;
 use super::state::{Sample, State};
-use super::tidy::canonical;
-use super::{Subject, Trial, cause, reduce};
-use crate::jobs;
+use crate::reduction::{Subject, Trial, canonical, cause, shrink, stays_sensible};
+use crate::system::jobs;
 
 const BATCHES: u64 = 16;
 const FUNCTIONS_IN_BATCH: usize = 64;
@@ -119,7 +117,7 @@ impl Campaign<'_> {
             return Ok(None);
         }
         let crashed = matches!(trial.verdict, Verdict::Crashed(_));
-        let trial = reduce::shrink(subject, trial, &self.options, now + REDUCTION_TIME)?;
+        let trial = shrink(subject, trial, &self.options, now + REDUCTION_TIME)?;
         let trial = match subject.with_limit(HANG_TIME).filter(|_| trial.hangs()) {
             Some(patient) => match patient.run(vec![Function::clone(&trial.run.before)])?.remove(0) {
                 Ok(run) if run.after.is_err() => Trial::new(run, &self.options),

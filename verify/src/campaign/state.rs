@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::output;
+use crate::results::summary::Summary;
 use crate::shard::Shard;
-use crate::summary::Summary;
+use crate::system::output;
 
 const FORMAT: u32 = 1;
 
@@ -57,7 +57,7 @@ impl State {
             }
         }
         let (rewrites, symptoms, promising) = Default::default();
-        let (seed, summary) = (seed.unwrap_or_else(crate::summary::now), Summary::new("fuzz", shard));
+        let (seed, summary) = (seed.unwrap_or_else(crate::system::now), Summary::new("fuzz", shard));
         Ok(Self { format: FORMAT, settings, seed, round: 0, rewrites, symptoms, promising, summary })
     }
 

@@ -10,8 +10,7 @@ use gcn_tv_mir::{
 };
 use gcn_tv_optimizer::Pass;
 
-use super::tidy::canonical;
-use super::{Subject, Trial, reduce};
+use crate::reduction::{Subject, Trial, canonical, shrink};
 
 fn options() -> Options {
     let mut options = Options::default();
@@ -59,8 +58,7 @@ pub fn optimizer(target: &str, bytes: &[u8]) {
             Ok(after) if !trial.verdict.is_wrong() => function = Function::clone(after),
             _ => {
                 let deadline = Instant::now() + Duration::from_secs(10);
-                let Trial { run, verdict } =
-                    reduce::shrink(&subject, trial, &options(), deadline).expect("it ran before");
+                let Trial { run, verdict } = shrink(&subject, trial, &options(), deadline).expect("it ran before");
                 let after = run.after.map_or_else(|_| String::new(), |after| after.body().to_string());
                 panic!("{pass} on {}: {verdict}\n{}\n{after}", run.before.target, run.before);
             }

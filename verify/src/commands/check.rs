@@ -9,11 +9,11 @@ use gcn_tv_mir::{Function, ReadOptions};
 
 use crate::exit::Exit;
 use crate::input::Input;
-use crate::jobs::Job;
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
 use crate::record::{PassRun, Record};
-use crate::reporter::{Entry, Reporter};
+use crate::results::reporter::{Entry, Reporter};
 use crate::shard::Shard;
+use crate::system::jobs::Job;
 
 /// Decide whether the functions of one MIR file refine those of another
 #[derive(clap::Args)]

@@ -18,6 +18,6 @@ pub fn run(args: &Args) -> Result<Exit> {
     clap_complete::generate(args.shell, &mut super::Command::command(), "gcn-tv", &mut script);
     // For bash, clap_complete spells the hyphen in our name in two ways, and then matches no subcommand.
     let script = String::from_utf8(script)?.replace("gcn__subcmd__tv", "gcn__tv");
-    crate::output::write("-".as_ref(), script.as_bytes())?;
+    crate::system::output::write("-".as_ref(), script.as_bytes())?;
     Ok(Exit::Right)
 }

@@ -14,13 +14,15 @@ use gcn_tv_optimizer::Pass;
 
 use crate::campaign::{self, Campaign, Outcome, State, Subject, Trial};
 use crate::exit::Exit;
+use crate::input;
 use crate::llc::Llc;
 use crate::options::{CheckOptions, TargetOptions, seconds};
 use crate::record::Record;
-use crate::reporter::{Progress, printable};
+use crate::results::folder;
+use crate::results::reporter::{Progress, printable};
+use crate::results::summary::Tally;
 use crate::shard::Shard;
-use crate::summary::Tally;
-use crate::{findings, input, interrupt};
+use crate::system::interrupt;
 
 /// A batch that takes this many times as long as starting llc is suspected to hang.
 const PATIENCE: u32 = 20;
@@ -154,7 +156,7 @@ fn campaign<'a>(args: &Args, llc: Option<&'a Llc>) -> Result<Campaign<'a>> {
 /// The causes of the findings of these passes at or below `folders`.
 fn causes(folders: &[PathBuf], passes: &[&str]) -> Result<BTreeSet<String>> {
     let mut causes = BTreeSet::new();
-    for folder in findings::walk(folders)?.into_iter().filter(|folder| Finding::is_in(folder)) {
+    for folder in folder::walk(folders)?.into_iter().filter(|folder| Finding::is_in(folder)) {
         let finding = Finding::read(&folder)?;
         if passes.contains(&finding.case.pass.as_str()) {
             causes.insert(campaign::cause_of(&finding).with_context(|| folder.display().to_string())?);
@@ -166,7 +168,7 @@ fn causes(folders: &[PathBuf], passes: &[&str]) -> Result<BTreeSet<String>> {
 }
 
 fn keep(args: &Args, trial: Trial) -> Result<()> {
-    let folder = findings::save(&args.out, campaign::finding(&trial))?.display().to_string();
+    let folder = folder::save(&args.out, campaign::finding(&trial))?.display().to_string();
     let line = if args.json {
         let report = gcn_tv_checker::Report::new(trial.verdict, Duration::ZERO);
         serde_json::to_string(&Record::new(&folder, trial.run, report))?

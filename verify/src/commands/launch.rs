@@ -12,16 +12,20 @@ use anyhow::{Context, Result};
 use gcn_tv_mir::ReadOptions;
 use serde::{Deserialize, Serialize};
 
-use crate::device_code::DeviceJob;
 use crate::exit::Exit;
 use crate::input::Input;
-use crate::jobs::{self, Event, Job};
+use crate::launcher::DeviceJob;
 use crate::llc::{Llc, Request, Selection};
+use crate::options;
 use crate::record::Record;
-use crate::reporter::{counts, describe, printable};
+use crate::results::finding;
+use crate::results::folder;
+use crate::results::reporter::{counts, describe, printable};
+use crate::results::summary::Summary;
 use crate::shard::Shard;
-use crate::summary::Summary;
-use crate::{findings, interrupt, options, output};
+use crate::system::interrupt;
+use crate::system::jobs::{self, Event, Job};
+use crate::system::output;
 
 /// Run a compiler, and then check the device code of its OpenCL and HIP compiles
 ///
@@ -126,7 +130,7 @@ fn cache_entry(args: &Args, request: &Request, input: &Input) -> Option<PathBuf>
     let own = (env!("CARGO_PKG_VERSION"), stamp(&std::env::current_exe().ok()?));
     let llc = (request.llc.version(), request.llc.location().and_then(|path| stamp(&path)));
     let settings = format!("{:?}", (own, llc, &request.target, &request.flags, &request.selection, request.limit));
-    let key = findings::digest(&[settings.as_bytes(), input.name.as_bytes(), &input.bytes]);
+    let key = crate::system::digest(&[settings.as_bytes(), input.name.as_bytes(), &input.bytes]);
     Some(args.cache.clone().or_else(usual)?.join(key + ".json"))
 }
 
@@ -154,7 +158,7 @@ fn check_anew(args: &Args, request: &Request, input: &Input) -> Result<Outcome> 
         if let Some(run) = &record.evidence {
             outcome.wrong.push(describe(&record));
             if let Some(folder) = &args.out {
-                findings::save(folder, findings::new(run, &record.report.verdict))?;
+                folder::save(folder, finding::new(run, &record.report.verdict))?;
             }
         }
     }

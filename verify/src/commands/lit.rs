@@ -8,13 +8,13 @@ use gcn_tv_checker::Options;
 
 use crate::exit::Exit;
 use crate::input::{Input, Kind};
-use crate::jobs::Job;
+use crate::lit::{LlcRun, Mode, llc_runs};
 use crate::llc::{Candidate, Llc, Request, Runs, Selection};
 use crate::options::{CheckOptions, ReportOptions};
 use crate::record::{PassRun, Record};
-use crate::reporter::{Entry, Reporter, ready};
-use crate::run_line::{LlcRun, Mode, llc_runs};
+use crate::results::reporter::{Entry, Reporter, ready};
 use crate::shard::Shard;
+use crate::system::jobs::Job;
 
 /// Check the runs of llc that lit tests name in their RUN lines
 #[derive(clap::Args)]

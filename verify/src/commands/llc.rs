@@ -6,12 +6,12 @@ use anyhow::{Result, ensure};
 
 use crate::exit::Exit;
 use crate::input::Input;
-use crate::jobs::Job;
 use crate::llc::{Candidate, Llc, Request, Selection};
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
 use crate::record::Record;
-use crate::reporter::{Entry, Reporter, ready};
+use crate::results::reporter::{Entry, Reporter, ready};
 use crate::shard::Shard;
+use crate::system::jobs::Job;
 
 /// Check llc's passes on your code, each run of each on its own
 #[derive(clap::Args)]

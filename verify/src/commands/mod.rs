@@ -19,7 +19,8 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::exit::Exit;
-use crate::{interrupt, reporter};
+use crate::results::reporter;
+use crate::system::interrupt;
 
 /// Proves or refutes optimizations of AMD GPU machine code
 #[derive(Parser)]

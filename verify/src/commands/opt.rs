@@ -11,12 +11,12 @@ use gcn_tv_optimizer::{Pass, Stats};
 
 use crate::exit::Exit;
 use crate::input::Input;
-use crate::jobs::Job;
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
-use crate::output;
 use crate::record::{PassRun, Record};
-use crate::reporter::{Entry, Reporter};
+use crate::results::reporter::{Entry, Reporter};
 use crate::shard::Shard;
+use crate::system::jobs::Job;
+use crate::system::output;
 
 /// Run gcn-tv's own passes on MIR
 #[derive(clap::Args)]

@@ -8,8 +8,8 @@ use gcn_tv_optimizer::Pass;
 use crate::exit::Exit;
 use crate::llc::Llc;
 use crate::options::{CheckOptions, TargetOptions};
-use crate::prove::Plan;
 use crate::shard::Shard;
+use crate::sweep::Plan;
 
 /// Prove a pass on whole families of inputs
 #[derive(clap::Args)]

@@ -9,13 +9,15 @@ use anyhow::{Context, Result, bail, ensure};
 use gcn_tv_checker::Finding;
 use gcn_tv_mir::Function;
 
-use crate::campaign::{self, Subject, Trial};
 use crate::exit::Exit;
-use crate::findings::Details;
+use crate::input;
 use crate::llc::Llc;
 use crate::options::{CheckOptions, TargetOptions, seconds};
-use crate::reporter::printable;
-use crate::{input, interrupt, output};
+use crate::reduction::{self, Subject, Trial};
+use crate::results::finding::Details;
+use crate::results::reporter::printable;
+use crate::system::interrupt;
+use crate::system::output;
 
 /// Shrink a function on which a pass goes wrong
 #[derive(clap::Args)]
@@ -71,7 +73,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut refusal = None;
     for function in functions.into_iter().filter(|function| args.check.wants(&function.name)) {
         let (size, about) = (function.insts().count(), format!("{name}: `{}`", function.name));
-        match campaign::reduce(&subject, function, &args.check.checker(), deadline).context(about) {
+        match reduction::reduce(&subject, function, &args.check.checker(), deadline).context(about) {
             Ok(Some(trial)) => return write(args, &trial, size).map(|()| Exit::Right),
             Ok(None) => {}
             Err(error) => refusal = refusal.or(Some(error)),
@@ -88,7 +90,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 fn read(args: &Args, llc: Option<&Llc>) -> Result<(Option<String>, Vec<Function>)> {
     if let Some(target) = &args.artifact {
         let bytes = fs::read(&args.file).with_context(|| format!("cannot read {}", args.file.display()))?;
-        let (passes, function) = campaign::targets::decode(target, &bytes)?;
+        let (passes, function) = crate::campaign::targets::decode(target, &bytes)?;
         Ok((Some(passes), vec![function]))
     } else if Finding::is_in(&args.file) {
         let finding = Finding::read(&args.file)?;
@@ -114,7 +116,7 @@ fn write(args: &Args, trial: &Trial, size: usize) -> Result<()> {
 
 /// A case says which releases are wrong, and nothing of when or where it was found.
 fn keep(folder: &Path, trial: &Trial) -> Result<()> {
-    let mut finding = campaign::finding(trial);
+    let mut finding = reduction::finding(trial);
     finding.case.extra.retain(|key, _| key == "cause" || key == "mtriple");
     let wrong_in: Vec<_> = trial.run.llc.iter().map(|_| trial.run.before.dialect.0).collect();
     finding.case.extra.extend([("wrong_in".into(), wrong_in.into()), ("right_in".into(), Vec::<u8>::new().into())]);

@@ -10,14 +10,15 @@ use gcn_tv_checker::{Finding, Options, Verdict};
 use gcn_tv_mir::Function;
 use serde::Serialize;
 
-use crate::campaign::Subject;
 use crate::exit::Exit;
-use crate::findings::{self, Details};
-use crate::jobs::{self, Event, Job};
 use crate::llc::Llc;
 use crate::options::{CheckOptions, seconds};
 use crate::record::PassRun;
-use crate::reporter::{print_error, printable};
+use crate::reduction::Subject;
+use crate::results::finding::Details;
+use crate::results::folder;
+use crate::results::reporter::{print_error, printable};
+use crate::system::jobs::{self, Event, Job};
 
 /// Run stored findings again
 #[derive(clap::Args)]
@@ -75,7 +76,7 @@ struct Line {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let llcs: Vec<_> = args.llc.iter().map(|path| Llc::find(Some(path))).collect::<Result<_>>()?;
-    let cases: Vec<_> = findings::walk(&args.folders)?.into_iter().filter(|folder| Finding::is_in(folder)).collect();
+    let cases: Vec<_> = folder::walk(&args.folders)?.into_iter().filter(|folder| Finding::is_in(folder)).collect();
     ensure!(!cases.is_empty(), "no finding is in {}", args.folders[0].display());
     let check = CheckOptions { function: Vec::new(), timeout: args.timeout, jobs: args.jobs, emit_smt: None };
     let (options, llcs) = (&check.checker(), &llcs);

@@ -7,10 +7,11 @@ use anyhow::{Result, ensure};
 use gcn_tv_checker::Finding;
 
 use crate::exit::Exit;
-use crate::page::Page;
-use crate::reporter::{print_error, printable};
-use crate::summary::Summary;
-use crate::{findings, output};
+use crate::results::folder;
+use crate::results::page::Page;
+use crate::results::reporter::{print_error, printable};
+use crate::results::summary::Summary;
+use crate::system::output;
 
 /// Write the verdicts and findings in output folders as one HTML page
 ///
@@ -32,7 +33,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let mut page = Page::default();
     let mut exit = Exit::Right;
-    for path in findings::walk(&args.folders)? {
+    for path in folder::walk(&args.folders)? {
         let added = match Finding::is_in(&path) {
             true => Finding::read(&path).map_err(Into::into).and_then(|finding| page.add_finding(&path, finding)),
             false => Summary::read(&path).map(|summary| page.add_summary(&path, summary)),

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use gcn_tv_checker::{Finding, Options};
 
-use crate::campaign::{self, Subject};
 use crate::exit::Exit;
-use crate::findings::{self, Details};
 use crate::llc::Llc;
 use crate::options::seconds;
+use crate::reduction::{self, Subject};
+use crate::results::finding::Details;
+use crate::results::folder;
 
 /// Reduce a finding, and write a bug report and a lit test for LLVM
 #[derive(clap::Args)]
@@ -46,10 +47,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     let size = function.insts().count();
     let subject = Subject::new(pass, Some(&llc), options.time_limit)?;
     let deadline = Instant::now() + args.seconds;
-    let trial = campaign::reduce(&subject, function, &options, deadline)?;
+    let trial = reduction::reduce(&subject, function, &options, deadline)?;
     let trial =
         trial.with_context(|| format!("{pass} of LLVM {} does not go wrong on {source} by itself", llc.version()))?;
-    ensure!(findings::write(&args.output, campaign::finding(&trial))?, "{target} already holds something");
+    ensure!(folder::write(&args.output, reduction::finding(&trial))?, "{target} already holds something");
     let reduced = trial.run.before.insts().count();
     writeln!(std::io::stderr(), "{size} instructions became {reduced}; see {target}/report.md and {target}/test.mir")?;
     Ok(Exit::Right)

@@ -6,7 +6,6 @@ mod batch;
 mod candidate;
 mod passes;
 mod pipeline;
-mod process;
 mod request;
 mod trace;
 
@@ -21,9 +20,10 @@ use gcn_tv_mir::Dialect;
 pub use self::batch::target_flags;
 pub use self::candidate::Candidate;
 pub use self::passes::{DEFAULT_PASSES, Selection};
-pub use self::process::Failure;
-pub(crate) use self::process::{Output, run_program};
 pub use self::request::{Request, Runs};
+pub use crate::record::Invocation;
+pub use crate::system::process::Failure;
+use crate::system::process::{Output, run_program};
 
 /// The limit for a run that compiles nothing, and what starting llc may add to any other limit.
 const START_LIMIT: Duration = Duration::from_secs(20);
@@ -38,17 +38,6 @@ pub struct Llc {
     pub(crate) start_time: Duration,
     /// The passes that it runs, by its flags.
     pipelines: Mutex<HashMap<Vec<String>, Vec<String>>>,
-}
-
-/// How llc ran a pass, for a bug report.
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct Invocation {
-    /// The program, as it was named.
-    pub program: String,
-    /// Its version, such as `22.1.8`.
-    pub version: String,
-    /// The flags that it was given beside the target and the passes.
-    pub flags: Vec<String>,
 }
 
 fn locate(program: &Path) -> Option<PathBuf> {

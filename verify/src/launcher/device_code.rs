@@ -1,0 +1,110 @@
+//! Gets the LLVM IR that a clang command compiles for AMD GPUs, without touching what the command writes.
+//!
+//! The driver lists its jobs under `-###`. Each job for the device is run again, to write IR to a pipe.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::system::process::run_program;
+
+const LIMIT: Duration = Duration::from_secs(3600);
+
+const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm-bc", "-emit-llvm"];
+
+/// Flags whose next word is a file that the job writes.
+const OUTPUTS: [&str; 11] = [
+    "-o",
+    "-dependency-file",
+    "-dependency-dot",
+    "-diagnostic-log-file",
+    "-header-include-file",
+    "-module-dependency-dir",
+    "-opt-record-file",
+    "-serialize-diagnostic-file",
+    "-split-dwarf-file",
+    "-split-dwarf-output",
+    "-stack-usage-file",
+];
+
+/// The starts of other flags that make it write files.
+const OUTPUT_SWITCHES: [&str; 6] =
+    ["-ftime-trace", "-stats-file", "-save-temps", "-coverage-notes-file", "-fthin-link-bitcode", "-fmodule-output"];
+
+/// One compilation for one GPU.
+pub struct DeviceJob {
+    program: PathBuf,
+    arguments: Vec<String>,
+}
+
+impl DeviceJob {
+    /// The device jobs of a compiler's command. A compiler that is not clang has none.
+    pub fn list(compiler: &Path, arguments: &[OsString]) -> Vec<Self> {
+        let end = arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len());
+        let arguments = [&arguments[..end], &["-###".into()], &arguments[end..]].concat();
+        let listing = run_program(compiler, &arguments, b"", LIMIT).map(|output| output.stderr).unwrap_or_default();
+        let job = |line| {
+            let mut words = shlex::split(line)?.into_iter();
+            Some(Self { program: words.next()?.into(), arguments: words.collect() })
+        };
+        String::from_utf8_lossy(&listing).lines().filter_map(job).filter(Self::makes_device_code).collect()
+    }
+
+    fn makes_device_code(&self) -> bool {
+        let has = |flag: &str| self.arguments.iter().any(|argument| argument == flag);
+        has("-cc1")
+            && self.values("-triple").any(|triple| triple.starts_with("amdgcn"))
+            && ACTIONS.into_iter().any(has)
+            && !has("-disable-llvm-passes")
+    }
+
+    fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
+        self.arguments.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1].as_str())
+    }
+
+    /// The file that it compiles.
+    pub fn source(&self) -> &str {
+        self.arguments.last().map_or("", String::as_str)
+    }
+
+    /// The processor, or nothing for the default.
+    pub fn cpu(&self) -> &str {
+        self.values("-target-cpu").last().unwrap_or_default()
+    }
+
+    /// The llc that was installed with this clang, if there is one.
+    pub fn own_llc(&self) -> Option<PathBuf> {
+        Some(self.program.with_file_name("llc")).filter(|llc| llc.is_file())
+    }
+
+    /// The flags that make llc generate code as this job does.
+    pub fn llc_flags(&self) -> Vec<String> {
+        let level = match self.arguments.iter().rev().find_map(|argument| argument.strip_prefix("-O")) {
+            None | Some("0") => "-O0",
+            Some("1" | "g") => "-O1",
+            Some("3" | "fast") => "-O3",
+            Some(_) => "-O2",
+        };
+        [level].into_iter().chain(self.values("-mllvm")).map(Into::into).collect()
+    }
+
+    /// The optimized IR, as text.
+    pub fn ir(&self) -> Result<Vec<u8>> {
+        ensure!(self.source() != "-", "its source was standard input, which cannot be read twice");
+        let mut kept = Vec::new();
+        let mut arguments = self.arguments.iter().map(String::as_str);
+        while let Some(argument) = arguments.next() {
+            if OUTPUTS.contains(&argument) {
+                arguments.next();
+            } else if ACTIONS.contains(&argument) {
+                kept.extend(["-emit-llvm", "-w", "-o", "-"]);
+            } else if !OUTPUT_SWITCHES.iter().any(|switch| argument.starts_with(switch)) {
+                kept.push(argument);
+            }
+        }
+        let output = run_program(&self.program, &kept, b"", LIMIT);
+        Ok(output.with_context(|| format!("{} wrote no IR", self.program.display()))?.stdout)
+    }
+}

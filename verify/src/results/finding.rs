@@ -1,0 +1,82 @@
+//! Makes a finding of a run, and reads what reports need back from it.
+
+use anyhow::Result;
+use gcn_tv_checker::{Counterexample, Finding, Verdict};
+use gcn_tv_mir::Function;
+
+use crate::record::{Invocation, PassRun};
+use crate::system;
+
+/// The finding of a wrong run, with what reports need to know of it.
+pub fn new(run: &PassRun, verdict: &Verdict) -> Finding {
+    let pass = run.pass.as_deref().unwrap_or("unknown");
+    let mut finding = Finding::new(pass, &run.before, run.after.as_deref().ok(), verdict);
+    let extra = &mut finding.case.extra;
+    extra.insert("function".into(), run.before.name.clone().into());
+    extra.insert("mtriple".into(), run.before.target.triple().into());
+    extra.insert("found".into(), i64::try_from(system::now()).unwrap_or_default().into());
+    extra.insert("cause".into(), signature(run, verdict).into());
+    extra.extend(run.llc.as_deref().and_then(|llc| Some(("llc".into(), toml::Value::try_from(llc).ok()?))));
+    let witness = verdict.counterexample().cloned().and_then(|mut witness| {
+        witness.state.clear();
+        toml::Value::try_from(witness).ok()
+    });
+    extra.extend(witness.map(|witness| ("counterexample".into(), witness)));
+    finding
+}
+
+/// What findings with one cause share: the opcode that goes wrong, or the complaint without its numbers.
+fn signature(run: &PassRun, verdict: &Verdict) -> String {
+    let is_opcode = |word: &&str| word.starts_with(|first: char| first.is_ascii_uppercase());
+    let detail = match verdict {
+        Verdict::Refuted(witness) => {
+            witness.first_difference.message.split(' ').find(is_opcode).unwrap_or_default().into()
+        }
+        Verdict::Illegal(faults) => faults.first().map(|fault| fault.message.clone()).unwrap_or_default(),
+        _ => verdict.reason().unwrap_or_default(),
+    };
+    let is_particular = |word: &str| word.starts_with(|first: char| first.is_ascii_digit() || "%$`".contains(first));
+    let words: Vec<_> = detail.split_whitespace().map(|word| if is_particular(word) { "_" } else { word }).collect();
+    format!("{} {}: {}", run.pass.as_deref().unwrap_or("unknown"), verdict.name(), words.join(" "))
+}
+
+/// What a finding's `case.toml` says beyond its fixed keys.
+pub trait Details {
+    /// A key that findings of one cause share.
+    fn cause(&self) -> String;
+    /// When it was found, in seconds since 1970.
+    fn found(&self) -> Option<u64>;
+    /// The llc that went wrong, unless it was our optimizer or is not recorded.
+    fn llc(&self) -> Option<Invocation>;
+    /// The input on which the two sides differ.
+    fn counterexample(&self) -> Option<Counterexample>;
+    /// The input of the pass and its output, unless it crashed.
+    fn functions(&self) -> Result<(Function, Option<Function>)>;
+}
+
+impl Details for Finding {
+    fn cause(&self) -> String {
+        let stated = self.case.extra.get("cause").and_then(toml::Value::as_str);
+        stated.map_or_else(|| format!("{}: {}", self.case.pass, self.case.why), Into::into)
+    }
+
+    fn found(&self) -> Option<u64> {
+        self.case.extra.get("found")?.as_integer()?.try_into().ok()
+    }
+
+    fn llc(&self) -> Option<Invocation> {
+        self.case.extra.get("llc")?.clone().try_into().ok()
+    }
+
+    fn counterexample(&self) -> Option<Counterexample> {
+        self.case.extra.get("counterexample")?.clone().try_into().ok()
+    }
+
+    fn functions(&self) -> Result<(Function, Option<Function>)> {
+        let mut options = self.case.read_options(self.case.wrong_from);
+        options.triple = self.case.extra.get("mtriple").and_then(toml::Value::as_str).map(Into::into);
+        let read =
+            |text: &str, file| Function::parse(text, &options).map_err(|error| anyhow::anyhow!("{file}:{error}"));
+        Ok((read(&self.before, "before.mir")?, self.wrong.as_deref().map(|text| read(text, "wrong.mir")).transpose()?))
+    }
+}
