@@ -1,42 +1,74 @@
 //! What a register holds at a loop's header.
 //!
-//! A register has up to three zones: the active lanes, those that have left the loop, and those that
-//! never entered. Each is a [`Place`], which holds unknowns named by its *class*: its content on entry, and a colour.
-//! Places of one class are guessed to be equal in every iteration. They are equal on entry by construction, so the
-//! guess is an invariant if they also get equal values from one iteration. That is for the caller to check, from the
-//! [`Carried`] list, and to correct by giving them other colours. Guesses about a single place are checked here.
+//! A register has up to three zones: the active lanes, those that have left the loop, and those that never entered.
+//! Each is a [`Place`]. The guide says what a place holds in an arbitrary iteration, and the run takes its word. It
+//! reports what the place holds on entry and after the iteration, as a [`Carried`], for the caller's induction.
 
-use super::guesses::{Constancy, Guess, Place, Zone};
 use super::loops::Written;
-use super::registers::Cases;
+use super::registers::{Cases, Content};
 use super::{Held, LoopSummary, Machine};
 use crate::program::Slot;
-use crate::term::{Name, Scope, Term, Unknown};
+use crate::term::{Scope, Term};
 
-/// A place whose content at the header was read.
-#[derive(Clone, Copy)]
-pub(super) enum Demand {
-    /// It was taken to be what it was on entry.
-    Unchanged(Place),
-    /// Its active lanes were taken to keep this value.
-    Constant(Place, Held),
-    /// It was taken to have this value wherever it is defined.
-    WhereDefined(Place, Term),
-    /// It was taken to be these unknowns.
-    Unknowns(Place, Held),
+/// Some lanes of a register, at the header of a loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Zone {
+    /// The active lanes; for a scalar register, the whole of it.
+    Active,
+    /// The lanes that have left the loop.
+    Left,
+    /// The lanes that never entered it.
+    Outside,
 }
 
-/// One step of a place's value. For a lane mask, the values are its lane's bit.
+/// A zone of a register at the header of a loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    /// The loop.
+    pub scope: Scope,
+    /// The register.
+    pub slot: Slot,
+    /// The lanes.
+    pub zone: Zone,
+}
+
+/// How the values of a place are given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Form {
+    /// 32 bits that all lanes share.
+    Scalar,
+    /// 32 bits for each lane.
+    Vector,
+    /// The lane's bit of a scalar that holds a lane mask.
+    Mask,
+}
+
+/// A place that is read, and how it enters its loop.
 #[derive(Clone, Copy, Debug)]
-pub struct Carried {
+pub struct Header {
     /// The place.
     pub place: Place,
-    /// Its unknowns. Places with the same unknown value are guessed to be equal, and defined alike.
+    /// How its values are given.
+    pub form: Form,
+    /// What it holds on entry.
+    pub entry: Held,
+    /// Where `entry` matters.
+    pub entered: Term,
+}
+
+/// One step of a place's value.
+#[derive(Clone, Copy, Debug)]
+pub struct Carried {
+    /// The place, and its first value.
+    pub header: Header,
+    /// What the guide said that it holds.
     pub now: Held,
     /// What it holds at the next header.
     pub next: Held,
     /// Where `next` matters.
     pub care: Term,
+    /// The value last written to its register, if the run narrows. It only suggests an invariant.
+    pub last_written: Option<Term>,
 }
 
 impl Machine<'_> {
@@ -48,8 +80,8 @@ impl Machine<'_> {
             if self.terms.impossible(hit) {
                 continue;
             }
-            if zone == Zone::Outside && !self.guesses.get(place).changes_outside {
-                self.demanded.push(Demand::Unchanged(place));
+            if zone == Zone::Outside && self.guide.is_spared(place) {
+                self.spared.push(place);
                 self.collect(slot, self.written(place).entry, hit, cases);
             } else {
                 cases.push((hit, self.at_header(place)));
@@ -57,31 +89,22 @@ impl Machine<'_> {
         }
     }
 
-    /// Checks the guesses about single places, and lists what the others step to. Reading that may demand more.
+    /// The step of each place that was read. Finding one may read more places.
     pub(super) fn close_loops(&mut self) -> Vec<Carried> {
         let mut carried = Vec::new();
-        while let Some(demand) = self.demanded.pop()
+        while let Some((header, now)) = self.demanded.pop()
             && !self.terms.exhausted()
         {
-            match demand {
-                Demand::Unchanged(place) if !self.written(place).confined => {
-                    self.guesses.weaken(place, |guess| guess.changes_outside = true);
-                }
-                Demand::Unchanged(_) => {}
-                Demand::Constant(place, entry) => {
-                    if self.at_next_header(place).is_some_and(|(next, _)| next != entry) {
-                        self.guesses.weaken(place, |guess| guess.constancy = Constancy::Refuted);
-                    }
-                }
-                Demand::WhereDefined(place, value) => {
-                    if self.at_next_header(place).and_then(|(next, _)| next.value).is_some_and(|next| next != value) {
-                        self.guesses.weaken(place, |guess| guess.constancy = Constancy::Refuted);
-                    }
-                }
-                Demand::Unknowns(place, now) => carried.extend(self.step_of(place, now)),
-            }
+            let (next, care) = self.at_next_header(header.place);
+            let last_written = self.last_written.get(&header.place.slot).copied();
+            carried.push(Carried { header, now, next, care, last_written });
         }
         carried
+    }
+
+    /// The places that the guide called spared, though their loop may write them.
+    pub(super) fn overrun(&self) -> Vec<Place> {
+        self.spared.iter().copied().filter(|&place| !self.written(place).confined).collect()
     }
 
     pub(super) fn zones(&mut self, slot: Slot, entering: Term, active: Term) -> [(Zone, Term); 3] {
@@ -103,7 +126,7 @@ impl Machine<'_> {
 
     /// What `place` is taken to hold at the header.
     pub(super) fn at_header(&mut self, place: Place) -> Held {
-        let held = self.at_headers.get(&place).copied().unwrap_or_else(|| self.describe(place));
+        let held = self.at_headers.get(&place).copied().unwrap_or_else(|| self.ask_guide(place));
         self.at_headers.insert(place, held);
         held
     }
@@ -114,121 +137,40 @@ impl Machine<'_> {
         Held { value: held.value.map(|word| self.terms.half_bit(word, high)), ..held }
     }
 
-    fn on_entry(&mut self, place: Place) -> Held {
+    fn ask_guide(&mut self, place: Place) -> Held {
         let LoopSummary { reached, entering, .. } = *self.trace.summary(place.scope);
-        let care = self.extent(place, reached, entering);
-        let held = self.read_content(place.slot, self.written(place).entry, care);
-        self.bitwise(place.slot, held)
-    }
-
-    fn describe(&mut self, place: Place) -> Held {
-        let Place { scope, slot, zone } = place;
-        let guess = self.guesses.get(place);
-        let vector = self.program.slots[slot.index()].per_lane;
-        let mask = self.plan.mask_half(slot);
-        // No lane has left on entry, so any guess holds there.
-        let entry =
-            if zone == Zone::Left { Held { value: None, defined: [Term::TRUE; 2] } } else { self.on_entry(place) };
-
-        if guess.constancy == Constancy::Guessed && entry.value.is_some() {
-            self.demanded.push(Demand::Constant(place, entry));
-            return entry;
-        }
-        let shared =
-            zone != Zone::Left && !guess.diverges && entry.value.is_none_or(|value| !self.terms[value].per_lane);
-        let (width, per_lane) = if mask.is_some() { (1, true) } else { (32, vector && !shared) };
-        let class = self.class_number(place, guess, entry);
-        let mut unknown = |part, width, per_lane| {
-            self.terms.unknown(Unknown::within(scope, Name::Carried { class, part }, per_lane), width, &[])
+        let mask = self.plan.mask_half(place.slot);
+        let form = match mask {
+            Some(_) => Form::Mask,
+            None if self.program.slots[place.slot.index()].per_lane => Form::Vector,
+            None => Form::Scalar,
         };
-        let one_definedness = entry.defined[0] == entry.defined[1] && !guess.halves_differ;
-        let defined = [0, 1].map(|half| match entry.defined[half] {
-            Term::FALSE | Term::TRUE if !guess.definedness_changes => entry.defined[half],
-            _ => unknown(if one_definedness { 1 } else { 2 + half as u8 }, 1, vector),
-        });
-        let mut now = Held { value: Some(unknown(0, width, per_lane)), defined };
-        self.demanded.push(Demand::Unknowns(place, now));
-
-        if let Constancy::WhereDefined(value) = guess.constancy
-            && entry.value.is_none_or(|first| first == value)
-        {
-            self.demanded.push(Demand::WhereDefined(place, value));
-            now.value = Some(value);
+        let entered = self.extent(place, reached, entering);
+        let entry = self.read_place(place, self.written(place).entry, entered);
+        let header = Header { place, form, entry, entered };
+        let now = self.guide.at_header(self.terms, &header, &self.trace);
+        self.demanded.push((header, now));
+        let (Some(high), Some(bit)) = (mask, now.value) else { return now };
+        for atom in self.terms.atoms(bit, |part| self.terms[part].scope >= place.scope) {
+            self.masks.entry(atom).or_default().push(place);
         }
-        if let (Some(high), Some(mut bit)) = (mask, now.value) {
-            self.masks.entry(bit).or_default().push(place);
-            if let Some(outside) = entry.value.filter(|_| !guess.changes_outside) {
-                bit = self.terms.select(self.trace.summary(scope).entering, bit, outside);
-            }
-            now.value = Some(self.terms.ballot(bit, high));
-        }
-        now
+        Held { value: Some(self.terms.ballot(bit, high)), ..now }
     }
 
-    /// A number that stands for everything that makes a class, in any run on this graph.
-    fn class_number(&mut self, Place { scope, slot, zone }: Place, guess: Guess, entry: Held) -> u32 {
-        let Guess { colour, changes_outside, diverges, definedness_changes, halves_differ, .. } = guess;
-        let is_mask = self.plan.mask_half(slot).is_some();
-        let flags = [changes_outside, diverges, definedness_changes, halves_differ, is_mask, entry.value.is_some()];
-        let tag = flags.into_iter().fold(u64::from(colour) << 2 | zone as u64, |tag, flag| tag << 1 | u64::from(flag));
-        let parts = [entry.value.unwrap_or(Term::FALSE), entry.defined[0], entry.defined[1]];
-        self.terms.unknown(Unknown::within(scope, Name::Numbered("class", tag), false), 8, &parts).index() as u32
-    }
-
-    /// What `place` holds after an iteration, and where that matters, unless that is nowhere.
-    fn at_next_header(&mut self, place: Place) -> Option<(Held, Term)> {
+    /// What `place` holds after an iteration, and where that matters.
+    fn at_next_header(&mut self, place: Place) -> (Held, Term) {
         let LoopSummary { path, repeats, staying, .. } = *self.trace.summary(place.scope);
         let back = self.terms.and(path, repeats);
         let care = self.extent(place, back, staying);
-        if self.terms.impossible(care) {
-            return None;
-        }
-        let next = self.read_content(place.slot, self.written(place).end, care);
-        Some((self.bitwise(place.slot, next), care))
+        let care = if self.terms.impossible(care) { Term::FALSE } else { care };
+        (self.read_place(place, self.written(place).end, care), care)
     }
 
-    fn guess_constancy(&mut self, place: Place, now: Held, next: Held) {
-        let entry = if place.zone == Zone::Active { self.on_entry(place) } else { Held::UNDEFINED };
-        let is_known = entry.as_known().is_some();
-        if (is_known || self.narrows && entry.value.is_some()) && (next == now || next == entry) {
-            self.guesses.guess_constant(place, Constancy::Guessed);
-        } else if let Some(&value) = self.last_written.get(&place.slot).filter(|_| !is_known)
-            && self.terms[value].scope < place.scope
-        {
-            self.guesses.guess_constant(place, Constancy::WhereDefined(value));
+    fn read_place(&mut self, place: Place, content: Content, care: Term) -> Held {
+        if care == Term::FALSE {
+            return Held::UNDEFINED;
         }
-    }
-
-    fn step_of(&mut self, place: Place, now: Held) -> Option<Carried> {
-        let (mut next, mut care) = self.at_next_header(place)?;
-        let (guess, entering) = (self.guesses.get(place), self.trace.summary(place.scope).entering);
-        if guess.constancy == Constancy::Untried && self.plan.mask_half(place.slot).is_none() {
-            self.guess_constancy(place, now, next);
-        }
-
-        if (0..2).any(|half| now.defined[half] <= Term::TRUE && now.defined[half] != next.defined[half]) {
-            self.guesses.weaken(place, |guess| guess.definedness_changes = true);
-        }
-        if now.defined[0] == now.defined[1] && next.defined[0] != next.defined[1] {
-            self.guesses.weaken(place, |guess| guess.halves_differ = true);
-        }
-        let (Some(unknown), Some(value)) = (now.value, next.value) else {
-            return Some(Carried { place, now, next, care });
-        };
-        if self.terms[value].per_lane && !self.terms[unknown].per_lane {
-            self.guesses.weaken(place, |guess| guess.diverges = true);
-        }
-        if self.plan.mask_half(place.slot).is_some()
-            && !guess.changes_outside
-            && let Some(outside) = self.on_entry(place).value
-        {
-            let (changed, beyond) = (self.terms.xor(value, outside), self.terms.and_not(care, entering));
-            if self.terms.overlap(changed, beyond) {
-                self.guesses.weaken(place, |guess| guess.changes_outside = true);
-            }
-            care = self.terms.and(care, entering);
-            next.value = Some(self.terms.within(value, care));
-        }
-        Some(Carried { place, now, next, care })
+        let held = self.read_content(place.slot, content, care);
+        self.bitwise(place.slot, held)
     }
 }

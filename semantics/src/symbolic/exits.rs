@@ -7,9 +7,8 @@
 //!
 //! Everything else is what the wave's last iteration left.
 
-use super::guesses::{Place, Zone};
 use super::registers::Cases;
-use super::{LoopSummary, Machine};
+use super::{LoopSummary, Machine, Place, Zone};
 use crate::program::Slot;
 use crate::term::{Kind, Name, Scope, Term, Unknown};
 
@@ -39,7 +38,7 @@ impl Machine<'_> {
         let Place { scope, slot, zone } = place;
         let LoopSummary { path, entering, repeats, .. } = *self.trace.summary(scope);
         let written = self.written(place);
-        let loses_lanes = self.loops[scope.index() - 1].exec.loses_lanes();
+        let loses_lanes = self.trace.summary(scope).exec.loses_lanes();
         let by_lane = loses_lanes && written.confined && zone == Zone::Active;
         let (care, fact) = if by_lane {
             self.lane_leaves(scope)

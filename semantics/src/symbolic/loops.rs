@@ -8,11 +8,29 @@
 use gcn_tv_mir::BlockId;
 use rustc_hash::FxHashMap;
 
-use super::guesses::Exec;
 use super::registers::{Content, Source};
 use super::{Item, LoopSummary, Machine};
 use crate::program::Slot;
 use crate::term::{Name, Scope, Term, Unknown};
+
+/// What a loop does to EXEC, from the strongest statement to the weakest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exec {
+    /// Every iteration starts with the lanes that entered.
+    Steady,
+    /// Lanes leave, none comes back, and the loop ends with the last.
+    Draining,
+    /// Lanes leave, and none comes back.
+    Shrinking,
+    /// Anything. All lanes count as active, and EXEC is a mask like any other.
+    Free,
+}
+
+impl Exec {
+    pub(super) fn loses_lanes(self) -> bool {
+        matches!(self, Self::Draining | Self::Shrinking)
+    }
+}
 
 /// A register that a loop writes.
 #[derive(Clone, Copy)]
@@ -26,7 +44,6 @@ pub(super) struct Written {
 }
 
 pub(super) struct Loop {
-    pub exec: Exec,
     pub written: FxHashMap<Slot, Written>,
     /// The edges that leave it, with their conditions.
     exits: Vec<(BlockId, Term)>,
@@ -41,7 +58,7 @@ impl Machine<'_> {
         let body = self.plan.body(index);
         let reached = self.reached[header.index()];
         self.move_to(reached);
-        let exec = self.guesses.exec(scope, body.drops_lanes);
+        let exec = self.guide.exec(scope, body.drops_lanes);
         let entering = if exec == Exec::Free || reached == Term::FALSE { Term::TRUE } else { self.active() };
         let (mut active, mut path) = (entering, reached);
         if exec.loses_lanes() {
@@ -64,10 +81,11 @@ impl Machine<'_> {
         if exec != Exec::Free && Slot::EXEC.iter().any(|slot| written.contains_key(slot)) {
             self.write_exec(active, false);
         }
-        self.loops.push(Loop { exec, written, exits: Vec::new(), at_exit: FxHashMap::default() });
+        self.loops.push(Loop { written, exits: Vec::new(), at_exit: FxHashMap::default() });
         self.trace.loops.push(LoopSummary {
             parent: self.trace.scope,
             header,
+            exec,
             writes_memory: body.writes_memory,
             reached,
             path,
@@ -95,23 +113,10 @@ impl Machine<'_> {
     pub(super) fn leave_loop(&mut self) {
         let scope = self.trace.scope;
         let index = scope.index() - 1;
-        let LoopSummary { parent, reached, path, entering, active, repeats: back, .. } = self.trace.loops[index];
-        let exec = self.loops[index].exec;
+        let LoopSummary { parent, exec, reached, path, entering, active, repeats: back, .. } = self.trace.loops[index];
         if exec != Exec::Free && back != Term::FALSE {
             self.move_to(back);
-            let staying = self.active();
-            self.trace.loops[index].staying = staying;
-            let (stay, stayed) = (self.terms.and(back, staying), self.terms.and(back, active));
-            if !self.terms.entails(stay, active) {
-                self.guesses.weaken_exec(scope, Exec::Free);
-            } else if exec == Exec::Steady && !self.terms.entails(stayed, staying) {
-                self.guesses.weaken_exec(scope, Exec::Draining);
-            } else if path != reached {
-                let some_stay = self.terms.any(staying);
-                if !self.terms.entails(back, some_stay) {
-                    self.guesses.weaken_exec(scope, Exec::Shrinking);
-                }
-            }
+            self.trace.loops[index].staying = self.active();
         }
         let repeats = self.terms.within(back, path);
         self.trace.loops[index].repeats = repeats;

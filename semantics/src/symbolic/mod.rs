@@ -3,16 +3,15 @@
 //! **Branches.** Every block runs once, in topological order, under the condition that the wave reaches it. There is
 //! one register file, whose writes carry their condition (see [`registers`]), so joins cost nothing.
 //!
-//! **Loops.** A loop's body runs once, for an arbitrary iteration: what the loop changes is replaced by unknowns at
-//! its header. Which registers share an unknown is a guess, which the run reports on (see [`loops`]). A run means
-//! something only if its guesses held.
+//! **Loops.** A loop's body runs once, for an arbitrary iteration. The [`Guide`] says what EXEC and the registers hold
+//! at its header, and the run reports what they hold on entry and after the iteration (see [`carried`]). A run means
+//! something only once its caller has checked that induction.
 //!
-//! **Effects.** Loads, stores and events are not interpreted. They go to a [`Trace`], and a [`Guide`] names their
+//! **Effects.** Loads, stores and events are not interpreted. They go to a [`Trace`], and the guide names their
 //! results, so that two runs can share them. The guide answers for those names.
 
 mod carried;
 mod exits;
-mod guesses;
 mod loops;
 mod masks;
 mod order;
@@ -24,8 +23,8 @@ mod trace;
 
 use rustc_hash::FxHashMap;
 
-pub use carried::Carried;
-pub use guesses::{Guesses, Place};
+pub use carried::{Carried, Form, Header, Place, Zone};
+pub use loops::Exec;
 pub use order::{Irreducible, Plan};
 pub use registers::{Held, Identity};
 pub use trace::{Argument, Item, Location, LoopSummary, Occurrence, Piece, Promise, Trace};
@@ -71,6 +70,15 @@ pub trait Guide {
 
     /// A term that equals `result`, which an instruction has just computed, where `care` holds.
     fn settle(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Term;
+
+    /// What the loop `scope` does to EXEC. `drops_lanes` says whether its text suggests that lanes leave it.
+    fn exec(&mut self, scope: Scope, drops_lanes: bool) -> Exec;
+
+    /// Whether `place`, on lanes that never entered its loop, keeps what it held before.
+    fn is_spared(&mut self, place: Place) -> bool;
+
+    /// What a place holds in an arbitrary iteration, in the form that `header` names.
+    fn at_header(&mut self, terms: &mut Terms, header: &Header, trace: &Trace) -> Held;
 }
 
 /// What a run found.
@@ -79,18 +87,20 @@ pub struct Run {
     pub trace: Trace,
     /// What its loops carry from one iteration to the next.
     pub carried: Vec<Carried>,
+    /// The places that the guide called spared, though their loop may write them.
+    pub overrun: Vec<Place>,
 }
 
-/// Runs `program`, and weakens each of `guesses` that turns out wrong.
-pub fn run(terms: &mut Terms, program: &Program, plan: &Plan, guesses: &mut Guesses, guide: &mut dyn Guide) -> Run {
+/// Runs `program`.
+pub fn run(terms: &mut Terms, program: &Program, plan: &Plan, guide: &mut dyn Guide) -> Run {
     let mut machine = Machine {
         terms,
         program,
         plan,
-        guesses,
         registers: registers::File::new(program.slots.len()),
         loops: Vec::new(),
         demanded: Vec::new(),
+        spared: Vec::new(),
         at_headers: FxHashMap::default(),
         after_loops: FxHashMap::default(),
         masks: FxHashMap::default(),
@@ -113,21 +123,21 @@ pub fn run(terms: &mut Terms, program: &Program, plan: &Plan, guesses: &mut Gues
         }
     }
     let carried = machine.close_loops();
-    Run { trace: machine.trace, carried }
+    Run { overrun: machine.overrun(), trace: machine.trace, carried }
 }
 
 struct Machine<'a> {
     terms: &'a mut Terms,
     program: &'a Program,
     plan: &'a Plan,
-    guesses: &'a mut Guesses,
     guide: &'a mut dyn Guide,
     narrows: bool,
     registers: registers::File,
     /// The loops entered so far; scope `n` is at `n - 1`.
     loops: Vec<loops::Loop>,
-    /// The header contents that something has read, and that therefore need checking.
-    demanded: Vec<carried::Demand>,
+    /// The places that something has read, with what the guide said of them.
+    demanded: Vec<(Header, Held)>,
+    spared: Vec<Place>,
     at_headers: FxHashMap<Place, Held>,
     after_loops: FxHashMap<Place, registers::Cases>,
     /// The lane masks that each unknown stands for at a header.

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rustc_hash::FxHashMap;
 
-use super::{Guesses, Guide, Item, OpenRead, Piece, Plan, Trace, run};
+use super::{Exec, Guide, Header, Held, Item, OpenRead, Piece, Place, Plan, Trace, run};
 use crate::concrete::{self, Bits, Ending, Executable, Fill, Input, Machine, Settings, Source, mix};
 use crate::lower::lower;
 use crate::operator::ones;
@@ -41,6 +41,18 @@ impl Guide for Plain {
 
     fn settle(&mut self, _: &mut Terms, result: Term, _: Term, _: &Trace) -> Term {
         result
+    }
+
+    fn exec(&mut self, _: Scope, _: bool) -> Exec {
+        Exec::Free
+    }
+
+    fn is_spared(&mut self, _: Place) -> bool {
+        false
+    }
+
+    fn at_header(&mut self, _: &mut Terms, _: &Header, _: &Trace) -> Held {
+        unreachable!("only functions without loops are compared")
     }
 }
 
@@ -173,7 +185,7 @@ fn compare(function: &Function, seed: u64) -> Result<usize, String> {
     let program = lower(function, &[]).map_err(|error| error.to_string())?;
     let Some(plan) = Plan::new(&program).ok().filter(|plan| plan.loop_count() == 0) else { return Ok(0) };
     let mut terms = Terms::new(program.wave_size, None);
-    let trace = run(&mut terms, &program, &plan, &mut Guesses::default(), &mut Plain { narrows: seed % 4 == 1 }).trace;
+    let trace = run(&mut terms, &program, &plan, &mut Plain { narrows: seed % 4 == 1 }).trace;
 
     let exec = if seed.is_multiple_of(3) { u64::MAX } else { mix(seed, 1) | 1 << (seed % 32) };
     let mut input = Input { seed, exec, fill: Fill::Random, ..Input::default() };

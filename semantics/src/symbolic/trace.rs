@@ -2,7 +2,7 @@
 
 use gcn_tv_mir::BlockId;
 
-use super::Held;
+use super::{Exec, Held};
 use crate::program::{Assumption, EventKind, Space};
 use crate::term::{Scope, Term};
 
@@ -84,6 +84,8 @@ pub struct LoopSummary {
     pub parent: Scope,
     /// Its header.
     pub header: BlockId,
+    /// What it is taken to do to EXEC.
+    pub exec: Exec,
     /// Whether it has a store or an event.
     pub writes_memory: bool,
     /// When the wave enters it.

@@ -52,6 +52,8 @@ fn evaluate(terms: &Terms, term: Term, args: &[&Sample], point: usize) -> u64 {
         Kind::Unknown(id) if terms[id].lane_wise => {
             made_up(args.iter().fold(FxBuildHasher.hash_one(id), |hash, arg| mix(hash, arg[point])))
         }
+        // As in a wave whose lanes agree, so that a value and its copy in a scalar register look alike.
+        Kind::AtLane if !node.per_lane && terms.as_constant(node.args[1]).is_none() => arg(0),
         Kind::AtLane => made_up(FxBuildHasher.hash_one((args[0], arg(1)))),
         Kind::Unknown(_) | Kind::Ballot { .. } => made_up(FxBuildHasher.hash_one((node.kind, args))),
     }

@@ -36,13 +36,8 @@ pub enum Name {
     EventResult(u32, u32),
     /// Whether the lane is still in its loop.
     Looping,
-    /// A part of what the registers of one class hold at their loop's header.
-    Carried {
-        /// The class.
-        class: u32,
-        /// Which part: the value, or whether a half of it is defined.
-        part: u8,
-    },
+    /// A variable of a loop's invariant.
+    Carried(u64),
     /// The argument in the last iteration that the lane took part in.
     AtExit,
     /// The first argument with these bits changed in some way, if the second is set.

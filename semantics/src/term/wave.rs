@@ -104,6 +104,18 @@ impl Terms {
         self.intern(Kind::AtLane, self[value].width, &[value, lane])
     }
 
+    /// The index of the first of `lanes`, or 0 if there is none.
+    pub fn first_lane(&mut self, lanes: Term) -> Term {
+        let mut mask = self.ballot(lanes, false);
+        if self.wave_size == 64 {
+            let high = self.ballot(lanes, true);
+            mask = self.concat(high, mask);
+        }
+        let zeros = self.apply(Operator::TrailingZeros, self[mask].width, &[mask]);
+        let index = self.extract(zeros, 0, self.wave_size.ilog2() as u8);
+        self.zero_extend(index, 32)
+    }
+
     /// `condition` without the tests "is any lane in this mask" that matter only to the lanes in that mask: for them
     /// the answer is yes. This is how a branch around an empty region drops out of the region's masks.
     pub fn absorb(&mut self, condition: Term) -> Term {

@@ -75,7 +75,8 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     // The rest of the time is for the runs that follow a failed proof.
     let deadline = if options.random_runs { end - (end - start) / 10 } else { end };
     let mut gap = match proof::prove(before, after, deadline, options) {
-        Ok(assumptions) => {
+        Ok(proved) => {
+            let assumptions = proved.into_assumptions();
             return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(before.program) });
         }
         Err(gap) => gap,

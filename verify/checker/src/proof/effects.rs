@@ -1,7 +1,7 @@
-//! Compares the events and the loops of two runs.
+//! Compares the events of two runs, and where their loops start and end among them.
 
 use gcn_tv_semantics::program::{EventKind, Part};
-use gcn_tv_semantics::symbolic::{Argument, Item, LoopSummary, Occurrence, Trace};
+use gcn_tv_semantics::symbolic::{Argument, Item, Occurrence, Trace};
 use gcn_tv_semantics::term::{Term, Terms};
 
 use super::Pair;
@@ -15,14 +15,7 @@ pub(super) fn compare(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trac
     for input in traces.before.items.iter().filter(is_ordered) {
         match (input, outputs.next()) {
             (Item::Event(before), Some(Item::Event(after))) => events(terms, prover, Pair { before, after })?,
-            (Item::Enter(_), Some(Item::Enter(_))) => {}
-            (&Item::Leave(scope), Some(Item::Leave(_))) => {
-                loops(
-                    terms,
-                    prover,
-                    Pair { before: traces.before.summary(scope), after: traces.after.summary(scope) },
-                )?;
-            }
+            (Item::Enter(_), Some(Item::Enter(_))) | (Item::Leave(_), Some(Item::Leave(_))) => {}
             (Item::Event(event), _) => {
                 return Err(Obstacle::in_input("an instruction with side effects has moved or gone", event.source));
             }
@@ -79,18 +72,4 @@ fn operand(
         prover.require(terms, Claim::equal(matters, value, actual.value.unwrap_or(value)), obstacle)?;
     }
     Ok(())
-}
-
-/// Shows that the two loops run in step, with the same lanes.
-fn loops(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&LoopSummary>) -> Result<(), Obstacle> {
-    let back = terms.and(before.path, before.repeats);
-    let claims = [
-        (Claim::equal(Term::TRUE, before.reached, after.reached), "a loop may be entered on other paths"),
-        (Claim::equal(Term::TRUE, before.path, after.path), "a loop may be entered on other paths"),
-        (Claim::equal(before.reached, before.entering, after.entering), "a loop may be entered under another EXEC"),
-        (Claim::equal(back, before.staying, after.staying), "lanes may leave a loop in other iterations"),
-        (Claim::equal(before.path, before.repeats, after.repeats), "a loop's trip count may differ"),
-    ];
-    let obstacle = |what| Obstacle::between(what, (before.header, 0), (after.header, 0));
-    claims.into_iter().try_for_each(|(claim, what)| prover.require(terms, claim, obstacle(what)))
 }

@@ -68,8 +68,11 @@ pub(super) struct Obstacle {
 }
 
 impl Obstacle {
-    pub fn general(what: &'static str) -> Self {
-        Self { what, source: Pair::default(), claim: None }
+    pub const EXHAUSTED: Self = Self::general("the branch conditions and exec masks are too many to follow");
+    pub const NO_INVARIANT: Self = Self::general("the registers that a loop carries could not be matched");
+
+    pub const fn general(what: &'static str) -> Self {
+        Self { what, source: Pair { before: None, after: None }, claim: None }
     }
 
     pub fn in_input(what: &'static str, source: (BlockId, u32)) -> Self {

@@ -13,9 +13,8 @@ use gcn_tv_semantics::term::{Name, Scope, Term, Terms, Unknown};
 use rustc_hash::FxHashMap;
 
 use super::Pair;
-use super::follower::{BorrowedLoad, Pairing};
 use super::gap::{Claim, Obstacle};
-use super::leader::key;
+use super::names::{BorrowedLoad, Pairing, key};
 use super::overlap::Overlap;
 use super::prover::Prover;
 use crate::Assumption;

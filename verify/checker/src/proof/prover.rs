@@ -9,7 +9,6 @@ use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::term::{Kind, Sampler, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Strategy;
 use super::gap::{Claim, Obstacle};
 use crate::Assumption;
 use crate::solver::{Answer, Effort, Floats, Query, Solver};
@@ -30,30 +29,22 @@ const WINDOWS: [Window; 3] = [
     Window { shared_depth: 8, terms: 800, guarded: true },
 ];
 
-/// How many more wrong guesses than right ones a round may make.
-const MAX_WRONG_GUESSES: u32 = 24;
-
 pub(super) struct Prover<'a> {
     pub solver: Solver<'a>,
     pub sampler: Sampler,
     /// Whether the solver may be asked.
-    solves: bool,
-    decided: FxHashMap<(Claim, Effort), bool>,
-    wrong_guesses: u32,
+    pub solves: bool,
+    proved: FxHashSet<Claim>,
+    /// The most effort that each claim has resisted.
+    failed: FxHashMap<Claim, Effort>,
     assumptions: BTreeSet<Assumption>,
     write_error: Option<std::io::Error>,
 }
 
 impl<'a> Prover<'a> {
     pub fn new(solver: Solver<'a>) -> Self {
-        let (sampler, decided, assumptions) = Default::default();
-        Self { solver, sampler, solves: false, wrong_guesses: 0, decided, assumptions, write_error: None }
-    }
-
-    pub fn start_round(&mut self, strategy: Strategy) {
-        self.solves = strategy != Strategy::Terms;
-        self.wrong_guesses = 0;
-        self.assumptions.clear();
+        let (sampler, proved, failed, assumptions) = Default::default();
+        Self { solver, sampler, solves: false, proved, failed, assumptions, write_error: None }
     }
 
     /// Notes that the proof rests on `assumption`.
@@ -61,8 +52,9 @@ impl<'a> Prover<'a> {
         self.assumptions.insert(assumption.into());
     }
 
-    pub fn into_assumptions(self) -> BTreeSet<Assumption> {
-        self.assumptions
+    /// The assumptions since the last call.
+    pub fn take_assumptions(&mut self) -> BTreeSet<Assumption> {
+        std::mem::take(&mut self.assumptions)
     }
 
     pub fn take_write_error(&mut self) -> Option<std::io::Error> {
@@ -79,11 +71,9 @@ impl<'a> Prover<'a> {
         self.decide(terms, claim, [Effort::FULL, Effort::SOME])
     }
 
-    /// Whether `claim`, which is only a guess, is easily proved. After many wrong guesses the solver is spared.
+    /// Whether `claim`, which is only a guess, is easily proved.
     pub fn confirms(&mut self, terms: &mut Terms, claim: Claim) -> bool {
-        let holds = self.wrong_guesses < MAX_WRONG_GUESSES && self.decide(terms, claim, [Effort::SOME, Effort::GLANCE]);
-        self.wrong_guesses = if holds { self.wrong_guesses.saturating_sub(1) } else { self.wrong_guesses + 1 };
-        holds
+        self.decide(terms, claim, [Effort::SOME, Effort::GLANCE])
     }
 
     /// `efforts` are those for the first window and for the wider ones.
@@ -95,6 +85,13 @@ impl<'a> Prover<'a> {
         if terms[a].width != terms[b].width {
             return false;
         }
+        // Masks are equal if they are in each lane, provided that the guard does not single out some lanes.
+        if terms[a].kind == terms[b].kind
+            && matches!(terms[a].kind, Kind::Ballot { .. })
+            && !terms[claim.guard].per_lane
+        {
+            return self.decide(terms, Claim::equal(claim.guard, terms[a].args[0], terms[b].args[0]), efforts);
+        }
         if terms[a].width == 1 {
             let differ = terms.xor(a, b);
             claim.guard = terms.and(claim.guard, differ);
@@ -102,14 +99,18 @@ impl<'a> Prover<'a> {
         if terms.impossible(claim.guard) {
             return true;
         }
-        if !self.solves {
+        if self.proved.contains(&claim) {
+            return true;
+        }
+        if !self.solves || self.failed.get(&claim).is_some_and(|&resisted| resisted >= efforts[0]) {
             return false;
         }
-        if let Some(&known) = self.decided.get(&(claim, efforts[0])) {
-            return known;
-        }
         let holds = chooses_alike(terms, claim) || self.is_plausible(terms, claim) && self.solve(terms, claim, efforts);
-        self.decided.insert((claim, efforts[0]), holds);
+        if holds {
+            self.proved.insert(claim);
+        } else {
+            self.failed.insert(claim, efforts[0]);
+        }
         holds
     }
 

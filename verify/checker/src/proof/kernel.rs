@@ -1,0 +1,112 @@
+//! Checks a witness. Only this module can make a [`Proved`].
+//!
+//! Both functions run symbolically into one term graph, the output first. The output's run gives a name to everything
+//! that it leaves open ([`names`](super::names)). The input's run takes those names where the witness says so, and
+//! where it may ([`replay`]). Then the two runs are compared:
+//!
+//! - the loops run in step, and the invariants hold on entry and after an iteration ([`induction`]);
+//! - both have the same events ([`effects`]);
+//! - the output promises no more than the input ([`promises`]);
+//! - both have the same stores, each load reads what its name stands for, and nothing has passed anything that it
+//!   depends on ([`memory`]).
+//!
+//! **Why it is sound.** Take any run of the output, and give each name the value that it has there. By induction over
+//! the input's steps, the input can run with the same values: an undefined value may be anything, a load sees equal
+//! stores, and an event has equal operands. So every behaviour of the output is one of the input.
+
+use std::collections::BTreeSet;
+
+use gcn_tv_semantics::symbolic::Plan;
+use gcn_tv_semantics::term::Terms;
+
+use super::gap::Obstacle;
+use super::names::Pairing;
+use super::prover::Prover;
+use super::witness::Witness;
+use super::{Pair, effects, induction, memory, promises, replay};
+use crate::Assumption;
+use crate::side::Side;
+
+/// That the output refines the input.
+#[derive(Debug)]
+pub(crate) struct Proved {
+    assumptions: BTreeSet<Assumption>,
+}
+
+impl Proved {
+    /// What the proof rests on.
+    pub fn into_assumptions(self) -> BTreeSet<Assumption> {
+        self.assumptions
+    }
+}
+
+/// Why a witness proves nothing.
+pub(super) enum Rejection {
+    /// These pairs of loads may read different values.
+    Misnamed(Vec<Pairing>),
+    Unproved(Obstacle),
+}
+
+impl From<Obstacle> for Rejection {
+    fn from(obstacle: Obstacle) -> Self {
+        Self::Unproved(obstacle)
+    }
+}
+
+/// Two functions, ready to be run.
+pub(super) struct Kernel<'a> {
+    sides: Pair<Side<'a>>,
+    plans: Pair<Plan>,
+}
+
+impl<'a> Kernel<'a> {
+    pub fn new(sides: Pair<Side<'a>>) -> Result<Self, Obstacle> {
+        let plan =
+            |side: Side| Plan::new(side.program).map_err(|_| Obstacle::general("the control flow is irreducible"));
+        let plans = Pair { before: plan(sides.before)?, after: plan(sides.after)? };
+        if plans.before.loop_count() != plans.after.loop_count() {
+            return Err(Obstacle::general("the pass added or removed a loop"));
+        }
+        Ok(Self { sides, plans })
+    }
+
+    pub fn sides(&self) -> Pair<Side<'a>> {
+        self.sides
+    }
+
+    pub fn plans(&self) -> &Pair<Plan> {
+        &self.plans
+    }
+
+    /// Runs both functions once under `witness`, and compares the runs.
+    pub fn check(&self, terms: &mut Terms, prover: &mut Prover, witness: &Witness) -> Result<Proved, Rejection> {
+        // Those of the search count for nothing.
+        prover.take_assumptions();
+        let (after, names) = replay::output(terms, prover, self.sides.after.program, &self.plans.after, witness);
+        let (before, taken) = replay::input(
+            terms,
+            prover,
+            self.sides.before.program,
+            &self.plans.before,
+            witness,
+            (&after.trace, &names),
+        );
+        stop_if_exhausted(terms)?;
+
+        let traces = Pair { before: &before.trace, after: &after.trace };
+        effects::compare(terms, prover, traces)?;
+        induction::check(terms, prover, Pair { before: &before, after: &after }, &witness.invariants, &taken.twins)?;
+        promises::compare(terms, prover, traces, &taken.computed)?;
+        let misnamed = memory::compare(terms, prover, self.sides.before, traces, &taken.borrowed)?;
+        if !misnamed.is_empty() {
+            return Err(Rejection::Misnamed(misnamed));
+        }
+        stop_if_exhausted(terms)?;
+        Ok(Proved { assumptions: prover.take_assumptions() })
+    }
+}
+
+/// Nothing follows from a graph that has run out of time or room.
+fn stop_if_exhausted(terms: &Terms) -> Result<(), Obstacle> {
+    if terms.exhausted() { Err(Obstacle::EXHAUSTED) } else { Ok(()) }
+}

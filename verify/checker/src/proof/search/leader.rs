@@ -1,0 +1,141 @@
+//! Guides the output's run, and lists what it has for the input's run to choose from.
+
+use std::hash::BuildHasher;
+
+use gcn_tv_semantics::program::Origin;
+use gcn_tv_semantics::symbolic::{Exec, Guide, Header, Held, Location, OpenRead, Piece, Place, Trace};
+use gcn_tv_semantics::term::{Scope, Term, Terms};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::Strategy;
+use super::invariants::Guesses;
+use crate::proof::forwarding::stored_value;
+use crate::proof::names::{Names, Offer, key, loosened};
+use crate::side::Side;
+use crate::verdict::Version;
+
+/// What the output's run has.
+#[derive(Default)]
+pub(super) struct Lead {
+    pub strategy: Strategy,
+    pub names: Names,
+    /// The numbers of its loads, in order, by [`key`].
+    pub loads: FxHashMap<Location, Vec<usize>>,
+    /// Its values for registers that are not simply defined, in order.
+    pub offers: FxHashMap<Resemblance, Vec<Offer>>,
+    /// By exact value, the bits of it that are free, and when.
+    pub loosened: FxHashMap<Term, Vec<(u64, Term)>>,
+    /// The results of its instructions, in order.
+    pub results: Vec<Offer>,
+}
+
+/// What tells which read of the output goes with a read of the input.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Resemblance {
+    /// Both hold this.
+    Alike(Held),
+    /// Both have this value where they are defined, which is not in the same places.
+    Defined(Term),
+    /// Both are undefined, and come from the register with this name.
+    Register(u64),
+    /// Both are undefined, beside the same other operands.
+    Context(u64),
+    /// Both are undefined.
+    Undefined,
+    /// The output has this value in places, and other values elsewhere.
+    Merged(Term),
+}
+
+impl Resemblance {
+    /// By the virtual register that `read` comes from, if any.
+    pub fn of_register(side: Side, read: OpenRead) -> Option<Self> {
+        let Origin::Virtual(vreg, dword) = side.program.slots[read.register?.index()].origin else { return None };
+        Some(Self::Register(FxBuildHasher.hash_one((&side.function[vreg].label, dword))))
+    }
+}
+
+pub(super) struct Leader<'a> {
+    side: Side<'a>,
+    lead: Lead,
+    guesses: &'a mut Guesses,
+}
+
+impl<'a> Leader<'a> {
+    pub fn new(side: Side<'a>, strategy: Strategy, guesses: &'a mut Guesses) -> Self {
+        Self { side, lead: Lead { strategy, ..Lead::default() }, guesses }
+    }
+
+    pub fn into_lead(self) -> Lead {
+        self.lead
+    }
+
+    fn offer(&mut self, resemblance: Resemblance, value: Term, scope: Scope) {
+        self.lead.offers.entry(resemblance).or_default().push(Offer { value, scope });
+    }
+}
+
+impl Guide for Leader<'_> {
+    fn narrows(&self) -> bool {
+        self.lead.strategy == Strategy::Narrow
+    }
+
+    fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, _: &Trace) -> Term {
+        let (bits, is_new) = self.lead.names.undefined(terms, read);
+        match read.held.value {
+            Some(_) if !is_new => {}
+            Some(defined) => {
+                let whole = read.held.filled(terms, bits);
+                self.offer(Resemblance::Alike(read.held), bits, read.scope);
+                self.offer(Resemblance::Defined(defined), whole, read.scope);
+            }
+            None => {
+                if let Some(register) = Resemblance::of_register(self.side, read) {
+                    self.offer(register, bits, read.scope);
+                }
+                self.offer(Resemblance::Context(read.context), bits, read.scope);
+                self.offer(Resemblance::Undefined, bits, read.scope);
+            }
+        }
+        bits
+    }
+
+    fn merged(&mut self, part: Term, value: Term, scope: Scope) {
+        self.offer(Resemblance::Merged(part), value, scope);
+    }
+
+    fn loosen(&mut self, terms: &mut Terms, value: Term, when: Term, bits: u64, _: &Trace) -> Term {
+        if when != Term::FALSE {
+            self.lead.loosened.entry(value).or_default().push((bits, when));
+        }
+        loosened(terms, value, when, bits)
+    }
+
+    fn load(&mut self, terms: &mut Terms, piece: &Piece, trace: &Trace) -> Term {
+        if self.narrows()
+            && let Some(value) = stored_value(terms, piece, trace)
+        {
+            return value;
+        }
+        self.lead.loads.entry(key(piece.location)).or_default().push(self.lead.names.loads.len());
+        self.lead.names.load(terms, piece, trace)
+    }
+
+    fn settle(&mut self, _: &mut Terms, result: Term, _: Term, trace: &Trace) -> Term {
+        if self.lead.strategy != Strategy::Terms {
+            self.lead.results.push(Offer { value: result, scope: trace.scope });
+        }
+        result
+    }
+
+    fn exec(&mut self, scope: Scope, drops_lanes: bool) -> Exec {
+        self.guesses.exec(scope, drops_lanes)
+    }
+
+    fn is_spared(&mut self, place: Place) -> bool {
+        self.guesses.is_spared((Version::After, place))
+    }
+
+    fn at_header(&mut self, terms: &mut Terms, header: &Header, trace: &Trace) -> Held {
+        self.guesses.describe(terms, Version::After, header, None, trace)
+    }
+}
