@@ -273,6 +273,8 @@ bitflags::bitflags! {
         const VARIADIC = 1 << 10;
         /// It writes its first result before it has read every source, so they may share no register.
         const EARLY_CLOBBER = 1 << 11;
+        /// It must not run on a pixel shader's helper lanes. LLVM calls that `DisableWQM`.
+        const NO_HELPERS = 1 << 15;
     }
 }
 

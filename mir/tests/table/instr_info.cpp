@@ -70,6 +70,8 @@ int main(int argc, char **argv) {
         {desc.isReturn(), "return"},
         {desc.isCall(), "call"},
         {desc.isVariadic(), "variadic"},
+        {(desc.TSFlags >> 35 & 1) != 0, "wqm"},
+        {(desc.TSFlags >> 36 & 1) != 0, "exact"},
         {desc.getNumOperands() > 0 && desc.getOperandConstraint(0, MCOI::EARLY_CLOBBER) >= 0, "early"},
     };
     for (auto [set, name] : flags)

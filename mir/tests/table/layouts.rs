@@ -145,6 +145,13 @@ fn differences(opcode: Opcode, theirs: &Description) -> Vec<String> {
             found.push(format!("differs in `{flag}`"));
         }
     }
+    // These two are bits of `TSFlags`, whose places are known for one release.
+    let takes_derivatives = opcode.encoding == Encoding::Image && opcode.effects.contains(Effects::CROSS_LANE);
+    for (ours, flag) in [(opcode.effects.contains(Effects::NO_HELPERS), "exact"), (takes_derivatives, "wqm")] {
+        if opcode.dialect == Dialect(22) && ours != theirs.flags.contains(&flag) {
+            found.push(format!("differs in `{flag}`"));
+        }
+    }
     // We may know of effects that LLVM leaves out, but not the reverse.
     for (effect, flag) in [(Effects::LOADS, "loads"), (Effects::STORES, "stores")] {
         if theirs.flags.contains(&flag) && !opcode.effects.intersects(effect | Effects::ORDERED) {

@@ -5,12 +5,11 @@ use rustc_hash::FxHashMap;
 
 use super::context::{Context, Lowered, Lowering};
 use super::place::{Kind, Place};
+use super::reaching::Position;
 use super::schedule::{Item, is_phi, schedule};
-use super::whole_wave::{Reach, reaches};
-use super::{Unsupported, control, events, instruction};
+use super::whole_wave::Reach;
+use super::{Unsupported, control, events, instruction, kills};
 use crate::program::Step;
-
-type Position = (BlockId, u32);
 
 /// One incoming value of a `PHI`.
 struct PhiSource {
@@ -22,7 +21,6 @@ struct PhiSource {
 pub(super) struct Blocks<'f> {
     lowering: &'f Lowering<'f>,
     observed: &'f [Reg],
-    reaches: FxHashMap<Position, Reach>,
     hidden: FxHashMap<Position, Place>,
     /// By predecessor.
     phi_sources: Vec<Vec<PhiSource>>,
@@ -53,7 +51,7 @@ impl<'f> Blocks<'f> {
             }
         }
         let nothing = Inst::new(Opcode::named("BUNDLE", Dialect::default()), Vec::new());
-        Ok(Self { lowering, observed, reaches: reaches(function), hidden, phi_sources, nothing })
+        Ok(Self { lowering, observed, hidden, phi_sources, nothing })
     }
 
     fn inst(&self, (block, position): Position) -> &Inst {
@@ -61,7 +59,7 @@ impl<'f> Blocks<'f> {
     }
 
     fn reach(&self, at: Position) -> Reach {
-        self.reaches.get(&at).copied().unwrap_or_default()
+        self.lowering.modes.reach(at)
     }
 
     /// Appends a step, and says whether control never gets past it.
@@ -96,6 +94,35 @@ impl<'f> Blocks<'f> {
         Ok(steps)
     }
 
+    /// The steps of the block in which a wave without live lanes ends, if the function needs one.
+    pub(super) fn early_end(&self) -> Result<Option<Vec<Step>>, Unsupported> {
+        let function = self.lowering.function;
+        let first_in =
+            |&block: &BlockId| Some((block, function[block].insts.iter().position(kills::may_end_early)? as u32));
+        let Some(source) = function.layout.iter().find_map(first_in) else { return Ok(None) };
+        let mut steps = Vec::new();
+        for inst in kills::early_end_code(function) {
+            self.append(
+                &mut steps,
+                source,
+                instruction(self.lowering, &inst, Reach::Exec).map(|(lowered, _)| lowered),
+            )?;
+        }
+        Ok(Some(steps))
+    }
+
+    /// The changes of EXEC that `si-wqm` will put before a position.
+    fn switch_lanes(&self, steps: &mut Vec<Step>, at: Position) -> Result<(), Unsupported> {
+        for switch in self.lowering.modes.switches(at) {
+            let lowered = self.lowering.step(&self.nothing, Reach::Exec, |cx| {
+                cx.switch(switch);
+                Some(())
+            });
+            self.append(steps, at, lowered)?;
+        }
+        Ok(())
+    }
+
     /// The steps of `block`, which the layout puts before `next`.
     pub(super) fn lower(&self, block: BlockId, next: Option<BlockId>) -> Result<Vec<Step>, Unsupported> {
         let contents = &self.lowering.function[block];
@@ -105,6 +132,7 @@ impl<'f> Blocks<'f> {
             let leaves = match item {
                 Item::Inst(position) => {
                     let inst = &contents.insts[position];
+                    self.switch_lanes(&mut steps, at(position))?;
                     if !control::branches_later(inst) {
                         self.copy_for_branch(&mut steps, block, inst)?;
                     }
@@ -129,6 +157,7 @@ impl<'f> Blocks<'f> {
             }
         }
 
+        self.switch_lanes(&mut steps, (block, contents.insts.len() as u32))?;
         let is_branched_to =
             |to| contents.insts.iter().any(|inst| inst.operands.contains(&Operand::Block(to)) && !is_phi(inst));
         let successors = || contents.successors.iter().map(|successor| successor.block);

@@ -11,9 +11,9 @@ use gcn_tv_mir::{BlockId, Feature, Function, Generation, Inst, PhysReg, Reg, Rol
 use rustc_hash::FxHashSet;
 
 use super::bits::{Bits, Nodes};
+use super::hardware_registers::flat_scratch_half;
 use super::place::{Place, Slots};
-use super::real::{MODE_FIELDS_WIDTH, mode_fields};
-use super::whole_wave::Reach;
+use super::whole_wave::{Modes, Reach};
 use crate::operator::Operator;
 use crate::program::{Assumption, Core, Event, EventKind, Given, Nature, Node, Op, Value};
 
@@ -23,12 +23,15 @@ pub(super) struct Lowering<'f> {
     pub(super) slots: RefCell<Slots>,
     /// Whether some instruction writes MODE. Otherwise modes are constants.
     pub(super) mode_changes: bool,
-    /// Whether `si-wqm` has already switched on the lanes of whole-wave code.
-    pub(super) enters_whole_wave: bool,
+    /// Those of FLAT_SCR and the scratch descriptor that some instruction writes.
+    pub(super) scratch_bases_written: Vec<PhysReg>,
+    pub(super) modes: Modes,
     /// Whether the sign of any floating-point zero is free, which `si-fold-operands` uses for output modifiers.
     pub(super) ignores_zero_signs: bool,
     physical_dwords: OnceCell<Vec<PhysReg>>,
     else_mask: OnceCell<Place>,
+    live_mask: OnceCell<Place>,
+    last_helpers: OnceCell<Place>,
     pub(super) step: StepInProgress,
 }
 
@@ -60,14 +63,26 @@ impl<'f> Lowering<'f> {
             inst.opcode.implicit_defs.contains(&PhysReg::MODE)
                 || inst.regs().any(|reg| reg.is_def() && reg.reg == PhysReg::MODE.into())
         };
+        let is_written = |base: &PhysReg| {
+            let mut defined = function.insts().flat_map(Inst::regs).filter(|operand| operand.is_def());
+            defined.any(|operand| operand.reg.as_physical().is_some_and(|reg| reg.overlaps(*base)))
+                || *base == PhysReg::FLAT_SCR
+                    && function.insts().any(|inst| flat_scratch_half(function, inst).is_some())
+        };
         Self {
             function,
+            scratch_bases_written: [PhysReg::FLAT_SCR, function.abi.scratch_resource]
+                .into_iter()
+                .filter(is_written)
+                .collect(),
             slots: Slots::new(function).into(),
             mode_changes: function.insts().any(writes_mode),
-            enters_whole_wave: function.insts().any(|inst| inst.opcode.operation == "ENTER_STRICT_WWM"),
+            modes: Modes::new(function),
             ignores_zero_signs: !function.mode.ieee && function.attribute("no-signed-zeros-fp-math") == Some("true"),
             physical_dwords: OnceCell::new(),
             else_mask: OnceCell::new(),
+            live_mask: OnceCell::new(),
+            last_helpers: OnceCell::new(),
             step: StepInProgress::default(),
         }
     }
@@ -90,7 +105,21 @@ impl<'f> Lowering<'f> {
 
     /// Where `SI_ELSE` keeps EXEC from the top of its block to the end.
     pub(super) fn else_mask(&self) -> Place {
-        *self.else_mask.get_or_init(|| self.slots.borrow_mut().hidden(self.function.target.exec().into()))
+        self.hidden_mask(&self.else_mask)
+    }
+
+    /// Where the lanes that are neither helpers nor killed are kept.
+    pub(super) fn live_mask(&self) -> Place {
+        self.hidden_mask(&self.live_mask)
+    }
+
+    /// Where the helper lanes are kept once they are switched off.
+    pub(super) fn last_helpers(&self) -> Place {
+        self.hidden_mask(&self.last_helpers)
+    }
+
+    fn hidden_mask(&self, mask: &OnceCell<Place>) -> Place {
+        *mask.get_or_init(|| self.slots.borrow_mut().hidden(self.function.target.exec().into()))
     }
 
     /// The 32-bit physical registers that the function names or implies.
@@ -113,7 +142,7 @@ impl<'f> Lowering<'f> {
 pub(super) struct Context<'a> {
     pub(super) lowering: &'a Lowering<'a>,
     pub(super) inst: &'a Inst,
-    reach: Reach,
+    pub(super) reach: Reach,
 }
 
 impl<'a> Context<'a> {
@@ -188,37 +217,11 @@ impl<'a> Context<'a> {
         self.once(&self.lowering.step.active, Op::Active, 1)
     }
 
-    /// Whether the instruction runs on the lane.
-    pub(super) fn active(self) -> Bits<'a> {
-        match self.reach {
-            Reach::Exec => self.exec_bit(),
-            Reach::Quads => {
-                let partner = |flip| self.exec_bit().at_lane(self.lane() ^ flip);
-                self.exec_bit() | partner(1) | partner(2) | partner(3)
-            }
-            Reach::Wave => self.always(),
-        }
-    }
-
     /// The first active lane, or lane 0 if there is none; and the lanes among which it is sure to be.
     pub(super) fn first_lane(self) -> (Bits<'a>, Bits<'a>) {
         let mask = self.active().ballot(self.wave_size());
         let first = mask.unary(Operator::TrailingZeros).low(32) & u64::from(self.wave_size() - 1);
         (first, self.active() | mask.equals(0) & self.lane().equals(0))
-    }
-
-    /// The fields of MODE that govern floating point.
-    pub(super) fn mode_fields(self) -> Bits<'a> {
-        match self.lowering.mode_changes {
-            true => self.read(PhysReg::MODE.into(), 32).low(MODE_FIELDS_WIDTH),
-            false => self.constant(mode_fields(self.function().mode), MODE_FIELDS_WIDTH),
-        }
-    }
-
-    /// MODE on entry.
-    pub(super) fn initial_mode(self) -> Bits<'a> {
-        let rest = self.given(Given::Named("$mode".into())).low(32 - MODE_FIELDS_WIDTH);
-        rest.above(self.constant(mode_fields(self.function().mode), MODE_FIELDS_WIDTH))
     }
 
     pub(super) fn assume(self, holds: Bits<'a>, lanes: Bits<'a>, assumption: Assumption) {

@@ -2,11 +2,8 @@
 
 use gcn_tv_mir::{BlockId, Inst, Operand};
 
-use super::alu::float_relation;
 use super::bits::Bits;
 use super::context::Context;
-use crate::float::Format;
-use crate::program::{EventKind, Nature};
 
 impl<'a> Context<'a> {
     pub(super) fn exec(self) -> Bits<'a> {
@@ -61,6 +58,16 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         "SI_LOOP" => cx.set_exec(cx.exec() & !cx.mask_at(0)),
         "SI_END_CF" => cx.set_exec(cx.exec() | cx.mask_at(0)),
         "SI_INIT_EXEC" => cx.set_exec(cx.mask_at(0)),
+        "SI_INIT_EXEC_FROM_INPUT" => {
+            let (size, shift) = (cx.wave_size(), cx.inst.operands.get(1)?.as_imm()? as u64 & 31);
+            let count = (cx.uniform(cx.source_at(0, 32)) >> shift & 0x7f).resize(size);
+            let lanes = (cx.constant(1, size) << (count & u64::from(size - 1))) - 1;
+            cx.set_exec(count.equals(u64::from(size)).select(cx.constant(u64::MAX, size), lanes));
+        }
+        "SI_INIT_WHOLE_WAVE" => {
+            cx.write(cx.result_at(0), cx.exec());
+            cx.set_exec(cx.constant(u64::MAX, cx.wave_size()));
+        }
         "EXIT_STRICT_WWM" | "EXIT_STRICT_WQM" => cx.write(cx.result_at(0), cx.mask_at(1)),
         "ENTER_STRICT_WWM" => {
             cx.write(cx.result_at(0), cx.exec());
@@ -68,27 +75,11 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         }
         "ENTER_STRICT_WQM" => {
             cx.write(cx.result_at(0), cx.exec());
-            cx.set_exec(super::alu::whole_quads(cx.exec()));
-        }
-        name @ ("SI_KILL_I1" | "SI_KILL_I1_PSEUDO" | "SI_KILL_I1_TERMINATOR" | "SI_DEMOTE_I1") => {
-            let (bit, kills_on_set) = (cx.lane_bit_at(0), cx.inst.operands.get(1)?.as_imm()? != 0);
-            kill(cx, if name == "SI_DEMOTE_I1" { "demote" } else { "kill" }, if kills_on_set { !bit } else { bit });
-        }
-        "SI_KILL_F32_COND_IMM" | "SI_KILL_F32_COND_IMM_PSEUDO" | "SI_KILL_F32_COND_IMM_TERMINATOR" => {
-            // LLVM's condition codes have a bit each for equal, greater, less and unordered, and one for "no matter".
-            let code = cx.inst.operands.get(2)?.as_imm()? as u8;
-            let relation = (code >> 2 & 1) | (code & 3) << 1 | code & 8;
-            let [a, b] = [0, 1].map(|index| cx.real(cx.source_at(index, 32), Format::F32));
-            kill(cx, "kill", float_relation(a, b, relation));
+            cx.set_exec(cx.whole_quads(cx.exec()));
         }
         _ => return None,
     }
     Some(())
-}
-
-fn kill<'a>(cx: Context<'a>, name: &str, lives: Bits<'a>) {
-    cx.event(name, &[lives], cx.active(), EventKind::Ordered, Nature::Arbitrary);
-    cx.write_mask(cx.function().target.exec().into(), lives);
 }
 
 /// The first half of `SI_ELSE`.

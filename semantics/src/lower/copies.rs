@@ -8,7 +8,7 @@ use super::place::{Kind, Place};
 pub(super) fn lower(cx: Context) -> Option<()> {
     let operands = &cx.inst.operands;
     match cx.inst.opcode.operation {
-        // Where whole quads are needed, EXEC on entry stands for them. For the strict forms see `whole_wave`.
+        // What the markers ask of other instructions is in `whole_wave`.
         "COPY" | "ARITH_FENCE" | "WQM" | "SOFT_WQM" | "STRICT_WQM" | "STRICT_WWM" => {
             cx.move_operand(cx.result_at(0), 1)
         }

@@ -167,10 +167,7 @@ fn set_inactive(cx: Context, result: Place) -> Option<()> {
     if cx.field(Role::Src0Modifiers) | cx.field(Role::Src1Modifiers) != 0 {
         return None;
     }
-    let (was_active, lanes) = match cx.has(Role::Src2) && cx.lowering.enters_whole_wave {
-        true => (cx.lane_bit_at(cx.position(Role::Src2)), cx.active()),
-        false => (cx.exec_bit(), cx.always()),
-    };
+    let (was_active, lanes) = cx.set_inactive_lanes();
     let width = if result.halves > 2 { 64 } else { 32 };
     let [active, inactive] = [(Role::Src0, lanes & was_active), (Role::Src1, lanes & !was_active)];
     let [active, inactive] = [active, inactive].map(|(role, lanes)| cx.source_on(role, width, lanes));

@@ -13,13 +13,18 @@ mod context;
 mod control;
 mod copies;
 mod events;
+mod hardware_registers;
 mod indexing;
+mod kills;
 mod lanes;
 mod matrix;
 mod memory;
 mod opaque;
+mod open;
 mod operands;
 mod place;
+mod quads;
+mod reaching;
 mod real;
 mod registers;
 mod schedule;
@@ -32,6 +37,7 @@ use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, Reg};
 use self::blocks::Blocks;
 use self::context::{Context, Lowered, Lowering};
 use self::whole_wave::Reach;
+use crate::model::Model;
 use crate::program::{Nature, Op, Program};
 
 /// A construct that has no meaning here.
@@ -74,11 +80,20 @@ pub fn lower(function: &Function, extra_observed: &[Reg]) -> Result<Program, Uns
         return Err(whole_function(format!("the target {}", function.target.cpu())));
     }
     let &(mut entry) = function.layout.first().ok_or_else(|| whole_function("a function without blocks".into()))?;
+    if let Some(inst) = indexing::first_displaced(function) {
+        return Err(Unsupported { construct: format!("`{}` in VGPR index mode", inst.opcode.name), line: inst.line });
+    }
     let lowering = Lowering::new(function);
     let lowered = Blocks::new(&lowering, extra_observed)?;
     let mut blocks = vec![Vec::new(); function.blocks.len()];
     for (position, &block) in function.layout.iter().enumerate() {
         blocks[block.index()] = lowered.lower(block, function.layout.get(position + 1).copied())?;
+    }
+    blocks.extend(lowered.early_end()?);
+    if lowering.modes.has_live_mask()
+        && function.blocks.iter().flat_map(|block| &block.successors).any(|it| it.block == entry)
+    {
+        return Err(whole_function("kills or helper lanes in a function that loops back to its entry".into()));
     }
     if lowering.mode_changes {
         let mut nodes = blocks.iter().flatten().flat_map(|step| &step.nodes);
@@ -103,7 +118,7 @@ pub fn tiers(function: &Function) -> Vec<Option<Tier>> {
         }
         let (lowered, tier) = instruction(&lowering, inst, Reach::Exec)?;
         let is_inexact = |nature| match nature {
-            Nature::Modelled(model) => !model.is_exact(),
+            Nature::Modelled(model) => !model.is_exact() && model != Model::Likely,
             _ => true,
         };
         let has_core = lowered.nodes.iter().any(|node| matches!(&node.op, Op::Core(core) if is_inexact(core.nature)));
@@ -137,6 +152,7 @@ fn exact(cx: Context) -> Option<()> {
         Encoding::Generic => any(&[copies::lower, events::lower]),
         Encoding::Pseudo => any(&[
             control::lower,
+            kills::lower,
             copies::lower,
             events::lower,
             lanes::lower,
@@ -145,13 +161,15 @@ fn exact(cx: Context) -> Option<()> {
             alu::scalar,
             alu::vector,
         ]),
-        Encoding::Scalar => any(&[alu::scalar, control::lower, events::lower, indexing::lower]),
+        Encoding::Scalar => {
+            any(&[hardware_registers::lower, alu::scalar, control::lower, events::lower, indexing::lower])
+        }
         Encoding::Matrix => matrix::lower(cx),
         Encoding::Export => events::lower(cx),
         Encoding::Unknown => any(&[alu::dual, lanes::lower]),
         _ if cx.inst.opcode.is_vector_alu() => {
-            any(&[alu::vector, lanes::lower, copies::lower, indexing::lower, events::lower])
+            any(&[alu::vector, lanes::lower, quads::lower, copies::lower, indexing::lower, events::lower])
         }
-        _ => any(&[memory::lower, lanes::lower, events::lower]),
+        _ => any(&[quads::lower, memory::lower, lanes::lower, events::lower]),
     }
 }

@@ -2,28 +2,13 @@
 
 use std::ops::{Add, Mul, Neg, Sub};
 
-use gcn_tv_mir::{FloatMode, Generation};
+use gcn_tv_mir::Generation;
 use smallvec::SmallVec;
 
 use super::bits::Bits;
 use super::context::Context;
 use crate::float::{FloatFunction, FloatOperator, Format, mode};
 use crate::operator::Operator;
-
-/// The bits of the MODE register that [`FloatMode`] describes. Rounding starts out to nearest.
-pub(super) const MODE_FIELDS_WIDTH: u8 = 10;
-
-pub(super) fn mode_fields(mode: FloatMode) -> u64 {
-    let from_bit_4 = [
-        mode.f32_input_denormals,
-        mode.f32_output_denormals,
-        mode.f64_f16_input_denormals,
-        mode.f64_f16_output_denormals,
-        mode.dx10_clamp,
-        mode.ieee,
-    ];
-    from_bit_4.into_iter().zip(4..).map(|(set, bit)| u64::from(set) << bit).sum()
-}
 
 impl<'a> Context<'a> {
     /// The mode of operations in `format`.
@@ -38,7 +23,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn real(self, bits: Bits<'a>, format: Format) -> Real<'a> {
-        Real { bits, format, mode: self.float_mode(format) }
+        Real { bits, format, mode: self.float_mode(format), saturates: self.saturates_f16() }
     }
 }
 
@@ -48,6 +33,8 @@ pub(super) struct Real<'a> {
     pub(super) bits: Bits<'a>,
     pub(super) format: Format,
     pub(super) mode: Bits<'a>,
+    /// `FP16_OVFL`: an f16 result that overflows becomes the largest finite one.
+    pub(super) saturates: Bits<'a>,
 }
 
 impl<'a> Real<'a> {
@@ -68,7 +55,16 @@ impl<'a> Real<'a> {
     /// A result of `width` bits, for this source and `others`.
     pub(super) fn query(self, function: FloatFunction, others: &[Bits<'a>], width: u8) -> Bits<'a> {
         let args: SmallVec<[_; 4]> = [self.bits].iter().chain(others).chain([&self.mode]).copied().collect();
-        Bits::apply(Operator::Float(FloatOperator { function, format: self.format }), &args, width)
+        let operator = FloatOperator { function, format: self.format };
+        let result = Bits::apply(Operator::Float(operator), &args, width);
+        if self.saturates.as_constant() == Some(0) || operator.result_format() != Some(Format::F16) {
+            return result;
+        }
+        let is_infinite = |bits: Bits<'a>, format: Format| (bits & !format.sign()).equals(format.infinity());
+        let sources = args[..operator.float_source_count()].iter();
+        let overflows = sources
+            .fold(is_infinite(result, Format::F16), |so_far, &source| so_far & !is_infinite(source, self.format));
+        (self.saturates & overflows).select(result - 1, result)
     }
 
     pub(super) fn apply(self, function: FloatFunction, others: &[Bits<'a>]) -> Self {
@@ -87,7 +83,7 @@ impl<'a> Real<'a> {
     /// The number in `format`, rounded and flushed as that format's `mode` says.
     pub(super) fn convert(self, format: Format, mode: Bits<'a>) -> Self {
         let source = Self { mode: self.mode & mode::INPUT_DENORMALS | mode & !mode::INPUT_DENORMALS, ..self };
-        Self { bits: source.query(FloatFunction::Convert(format), &[], format.width()), format, mode }
+        Self { bits: source.query(FloatFunction::Convert(format), &[], format.width()), format, mode, ..self }
     }
 
     /// This result as the source of a modifier, which sees a denormal whenever the result may be one.

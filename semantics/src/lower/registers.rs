@@ -91,9 +91,11 @@ impl<'a> Context<'a> {
             _ if reg.is_null() => return Some(self.constant(0, piece.halves as u8 * 16)),
             _ if PhysReg::SHARED_BASE.contains(reg) => (PhysReg::SHARED_BASE, aperture(Given::SharedAperture)),
             _ if PhysReg::PRIVATE_BASE.contains(reg) => (PhysReg::PRIVATE_BASE, aperture(Given::PrivateAperture)),
+            _ if PhysReg::EXEC.contains(reg) => (PhysReg::EXEC, self.later_exec()?),
             PhysReg::MODE if !self.lowering.mode_changes => (reg, self.initial_mode()),
             PhysReg::SRC_VCCZ => (reg, is_zero(target.vcc())),
             PhysReg::SRC_EXECZ => (reg, is_zero(target.exec())),
+            PhysReg::LDS_DIRECT => (reg, super::memory::lds_direct(self)),
             PhysReg::SRC_SCC => (reg, self.scc().resize(32)),
             _ => return None,
         };

@@ -19,13 +19,18 @@ pub enum Model {
     Approximate(Approximation, Format),
     /// `A * B + C`. The arguments are the dwords of A, B and C; the results are dwords too.
     Matrix(Matrix),
+    /// A bit that is likely to be set, though the sources do not settle it.
+    Likely,
+    /// How far some registers move a memory that only they reach. A run counts addresses from there, so it is 0.
+    Displacement,
 }
 
 impl Model {
     /// Whether the hardware gives these very bits.
     pub fn is_exact(self) -> bool {
         match self {
-            Self::Approximate(..) => false,
+            Self::Approximate(..) | Self::Likely => false,
+            Self::Displacement => true,
             Self::Matrix(matrix) => matrix.is_exact(),
         }
     }
@@ -34,6 +39,8 @@ impl Model {
     pub fn evaluate(self, result: u32, lane: usize, arg: &dyn Fn(usize, usize) -> u64) -> u64 {
         match self {
             Self::Approximate(function, format) => function.evaluate(format, result, |index| arg(index, lane)),
+            Self::Likely => 1,
+            Self::Displacement => 0,
             Self::Matrix(matrix) => matrix.evaluate(result as usize, lane, arg),
         }
     }

@@ -113,6 +113,7 @@ enum Memo {
     Separate(Term, Term),
     Constrain(Term, Term),
     Absorb(Term),
+    AtLane(Term, Term),
     Impossible(Term),
     MaskBit(Term, bool),
     Extract(Term, u8, u8),
@@ -124,7 +125,11 @@ impl Memo {
             Self::Choose(a, b, c) => a.max(b).max(c),
             Self::Overlap(a, b) | Self::Implies(a, b) | Self::Separate(a, b) | Self::Constrain(a, b) => a.max(b),
             Self::Cofactor(a, b, _) => a.max(b),
-            Self::Absorb(term) | Self::Impossible(term) | Self::MaskBit(term, _) | Self::Extract(term, ..) => term,
+            Self::AtLane(term, _)
+            | Self::Absorb(term)
+            | Self::Impossible(term)
+            | Self::MaskBit(term, _)
+            | Self::Extract(term, ..) => term,
         }
     }
 }

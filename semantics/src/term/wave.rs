@@ -95,6 +95,9 @@ impl Terms {
         if !self[value].per_lane || lane == Term::LANE {
             return value;
         }
+        if let Some(bit) = self.in_quad(value, lane) {
+            return bit;
+        }
         // Slices are taken afterwards, so that reading a half and reading its register meet.
         if matches!(self[value].kind, Kind::Apply(Operator::Concat | Operator::Extract(_) | Operator::SignExtend)) {
             let mut args = self[value].args.clone();
@@ -114,6 +117,33 @@ impl Terms {
         let zeros = self.apply(Operator::TrailingZeros, self[mask].width, &[mask]);
         let index = self.extract(zeros, 0, self.wave_size.ilog2() as u8);
         self.zero_extend(index, 32)
+    }
+
+    /// A condition as another lane of the quad has it, in terms of its atoms. Facts about whole quads are then Boolean.
+    fn in_quad(&mut self, condition: Term, lane: Term) -> Option<Term> {
+        let flip = self.flip_in_quad(lane).filter(|_| self[condition].width == 1)?;
+        let args = self[condition].args.clone();
+        match self[condition].kind {
+            _ if condition == Term::LOW_LANE => Some(condition),
+            Kind::Branch => Some(self.remembered(Memo::AtLane(condition, lane), condition, |terms| {
+                let [atom, set, clear] = [0, 1, 2].map(|index| terms.at_lane(args[index], lane));
+                terms.choose(atom, set, clear)
+            })),
+            Kind::AtLane => {
+                let both = self.flip_in_quad(args[1])? ^ flip;
+                let both = self.constant(32, both);
+                let lane = self.binary(Operator::Xor, Term::LANE, both);
+                Some(self.at_lane(args[0], lane))
+            }
+            _ => None,
+        }
+    }
+
+    /// The `n` of a lane that is this one's index xor 1, 2 or 3.
+    fn flip_in_quad(&self, lane: Term) -> Option<u64> {
+        let node = &self[lane];
+        let is_flip = node.kind == Kind::Apply(Operator::Xor) && node.args.contains(&Term::LANE);
+        node.args.iter().find_map(|&arg| self.as_constant(arg)).filter(|&flip| is_flip && flip < 4)
     }
 
     /// `condition` without the tests "is any lane in this mask" that matter only to the lanes in that mask: for them

@@ -41,6 +41,7 @@ pub(super) fn rows(entry: &Entry) -> Vec<Draft> {
                     .with_if(matches!(access, Access::Load | Access::Store), "tfe#-15")
                     .with_if(access != Access::Atomic, "swz")
                     .with_if(access == Access::Load && loads_half(entry), &format!("old:{data}=0"))
+                    .with_if(access == Access::Atomic || suffix == "_exact", "no_helpers")
                     .with("+exec");
                 rows.push(row.with(access.effects()));
             }

@@ -25,7 +25,11 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
     let [minimum, maximum] = [min, max].map(|extreme| move |a, b| propagating_nans(extreme(a, b), a, b));
     let approximate = |function| {
         let a = a();
-        a.with_bits(approximation(cx, name, function, format, &[a.bits, a.mode]).get(0, name.width))
+        let args = [a.bits, a.mode, a.saturates];
+        a.with_bits(
+            approximation(cx, name, function, format, &args[..if format == Format::F16 { 3 } else { 2 }])
+                .get(0, name.width),
+        )
     };
     Some(Outcome::from(match name.stem {
         "ADD" => a() + b(),
@@ -101,7 +105,12 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
             let (a, b, c) = (a().under(mode::INPUT_DENORMALS, mode::INPUT_DENORMALS), b(), c());
             a.with_bits(x.condition().select(a.apply(ScaledMultiplyAdd, &[b.bits, c.bits]).bits, a.fused(b, c).bits))
         }
-        "DIV_FIXUP" => a().apply(FixQuotient, &[b().bits, c().bits]),
+        "DIV_FIXUP" => {
+            let (a, b, c) = (a(), b().bits, c().bits);
+            let quotient = Real { saturates: cx.constant(0, 1), ..a }.apply(FixQuotient, &[b, c]);
+            let saturates = if format == Format::F16 { a.saturates } else { quotient.saturates };
+            a.with_bits(cx.unless_open(saturates, "saturating quotient", &[a.bits, b, c, a.mode], quotient.bits))
+        }
         _ => return None,
     }))
 }

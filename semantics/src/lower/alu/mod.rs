@@ -17,7 +17,7 @@ use gcn_tv_mir::{Effects, Encoding, Generation, PhysReg, Role, ValueType};
 pub(super) use self::compare::float_relation;
 pub(super) use self::dual::dual;
 use self::results::Outcome;
-pub(super) use self::scalar::{scalar, whole_quads};
+pub(super) use self::scalar::scalar;
 use self::sources::Sources;
 use super::bits::Bits;
 use super::context::Context;
@@ -151,6 +151,9 @@ pub(super) fn shaped(cx: Context) -> Option<()> {
             _ => false,
         });
         call.implied();
+        // LLVM does not list MODE for every operation on floats.
+        let has_float = opcode.operands.iter().any(|spec| sources::is_float(spec.ty));
+        call.args.extend((has_float && !opcode.implicit_uses.contains(&PhysReg::MODE)).then(|| cx.mode_fields()));
         let width = if keeps_part { result.bits as u8 } else { sources::width_of(result) };
         let bits = cx.core(&call.name, &call.args, None, Nature::Unmodelled).get(0, width);
         Some(format.filter(|_| !keeps_part).map_or(Outcome::clamped(bits), |format| cx.real(bits, format).into()))

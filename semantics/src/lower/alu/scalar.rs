@@ -1,7 +1,7 @@
 //! Operations of the scalar unit, which also set SCC, EXEC and MODE.
 
+use gcn_tv_mir::PhysReg;
 use gcn_tv_mir::Role::{Dst, Imm, Old, Src0, Src1};
-use gcn_tv_mir::{Generation, PhysReg};
 
 use super::compare::{compare, integer_relation};
 use super::integer::{Sum, bit_field, disjoint_or, first_from_top, first_one, low_ones, product, wrapped};
@@ -9,16 +9,10 @@ use super::sources::Sources;
 use super::{Typed, around, float, plain_name};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
-use crate::operator::{Operator, ones};
-
-/// The number of the hardware register MODE.
-const MODE_ID: u64 = 1;
+use crate::operator::Operator;
 
 pub(in crate::lower) fn scalar(cx: Context) -> Option<()> {
     let name = plain_name(cx, "S_")?;
-    if let Some(done) = mode_register(cx, name) {
-        return Some(done);
-    }
     let name = Typed::parse(if name == "MUL_I64_I32" || name == "MUL_U64_U32" { "MUL_U64" } else { name })?;
     match name.stem.split_once('_') {
         None if name.stem == "MOV" => cx.move_operand(cx.result(Dst), cx.position(Src0)),
@@ -101,7 +95,11 @@ fn integer<'a>(cx: Context<'a>, name: Typed) -> Option<(Option<Bits<'a>>, Option
         "MULK" => plain(a() * short(cx, true)),
         "MUL_HI" => plain(product(a(), b(), signed).high(32)),
         "MIN" => (Some(a().min(b(), signed)), Some(a().less(b(), signed))),
-        "MAX" => (Some(a().max(b(), signed)), Some(!a().less(b(), signed))),
+        "MAX" => {
+            // The manuals up to RDNA3 and CDNA2 have `>`, and the later ones `>=`.
+            let tie = a().equals(b()) & cx.perhaps("S_MAX selects the first of equals");
+            (Some(a().max(b(), signed)), Some(b().less(a(), signed) | tie))
+        }
         "ABS" => tested(magnitude(a())),
         "ABSDIFF" => tested(magnitude(a() - b())),
 
@@ -131,40 +129,9 @@ fn integer<'a>(cx: Context<'a>, name: Typed) -> Option<(Option<Bits<'a>>, Option
         "FF0_I32" => plain(first_one(!a(), Operator::TrailingZeros)),
         "FF1_I32" => plain(first_one(a(), Operator::TrailingZeros)),
         "FLBIT" | "FLBIT_I32" => plain(first_from_top(a(), signed)),
-        "WQM" => tested(whole_quads(a())),
+        "WQM" => tested(cx.whole_quads(a())),
         "QUADMASK" => tested(Bits::join(a().split(4).map(Bits::is_nonzero)).resize(width)),
         "BITREPLICATE_B64" => plain(Bits::join(a().split(1).map(|bit| bit.extend(2, true)))),
         _ => return None,
     })
-}
-
-/// All four bits of each quad in which a mask has any.
-pub(in crate::lower) fn whole_quads(mask: Bits) -> Bits {
-    let pairs = mask | mask >> 1;
-    ((pairs | pairs >> 2) & 0x1111_1111_1111_1111) * 15
-}
-
-/// The instructions that read and write fields of MODE.
-fn mode_register(cx: Context, name: &str) -> Option<()> {
-    let mode = || cx.read(PhysReg::MODE.into(), 32);
-    let set = |value: Bits, offset: u64, size: u8| {
-        let mask = ones(size) << offset;
-        cx.write(PhysReg::MODE.into(), mode() & !mask | value << offset & mask);
-    };
-    let named_field = || {
-        let field = cx.field(Imm);
-        (field & 63 == MODE_ID).then_some((field >> 6 & 31, (field >> 11 & 31) as u8 + 1))
-    };
-    match name {
-        "ROUND_MODE" => set(short(cx, false), 0, 4),
-        "DENORM_MODE" => set(short(cx, false), 4, 4),
-        "SETREG_B32" | "SETREG_IMM32_B32" => {
-            named_field().map(|(offset, size)| set(cx.source(Src0, 32), offset, size))?
-        }
-        "GETREG_B32" if cx.generation() < Generation::Gfx12 => {
-            named_field().map(|(offset, size)| cx.write(cx.result(Dst), mode() >> offset & ones(size)))?
-        }
-        _ => return None,
-    }
-    Some(())
 }

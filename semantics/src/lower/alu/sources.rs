@@ -30,6 +30,11 @@ pub(super) fn format_of(ty: ValueType) -> Option<Format> {
     }
 }
 
+pub(super) fn is_float(ty: ValueType) -> bool {
+    use ValueType::{Bf16, PackedBf16, PackedF16, PackedF32};
+    format_of(ty).is_some() || matches!(ty, Bf16 | PackedF16 | PackedBf16 | PackedF32)
+}
+
 /// The size of an operand's value, which may be less than that of its register.
 pub(super) fn width_of(spec: &OperandSpec) -> u8 {
     match spec.ty {
@@ -154,7 +159,7 @@ impl<'a> Sources<'a> {
         let cx = self.cx;
         match cx.inst.opcode.implicit_uses.contains(&PhysReg::VCC) {
             true => cx.lane_bit(cx.implied(cx.function().target.vcc())),
-            false => cx.lane_bit_at(cx.position(Role::Src2)),
+            false => cx.mask_operand_bit(cx.position(Role::Src2)),
         }
     }
 }

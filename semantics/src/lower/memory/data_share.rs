@@ -4,9 +4,10 @@ use gcn_tv_mir::{Generation, PhysReg, Role};
 
 use super::atomic::Atomic;
 use super::{Location, Transfer};
+use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::operator::ones;
-use crate::program::Space;
+use crate::program::{Access, Op, Space};
 
 pub(super) fn lower(cx: Context) -> Option<()> {
     let name = cx.inst.opcode.operation.strip_prefix("DS_")?;
@@ -15,14 +16,14 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         "READ" | "WRITE" => {
             let transfer = Transfer::parse(rest.strip_prefix("ADDTID_").unwrap_or(rest))?;
             let offset = cx.field(Role::Offset) & 0xffff;
-            transfer.run(&location(cx, move |position| offset + position));
+            transfer.run(location(cx, move |position| offset + position));
         }
         "READ2" | "WRITE2" | "READ2ST64" | "WRITE2ST64" => {
             let transfer = Transfer::parse(rest)?;
             let size = u64::from(transfer.count) * 4;
             let stride = if kind.ends_with("ST64") { 64 * size } else { size };
             let offsets = [Role::Offset0, Role::Offset1].map(|role| (cx.field(role) & 0xff) * stride);
-            transfer.run(&location(cx, move |position| offsets[(position / size) as usize] + position % size));
+            transfer.run(location(cx, move |position| offsets[(position / size) as usize] + position % size));
         }
         _ => {
             let (atomic, offset) = (Atomic::parse(&name.replace("_RTN", ""))?, cx.field(Role::Offset) & 0xffff);
@@ -47,4 +48,16 @@ fn location<'a>(cx: Context<'a>, offset: impl Fn(u64) -> u64 + 'a) -> Location<'
         let address = base + offset(at);
         (address, limit.map_or(cx.always(), |limit| limit.equals(ones(32)) | address.below(limit)))
     })
+}
+
+/// What `LDS_DIRECT` gives to all lanes. M0 has the address, and above it the type.
+pub(in crate::lower) fn lds_direct(cx: Context) -> Bits {
+    let m0 = cx.read(cx.implied(PhysReg::M0), 32);
+    let (address, lanes) = ((m0 & 0xfffc).value(), cx.always().value());
+    let access = Access { space: Space::Shared, address, lanes, policy: 0, position: 0 };
+    let (dword, ty) = (cx.nodes().push(Op::Load(access.into()), 32, false), m0.field(16, 3));
+    let part = |width| ty.sign().select(dword.low(width).extend(32, true), dword.low(width).resize(32));
+    let value = ty.bit(1).select(dword, ty.bit(0).select(part(16), part(8)));
+    let is_reserved = m0.low(2).is_nonzero() | ty.bit(1) & !ty.equals(2);
+    cx.unless_open(is_reserved, "LDS_DIRECT", &[m0.low(19), dword], value)
 }

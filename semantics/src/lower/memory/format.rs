@@ -3,7 +3,6 @@
 use gcn_tv_mir::{Generation, Role};
 
 use super::Location;
-use crate::float::Format;
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::program::{Assumption, Nature};
@@ -95,8 +94,7 @@ impl Components {
         let loaded = location.load_all(self.in_memory.min(self.in_registers).into(), self.width);
         let component = |index: u16| match loaded.get(usize::from(index)) {
             Some(&bits) => self.converted(cx, bits, 32),
-            None if index < 3 => cx.constant(0, 32),
-            None => cx.constant(if self.is_integer() { 1 } else { Format::F32.one() }, 32),
+            None => cx.constant(0, 32),
         };
         cx.write_dwords(cx.result(Role::Dst), (0..self.in_registers).map(component));
     }

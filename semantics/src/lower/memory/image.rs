@@ -2,7 +2,8 @@
 //!
 //! Each channel is a load from an address that is an arbitrary function of the descriptors, the coordinates and the
 //! channel. So equal requests give equal values until something stores to global memory, and nothing else is known. The
-//! channel mask is no part of the request, which lets two loads merge.
+//! channel mask is no part of the request, which lets two loads merge. A sample with implicit derivatives has the
+//! coordinates of its whole quad in the request.
 
 use gcn_tv_mir::{Addressing, Effects, Feature, Role};
 
@@ -10,6 +11,7 @@ use super::{Location, Transfer, atomic_kind, buffer};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::opaque::Call;
+use crate::lower::whole_wave::takes_derivatives;
 use crate::program::{Nature, Space};
 
 /// The number of the result that `tfe` and `lwe` add.
@@ -18,7 +20,13 @@ const STATUS: u32 = 255;
 pub(super) fn lower(cx: Context) -> Option<()> {
     let opcode = cx.inst.opcode;
     let mut call = Call::for_core(cx);
-    call.explicit(|role| !matches!(role, Role::Dmask | Role::CachePolicy | Role::Data0));
+    let of_quad = |role| role == Role::VAddr && takes_derivatives(cx.inst);
+    call.explicit(|role| !matches!(role, Role::Dmask | Role::CachePolicy | Role::Data0) && !of_quad(role));
+    for (index, _) in opcode.operands.iter().enumerate().filter(|(_, spec)| of_quad(spec.role)) {
+        call.args.extend(cx.read_quad(cx.register_at(index)?));
+    }
+    // Which way a derivative points depends on the lane's place in its quad.
+    call.args.extend(takes_derivatives(cx.inst).then(|| cx.lane() & 3));
     if opcode.effects.contains(Effects::STORES) {
         store(cx, call);
         return Some(());
@@ -74,7 +82,7 @@ fn fetch<'a>(cx: Context<'a>, mut call: Call<'a>, channels: &[u32], is_half: boo
         // A failed request leaves the channels as they were.
         call.register(old);
     }
-    let request = cx.core(&call.name, &call.args, effects.contains(Effects::CROSS_LANE).then(|| cx.active()), nature);
+    let request = cx.core(&call.name, &call.args, None, nature);
     let width = if is_half { 16 } else { 32 };
     let wanted: Vec<_> =
         channels.iter().map(|&channel| (channel, width)).chain(has_status.then_some((STATUS, 32))).collect();

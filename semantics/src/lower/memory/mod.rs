@@ -3,14 +3,19 @@
 //! An instruction's name says what it moves, and its family says [where](Location). Each dword is an access of its own,
 //! whose address is a base plus a constant, so a merged access consists of the same pieces as those that it replaces.
 
+mod alignment;
 mod atomic;
 mod buffer;
 mod data_share;
 mod format;
 mod image;
+mod scratch;
+
+use std::cell::Cell;
 
 use gcn_tv_mir::{Addressing, Effects, Encoding, Generation, MemFlags, Role};
 
+pub(super) use self::data_share::lds_direct;
 use super::bits::Bits;
 use super::context::Context;
 use crate::program::{Access, EventKind, Nature, Op, Space};
@@ -32,13 +37,17 @@ struct Piece<'a> {
 struct Location<'a> {
     cx: Context<'a>,
     space: Space,
+    /// What the address of each element may be rounded down to.
+    alignment: u64,
+    /// Whether an event stands for the access.
+    is_announced: Cell<bool>,
     /// The address of so many bytes at an offset within the data, and whether they are in range.
     find: Box<dyn Fn(u64, u64) -> (Bits<'a>, Bits<'a>) + 'a>,
 }
 
 impl<'a> Location<'a> {
     fn new(cx: Context<'a>, space: Space, find: impl Fn(u64, u64) -> (Bits<'a>, Bits<'a>) + 'a) -> Self {
-        Self { cx, space, find: Box::new(find) }
+        Self { cx, space, alignment: 1, is_announced: Cell::new(false), find: Box::new(find) }
     }
 
     /// Data that starts `offset` bytes after `base`, without a range.
@@ -47,7 +56,13 @@ impl<'a> Location<'a> {
     }
 
     fn piece(&self, position: u32, width: u8) -> Piece<'a> {
-        let (address, in_range) = (self.find)(position.into(), (width / 8).into());
+        let (mut address, in_range) = (self.find)(position.into(), (width / 8).into());
+        if self.alignment > 1 {
+            let (element, _) = (self.find)(u64::from(position) & !(self.alignment - 1), 1);
+            let excess = element.low(self.alignment.ilog2() as u8);
+            let excess = (!self.cx.perhaps("misaligned addresses are taken as they are")).select(excess, 0);
+            address = address - excess.resize(address.width);
+        }
         Piece { address, in_range, position }
     }
 
@@ -56,7 +71,10 @@ impl<'a> Location<'a> {
     }
 
     fn access(&self, piece: Piece<'a>) -> Box<Access> {
-        let (address, lanes) = (piece.address.value(), (self.lanes() & piece.in_range).value());
+        let is_plain_load = !self.is_announced.get() && !self.cx.inst.opcode.effects.contains(Effects::STORES);
+        let is_scalar = self.cx.inst.opcode.encoding == Encoding::ScalarMemory;
+        let lanes = if is_plain_load && !is_scalar { self.cx.loading_lanes() } else { self.lanes() };
+        let (address, lanes) = (piece.address.value(), (lanes & piece.in_range).value());
         let policy = (self.cx.field(Role::CachePolicy) & !VOLATILE) as u32;
         Box::new(Access { space: self.space, address, lanes, policy, position: piece.position })
     }
@@ -82,6 +100,7 @@ impl<'a> Location<'a> {
         } else {
             return;
         };
+        self.is_announced.set(true);
         // Whether an atomic returns a value is no concern of memory.
         let operation = cx.inst.opcode.operation.replace("_RTN", "");
         let name = format!("{operation} {} {}", ordering.unwrap_or("unordered"), policy & !u64::from(modifies));
@@ -143,8 +162,9 @@ impl Transfer {
         Some(Self { count, width, signed: matches!(ty, "SBYTE" | "SSHORT" | "I8" | "I16"), half })
     }
 
-    fn run(self, location: &Location) {
-        let cx = location.cx;
+    fn run(self, location: Location) {
+        let (cx, bytes) = (location.cx, u64::from(self.count) * u64::from(self.width / 8));
+        let location = Location { alignment: alignment::forced(cx, location.space, bytes), ..location };
         if cx.has(Role::Data0) {
             let sources = [Role::Data0, Role::Data1].into_iter().filter_map(|role| cx.inst.opcode.position(role));
             let dwords = sources.flat_map(|index| cx.source_dwords(index, self.count, 32));
@@ -180,6 +200,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     let location = || match opcode.encoding {
         Encoding::ScalarMemory => scalar(cx),
         Encoding::Buffer | Encoding::TypedBuffer => buffer::location(cx),
+        Encoding::Scratch => scratch::direct(cx),
         _ => flat(cx),
     };
     if let Some((_, name)) = opcode.operation.split_once("_ATOMIC_") {
@@ -189,7 +210,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     let (_, name) = opcode.operation.split_once("_LOAD_").or_else(|| opcode.operation.split_once("_STORE_"))?;
     let is_plain = cx.field(Role::Tfe) == 0 && !opcode.effects.contains(Effects::CROSS_LANE);
     match (Transfer::parse(name), format::Components::of(cx, name)) {
-        (Some(transfer), _) if is_plain => transfer.run(&location()),
+        (Some(transfer), _) if is_plain => transfer.run(location()),
         (_, Some(components)) if is_plain => components.run(&location()),
         _ if matches!(opcode.encoding, Encoding::Buffer | Encoding::TypedBuffer) => image::formatted_load(cx, name)?,
         _ => return None,
@@ -204,17 +225,13 @@ fn offset_field(cx: Context) -> u64 {
 
 /// The memory of a flat address is chosen before the offset is added.
 fn flat(cx: Context) -> Location {
-    let (space, base) = match cx.inst.opcode.encoding {
-        Encoding::Scratch => (Space::Private, cx.source_or_zero(Role::SAddr, 32) + cx.source_or_zero(Role::VAddr, 32)),
-        encoding => {
-            let base = match cx.inst.opcode.addressing {
-                Addressing::ScalarBase => cx.source(Role::SAddr, 64) + cx.source(Role::VAddr, 32).resize(64),
-                _ => cx.source(Role::VAddr, 64),
-            };
-            (if encoding == Encoding::Flat { Space::Flat(base.high(32).value()) } else { Space::Global }, base)
-        }
+    let base = match cx.inst.opcode.addressing {
+        Addressing::ScalarBase => cx.source(Role::SAddr, 64) + cx.source(Role::VAddr, 32).resize(64),
+        _ => cx.source(Role::VAddr, 64),
     };
-    Location::linear(cx, space, base, offset_field(cx))
+    let is_flat = cx.inst.opcode.encoding == Encoding::Flat;
+    let space = if is_flat { Space::Flat(base.high(32).value()) } else { Space::Global };
+    Location::linear(cx, space, scratch::flat(cx, base), offset_field(cx))
 }
 
 /// Each part of a scalar address is rounded down to the size of a piece.
@@ -244,7 +261,6 @@ fn scalar(cx: Context) -> Location {
 pub(super) fn spill(cx: Context) -> Option<()> {
     cx.inst.opcode.operation.strip_prefix("SI_SPILL_").filter(|name| name.starts_with(['V', 'A']))?;
     let count = cx.register_at(0)?.dwords();
-    let location = Location::linear(cx, Space::Private, cx.source(Role::VAddr, 32), offset_field(cx));
-    Transfer { count, width: 32, signed: false, half: None }.run(&location);
+    Transfer { count, width: 32, signed: false, half: None }.run(scratch::spill(cx));
     Some(())
 }

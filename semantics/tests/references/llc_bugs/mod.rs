@@ -18,7 +18,7 @@ struct Bug {
     is_repaired: bool,
 }
 
-const BUGS: [Bug; 4] = [
+const BUGS: [Bug; 3] = [
     Bug {
         file: "max3-of-signalling-nan.ll",
         cpu: "gfx900",
@@ -41,14 +41,6 @@ const BUGS: [Bug; 4] = [
         stage: STAGES[1],
         input: &[-1234_i32 as u32, u32::MAX],
         right: &[1],
-        is_repaired: true,
-    },
-    Bug {
-        file: "set-inactive-mask-undef.ll",
-        cpu: "gfx900",
-        stage: STAGES[1],
-        input: &[40],
-        right: &[42],
         is_repaired: true,
     },
 ];

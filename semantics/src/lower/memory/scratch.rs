@@ -1,0 +1,79 @@
+//! Addresses in a lane's own scratch memory.
+//!
+//! They count from where FLAT_SCR or the scratch descriptor points. While a function leaves those alone, that place
+//! needs no name. Once it writes them, each address is displaced by an unknown function of what they hold, so two
+//! accesses meet in a proof only if they have the same base.
+
+use gcn_tv_mir::{Encoding, Generation, PhysReg, Role};
+
+use super::{Location, offset_field};
+use crate::lower::bits::Bits;
+use crate::lower::context::Context;
+use crate::model::Model;
+use crate::program::{Given, Nature, Space};
+
+fn displacement<'a>(cx: Context<'a>, name: &str, args: &[Bits<'a>]) -> Bits<'a> {
+    cx.core(name, args, None, Nature::Modelled(Model::Displacement)).get(0, 32)
+}
+
+/// Where `register` puts scratch.
+fn base(cx: Context, register: PhysReg) -> Bits {
+    if !cx.lowering.scratch_bases_written.contains(&register) {
+        return cx.constant(0, 32);
+    }
+    let place = cx.implied(register);
+    let dwords: Vec<_> = (0..place.dwords()).map(|index| cx.read(place.dword(index), 32)).collect();
+    displacement(cx, "scratch base", &dwords)
+}
+
+/// An offset that counts the bytes of all lanes, as a lane's own. Unless it is of whole dwords, it mixes the lanes.
+fn per_lane<'a>(cx: Context<'a>, wave_offset: Bits<'a>) -> Bits<'a> {
+    let shift = cx.wave_size().ilog2() as u8;
+    let (offset, rest) = (wave_offset >> u64::from(shift), wave_offset.low(shift + 2));
+    match rest.as_constant() {
+        Some(0) => offset,
+        _ => offset + rest.equals(0).select(cx.constant(0, 32), displacement(cx, "scratch lane", &[rest])),
+    }
+}
+
+/// LLVM folds no offset into an address that may be negative where `is_unsigned`. The manuals do not say why.
+fn checked<'a>(cx: Context<'a>, start: Bits<'a>, offset: u64, is_unsigned: bool, parts: &[Bits<'a>]) -> Location<'a> {
+    let is_negative = parts.iter().filter(|_| is_unsigned).fold(cx.constant(0, 1), |any, part| any | part.sign());
+    let in_range = match is_negative.as_constant() {
+        Some(0) => cx.always(),
+        _ => !is_negative | cx.perhaps("scratch addresses may be negative"),
+    };
+    Location::new(cx, Space::Private, move |position, _| (start + offset.wrapping_add(position), in_range))
+}
+
+/// A buffer access with the function's scratch descriptor.
+pub(super) fn through_buffer<'a>(cx: Context<'a>, vector: Bits<'a>, scalar: Bits<'a>, offset: u64) -> Location<'a> {
+    let start = base(cx, cx.function().abi.scratch_resource) + per_lane(cx, scalar) + vector;
+    checked(cx, start, offset, cx.generation() < Generation::Gfx9, &[vector])
+}
+
+/// A `SCRATCH_` access.
+pub(super) fn direct(cx: Context) -> Location {
+    let parts = [Role::SAddr, Role::VAddr].map(|role| cx.source_or_zero(role, 32));
+    let start = base(cx, PhysReg::FLAT_SCR) + parts[0] + parts[1];
+    checked(cx, start, offset_field(cx), cx.generation() < Generation::Gfx12, &parts)
+}
+
+/// A flat address, moved along with scratch if it points there.
+pub(super) fn flat<'a>(cx: Context<'a>, address: Bits<'a>) -> Bits<'a> {
+    if cx.inst.opcode.encoding != Encoding::Flat || !cx.lowering.scratch_bases_written.contains(&PhysReg::FLAT_SCR) {
+        return address;
+    }
+    let is_private = address.high(32).equals(cx.given(Given::PrivateAperture));
+    address + is_private.select(base(cx, PhysReg::FLAT_SCR), 0).resize(64)
+}
+
+/// A spill. Its frame object's address already counts from the stack pointer, which it names as its scalar offset.
+pub(super) fn spill(cx: Context) -> Location {
+    let function = cx.function();
+    let register = if function.target.uses_flat_scratch() { PhysReg::FLAT_SCR } else { function.abi.scratch_resource };
+    let is_usual = cx.register(Role::SOffset).lies_in(function.abi.stack_pointer);
+    let shift =
+        if is_usual { cx.constant(0, 32) } else { displacement(cx, "spill base", &[cx.source(Role::SOffset, 32)]) };
+    Location::linear(cx, Space::Private, base(cx, register) + shift + cx.source(Role::VAddr, 32), offset_field(cx))
+}
