@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+FLAGS_LINE = "; llc flags: "
 
 
 def build(*arguments: str) -> Path:
@@ -27,11 +28,27 @@ def sample(files: list[Path], count: int | None) -> list[Path]:
     return files if count is None or count >= len(files) else sorted(random.Random(0).sample(files, count))
 
 
-def corpus_by_cpu(folder: Path, count: int | None) -> dict[str, list[Path]]:
+def llc_flags(file: Path) -> tuple[str, ...]:
+    """The further flags that a file of the corpus is compiled with."""
+    with file.open() as lines:
+        first = lines.readline()
+    return tuple(first.removeprefix(FLAGS_LINE).split()) if first.startswith(FLAGS_LINE) else ()
+
+
+def corpus_files(folder: Path) -> list[Path]:
     """The files named NAME.CPU.ll."""
+    return sorted(file for file in folder.glob("*.ll") if re.search(r"\.gfx\w+\.ll$", file.name))
+
+
+def cpu_of(file: Path) -> str:
+    return file.suffixes[-2][1:]
+
+
+def corpus_by_cpu(folder: Path, count: int | None) -> dict[str, list[Path]]:
+    """The files of a corpus that take llc's default pipeline."""
     groups: dict[str, list[Path]] = defaultdict(list)
-    for file in sample(sorted(f for f in folder.glob("*.ll") if re.search(r"\.gfx\w+\.ll$", f.name)), count):
-        groups[file.suffixes[-2][1:]].append(file)
+    for file in sample([file for file in corpus_files(folder) if not llc_flags(file)], count):
+        groups[cpu_of(file)].append(file)
     return groups
 
 

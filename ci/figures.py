@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Print how many of llc's pass runs are proved: by pass, by target, by loops, and why the others are not.
+"""Print how many functions have every run of llc's passes proved. Then how many runs are proved: by pass, by target, by
+loops, and why the others are not.
 
 Each input is one of
   a corpus          a folder of NAME.CPU.ll, as make_corpus.py writes it; checked by `gcn-tv llc`
@@ -7,7 +8,7 @@ Each input is one of
   a folder of dumps PASS/NAME.CPU.INSTANCE.before.mir and .after.mir; checked by `gcn-tv check`
   a file            the output of `gcn-tv --json`, such as one that --save wrote
 
-Runs that change nothing, and targets that are not modelled, are left out of all rates.
+Runs that change nothing, and targets that are not modelled, are left out of the rates of runs.
 """
 
 import argparse
@@ -21,9 +22,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from common import corpus_by_cpu, find_gcn_tv, print_table, sample
+from common import corpus_files, cpu_of, find_gcn_tv, llc_flags, print_table, sample
 
 Record = dict[str, Any]
+RIGHT = ("proved", "identical")
 WRONG = ("refuted", "illegal", "crashed")
 
 
@@ -55,9 +57,12 @@ def gather(path: Path, args: argparse.Namespace) -> Iterator[Record]:
         yield from check_dumps(sample(afters, args.sample), gcn_tv, flags, args.jobs)
         return
     flags += ["--jobs", str(args.jobs), *(["--passes", args.passes] if args.passes else [])]
-    if corpus := corpus_by_cpu(path, args.sample):
-        for cpu, files in corpus.items():
-            yield from verdicts([gcn_tv, "llc", *map(str, files), "--mcpu", cpu, *flags])
+    if corpus := sample(corpus_files(path), args.sample):
+        groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for file in corpus:
+            groups["--mcpu", cpu_of(file), *(f"--llc-flag={flag}" for flag in llc_flags(file))].append(str(file))
+        for target, files in groups.items():
+            yield from verdicts([gcn_tv, "llc", *files, *target, *flags])
     else:
         yield from verdicts([gcn_tv, "lit", str(path), *flags])
 
@@ -82,6 +87,19 @@ def print_rates(title: str, records: list[Record], key: Callable[[Record], str])
     print_table([title, "changed", *kinds, "proved share", "definite share"], rows)
 
 
+def print_whole_functions(records: list[Record]) -> None:
+    """A function counts if each of its runs is proved or changed nothing. A corpus's files start with their source."""
+    functions: dict[tuple[str, str, int], bool] = defaultdict(lambda: True)
+    for record in records:
+        functions[record["file"], record["function"], record.get("run_line", 0)] &= record["verdict"] in RIGHT
+    groups: dict[str, list[bool]] = {"all": list(functions.values())}
+    for (file, _, _), is_whole in sorted(functions.items()):
+        if re.search(r"\.gfx\w+\.ll$", file):
+            groups.setdefault(Path(file).name.split(".")[0], []).append(is_whole)
+    rows = [[name, len(group), sum(group), f"{sum(group) / len(group):.1%}"] for name, group in groups.items()]
+    print_table(["source", "functions", "with every run proved", "share"], rows)
+
+
 def general_reason(record: Record) -> str:
     """The reason without the instructions, the line and the numbers that set one function apart."""
     headline = record.get("reason", "").partition("\n")[0]
@@ -102,9 +120,11 @@ def main() -> None:
     records = [record for path in args.inputs for record in gather(path, args)]
     if args.save:
         args.save.write_text("".join(json.dumps(record) + "\n" for record in records))
-    changed = [r for r in records if r["verdict"] != "identical" and not r.get("reason", "").startswith("the target ")]
+    records = [r for r in records if not r.get("reason", "").startswith("the target ")]
+    changed = [r for r in records if r["verdict"] != "identical"]
     if not changed:
         sys.exit("no run changed anything")
+    print_whole_functions(records)
     print_rates("runs", changed, lambda _: "all")
     print_rates("pass", changed, lambda record: str(record["pass"]))
     print_rates("target", changed, lambda record: str(record["target"]))

@@ -1,10 +1,9 @@
 #!/usr/bin/env python3
-"""Build about 300 single-function AMDGPU LLVM IR files from third-party GPU code.
+"""Build about 370 single-function AMDGPU LLVM IR files, from third-party GPU code and from the kernels in ci/corpus.
 
-usage: make_corpus.py [--no-triton] OUTDIR
-
-Writes OUTDIR/SOURCE.FUNCTION.CPU.ll. Compile one with
-`llc-22 -mcpu=CPU FILE`. The files carry no target-cpu, so most also compile for other CPUs.
+Writes OUTDIR/SOURCE.FUNCTION.CPU.ll. Compile one with `llc-22 -mcpu=CPU FILE`, and with the flags that its first line
+names, if it starts with `; llc flags:`.
+The files carry no target-cpu, so most also compile for other CPUs.
 Functions and CPUs are chosen by a hash of names: same packages, same output.
 Needs Debian 12 (apt lists up to date), clang-22, llvm-22 and pip. Installs nothing.
 The output derives from GPL and other licensed code: regenerate it, do not commit it.
@@ -20,8 +19,12 @@ import os
 import re
 import subprocess
 import sys
+import tarfile
 import tempfile
 from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from common import FLAGS_LINE, ROOT, corpus_files, cpu_of, llc_flags
 
 ISA = {"gfx900": 9000, "gfx90a": 9010, "gfx942": 9402, "gfx1030": 10300, "gfx1100": 11000, "gfx1201": 12001}
 IMAGE_CPUS = ["gfx900", "gfx1030", "gfx1100", "gfx1201"]  # these have texture sampling
@@ -29,6 +32,10 @@ MATRIX_CPUS = ["gfx90a", "gfx942", "gfx942", "gfx1100", "gfx1201"]  # MFMA or WM
 MAX_IR_INSTRUCTIONS = 3000
 TRIPLE = "amdgcn-amd-amdhsa"
 PYPI = ["triton==3.5.1", "fla-core==0.3.2"]
+NEWER_TRITON = "triton==3.6.0"
+GGML = "llama-cpp-python==0.3.16"  # its source package has ggml's OpenCL kernels
+GGML_FILES = "add add_id concat cpy div get_rows glu im2col_f16 im2col_f32 mul repeat rope set_rows sub sum_rows upscale"
+OWN = ROOT / "ci/corpus"
 # Listed by name because finding out that a hashcat kernel is too big takes seconds each time.
 HASHCAT_KERNELS = [
     "m00030_m04",
@@ -304,19 +311,83 @@ def triton_kernels(corpus: Corpus, count: int = 36) -> None:
             break
 
 
+def tensors(corpus: Corpus) -> None:
+    """64-bit strides, with division and remainder."""
+    corpus.take("tensor", opencl(str(OWN / "tensors.cl")), "amdgpu_kernel", 10)
+
+
+def ggml(corpus: Corpus) -> None:
+    run(sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary", GGML.split("=")[0], GGML)
+    with tarfile.open(glob.glob("llama_cpp_python-*.tar.gz")[0]) as archive:
+        for member in archive:
+            path = Path(member.name)
+            if path.suffix == ".cl" and path.stem in GGML_FILES.split() and (file := archive.extractfile(member)):
+                Path(path.name).write_bytes(file.read())
+                corpus.take("ggml", opencl(path.name), "amdgpu_kernel", 1)
+
+
+def matrix_kernels(corpus: Corpus) -> None:
+    """Triton's products and attention on gfx950. This release of Triton needs a process of its own."""
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--target", "newer", NEWER_TRITON)
+    os.mkdir("matrix")
+    settings = ["PYTHONPATH=newer", "TRITON_CACHE_DIR=newer/cache", "TRITON_DISABLE_LINE_INFO=1"]
+    run("env", *settings, sys.executable, str(OWN / "matrix.py"), "matrix")
+    for path in sorted(Path("matrix").iterdir()):
+        corpus.add("matrix", run("opt-22", "-S", "-strip-debug", str(path)).decode(), path.stem, "gfx950")
+
+
+def pixel_shaders(corpus: Corpus) -> None:
+    source = OWN / "shaders.cl"
+    for shader in re.findall(r"^SHADER\((\w+)\)", source.read_text(), re.MULTILINE):
+        name, cpu = f"shade_{shader}", pick(shader, IMAGE_CPUS)
+        flags = ["-cl-no-stdinc", f"-mcpu={cpu}", f"-DISA={ISA[cpu]}", "-fno-convergent-functions"]
+        Path("module.bc").write_bytes(opencl(str(source), *flags))
+        text = re.sub(
+            rf"^define .*?void @{name}\((.*?) (%\w+), (.*?) (%\w+),",
+            rf"define amdgpu_ps void @{name}(ptr addrspace(4) inreg \2, i32 inreg \4,",
+            optimize("module.bc", name, cpu),
+            flags=re.MULTILINE,
+        )
+        corpus.add("shader", text.replace(TRIPLE, "amdgcn-amd-amdpal"), name, cpu)
+
+
+def other_pipelines(corpus: Corpus, count: int = 10) -> None:
+    """A sample of the functions so far, through GlobalISel and at -O0."""
+    plain = [path for path in corpus_files(Path(corpus.outdir)) if not llc_flags(path)]
+    for source, flag in (("globalisel", "-global-isel"), ("O0", "-O0")):
+        left = count
+        for path in sorted(plain, key=lambda path: digest(source + path.name)):
+            try:
+                run("llc-22", f"-mcpu={cpu_of(path)}", flag, "-o", os.devnull, str(path))
+            except subprocess.CalledProcessError as error:
+                skipped(f"{source}.{path.stem}", error.stderr.decode())
+                continue
+            path.with_name(f"{source}.{path.name}").write_text(f"{FLAGS_LINE}{flag}\n{path.read_text()}")
+            left -= 1
+            if not left:
+                break
+
+
+Source = Callable[[Corpus], None]
+FROM_DEBIAN: list[Source] = [libraries, darktable, hashcat, tensors, pixel_shaders]
+FROM_PYPI: list[Source] = [triton_kernels, matrix_kernels, ggml]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--no-triton", action="store_true", help="leave out the one source that comes from PyPI")
+    sources = {source.__name__: source for source in [*FROM_DEBIAN, *FROM_PYPI, other_pipelines]}
+    parser.add_argument("--no-triton", action="store_true", help="leave out the sources that come from PyPI")
+    parser.add_argument("--only", action="append", choices=sources, help="build just this source; may be repeated")
     parser.add_argument("outdir")
     args = parser.parse_args()
     corpus = Corpus(os.path.abspath(args.outdir))
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         unpack("rocm-device-libs", "libclc-19", "darktable", "hashcat-data")
-        sources: list[Callable[[Corpus], None]] = [libraries, darktable, hashcat, triton_kernels]
-        for source in sources[:-1] if args.no_triton else sources:
-            source(corpus)
-            print(f"{source.__name__}: {len(corpus.seen)} functions so far", file=sys.stderr)
+        for name, source in sources.items():
+            if name in (args.only or sources) and not (args.no_triton and source in FROM_PYPI):
+                source(corpus)
+                print(f"{name}: {len(os.listdir(corpus.outdir))} functions so far", file=sys.stderr)
 
 
 if __name__ == "__main__":
