@@ -64,6 +64,12 @@ impl Plan {
         self.bodies.len()
     }
 
+    /// The blocks of the loop that is entered as number `index`, from 0. Its header comes first.
+    pub fn blocks_of_loop(&self, index: usize) -> Vec<BlockId> {
+        let visits = self.visits[self.bodies[index].visits.clone()].iter();
+        visits.filter_map(|visit| if let Visit::Block(block) = visit { Some(*block) } else { None }).collect()
+    }
+
     pub(super) fn visits(&self) -> &[Visit] {
         &self.visits
     }

@@ -12,6 +12,7 @@
 
 mod boolean;
 mod build;
+mod known;
 mod rewrite;
 mod sample;
 mod unknown;
@@ -97,6 +98,8 @@ pub struct Node {
     pub per_lane: bool,
     /// The last loop that any unknown in it changes with.
     pub scope: Scope,
+    /// The bits that may be set in it.
+    pub possible: u64,
     /// Whether, as a decision diagram, it has an atom of [`Kind::Any`].
     tests_any: bool,
     /// Whether, as a decision diagram, it has the atom [`Term::LOW_LANE`].
@@ -259,7 +262,16 @@ impl Terms {
         let branches = kind == Kind::Branch;
         let tests_any = kind == Kind::Any || branches && any_arg(|arg| arg.tests_any);
         let tests_half = branches && any_arg(|arg| arg.tests_half);
-        Node { kind, width, args: args.into(), per_lane, scope, tests_any, tests_half }
+        Node {
+            kind,
+            width,
+            args: args.into(),
+            per_lane,
+            scope,
+            possible: self.possible_bits(kind, width, args),
+            tests_any,
+            tests_half,
+        }
     }
 
     fn count_step(&mut self) {

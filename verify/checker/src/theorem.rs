@@ -6,7 +6,7 @@ use std::time::Instant;
 use gcn_tv_semantics::term::{Term, Terms};
 
 use crate::Options;
-use crate::solver::{Answer, Effort, Floats, Query, Solver};
+use crate::solver::{Answer, Effort, Precision, Query, Solver};
 
 /// Whether a claim follows from its premise.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum Implication {
 /// If the query cannot be written to [`Options::query_folder`].
 pub fn implies(terms: &Terms, premise: Term, claim: Term, options: &Options) -> io::Result<Implication> {
     let solver = Solver { deadline: Instant::now() + options.time_limit, folder: options.query_folder.as_deref() };
-    let query = Query::new(terms, &[premise], [claim, Term::TRUE], Floats::Exact, |_| true);
+    let query = Query::new(terms, &[premise], [claim, Term::TRUE], Precision::Exact, |_| true);
     Ok(match solver.decide(&query, Effort::FULL)? {
         Answer::Holds => Implication::Holds,
         Answer::Fails => solver.counter_model(&query, Effort::FULL).map_or(Implication::Unknown, Implication::Fails),

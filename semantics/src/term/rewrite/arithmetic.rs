@@ -46,6 +46,19 @@ pub(super) fn compare_self(_: &mut Terms, Application { operator, args, .. }: Ap
     (args[0] == args[1]).then_some(if operator == Operator::Equal { Term::TRUE } else { Term::FALSE })
 }
 
+/// A constant that has a bit which `x` cannot have is not `x`. If `x` can have just one bit, that bit decides.
+pub(super) fn equal_by_known_bits(
+    terms: &mut Terms,
+    Application { args: [a, b, ..], .. }: Application,
+) -> Option<Term> {
+    let (possible, expected) = (terms[a].possible, terms.as_constant(b)?);
+    if expected & !possible != 0 {
+        return Some(Term::FALSE);
+    }
+    let bit = possible.is_power_of_two().then(|| terms.extract(a, possible.trailing_zeros() as u8, 1))?;
+    Some(if expected == 0 { terms.not(bit) } else { bit })
+}
+
 /// The low dword of a wider sum or product depends on the low dwords alone.
 pub(super) fn low_bits(terms: &mut Terms, Application { operator, width, args: [a, ..] }: Application) -> Option<Term> {
     let Kind::Apply(inner @ (Add | Subtract | Multiply)) = terms[a].kind else { return None };

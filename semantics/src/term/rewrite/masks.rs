@@ -36,6 +36,23 @@ pub(super) fn select_inside_ballot(terms: &mut Terms, Application { args, .. }: 
     Some(terms.ballot(bit, high))
 }
 
+/// Masks that can differ in only one lane are compared by that bit of a ballot, as a test of a bit has it.
+pub(super) fn equal_in_one_lane(terms: &mut Terms, Application { args: [a, b, ..], .. }: Application) -> Option<Term> {
+    let high = mask_half(terms, &[a, b])?;
+    let (a, b) = (terms.half_bit(a, high), terms.half_bit(b, high));
+    let differ = terms.xor(a, b);
+    let (is_lane, lane) = terms.atoms(differ, |_| true).into_iter().find_map(|atom| {
+        let word = (terms[atom].kind == Kind::MaskBit).then(|| terms.as_constant(terms[atom].args[0]))??;
+        (word.is_power_of_two() && terms.implies(differ, atom)).then(|| (atom, word.trailing_zeros() as u8))
+    })?;
+    let differ = terms.cofactor(differ, is_lane, true);
+    let is_negated = terms.holds_by_default(differ);
+    let condition = if is_negated { terms.not(differ) } else { differ };
+    let word = terms.ballot(condition, high);
+    let bit = terms.extract(word, lane, 1);
+    Some(if is_negated { bit } else { terms.not(bit) })
+}
+
 /// Two masks are equal if no lane's bits differ.
 pub(super) fn equal_masks(terms: &mut Terms, Application { args: [a, b, ..], .. }: Application) -> Option<Term> {
     let differ = match terms[a].width {

@@ -48,7 +48,14 @@ fn rules_for(operator: Operator) -> &'static [Rule] {
         Subtract => rules![arithmetic::subtract_self, arithmetic::subtract_constant],
         Multiply => rules![arithmetic::multiply_by_power_of_two],
         ShiftLeft | ShiftRight | ShiftRightSigned => rules![slices::shift_by_constant],
-        Equal => rules![arithmetic::compare_self, masks::equal_masks, select::equal_to_choice, slices::equal_by_fields],
+        Equal => rules![
+            arithmetic::compare_self,
+            masks::equal_in_one_lane,
+            masks::equal_masks,
+            select::equal_to_choice,
+            slices::equal_by_fields,
+            arithmetic::equal_by_known_bits
+        ],
         Less | LessSigned => rules![arithmetic::compare_self],
         Select => rules![
             select::known_choice,

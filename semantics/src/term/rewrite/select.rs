@@ -49,11 +49,14 @@ pub(super) fn extreme(terms: &mut Terms, Application { args, .. }: Application) 
     })
 }
 
-/// A slice of a choice with a constant arm is a choice of slices.
+/// A slice of a choice is a choice of slices, if an arm is constant or if both are Booleans.
 pub(super) fn slice_of_choice(terms: &mut Terms, application: Application) -> Option<Term> {
     let Application { operator, width, args: [a, ..] } = application;
     let ([condition, then, otherwise], low) = (terms.as_applied(a, Select)?, slices::start(operator)?);
-    terms.as_constant(then).or(terms.as_constant(otherwise))?;
+    let is_boolean = width == 1 && terms[a].possible == 1;
+    if !is_boolean && terms.as_constant(then).or(terms.as_constant(otherwise)).is_none() {
+        return None;
+    }
     let (then, otherwise) = (terms.extract(then, low, width), terms.extract(otherwise, low, width));
     Some(terms.select(condition, then, otherwise))
 }

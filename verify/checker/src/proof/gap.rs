@@ -4,7 +4,7 @@ use gcn_tv_mir::{BlockId, PhysReg};
 use gcn_tv_semantics::term::{Name, Term, Terms};
 
 use super::Pair;
-use crate::solver::{Effort, Floats, Query, Solver};
+use crate::solver::{Effort, MAX_EXACT_PRODUCTS, Precision, Query, Solver};
 
 /// The most terms of a failed claim that are searched for a hint.
 const MAX_HINT_TERMS: usize = 400;
@@ -87,6 +87,11 @@ impl Obstacle {
         Self { what, source: Pair { before: Some(before), after: Some(after) }, claim: None }
     }
 
+    /// The claim that could not be proved, unless the two functions differ in form.
+    pub fn claim(&self) -> Option<Claim> {
+        self.claim
+    }
+
     pub fn has_place(&self) -> bool {
         self.source.before.or(self.source.after).is_some()
     }
@@ -106,7 +111,10 @@ fn hint(terms: &Terms, solver: Solver, Claim { guard, sides }: Claim) -> Option<
     let oldest = cone.get(cone.len().saturating_sub(MAX_HINT_TERMS)).copied().unwrap_or(Term::FALSE);
     // A load's address does not say what it gives, and as a variable its value is reported.
     let is_open = |term| term >= oldest && !matches!(terms.name(term), Some(Name::Numbered(..)));
-    let query = Query::new(terms, &[guard], sides, Floats::Exact, is_open);
+    let mut query = Query::new(terms, &[guard], sides, Precision::Floats, is_open);
+    if (1..=MAX_EXACT_PRODUCTS).contains(&query.product_count) {
+        query = Query::new(terms, &[guard], sides, Precision::Exact, is_open);
+    }
     let mut hint = Hint::default();
     for (term, value) in solver.counter_model(&query, Effort::SOME)? {
         match terms.name(term) {

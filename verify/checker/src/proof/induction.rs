@@ -5,6 +5,7 @@
 //! the next values after an iteration. Two places that are the same function are equal, and any other relation, such as
 //! an affine one, needs no further rule. The functions share the variables, so their loops must also run in step.
 
+use gcn_tv_semantics::program::Assumption;
 use gcn_tv_semantics::symbolic::{Carried, Exec, Held, Item, LoopSummary, Run, Trace};
 use gcn_tv_semantics::term::{Kind, Name, Scope, Term, Terms};
 use rustc_hash::FxHashMap;
@@ -38,16 +39,39 @@ pub(super) fn check(
         }
         run_in_step(terms, prover, loops)?;
         for &Carried { header, now, next, care, last_written: _ } in places.remove(&scope).into_iter().flatten() {
-            let first = describe(terms, now, scope, invariants, |variable| variable.first).ok_or(unproved)?;
-            let second = describe(terms, now, scope, invariants, |variable| variable.next).ok_or(unproved)?;
-            if !holds(terms, prover, &mut known.on_entry, header.entered, header.entry, first)
-                || !holds(terms, prover, &mut known.at_end, care, next, second)
-            {
-                return Err(unproved);
-            }
+            let first =
+                describe(terms, now, scope, &invariants.variables, |variable| variable.first).ok_or(unproved)?;
+            let second =
+                describe(terms, now, scope, &invariants.variables, |variable| variable.next).ok_or(unproved)?;
+            let base = agreement(terms, &mut known.on_entry, header.entered, header.entry, first);
+            let step = agreement(terms, &mut known.at_end, care, next, second);
+            base.into_iter().chain(step).try_for_each(|claim| prover.require(terms, claim, unproved))?;
         }
     }
     Ok(())
+}
+
+/// Drops those of the output's promises of uniform values that follow from the input's.
+pub(super) fn discharge_uniform(
+    terms: &mut Terms,
+    prover: &mut Prover,
+    input: &Trace,
+    twins: &Twins,
+    output: &mut Trace,
+) {
+    if twins.is_empty() {
+        return;
+    }
+    let mut known: FxHashMap<Scope, Twins> =
+        twins_by_loop(input, twins).map(|(scope, known)| (scope, known.at_end)).collect();
+    known.insert(Scope::default(), twins.until(usize::MAX));
+    output.promises.retain(|promise| {
+        let twins = known.get_mut(&promise.scope).filter(|_| promise.assumption == Assumption::UniformCopy);
+        !twins.is_some_and(|twins| {
+            let claim = twins.reduce(terms, Claim::holds(promise.guard, promise.holds));
+            prover.confirms(terms, claim)
+        })
+    });
 }
 
 /// What the input has promised by the time that a loop starts, and that an iteration ends. A later promise may be about
@@ -93,17 +117,10 @@ pub(super) fn weaker_exec(terms: &mut Terms, summary: &LoopSummary) -> Option<Ex
     }
 }
 
-/// Whether a place that holds `actual` holds `expected`, where `care` does: both are defined alike, and equal there.
-pub(super) fn holds(
-    terms: &mut Terms,
-    prover: &mut Prover,
-    twins: &mut Twins,
-    care: Term,
-    actual: Held,
-    expected: Held,
-) -> bool {
+/// The claims that a place that holds `actual` holds `expected`, where `care` does: both are defined alike, and equal there.
+pub(super) fn agreement(terms: &mut Terms, twins: &mut Twins, care: Term, actual: Held, expected: Held) -> Vec<Claim> {
     if actual == expected {
-        return true;
+        return Vec::new();
     }
     let defined = terms.or(actual.defined[0], actual.defined[1]);
     let matters = terms.and(care, defined);
@@ -112,10 +129,7 @@ pub(super) fn holds(
         (Some(actual), Some(expected)) => Claim::equal(matters, actual, expected),
         _ => Claim::holds(matters, Term::FALSE),
     };
-    [low, high, values].into_iter().all(|claim| {
-        let claim = twins.reduce(terms, claim);
-        prover.proves(terms, claim)
-    })
+    [low, high, values].map(|claim| twins.reduce(terms, claim)).into()
 }
 
 /// Shows that the two loops run equally often, with the same lanes.
@@ -134,21 +148,34 @@ fn run_in_step(terms: &mut Terms, prover: &mut Prover, loops: Pair<&LoopSummary>
 }
 
 /// `now`, with `value` of each variable in its place. It is `None` if anything else in it changes with the loop `scope`.
-fn describe(
+pub(super) fn describe(
     terms: &mut Terms,
     now: Held,
     scope: Scope,
-    invariants: &Invariants,
+    variables: &FxHashMap<Term, Variable>,
     value: fn(&Variable) -> Term,
 ) -> Option<Held> {
-    let roots: Vec<Term> = now.value.into_iter().chain(now.defined).collect();
+    let mut describe = |term| {
+        substitute(terms, term, scope, |terms, unknown| {
+            let variable = variables.get(&unknown).filter(|variable| defines(terms, variable, unknown))?;
+            (terms[unknown].scope == scope).then(|| value(variable))
+        })
+    };
+    let defined = [describe(now.defined[0])?, describe(now.defined[1])?];
+    Some(Held { value: if let Some(value) = now.value { Some(describe(value)?) } else { None }, defined })
+}
+
+/// `term` with `value` of each unknown that changes with the loop `scope` in its place, if each has one.
+pub(super) fn substitute(
+    terms: &mut Terms,
+    term: Term,
+    scope: Scope,
+    value: impl Fn(&Terms, Term) -> Option<Term>,
+) -> Option<Term> {
     let mut replaced = FxHashMap::default();
-    for part in terms.cone(&roots, |part| terms[part].scope >= scope) {
+    for part in terms.cone(&[term], |part| terms[part].scope >= scope) {
         let new = match terms[part].kind {
-            Kind::Unknown(id) if terms[id].scope >= scope => {
-                let variable = invariants.variables.get(&part).filter(|variable| defines(terms, variable, part))?;
-                (terms[id].scope == scope).then(|| value(variable))?
-            }
+            Kind::Unknown(id) if terms[id].scope >= scope => value(terms, part)?,
             _ => {
                 let mut args = terms[part].args.clone();
                 args.iter_mut().for_each(|arg| *arg = replaced.get(arg).copied().unwrap_or(*arg));
@@ -157,8 +184,7 @@ fn describe(
         };
         replaced.insert(part, new);
     }
-    let new = |term| replaced.get(&term).copied().unwrap_or(term);
-    Some(Held { value: now.value.map(new), defined: now.defined.map(new) })
+    Some(replaced.get(&term).copied().unwrap_or(term))
 }
 
 /// Whether `term` means nothing but what `variable` says, and can take its values.

@@ -14,16 +14,18 @@
 //! the input's steps, the input can run with the same values: an undefined value may be anything, a load sees equal
 //! stores, and an event has equal operands. So every behaviour of the output is one of the input.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use gcn_tv_semantics::program::Program;
 use gcn_tv_semantics::symbolic::Plan;
 use gcn_tv_semantics::term::Terms;
 
 use super::gap::Obstacle;
 use super::names::Pairing;
 use super::prover::Prover;
-use super::witness::Witness;
-use super::{Pair, effects, induction, memory, promises, replay};
+use super::witness::{Duplicate, Shape, Witness};
+use super::{Pair, effects, induction, memory, promises, replay, reshape};
 use crate::Assumption;
 use crate::side::Side;
 
@@ -44,6 +46,8 @@ impl Proved {
 pub(super) enum Rejection {
     /// These pairs of loads may read different values.
     Misnamed(Vec<Pairing>),
+    /// The events or the loops differ.
+    Effects(Obstacle),
     Unproved(Obstacle),
 }
 
@@ -56,22 +60,38 @@ impl From<Obstacle> for Rejection {
 /// Two functions, ready to be run.
 pub(super) struct Kernel<'a> {
     sides: Pair<Side<'a>>,
+    programs: Pair<Cow<'a, Program>>,
     plans: Pair<Plan>,
 }
 
 impl<'a> Kernel<'a> {
-    pub fn new(sides: Pair<Side<'a>>) -> Result<Self, Obstacle> {
-        let plan =
-            |side: Side| Plan::new(side.program).map_err(|_| Obstacle::general("the control flow is irreducible"));
-        let plans = Pair { before: plan(sides.before)?, after: plan(sides.after)? };
-        if plans.before.loop_count() != plans.after.loop_count() {
-            return Err(Obstacle::general("the pass added or removed a loop"));
+    /// Gives the functions their `shape`.
+    pub fn new(sides: Pair<Side<'a>>, shape: &Shape) -> Result<Self, Obstacle> {
+        let mut programs =
+            Pair { before: Cow::Borrowed(sides.before.program), after: Cow::Borrowed(sides.after.program) };
+        shape.waterfalls.iter().for_each(|body| reshape::straighten(programs.after.to_mut(), body));
+        for (program, duplicates) in
+            [(&mut programs.before, &shape.duplicates.before), (&mut programs.after, &shape.duplicates.after)]
+        {
+            duplicates.iter().for_each(|Duplicate { block, from }| reshape::duplicate(program.to_mut(), *block, from));
         }
-        Ok(Self { sides, plans })
+        let plan = |program| Plan::new(program).map_err(|_| Obstacle::general("the control flow is irreducible"));
+        let plans = Pair { before: plan(&programs.before)?, after: plan(&programs.after)? };
+        Ok(Self { sides, programs, plans })
     }
 
-    pub fn sides(&self) -> Pair<Side<'a>> {
-        self.sides
+    pub fn sides(&self) -> Pair<Side<'_>> {
+        let Self { sides, programs, plans: _ } = self;
+        Pair {
+            before: Side { program: &programs.before, ..sides.before },
+            after: Side { program: &programs.after, ..sides.after },
+        }
+    }
+
+    /// Fails unless both functions have as many loops.
+    pub fn count_loops(&self) -> Result<(), Obstacle> {
+        let is_equal = self.plans.before.loop_count() == self.plans.after.loop_count();
+        if is_equal { Ok(()) } else { Err(Obstacle::general("the pass added or removed a loop")) }
     }
 
     pub fn plans(&self) -> &Pair<Plan> {
@@ -80,21 +100,17 @@ impl<'a> Kernel<'a> {
 
     /// Runs both functions once under `witness`, and compares the runs.
     pub fn check(&self, terms: &mut Terms, prover: &mut Prover, witness: &Witness) -> Result<Proved, Rejection> {
+        self.count_loops()?;
         // Those of the search count for nothing.
         prover.take_assumptions();
-        let (after, names) = replay::output(terms, prover, self.sides.after.program, &self.plans.after, witness);
-        let (before, taken) = replay::input(
-            terms,
-            prover,
-            self.sides.before.program,
-            &self.plans.before,
-            witness,
-            (&after.trace, &names),
-        );
+        let (mut after, names) = replay::output(terms, prover, &self.programs.after, &self.plans.after, witness);
+        let (before, taken) =
+            replay::input(terms, prover, &self.programs.before, &self.plans.before, witness, (&after.trace, &names));
+        induction::discharge_uniform(terms, prover, &before.trace, &taken.twins, &mut after.trace);
         stop_if_exhausted(terms)?;
 
         let traces = Pair { before: &before.trace, after: &after.trace };
-        effects::compare(terms, prover, traces)?;
+        effects::compare(terms, prover, traces).map_err(Rejection::Effects)?;
         induction::check(terms, prover, Pair { before: &before, after: &after }, &witness.invariants, &taken.twins)?;
         promises::compare(terms, prover, traces, &taken.computed)?;
         let misnamed = memory::compare(terms, prover, self.sides.before, traces, &taken.borrowed)?;

@@ -4,6 +4,7 @@
 //! both functions under the witness, checks each of its items, and alone can make a [`Proved`]. So nothing in `search`
 //! is trusted: a bad guess costs the proof, never its truth. The other modules here are the kernel's.
 
+mod algebra;
 mod effects;
 mod forwarding;
 mod gap;
@@ -15,7 +16,9 @@ mod overlap;
 mod promises;
 mod prover;
 mod replay;
+mod reshape;
 mod search;
+mod trial;
 mod uniform;
 mod witness;
 

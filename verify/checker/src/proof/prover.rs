@@ -1,4 +1,4 @@
-//! Decides claims about terms: by their form, then by samples, and only then by the solver.
+//! Decides claims about terms: by their form, then by [`algebra`], and only then by the solver.
 //!
 //! A query starts with just the terms in which the two sides differ, and treats what they share as variables. It is
 //! opened further only when that is not enough.
@@ -10,8 +10,9 @@ use gcn_tv_semantics::term::{Kind, Sampler, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gap::{Claim, Obstacle};
+use super::{algebra, trial};
 use crate::Assumption;
-use crate::solver::{Answer, Effort, Floats, Query, Solver};
+use crate::solver::{Answer, Effort, MAX_EXACT_PRODUCTS, Precision, Query, Solver};
 
 /// How much of the terms a query sees.
 #[derive(Clone, Copy)]
@@ -29,14 +30,36 @@ const WINDOWS: [Window; 3] = [
     Window { shared_depth: 8, terms: 800, guarded: true },
 ];
 
+/// How a claim may be decided. Each includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Means {
+    /// By the terms being the same, and by decision diagrams.
+    #[default]
+    Form,
+    Algebra,
+    Solver,
+}
+
+/// How much a claim matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    Guess,
+    Proof,
+}
+
+/// By [`Need`], how much work the solver may spend on queries that it cannot answer. After that it gets only a glance at
+/// each, and as much again. A pair that has defeated it once mostly goes on doing so.
+const PATIENCE: [u32; 2] = [2 * Effort::SOME.0, Effort::FULL.0];
+
 pub(super) struct Prover<'a> {
     pub solver: Solver<'a>,
     pub sampler: Sampler,
-    /// Whether the solver may be asked.
-    pub solves: bool,
+    pub means: Means,
     proved: FxHashSet<Claim>,
-    /// The most effort that each claim has resisted.
-    failed: FxHashMap<Claim, Effort>,
+    /// What each claim has resisted.
+    failed: FxHashMap<Claim, (Means, Need)>,
+    /// By [`Need`], the work that the solver has spent without an answer.
+    wasted: [u32; 2],
     assumptions: BTreeSet<Assumption>,
     write_error: Option<std::io::Error>,
 }
@@ -44,7 +67,7 @@ pub(super) struct Prover<'a> {
 impl<'a> Prover<'a> {
     pub fn new(solver: Solver<'a>) -> Self {
         let (sampler, proved, failed, assumptions) = Default::default();
-        Self { solver, sampler, solves: false, proved, failed, assumptions, write_error: None }
+        Self { solver, sampler, means: Means::Form, wasted: [0; 2], proved, failed, assumptions, write_error: None }
     }
 
     /// Notes that the proof rests on `assumption`.
@@ -68,16 +91,15 @@ impl<'a> Prover<'a> {
 
     /// Whether `claim`, which the proof needs, can be proved.
     pub fn proves(&mut self, terms: &mut Terms, claim: Claim) -> bool {
-        self.decide(terms, claim, [Effort::FULL, Effort::SOME])
+        self.decide(terms, claim, Need::Proof)
     }
 
     /// Whether `claim`, which is only a guess, is easily proved.
     pub fn confirms(&mut self, terms: &mut Terms, claim: Claim) -> bool {
-        self.decide(terms, claim, [Effort::SOME, Effort::GLANCE])
+        self.decide(terms, claim, Need::Guess)
     }
 
-    /// `efforts` are those for the first window and for the wider ones.
-    fn decide(&mut self, terms: &mut Terms, mut claim: Claim, efforts: [Effort; 2]) -> bool {
+    fn decide(&mut self, terms: &mut Terms, mut claim: Claim, need: Need) -> bool {
         let [a, b] = claim.sides;
         if a == b {
             return true;
@@ -90,7 +112,7 @@ impl<'a> Prover<'a> {
             && matches!(terms[a].kind, Kind::Ballot { .. })
             && !terms[claim.guard].per_lane
         {
-            return self.decide(terms, Claim::equal(claim.guard, terms[a].args[0], terms[b].args[0]), efforts);
+            return self.decide(terms, Claim::equal(claim.guard, terms[a].args[0], terms[b].args[0]), need);
         }
         if terms[a].width == 1 {
             let differ = terms.xor(a, b);
@@ -102,14 +124,15 @@ impl<'a> Prover<'a> {
         if self.proved.contains(&claim) {
             return true;
         }
-        if !self.solves || self.failed.get(&claim).is_some_and(|&resisted| resisted >= efforts[0]) {
+        if self.means == Means::Form || self.failed.get(&claim).is_some_and(|&resisted| resisted >= (self.means, need))
+        {
             return false;
         }
-        let holds = chooses_alike(terms, claim) || self.is_plausible(terms, claim) && self.solve(terms, claim, efforts);
+        let holds = chooses_alike(terms, claim) || self.is_plausible(terms, claim) && self.solve(terms, claim, need);
         if holds {
             self.proved.insert(claim);
         } else {
-            self.failed.insert(claim, efforts[0]);
+            self.failed.insert(claim, (self.means, need));
         }
         holds
     }
@@ -120,34 +143,61 @@ impl<'a> Prover<'a> {
         (0..guard.len()).all(|point| guard[point] == 0 || a[point] == b[point])
     }
 
-    fn solve(&mut self, terms: &mut Terms, claim: Claim, efforts: [Effort; 2]) -> bool {
+    fn solve(&mut self, terms: &mut Terms, claim: Claim, need: Need) -> bool {
         let mut premises = vec![claim.guard];
         for any in terms.any_atoms(claim.guard) {
             let contradiction = terms.and_not(terms[any].args[0], any);
             premises.push(terms.not(contradiction));
         }
-        let mut asked = 0;
+        let (mut hopeful, mut size) = (Vec::new(), None);
         for window in WINDOWS {
-            let premises = if window.guarded { &premises[..] } else { &[] };
+            let premises = if window.guarded && claim.guard != Term::TRUE { &premises[..] } else { &[] };
             let open = open_terms(terms, premises, claim.sides, window);
-            if open.len() == std::mem::replace(&mut asked, open.len())
-                && premises.iter().all(|&term| term == Term::TRUE)
-            {
-                continue;
+            let is_new = size.replace((open.len(), premises.len())) != Some((open.len(), premises.len()));
+            if is_new && !trial::refutes(terms, premises, claim.sides, &open) {
+                if algebra::proves(terms, claim, &open) {
+                    return true;
+                }
+                hopeful.push((window, premises, open));
             }
-            for floats in [Floats::Opaque, Floats::Exact] {
-                let query = Query::new(terms, premises, claim.sides, floats, |term| open.contains(&term));
-                let effort = efforts[usize::from(window.shared_depth > 0)];
-                match self.solver.decide(&query, effort) {
-                    Ok(Answer::Holds) => return true,
-                    Ok(Answer::Unknown) => return false,
-                    Ok(Answer::Fails) if query.float_count > 0 => {}
-                    Ok(Answer::Fails) => break,
-                    Err(error) => self.write_error = Some(error),
+        }
+        if self.means != Means::Solver {
+            return false;
+        }
+        for (window, premises, open) in hopeful {
+            let is_narrow = window.shared_depth == 0;
+            for precision in [Precision::Opaque, Precision::Floats, Precision::Exact] {
+                let query = Query::new(terms, premises, claim.sides, precision, |term| open.contains(&term));
+                match self.ask(&query, need, is_narrow) {
+                    Answer::Holds => return true,
+                    Answer::Unknown => return false,
+                    Answer::Fails if precision == Precision::Floats && query.product_count > MAX_EXACT_PRODUCTS => {
+                        break;
+                    }
+                    // Where more precision changes nothing, the solver remembers its answer.
+                    Answer::Fails => {}
                 }
             }
         }
         false
+    }
+
+    fn ask(&mut self, query: &Query, need: Need, is_narrow: bool) -> Answer {
+        let wasted = &mut self.wasted[need as usize];
+        let effort = match (*wasted / PATIENCE[need as usize], need, is_narrow) {
+            (0, Need::Proof, true) => Effort::FULL,
+            (0, Need::Proof, false) | (0, Need::Guess, true) => Effort::SOME,
+            (0 | 1, ..) => Effort::GLANCE,
+            _ => return Answer::Unknown,
+        };
+        let answer = self.solver.decide(query, effort).unwrap_or_else(|error| {
+            self.write_error = Some(error);
+            Answer::Unknown
+        });
+        if answer == Answer::Unknown {
+            *wasted += effort.0.max(PATIENCE[need as usize] / 8);
+        }
+        answer
     }
 }
 

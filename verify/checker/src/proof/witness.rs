@@ -3,12 +3,29 @@
 //! A symbolic run asks its guide a series of questions: what an undefined register holds, what a load gives, what a
 //! result may be replaced by. The witness has the answers for the input's run, numbered by kind in the order asked.
 
+use gcn_tv_mir::BlockId;
 use gcn_tv_semantics::symbolic::{Exec, Held, Place};
 use gcn_tv_semantics::term::{Scope, Term};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Pair;
 use super::names::Offer;
+
+/// How the control flow of the two functions is changed, so that they have the same loops. The rest of a witness is
+/// about the changed functions.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Shape {
+    /// The waterfall loops of the output that run only once, each as its blocks, the header first.
+    pub waterfalls: Vec<Vec<BlockId>>,
+    pub duplicates: Pair<Vec<Duplicate>>,
+}
+
+/// That the edges from some blocks to `block` get a copy of it.
+#[derive(Clone, Debug)]
+pub(super) struct Duplicate {
+    pub block: BlockId,
+    pub from: Vec<BlockId>,
+}
 
 /// How two functions correspond.
 #[derive(Clone, Debug, Default)]

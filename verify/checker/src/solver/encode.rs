@@ -5,8 +5,8 @@
 
 use std::fmt::Write;
 
-use gcn_tv_semantics::operator::Operator;
-use gcn_tv_semantics::term::{Kind, Term, Terms};
+use gcn_tv_semantics::operator::{Operator, ones};
+use gcn_tv_semantics::term::{Kind, Node, Term, Terms};
 use rustc_hash::FxHashMap;
 
 use super::float;
@@ -14,12 +14,14 @@ use super::float;
 /// How many floating-point operators of a query are defined. Z3 heeds no limit while it turns them into circuits.
 const MAX_EXACT_FLOATS: usize = 8;
 
-/// What a query knows of floating point.
+/// What a query knows of the operators whose circuits are large.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Floats {
-    /// Only that equal sources give equal results.
+pub(crate) enum Precision {
+    /// Of floating point and of products, only that equal sources give equal results.
     Opaque,
-    /// IEEE 754.
+    /// IEEE 754, while products stay opaque.
+    Floats,
+    /// IEEE 754 and products.
     Exact,
 }
 
@@ -36,6 +38,8 @@ pub(crate) struct Query {
     pub(super) variables: Vec<Variable>,
     /// How many floating-point operators it has.
     pub float_count: usize,
+    /// How many products it has that are more than a few sums.
+    pub product_count: usize,
 }
 
 impl Query {
@@ -44,12 +48,12 @@ impl Query {
         terms: &Terms,
         premises: &[Term],
         sides: [Term; 2],
-        floats: Floats,
+        precision: Precision,
         open: impl Fn(Term) -> bool,
     ) -> Self {
-        let query = Self { text: String::new(), variables: Vec::new(), float_count: 0 };
+        let query = Self { text: String::new(), variables: Vec::new(), float_count: 0, product_count: 0 };
         let (bindings, conditions, names, functions) = Default::default();
-        let mut encoder = Encoder { terms, floats, query, bindings, conditions, names, functions };
+        let mut encoder = Encoder { terms, precision, query, bindings, conditions, names, functions };
         let is_open = |term| terms.is_lane_wise(term) && open(term);
         for &term in sides.iter().chain(premises) {
             encoder.define_all(term, is_open);
@@ -83,7 +87,7 @@ pub(super) fn slice(vector: &str, low: u8, width: u8) -> String {
 
 struct Encoder<'a> {
     terms: &'a Terms,
-    floats: Floats,
+    precision: Precision,
     query: Query,
     bindings: Vec<String>,
     conditions: String,
@@ -118,12 +122,28 @@ impl Encoder<'_> {
         _ = write!(self.conditions, "\n {condition}");
     }
 
+    fn assert_known_bits(&mut self, term: Term, value: &str) {
+        let Node { width, possible, .. } = self.terms[term];
+        if possible != ones(width) {
+            self.assert(&format!("(= {value} (bvand {value} {}))", literal(possible, width)));
+        }
+    }
+
+    fn assert_commutes(&mut self, term: Term, call: &str, args: &mut [String]) {
+        args.swap(0, 1);
+        let swapped = self.call(term, args);
+        self.assert(&format!("(= {call} {swapped})"));
+    }
+
+    /// Whether a factor of `product` has hardly any bits.
+    fn is_few_sums(&self, product: Term) -> bool {
+        self.terms[product].args.iter().any(|&factor| self.terms[factor].possible.count_ones() <= 4)
+    }
+
     fn declare(&mut self, term: Term) {
         let (name, width) = (format!("v{}", self.names.len()), self.terms[term].width);
         _ = writeln!(self.query.text, "(declare-const {name} (_ BitVec {width}))");
-        if term == Term::LANE {
-            self.assert(&format!("(bvult {name} {})", literal(self.terms.wave_size().into(), 32)));
-        }
+        self.assert_known_bits(term, &name);
         self.names.insert(term, name.clone());
         self.query.variables.push(Variable { term, name, width });
     }
@@ -140,16 +160,22 @@ impl Encoder<'_> {
                 self.query.float_count += 1;
                 let call = self.call(term, &args);
                 let mode = self.terms.as_constant(node.args[operator.source_count()]);
-                let exact = mode.filter(|_| self.floats == Floats::Exact && self.query.float_count <= MAX_EXACT_FLOATS);
+                let exact =
+                    mode.filter(|_| self.precision != Precision::Opaque && self.query.float_count <= MAX_EXACT_FLOATS);
                 let exact = exact.and_then(|mode| float::define(operator, mode, &args, &call));
                 if operator.commutes() {
-                    args.swap(0, 1);
-                    let swapped = self.call(term, &args);
-                    self.assert(&format!("(= {call} {swapped})"));
+                    self.assert_commutes(term, &call, &mut args);
                 }
                 if let Some(condition) = exact {
                     self.assert(&condition);
                 }
+                call
+            }
+            Kind::Apply(Operator::Multiply) if self.precision != Precision::Exact && !self.is_few_sums(term) => {
+                self.query.product_count += 1;
+                let call = self.call(term, &args);
+                self.assert_commutes(term, &call, &mut args);
+                self.assert_known_bits(term, &call);
                 call
             }
             Kind::Apply(operator) => apply(operator, node.width, self.terms[node.args[0]].width, &args),

@@ -14,7 +14,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::time::Instant;
 
-pub(crate) use encode::{Floats, Query};
+pub(crate) use encode::{Precision, Query};
 use gcn_tv_semantics::term::Term;
 use rustc_hash::FxHashMap;
 use z3::ast::BV;
@@ -23,9 +23,12 @@ use z3::{Params, SatResult};
 /// How much query text a thread remembers answers for.
 const CACHE_BYTES: usize = 16 << 20;
 
+/// The most products in one query that are worth turning into circuits.
+pub(crate) const MAX_EXACT_PRODUCTS: usize = 2;
+
 /// How much work a query may take, in Z3's own repeatable units.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Effort(u32);
+pub(crate) struct Effort(pub u32);
 
 impl Effort {
     /// A few hundredths of a second.

@@ -7,14 +7,13 @@ use gcn_tv_semantics::symbolic::{Exec, Form, Guide, Header, Held, Identity, Loca
 use gcn_tv_semantics::term::{Kind, Scope, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Strategy;
 use super::cut_points::CutPoints;
 use super::invariants::Guesses;
 use super::leader::{Lead, Resemblance};
 use crate::proof::forwarding::stored_value;
 use crate::proof::gap::Claim;
 use crate::proof::names::{Clock, Offer, Pairing, key, loosened};
-use crate::proof::prover::Prover;
+use crate::proof::prover::{Means, Prover};
 use crate::proof::replay::cleared;
 use crate::proof::uniform::Twins;
 use crate::proof::witness::{Answers, Choice, Cut, Loosening};
@@ -118,7 +117,7 @@ impl<'a, 'b> Follower<'a, 'b> {
             None => {
                 self.followed.takes_fill = true;
                 let [context, any] = [Resemblance::Context(read.context), Resemblance::Undefined]
-                    .map(|resemblance| self.lead.strategy.fill().is_none().then_some(resemblance));
+                    .map(|resemblance| self.lead.strategy.fill.is_none().then_some(resemblance));
                 [Resemblance::of_register(self.side, read), context, any]
             }
         };
@@ -248,6 +247,11 @@ impl<'a, 'b> Follower<'a, 'b> {
 
     /// What to do with the `bits` of `value` that are free where `when` holds.
     fn loosening(&mut self, terms: &mut Terms, value: Term, when: Term, bits: u64, trace: &Trace) -> Loosening {
+        // Twins are equal only on some lanes, so they must meet as the result is written.
+        let twin = self.followed.twins.of(terms, value).term;
+        if twin != value && !self.lead.loosened.contains_key(&value) && self.lead.loosened.contains_key(&twin) {
+            return Loosening { clears: false, equal: None, follows: Some((bits, when)) };
+        }
         let equal = self.find_equal(terms, value, Term::TRUE, trace);
         // Output modifiers, for one, clear the sign of a zero.
         if equal.is_none() && !self.lead.results.is_empty() && !self.lead.loosened.contains_key(&value) {
@@ -268,11 +272,11 @@ impl<'a, 'b> Follower<'a, 'b> {
 
 impl Guide for Follower<'_, '_> {
     fn narrows(&self) -> bool {
-        self.lead.strategy == Strategy::Narrow
+        self.lead.strategy.narrows
     }
 
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, trace: &Trace) -> Term {
-        let (offer, fill) = (self.choose(terms, read, trace), self.lead.strategy.fill().unwrap_or(0));
+        let (offer, fill) = (self.choose(terms, read, trace), self.lead.strategy.fill.unwrap_or(0));
         self.followed.answers.choices.push(offer.map_or(Choice::Own(fill), Choice::Output));
         offer.map(|offer| offer.value).or(read.held.value).unwrap_or_else(|| terms.constant(32, fill.into()))
     }
@@ -304,7 +308,7 @@ impl Guide for Follower<'_, '_> {
 
     fn settle(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Term {
         let mut equal = None;
-        if self.lead.strategy != Strategy::Terms {
+        if self.lead.strategy.means > Means::Form {
             self.followed.twins.learn(terms, trace);
             equal = self.find_equal(terms, result, care, trace).or_else(|| self.link(terms, result, care, trace));
         }

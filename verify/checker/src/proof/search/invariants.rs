@@ -8,9 +8,11 @@ use gcn_tv_semantics::symbolic::{Carried, Exec, Form, Header, Held, Place, Run, 
 use gcn_tv_semantics::term::{Name, Scope, Term, Terms, Unknown};
 use rustc_hash::FxHashMap;
 
+use super::Strategy;
+use super::counters::{self, Counter};
 use crate::proof::Pair;
 use crate::proof::induction::{self, Known};
-use crate::proof::prover::Prover;
+use crate::proof::prover::{Means, Prover};
 use crate::proof::uniform::Twins;
 use crate::proof::witness::{Invariants, Variable};
 use crate::verdict::Version;
@@ -18,16 +20,18 @@ use crate::verdict::Version;
 /// How many of a class's groups a place is compared with, when its next value is not simply one of theirs.
 const COMPARISONS: usize = 16;
 
-/// Whether a place keeps the value that it has on entry.
+/// Whether the value of a place is known without a variable of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Constancy {
+enum Course {
     /// It gets a variable. Guessing otherwise first would cost a round for nearly every loop.
     #[default]
     Untried,
     /// An iteration seemed to leave it alone, as a waterfall loop does the lanes that it has yet to serve.
-    Guessed,
+    Constant,
     /// It starts out undefined, at least in places, and has this value from before the loop wherever it is defined.
     WhereDefined(Term),
+    /// It goes up by the same amount in each iteration.
+    Counts(Counter),
     Refuted,
 }
 
@@ -35,9 +39,11 @@ enum Constancy {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Guess {
     colour: u32,
-    constancy: Constancy,
+    course: Course,
     /// It is a vector of the output that enters with the twin of a scalar of the input.
     stands_for_scalar: bool,
+    /// It enters as 0 or 1, and comes to be more.
+    outgrows_a_bit: bool,
     /// The loop changes lanes that never entered it.
     changes_outside: bool,
     /// Lanes come to differ in a value that they share on entry.
@@ -66,6 +72,7 @@ struct Member {
 /// The guesses about the loops of both functions.
 #[derive(Default)]
 pub(super) struct Guesses {
+    strategy: Strategy,
     exec: FxHashMap<Scope, Exec>,
     places: FxHashMap<Key, Guess>,
     colours: u32,
@@ -80,6 +87,10 @@ pub(super) struct Guesses {
 }
 
 impl Guesses {
+    pub fn new(strategy: Strategy) -> Self {
+        Self { strategy, ..Self::default() }
+    }
+
     pub fn exec(&mut self, scope: Scope, drops_lanes: bool) -> Exec {
         self.weaken_exec(scope, if drops_lanes { Exec::Draining } else { Exec::Steady });
         self.exec[&scope]
@@ -100,23 +111,44 @@ impl Guesses {
     ) -> Held {
         let &Header { place, form, entry, .. } = header;
         let (key, guess) = ((side, place), self.get((side, place)));
-        if guess.constancy == Constancy::Guessed && entry.value.is_some() {
+        if guess.course == Course::Constant && entry.value.is_some() {
             return entry;
+        }
+        if let (Course::Counts(counter), Some(first)) = (guess.course, entry.as_known()) {
+            let n = counters::iteration(terms, place.scope).0;
+            return Held::known(counter.value(terms, first, n));
         }
         if let (Version::After, Form::Vector, Zone::Active, Some(value)) = (side, form, place.zone, entry.value) {
             self.vectors.entry((place.scope, value)).or_default().push(place);
         }
         let twin = twin.filter(|&twin| self.pair_with_vectors(place.scope, twin));
-        let variables = variables(terms, place, form, guess, Held { value: twin.or(entry.value), ..entry });
+        let class = self.as_class_has_it(terms, (side, place), header, trace);
+        let variables = variables(terms, place, class.form, guess, Held { value: twin.or(class.entry.value), ..entry });
         self.variables.insert(key, variables);
-        let value = match (guess.constancy, entry.value, variables.value) {
-            (Constancy::WhereDefined(value), first, _) if first.is_none_or(|first| first == value) => Some(value),
+        let value = match (guess.course, entry.value, variables.value) {
+            (Course::WhereDefined(value), first, _) if first.is_none_or(|first| first == value) => Some(value),
             (_, Some(outside), Some(bit)) if form == Form::Mask && !guess.changes_outside => {
                 Some(terms.select(trace.summary(place.scope).entering, bit, outside))
             }
+            (_, _, Some(bit)) if form != class.form => Some(terms.zero_extend(bit, 32)),
             _ => variables.value,
         };
         Held { value, ..variables }
+    }
+
+    /// `header` in the form in which it is compared with others. A vector of zeros and ones goes with the masks, and
+    /// the bits of a mask count only on the lanes that enter.
+    fn as_class_has_it(&self, terms: &mut Terms, key: Key, header: &Header, trace: &Trace) -> Header {
+        let (guess, Some(value)) = (self.get(key), header.entry.value) else { return *header };
+        let is_boolean = header.form == Form::Vector && terms[value].possible <= 1 && !guess.outgrows_a_bit;
+        let bit = match header.form {
+            _ if self.strategy.means == Means::Form || guess.changes_outside => return *header,
+            Form::Mask => value,
+            Form::Vector if is_boolean && header.place.zone == Zone::Active => terms.extract(value, 0, 1),
+            Form::Vector | Form::Scalar => return *header,
+        };
+        let care = terms.and(header.entered, trace.summary(header.place.scope).entering);
+        Header { form: Form::Mask, entry: Held { value: Some(terms.within(bit, care)), ..header.entry }, ..*header }
     }
 
     /// Ends a round. Gives the invariants if its guesses held, and else corrects them.
@@ -141,6 +173,7 @@ impl Guesses {
             run.overrun.iter().for_each(|&place| self.weaken((side, place), |guess| guess.changes_outside = true));
             for carried in &run.carried {
                 places.insert(carried.header.place, carried.now);
+                self.review_counter(terms, prover, side, carried, run, &mut invariants.variables);
                 let member = self.review_place(terms, side, carried, &run.trace);
                 loops.entry(carried.header.place.scope).or_default().extend(member);
             }
@@ -150,8 +183,9 @@ impl Guesses {
         if std::mem::take(&mut self.reshaped) {
             for guess in self.places.values_mut() {
                 *guess = Guess {
-                    constancy: guess.constancy,
+                    course: guess.course,
                     stands_for_scalar: guess.stands_for_scalar,
+                    outgrows_a_bit: guess.outgrows_a_bit,
                     ..Guess::default()
                 };
             }
@@ -175,33 +209,62 @@ impl Guesses {
         (!std::mem::take(&mut self.weakened)).then_some(invariants)
     }
 
+    /// Guesses that a place is a counter, or checks that guess.
+    fn review_counter(
+        &mut self,
+        terms: &mut Terms,
+        prover: &mut Prover,
+        side: Version,
+        carried: &Carried,
+        run: &Run,
+        variables: &mut FxHashMap<Term, Variable>,
+    ) {
+        let (key, scope) = ((side, carried.header.place), carried.header.place.scope);
+        match self.get(key).course {
+            Course::Untried if self.strategy.counts => {
+                if let Some(counter) = counters::find(terms, prover, carried, &run.carried) {
+                    self.strengthen(key, |guess| guess.course = Course::Counts(counter));
+                }
+            }
+            Course::Counts(_) if !self.reshaped => {
+                variables.extend([counters::iteration(terms, scope)]);
+                let expected = induction::describe(terms, carried.now, scope, variables, |variable| variable.next);
+                if !expected
+                    .is_some_and(|it| agree(terms, prover, &mut Twins::default(), carried.care, carried.next, it))
+                {
+                    self.weaken(key, |guess| guess.course = Course::Refuted);
+                }
+            }
+            _ => {}
+        }
+    }
+
     /// Checks the guesses about one place, and gives it as a member of its class if it has one.
     fn review_place(&mut self, terms: &mut Terms, side: Version, carried: &Carried, trace: &Trace) -> Option<Member> {
         let &Carried { header: Header { place, form, entry, .. }, now, mut next, mut care, last_written } = carried;
         let (key, guess, steps) = ((side, place), self.get((side, place)), care != Term::FALSE);
         let Some(&variables) = self.variables.get(&key) else {
-            if steps && next != entry {
-                self.weaken(key, |guess| guess.constancy = Constancy::Refuted);
+            if steps && guess.course == Course::Constant && next != entry {
+                self.weaken(key, |guess| guess.course = Course::Refuted);
             }
             return None;
         };
+        let class = self.as_class_has_it(terms, key, &carried.header, trace);
         if !steps {
-            return Some(Member { key, form, variables, entry, next, care });
+            return Some(Member { key, form: class.form, variables, entry: class.entry, next, care });
         }
-        match guess.constancy {
-            Constancy::WhereDefined(value)
-                if now.value == Some(value) && next.value.is_some_and(|next| next != value) =>
-            {
-                self.weaken(key, |guess| guess.constancy = Constancy::Refuted);
+        match guess.course {
+            Course::WhereDefined(value) if now.value == Some(value) && next.value.is_some_and(|next| next != value) => {
+                self.weaken(key, |guess| guess.course = Course::Refuted);
             }
-            Constancy::Untried if form != Form::Mask => {
+            Course::Untried if form != Form::Mask => {
                 let entry = if place.zone == Zone::Active { entry } else { Held::UNDEFINED };
                 let is_known = entry.as_known().is_some();
                 if (is_known || last_written.and(entry.value).is_some()) && (next == now || next == entry) {
-                    self.strengthen(key, |guess| guess.constancy = Constancy::Guessed);
+                    self.strengthen(key, |guess| guess.course = Course::Constant);
                 } else if let Some(value) = last_written.filter(|&value| !is_known && terms[value].scope < place.scope)
                 {
-                    self.strengthen(key, |guess| guess.constancy = Constancy::WhereDefined(value));
+                    self.strengthen(key, |guess| guess.course = Course::WhereDefined(value));
                 }
             }
             _ => {}
@@ -221,7 +284,14 @@ impl Guesses {
             care = terms.and(care, entering);
             next.value = Some(terms.within(bit, care));
         }
-        Some(Member { key, form, variables, entry, next, care })
+        if let Some(value) = next.value.filter(|_| form != class.form) {
+            if terms[value].possible > 1 {
+                self.strengthen(key, |guess| guess.outgrows_a_bit = true);
+            }
+            let bit = terms.extract(value, 0, 1);
+            next.value = Some(terms.within(bit, care));
+        }
+        Some(Member { key, form: class.form, variables, entry: class.entry, next, care })
     }
 
     /// Splits a class whose members step apart. Else gives the definitions of its variables.
@@ -244,9 +314,8 @@ impl Guesses {
         for member in members {
             let diverges = diverges(terms, &member);
             let comparisons = if diverges && known.at_end.is_empty() { 0 } else { COMPARISONS };
-            let follows = |group: &Vec<Member>| {
-                induction::holds(terms, prover, &mut known.at_end, member.care, member.next, group[0].next)
-            };
+            let follows =
+                |group: &Vec<Member>| agree(terms, prover, &mut known.at_end, member.care, member.next, group[0].next);
             match by_next.get(&member.next).copied().or_else(|| groups.iter().take(comparisons).position(follows)) {
                 Some(index) => groups[index].push(member),
                 None if diverges => self.weaken(member.key, |guess| guess.diverges = member.form == Form::Vector),
@@ -297,6 +366,11 @@ impl Guesses {
         self.reshaped |= to > *exec;
         *exec = to.max(*exec);
     }
+}
+
+/// Whether a place that holds `actual` is easily shown to hold `expected`.
+fn agree(terms: &mut Terms, prover: &mut Prover, twins: &mut Twins, care: Term, actual: Held, expected: Held) -> bool {
+    induction::agreement(terms, twins, care, actual, expected).into_iter().all(|claim| prover.confirms(terms, claim))
 }
 
 /// The variables of the class of a place that enters its loop with `entry`.

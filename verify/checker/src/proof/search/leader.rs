@@ -11,6 +11,7 @@ use super::Strategy;
 use super::invariants::Guesses;
 use crate::proof::forwarding::stored_value;
 use crate::proof::names::{Names, Offer, key, loosened};
+use crate::proof::prover::Means;
 use crate::side::Side;
 use crate::verdict::Version;
 
@@ -76,7 +77,7 @@ impl<'a> Leader<'a> {
 
 impl Guide for Leader<'_> {
     fn narrows(&self) -> bool {
-        self.lead.strategy == Strategy::Narrow
+        self.lead.strategy.narrows
     }
 
     fn arbitrary(&mut self, terms: &mut Terms, read: OpenRead, _: &Trace) -> Term {
@@ -121,7 +122,7 @@ impl Guide for Leader<'_> {
     }
 
     fn settle(&mut self, _: &mut Terms, result: Term, _: Term, trace: &Trace) -> Term {
-        if self.lead.strategy != Strategy::Terms {
+        if self.lead.strategy.means > Means::Form {
             self.lead.results.push(Offer { value: result, scope: trace.scope });
         }
         result

@@ -4,10 +4,12 @@
 //! run then tries to come out with the same terms, and notes each answer that it gives ([`follower`]). The guesses
 //! about loops that the round has refuted are withdrawn ([`invariants`]). A round that refutes none is a witness.
 
+mod counters;
 mod cut_points;
 mod follower;
 mod invariants;
 mod leader;
+mod shapes;
 #[cfg(test)]
 mod tests;
 
@@ -19,8 +21,8 @@ use super::Pair;
 use super::gap::Obstacle;
 use super::kernel::{Kernel, Proved, Rejection};
 use super::names::Pairing;
-use super::prover::Prover;
-use super::witness::Witness;
+use super::prover::{Means, Prover};
+use super::witness::{Shape, Witness};
 use crate::side::Side;
 use follower::Follower;
 use invariants::Guesses;
@@ -29,55 +31,63 @@ use leader::Leader;
 /// The most rounds for one witness, and the most witnesses. Each withdraws a guess, so this only bounds the time.
 const MAX_ROUNDS: usize = 200;
 
-/// How hard the input's run looks for equal results.
+/// How the search goes about one attempt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Strategy {
-    /// Results are equal if their terms are. Most passes need no more.
-    #[default]
-    Terms,
-    /// Results that agree on samples are put to the solver.
-    CutPoints,
-    /// As with cut points; also, reads keep only the choices that they can meet, and loads see the lane's own stores.
-    Narrow,
-    /// As with cut points; also, undefined values are these bits, unless the output reads the same register.
-    Fill(u32),
+struct Strategy {
+    /// Beyond [`Means::Form`], results that agree on samples are tried as cut points. Most passes need none.
+    means: Means,
+    /// Whether reads keep only the choices that they can meet, and loads see the lane's own stores.
+    narrows: bool,
+    /// Whether registers that a loop steps by a fixed amount are described by the number of the iteration.
+    counts: bool,
+    /// The bits of undefined values, unless the output reads the same register.
+    fill: Option<u32>,
 }
 
 impl Strategy {
-    /// The fills are the identities that a pass may have taken an undefined value to be.
-    const WITH_SOLVER: [Self; 6] = [
-        Self::CutPoints,
-        Self::Narrow,
-        Self::Fill(0),
-        Self::Fill(u32::MAX),
-        Self::Fill(u32::MAX >> 1),
-        Self::Fill(1 << 31),
-    ];
+    const FORM: Self = Self { means: Means::Form, narrows: false, counts: false, fill: None };
+    const ALGEBRA: Self = Self { means: Means::Algebra, ..Self::FORM };
+    const SOLVER: Self = Self { means: Means::Solver, ..Self::FORM };
 
-    fn fill(self) -> Option<u32> {
-        if let Self::Fill(bits) = self { Some(bits) } else { None }
-    }
+    /// From the cheapest to the dearest. The fills are the identities that a pass may have taken an undefined value to be.
+    const ALL: [Self; 10] = [
+        Self::FORM,
+        Self::ALGEBRA,
+        Self { narrows: true, ..Self::ALGEBRA },
+        Self::SOLVER,
+        Self { narrows: true, ..Self::SOLVER },
+        Self { counts: true, ..Self::SOLVER },
+        Self { fill: Some(0), ..Self::SOLVER },
+        Self { fill: Some(u32::MAX), ..Self::SOLVER },
+        Self { fill: Some(u32::MAX >> 1), ..Self::SOLVER },
+        Self { fill: Some(1 << 31), ..Self::SOLVER },
+    ];
 }
 
-/// Tries one strategy after the other. If it `hurries`, it leaves out those that need the solver.
+/// Tries one strategy after the other. If it `hurries`, it tries only the first.
 pub(super) fn prove(
     terms: &mut Terms,
     prover: &mut Prover,
     sides: Pair<Side>,
     hurries: bool,
 ) -> Result<Proved, Obstacle> {
-    let kernel = Kernel::new(sides)?;
-    let mut search = Search::new(&kernel);
-    let mut outcome = search.attempt(terms, prover, Strategy::Terms);
-    for strategy in Strategy::WITH_SOLVER.into_iter().filter(|_| !hurries) {
-        if outcome.is_err() && (search.takes_fill || strategy.fill().is_none()) {
-            let next = search.attempt(terms, prover, strategy);
-            // The obstacle of the first try with the solver explains the most.
-            let explains = strategy == Strategy::CutPoints && !prover.solver.is_late();
-            outcome = if explains { next } else { next.or(outcome) };
-        }
+    let strategies = &Strategy::ALL[..if hurries { 1 } else { Strategy::ALL.len() }];
+    let (mut kernel, mut shape) = (Kernel::new(sides, &Shape::default())?, Shape::default());
+    if kernel.count_loops().is_err() {
+        shape.waterfalls = shapes::new_waterfalls(&kernel);
+        kernel = Kernel::new(sides, &shape)?;
+        kernel.count_loops()?;
     }
-    outcome
+    shape.duplicates = shapes::rotations(&kernel);
+    let mut try_on = |kernel, strategies| Search::new(kernel).try_each(terms, prover, strategies);
+    if shape.duplicates.before.is_empty() && shape.duplicates.after.is_empty() {
+        return try_on(&kernel, strategies);
+    }
+    // A loop may only seem rotated, because a block was split or two were merged.
+    let rotated = Kernel::new(sides, &shape);
+    try_on(&kernel, &strategies[..1])
+        .or_else(|obstacle| try_on(rotated.as_ref().map_err(|_| obstacle)?, strategies))
+        .or_else(|_| try_on(&kernel, strategies))
 }
 
 /// What the attempts at one proof have in common.
@@ -87,11 +97,48 @@ struct Search<'a> {
     refusals: FxHashSet<Pairing>,
     /// Whether the input reads a value that is undefined everywhere.
     takes_fill: bool,
+    /// Whether the two have other events or loops, whatever their values are.
+    has_other_effects: bool,
 }
 
 impl<'a> Search<'a> {
     fn new(kernel: &'a Kernel<'a>) -> Self {
-        Self { kernel, refusals: FxHashSet::default(), takes_fill: false }
+        Self { kernel, refusals: FxHashSet::default(), takes_fill: false, has_other_effects: false }
+    }
+
+    /// Leaves out the strategies that cannot get past what stopped the others.
+    fn try_each(
+        &mut self,
+        terms: &mut Terms,
+        prover: &mut Prover,
+        strategies: &[Strategy],
+    ) -> Result<Proved, Obstacle> {
+        let (mut reported, mut stopped_fill) = (Obstacle::NO_INVARIANT, None);
+        for &strategy in strategies {
+            if strategy.fill.is_some() && !self.takes_fill
+                || strategy.counts && self.kernel.plans().before.loop_count() == 0
+            {
+                continue;
+            }
+            let obstacle = match self.attempt(terms, prover, strategy) {
+                Ok(proved) => return Ok(proved),
+                Err(obstacle) => obstacle,
+            };
+            if terms.exhausted() || prover.solver.is_late() {
+                break;
+            }
+            // The plain attempt with the most means explains the most.
+            if strategy == (Strategy { means: strategy.means, ..Strategy::FORM }) {
+                reported = obstacle;
+            }
+            // What stops two fills alike does not depend on the fill.
+            let ignores_fill =
+                strategy.fill.is_some() && stopped_fill.replace(obstacle.claim()) == Some(obstacle.claim());
+            if ignores_fill || self.has_other_effects && strategy.means > Means::Form {
+                break;
+            }
+        }
+        Err(reported)
     }
 
     /// Proposes witnesses until the kernel accepts one, or rejects one for more than its pairs of loads.
@@ -102,6 +149,10 @@ impl<'a> Search<'a> {
             match self.kernel.check(terms, prover, &witness) {
                 Ok(proved) => return Ok(proved),
                 Err(Rejection::Misnamed(pairs)) => self.refusals.extend(pairs),
+                Err(Rejection::Effects(obstacle)) => {
+                    self.has_other_effects = obstacle.claim().is_none();
+                    return Err(obstacle);
+                }
                 Err(Rejection::Unproved(obstacle)) => return Err(obstacle),
             }
         }
@@ -111,8 +162,8 @@ impl<'a> Search<'a> {
     /// Guesses, runs and guesses again, until a round needs no correction.
     fn propose(&mut self, terms: &mut Terms, prover: &mut Prover, strategy: Strategy) -> Option<Witness> {
         let (sides, plans) = (self.kernel.sides(), self.kernel.plans());
-        let mut guesses = Guesses::default();
-        prover.solves = strategy != Strategy::Terms;
+        let mut guesses = Guesses::new(strategy);
+        prover.means = strategy.means;
         for _ in 0..MAX_ROUNDS {
             if terms.exhausted() || prover.solver.is_late() {
                 break;
@@ -127,7 +178,7 @@ impl<'a> Search<'a> {
             if let Some(invariants) =
                 guesses.review(terms, prover, Pair { before: &before, after: &after }, &followed.twins)
             {
-                return Some(Witness { narrows: strategy == Strategy::Narrow, invariants, answers: followed.answers });
+                return Some(Witness { narrows: strategy.narrows, invariants, answers: followed.answers });
             }
         }
         None

@@ -7,7 +7,7 @@ use gcn_tv_mir::{Function, Target};
 use gcn_tv_semantics::symbolic::{self, Exec, Held};
 use gcn_tv_semantics::term::{Term, Terms};
 
-use super::{Guesses, Kernel, Leader, Pair, Prover, Search, Side, Strategy, Witness};
+use super::{Guesses, Kernel, Leader, Pair, Prover, Search, Shape, Side, Strategy, Witness};
 use crate::check::lower_both;
 use crate::proof::names::Offer;
 use crate::proof::witness::{Choice, Cut, Loosening, Variable};
@@ -131,17 +131,18 @@ fn no_corrupted_witness_proves_a_wrong_pair() {
         let [of_input, of_output] = lower_both(&input, &output).unwrap();
         let (before, after) =
             (Side { function: &input, program: &of_input }, Side { function: &output, program: &of_output });
-        let [of_itself, kernel] = [before, after].map(|after| Kernel::new(Pair { before, after }).unwrap());
+        let [of_itself, kernel] =
+            [before, after].map(|after| Kernel::new(Pair { before, after }, &Shape::default()).unwrap());
         let mut terms = Terms::new(64, None);
         let mut prover = Prover::new(Solver { deadline: Instant::now() + Duration::from_secs(3600), folder: None });
 
         // A witness that the input refines itself is nearly one for the wrong output.
         let [true_witness, best_effort] = [&of_itself, &kernel]
-            .map(|kernel| Search::new(kernel).propose(&mut terms, &mut prover, Strategy::CutPoints).unwrap());
+            .map(|kernel| Search::new(kernel).propose(&mut terms, &mut prover, Strategy::SOLVER).unwrap());
         assert!(of_itself.check(&mut terms, &mut prover, &true_witness).is_ok());
 
         let mut guesses = Guesses::default();
-        let mut leader = Leader::new(after, Strategy::CutPoints, &mut guesses);
+        let mut leader = Leader::new(after, Strategy::SOLVER, &mut guesses);
         symbolic::run(&mut terms, after.program, &kernel.plans().after, &mut leader);
         let mut forger = Forger { rng: Rng::new(), results: leader.into_lead().results };
         for seed in 0..FORGERIES {

@@ -10,12 +10,12 @@ use gcn_tv_semantics::concrete::mix;
 use gcn_tv_semantics::operator::ones;
 use gcn_tv_semantics::term::{Term, Terms};
 
-use super::{Answer, Effort, Floats, Query, Solver};
+use super::{Answer, Effort, Precision, Query, Solver};
 
 /// Whether `premises` make the two sides equal, by all their definitions.
 fn decide(terms: &Terms, premises: &[Term], sides: [Term; 2]) -> Answer {
     let solver = Solver { deadline: Instant::now() + Duration::from_secs(300), folder: None };
-    solver.decide(&Query::new(terms, premises, sides, Floats::Exact, |_| true), Effort::FULL).unwrap()
+    solver.decide(&Query::new(terms, premises, sides, Precision::Exact, |_| true), Effort::FULL).unwrap()
 }
 
 /// A seeded stream of choices.

@@ -112,6 +112,15 @@ impl Builder {
         let [then, otherwise] = self.dice.pick(&[[a, b], [b, a]]);
         self.terms.select(less, then, otherwise);
 
+        let (condition, high) = (self.formula(1), self.terms.wave_size() == 64 && self.dice.below(2) == 0);
+        let (mask, lane) = (self.terms.ballot(condition, high), self.terms.constant(32, 1 << self.dice.below(32)));
+        let (masked, none) = (self.terms.binary(And, mask, lane), self.terms.constant(32, 0));
+        self.terms.equal(masked, self.dice.pick(&[lane, none]));
+
+        let booleans = [(); 2].map(|()| self.term(1, 0)).map(|bit| self.terms.zero_extend(bit, 32));
+        let boolean = self.terms.select(less, booleans[0], booleans[1]);
+        self.terms.equal(boolean, self.dice.pick(&[lane, none]));
+
         let low = self.terms.binary(Add, c, d);
         let [c, d] = [c, d].map(|term| self.terms.zero_extend(term, 33));
         let wide = self.terms.binary(Add, c, d);
@@ -178,6 +187,36 @@ fn every_rule_is_an_identity() {
     }
     proved.retain(|_, count| *count < applications() / 4);
     assert!(proved.is_empty(), "these rules seldom fired: {proved:?}");
+}
+
+#[test]
+fn no_term_has_more_than_its_possible_bits() {
+    let mut proved = 0;
+    for seed in 0..applications() as u64 * 12 {
+        let mut builder = Builder::new(seed);
+        let [a, b] = [(); 2].map(|()| {
+            let (value, mask) = (builder.term(16, 0), builder.dice.bits(16) << builder.dice.below(4));
+            let mask = builder.terms.constant(16, mask);
+            builder.terms.verbatim(And, 16, &[value, mask])
+        });
+        let choice = builder.term(1, 0);
+        let binary = [And, Or, Xor, Add, Subtract, Multiply, ShiftLeft, ShiftRight];
+        let unary = [CountOnes, LeadingZeros, TrailingZeros, Reverse];
+        let term = match seed as usize % 16 {
+            index @ 0..8 => builder.terms.verbatim(binary[index], 16, &[a, b]),
+            index @ 8..12 => builder.terms.verbatim(unary[index - 8], 16, &[a]),
+            12 => builder.terms.verbatim(Select, 16, &[choice, a, b]),
+            13 => builder.terms.verbatim(Extract(3), 9, &[a]),
+            14 => builder.terms.verbatim(Concat, 32, &[a, b]),
+            _ => builder.terms.verbatim(SignExtend, 32, &[a]),
+        };
+        let Node { width, possible, .. } = builder.terms[term];
+        proved += usize::from(possible.count_ones() < width.into());
+        let possible = builder.terms.constant(width, possible);
+        let masked = builder.terms.verbatim(And, width, &[term, possible]);
+        assert_eq!(decide(&builder.terms, &[], [term, masked]), Answer::Holds, "{:?}", builder.terms[term]);
+    }
+    assert!(proved > applications() * 6, "only {proved} terms had a known bit");
 }
 
 #[test]
