@@ -73,7 +73,7 @@ fn rules_for(operator: Operator) -> &'static [Rule] {
             arithmetic::high_dword
         ],
         Concat => rules![slices::adjacent, slices::lean_right],
-        SignExtend => rules![slices::extend_nothing],
+        SignExtend => rules![slices::extend_nothing, slices::extend_bit],
         Float(_) => rules![float::extreme_of_itself, float::sum_of_itself, float::clamp_twice, float::clamp_of_extreme],
         CountOnes | LeadingZeros | TrailingZeros | Reverse => &[],
     }

@@ -79,6 +79,14 @@ pub(super) fn extend_nothing(terms: &mut Terms, Application { width, args: [a, .
     (terms[a].width == width).then_some(a)
 }
 
+/// A bit that fills a word chooses between all ones and none, as a lane mask does.
+pub(super) fn extend_bit(terms: &mut Terms, Application { width, args: [a, ..], .. }: Application) -> Option<Term> {
+    (terms[a].width == 1 && width >= 32).then(|| {
+        let [all, none] = [u64::MAX, 0].map(|bits| terms.constant(width, bits));
+        terms.select(a, all, none)
+    })
+}
+
 /// Neighbouring slices of one term are one slice, and neighbouring constants one constant.
 pub(super) fn adjacent(terms: &mut Terms, Application { args: [high, low, ..], .. }: Application) -> Option<Term> {
     if let Some(joined) = join(terms, high, low) {

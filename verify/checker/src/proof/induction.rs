@@ -5,8 +5,7 @@
 //! the next values after an iteration. Two places that are the same function are equal, and any other relation, such as
 //! an affine one, needs no further rule. The functions share the variables, so their loops must also run in step.
 
-use gcn_tv_semantics::program::Assumption;
-use gcn_tv_semantics::symbolic::{Carried, Exec, Held, Item, LoopSummary, Run, Trace};
+use gcn_tv_semantics::symbolic::{Carried, Exec, Held, LoopSummary, Run};
 use gcn_tv_semantics::term::{Kind, Name, Scope, Term, Terms};
 use rustc_hash::FxHashMap;
 
@@ -32,7 +31,7 @@ pub(super) fn check(
     for place in runs.before.carried.iter().chain(&runs.after.carried) {
         places.entry(place.header.place.scope).or_default().push(place);
     }
-    for (scope, mut known) in twins_by_loop(&runs.before.trace, twins) {
+    for (scope, mut known) in twins.by_loop(&runs.before.trace) {
         let loops = Pair { before: runs.before.trace.summary(scope), after: runs.after.trace.summary(scope) };
         if weaker_exec(terms, loops.before).or(weaker_exec(terms, loops.after)).is_some() {
             return Err(unproved);
@@ -49,51 +48,6 @@ pub(super) fn check(
         }
     }
     Ok(())
-}
-
-/// Drops those of the output's promises of uniform values that follow from the input's.
-pub(super) fn discharge_uniform(
-    terms: &mut Terms,
-    prover: &mut Prover,
-    input: &Trace,
-    twins: &Twins,
-    output: &mut Trace,
-) {
-    if twins.is_empty() {
-        return;
-    }
-    let mut known: FxHashMap<Scope, Twins> =
-        twins_by_loop(input, twins).map(|(scope, known)| (scope, known.at_end)).collect();
-    known.insert(Scope::default(), twins.until(usize::MAX));
-    output.promises.retain(|promise| {
-        let twins = known.get_mut(&promise.scope).filter(|_| promise.assumption == Assumption::UniformCopy);
-        !twins.is_some_and(|twins| {
-            let claim = twins.reduce(terms, Claim::holds(promise.guard, promise.holds));
-            prover.confirms(terms, claim)
-        })
-    });
-}
-
-/// What the input has promised by the time that a loop starts, and that an iteration ends. A later promise may be about
-/// the last iteration alone.
-pub(super) struct Known {
-    pub on_entry: Twins,
-    pub at_end: Twins,
-}
-
-/// Each loop of the trace `input`, with those of `twins` that hold in it.
-pub(super) fn twins_by_loop(input: &Trace, twins: &Twins) -> impl Iterator<Item = (Scope, Known)> {
-    let mut entered = Vec::new();
-    input.items.iter().enumerate().filter_map(move |(position, item)| match *item {
-        Item::Enter(_) => {
-            entered.push(position);
-            None
-        }
-        Item::Leave(scope) => {
-            Some((scope, Known { on_entry: twins.until(entered.pop()?), at_end: twins.until(position) }))
-        }
-        Item::Load(_) | Item::Store(..) | Item::Event(_) => None,
-    })
 }
 
 /// Something weaker than what the run took the loop to do to EXEC, unless an iteration keeps to that.

@@ -17,6 +17,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use gcn_tv_mir::Function;
 use gcn_tv_semantics::program::Program;
 use gcn_tv_semantics::symbolic::Plan;
 use gcn_tv_semantics::term::Terms;
@@ -59,7 +60,7 @@ impl From<Obstacle> for Rejection {
 
 /// Two functions, ready to be run.
 pub(super) struct Kernel<'a> {
-    sides: Pair<Side<'a>>,
+    functions: Pair<&'a Function>,
     programs: Pair<Cow<'a, Program>>,
     plans: Pair<Plan>,
 }
@@ -77,14 +78,14 @@ impl<'a> Kernel<'a> {
         }
         let plan = |program| Plan::new(program).map_err(|_| Obstacle::general("the control flow is irreducible"));
         let plans = Pair { before: plan(&programs.before)?, after: plan(&programs.after)? };
-        Ok(Self { sides, programs, plans })
+        Ok(Self { functions: Pair { before: sides.before.function, after: sides.after.function }, programs, plans })
     }
 
     pub fn sides(&self) -> Pair<Side<'_>> {
-        let Self { sides, programs, plans: _ } = self;
+        let Self { functions, programs, plans: _ } = self;
         Pair {
-            before: Side { program: &programs.before, ..sides.before },
-            after: Side { program: &programs.after, ..sides.after },
+            before: Side { program: &programs.before, function: functions.before },
+            after: Side { program: &programs.after, function: functions.after },
         }
     }
 
@@ -104,16 +105,16 @@ impl<'a> Kernel<'a> {
         // Those of the search count for nothing.
         prover.take_assumptions();
         let (mut after, names) = replay::output(terms, prover, &self.programs.after, &self.plans.after, witness);
-        let (before, taken) =
+        let (mut before, taken) =
             replay::input(terms, prover, &self.programs.before, &self.plans.before, witness, (&after.trace, &names));
-        induction::discharge_uniform(terms, prover, &before.trace, &taken.twins, &mut after.trace);
+        taken.twins.restate_promises(terms, &mut before.trace, &mut after.trace);
         stop_if_exhausted(terms)?;
 
         let traces = Pair { before: &before.trace, after: &after.trace };
         effects::compare(terms, prover, traces).map_err(Rejection::Effects)?;
         induction::check(terms, prover, Pair { before: &before, after: &after }, &witness.invariants, &taken.twins)?;
         promises::compare(terms, prover, traces, &taken.computed)?;
-        let misnamed = memory::compare(terms, prover, self.sides.before, traces, &taken.borrowed)?;
+        let misnamed = memory::compare(terms, prover, self.sides().before, traces, &taken.borrowed)?;
         if !misnamed.is_empty() {
             return Err(Rejection::Misnamed(misnamed));
         }

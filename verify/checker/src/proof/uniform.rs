@@ -6,9 +6,9 @@
 
 use gcn_tv_semantics::operator::{Operator, ones};
 use gcn_tv_semantics::program::Assumption;
-use gcn_tv_semantics::symbolic::Trace;
-use gcn_tv_semantics::term::{Kind, Term, Terms};
-use rustc_hash::FxHashMap;
+use gcn_tv_semantics::symbolic::{Item, Promise, Trace};
+use gcn_tv_semantics::term::{Kind, Scope, Term, Terms};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gap::Claim;
 
@@ -38,6 +38,13 @@ pub(super) struct Twins {
     derived: FxHashMap<Term, Twin>,
 }
 
+/// What is known by the time that a loop starts, and that an iteration ends. A later promise may be about the last
+/// iteration alone.
+pub(super) struct Known {
+    pub on_entry: Twins,
+    pub at_end: Twins,
+}
+
 impl Twins {
     /// Takes in the promises that `input` has made since the last call, and says whether there was one.
     pub fn learn(&mut self, terms: &Terms, input: &Trace) -> bool {
@@ -54,8 +61,52 @@ impl Twins {
         learned
     }
 
+    /// Each loop of the trace `input`, with what is known in it.
+    pub fn by_loop(&self, input: &Trace) -> impl Iterator<Item = (Scope, Known)> {
+        let mut entered = Vec::new();
+        input.items.iter().enumerate().filter_map(move |(position, item)| match *item {
+            Item::Enter(_) => {
+                entered.push(position);
+                None
+            }
+            Item::Leave(scope) => {
+                Some((scope, Known { on_entry: self.until(entered.pop()?), at_end: self.until(position) }))
+            }
+            Item::Load(_) | Item::Store(..) | Item::Event(_) => None,
+        })
+    }
+
+    /// Restates the promises of both runs about twins, so that they can be compared. The output's promise of a uniform
+    /// value then says nothing, if the input has made it.
+    pub fn restate_promises(&self, terms: &mut Terms, input: &mut Trace, output: &mut Trace) {
+        if self.is_empty() {
+            return;
+        }
+        let mut known: FxHashMap<Scope, Self> =
+            self.by_loop(input).map(|(scope, known)| (scope, known.at_end)).collect();
+        known.insert(Scope::default(), self.until(usize::MAX));
+        let mut twin_of =
+            |terms: &mut Terms, promise: &Promise| Some(known.get_mut(&promise.scope)?.of(terms, promise.holds));
+        for promise in &mut output.promises {
+            if let Some(twin) = twin_of(terms, promise).filter(|twin| terms.entails(promise.guard, twin.lanes)) {
+                promise.holds = twin.term;
+            }
+        }
+        let wanted: FxHashSet<Term> = output.promises.iter().map(|promise| promise.holds).collect();
+        for promise in std::mem::take(&mut input.promises) {
+            let twin = twin_of(terms, &promise).filter(|twin| twin.term != promise.holds && twin.term != Term::TRUE);
+            if twin.is_none() || promise.assumption != Assumption::IntegerFlags || wanted.contains(&promise.holds) {
+                input.promises.push(promise);
+            }
+            if let Some(Twin { term, lanes }) = twin {
+                let guard = terms.and(promise.guard, lanes);
+                input.promises.push(Promise { holds: term, guard: terms.absorb(guard), ..promise });
+            }
+        }
+    }
+
     /// What was known when the input's trace had `position` items.
-    pub fn until(&self, position: usize) -> Self {
+    fn until(&self, position: usize) -> Self {
         let early = |facts: &[Fact]| facts.iter().copied().filter(|fact| fact.position <= position).collect();
         let facts = self.facts.iter().map(|(&shared, facts)| (shared, early(facts))).collect();
         Self { facts, oldest: self.oldest, ..Self::default() }
@@ -119,14 +170,8 @@ impl Twins {
             return claim;
         }
         let lanes = terms.and(a.lanes, b.lanes);
-        if !terms.entails(guard, lanes) {
-            // What all lanes share may be shown in any one of them.
-            let some_lanes = terms.within(lanes, guard);
-            let some_lane = terms.any(some_lanes);
-            if [guard, sides[0], sides[1]].iter().any(|&term| terms[term].per_lane) || !terms.entails(guard, some_lane)
-            {
-                return claim;
-            }
+        if !is_enough(terms, guard, lanes, sides) {
+            return claim;
         }
         let (guard, of_guard) = (terms.and(guard, lanes), self.of(terms, guard));
         let excluded = terms.and_not(of_guard.lanes, of_guard.term);
@@ -210,6 +255,17 @@ impl Twins {
         }
         Some(Twin { term, lanes })
     }
+}
+
+/// Whether `values` that are related on `lanes` are so wherever `guard` holds.
+fn is_enough(terms: &mut Terms, guard: Term, lanes: Term, values: [Term; 2]) -> bool {
+    // What all lanes share may be shown in any one of them.
+    terms.entails(guard, lanes)
+        || [guard, values[0], values[1]].iter().all(|&term| !terms[term].per_lane) && {
+            let some_lanes = terms.within(lanes, guard);
+            let some_lane = terms.any(some_lanes);
+            terms.entails(guard, some_lane)
+        }
 }
 
 /// The twin of the lane-wise `term`, from those of its arguments.

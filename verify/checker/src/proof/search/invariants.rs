@@ -11,9 +11,9 @@ use rustc_hash::FxHashMap;
 use super::Strategy;
 use super::counters::{self, Counter};
 use crate::proof::Pair;
-use crate::proof::induction::{self, Known};
+use crate::proof::induction;
 use crate::proof::prover::{Means, Prover};
-use crate::proof::uniform::Twins;
+use crate::proof::uniform::{Known, Twins};
 use crate::proof::witness::{Invariants, Variable};
 use crate::verdict::Version;
 
@@ -192,7 +192,7 @@ impl Guesses {
             self.weakened = false;
             return None;
         }
-        for (scope, mut known) in induction::twins_by_loop(&runs.before.trace, twins) {
+        for (scope, mut known) in twins.by_loop(&runs.before.trace) {
             let mut classes: FxHashMap<Option<Term>, Vec<Member>> = FxHashMap::default();
             for member in loops.remove(&scope).into_iter().flatten() {
                 classes.entry(member.variables.value).or_default().push(member);

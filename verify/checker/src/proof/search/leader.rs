@@ -102,6 +102,9 @@ impl Guide for Leader<'_> {
 
     fn merged(&mut self, part: Term, value: Term, scope: Scope) {
         self.offer(Resemblance::Merged(part), value, scope);
+        if self.lead.strategy.means > Means::Form {
+            self.lead.results.push(Offer { value, scope });
+        }
     }
 
     fn loosen(&mut self, terms: &mut Terms, value: Term, when: Term, bits: u64, _: &Trace) -> Term {

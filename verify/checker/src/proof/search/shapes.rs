@@ -43,10 +43,10 @@ fn rotation(program: &Program, plan: &Plan, index: usize) -> Option<Duplicate> {
     })
 }
 
-/// Whether the loop's header reads another lane and compares, and just one more block follows it.
+/// Whether the loop's header reads another lane and compares, and the loop is no larger than two nested waterfalls.
 fn is_waterfall(program: &Program, body: &[BlockId]) -> bool {
     let has = |test: fn(&Op) -> bool| operations(program, body[0]).any(test);
-    body.len() <= 2
+    body.len() <= 5
         && has(|op| matches!(op, Op::AtLane { .. }))
         && has(|op| matches!(op, Op::Apply(Operator::Equal, _)))
         && !has(|op| matches!(op, Op::Load(_) | Op::Store(..) | Op::Event(_) | Op::Apply(Operator::Add, _)))

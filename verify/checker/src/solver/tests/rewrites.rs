@@ -117,6 +117,13 @@ impl Builder {
         let (masked, none) = (self.terms.binary(And, mask, lane), self.terms.constant(32, 0));
         self.terms.equal(masked, self.dice.pick(&[lane, none]));
 
+        let (operator, constants) = (self.dice.pick(&[And, Or, Xor]), [(); 2].map(|()| self.dice.roll()));
+        constants.into_iter().fold(a, |term, bits| {
+            let constant = self.terms.constant(32, bits);
+            self.terms.binary(operator, term, constant)
+        });
+        self.terms.apply(SignExtend, 32, &[less]);
+
         let booleans = [(); 2].map(|()| self.term(1, 0)).map(|bit| self.terms.zero_extend(bit, 32));
         let boolean = self.terms.select(less, booleans[0], booleans[1]);
         self.terms.equal(boolean, self.dice.pick(&[lane, none]));
