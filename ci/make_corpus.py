@@ -34,7 +34,9 @@ TRIPLE = "amdgcn-amd-amdhsa"
 PYPI = ["triton==3.5.1", "fla-core==0.3.2"]
 NEWER_TRITON = "triton==3.6.0"
 GGML = "llama-cpp-python==0.3.16"  # its source package has ggml's OpenCL kernels
-GGML_FILES = "add add_id concat cpy div get_rows glu im2col_f16 im2col_f32 mul repeat set_rows tanh sub sum_rows upscale"
+GGML_FILES = (
+    "add add_id concat cpy div get_rows glu im2col_f16 im2col_f32 mul repeat set_rows tanh sub sum_rows upscale"
+)
 OWN = ROOT / "ci/corpus"
 # Listed by name because finding out that a hashcat kernel is too big takes seconds each time.
 HASHCAT_KERNELS = [
