@@ -105,6 +105,12 @@ impl FrameObject {
     pub fn new(index: FrameIndex, size: u64, alignment: u64) -> Self {
         Self { index, size, alignment, offset: 0, name: None, other_keys: String::new() }
     }
+
+    /// Whether its entry in the header has a key with this value, such as `type: spill-slot`.
+    #[doc(hidden)]
+    pub fn says(&self, entry: &str) -> bool {
+        self.other_keys.split(", ").any(|own| own == entry)
+    }
 }
 
 /// The floating-point mode on entry.

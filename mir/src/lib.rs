@@ -5,7 +5,9 @@ mod cfg;
 mod class;
 mod feature;
 mod function;
+mod inline_asm;
 mod inst;
+mod inventory;
 mod ir;
 mod legality;
 mod memory_operand;
@@ -27,7 +29,13 @@ pub use cfg::Cfg;
 pub use class::{Bank, RegClass};
 pub use feature::Feature;
 pub use function::{Block, BlockId, FloatMode, FrameObject, Function, Successor, VRegInfo, VRegLabel};
+#[doc(hidden)]
+pub use inline_asm::{AsmGroup, AsmKind, InlineAsm};
 pub use inst::{Inst, InstFlags};
+#[doc(hidden)]
+pub use inventory::Entries;
+#[doc(hidden)]
+pub use ir::Likeness;
 pub use ir::{AliasScope, Object, ObjectKind, Pointer, TbaaTag};
 pub use legality::{InstFault, Rule};
 pub use memory_operand::{MemFlags, MemOperand, MetadataId, Pointee};

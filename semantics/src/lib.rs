@@ -5,6 +5,7 @@
 
 #[doc(hidden)]
 pub mod concrete;
+mod event;
 #[doc(hidden)]
 pub mod float;
 pub mod lower;
@@ -18,3 +19,5 @@ pub mod program;
 pub mod symbolic;
 #[doc(hidden)]
 pub mod term;
+#[doc(hidden)]
+pub mod timing;

@@ -6,6 +6,7 @@
 use gcn_tv_mir::{BlockId, FrameIndex, PhysReg, VReg};
 use smallvec::SmallVec;
 
+pub use crate::event::{Class, Event, EventKind, Field, Queue, Signature};
 use crate::model::Model;
 use crate::operator::Operator;
 
@@ -200,6 +201,15 @@ pub enum Op {
         /// Its kind.
         assumption: Assumption,
     },
+    /// The function tells later passes something of a value that the model does not read. Runs skip it.
+    Claim {
+        /// What is claimed.
+        claim: Field,
+        /// The value.
+        about: Value,
+        /// Where it is claimed.
+        lanes: Value,
+    },
     /// Goes to a block if a shared bit is set.
     Jump {
         /// The condition.
@@ -307,61 +317,15 @@ pub struct Access {
     pub position: u32,
 }
 
-/// Something that is observed.
-#[derive(Clone, Debug)]
-pub struct Event {
-    /// What happens, with every control field that affects it. Encodings of one operation share a name.
-    pub name: Box<str>,
-    /// Its operands. Those that differ by lane are observed on `lanes`.
-    pub args: Vec<Value>,
-    /// The lanes that take part, which are observed too, except at an [`EventKind::End`].
-    pub lanes: Value,
-    /// How it relates to memory.
-    pub kind: EventKind,
-    /// What is known of its results.
-    pub nature: Nature,
-}
-
-/// How an event relates to memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum EventKind {
-    /// It keeps its order among events, and neither reads nor writes memory: exports, messages.
-    Ordered,
-    /// It may read and write any memory, as may other waves meanwhile: calls, barriers, fences, unknown opcodes.
-    Synchronizing,
-    /// It announces that the step's loads and stores are volatile. Plain accesses to other bytes may pass it.
-    Volatile,
-    /// It announces that the step's loads and stores are atomic, and synchronizes. The rest of the step, but for its
-    /// writes to registers, runs for one lane after the other.
-    Atomic,
-    /// An atomic or an image store whose memory operand states no ordering. Plain accesses to other bytes may pass it.
-    UnorderedAtomic,
-    /// The function ends, and shows its operands and all memory but its frame.
-    End,
-}
-
-impl EventKind {
-    /// Whether the step's loads and stores are atomic.
-    pub fn is_atomic(self) -> bool {
-        matches!(self, Self::Atomic | Self::UnorderedAtomic)
-    }
-
-    /// Whether it stands for the step's loads and stores.
-    pub fn announces(self) -> bool {
-        self == Self::Volatile || self.is_atomic()
-    }
-
-    /// Whether other waves may read and write any memory during it.
-    pub fn synchronizes(self) -> bool {
-        matches!(self, Self::Synchronizing | Self::Atomic)
-    }
-}
-
 /// A kind of promise that a proof may rest on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Assumption {
     /// `nuw`, `nsw`, `exact` and `disjoint` hold.
     IntegerFlags,
+    /// `nnan`, `ninf` and `nsz` hold of sources. Only runs assume it.
+    FloatFlags,
+    /// Loaded values lie in their `!range`. Only runs assume it.
+    ValueRanges,
     /// A value copied from a vector to a scalar register is the same in all active lanes.
     UniformCopy,
     /// Matrix instructions run with all lanes active.

@@ -58,9 +58,10 @@ pub struct Record {
 impl PassRun {
     /// Checks it. A fault of the checker's own costs this verdict alone.
     pub fn check(&self, options: &Options) -> Report {
-        let start = Instant::now();
+        let (start, mut options) = (Instant::now(), options.clone());
+        options.pass.clone_from(&self.pass);
         match &self.after {
-            Ok(after) => catch_unwind(AssertUnwindSafe(|| gcn_tv_checker::check(&self.before, after, options)))
+            Ok(after) => catch_unwind(AssertUnwindSafe(|| gcn_tv_checker::check(&self.before, after, &options)))
                 .unwrap_or_else(|_| {
                     let reason = "the checker failed, which is a bug in gcn-tv".into();
                     Report::new(Verdict::Unproved { reason, runs: Runs::default() }, start.elapsed())

@@ -35,14 +35,19 @@ fn integer(item: &str) -> Option<u64> {
 }
 
 impl Function {
-    /// The items of a node, from the IR or else from the header.
-    fn metadata(&self, id: MetadataId) -> Option<Vec<&str>> {
+    /// What defines a node, in the IR or else in the header.
+    pub(super) fn node_text(&self, id: MetadataId) -> Option<&str> {
         let name = format!("!{}", id.0);
         let in_header = || {
             let mut nodes = self.source.header.metadata.iter().filter_map(|node| node.split_once('='));
             nodes.find(|(own, _)| own.trim() == name).map(|(_, text)| text)
         };
-        let mut tokens = Tokens::new(self.source.ir.as_ref().and_then(|ir| ir.global(&name)).or_else(in_header)?);
+        self.source.ir.as_ref().and_then(|ir| ir.global(&name)).or_else(in_header)
+    }
+
+    /// The items of a node.
+    fn metadata(&self, id: MetadataId) -> Option<Vec<&str>> {
+        let mut tokens = Tokens::new(self.node_text(id)?);
         tokens.eat("distinct");
         (tokens.eat("!") && tokens.eat("{")).then(|| tokens.items())
     }
@@ -54,6 +59,16 @@ impl Function {
             Some(AliasScope { scope, domain: reference(self.metadata(scope)?.get(1)?)? })
         };
         self.metadata(list)?.into_iter().map(scope).collect()
+    }
+
+    /// The width of the integers that a `!range` is about, and its intervals, each of which excludes its end and may wrap.
+    #[doc(hidden)]
+    pub fn value_range(&self, range: MetadataId) -> Option<(u8, Vec<[u64; 2]>)> {
+        let items = self.metadata(range)?;
+        let width = Tokens::new(items.first()?).next()?.strip_prefix('i')?.parse().ok()?;
+        let bound = |item: &str| Some(Tokens::new(item).nth(1)?.parse::<i64>().ok()? as u64);
+        let intervals = items.chunks(2).map(|pair| Some([bound(pair[0])?, bound(pair.get(1)?)?]));
+        matches!(width, 8 | 16 | 32 | 64).then_some((width, intervals.collect::<Option<_>>()?))
     }
 
     /// What a `!tbaa` node says, or `None` if it is not in the struct-path format that clang emits by default.

@@ -3,12 +3,15 @@
 //! It is kept as text. Reading a file only finds where each function and attribute group stands; pointers and metadata
 //! are looked at when somebody asks. Whatever is not understood comes out as unknown.
 
+mod capture;
+mod likeness;
 mod metadata;
 mod module;
 mod pointer;
 mod token;
 mod types;
 
+pub use self::likeness::Likeness;
 pub use self::metadata::{AliasScope, TbaaTag};
 pub(crate) use self::module::IrModule;
 use self::pointer::Scope;
@@ -19,6 +22,12 @@ impl Function {
     /// The value of a string attribute of its IR function, such as `"no-signed-zeros-fp-math"`.
     pub fn attribute(&self, key: &str) -> Option<&str> {
         self.source.ir.as_ref()?.attribute(self.source.definition?, key)
+    }
+
+    /// Whether its IR function has a keyword attribute, such as `strictfp`.
+    #[doc(hidden)]
+    pub fn has_attribute(&self, keyword: &str) -> bool {
+        self.scope().is_some_and(|scope| scope.module.attribute_words(scope.function).any(|word| word == keyword))
     }
 
     fn scope(&self) -> Option<Scope<'_>> {

@@ -141,6 +141,31 @@ impl IrModule {
         self.by_name.get(if name.is_empty() { "0" } else { name }).copied()
     }
 
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The text of each parameter of a function.
+    pub(super) fn parameters(&self, index: usize) -> Vec<&str> {
+        let definition = &self.definitions[index];
+        let mut tokens = Tokens::new(&self.text[definition.name.end..definition.attributes.start]);
+        tokens.next();
+        tokens.items()
+    }
+
+    /// The lines of a function's body.
+    pub(super) fn body(&self, index: usize) -> &str {
+        let definition = &self.definitions[index];
+        &self.text[definition.attributes.end..definition.whole.end]
+    }
+
+    /// The words that name a function's calling convention, if it is one of the GPU's.
+    pub(super) fn convention_words(&self, index: usize) -> Vec<&str> {
+        Tokens::new(self.prefix(index))
+            .filter(|word| word.starts_with("amdgpu_") || word.starts_with("spir_"))
+            .collect()
+    }
+
     pub fn triple(&self) -> Option<&str> {
         self.triple.as_deref().filter(|triple| !triple.is_empty())
     }
@@ -153,6 +178,14 @@ impl IrModule {
         [own].into_iter().chain(groups.map(|group| &self.text[group.clone()])).find_map(|text| {
             let mut tokens = Tokens::new(&text[text.find(&quoted)? + quoted.len()..]);
             Some(if tokens.eat("=") { tokens.next()?.trim_matches('"') } else { "" })
+        })
+    }
+
+    /// The tokens of a function's attributes, with those of its groups in their place.
+    pub(super) fn attribute_words(&self, index: usize) -> impl Iterator<Item = &str> {
+        Tokens::new(&self.text[self.definitions[index].attributes.clone()]).flat_map(|token| {
+            let group = self.groups.get(token).and_then(|group| self.text[group.clone()].split_once('{'));
+            Tokens::new(group.map_or(token, |(_, words)| words.trim_end().trim_end_matches('}')))
         })
     }
 
@@ -175,11 +208,9 @@ impl IrModule {
     pub(super) fn local(&self, index: usize, name: &str) -> Option<Local<'_>> {
         let definition = &self.definitions[index];
         let locals = definition.locals.get_or_init(|| {
-            let mut tokens = Tokens::new(&self.text[definition.name.end..definition.attributes.start]);
-            tokens.next();
-            let parameters = tokens.items().into_iter().filter_map(|text| Some((Tokens::new(text).last()?, text)));
-            let instructions =
-                self.text[definition.attributes.end..definition.whole.end].lines().filter_map(assignment);
+            let parameters =
+                self.parameters(index).into_iter().filter_map(|text| Some((Tokens::new(text).last()?, text)));
+            let instructions = self.body(index).lines().filter_map(assignment);
             let named = parameters.chain(instructions).filter(|(name, _)| name.starts_with('%'));
             named.map(|(name, text)| (unquote(name).into(), [self.range_of(name), self.range_of(text)])).collect()
         });

@@ -43,7 +43,7 @@ pub struct Object {
 pub enum ObjectKind {
     /// A parameter of the function.
     Argument {
-        /// It is `noalias`.
+        /// It is `noalias` or `byval`.
         noalias: bool,
         /// It is `readonly` or `readnone`.
         readonly: bool,
@@ -55,6 +55,8 @@ pub enum ObjectKind {
     },
     /// An `alloca`.
     Alloca,
+    /// The result of a call that is marked `noalias`.
+    Allocated,
     /// The segment that holds a kernel's arguments.
     KernelArguments,
     /// A pointer that was read from memory.
@@ -218,6 +220,9 @@ impl<'a> Scope<'a> {
                 )
             }
             _ if rest.contains("@llvm.amdgcn.kernarg.segment.ptr(") => (Step::Object(ObjectKind::KernelArguments), 4),
+            ("call" | "tail", [call, ..]) if call.split('@').next()?.split(' ').any(|word| word == "noalias") => {
+                (Step::Object(ObjectKind::Allocated), space_of_type(call))
+            }
             _ => (unknown, space_of_type(items.first()?)),
         })
     }
@@ -238,7 +243,8 @@ impl<'a> Scope<'a> {
 
 fn parameter(text: &str) -> (Step<'_>, u32) {
     let has = |word| Tokens::new(text).any(|token| token == word);
-    let kind = ObjectKind::Argument { noalias: has("noalias"), readonly: has("readonly") || has("readnone") };
+    let kind =
+        ObjectKind::Argument { noalias: has("noalias") || has("byval"), readonly: has("readonly") || has("readnone") };
     (Step::Object(kind), space_of_type(text))
 }
 

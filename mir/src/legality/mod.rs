@@ -73,6 +73,13 @@ impl Function {
         check.faults
     }
 
+    /// Whether `inst` has as many results and sources as the row of its opcode.
+    #[doc(hidden)]
+    pub fn fits_row(&self, inst: &Inst) -> bool {
+        let mut check = Check { function: self, target: self.target, inst, opcode: inst.opcode, faults: Vec::new() };
+        inst.opcode.encoding == Encoding::Unknown || check.has_layout()
+    }
+
     /// The first fault of `inst`, were it to stand in this function.
     pub fn fault_in(&self, inst: &Inst) -> Option<InstFault> {
         self.faults_in(inst).into_iter().next()

@@ -120,16 +120,20 @@ impl Check<'_> {
 
     pub(super) fn ties(&mut self) {
         let physical = |index: usize| self.inst.operands[index].as_reg()?.reg.as_physical();
-        let early = self.inst.regs().next().is_some_and(|result| result.flags.contains(RegFlags::EARLY_CLOBBER));
-        let clobbered = physical_result(self.inst).filter(|_| early && self.opcode.encoding != Encoding::Matrix);
+        // llc sets the flag from the opcode when it reads an instruction.
+        let early = self.opcode.effects.contains(Effects::EARLY_CLOBBER)
+            || self.inst.regs().next().is_some_and(|result| result.flags.contains(RegFlags::EARLY_CLOBBER));
+        let clobbered = self.inst.operands.first().and_then(|result| result.as_reg()).filter(|_| early);
         let mut faults = Vec::new();
         for (index, spec, operand) in self.operands().skip(self.opcode.results) {
             if let Some(result) = spec.tied_to {
                 let same = physical(index).zip(physical(result.into())).is_none_or(|(source, result)| source == result);
                 faults.extend((!same || operand.as_reg().is_none()).then_some((index, "is tied to another register")));
-            } else if clobbered.zip(physical(index)).is_some_and(|(result, source)| result.overlaps(source)) {
-                let read = operand.as_reg().is_some_and(|reg| !reg.is_undef());
-                faults.extend(read.then_some((index, "overlaps a result that is written early")));
+            } else if let Some((result, source)) = clobbered.zip(operand.as_reg()) {
+                // A matrix instruction may accumulate in place.
+                let is_addend = self.opcode.encoding == Encoding::Matrix && spec.role == Role::Src2;
+                let is_spoilt = overlap(result, source) && !source.is_undef() && !is_addend;
+                faults.extend(is_spoilt.then_some((index, "overlaps a result that is written early")));
             }
         }
         for (index, problem) in faults {
@@ -147,6 +151,10 @@ impl Check<'_> {
     }
 }
 
-fn physical_result(inst: &Inst) -> Option<PhysReg> {
-    inst.operands.first()?.as_reg()?.reg.as_physical()
+fn overlap(a: &RegOperand, b: &RegOperand) -> bool {
+    match (a.reg, b.reg) {
+        (Reg::Physical(a), Reg::Physical(b)) => a.overlaps(b),
+        (Reg::Virtual(_), _) => a.reg == b.reg && (a.sub.is_none() || b.sub.is_none() || a.sub == b.sub),
+        _ => false,
+    }
 }

@@ -11,7 +11,7 @@ use super::record::Site;
 use super::storage::{Place, Shape};
 use crate::float::{Format, mode};
 use crate::operator::{Operator, ones};
-use crate::program::{Access, Cell, Given, Node, Op, Part, Program, Slot, Space, Step, Value};
+use crate::program::{Access, Cell, Class, Given, Node, Op, Part, Program, Slot, Space, Step, Value};
 
 impl<'p> Executable<'p> {
     /// Lays out `program`.
@@ -330,7 +330,7 @@ impl<'p> Compiler<'p> {
                 let (results, active_only) = (self.results(step, index), !note.needs_all_lanes);
                 Operation::Core(Box::new(CoreCall { core, args, across, active_only, results }))
             }
-            Op::Result(..) => return None,
+            Op::Result(..) | Op::Claim { .. } => return None,
             Op::Load(ref access) => {
                 let data = self.temporary(per_lane, width);
                 Operation::Load(self.transfer(site, access, data))
@@ -452,7 +452,10 @@ impl<'p> Compiler<'p> {
 
 fn has_effect(op: &Op) -> bool {
     use Op::{Assume, Event, Jump, Load, Stop, Store, Write};
-    matches!(op, Write { .. } | Load(_) | Store(..) | Event(_) | Assume { .. } | Jump { .. } | Stop { .. })
+    match op {
+        Event(event) => event.signature.class != Class::Marker,
+        _ => matches!(op, Write { .. } | Load(_) | Store(..) | Assume { .. } | Jump { .. } | Stop { .. }),
+    }
 }
 
 /// The operand outside whose lanes the others make no difference.
@@ -470,7 +473,7 @@ fn for_each_operand(op: &Op, mut visit: impl FnMut(Value)) {
     let mut visit_all = |values: &[Value]| values.iter().copied().for_each(&mut visit);
     match op {
         Op::Constant(_) | Op::Lane | Op::Active | Op::Given(_) | Op::Undefined(_) | Op::Arbitrary(_) => {}
-        Op::Read { .. } | Op::Carry { .. } => {}
+        Op::Read { .. } | Op::Carry { .. } | Op::Claim { .. } => {}
         Op::Apply(_, args) => visit_all(args),
         Op::MaskBit { halves, .. } => visit_all(halves),
         Op::Loosen { value: a, when: b, .. }

@@ -7,7 +7,7 @@ use super::machine::Wave;
 use super::record::{Observed, Shown};
 use super::storage::{Place, Shape, Storage, lanes_of};
 use crate::operator::ones;
-use crate::program::{EventKind, Nature};
+use crate::program::{Class, EventKind, Nature, Queue};
 
 impl<'p> Wave<'_, 'p> {
     /// Without a model, results are a hash of the arguments, so that equal calls give equal results.
@@ -41,7 +41,11 @@ impl<'p> Wave<'_, 'p> {
     pub(super) fn event(&mut self, call: &EventCall<'p>) {
         let event = call.event;
         let lanes = self.storage.mask(call.lanes).map(|bits| bits & self.lanes);
-        if lanes.most() == 0 && event.kind.announces() {
+        let repeats = |last: &Observed| {
+            last.event.signature.acts_like(&event.signature) && last.first_access == self.run.accesses.len()
+        };
+        let is_second_fence = event.signature.class == Class::Fence && self.run.events.last().is_some_and(repeats);
+        if lanes.most() == 0 && event.kind.announces() || is_second_fence {
             return;
         }
         let synchronizes = event.kind.synchronizes();
@@ -64,7 +68,9 @@ impl<'p> Wave<'_, 'p> {
         if synchronizes && event.nature == Nature::Unmodelled && self.settings.doubts_unmodelled {
             self.last_unmodelled_epoch = self.epoch;
         }
-        let key = mix(self.seed, self.run.events.len() as u64);
+        // Exports may change places with other events, whose results must not depend on that.
+        self.main_events += u64::from(event.signature.class.queue() == Queue::Main);
+        let key = mix(self.seed, self.main_events);
         self.deliver(&call.results, self.lanes, event.nature, 0, |_, number, width, lane| {
             plausible(mix(key ^ lane as u64, number.into()), width)
         });

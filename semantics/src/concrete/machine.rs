@@ -95,6 +95,7 @@ impl<'p> Machine<'p> {
             open_lanes: u64::MAX,
             apertures: [Given::SharedAperture, Given::PrivateAperture].map(|given| source.given(&given)),
             frame: Frame::default(),
+            main_events: 0,
             epoch: 0,
             last_unmodelled_epoch: 0,
             changes: 0,
@@ -135,6 +136,8 @@ pub(super) struct Wave<'m, 'p> {
     pub frame: Frame,
     /// The number of synchronizing events so far.
     pub epoch: u32,
+    /// The number of events so far that are no exports.
+    pub main_events: u64,
     /// The epoch that the last unmodelled event began.
     pub last_unmodelled_epoch: u32,
     /// The number of events and of stores that changed memory.

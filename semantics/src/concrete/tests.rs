@@ -5,7 +5,9 @@ use super::bits::Function;
 use super::*;
 use crate::float::{FloatFunction, FloatOperator, Format, mode};
 use crate::operator::{Operator, ones};
-use crate::program::{Cell, Event, EventKind, Nature, Node, Op, Origin, Part, Program, Slot, SlotInfo, Step, Value};
+use crate::program::{
+    Cell, Class, Event, EventKind, Nature, Node, Op, Origin, Part, Program, Slot, SlotInfo, Step, Value,
+};
 
 /// An operator, the widths of its arguments, and that of its result.
 type Signature = (Operator, Vec<u8>, u8);
@@ -92,8 +94,13 @@ fn program_of((operator, widths, width): &Signature, shared: &[Option<u64>]) -> 
         push(Op::Write { cell, value: result, lanes: active }, 0, false);
         result = push(Op::Read { cell, lanes }, 32, true);
     }
-    let event =
-        Event { name: "end".into(), args: vec![result], lanes, kind: EventKind::End, nature: Nature::Arbitrary };
+    let event = Event {
+        signature: crate::program::Signature::new(Class::End, "end").into(),
+        args: vec![result],
+        lanes,
+        kind: EventKind::End,
+        nature: Nature::Arbitrary,
+    };
     push(Op::Event(Box::new(event)), 0, false);
     let exec = [PhysReg::EXEC_LO, PhysReg::EXEC_HI].map(|half| (false, half));
     let registers = exec.into_iter().chain((0..8).map(|index| (true, vgpr(index))));

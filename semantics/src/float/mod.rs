@@ -148,6 +148,12 @@ pub struct FloatOperator {
 }
 
 impl FloatOperator {
+    /// Whether it makes a new number, and does not only compare or choose among its sources.
+    pub fn rounds(self) -> bool {
+        use FloatFunction::{Clamp, Equal, Less, Max, Min};
+        !matches!(self.function, Clamp | Equal | Less | Max | Min)
+    }
+
     /// The format of the result, if that is a floating-point number.
     pub fn result_format(self) -> Option<Format> {
         use FloatFunction::{Convert, Equal, Exponent, Less, ToSigned, ToUnsigned};

@@ -40,6 +40,22 @@ impl Nodes {
         Bits { nodes: self, known: Known::Node(value), width, per_lane }
     }
 
+    /// Whether `bits` is a constant, a register as it was, or undefined.
+    pub(super) fn only_moves(&self, bits: Bits) -> bool {
+        let Known::Node(value) = bits.known else { return true };
+        matches!(self.list.borrow()[value.index()].op, Op::Constant(_) | Op::Carry { .. } | Op::Undefined(_))
+    }
+
+    /// The values that the step has loaded so far.
+    pub(super) fn loads(&self) -> Vec<Bits<'_>> {
+        let list = self.list.borrow();
+        (0..)
+            .zip(&*list)
+            .filter(|(_, node)| matches!(node.op, Op::Load(_)))
+            .map(|(at, _)| self.get(Value(at)))
+            .collect()
+    }
+
     /// Hands over the nodes, and starts anew.
     pub(super) fn take(&self) -> Vec<Node> {
         self.always.set(None);

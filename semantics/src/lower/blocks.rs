@@ -1,6 +1,6 @@
 //! Blocks: their steps in order, and the copies that belong to their edges.
 
-use gcn_tv_mir::{BlockId, Dialect, Inst, Opcode, Operand, PhysReg, Reg};
+use gcn_tv_mir::{BlockId, Dialect, Inst, Opcode, Operand, PhysReg};
 use rustc_hash::FxHashMap;
 
 use super::context::{Context, Lowered, Lowering};
@@ -20,7 +20,6 @@ struct PhiSource {
 
 pub(super) struct Blocks<'f> {
     lowering: &'f Lowering<'f>,
-    observed: &'f [Reg],
     hidden: FxHashMap<Position, Place>,
     /// By predecessor.
     phi_sources: Vec<Vec<PhiSource>>,
@@ -29,7 +28,7 @@ pub(super) struct Blocks<'f> {
 }
 
 impl<'f> Blocks<'f> {
-    pub(super) fn new(lowering: &'f Lowering<'f>, observed: &'f [Reg]) -> Result<Self, Unsupported> {
+    pub(super) fn new(lowering: &'f Lowering<'f>) -> Result<Self, Unsupported> {
         let function = lowering.function;
         let mut hidden = FxHashMap::default();
         let mut phi_sources: Vec<_> = function.blocks.iter().map(|_| Vec::new()).collect();
@@ -51,7 +50,7 @@ impl<'f> Blocks<'f> {
             }
         }
         let nothing = Inst::new(Opcode::named("BUNDLE", Dialect::default()), Vec::new());
-        Ok(Self { lowering, observed, hidden, phi_sources, nothing })
+        Ok(Self { lowering, hidden, phi_sources, nothing })
     }
 
     fn inst(&self, (block, position): Position) -> &Inst {
@@ -168,7 +167,7 @@ impl<'f> Blocks<'f> {
         self.write(&mut steps, (block, contents.insts.len() as u32), |cx| {
             match next {
                 Some(_) => cx.leave(cx.always(), next),
-                None => events::just_end(cx, self.observed),
+                None => events::just_end(cx, self.lowering.interface.results),
             }
             Some(())
         })?;

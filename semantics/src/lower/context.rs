@@ -7,19 +7,22 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use gcn_tv_mir::{BlockId, Feature, Function, Generation, Inst, PhysReg, Reg, Role};
-use rustc_hash::FxHashSet;
+use gcn_tv_mir::{BlockId, Effects, Feature, Function, Generation, Inst, InstFlags, Operand, PhysReg, Reg, Role};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bits::{Bits, Nodes};
+use super::events::may_set_rounding;
 use super::hardware_registers::flat_scratch_half;
+use super::interface::Interface;
 use super::place::{Place, Slots};
 use super::whole_wave::{Modes, Reach};
 use crate::operator::Operator;
-use crate::program::{Assumption, Core, Event, EventKind, Given, Nature, Node, Op, Value};
+use crate::program::{Assumption, Core, Event, EventKind, Given, Nature, Node, Op, Signature, Value};
 
 /// What is kept while a function is lowered.
 pub(super) struct Lowering<'f> {
     pub(super) function: &'f Function,
+    pub(super) interface: Interface<'f>,
     pub(super) slots: RefCell<Slots>,
     /// Whether some instruction writes MODE. Otherwise modes are constants.
     pub(super) mode_changes: bool,
@@ -32,6 +35,8 @@ pub(super) struct Lowering<'f> {
     else_mask: OnceCell<Place>,
     live_mask: OnceCell<Place>,
     last_helpers: OnceCell<Place>,
+    /// The input's calls and inline assembly by their callee or text, unless several differ in what they destroy.
+    input_code: OnceCell<FxHashMap<Operand, Option<Inst>>>,
     pub(super) step: StepInProgress,
 }
 
@@ -42,6 +47,12 @@ pub(super) struct StepInProgress {
     pub(super) writes: RefCell<Vec<(Place, Value, Value)>>,
     /// The values chosen for pieces of `undef` operands.
     pub(super) chosen: RefCell<Vec<(Place, Value)>>,
+    /// The lanes that compute a result, if not all active ones do.
+    pub(super) enabled: Cell<Option<Value>>,
+    /// The flags whose condition has been assumed.
+    pub(super) promised: Cell<InstFlags>,
+    /// Whether the other flags have been claimed.
+    pub(super) has_claimed: Cell<bool>,
     exits: RefCell<Vec<Op>>,
     lane: Cell<Option<Value>>,
     active: Cell<Option<Value>>,
@@ -58,10 +69,11 @@ pub(super) struct Lowered {
 }
 
 impl<'f> Lowering<'f> {
-    pub(super) fn new(function: &'f Function) -> Self {
+    pub(super) fn new(function: &'f Function, interface: Interface<'f>) -> Self {
         let writes_mode = |inst: &Inst| {
             inst.opcode.implicit_defs.contains(&PhysReg::MODE)
                 || inst.regs().any(|reg| reg.is_def() && reg.reg == PhysReg::MODE.into())
+                || may_set_rounding(function, inst)
         };
         let is_written = |base: &PhysReg| {
             let mut defined = function.insts().flat_map(Inst::regs).filter(|operand| operand.is_def());
@@ -75,6 +87,7 @@ impl<'f> Lowering<'f> {
                 .into_iter()
                 .filter(is_written)
                 .collect(),
+            interface,
             slots: Slots::new(function).into(),
             mode_changes: function.insts().any(writes_mode),
             modes: Modes::new(function),
@@ -83,6 +96,7 @@ impl<'f> Lowering<'f> {
             else_mask: OnceCell::new(),
             live_mask: OnceCell::new(),
             last_helpers: OnceCell::new(),
+            input_code: OnceCell::new(),
             step: StepInProgress::default(),
         }
     }
@@ -98,6 +112,9 @@ impl<'f> Lowering<'f> {
             step.nodes.effect(exit);
         }
         step.chosen.borrow_mut().clear();
+        step.enabled.set(None);
+        step.promised.take();
+        step.has_claimed.set(false);
         step.lane.set(None);
         step.active.set(None);
         Some(Lowered { nodes: step.nodes.take(), leaves: step.leaves.take() }).filter(|_| finished)
@@ -122,6 +139,27 @@ impl<'f> Lowering<'f> {
         *mask.get_or_init(|| self.slots.borrow_mut().hidden(self.function.target.exec().into()))
     }
 
+    /// The successors of the block that `inst` ends.
+    pub(super) fn successors_of(&self, inst: &Inst) -> Vec<BlockId> {
+        let mut blocks = self.function.blocks.iter();
+        let block = blocks.find(|block| block.insts.as_ptr_range().contains(&std::ptr::from_ref(inst)));
+        block.into_iter().flat_map(|block| &block.successors).map(|successor| successor.block).collect()
+    }
+
+    /// The instruction of the input that runs the same code as `inst`, a call or inline assembly of the output.
+    pub(super) fn in_input(&self, inst: &Inst) -> Option<&Inst> {
+        let index = self.input_code.get_or_init(|| {
+            let mut index = FxHashMap::default();
+            for inst in self.interface.input.into_iter().flat_map(Function::insts) {
+                let Some(code) = code_of(inst) else { continue };
+                let known: &mut Option<Inst> = index.entry(code.clone()).or_insert_with(|| Some(inst.clone()));
+                known.take_if(|first| !destroys(first).eq(destroys(inst)));
+            }
+            index
+        });
+        index.get(code_of(inst)?)?.as_ref()
+    }
+
     /// The 32-bit physical registers that the function names or implies.
     pub(super) fn physical_dwords(&self) -> &[PhysReg] {
         self.physical_dwords.get_or_init(|| {
@@ -135,6 +173,20 @@ impl<'f> Lowering<'f> {
             dwords
         })
     }
+}
+
+/// The operand that says which code a call or inline assembly runs.
+fn code_of(inst: &Inst) -> Option<&Operand> {
+    let runs_code = inst.opcode.effects.contains(Effects::CALL) || inst.opcode.name == "INLINEASM";
+    inst.operands.iter().find(|operand| runs_code && operand.as_reg().is_none())
+}
+
+/// The operands that say what that code destroys.
+fn destroys(inst: &Inst) -> impl Iterator<Item = &Operand> {
+    inst.operands.iter().filter(|operand| match operand {
+        Operand::Reg(reg) => reg.is_def() && reg.is_implicit() && inst.opcode.name == "INLINEASM",
+        other => matches!(other, Operand::RegMask(_)),
+    })
 }
 
 /// One instruction of a function that is being lowered.
@@ -170,6 +222,11 @@ impl<'a> Context<'a> {
     /// Whether the opcode has an operand for `role`.
     pub(super) fn has(self, role: Role) -> bool {
         self.inst.opcode.position(role).is_some()
+    }
+
+    /// Whether the operands are those of the opcode's row. If not, the row may be another LLVM's, and says nothing.
+    pub(super) fn fits_row(self) -> bool {
+        self.function().fits_row(self.inst)
     }
 
     /// A control field. One that the opcode lacks is 0.
@@ -237,13 +294,13 @@ impl<'a> Context<'a> {
 
     pub(super) fn event(
         self,
-        name: &str,
+        signature: Signature,
         args: &[Bits<'a>],
         lanes: Bits<'a>,
         kind: EventKind,
         nature: Nature,
     ) -> Results<'a> {
-        let event = Event { name: name.into(), args: values(args), lanes: lanes.value(), kind, nature };
+        let event = Event { signature: signature.into(), args: values(args), lanes: lanes.value(), kind, nature };
         Results { nodes: self.nodes(), of: self.nodes().effect(Op::Event(event.into())), per_lane: true }
     }
 

@@ -1,49 +1,74 @@
 //! What the world outside the wave sees: ends, calls, barriers, exports, messages, and opcodes that we do not know.
 
-use gcn_tv_mir::{Effects, Encoding, Operand, PhysReg, Reg, RegOperand};
+use gcn_tv_mir::{AsmKind, Effects, Encoding, Function, Inst, Operand, PhysReg, Reg, RegFile, RegOperand};
 
+use super::assembly;
 use super::bits::Bits;
-use super::context::Context;
+use super::context::{Context, Results};
 use super::control::targets;
 use super::opaque::Call;
-use crate::program::{EventKind, Given, Nature};
+use super::place::Kind;
+use crate::program::{Class, EventKind, Field, Given, Nature, Queue};
+use crate::timing::{self, Timing};
 
-/// The bits of an inline assembly statement's second operand that say "has side effects", "may load" and "may store".
-const ASM_TOUCHES_MEMORY: i64 = 1 | 8 | 16;
+/// The targets of exports that are positions.
+const POSITIONS: std::ops::RangeInclusive<i64> = 12..=16;
+
+const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
+
+/// The number of the result that a callee leaves in MODE.
+const NEW_MODE: u32 = u32::MAX / 2;
 
 pub(super) fn lower(cx: Context) -> Option<()> {
+    use EventKind::{Ordered, Synchronizing};
     let opcode = cx.inst.opcode;
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| opcode.operation.starts_with(prefix));
-    let happens = |kind| event(cx, kind, Nature::Arbitrary);
+    let happens = |class, kind| event(cx, class, kind, Nature::Arbitrary);
+    if let Some(timing) = timing::of(cx.inst, cx.function().target) {
+        marker(all_operands(cx, false), if timing == Timing::Wait { Synchronizing } else { Ordered });
+        return Some(());
+    }
     match opcode.operation {
         _ if opcode.effects.contains(Effects::RETURN) => end(cx),
-        _ if opcode.effects.contains(Effects::CALL) => happens(EventKind::Synchronizing),
-        // LLVM's tests use it to show and to make values.
-        "S_NOP" | "FAKE_USE" if cx.inst.regs().next().is_some() => happens(EventKind::Ordered),
-        "S_NOP" | "V_NOP" | "S_CLAUSE" | "S_DELAY_ALU" | "S_INST_PREFETCH" | "S_VERSION" | "IGLP_OPT" => {}
-        "ADJCALLSTACKUP" | "ADJCALLSTACKDOWN" | "SI_MASKED_UNREACHABLE" | "SCHED_BARRIER" | "SCHED_GROUP_BARRIER" => {}
-        _ if starts(&["S_WAIT"]) => {}
+        _ if opcode.effects.contains(Effects::CALL) => {
+            show_unlisted(cx, cx.lowering.interface.ambient, cx.always());
+            happens(Class::Call, Synchronizing);
+        }
+        "S_NOP" | "FAKE_USE" => happens(Class::Probe, Ordered),
+        "ADJCALLSTACKUP" | "ADJCALLSTACKDOWN" => marker(all_operands(cx, false), Ordered),
+        // These emit no code.
+        "SI_MASKED_UNREACHABLE" | "SCHED_BARRIER" | "SCHED_GROUP_BARRIER" | "IGLP_OPT" => {}
         "SI_PC_ADD_REL_OFFSET" | "S_GETPC_B64" | "GET_GROUPSTATICSIZE" | "S_GETREG_B32"
             if opcode.effects.is_empty() =>
         {
             let mut call = Call::for_core(cx);
             call.explicit(|_| true);
-            cx.write(cx.result_at(0), cx.given(Given::Named(call.name.into())));
+            cx.write(cx.result_at(0), cx.given(Given::Named(call.name().into())));
         }
-        "INLINEASM" => {
-            let touches_memory = cx.inst.operands.get(1)?.as_imm()? & ASM_TOUCHES_MEMORY != 0;
-            happens(if touches_memory { EventKind::Synchronizing } else { EventKind::Ordered });
+        // Branch relaxation writes a long branch so. Its address is not modelled, and must stay what it is.
+        "S_SETPC_B64" => {
+            let &[to] = &cx.lowering.successors_of(cx.inst)[..] else { return None };
+            marker(all_operands(cx, false), Ordered);
+            cx.leave(cx.always(), Some(to));
         }
-        "ATOMIC_FENCE" | "WAVE_BARRIER" | "MEMBARRIER" => happens(EventKind::Synchronizing),
-        _ if starts(&["S_BARRIER", "DS_GWS", "S_DCACHE", "S_GL1_INV", "BUFFER_WB", "BUFFER_GL", "BUFFER_INV"]) => {
-            happens(EventKind::Synchronizing)
+        "INLINEASM" => assembly::lower(cx)?,
+        "ATOMIC_FENCE" | "WAVE_BARRIER" | "MEMBARRIER" => happens(Class::Fence, Synchronizing),
+        _ if starts(&["S_BARRIER", "DS_GWS"]) => happens(Class::Barrier, Synchronizing),
+        _ if starts(&["S_DCACHE", "S_GL1_INV", "BUFFER_WB", "BUFFER_GL", "BUFFER_INV", "GLOBAL_INV", "GLOBAL_WB"]) => {
+            happens(Class::CacheControl, Synchronizing)
         }
-        "GLOBAL_INV" | "GLOBAL_WB" | "GLOBAL_WBINV" => happens(EventKind::Synchronizing),
-        _ if starts(&["EXP", "S_SENDMSG", "S_SLEEP", "S_SETPRIO", "S_MEM", "S_GETREG", "S_SETREG", "S_PREFETCH"]) => {
-            let mut call = Call::for_event(cx, cx.active());
-            call.explicit(|_| true);
-            call.implied();
-            let results = cx.event(&call.name, &call.args, cx.active(), EventKind::Ordered, Nature::Arbitrary);
+        "S_TRAP" | "ENDPGM_TRAP" | "SIMULATED_TRAP" => event(cx, Class::Trap, Synchronizing, Nature::Unmodelled),
+        _ if starts(&["EXP"]) => {
+            let is_position = POSITIONS.contains(&cx.inst.operands.first()?.as_imm()?);
+            happens(Class::Export(if is_position { Queue::Positions } else { Queue::Exports }), Ordered);
+        }
+        _ if starts(&["S_SENDMSG", "S_SETREG", "S_GETREG", "S_MEM"]) => {
+            // A message may announce a store, and a register may govern one. But LLVM lets some loads pass both.
+            if starts(&["S_SENDMSG", "S_SETREG"]) {
+                marker(Call::for_event(cx, cx.always()), Synchronizing);
+            }
+            let class = if starts(&["S_SENDMSG"]) { Class::Message } else { Class::HardwareRegister };
+            let results = all_operands(cx, false).raise(class, Ordered, Nature::Arbitrary);
             // A write of MODE never comes here, so MODE stays as it is.
             for index in 0..opcode.results {
                 cx.write(cx.result_at(index), results.shared().get(0, 64));
@@ -54,39 +79,82 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     Some(())
 }
 
+/// Raises what a proof must find on both sides, and a run skips.
+pub(super) fn marker(call: Call, kind: EventKind) {
+    call.raise(Class::Marker, kind, Nature::Arbitrary);
+}
+
+/// `LIFETIME_START` or `LIFETIME_END`, which no access may pass.
+pub(super) fn lifetime(cx: Context) -> Option<()> {
+    marker(all_operands(cx, false), EventKind::Synchronizing);
+    Some(())
+}
+
 /// An opcode of which only the operands are known.
 pub(super) fn unknown(cx: Context) {
     let opcode = cx.inst.opcode;
-    if opcode.effects.contains(Effects::NO_FALL_THROUGH) && targets(cx.inst).next().is_none() {
-        return end(cx);
+    let ends = opcode.effects.contains(Effects::NO_FALL_THROUGH) && targets(cx.inst).next().is_none();
+    let touches_memory = opcode.effects.intersects(Effects::LOADS | Effects::STORES | Effects::ORDERED | Effects::CALL);
+    let kind = if touches_memory || ends || !cx.fits_row() { EventKind::Synchronizing } else { EventKind::Ordered };
+    show_unlisted(cx, cx.lowering.interface.ambient, cx.always());
+    event(cx, Class::Unknown, kind, Nature::Unmodelled);
+    if ends {
+        // A jump that may go on in a block of this function has no meaning.
+        if !cx.lowering.successors_of(cx.inst).is_empty() && !opcode.effects.contains(Effects::RETURN) {
+            cx.give_up(());
+        }
+        end(cx);
     }
-    let touches_memory = opcode.effects.intersects(Effects::LOADS | Effects::STORES | Effects::ORDERED);
-    event(cx, if touches_memory { EventKind::Synchronizing } else { EventKind::Ordered }, Nature::Unmodelled);
 }
 
-fn all_operands<'a>(cx: Context<'a>, lanes: Bits<'a>) -> Call<'a> {
-    let mut call = Call::for_event(cx, lanes);
+/// All that the instruction reads. An opcode that does not read EXEC acts for the whole wave.
+fn all_operands(cx: Context, sees_every_lane: bool) -> Call {
+    let opcode = cx.inst.opcode;
+    let is_vector = opcode.implicit_uses.contains(&PhysReg::EXEC)
+        || opcode.effects.intersects(Effects::CALL | Effects::RETURN)
+        || opcode.operation.ends_with("_TRAP")
+        || cx.inst.regs().any(|operand| cx.place(operand).kind != Kind::Scalar);
+    let is_cache_control = opcode.operands.iter().all(|spec| !spec.takes_register()) && opcode.has_word("BUFFER");
+    let heeds_exec = is_vector && !is_cache_control && !sees_every_lane;
+    let mut call = Call::for_event(cx, if heeds_exec { cx.active() } else { cx.always() });
     call.explicit(|_| true);
     call.implied();
     call.listed();
+    call.claims.push(Field::Flags(cx.claimed_flags()));
+    let masks = cx.inst.operands.iter().filter(|operand| matches!(operand, Operand::RegMask(_)));
+    call.claims.extend(masks.map(|mask| cx.spelled(mask)));
     call
 }
 
-fn event(cx: Context, kind: EventKind, nature: Nature) {
+fn event(cx: Context, class: Class, kind: EventKind, nature: Nature) {
     let opcode = cx.inst.opcode;
-    let sees_every_lane = nature == Nature::Unmodelled && opcode.effects.contains(Effects::CROSS_LANE);
-    let lanes = if sees_every_lane { cx.always() } else { cx.active() };
-    let mut call = all_operands(cx, lanes);
-    if sees_every_lane {
+    let is_unknown = class == Class::Unknown;
+    let sees_every_lane = is_unknown && (opcode.effects.contains(Effects::CROSS_LANE) || !cx.fits_row());
+    let mut call = all_operands(cx, sees_every_lane);
+    if is_unknown {
         call.args.push(cx.active());
     }
-    if opcode.effects.contains(Effects::CALL) || opcode.encoding == Encoding::Unknown {
-        call.args.push(cx.mode_fields());
+    // Without a row, nothing says which operands are values that may lie anywhere.
+    if is_unknown && (opcode.encoding == Encoding::Unknown || !cx.fits_row()) {
+        call.claims.extend(cx.inst.operands.iter().map(|operand| match operand {
+            Operand::Reg(register) => cx.shape_of(register, register.is_implicit()),
+            Operand::Block(_) => Field::Text("a block".into()),
+            other => cx.spelled(other),
+        }));
+    }
+    if is_unknown || class == Class::Call {
+        call.bound(PhysReg::MODE.into());
     }
     // The one becomes the other when it gets a register for the return address.
-    let name = if opcode.operation == "SI_CALL_ISEL" { call.name.replacen("_ISEL", "", 1) } else { call.name };
-    let results = cx.event(&name, &call.args, lanes, kind, nature);
-    clobber(cx);
+    if opcode.operation == "SI_CALL_ISEL" {
+        call.operation = "SI_CALL";
+    }
+    if let Some(address) = cx.inst.regs().next().filter(|first| class == Class::Call && first.is_def()) {
+        let elsewhere = address.reg.as_physical().filter(|&reg| reg != RETURN_ADDRESS && !address.is_implicit());
+        call.claims.extend(elsewhere.map(Field::Register));
+    }
+    let results = call.raise(class, kind, nature);
+    clobber(cx, results);
     cx.write_results(results, |_| true);
     let last = targets(cx.inst).count().saturating_sub(1);
     for (to, index) in targets(cx.inst).zip(0..) {
@@ -95,47 +163,87 @@ fn event(cx: Context, kind: EventKind, nature: Nature) {
     }
 }
 
-/// Makes undefined the registers that a callee need not keep.
-fn clobber(cx: Context) {
+/// Whether the instruction runs code that may set the rounding mode, which only a `strictfp` function allows.
+pub(super) fn may_set_rounding(function: &Function, inst: &Inst) -> bool {
+    let runs_code =
+        inst.opcode.effects.contains(Effects::CALL) || inst.as_inline_asm().is_some_and(|asm| asm.has_effects());
+    runs_code && function.has_attribute("strictfp")
+}
+
+/// Makes undefined what a callee or inline assembly destroys, by the instruction's word or by the input's.
+pub(super) fn clobber<'a>(cx: Context<'a>, results: Results<'a>) {
     let function = cx.function();
-    for operand in &cx.inst.operands {
-        let Operand::RegMask(mask) = operand else { continue };
-        for &reg in cx.lowering.physical_dwords() {
-            if reg == PhysReg::M0 || !(function.is_reserved(reg) || function.call_preserves(mask, reg)) {
-                cx.undefine(reg.into());
+    for inst in [cx.inst].into_iter().chain(cx.lowering.in_input(cx.inst)) {
+        for operand in &inst.operands {
+            let Operand::RegMask(mask) = operand else { continue };
+            for &reg in cx.lowering.physical_dwords() {
+                if reg == PhysReg::M0 || !(function.is_reserved(reg) || function.call_preserves(mask, reg)) {
+                    cx.undefine(reg.into());
+                }
             }
         }
+        let groups = inst.as_inline_asm().into_iter().flat_map(|asm| asm.groups);
+        for index in groups.filter(|group| group.kind == AsmKind::Clobber).flat_map(|group| group.operands) {
+            let reg = inst.operands[index].as_reg().and_then(|operand| operand.reg.as_physical());
+            reg.filter(|&reg| !reg.overlaps(PhysReg::EXEC) && reg != PhysReg::MODE)
+                .into_iter()
+                .for_each(|reg| cx.undefine(reg.into()));
+        }
+    }
+    if may_set_rounding(function, cx.inst) {
+        let rest = cx.read(PhysReg::MODE.into(), 32).high(28);
+        cx.write(PhysReg::MODE.into(), rest.above(results.shared().get(NEW_MODE, 4)));
+    }
+}
+
+/// Shows `registers` on `lanes` to the proof alone. Before the frame is laid out, code may leave them as it likes.
+fn show_unlisted<'a>(cx: Context<'a>, registers: &[PhysReg], lanes: Bits<'a>) {
+    if !registers.is_empty() {
+        let mut call = Call::for_event(cx, lanes);
+        call.operation = "the registers that the ABI keeps";
+        registers.iter().for_each(|&register| call.bound(register.into()));
+        marker(call, EventKind::Ordered);
     }
 }
 
 fn end(cx: Context) {
-    let mut call = all_operands(cx, cx.always());
-    if cx.inst.opcode.operation.starts_with("S_SETPC_B64_return") {
-        // `SI_RETURN` becomes this, with the return address as an `undef` operand.
-        call.name = "SI_RETURN".into();
-        if cx.register_at(0).is_some_and(|address| address.undef) {
-            call.args.clear();
-            call.listed();
-        }
+    let (opcode, interface) = (cx.inst.opcode, cx.lowering.interface);
+    let returns = !opcode.operation.starts_with("S_ENDPGM");
+    if returns {
+        show_unlisted(cx, &[interface.ambient, interface.callee_saved].concat(), cx.always());
+        show_unlisted(cx, interface.inactive_lanes, !cx.active());
     }
-    if !cx.inst.opcode.operation.starts_with("S_ENDPGM") {
-        call.register(cx.function().target.exec().into());
-        call.register(PhysReg::MODE.into());
+    let mut call = Call::for_event(cx, cx.active());
+    // `SI_RETURN` becomes this, with the return address as an `undef` operand.
+    let address = cx.inst.regs().next().filter(|_| opcode.operation.starts_with("S_SETPC_B64_return"));
+    if address.is_some() {
+        call.operation = "SI_RETURN";
     }
-    stop(cx, &call);
+    match address.filter(|address| address.is_undef()) {
+        Some(address) if address.reg == RETURN_ADDRESS.into() => {}
+        Some(address) => call.claims.push(cx.shape_of(address, true)),
+        None => call.explicit(|_| true),
+    }
+    call.implied();
+    call.listed();
+    if returns {
+        call.bound(cx.function().target.exec().into());
+        call.bound(PhysReg::MODE.into());
+    }
+    stop(cx, call, if returns { Class::Return } else { Class::End });
 }
 
 /// The end of a block that has neither a successor nor a return.
 pub(super) fn just_end(cx: Context, observed: &[Reg]) {
-    let mut call = Call::for_event(cx, cx.always());
-    call.name = "end".into();
+    let mut call = Call::for_event(cx, cx.active());
+    call.operation = "end";
     for &reg in observed {
         call.register(cx.place(&RegOperand::read(reg)));
     }
-    stop(cx, &call);
+    stop(cx, call, Class::End);
 }
 
-fn stop<'a>(cx: Context<'a>, call: &Call<'a>) {
-    cx.event(&call.name, &call.args, cx.active(), EventKind::End, Nature::Arbitrary);
+fn stop<'a>(cx: Context<'a>, call: Call<'a>, class: Class) {
+    call.raise(class, EventKind::End, Nature::Arbitrary);
     cx.leave(cx.always(), None);
 }

@@ -31,7 +31,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     cx.assume(cx.active(), cx.always(), Assumption::FullWave);
     let model = shape(cx).filter(|matrix| matrix.factor_dwords() == dwords(Role::Src0).into());
     let nature = model.map_or(Nature::Unmodelled, |matrix| Nature::Modelled(Model::Matrix(matrix)));
-    let results = cx.core(&call.name, &call.args, Some(cx.active()), nature);
+    let results = cx.core(&call.name(), &call.args, Some(cx.active()), nature);
     cx.write_dwords(cx.result(Role::Dst), (0..dwords(Role::Dst).into()).map(|dword| results.get(dword, 32)));
     Some(())
 }

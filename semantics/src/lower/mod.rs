@@ -4,17 +4,20 @@
 //! more, so a proof about a shaped or unknown instruction holds for whatever the hardware really does within that shape.
 //!
 //! Equal computations are built from equal nodes, whatever their encoding, so that most rewrites of a compiler need no
-//! solver. Timing is not modelled: waits and hazards are no part of a function's meaning.
+//! solver. Timing is not modelled: waits and wait states are markers, which a proof must find on both sides.
 
 mod alu;
+mod assembly;
 mod bits;
 mod blocks;
 mod context;
 mod control;
 mod copies;
 mod events;
+mod flags;
 mod hardware_registers;
 mod indexing;
+mod interface;
 mod kills;
 mod lanes;
 mod matrix;
@@ -36,6 +39,8 @@ use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, Reg};
 
 use self::blocks::Blocks;
 use self::context::{Context, Lowered, Lowering};
+#[doc(hidden)]
+pub use self::interface::Interface;
 use self::whole_wave::Reach;
 use crate::model::Model;
 use crate::program::{Nature, Op, Program};
@@ -75,6 +80,12 @@ pub enum Tier {
 
 /// Lowers a function. Where it ends without a return, it also shows the registers `extra_observed`.
 pub fn lower(function: &Function, extra_observed: &[Reg]) -> Result<Program, Unsupported> {
+    lower_with(function, Interface { results: extra_observed, ..Interface::default() })
+}
+
+/// Lowers one function of a check.
+#[doc(hidden)]
+pub fn lower_with(function: &Function, interface: Interface) -> Result<Program, Unsupported> {
     let whole_function = |construct| Unsupported { construct, line: 0 };
     if !function.target.is_modelled() {
         return Err(whole_function(format!("the target {}", function.target.cpu())));
@@ -83,8 +94,8 @@ pub fn lower(function: &Function, extra_observed: &[Reg]) -> Result<Program, Uns
     if let Some(inst) = indexing::first_displaced(function) {
         return Err(Unsupported { construct: format!("`{}` in VGPR index mode", inst.opcode.name), line: inst.line });
     }
-    let lowering = Lowering::new(function);
-    let lowered = Blocks::new(&lowering, extra_observed)?;
+    let lowering = Lowering::new(function, interface);
+    let lowered = Blocks::new(&lowering)?;
     let mut blocks = vec![Vec::new(); function.blocks.len()];
     for (position, &block) in function.layout.iter().enumerate() {
         blocks[block.index()] = lowered.lower(block, function.layout.get(position + 1).copied())?;
@@ -111,7 +122,7 @@ pub fn lower(function: &Function, extra_observed: &[Reg]) -> Result<Program, Uns
 
 /// The tier of each instruction of a function, in the order of [`Function::insts`]; `None` where it is unsupported.
 pub fn tiers(function: &Function) -> Vec<Option<Tier>> {
-    let lowering = Lowering::new(function);
+    let lowering = Lowering::new(function, Interface::default());
     let tier = |inst| {
         if schedule::is_phi(inst) {
             return Some(Tier::Exact);
@@ -128,16 +139,21 @@ pub fn tiers(function: &Function) -> Vec<Option<Tier>> {
 }
 
 fn instruction(lowering: &Lowering, inst: &Inst, reach: Reach) -> Option<(Lowered, Tier)> {
+    if lowering.interface.keeps_lifetimes && inst.opcode.operation.starts_with("LIFETIME_") {
+        return Some((lowering.step(inst, reach, events::lifetime)?, Tier::Exact));
+    }
     if inst.opcode.effects.contains(Effects::ANNOTATION) || inst.opcode.operation == "BUNDLE" {
         return Some((Lowered { nodes: Vec::new(), leaves: false }, Tier::Exact));
     }
     [Tier::Exact, Tier::Shaped, Tier::Unknown].into_iter().find_map(|tier| {
         let lowered = lowering.step(inst, reach, |cx| {
             match tier {
+                Tier::Exact | Tier::Shaped if !cx.fits_row() => return None,
                 Tier::Exact => exact(cx)?,
                 Tier::Shaped => alu::shaped(cx).or_else(|| opaque::shaped(cx))?,
                 Tier::Unknown => events::unknown(cx),
             }
+            cx.settle_flags();
             cx.undefine_unwritten();
             Some(())
         });

@@ -3,38 +3,73 @@
 //! Control fields go into the function's name. Whatever may be a register is an argument, so that folding an immediate
 //! into it, or changing the encoding, gives the same function of the same values.
 
-use std::fmt::Write;
-
-use gcn_tv_mir::{Effects, Encoding, Opcode, Operand, PhysReg, RegOperand, Role, ValueType};
+use gcn_tv_mir::{Bank, Effects, Encoding, Opcode, Operand, PhysReg, Reg, RegFile, RegOperand, Role, ValueType};
 
 use super::bits::Bits;
 use super::context::{Context, Results};
 use super::place::{Kind, Place};
-use crate::program::Nature;
+use crate::program::{Class, EventKind, Field, Nature, Signature};
 
-/// A name, and the values that it is applied to.
+/// An operation with its control fields, and the values that it is applied to.
 pub(super) struct Call<'a> {
     cx: Context<'a>,
-    pub(super) name: String,
+    pub(super) operation: &'static str,
+    pub(super) fields: Vec<Field>,
     pub(super) args: Vec<Bits<'a>>,
+    /// As in a [`Signature`].
+    pub(super) claims: Vec<Field>,
+    registers: Vec<Option<PhysReg>>,
     /// The lanes on which registers are carried, for an event. A core reads them.
     carried_on: Option<Bits<'a>>,
 }
 
 impl<'a> Call<'a> {
     pub(super) fn for_core(cx: Context<'a>) -> Self {
-        Self { cx, name: cx.inst.opcode.operation.into(), args: Vec::new(), carried_on: None }
+        let (fields, args, claims, registers) = Default::default();
+        Self { cx, operation: cx.inst.opcode.operation, fields, args, claims, registers, carried_on: None }
     }
 
     pub(super) fn for_event(cx: Context<'a>, lanes: Bits<'a>) -> Self {
         Self { carried_on: Some(lanes), ..Self::for_core(cx) }
     }
 
-    /// Names a control field, unless it is 0 as in an encoding that lacks it.
+    /// The name of a core.
+    pub(super) fn name(&self) -> String {
+        self.fields.iter().fold(self.operation.into(), |name, field| match field {
+            Field::Number(role, value) => format!("{name} {role:?}={value}"),
+            other => format!("{name} {other}"),
+        })
+    }
+
+    /// Makes it an event, on the lanes that it carries its registers on.
+    pub(super) fn raise(self, class: Class, kind: EventKind, nature: Nature) -> Results<'a> {
+        let Self { cx, operation, fields, args, claims, registers, carried_on } = self;
+        let signature = Signature { class, operation, fields, claims, registers };
+        cx.event(signature, &args, carried_on.unwrap_or_else(|| cx.active()), kind, nature)
+    }
+
+    /// Adds a control field, unless it is 0 as in an encoding that lacks it.
     pub(super) fn field(&mut self, role: Role, value: u64) {
         if value != 0 || role == Role::Other {
-            let _ = write!(self.name, " {role:?}={value}");
+            self.fields.push(Field::Number(role, value));
         }
+    }
+
+    /// Adds a register whose value must be passed in this very one, if it is physical.
+    pub(super) fn bound(&mut self, place: Place) {
+        for piece in place.pieces() {
+            self.registers.resize(self.args.len(), None);
+            self.registers.push(piece.as_physical());
+            self.register(piece);
+        }
+    }
+
+    /// Adds an operand beyond those of the row. Tests list values to show them, wherever they lie; the ABI and hidden
+    /// inputs name their registers.
+    fn further(&mut self, place: Place) {
+        let operation = self.cx.inst.opcode.operation;
+        let only_shows = matches!(operation, "S_NOP" | "FAKE_USE") || operation.starts_with("S_ENDPGM");
+        if only_shows || self.carried_on.is_none() { self.register(place) } else { self.bound(place) }
     }
 
     pub(super) fn register(&mut self, place: Place) {
@@ -58,8 +93,11 @@ impl<'a> Call<'a> {
                 // Only the bits among the source modifiers are encoded.
                 _ if !wanted(role) || matches!(role, Role::OpSel | Role::OpSelHi | Role::NegLo | Role::NegHi) => {}
                 (Operand::Reg(reg), _) if reg.is_def() || reg.is_implicit() => {}
+                (Operand::Reg(reg), _) if spec.is_none() && opcode.effects.contains(Effects::RETURN) => {
+                    self.further(cx.place(reg))
+                }
                 (Operand::Reg(reg), _) => self.register(cx.place(reg)),
-                (_, Some(bits)) => {
+                (_, Some(bits)) if cx.fits_row() => {
                     let width = if spec.is_some_and(|spec| spec.ty == ValueType::F64) || bits == 64 { 64 } else { 32 };
                     self.args.extend(cx.source_dwords(index, bits.div_ceil(32).max(1) as u16, width));
                 }
@@ -71,9 +109,7 @@ impl<'a> Call<'a> {
                 (&Operand::Imm(imm), _) => self.field(role, imm as u64),
                 (Operand::Frame(_), _) => self.args.push(cx.source_at(index, 32)),
                 (Operand::Block(_) | Operand::RegMask(_), _) => {}
-                _ => {
-                    let _ = write!(self.name, " {}", cx.function().show_operand(operand));
-                }
+                _ => self.fields.push(cx.spelled(operand)),
             }
         }
     }
@@ -91,15 +127,22 @@ impl<'a> Call<'a> {
         }
     }
 
+    fn lists_control(&self) -> bool {
+        !self.cx.inst.opcode.effects.intersects(Effects::CALL | Effects::RETURN) && self.operation != "INLINEASM"
+            || self.operation.starts_with("S_ENDPGM")
+    }
+
     /// Adds the other registers that the instruction lists as implicit uses, each physical piece once.
     pub(super) fn listed(&mut self) {
         let cx = self.cx;
         let mut seen: Vec<Place> = cx.inst.opcode.implicit_uses.iter().map(|&reg| reg.into()).collect();
+        // The lanes and the mode are shown whether or not they are listed.
+        seen.extend([PhysReg::EXEC, PhysReg::MODE].map(Place::from).into_iter().filter(|_| !self.lists_control()));
         for operand in cx.inst.regs().filter(|operand| operand.is_implicit() && !operand.is_def()) {
             for piece in cx.place(operand).pieces() {
                 if !seen.iter().any(|earlier| earlier.contains(piece)) {
                     seen.extend(piece.as_physical().map(Place::from));
-                    self.register(piece);
+                    self.further(piece);
                 }
             }
         }
@@ -107,6 +150,22 @@ impl<'a> Call<'a> {
 }
 
 impl<'a> Context<'a> {
+    pub(super) fn spelled(self, operand: &Operand) -> Field {
+        Field::Text(self.function().show_operand(operand).to_string().into())
+    }
+
+    /// Where an operand lies: in its very register if that is physical and `is_named`, and else in some of its class.
+    pub(super) fn shape_of(self, operand: &RegOperand, is_named: bool) -> Field {
+        let (bank, bits) = match operand.reg {
+            Reg::Physical(reg) if is_named || reg.file == RegFile::Special => return Field::Register(reg),
+            Reg::Physical(reg) if reg.file == RegFile::Agpr => (Bank::Accumulator, reg.bits()),
+            Reg::Physical(reg) => (if reg.is_vector() { Bank::Vector } else { Bank::Scalar }, reg.bits()),
+            Reg::Virtual(vreg) => self.function()[vreg].class.map_or((Bank::Scalar, 0), |it| (it.bank(), it.bits())),
+            Reg::None => (Bank::Scalar, 0),
+        };
+        Field::Shape(bank, operand.sub.map_or(bits, |sub| sub.bits()))
+    }
+
     /// Writes results to the operands that are `defined`, and to the registers that the opcode writes without naming them.
     pub(super) fn write_results(self, results: Results<'a>, defined: impl Fn(&RegOperand) -> bool) {
         let vcc = self.function().target.vcc();
@@ -163,6 +222,6 @@ pub(super) fn shaped(cx: Context) -> Option<()> {
     if lane_wise && (writes_scalar || reads_mask || cx.has(Role::DppCtrl)) {
         return None;
     }
-    cx.write_results(cx.core(&call.name, &call.args, None, Nature::Unmodelled), |operand| !operand.is_implicit());
+    cx.write_results(cx.core(&call.name(), &call.args, None, Nature::Unmodelled), |operand| !operand.is_implicit());
     Some(())
 }

@@ -55,7 +55,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             call.implied();
             cx.write_on(
                 cx.result(Role::Dst),
-                cx.core(&call.name, &call.args, None, Nature::Unmodelled).get(0, 32),
+                cx.core(&call.name(), &call.args, None, Nature::Unmodelled).get(0, 32),
                 quads(),
             );
         }
@@ -66,7 +66,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             call.args.extend([cx.lane(), cx.mode_fields()]);
             call.args.extend(shared.iter().flat_map(|&role| cx.read_quad(cx.register(role))));
             call.explicit(|role| !shared.contains(&role));
-            cx.write_results(cx.core(&call.name, &call.args, None, Nature::Unmodelled), |operand| {
+            cx.write_results(cx.core(&call.name(), &call.args, None, Nature::Unmodelled), |operand| {
                 !operand.is_implicit()
             });
         }

@@ -27,7 +27,7 @@ pub use carried::{Carried, Form, Header, Place, Zone};
 pub use loops::Exec;
 pub use order::{Irreducible, Plan};
 pub use registers::{Held, Identity};
-pub use trace::{Argument, Item, Location, LoopSummary, Occurrence, Piece, Promise, Trace};
+pub use trace::{Argument, Claimed, Item, Location, LoopSummary, Occurrence, Piece, Promise, Ran, Trace};
 
 use crate::program::{Origin, Program, Slot};
 use crate::term::{Name, Scope, Term, Terms, Unknown};
@@ -110,7 +110,7 @@ pub fn run(terms: &mut Terms, program: &Program, plan: &Plan, guide: &mut dyn Gu
         path: Term::TRUE,
         active: None,
         recent: None,
-        trace: Trace::new(),
+        trace: Trace::default(),
         guide,
     };
     machine.set_inputs();
@@ -179,10 +179,11 @@ impl Machine<'_> {
     fn run_block(&mut self, block: gcn_tv_mir::BlockId) {
         self.move_to(self.reached[block.index()]);
         let mut values = Vec::new();
-        for step in &self.program.blocks[block.index()] {
+        for (step, index) in self.program.blocks[block.index()].iter().zip(0..) {
             if self.path == Term::FALSE || self.terms.exhausted() {
                 break;
             }
+            self.trace.steps.push(Ran { at: (block, index), path: self.path, active: None, scope: self.trace.scope });
             self.run_step(step, &mut values);
         }
     }

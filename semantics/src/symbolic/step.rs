@@ -6,9 +6,9 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::registers::Content;
-use super::{Argument, Held, Identity, Item, Location, Machine, Occurrence, OpenRead, Piece, Promise};
+use super::{Argument, Claimed, Held, Identity, Item, Location, Machine, Occurrence, OpenRead, Piece, Promise};
 use crate::operator::Operator;
-use crate::program::{Access, Cell, Core, Event, EventKind, Given, Node, Op, Part, Slot, Step, Value};
+use crate::program::{Access, Cell, Class, Core, Event, EventKind, Given, Node, Op, Part, Slot, Step, Value};
 use crate::term::{Name, Term, Unknown};
 
 /// The result of a node.
@@ -31,8 +31,6 @@ struct Frame<'a> {
     fills: SmallVec<[(Slot, Term); 2]>,
     /// The event that announced the step's accesses: its number, its place in the trace, and its kind.
     announced: Option<(u32, usize, EventKind)>,
-    /// Where its promises start in the trace.
-    first_promise: usize,
 }
 
 impl Frame<'_> {
@@ -47,8 +45,7 @@ impl Frame<'_> {
 impl Machine<'_> {
     pub(super) fn run_step(&mut self, step: &Step, values: &mut Vec<Outcome>) {
         values.clear();
-        let mut frame =
-            Frame { step, values, fills: SmallVec::new(), announced: None, first_promise: self.trace.promises.len() };
+        let mut frame = Frame { step, values, fills: SmallVec::new(), announced: None };
         for node in &step.nodes {
             let outcome = match self.value_of(&mut frame, node) {
                 Some(term) => Outcome::Term(term),
@@ -84,7 +81,11 @@ impl Machine<'_> {
         Some(match &node.op {
             Op::Constant(bits) => self.terms.constant(node.width, *bits),
             Op::Lane => Term::LANE,
-            Op::Active => self.active(),
+            Op::Active => {
+                let active = self.active();
+                self.trace.steps.last_mut()?.active = Some(active);
+                active
+            }
             Op::Given(given) => self.given_value(given, node.width),
             Op::Apply(operator, args) => {
                 let args: SmallVec<[Term; 4]> = args.iter().map(|&arg| frame.term(arg)).collect();
@@ -138,8 +139,13 @@ impl Machine<'_> {
                     assumption: *assumption,
                     source: frame.step.source,
                     scope: self.trace.scope,
-                    result: None,
+                    step: self.trace.steps.len() - 1,
                 });
+            }
+            Op::Claim { claim, about, lanes } => {
+                let (guard, care) = (self.guard(frame.term(*lanes)), self.care(frame.term(*lanes)));
+                let (about, step) = (self.settle(frame.term(*about), care), self.trace.steps.len() - 1);
+                self.trace.claims.push(Claimed { claim: claim.clone(), about, guard, step });
             }
             Op::Jump { when, to } => {
                 let taken = self.divert(frame.term(*when));
@@ -273,8 +279,6 @@ impl Machine<'_> {
             return;
         }
         let mut held = self.operand(frame, value, lanes);
-        let promises = self.trace.promises[frame.first_promise..].iter_mut();
-        promises.for_each(|promise| promise.result = promise.result.or(held.value));
         if cell.part != Part::Whole {
             let care = self.care(lanes);
             let old = self.read(cell.slot, care);
@@ -309,6 +313,13 @@ impl Machine<'_> {
     }
 
     fn event(&mut self, frame: &mut Frame, event: &Event) -> Outcome {
+        if let Some(Item::Event(last)) = self.trace.items.last()
+            && event.signature.class == Class::Fence
+            && (&last.signature, last.path) == (&event.signature, self.path)
+            && event.args.is_empty()
+        {
+            return Outcome::Event(self.trace.events - 1);
+        }
         let lanes = frame.term(event.lanes);
         let guard = self.guard(lanes);
         let argument = |&value: &Value| {
@@ -317,12 +328,12 @@ impl Machine<'_> {
             Argument { held: self.operand(frame, value, lanes), guard }
         };
         let args = event.args.iter().map(argument).collect();
-        let (name, kind, number) = (event.name.clone(), event.kind, self.trace.events);
+        let (signature, kind, number) = (event.signature.clone(), event.kind, self.trace.events);
         if kind.announces() {
             frame.announced = Some((number, self.trace.items.len(), kind));
         }
         self.trace.items.push(Item::Event(Occurrence {
-            name,
+            signature,
             kind,
             path: self.path,
             guard,
@@ -346,7 +357,8 @@ impl Machine<'_> {
             policy: access.policy,
             volatile: frame.announced.map(|(number, ..)| number),
         };
-        let piece = Piece { location, guard, source: frame.step.source, scope: self.trace.scope };
+        let piece =
+            Piece { location, guard, source: frame.step.source, scope: self.trace.scope, position: access.position };
         if let Some((_, position, _)) = frame.announced {
             let how = FxBuildHasher.hash_one((location.space.map(|_| ()), width, access.policy, data.is_some()));
             let mut observed = vec![self.terms.constant(64, how), self.terms.zero_extend(lanes, 8), location.address];

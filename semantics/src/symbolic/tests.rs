@@ -11,7 +11,7 @@ use super::{Exec, Guide, Header, Held, Item, OpenRead, Piece, Place, Plan, Trace
 use crate::concrete::{self, Bits, Ending, Executable, Fill, Input, Machine, Settings, Source, mix};
 use crate::lower::lower;
 use crate::operator::ones;
-use crate::program::{EventKind, Origin};
+use crate::program::{Class, EventKind, Origin};
 use crate::term::{Kind, Name, Scope, Term, Terms, Unknown};
 
 /// Leaves everything open as it is, and names each load by its place in the trace.
@@ -131,6 +131,7 @@ impl Wave<'_> {
         };
         for item in &self.trace.items {
             match item {
+                Item::Event(event) if event.signature.class == Class::Marker => {}
                 Item::Event(event) => {
                     match self.at(event.path, 0) {
                         None => break,
@@ -140,7 +141,7 @@ impl Wave<'_> {
                     let Some(seen) = events.next_if(|seen| seen.site == event.source) else {
                         // A vector instruction does nothing without lanes.
                         if lanes.clone().any(|lane| self.at(event.guard, lane) == Some(1)) {
-                            return Err(format!("{} is missing", event.name));
+                            return Err(format!("{} is missing", event.signature));
                         }
                         continue;
                     };
@@ -152,10 +153,15 @@ impl Wave<'_> {
                             }
                             let defined = arg.held.defined.map(|half| self.at(half, lane));
                             if defined == [Some(0); 2] && shown.lane(lane).unknown == 0 {
-                                return Err(format!("{} has a defined operand in lane {lane}", event.name));
+                                return Err(format!("{} has a defined operand in lane {lane}", event.signature));
                             }
                             let value = arg.held.value.filter(|_| defined == [Some(1); 2]);
-                            check(&event.name, lane, value.and_then(|value| self.at(value, lane)), shown.lane(lane))?;
+                            check(
+                                event.signature.operation,
+                                lane,
+                                value.and_then(|value| self.at(value, lane)),
+                                shown.lane(lane),
+                            )?;
                         }
                     }
                     if event.kind == EventKind::End {

@@ -1,9 +1,11 @@
 //! The effects of a symbolic run, in the order that they happen on any one path.
 
+use std::sync::Arc;
+
 use gcn_tv_mir::BlockId;
 
 use super::{Exec, Held};
-use crate::program::{Assumption, EventKind, Space};
+use crate::program::{Assumption, EventKind, Field, Signature, Space};
 use crate::term::{Scope, Term};
 
 /// A piece of a load or a store.
@@ -17,6 +19,8 @@ pub struct Piece {
     pub source: (BlockId, u32),
     /// The loop that it is in.
     pub scope: Scope,
+    /// Where it lies within the instruction's data, in bytes.
+    pub position: u32,
 }
 
 /// Which bytes an access touches, and how.
@@ -47,7 +51,7 @@ pub struct Argument {
 #[derive(Clone, Debug)]
 pub struct Occurrence {
     /// What happens.
-    pub name: Box<str>,
+    pub signature: Arc<Signature>,
     /// How it relates to memory.
     pub kind: EventKind,
     /// When the wave gets there.
@@ -115,17 +119,47 @@ pub struct Promise {
     pub source: (BlockId, u32),
     /// The loop that it is in.
     pub scope: Scope,
-    /// The first value that the instruction writes.
-    pub result: Option<Term>,
+    /// Its place in [`Trace::steps`].
+    pub step: usize,
+}
+
+/// Something that the function says of a value, and that the model does not read.
+#[derive(Clone, Debug)]
+pub struct Claimed {
+    /// What is said.
+    pub claim: Field,
+    /// The value.
+    pub about: Term,
+    /// Where.
+    pub guard: Term,
+    /// Its place in [`Trace::steps`].
+    pub step: usize,
+}
+
+/// A step of the program, as it was run.
+#[derive(Clone, Copy, Debug)]
+pub struct Ran {
+    /// Its block, and its position among the steps there.
+    pub at: (BlockId, u32),
+    /// When the wave gets there.
+    pub path: Term,
+    /// The lanes that are active then, if it asks for them.
+    pub active: Option<Term>,
+    /// The loop that it is in.
+    pub scope: Scope,
 }
 
 /// The effects of a run so far.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Trace {
     /// Accesses, events and loop bounds.
     pub items: Vec<Item>,
     /// What the function promises.
     pub promises: Vec<Promise>,
+    /// What else it claims.
+    pub claims: Vec<Claimed>,
+    /// The steps that some run reaches, in order.
+    pub steps: Vec<Ran>,
     /// The loops entered; scope `n` is at `n - 1`.
     pub loops: Vec<LoopSummary>,
     /// How many of the items are events.
@@ -135,10 +169,6 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub(super) fn new() -> Self {
-        Self { items: Vec::new(), promises: Vec::new(), loops: Vec::new(), events: 0, scope: Scope::default() }
-    }
-
     /// The loop with this scope, which is not that of the function.
     pub fn summary(&self, scope: Scope) -> &LoopSummary {
         &self.loops[scope.index() - 1]

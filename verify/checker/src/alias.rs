@@ -4,14 +4,15 @@
 //! the input of a pass: what the output claims may be the very fault. A proof may rest on them, and a counterexample
 //! must keep them. Whatever is not understood may alias.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use gcn_tv_mir::{
     AliasScope, CallingConvention, Function, Inst, MemFlags, MemOperand, MetadataId, Object, ObjectKind, Pointee,
     Pointer, TbaaTag,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// LLVM's numbers for the address spaces.
 mod space {
@@ -35,6 +36,20 @@ pub(crate) struct Facts<'f> {
     details: RefCell<FxHashMap<&'f MemOperand, Rc<Details>>>,
     /// Whether two `!tbaa` tags rule an overlap out.
     types_apart: RefCell<FxHashMap<[MetadataId; 2], bool>>,
+    /// For each object that is not captured, all the values that are based on it.
+    based_on: RefCell<FxHashMap<Arc<str>, Option<Names>>>,
+    scopes_of_iterations: OnceCell<FxHashSet<MetadataId>>,
+}
+
+type Names = FxHashSet<Arc<str>>;
+
+/// Which executions of two instructions a question is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Iterations {
+    /// Those in one iteration of each loop that either is in.
+    Same,
+    /// Any two, of which one has the same address in all iterations.
+    All,
 }
 
 /// What the IR says of one memory operand.
@@ -67,17 +82,16 @@ fn is_constant_pool(pointee: &Pointee) -> bool {
 impl<'f> Facts<'f> {
     /// The facts of `function`. Each is worked out when it is first needed.
     pub fn new(function: &'f Function) -> Self {
-        Self { function, details: RefCell::default(), types_apart: RefCell::default() }
+        let (details, types_apart, based_on, scopes_of_iterations) = Default::default();
+        Self { function, details, types_apart, based_on, scopes_of_iterations }
     }
 
     /// Whether neither of two instructions of the function writes a byte that the other touches.
-    ///
-    /// Distances from one base, and scopes, are promised only within one iteration of the loops around both.
-    pub fn disjoint(&self, a: &'f Inst, b: &'f Inst) -> bool {
+    pub fn disjoint(&self, a: &'f Inst, b: &'f Inst, iterations: Iterations) -> bool {
         let described = !a.memory.is_empty() && !b.memory.is_empty();
         self.is_invariant(a)
             || self.is_invariant(b)
-            || described && a.memory.iter().all(|a| b.memory.iter().all(|b| self.operands_apart(a, b)))
+            || described && a.memory.iter().all(|a| b.memory.iter().all(|b| self.operands_apart(a, b, iterations)))
     }
 
     /// Whether the instruction only loads bytes that never change while the function runs.
@@ -88,8 +102,13 @@ impl<'f> Facts<'f> {
                 && (operand.flags.contains(MemFlags::INVARIANT)
                     || is_constant_space(operand.address_space)
                     || is_constant_pool(&operand.pointee)
+                    || self.frame_says(operand, "isImmutable: true")
                     || self.details(operand).is_constant)
         })
+    }
+
+    fn frame_says(&self, operand: &MemOperand, entry: &str) -> bool {
+        matches!(operand.pointee, Pointee::Frame(index) if self.function.frame_object(index).is_some_and(|it| it.says(entry)))
     }
 
     fn details(&self, operand: &'f MemOperand) -> Rc<Details> {
@@ -104,8 +123,8 @@ impl<'f> Facts<'f> {
         self.details.borrow_mut().entry(operand).or_insert_with(work_out).clone()
     }
 
-    fn operands_apart(&self, a: &'f MemOperand, b: &'f MemOperand) -> bool {
-        if spaces_apart(a.address_space, b.address_space) {
+    fn operands_apart(&self, a: &'f MemOperand, b: &'f MemOperand, iterations: Iterations) -> bool {
+        if spaces_apart(a.address_space, b.address_space) || self.shuns_space(a, b) || self.shuns_space(b, a) {
             return true;
         }
         let (of_a, of_b) = (self.details(a), self.details(b));
@@ -113,6 +132,9 @@ impl<'f> Facts<'f> {
             (Pointee::Frame(x), Pointee::Frame(y), ..) if x == y => ranges_apart((a, 0), (b, 0)),
             // Fixed objects lie where the caller put them, and may overlap each other.
             (Pointee::Frame(x), Pointee::Frame(y), ..) => !(x.fixed && y.fixed),
+            // The IR has no pointer to a spill slot.
+            (Pointee::Frame(_), Pointee::Ir(_), ..) => self.frame_says(a, "type: spill-slot"),
+            (Pointee::Ir(_), Pointee::Frame(_), ..) => self.frame_says(b, "type: spill-slot"),
             (_, _, Some(x), Some(y)) if x.base == y.base => ranges_apart((a, x.offset), (b, y.offset)),
             (_, _, Some(x), Some(y)) => x.objects.iter().all(|x| {
                 y.objects.iter().all(|y| x.name != y.name && (self.cannot_reach(x, y) || self.cannot_reach(y, x)))
@@ -122,17 +144,45 @@ impl<'f> Facts<'f> {
         by_pointers
             || is_from_host(a, &of_a) && is_on_chip(b.address_space)
             || is_from_host(b, &of_b) && is_on_chip(a.address_space)
-            || excludes(&of_a.excluded_scopes, &of_b.scopes)
-            || excludes(&of_b.excluded_scopes, &of_a.scopes)
+            || self.excludes(&of_a.excluded_scopes, &of_b.scopes, iterations)
+            || self.excludes(&of_b.excluded_scopes, &of_a.scopes, iterations)
             || a.tbaa.zip(b.tbaa).is_some_and(|(a, b)| self.types_apart(a, b))
+    }
+
+    /// Whether `!noalias.addrspace` keeps a flat access out of the memory that the other is in.
+    fn shuns_space(&self, flat: &MemOperand, other: &MemOperand) -> bool {
+        let intervals = flat.noalias_address_space.and_then(|node| self.function.value_range(node));
+        let holds_other = |&[start, end]: &[u64; 2]| (start..end).contains(&other.address_space.into());
+        is_on_chip(other.address_space) && intervals.is_some_and(|(_, intervals)| intervals.iter().any(holds_other))
+    }
+
+    /// Whether, in some domain, an access has scopes and the other excludes them all.
+    fn excludes(&self, excluded: &[AliasScope], scopes: &[AliasScope], iterations: Iterations) -> bool {
+        let holds = |entry: &AliasScope| {
+            let renewed = || self.scopes_of_iterations.get_or_init(|| self.function.scopes_of_iterations());
+            excluded.contains(entry) && (iterations == Iterations::Same || !renewed().contains(&entry.scope))
+        };
+        scopes.iter().any(|one| scopes.iter().filter(|entry| entry.domain == one.domain).all(holds))
+    }
+
+    /// Whether nothing lets `object` out of the function's sight, and `other` is not computed from it.
+    fn is_hidden_from(&self, object: &Object, other: &Object) -> bool {
+        let mut known = self.based_on.borrow_mut();
+        let based = known.entry(object.name.clone()).or_insert_with(|| self.function.values_based_on(&object.name));
+        let is_value = other.name.starts_with('%') && !other.name.starts_with("%ir.");
+        is_value && based.as_ref().is_some_and(|names| !names.contains(&other.name))
     }
 
     /// Whether a pointer based on `other` cannot point into `object`, which is another value.
     fn cannot_reach(&self, object: &Object, other: &Object) -> bool {
-        use ObjectKind::{Alloca, Argument, Global};
+        use ObjectKind::{Alloca, Allocated, Argument, Global};
         let is_kernel = self.function.abi.convention == CallingConvention::Kernel;
         match (object.kind, other.kind) {
-            (Alloca | Argument { noalias: true, .. }, Alloca | Argument { .. } | Global { .. }) => true,
+            (
+                Alloca | Allocated | Argument { noalias: true, .. },
+                Alloca | Allocated | Argument { .. } | Global { .. },
+            ) => true,
+            (Alloca | Allocated | Argument { noalias: true, .. }, _) => self.is_hidden_from(object, other),
             (Global { .. }, Global { .. }) => true,
             // The host makes a kernel's flat arguments, and cannot point into LDS.
             (Global { .. }, Argument { .. }) => {
@@ -196,7 +246,11 @@ fn is_on_chip(address_space: u32) -> bool {
 }
 
 fn never_changes(object: &Object) -> bool {
-    is_constant_space(object.address_space) || object.kind == ObjectKind::Global { constant: true }
+    is_constant_space(object.address_space)
+        || matches!(
+            object.kind,
+            ObjectKind::Global { constant: true } | ObjectKind::Argument { noalias: true, readonly: true }
+        )
 }
 
 /// Whether a flat pointer was read from constant memory, which only the host writes.
@@ -204,6 +258,11 @@ fn is_from_host(operand: &MemOperand, details: &Details) -> bool {
     let from_constants = |object: &Object| object.kind == ObjectKind::Loaded { from: space::CONSTANT };
     operand.address_space == space::FLAT
         && details.pointer.as_ref().is_some_and(|pointer| pointer.objects.iter().all(from_constants))
+}
+
+/// Whether saying that an access is in the address space `wider` says no more than that it is in `own`.
+pub(crate) fn is_within_space(own: u32, wider: u32) -> bool {
+    own == wider || wider == space::FLAT && own != space::REGION || wider == space::GLOBAL && is_constant_space(own)
 }
 
 fn spaces_apart(a: u32, b: u32) -> bool {
@@ -231,13 +290,6 @@ fn ranges_apart(a: (&MemOperand, i64), b: (&MemOperand, i64)) -> bool {
     range(a).zip(range(b)).is_some_and(|(a, b)| a.end <= b.start || b.end <= a.start)
 }
 
-/// Whether, in some domain, an access has scopes and the other excludes them all.
-fn excludes(excluded: &[AliasScope], scopes: &[AliasScope]) -> bool {
-    scopes
-        .iter()
-        .any(|one| scopes.iter().filter(|scope| scope.domain == one.domain).all(|scope| excluded.contains(scope)))
-}
-
 #[cfg(test)]
 mod tests {
     use gcn_tv_mir::ReadOptions;
@@ -248,7 +300,10 @@ mod tests {
   @a = addrspace(1) global i32 0
   @b = addrspace(1) global i32 0
   @table = addrspace(1) constant i32 0
-  define void @f(ptr addrspace(1) noalias %only, ptr addrspace(1) %p, ptr addrspace(1) %q, i1 %c) {
+  define void @f(ptr addrspace(1) noalias %only, ptr addrspace(1) %p, ptr addrspace(1) %q, i1 %c,
+                 ptr addrspace(1) noalias %stored, ptr addrspace(1) noalias readonly %read) {
+    store ptr addrspace(1) %stored, ptr addrspace(1) %q
+    %frozen = freeze ptr addrspace(1) %only
     %p8 = getelementptr i32, ptr addrspace(1) %p, i64 2
     %either = select i1 %c, ptr addrspace(1) %only, ptr addrspace(1) %p
     %loaded = load ptr addrspace(1), ptr addrspace(1) %q
@@ -269,6 +324,7 @@ mod tests {
   !12 = distinct !{!12, !10}
   !13 = !{!11}
   !14 = !{!11, !12}
+  !15 = !{i32 5, i32 6}
 "#;
 
     /// Whether a store into `store` and a load from `load` are disjoint, in either order.
@@ -279,8 +335,9 @@ mod tests {
         );
         let function = Function::parse(&text, &ReadOptions::for_cpu("gfx900")).unwrap();
         let (facts, insts) = (Facts::new(&function), &function.blocks[0].insts);
-        assert_eq!(facts.disjoint(&insts[0], &insts[1]), facts.disjoint(&insts[1], &insts[0]));
-        facts.disjoint(&insts[0], &insts[1])
+        let [forth, back] = [(0, 1), (1, 0)].map(|(a, b)| facts.disjoint(&insts[a], &insts[b], Iterations::Same));
+        assert_eq!(forth, back);
+        forth
     }
 
     #[test]
@@ -290,6 +347,9 @@ mod tests {
             ("%ir.p", "%ir.q, addrspace 4"),
             ("%ir.p", "@table"),
             ("%ir.only", "%ir.p"),
+            ("%ir.only", "%ir.loaded"),
+            ("%ir.p", "%ir.read"),
+            ("%ir.p, !noalias.addrspace !15, addrspace 0", "%ir.q, addrspace 5"),
             ("@a", "@b"),
             ("%ir.p + 4", "%ir.p8"),
             ("%ir.p, !tbaa !6", "%ir.q, !tbaa !7"),
@@ -306,7 +366,8 @@ mod tests {
             ("%ir.p", "%ir.q"),
             ("%ir.p", "@a"),
             ("%ir.only", "%ir.either"),
-            ("%ir.only", "%ir.loaded"),
+            ("%ir.stored", "%ir.loaded"),
+            ("%ir.only", "%ir.frozen"),
             ("%ir.p + 6", "%ir.p8"),
             ("%ir.p + 4, addrspace 8", "%ir.p, addrspace 8"),
             ("%ir.p, !tbaa !5", "%ir.q, !tbaa !7"),

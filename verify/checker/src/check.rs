@@ -1,16 +1,17 @@
 //! The steps of one check, from the cheapest to the dearest.
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use gcn_tv_mir::{Block, Function, Inst, VRegInfo};
-use gcn_tv_semantics::lower::lower;
-use gcn_tv_semantics::program::Program;
 
-use crate::proof;
+use crate::lowering::Agreement;
+use crate::proof::{self, Gap};
 use crate::refute::{Effort, Search};
 use crate::side::Side;
-use crate::{Remark, Report, Runs, Verdict, Version, legality, observed, unproved};
+use crate::unread::{self, Change};
+use crate::{Remark, Report, Runs, Verdict, Version, conventions, legality, observed, unproved};
 
 /// A longer time limit might not fit the clock.
 const LONGEST_TIME: Duration = Duration::from_secs(1 << 30);
@@ -29,11 +30,20 @@ pub struct Options {
     pub hurries: bool,
     /// A folder that receives each solver query as SMT-LIB text.
     pub query_folder: Option<PathBuf>,
+    /// The pass that made the output, as llc names it. Some owe more than the input's meaning.
+    pub pass: Option<String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { time_limit: Duration::from_secs(10), seed: 0, random_runs: true, hurries: false, query_folder: None }
+        Self {
+            time_limit: Duration::from_secs(10),
+            seed: 0,
+            random_runs: true,
+            hurries: false,
+            query_folder: None,
+            pass: None,
+        }
     }
 }
 
@@ -51,70 +61,85 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Report {
 }
 
 fn decide(before: &Function, after: &Function, options: &Options, start: Instant) -> Result<Verdict, Remark> {
-    if is_identical(before, after) {
-        return Ok(Verdict::Identical);
+    let settled = unread::settled(before, after);
+    let before = settled.as_ref().unwrap_or(before);
+    let is_same_code = is_identical(before, after);
+    let owed = options.pass.as_deref().and_then(unread::owed_by);
+    let mut change = owed.or_else(|| unread::change(before, after, !is_same_code));
+    let unproved = |change: Change, runs| Verdict::Unproved { reason: change.reason, runs };
+    if is_same_code && before.mode == after.mode {
+        return Ok(change.map_or(Verdict::Identical, |change| unproved(change, Runs::default())));
     }
-    let programs = lower_both(before, after);
+    let agreement = Agreement::new(before, after);
+    let programs = agreement.programs();
     // An output may have no meaning because it is illegal.
     if !programs.as_ref().is_err_and(|construct| construct.side == Version::Before) {
-        let faults = legality::new_faults(before, after);
+        let (faults, doubt) = legality::judge(before, after);
         if !faults.is_empty() {
             return Ok(Verdict::Illegal(faults));
         }
+        change = change.or(doubt.map(|doubt| Change::new("the output may mislead later passes", doubt)));
     }
     let programs = programs?;
-    let (before, after) =
-        (Side { function: before, program: &programs[0] }, Side { function: after, program: &programs[1] });
+    let may_run = options.random_runs && !change.as_ref().is_some_and(|change| change.misleads_runs);
+    let sides = [Side { function: before, program: &programs[0] }, Side { function: after, program: &programs[1] }];
     let end = options.deadline(start);
-    let new_search = || options.random_runs.then(|| Search::new(before, after, options.seed, end));
-    let mut search = if options.hurries { None } else { new_search() };
-    if let Some(counterexample) = search.as_mut().and_then(|search| search.run(Effort::quick(before))) {
+    // Most checks never need to know how free the input is.
+    let freest = LazyCell::new(|| agreement.freest_input(&programs));
+    let search = |input| Search::new(Side { program: input, ..sides[0] }, sides[1], options.seed, end);
+    let sound_search = || {
+        let is_sound = may_run && !unread::joins_frame_objects(before, after);
+        is_sound.then(|| search(freest.as_ref().unwrap_or(&programs[0])))
+    };
+    let quick = Effort::quick(sides[0]);
+    if may_run
+        && !options.hurries
+        && search(&programs[0]).find(quick).is_some()
+        && let Some(counterexample) = sound_search().and_then(|mut search| search.run(quick))
+    {
         return Ok(Verdict::Refuted(Box::new(counterexample)));
     }
 
     // The rest of the time is for the runs that follow a failed proof.
-    let deadline = if options.random_runs { end - (end - start) / 10 } else { end };
-    let mut gap = match proof::prove(before, after, deadline, options) {
+    let deadline = if may_run { end - (end - start) / 10 } else { end };
+    let outcome = match change {
+        Some(change) => Err(Gap::new(change.reason)),
+        None => proof::prove(sides[0], sides[1], deadline, options),
+    };
+    let mut gap = match outcome {
         Ok(proved) => {
-            let assumptions = proved.into_assumptions();
-            return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(before.program) });
+            let mut assumptions = proved.into_assumptions();
+            assumptions.extend(conventions::relied_on(sides[0], sides[1]));
+            return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(&programs[0]) });
         }
         Err(gap) => gap,
     };
-    let Some(mut search) = search.or_else(new_search) else {
-        let reason = unproved::reason(&gap, [before, after], std::iter::empty());
-        return Ok(Verdict::Unproved { reason, runs: Runs::default() });
+    let Some(mut search) = sound_search() else {
+        return Ok(Verdict::Unproved {
+            reason: unproved::reason(&gap, sides, std::iter::empty()),
+            runs: Runs::default(),
+        });
     };
     search.follow(gap.hint.take().unwrap_or_default());
-    let effort = if options.hurries { Effort::moderate(before) } else { Effort::thorough(before) };
+    let effort = if options.hurries { Effort::moderate(sides[0]) } else { Effort::thorough(sides[0]) };
     if let Some(counterexample) = search.run(effort) {
         return Ok(Verdict::Refuted(Box::new(counterexample)));
     }
-    Ok(Verdict::Unproved { reason: unproved::reason(&gap, [before, after], search.remarks()), runs: search.runs })
+    Ok(Verdict::Unproved { reason: unproved::reason(&gap, sides, search.remarks()), runs: search.runs })
 }
 
-/// The programs of both functions, which show the same registers where they just end.
-pub(crate) fn lower_both(before: &Function, after: &Function) -> Result<[Program; 2], Remark> {
-    if before.target.wave_size() != after.target.wave_size() {
-        return Err(Remark::new("another wave size than the input has", Version::After, 0));
-    }
-    let [of_before, of_after] = observed::results(before, after);
-    let before = lower(before, &of_before).map_err(|construct| Remark::of(construct, Version::Before))?;
-    Ok([before, lower(after, &of_after).map_err(|construct| Remark::of(construct, Version::After))?])
-}
-
-/// Whether two functions are the same but for where their instructions stand in a file.
+/// Whether two functions have the same code. All else is for [`unread`] to compare.
 fn is_identical(a: &Function, b: &Function) -> bool {
     let same_inst = |(a, b): (&Inst, &Inst)| {
         (a.opcode, a.flags, &a.operands, &a.memory, &a.annotations)
             == (b.opcode, b.flags, &b.operands, &b.memory, &b.annotations)
     };
     let same_block = |(a, b): (&Block, &Block)| {
-        (&a.successors, &a.live_ins, a.insts.len()) == (&b.successors, &b.live_ins, b.insts.len())
+        (&a.successors, a.live_parts(), a.insts.len()) == (&b.successors, b.live_parts(), b.insts.len())
             && a.insts.iter().zip(&b.insts).all(same_inst)
     };
     let same_vreg = |(a, b): (&VRegInfo, &VRegInfo)| (&a.label, a.class) == (&b.label, b.class);
-    (a.target, a.dialect, a.mode, &a.abi, &a.frame, &a.layout) == (b.target, b.dialect, b.mode, &b.abi, &b.frame, &b.layout)
+    (a.target, a.dialect, &a.layout) == (b.target, b.dialect, &b.layout)
         && (a.blocks.len(), a.tracks_liveness) == (b.blocks.len(), b.tracks_liveness)
         && (a.is_ssa || !b.is_ssa || b.has_single_definitions())
         && a.blocks.iter().zip(&b.blocks).all(same_block)

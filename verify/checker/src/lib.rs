@@ -2,10 +2,13 @@
 
 mod alias;
 mod check;
+mod conventions;
 mod counterexample;
+mod descriptions;
 mod execution;
 mod finding;
 pub mod legality;
+mod lowering;
 pub mod mutants;
 mod observed;
 mod proof;
@@ -15,6 +18,7 @@ mod solver;
 mod state;
 mod theorem;
 mod unproved;
+mod unread;
 mod verdict;
 
 pub use check::{Options, check};

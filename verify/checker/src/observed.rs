@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use gcn_tv_mir::{Bank, Effects, Function, PhysReg, Reg, RegFlags, VReg, VRegLabel};
-use gcn_tv_semantics::program::{EventKind, Op, Origin, Program, Slot, Step};
+use gcn_tv_semantics::program::{Class, EventKind, Op, Origin, Program, Slot, Step};
 use rustc_hash::FxHashMap;
 
 /// The registers that each function shows where it just ends. The two lists correspond, entry by entry.
@@ -79,6 +79,7 @@ pub(crate) fn shows_nothing(program: &Program) -> bool {
     steps().all(|step| {
         step.nodes.iter().all(|node| match &node.op {
             Op::Store(..) => false,
+            Op::Event(event) if event.signature.class == Class::Marker => true,
             Op::Event(event) => event.kind == EventKind::End && !shows_a_register(step),
             _ => true,
         })

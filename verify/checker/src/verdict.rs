@@ -100,6 +100,14 @@ pub enum Assumption {
     LinearBuffer,
     /// No typed access straddles the end of its buffer.
     WholeElement,
+    /// `nnan`, `ninf` and `nsz` hold in the input.
+    FloatFlags,
+    /// The input's loads give values within their `!range`.
+    ValueRanges,
+    /// Nothing relies on two reads of an undefined value being equal.
+    UndefinedReads,
+    /// Nothing relies on the sign or the payload of a NaN that arithmetic produces.
+    NanBits,
 }
 
 impl Report {
@@ -167,6 +175,8 @@ impl From<program::Assumption> for Assumption {
     fn from(assumption: program::Assumption) -> Self {
         match assumption {
             program::Assumption::IntegerFlags => Self::IntegerFlags,
+            program::Assumption::FloatFlags => Self::FloatFlags,
+            program::Assumption::ValueRanges => Self::ValueRanges,
             program::Assumption::UniformCopy => Self::UniformCopy,
             program::Assumption::FullWave => Self::FullWave,
             program::Assumption::LinearBuffer => Self::LinearBuffer,
@@ -181,6 +191,10 @@ impl fmt::Display for Assumption {
             Self::NoRaces => "no races between synchronization points",
             Self::AliasFacts => "the input's alias facts",
             Self::IntegerFlags => "the input's nuw, nsw, exact and disjoint flags",
+            Self::FloatFlags => "the input's nnan, ninf and nsz flags",
+            Self::ValueRanges => "the ranges of the input's loads",
+            Self::UndefinedReads => "no reliance on equal reads of an undefined value",
+            Self::NanBits => "no reliance on the sign or payload of a computed NaN",
             Self::UniformCopy => "uniform values in VGPR-to-SGPR copies",
             Self::FullWave => "a full wave at matrix instructions",
             Self::LinearBuffer => "buffer descriptors without swizzling",

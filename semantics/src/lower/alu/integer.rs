@@ -10,7 +10,6 @@ use crate::float::Format;
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::operator::{Operator, ones};
-use crate::program::Assumption;
 
 pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {
     let (cx, width, signed) = (x.cx, name.width, name.is_signed());
@@ -40,7 +39,7 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
         "LSHL_ADD" if width == 64 => (a() << (amount(Src1) & 7)) + c(),
         "LSHL_ADD" => (a() << amount(Src1)) + c(),
 
-        "MUL_LO" => a() * b(),
+        "MUL_LO" => low_product(cx, a(), b()),
         "MUL_HI" => product(a(), b(), signed).high(32),
         "MAD" if width == 16 => return Some(multiply_add(x, a(), b(), c(), signed)),
         "MAD_U32" | "MAD_I32" => return Some(multiply_add(x, a(), b(), x.int(Src2, 32), signed)),
@@ -80,10 +79,10 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
         }
         "BITOP3" => truth_table(cx.field(Role::BitOp), &[a(), b(), c()]),
 
-        "LSHL" => a() << amount(Src1),
-        "LSHR" | "ASHR" => a().shift_right(amount(Src1), signed),
-        "LSHLREV" => b() << amount(Src0),
-        "LSHRREV" | "ASHRREV" => b().shift_right(amount(Src0), signed),
+        "LSHL" => shifted_left(cx, a(), amount(Src1)),
+        "LSHR" | "ASHR" => shifted_right(cx, a(), amount(Src1), signed),
+        "LSHLREV" => shifted_left(cx, b(), amount(Src0)),
+        "LSHRREV" | "ASHRREV" => shifted_right(cx, b(), amount(Src0), signed),
         "BFE" => bit_field(a(), amount(Src1), amount(Src2), signed),
         "BFM" => low_ones(amount(Src0)) << amount(Src1),
         "ALIGNBIT" => (a().above(b()) >> wrapped(x.int(Src2, 16), 32).resize(64)).low(32),
@@ -177,8 +176,8 @@ impl<'a> Sum<'a> {
     pub(super) fn value(self, cx: Context<'a>) -> Bits<'a> {
         let [a, _, carry] = self.terms;
         if a.width <= 32 && carry.as_constant() == Some(0) && cx.field(Role::Clamp) == 0 {
-            promise(cx, InstFlags::NO_UNSIGNED_WRAP, || !self.carry());
-            promise(cx, InstFlags::NO_SIGNED_WRAP, || !self.overflow());
+            cx.promise(InstFlags::NO_UNSIGNED_WRAP, || !self.carry());
+            cx.promise(InstFlags::NO_SIGNED_WRAP, || !self.overflow());
         }
         self.in_width(a.width, false)
     }
@@ -193,16 +192,31 @@ impl<'a> Sum<'a> {
     }
 }
 
-/// A DPP instruction promises nothing: it took its flags from one that ran on other lanes.
-fn promise<'a>(cx: Context<'a>, flag: InstFlags, holds: impl FnOnce() -> Bits<'a>) {
-    if cx.inst.flags.contains(flag) && !cx.has(Role::DppCtrl) {
-        let lanes = if cx.inst.opcode.encoding == Encoding::Scalar { cx.always() } else { cx.active() };
-        cx.assume(holds(), lanes, Assumption::IntegerFlags);
+pub(super) fn shifted_left<'a>(cx: Context<'a>, value: Bits<'a>, amount: Bits<'a>) -> Bits<'a> {
+    let result = value << amount;
+    cx.promise(InstFlags::NO_UNSIGNED_WRAP, || result.shift_right(amount, false).equals(value));
+    cx.promise(InstFlags::NO_SIGNED_WRAP, || result.shift_right(amount, true).equals(value));
+    result
+}
+
+pub(super) fn shifted_right<'a>(cx: Context<'a>, value: Bits<'a>, amount: Bits<'a>, signed: bool) -> Bits<'a> {
+    cx.promise(InstFlags::EXACT, || (value & low_ones(amount)).equals(0));
+    value.shift_right(amount, signed)
+}
+
+/// The wrapped product. What the flags of a 64-bit one say has no room in a value, so they stay claims.
+pub(super) fn low_product<'a>(cx: Context<'a>, a: Bits<'a>, b: Bits<'a>) -> Bits<'a> {
+    let result = a * b;
+    for (flag, signed) in [(InstFlags::NO_UNSIGNED_WRAP, false), (InstFlags::NO_SIGNED_WRAP, true)] {
+        if a.width <= 32 {
+            cx.promise(flag, || (a.extend(64, signed) * b.extend(64, signed)).equals(result.extend(64, signed)));
+        }
     }
+    result
 }
 
 pub(super) fn disjoint_or<'a>(cx: Context<'a>, a: Bits<'a>, b: Bits<'a>) -> Bits<'a> {
-    promise(cx, InstFlags::DISJOINT, || (a & b).equals(0));
+    cx.promise(InstFlags::DISJOINT, || (a & b).equals(0));
     a | b
 }
 

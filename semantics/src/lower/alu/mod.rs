@@ -88,6 +88,9 @@ fn around<'a>(cx: Context<'a>, core: impl FnOnce(Sources<'a>) -> Option<Outcome<
         true => lanes::dpp(cx).map(|(route, writes)| (Some((shuffled_source(cx), route)), writes))?,
         false => (None, cx.always()),
     };
+    if route.is_some() {
+        cx.compute_only_on(writes);
+    }
     let outcome = core(Sources::new(cx, route))?;
     results::write(cx, outcome, writes);
     Some(())
@@ -155,7 +158,7 @@ pub(super) fn shaped(cx: Context) -> Option<()> {
         let has_float = opcode.operands.iter().any(|spec| sources::is_float(spec.ty));
         call.args.extend((has_float && !opcode.implicit_uses.contains(&PhysReg::MODE)).then(|| cx.mode_fields()));
         let width = if keeps_part { result.bits as u8 } else { sources::width_of(result) };
-        let bits = cx.core(&call.name, &call.args, None, Nature::Unmodelled).get(0, width);
+        let bits = cx.core(&call.name(), &call.args, None, Nature::Unmodelled).get(0, width);
         Some(format.filter(|_| !keeps_part).map_or(Outcome::clamped(bits), |format| cx.real(bits, format).into()))
     })
 }

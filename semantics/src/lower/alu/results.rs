@@ -49,10 +49,11 @@ impl<'a> Outcome<'a> {
     /// The result after the instruction's flags and output modifiers.
     pub(super) fn modified(self, cx: Context<'a>) -> Bits<'a> {
         let clamps = cx.field(Role::Clamp) != 0;
+        cx.claim_flags(self.bits);
         let Some(format) = self.format else {
             return if clamps && !self.clamped { cx.give_up(self.bits) } else { self.bits };
         };
-        let value = scaled(cx, loosened(cx, cx.real(self.bits, format)).into_modifier());
+        let value = scaled(cx, loosened(cx, cx.real(cx.with_freedoms(self.bits), format)).into_modifier());
         if clamps { value.apply(FloatFunction::Clamp, &[]).bits } else { value.bits }
     }
 }

@@ -4,7 +4,10 @@ use gcn_tv_mir::PhysReg;
 use gcn_tv_mir::Role::{Dst, Imm, Old, Src0, Src1};
 
 use super::compare::{compare, integer_relation};
-use super::integer::{Sum, bit_field, disjoint_or, first_from_top, first_one, low_ones, product, wrapped};
+use super::integer::{
+    Sum, bit_field, disjoint_or, first_from_top, first_one, low_ones, low_product, product, shifted_left,
+    shifted_right, wrapped,
+};
 use super::sources::Sources;
 use super::{Typed, around, float, plain_name};
 use crate::lower::bits::Bits;
@@ -91,8 +94,8 @@ fn integer<'a>(cx: Context<'a>, name: Typed) -> Option<(Option<Bits<'a>>, Option
             let (a, b, shift) = (a(), b(), u64::from(name.stem.as_bytes()[4] - b'0'));
             (Some((a << shift) + b), Some(((a.resize(64) << shift) + b.resize(64)).high(32).is_nonzero()))
         }
-        "MUL" => plain(a() * b()),
-        "MULK" => plain(a() * short(cx, true)),
+        "MUL" => plain(low_product(cx, a(), b())),
+        "MULK" => plain(low_product(cx, a(), short(cx, true))),
         "MUL_HI" => plain(product(a(), b(), signed).high(32)),
         "MIN" => (Some(a().min(b(), signed)), Some(a().less(b(), signed))),
         "MAX" => {
@@ -106,8 +109,8 @@ fn integer<'a>(cx: Context<'a>, name: Typed) -> Option<(Option<Bits<'a>>, Option
         "NOT" => tested(!a()),
         "OR" => tested(disjoint_or(cx, a(), b())),
         "AND" | "XOR" | "ANDN2" | "ORN2" | "NAND" | "NOR" | "XNOR" => tested(logic(name.stem, a(), b())?),
-        "LSHL" => tested(a() << amount(Src1)),
-        "LSHR" | "ASHR" => tested(a().shift_right(amount(Src1), signed)),
+        "LSHL" => tested(shifted_left(cx, a(), amount(Src1))),
+        "LSHR" | "ASHR" => tested(shifted_right(cx, a(), amount(Src1), signed)),
         "BFE" => {
             let count = cx.source(Src1, 32).field(16, 7).resize(width).min(u64::from(width), false);
             tested(bit_field(a(), amount(Src1), count, signed))

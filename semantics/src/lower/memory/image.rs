@@ -12,7 +12,7 @@ use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::opaque::Call;
 use crate::lower::whole_wave::takes_derivatives;
-use crate::program::{Nature, Space};
+use crate::program::{Class, Field, Nature, Space};
 
 /// The number of the result that `tfe` and `lwe` add.
 const STATUS: u32 = 255;
@@ -44,11 +44,11 @@ pub(super) fn lower(cx: Context) -> Option<()> {
 
 /// An event that shows all operands, and changes the texel that a load with this `request` would read.
 fn store<'a>(cx: Context<'a>, request: Call<'a>) {
-    let request = cx.core(&request.name.replace("STORE", "LOAD"), &request.args, None, Nature::Arbitrary);
+    let request = cx.core(&request.name().replace("STORE", "LOAD"), &request.args, None, Nature::Arbitrary);
     let channels = [0, 1, 2, 3].map(|channel| (request.get(channel, 64), request.get(4 + channel, 32)));
     let mut call = Call::for_event(cx, cx.active());
     call.explicit(|_| true);
-    let results = cx.event(&call.name, &call.args, cx.active(), atomic_kind(cx), Nature::Arbitrary);
+    let results = call.raise(Class::ImageStore, atomic_kind(cx), Nature::Arbitrary);
     for (address, value) in channels {
         let location = Location::linear(cx, Space::Image, address, 0);
         location.store(location.piece(0, 32), value);
@@ -69,7 +69,7 @@ pub(super) fn formatted_load(cx: Context, name: &str) -> Option<()> {
     let (is_half, has_status) = (name.contains("D16"), name.contains("TFE") || cx.field(Role::Tfe) != 0);
     let (index, offset) = buffer::index_and_offset(cx);
     let mut call = Call::for_core(cx);
-    call.name += &format!(" {:?}", cx.inst.opcode.addressing);
+    call.fields.push(Field::Text(format!("{:?}", cx.inst.opcode.addressing).into()));
     call.args.extend([index, offset]);
     call.explicit(|role| !matches!(role, Role::VAddr | Role::CachePolicy));
     fetch(cx, call, &(0..count).collect::<Vec<_>>(), is_half, has_status, Nature::Unmodelled);
@@ -82,7 +82,7 @@ fn fetch<'a>(cx: Context<'a>, mut call: Call<'a>, channels: &[u32], is_half: boo
         // A failed request leaves the channels as they were.
         call.register(old);
     }
-    let request = cx.core(&call.name, &call.args, None, nature);
+    let request = cx.core(&call.name(), &call.args, None, nature);
     let width = if is_half { 16 } else { 32 };
     let wanted: Vec<_> =
         channels.iter().map(|&channel| (channel, width)).chain(has_status.then_some((STATUS, 32))).collect();

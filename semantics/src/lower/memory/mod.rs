@@ -18,7 +18,7 @@ use gcn_tv_mir::{Addressing, Effects, Encoding, Generation, MemFlags, Role};
 pub(super) use self::data_share::lds_direct;
 use super::bits::Bits;
 use super::context::Context;
-use crate::program::{Access, EventKind, Nature, Op, Space};
+use crate::program::{Access, Class, EventKind, Field, Nature, Op, Signature, Space};
 
 /// The bit of a cache policy operand by which LLVM marks a buffer access as volatile.
 const VOLATILE: u64 = 1 << 31;
@@ -102,10 +102,13 @@ impl<'a> Location<'a> {
         };
         self.is_announced.set(true);
         // Whether an atomic returns a value is no concern of memory.
-        let operation = cx.inst.opcode.operation.replace("_RTN", "");
-        let name = format!("{operation} {} {}", ordering.unwrap_or("unordered"), policy & !u64::from(modifies));
+        let operation = cx.inst.opcode.operation;
+        let plain = cx.inst.opcode.with_operation(&operation.replace("_RTN", ""));
+        let mut signature = Signature::new(Class::Access, plain.map_or(operation, |opcode| opcode.operation));
+        signature.fields.extend(memory.iter().filter_map(|operand| operand.ordering.clone()).map(Field::Text));
+        signature.fields.push(Field::Number(Role::CachePolicy, policy & !u64::from(modifies)));
         let args: Vec<_> = pieces.iter().map(|piece| piece.address).chain(data.iter().copied()).collect();
-        cx.event(&name, &args, self.lanes(), kind, Nature::Arbitrary);
+        cx.event(signature, &args, self.lanes(), kind, Nature::Arbitrary);
     }
 
     /// Loads values of `width` bits that follow one another.

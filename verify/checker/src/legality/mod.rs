@@ -3,7 +3,10 @@
 //! `killed` and `dead` change no value, so no run can show them wrong. But later passes act on them, so a wrong one is a
 //! miscompile that waits for its register to be reused. They are checked here against the reads that can follow. `undef`
 //! needs no such check: the semantics give it an arbitrary value, and a wrong one then shows in what is computed.
+//!
+//! A *doubt* is a claim that looks false, though llc may make it too and do no harm. A new one stops the proof.
 
+mod claims;
 mod physical;
 mod structure;
 mod virtuals;
@@ -11,7 +14,7 @@ mod virtuals;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use gcn_tv_mir::{Block, Cfg, Function, Inst, InstFlags, PhysReg, Reg, Rule, VRegLabel};
+use gcn_tv_mir::{Block, Cfg, Function, Inst, InstFlags, Operand, PhysReg, Reg, Rule, VRegLabel};
 
 use crate::{Remark, Version};
 
@@ -44,6 +47,8 @@ pub struct Fault {
     operation: &'static str,
     /// The registers involved, by the names that they keep across a pass.
     registers: Vec<Name>,
+    /// What another fault must share to be surely this one: the message without the instruction, and its immediates.
+    likeness: (String, Vec<i64>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -56,10 +61,21 @@ struct Faults<'a> {
     function: &'a Function,
     cfg: Cfg,
     found: Vec<Fault>,
+    doubts: Vec<Fault>,
+    /// Whether tied virtual registers are meant to be one, as they are after the two-address pass.
+    expects_ties_resolved: bool,
 }
 
 impl Faults<'_> {
     fn add(&mut self, kind: FaultKind, inst: &Inst, registers: impl IntoIterator<Item = Reg>, problem: &str) {
+        self.found.push(self.fault(kind, inst, registers, problem));
+    }
+
+    fn doubt(&mut self, inst: &Inst, problem: &str) {
+        self.doubts.push(self.fault(FaultKind::Structure, inst, [], problem));
+    }
+
+    fn fault(&self, kind: FaultKind, inst: &Inst, registers: impl IntoIterator<Item = Reg>, problem: &str) -> Fault {
         let name = |reg| match reg {
             Reg::Virtual(vreg) => Some(Name::Virtual(self.function[vreg].label.clone())),
             Reg::Physical(reg) => Some(Name::Physical(reg)),
@@ -67,7 +83,12 @@ impl Faults<'_> {
         };
         let registers = registers.into_iter().filter_map(name).collect();
         let message = format!("{problem}: {}", self.function.show(inst));
-        self.found.push(Fault { kind, message, line: inst.line, operation: inst.opcode.operation, registers });
+        // A field that is out of range may mean anything, so it must keep its value.
+        let is_of_field =
+            matches!(kind, FaultKind::Instruction(Rule::Field | Rule::Offset | Rule::Immediate | Rule::Layout));
+        let immediates = inst.operands.iter().filter(|_| is_of_field).filter_map(Operand::as_imm).collect();
+        let likeness = (problem.to_owned(), immediates);
+        Fault { kind, message, line: inst.line, operation: inst.opcode.operation, registers, likeness }
     }
 
     /// Adds a fault of one register, whose name `problem` follows.
@@ -86,7 +107,12 @@ fn steps(block: &Block) -> impl Iterator<Item = Range<usize>> {
 
 /// Every fault of `function`.
 pub fn faults(function: &Function) -> Vec<Fault> {
-    let mut faults = Faults { function, cfg: Cfg::new(function), found: Vec::new() };
+    examine(function, false).found
+}
+
+fn examine(function: &Function, expects_ties_resolved: bool) -> Faults<'_> {
+    let mut faults =
+        Faults { function, cfg: Cfg::new(function), found: Vec::new(), doubts: Vec::new(), expects_ties_resolved };
     for inst in function.insts() {
         for fault in function.faults_in(inst) {
             let explicit = inst.regs().filter(|operand| !operand.is_implicit()).map(|operand| operand.reg);
@@ -94,11 +120,12 @@ pub fn faults(function: &Function) -> Vec<Fault> {
         }
     }
     faults.check_structure();
+    faults.check_claims_of_operands();
     faults.check_virtual_registers();
     if function.tracks_liveness {
         faults.check_physical_registers();
     }
-    faults.found
+    faults
 }
 
 /// The faults of `after` that it did not inherit from `before`.
@@ -107,9 +134,25 @@ pub fn faults(function: &Function) -> Vec<Fault> {
 /// it involves a register of an old one, or if it is of an old one's kind and either has its operation or can take its
 /// place in the count.
 pub fn new_faults(before: &Function, after: &Function) -> Vec<Remark> {
-    let mut found = faults(after);
-    if !found.is_empty() {
-        let old = faults(before);
+    judge(before, after).0
+}
+
+/// The [new faults](new_faults) of `after`, and else a fault or a doubt that is not surely the input's.
+pub(crate) fn judge(before: &Function, after: &Function) -> (Vec<Remark>, Option<Remark>) {
+    let remark = |fault: &Fault| Remark::new(&fault.message, Version::After, fault.line);
+    let Faults { mut found, doubts, .. } = examine(after, !before.is_ssa);
+    let mut doubt = None;
+    if !found.is_empty() || !doubts.is_empty() {
+        let Faults { found: old, doubts: old_doubts, .. } = examine(before, !before.is_ssa);
+        let mut spare: HashMap<_, isize> = HashMap::new();
+        old.iter()
+            .chain(&old_doubts)
+            .for_each(|fault| *spare.entry((fault.kind, fault.likeness.clone())).or_default() += 1);
+        let is_beyond_input = |fault: &&Fault| {
+            let count = spare.get_mut(&(fault.kind, fault.likeness.clone()));
+            count.is_none_or(|count| std::mem::replace(count, *count - 1) <= 0)
+        };
+        doubt = found.iter().chain(&doubts).find(is_beyond_input).map(remark);
         let of_instruction = |fault: &Fault| matches!(fault.kind, FaultKind::Instruction(_));
         let registers: HashSet<_> =
             old.iter().flat_map(|fault| fault.registers.iter().map(|name| (of_instruction(fault), name))).collect();
@@ -125,5 +168,5 @@ pub fn new_faults(before: &Function, after: &Function) -> Vec<Remark> {
                 && !fault.registers.iter().any(|name| registers.contains(&(of_instruction(fault), name)))
         });
     }
-    found.into_iter().map(|fault| Remark::new(fault.message, Version::After, fault.line)).collect()
+    (found.iter().map(remark).collect(), doubt)
 }

@@ -71,6 +71,8 @@ impl<'a> Faults<'a> {
                             reg.into(),
                             "is marked killed or dead but read in a later block",
                         );
+                    } else if !live && !states.contains_key(&first) {
+                        self.doubt_block(id, &format!("{reg} is read in a later block, but is not live here"));
                     }
                 }
             }
@@ -79,7 +81,7 @@ impl<'a> Faults<'a> {
 
     /// Checks the reads of one block, and returns the state at its end.
     fn walk(&mut self, block: &'a Block) -> HashMap<PhysReg, State<'a>> {
-        let live_ins = block.live_ins.iter().flat_map(|&reg| self.halves(reg));
+        let live_ins = block.live_parts().into_iter().flat_map(|reg| self.halves(reg));
         let mut states: HashMap<_, _> = live_ins.map(|half| (half, State::Live)).collect();
         let target = self.function.target;
         for run in steps(block) {
@@ -142,7 +144,7 @@ impl<'a> Faults<'a> {
         for &id in self.cfg.reverse_postorder() {
             let block = &function[id];
             let untouched = &mut passing[id.index()];
-            untouched.extend(block.live_ins.iter().flat_map(|&reg| self.halves(reg)));
+            untouched.extend(block.live_parts().into_iter().flat_map(|reg| self.halves(reg)));
             for inst in &block.insts {
                 for (reg, _) in accesses(inst, target).filter(|access| is_read(access.1)) {
                     pending.extend(self.halves(reg).filter(|half| untouched.remove(half)).map(|half| (id, half)));

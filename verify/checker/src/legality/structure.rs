@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use gcn_tv_mir::{BlockId, Effects, Encoding, Inst, InstFlags, Operand};
 
-use super::{FaultKind, Faults};
+use super::{Fault, FaultKind, Faults};
 
 pub(super) fn is_phi(inst: &Inst) -> bool {
     matches!(inst.opcode.name, "PHI" | "G_PHI")
@@ -41,6 +41,49 @@ impl Faults<'_> {
                 past_phis |= !is_phi(inst);
                 terminated |= terminator;
             }
+        }
+        for (position, &id) in function.layout.iter().enumerate() {
+            self.check_edges(id, function.layout.get(position + 1).copied());
+        }
+    }
+
+    /// The successors are the blocks that the code names, and the `next` if control can fall into it.
+    fn check_edges(&mut self, id: BlockId, next: Option<BlockId>) {
+        let block = &self.function[id];
+        let code =
+            || block.insts.iter().filter(|inst| !is_phi(inst) && !inst.opcode.effects.contains(Effects::ANNOTATION));
+        let named: Vec<BlockId> = code().flat_map(named_blocks).collect();
+        let successors = || block.successors.iter().map(|edge| edge.block);
+        let falls = !code().any(|inst| inst.opcode.effects.contains(Effects::NO_FALL_THROUGH));
+        let is_known =
+            code().all(|inst| inst.opcode.encoding != Encoding::Unknown && inst.opcode.name != "S_SETPC_B64");
+        let falls_into = |to| falls && next == Some(to);
+        if successors().any(|to| !named.contains(&to) && !falls_into(to)) {
+            if falls && is_known && !successors().any(falls_into) {
+                let fault =
+                    self.of_block(id, "control falls out of a block, but its successor is not next in the layout");
+                self.found.push(fault);
+            } else {
+                self.doubt_block(id, "no branch leads to one of a block's successors");
+            }
+        } else if !named.iter().all(|&to| successors().any(|listed| listed == to)) {
+            self.doubt_block(id, "an instruction names a block that is no successor");
+        }
+    }
+
+    pub(super) fn doubt_block(&mut self, id: BlockId, problem: &str) {
+        self.doubts.push(self.of_block(id, problem));
+    }
+
+    fn of_block(&self, id: BlockId, problem: &str) -> Fault {
+        let block = &self.function[id];
+        Fault {
+            kind: FaultKind::Structure,
+            message: format!("{problem}: bb.{}", block.number),
+            line: block.insts.last().map_or(0, |inst| inst.line),
+            operation: "",
+            registers: Vec::new(),
+            likeness: (problem.into(), Vec::new()),
         }
     }
 

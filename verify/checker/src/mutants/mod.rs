@@ -13,7 +13,7 @@ use std::time::Instant;
 use fastrand::Rng;
 use gcn_tv_mir::{Function, RegFlags};
 
-use crate::check::lower_both;
+use crate::lowering::Agreement;
 use crate::refute::{Effort, Search};
 use crate::side::Side;
 use crate::{Options, Verdict, check, legality};
@@ -84,7 +84,7 @@ pub fn mutate(function: &Function, seed: u64) -> Option<Mutant> {
 
 /// Tries `mutant` as an output for the input `before`.
 pub fn judge(before: &Function, mutant: &Function, options: &Options) -> Outcome {
-    let programs = legality::new_faults(before, mutant).is_empty().then(|| lower_both(before, mutant));
+    let programs = legality::new_faults(before, mutant).is_empty().then(|| Agreement::new(before, mutant).programs());
     let Some(Ok([of_before, of_mutant])) = programs else { return Outcome::Illegal };
     let sides = (Side { function: before, program: &of_before }, Side { function: mutant, program: &of_mutant });
     let mut search = Search::new(sides.0, sides.1, options.seed, options.deadline(Instant::now()));

@@ -1,20 +1,47 @@
 //! Compares the events of two runs, and where their loops start and end among them.
 
-use gcn_tv_semantics::program::{EventKind, Part};
+use gcn_tv_semantics::program::{EventKind, Part, Queue};
 use gcn_tv_semantics::symbolic::{Argument, Item, Occurrence, Trace};
 use gcn_tv_semantics::term::{Term, Terms};
 
 use super::Pair;
 use super::gap::{Claim, Obstacle};
+use super::memory::SAYS_MORE;
 use super::prover::Prover;
+use crate::descriptions::Descriptions;
 
-/// Shows that both runs have the same events and loops, in the same order.
-pub(super) fn compare(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trace>) -> Result<(), Obstacle> {
-    let is_ordered = |item: &&Item| !matches!(item, Item::Load(_) | Item::Store(..));
+/// Shows that both runs have the same events and loops, in the same order within each queue.
+pub(super) fn compare(
+    terms: &mut Terms,
+    prover: &mut Prover,
+    descriptions: &mut Descriptions,
+    traces: Pair<&Trace>,
+) -> Result<(), Obstacle> {
+    let queues = [Queue::Main, Queue::Positions, Queue::Exports];
+    queues.into_iter().try_for_each(|queue| compare_queue(terms, prover, descriptions, traces, queue))
+}
+
+fn compare_queue(
+    terms: &mut Terms,
+    prover: &mut Prover,
+    descriptions: &mut Descriptions,
+    traces: Pair<&Trace>,
+    queue: Queue,
+) -> Result<(), Obstacle> {
+    let is_ordered = |item: &&Item| match item {
+        Item::Load(_) | Item::Store(..) => false,
+        Item::Event(event) => event.signature.class.queue() == queue,
+        Item::Enter(_) | Item::Leave(_) => true,
+    };
     let mut outputs = traces.after.items.iter().filter(is_ordered);
     for input in traces.before.items.iter().filter(is_ordered) {
         match (input, outputs.next()) {
-            (Item::Event(before), Some(Item::Event(after))) => events(terms, prover, Pair { before, after })?,
+            (Item::Event(before), Some(Item::Event(after))) => {
+                events(terms, prover, Pair { before, after })?;
+                if !descriptions.are_kept(before.source, after.source) {
+                    return Err(Obstacle::between(SAYS_MORE, before.source, after.source));
+                }
+            }
             (Item::Enter(_), Some(Item::Enter(_))) | (Item::Leave(_), Some(Item::Leave(_))) => {}
             (Item::Event(event), _) => {
                 return Err(Obstacle::in_input("an instruction with side effects has moved or gone", event.source));
@@ -33,9 +60,16 @@ pub(super) fn compare(terms: &mut Terms, prover: &mut Prover, traces: Pair<&Trac
 
 fn events(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&Occurrence>) -> Result<(), Obstacle> {
     let obstacle = |what| Obstacle::between(what, before.source, after.source);
-    if (&before.name, before.kind, before.args.len()) != (&after.name, after.kind, after.args.len()) {
+    if !before.signature.acts_like(&after.signature) || before.kind != after.kind {
         return Err(obstacle("the next instruction with side effects is another"));
     }
+    if before.signature.claims != after.signature.claims {
+        return Err(obstacle("an instruction with side effects has other flags, clobbers or kinds of operands"));
+    }
+    let counterparts = before.signature.counterparts(before.args.len(), &after.signature, after.args.len());
+    let counterparts = counterparts.and_then(|all| all.into_iter().collect::<Option<Vec<_>>>());
+    let counterparts =
+        counterparts.ok_or(obstacle("a return or an instruction with side effects takes other registers"))?;
     let reached = Claim::equal(Term::TRUE, before.path, after.path);
     prover.require(terms, reached, obstacle("an instruction with side effects may be reached on other paths"))?;
     if before.kind != EventKind::End {
@@ -43,11 +77,8 @@ fn events(terms: &mut Terms, prover: &mut Prover, Pair { before, after }: Pair<&
         prover.require(terms, lanes, obstacle("an instruction with side effects may run under another EXEC"))?;
     }
     let different = obstacle("an operand of a return or of an instruction with side effects may differ");
-    before
-        .args
-        .iter()
-        .zip(&after.args)
-        .try_for_each(|(&before, &after)| operand(terms, prover, before, after, different))
+    let mut pairs = before.args.iter().zip(counterparts);
+    pairs.try_for_each(|(&before, at)| operand(terms, prover, before, after.args[at], different))
 }
 
 /// Shows that the output's operand is the input's, wherever that is defined.

@@ -30,7 +30,7 @@ pub(crate) struct Hint {
 }
 
 impl Gap {
-    pub(super) fn new(reason: impl Into<String>) -> Self {
+    pub(crate) fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), sites: [None; 2], ran_out_of_time: false, hint: None }
     }
 

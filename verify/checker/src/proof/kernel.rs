@@ -28,6 +28,7 @@ use super::prover::Prover;
 use super::witness::{Duplicate, Shape, Witness};
 use super::{Pair, effects, induction, memory, promises, replay, reshape};
 use crate::Assumption;
+use crate::descriptions::Descriptions;
 use crate::side::Side;
 
 /// That the output refines the input.
@@ -111,13 +112,14 @@ impl<'a> Kernel<'a> {
         stop_if_exhausted(terms)?;
 
         let traces = Pair { before: &before.trace, after: &after.trace };
-        effects::compare(terms, prover, traces).map_err(Rejection::Effects)?;
+        let mut descriptions = Descriptions::new(self.sides().before, self.sides().after);
+        effects::compare(terms, prover, &mut descriptions, traces).map_err(Rejection::Effects)?;
         induction::check(terms, prover, Pair { before: &before, after: &after }, &witness.invariants, &taken.twins)?;
-        promises::compare(terms, prover, traces, &taken.computed)?;
-        let misnamed = memory::compare(terms, prover, self.sides().before, traces, &taken.borrowed)?;
+        let misnamed = memory::compare(terms, prover, self.sides(), descriptions, traces, &taken.borrowed)?;
         if !misnamed.is_empty() {
             return Err(Rejection::Misnamed(misnamed));
         }
+        promises::compare(terms, prover, &self.programs.after, traces)?;
         stop_if_exhausted(terms)?;
         Ok(Proved { assumptions: prover.take_assumptions() })
     }

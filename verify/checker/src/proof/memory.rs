@@ -5,9 +5,11 @@
 //! bounds) that changed places are independent, memory is the same wherever it is observed. A load of the input has
 //! the value of the output's load if it is independent of every writer that comes before one of them and after the
 //! other. Independence is judged on the input's accesses alone, so the output's memory operands are never trusted.
+//! They must [follow](crate::descriptions) from the input's.
 
+use gcn_tv_semantics::concrete::Site;
 use gcn_tv_semantics::operator::Operator;
-use gcn_tv_semantics::program::{EventKind, Given, Space};
+use gcn_tv_semantics::program::{EventKind, Given, Queue, Space};
 use gcn_tv_semantics::symbolic::{Item, Location, Piece, Trace};
 use gcn_tv_semantics::term::{Name, Scope, Term, Terms, Unknown};
 use rustc_hash::FxHashMap;
@@ -18,30 +20,48 @@ use super::names::{BorrowedLoad, Pairing, key};
 use super::overlap::Overlap;
 use super::prover::Prover;
 use crate::Assumption;
+use crate::descriptions::{Descriptions, Part, Support};
 use crate::side::Side;
 
+pub(super) const SAYS_MORE: &str =
+    "the output says more of an access than the input, or makes it through the scalar cache";
+
 /// Shows that both runs leave memory alike, and returns the borrowed loads that may read something else.
-pub(super) fn compare(
+pub(super) fn compare<'a>(
     terms: &mut Terms,
     prover: &mut Prover,
-    input: Side,
+    sides: Pair<Side<'a>>,
+    descriptions: Descriptions<'a>,
     traces: Pair<&Trace>,
     borrowed: &[BorrowedLoad],
 ) -> Result<Vec<Pairing>, Obstacle> {
     let writers = |trace| writers(trace).collect::<Vec<_>>();
     let (before, after) = (writers(traces.before), writers(traces.after));
-    let mut memory = Memory { terms, prover, overlap: Overlap::new(input), trace: traces.before, writers: before };
+    let mut memory = Memory {
+        terms,
+        prover,
+        sides,
+        overlap: Overlap::new(sides.before),
+        descriptions,
+        vouched: FxHashMap::default(),
+        trace: traces.before,
+        writers: before,
+    };
     let places = memory.pair_writers(&after)?;
     let moves = Moves::new(places);
     let misnamed: Vec<Pairing> = borrowed
         .iter()
-        .filter(|load| !memory.reads_the_same(load, &moves))
+        .filter(|load| {
+            !memory.reads_the_same((&load.piece, load.writers), (&load.lender.piece, load.lender.writers), &moves)
+        })
         .map(|load| [load.piece.source, load.lender.piece.source])
         .collect();
     if misnamed.is_empty() {
         memory.check_stores(&after, &moves.places)?;
         memory.check_order(&moves.places)?;
-        memory.check_no_new_loads(traces.after)?;
+        memory.check_loads(traces.after, &moves)?;
+        let unplaced = memory.vouched.iter().filter(|&(_, &support)| support != Support::Full).map(|(&site, _)| site);
+        unplaced.min().map_or(Ok(()), |site| Err(Obstacle::in_output(SAYS_MORE, site)))?;
     }
     Ok(misnamed)
 }
@@ -50,15 +70,8 @@ fn writers(trace: &Trace) -> impl Iterator<Item = &Item> {
     trace.items.iter().filter(|item| !matches!(item, Item::Load(_)))
 }
 
-fn loads(trace: &Trace) -> impl Iterator<Item = &Piece> {
-    trace.items.iter().filter_map(|item| match item {
-        Item::Load(piece) => Some(piece),
-        _ => None,
-    })
-}
-
 /// Where each of the input's writers is among the output's.
-struct Moves {
+pub(super) struct Moves {
     places: Vec<usize>,
     /// The latest place of any writer up to this one.
     latest: Vec<usize>,
@@ -78,29 +91,59 @@ impl Moves {
     }
 
     /// The writers that are among the first `before` of the input or the first `after` of the output, but not both.
-    fn crossed(&self, before: usize, after: usize) -> impl Iterator<Item = usize> {
+    pub fn crossed(&self, before: usize, after: usize) -> impl Iterator<Item = usize> {
         let overtaken = (0..before).rev().take_while(move |&index| self.latest[index] >= after);
         let awaited = (before..self.places.len()).take_while(move |&index| self.earliest[index] < after);
         overtaken.chain(awaited).filter(move |&index| (index < before) != (self.places[index] < after))
     }
 }
 
-struct Memory<'a, 'b> {
-    terms: &'a mut Terms,
-    prover: &'a mut Prover<'b>,
-    overlap: Overlap<'a>,
+pub(super) struct Memory<'a, 'b, 'f> {
+    pub terms: &'a mut Terms,
+    pub prover: &'a mut Prover<'b>,
+    pub sides: Pair<Side<'f>>,
+    pub overlap: Overlap<'f>,
+    descriptions: Descriptions<'f>,
+    /// For each access of the output, the best support that any of its pieces has.
+    vouched: FxHashMap<Site, Support>,
     /// The input's trace, and its writers.
-    trace: &'a Trace,
-    writers: Vec<&'a Item>,
+    pub trace: &'a Trace,
+    pub writers: Vec<&'a Item>,
 }
 
-impl Memory<'_, '_> {
+/// What keeps writers in order when they are paired.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Line {
+    Stores(Location, Scope),
+    Events(Queue),
+}
+
+impl Memory<'_, '_, '_> {
+    /// How far what the output says of `after` follows from what the input says of `before`.
+    pub fn support(&mut self, before: &Piece, after: &Piece, is_unclobbered: bool) -> Support {
+        let [input, output] = [(self.sides.before, before), (self.sides.after, after)].map(|(side, piece)| {
+            Some(Part {
+                inst: side.inst(piece.source)?,
+                position: piece.position,
+                bytes: piece.location.bytes,
+                is_unclobbered,
+            })
+        });
+        input.zip(output).map_or(Support::None, |(input, output)| self.descriptions.support(input, output))
+    }
+
+    pub fn vouch(&mut self, after: &Piece, support: Support) {
+        let best = self.vouched.entry(after.source).or_insert(support);
+        *best = support.max(*best);
+    }
+
     /// For each of the input's writers, the position of its partner in `output`.
     fn pair_writers(&mut self, output: &[&Item]) -> Result<Vec<usize>, Obstacle> {
-        let mut queues: FxHashMap<Option<(Location, Scope)>, Vec<usize>> = FxHashMap::default();
+        let mut queues: FxHashMap<Line, Vec<usize>> = FxHashMap::default();
         let queue_of = |item: &Item| match item {
-            Item::Store(piece, _) => Some((key(piece.location), piece.scope)),
-            _ => None,
+            Item::Store(piece, _) => Line::Stores(key(piece.location), piece.scope),
+            Item::Event(event) => Line::Events(event.signature.class.queue()),
+            _ => Line::Events(Queue::Main),
         };
         for (place, item) in output.iter().enumerate() {
             queues.entry(queue_of(item)).or_default().push(place);
@@ -108,9 +151,9 @@ impl Memory<'_, '_> {
         // From the end, so that stores that the output lacks share the place of the one that overwrites them.
         let mut overwriting = FxHashMap::default();
         let place_of = |item: &&Item| match (queue_of(item), queues.get_mut(&queue_of(item))?.pop()) {
-            (Some(bytes), None) => overwriting.get(&bytes).copied(),
-            (bytes, place) => {
-                overwriting.extend(bytes.zip(place));
+            (line @ Line::Stores(..), None) => overwriting.get(&line).copied(),
+            (line, place) => {
+                overwriting.extend(place.map(|place| (line, place)));
                 place
             }
         };
@@ -151,6 +194,10 @@ impl Memory<'_, '_> {
                 )?;
                 continue;
             }
+            match self.support(before, after, false) {
+                Support::None => return Err(Obstacle::between(SAYS_MORE, before.source, after.source)),
+                support => self.vouch(after, support),
+            }
             let claims = [
                 (Claim::equal(Term::TRUE, guard, after.guard), "a store may run under another EXEC"),
                 (Claim::equal(guard, before.location.address, after.location.address), "a store's address may differ"),
@@ -162,7 +209,7 @@ impl Memory<'_, '_> {
     }
 
     /// Whether `after`, with the address and the [`key`] of `before`, reaches the same memory when `before` happens.
-    fn same_space(&mut self, before: &Piece, after: &Piece) -> bool {
+    pub fn same_space(&mut self, before: &Piece, after: &Piece) -> bool {
         if before.location.space == after.location.space {
             return true;
         }
@@ -197,6 +244,11 @@ impl Memory<'_, '_> {
             for &earlier in &order[slot..] {
                 let (store, other) = match (self.writers[earlier], self.writers[index]) {
                     (Item::Store(store, _), other) | (other, Item::Store(store, _)) => (store, other),
+                    (Item::Event(a), Item::Event(b))
+                        if [a, b].iter().all(|it| it.signature.class.queue() != Queue::Main) =>
+                    {
+                        continue;
+                    }
                     _ => return Err(Obstacle::general("instructions with side effects have changed places")),
                 };
                 let independent = match other {
@@ -238,12 +290,17 @@ impl Memory<'_, '_> {
         }
     }
 
-    fn reads_the_same(&mut self, load: &BorrowedLoad, moves: &Moves) -> bool {
-        let (piece, lender) = (&load.piece, &load.lender);
-        if !self.same_space(piece, &lender.piece) {
+    /// Whether a load of the input gives what one of the output does. Each comes with the number of writers before it.
+    pub fn reads_the_same(
+        &mut self,
+        (piece, writers): (&Piece, usize),
+        lender: (&Piece, usize),
+        moves: &Moves,
+    ) -> bool {
+        if !self.same_space(piece, lender.0) {
             return false;
         }
-        let mut crossed = moves.crossed(load.writers, lender.writers).peekable();
+        let mut crossed = moves.crossed(writers, lender.1).peekable();
         if crossed.peek().is_none() {
             return true;
         }
@@ -258,62 +315,19 @@ impl Memory<'_, '_> {
         })
     }
 
+    /// Whether none of the first `writers`, nor any iteration of their loops, may write what `load` reads.
+    pub fn is_unclobbered(&mut self, load: &Piece, writers: usize) -> bool {
+        (0..writers).all(|index| match *self.writers[index] {
+            Item::Enter(scope) => self.is_independent_of_loop(load, scope, index..self.writers.len()),
+            ref writer => self.is_independent(load, writer, None),
+        })
+    }
+
     /// Whether `load` may pass every iteration of a loop, whose writers `from_bound` lists from one of its bounds on.
     fn is_independent_of_loop(&mut self, load: &Piece, scope: Scope, from_bound: impl Iterator<Item = usize>) -> bool {
         let is_bound = |item: &Item| matches!(*item, Item::Enter(other) | Item::Leave(other) if other == scope);
         let body: Vec<&Item> =
             from_bound.skip(1).map(|index| self.writers[index]).take_while(|item| !is_bound(item)).collect();
         body.into_iter().all(|writer| self.is_independent(load, writer, Some(scope)))
-    }
-
-    /// Shows that the output loads only what the input loads, or says can be loaded.
-    fn check_no_new_loads(&mut self, output: &Trace) -> Result<(), Obstacle> {
-        let mut inputs: FxHashMap<Location, Vec<&Piece>> = FxHashMap::default();
-        for piece in loads(self.trace) {
-            inputs.entry(key(piece.location)).or_default().push(piece);
-        }
-        let known: rustc_hash::FxHashSet<_> =
-            loads(self.trace).map(|piece| (piece.location, piece.guard, piece.scope)).collect();
-        for load in loads(output).filter(|load| !known.contains(&(load.location, load.guard, load.scope))) {
-            let mut covered = Term::FALSE;
-            for &piece in inputs.get(&key(load.location)).into_iter().flatten() {
-                if self.overlap.is_dereferenceable(piece)
-                    && self.same_space(&Piece { guard: load.guard, ..*piece }, load)
-                {
-                    covered = Term::TRUE;
-                    break;
-                }
-                let scope = self.terms[piece.guard].scope.max(self.terms[piece.location.address].scope);
-                if self.trace.keeps_meaning(scope, piece.scope, load.scope) && self.same_space(piece, load) {
-                    let guard = self.in_first_iteration(piece, load.scope);
-                    covered = self.terms.or(covered, guard);
-                }
-            }
-            let obstacle = Obstacle::in_output("the output may load what the input does not", load.source);
-            self.prover.require(self.terms, Claim::holds(load.guard, covered), obstacle)?;
-        }
-        Ok(())
-    }
-
-    /// The lanes that make `load`, counting the first iteration, in which none has left, of loops that `from` is not in.
-    fn in_first_iteration(&mut self, load: &Piece, from: Scope) -> Term {
-        let mut guard = load.guard;
-        for scope in
-            self.trace.enclosing(load.scope).take_while(|&scope| self.trace.enclosing(from).all(|outer| outer != scope))
-        {
-            let looping = self.terms.unknown(Unknown::within(scope, Name::Looping, true), 1, &[]);
-            let mut first = self.terms.cofactor(guard, looping, true);
-            let summary = self.trace.summary(scope);
-            if summary.path != summary.reached {
-                let some_active = self.terms.any(summary.active);
-                for atom in self.terms.any_atoms(some_active) {
-                    first = self.terms.cofactor(first, atom, true);
-                }
-            }
-            if self.terms[first].scope < scope && self.terms[load.location.address].scope < scope {
-                guard = first;
-            }
-        }
-        guard
     }
 }

@@ -10,6 +10,7 @@ use gcn_tv_semantics::term::{Scope, Term, Terms};
 
 use super::gap::Claim;
 use super::prover::Prover;
+use crate::alias::Iterations;
 use crate::side::Side;
 use crate::{Assumption, alias};
 
@@ -59,7 +60,7 @@ impl<'a> Overlap<'a> {
         }
         if let (Some(first), Some(second)) = (self.input.inst(a.source), self.input.inst(b.source))
             && address_in_step
-            && self.facts().disjoint(first, second)
+            && self.facts().disjoint(first, second, if across.is_some() { Iterations::All } else { Iterations::Same })
         {
             prover.assume(Assumption::AliasFacts);
             prover.assume(Assumption::NoRaces);

@@ -25,8 +25,6 @@ use crate::Assumption;
 #[derive(Default)]
 pub(super) struct Taken {
     pub borrowed: Vec<BorrowedLoad>,
-    /// Where it computes each result that the output makes a promise about.
-    pub computed: FxHashMap<Term, Term>,
     pub twins: Twins,
 }
 
@@ -51,7 +49,6 @@ pub(super) fn input(
     witness: &Witness,
     (output, names): (&Trace, &Names),
 ) -> (Run, Taken) {
-    let computed = output.promises.iter().filter_map(|promise| Some((promise.result?, Term::FALSE))).collect();
     let mut guide = Input {
         witness,
         prover,
@@ -63,10 +60,9 @@ pub(super) fn input(
         cuts: witness.answers.cuts.iter().peekable(),
         results: 0,
         clock: Clock::default(),
-        taken: Taken { computed, ..Taken::default() },
+        taken: Taken::default(),
     };
     let run = symbolic::run(terms, program, plan, &mut guide);
-    guide.taken.computed.retain(|_, care| *care != Term::FALSE);
     (run, guide.taken)
 }
 
@@ -207,9 +203,6 @@ impl Guide for Input<'_, '_> {
             result = self.cut(terms, result, care, cut, trace);
         }
         self.results += 1;
-        if let Some(computed) = self.taken.computed.get_mut(&result) {
-            *computed = terms.or(*computed, care);
-        }
         result
     }
 

@@ -6,17 +6,13 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use gcn_tv_mir::Effects;
+use gcn_tv_mir::PhysReg;
 use gcn_tv_semantics::concrete::{Accessed, Bits, Ending, Location, Memory, Observed, Run, Site, Stored, lanes_of};
-use gcn_tv_semantics::program::{EventKind, Nature, Op};
+use gcn_tv_semantics::program::{Class, EventKind, Nature, Op, Queue};
 use rustc_hash::FxHashMap;
 
 use crate::alias::is_dereferenceable;
 use crate::side::Side;
-
-/// The instructions that write back or invalidate caches.
-const CACHE_CONTROLS: [&str; 7] =
-    ["BUFFER_WB", "BUFFER_GL", "BUFFER_INV", "GLOBAL_INV", "GLOBAL_WB", "S_DCACHE", "S_GL1_INV"];
 
 /// How two runs compare.
 pub(super) enum Comparison {
@@ -83,23 +79,35 @@ impl Runs<'_> {
         if self.expected.events.last().is_none_or(|last| last.event.kind != EventKind::End) {
             return Break(Comparison::Unsettled(None));
         }
-        for (index, expected) in self.expected.events.iter().enumerate() {
+        [Queue::Main, Queue::Positions, Queue::Exports].into_iter().try_for_each(|queue| self.queue(queue))?;
+        self.loads()
+    }
+
+    /// Compares the events that keep their order with each other.
+    fn queue(&self, queue: Queue) -> ControlFlow<Comparison> {
+        let [expected, mut actual] = [self.expected, self.actual].map(|run| {
+            (0..run.events.len()).filter(move |&index| run.events[index].event.signature.class.queue() == queue)
+        });
+        for index in expected {
+            let (expected, other) = (&self.expected.events[index], actual.next());
             // An access on lanes that are not known may not happen at all, and then the lists do not line up.
             let may_be_absent = |event: &Observed| announces(event) && event.lanes.least() == 0;
-            if may_be_absent(expected) || self.actual.events.get(index).is_some_and(may_be_absent) {
+            if may_be_absent(expected) || other.is_some_and(|other| may_be_absent(&self.actual.events[other])) {
                 return Break(Comparison::Unsettled(None));
             }
-            let Some(actual) = self.actual.events.get(index) else { return self.cut_short(index) };
-            let outcome = self.event(index, expected, actual);
+            let Some(other) = other else { return self.cut_short(index) };
+            let outcome = self.event([index, other]);
+            let actual = &self.actual.events[other];
             if outcome.is_break() && [expected, actual].iter().any(|side| side.event.nature == Nature::Unmodelled) {
-                let name = &actual.event.name;
+                let name = &actual.event.signature;
                 return Break(Comparison::Unsettled(Some(format!(
                     "the runs differ at `{name}`, which is not modelled"
                 ))));
             }
             outcome?;
         }
-        self.loads()
+        let Some(extra) = actual.next().map(|index| &self.actual.events[index]) else { return Continue(()) };
+        Difference::new("the next event", "none", extra.event.signature.to_string()).at(None, Some(extra.site), None)
     }
 
     /// The output's run is over before the input's event `index`.
@@ -110,9 +118,12 @@ impl Runs<'_> {
             Ending::Forever(block) => {
                 Difference::new("the output never ends", "an end", "an endless loop").at(None, Some((block, 0)), None)
             }
-            Ending::Finished if next.event.nature != Nature::Unmodelled => {
-                Difference::new("the next event", &*next.event.name, "none").at(Some(next.site), None, None)
-            }
+            Ending::Finished if next.event.nature != Nature::Unmodelled => Difference::new(
+                "the next event",
+                next.event.signature.to_string(),
+                "none",
+            )
+            .at(Some(next.site), None, None),
             Ending::OutOfSteps => {
                 if let Some(shows) = missed.iter().find(|event| shows_memory(event))
                     && shows.event.nature != Nature::Unmodelled
@@ -125,53 +136,60 @@ impl Runs<'_> {
         }
     }
 
-    fn event(&self, index: usize, expected: &Observed, actual: &Observed) -> ControlFlow<Comparison> {
+    /// Compares the input's event at one index with the output's at another.
+    fn event(&self, indices: [usize; 2]) -> ControlFlow<Comparison> {
+        let (expected, actual) = (&self.expected.events[indices[0]], &self.actual.events[indices[1]]);
         let at = |difference: Difference, lane| difference.at(Some(expected.site), Some(actual.site), lane);
-        let (name, kind) = (&*expected.event.name, expected.event.kind);
-        if name != &*actual.event.name || kind != actual.event.kind {
-            // What caches do is not modelled, so neither the policy of an access nor a further flush is a fault for sure.
-            let operation = |name: &str| name.split(' ').next().map(str::to_owned);
-            // The name of an image store holds its fields too.
-            let is_image = name.starts_with("IMAGE_") && name.contains('=');
-            let is_same_access = announces(expected)
-                && if is_image {
-                    name == &*actual.event.name
-                } else {
-                    operation(name) == operation(&actual.event.name)
-                };
-            if is_same_access || CACHE_CONTROLS.iter().any(|prefix| actual.event.name.starts_with(prefix)) {
-                return Break(Comparison::Unsettled(Some(format!(
-                    "the output has `{}` for `{name}`",
-                    actual.event.name
-                ))));
+        let (name, kind, other) = (&*expected.event.signature, expected.event.kind, &*actual.event.signature);
+        if !name.acts_like(other) || kind != actual.event.kind {
+            // What caches do is not modelled. So no other policy is a fault for sure, nor a further or another fence.
+            let may_be_right = match (name.class, other.class) {
+                (_, Class::CacheControl | Class::Fence) => true,
+                (Class::Access, Class::Access) => name.operation == other.operation,
+                (Class::ImageStore, Class::ImageStore) => name.acts_like(other),
+                _ => false,
+            };
+            if may_be_right {
+                return Break(Comparison::Unsettled(Some(format!("the output has `{other}` for `{name}`"))));
             }
-            return at(Difference::new("the next event", name, &*actual.event.name), None);
+            return at(Difference::new("the next event", name.to_string(), other.to_string()), None);
         }
-        if expected.args.len() != actual.args.len() {
+        let Some(counterparts) = name.counterparts(expected.args.len(), other, actual.args.len()) else {
             return Break(Comparison::Unsettled(Some(format!("`{name}` has other operands in the output"))));
-        }
+        };
         if kind != EventKind::End && expected.lanes.conflicts(actual.lanes) != 0 {
             let width = self.before.program.wave_size as u8;
             let lane = expected.lanes.conflicts(actual.lanes).trailing_zeros() as u8;
             let what = format!("the lanes of {name}");
             return at(Difference::new(what, expected.lanes.hex(width), actual.lanes.hex(width)), Some(lane));
         }
-        for (position, (x, y)) in expected.args.iter().zip(&actual.args).enumerate() {
+        for (position, (x, counterpart)) in expected.args.iter().zip(counterparts).enumerate() {
+            let what =
+                || format!("{} at {}", self.before.operand_name(expected, position), self.before.event_name(expected));
+            let Some(y) = counterpart.map(|counterpart| &actual.args[counterpart]) else {
+                let is_passed = |wanted: PhysReg| other.registers.iter().flatten().any(|it| it.overlaps(wanted));
+                let mut lanes = lanes_of(if x.is_shared() { 1 } else { expected.lanes.least() });
+                match lanes.find(|&lane| x.lane(lane).unknown == 0) {
+                    Some(lane) if name.class != Class::Assembly && !name.register(position).is_some_and(is_passed) => {
+                        let difference = Difference::new(what(), x.lane(lane).hex(x.width), "no such operand");
+                        return at(difference, (!x.is_shared()).then_some(lane as u8));
+                    }
+                    _ => continue,
+                }
+            };
             let is_shared = x.is_shared() && y.is_shared();
             let keep = x.width.min(y.width);
             let differs = |&lane: &usize| x.lane(lane).conflicts(y.lane(lane)) << (64 - keep) != 0;
             let mut wrong = lanes_of(if is_shared { 1 } else { expected.lanes.least() }).filter(differs);
             if let Some(lane) = wrong.next() {
-                let what =
-                    format!("{} at {}", self.before.operand_name(expected, position), self.before.event_name(expected));
-                let difference = Difference::new(what, x.lane(lane).hex(x.width), y.lane(lane).hex(y.width));
+                let difference = Difference::new(what(), x.lane(lane).hex(x.width), y.lane(lane).hex(y.width));
                 let wrong_lanes = wrong.fold(0, |lanes, lane| lanes | 1 << lane);
                 return at(Difference { wrong_lanes, ..difference }, (!is_shared).then_some(lane as u8));
             }
         }
-        self.memory(index, expected, actual)?;
+        self.memory(indices[0], expected, actual)?;
         if announces(expected) {
-            self.announced(index, expected, actual)?;
+            self.announced(indices, expected, actual)?;
         }
         Continue(())
     }
@@ -180,7 +198,7 @@ impl Runs<'_> {
         if !shows_memory(expected) {
             return Continue(());
         }
-        let is_call = self.before.inst(expected.site).is_some_and(|inst| inst.opcode.effects.contains(Effects::CALL));
+        let is_call = expected.event.signature.class == Class::Call;
         let (by_input, by_output) = (by_location(&expected.stores), by_location(&actual.stores));
         let earlier = self.expected.events[..index].iter().rfind(|event| shows_memory(event));
         let is_first = earlier.is_none();
@@ -229,17 +247,18 @@ impl Runs<'_> {
     }
 
     /// Compares the accesses of a volatile or atomic instruction, byte by byte.
-    fn announced(&self, index: usize, expected: &Observed, actual: &Observed) -> ControlFlow<Comparison> {
+    fn announced(&self, indices: [usize; 2], expected: &Observed, actual: &Observed) -> ControlFlow<Comparison> {
         if self.expected.loads_blindly
             || self.actual.loads_blindly
             || expected.lanes.unknown | actual.lanes.unknown != 0
         {
             return Continue(());
         }
-        if [self.expected, self.actual].iter().any(|run| run.announced(index).any(|access| !access.is_certain)) {
+        let runs = [(self.expected, indices[0]), (self.actual, indices[1])];
+        if runs.iter().any(|&(run, index)| run.announced(index).any(|access| !access.is_certain)) {
             return Continue(());
         }
-        let [x, y] = [self.expected, self.actual].map(|run| {
+        let [x, y] = runs.map(|(run, index)| {
             let bytes = run
                 .announced(index)
                 .filter(|access| !access.is_texel)
@@ -303,10 +322,8 @@ impl Side<'_> {
             Op::Read { cell, .. } | Op::Carry { cell, .. } => self.name(cell.slot),
             _ => None,
         });
-        // A return shows MODE last. Where nothing writes it, that is no read of a register.
-        let is_mode =
-            is_end(observed) && position + 1 == observed.args.len() && !observed.event.name.starts_with("S_ENDPGM");
-        register.unwrap_or_else(|| if is_mode { "$mode".into() } else { format!("operand {position}") })
+        let register = register.or_else(|| Some(observed.event.signature.register(position)?.to_string()));
+        register.unwrap_or_else(|| format!("operand {position}"))
     }
 }
 

@@ -4,7 +4,7 @@ use gcn_tv_mir::{Inst, MemOperand};
 use gcn_tv_semantics::concrete::{Accessed, Site};
 use rustc_hash::FxHashMap;
 
-use crate::alias::{Facts, is_unclobbered};
+use crate::alias::{Facts, Iterations, is_unclobbered};
 use crate::side::Side;
 
 /// The most pairs of accesses that are compared for one run. Their number is quadratic, and must not outlast the time
@@ -53,7 +53,7 @@ impl<'a, 'f> Sharing<'a, 'f> {
             let Some(description) = self.first_visit(access, inst) else { continue };
             self.comparisons += earlier.len();
             let is_kept_apart = |&(_, stores, other): &(usize, bool, &'f Inst)| {
-                (access.is_store || stores) && self.facts.disjoint(inst, other)
+                (access.is_store || stores) && self.facts.disjoint(inst, other, Iterations::Same)
             };
             if self.comparisons > MAX_COMPARISONS
                 || changes && self.facts.is_invariant(inst)

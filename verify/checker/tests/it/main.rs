@@ -3,4 +3,5 @@
 mod crashers;
 mod legality;
 mod mutants;
+mod pairs;
 mod verdicts;

@@ -12,6 +12,9 @@
 //! or a whole MIR file if one is `---`. Each `expect` line must be a part of the verdict, with runs of spaces as one,
 //! and no `reject` line may be. Lines with `#` are comments. A case that is not proved must also not be proved with
 //! random runs switched off. `CASE=words` runs only the cases with those words in their title, and prints the verdicts.
+//! `CASES=file` runs those of another file.
+//!
+//! `label wrong` rejects `proved` and `identical`, and `label right` rejects `refuted` and `illegal`.
 
 use std::path::Path;
 use std::{env, fs};
@@ -32,6 +35,7 @@ pub fn cases() -> Vec<Case> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/verdicts");
     let mut files: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     files.sort();
+    let files = env::var_os("CASES").map_or(files, |file| vec![file.into()]);
     let texts = files.iter().map(|file| format!("\n{}", fs::read_to_string(file).unwrap()));
     texts.flat_map(|text| text.split("\n=== ").skip(1).map(parse).collect::<Vec<_>>()).collect()
 }
@@ -47,6 +51,11 @@ fn parse(text: &str) -> Case {
         let (sides, rest) = match mark {
             "expect" | "reject" => {
                 expectations.push((rest.into(), mark == "expect"));
+                continue;
+            }
+            "label" => {
+                let verdicts = if rest == "wrong" { ["proved", "identical"] } else { ["refuted", "illegal"] };
+                expectations.extend(verdicts.map(|verdict| (verdict.into(), false)));
                 continue;
             }
             "-" => (&mut sides[..1], rest),

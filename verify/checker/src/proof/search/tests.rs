@@ -8,7 +8,7 @@ use gcn_tv_semantics::symbolic::{self, Exec, Held};
 use gcn_tv_semantics::term::{Term, Terms};
 
 use super::{Guesses, Kernel, Leader, Pair, Prover, Search, Shape, Side, Strategy, Witness};
-use crate::check::lower_both;
+use crate::lowering::Agreement;
 use crate::proof::names::Offer;
 use crate::proof::witness::{Choice, Cut, Loosening, Variable};
 use crate::solver::Solver;
@@ -128,7 +128,7 @@ fn no_corrupted_witness_proves_a_wrong_pair() {
     for (right, wrong) in FAULTS {
         assert!(INPUT.contains(right), "{right}");
         let output = parse(&INPUT.replace(right, wrong));
-        let [of_input, of_output] = lower_both(&input, &output).unwrap();
+        let [of_input, of_output] = Agreement::new(&input, &output).programs().unwrap();
         let (before, after) =
             (Side { function: &input, program: &of_input }, Side { function: &output, program: &of_output });
         let [of_itself, kernel] =

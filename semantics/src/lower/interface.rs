@@ -1,0 +1,23 @@
+//! What the two functions of a check must agree on to be lowered alike.
+
+use gcn_tv_mir::{Function, InstFlags, PhysReg, Reg};
+
+/// What a function is lowered with, beyond its own text.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Interface<'a> {
+    /// The registers that it shows where it ends without a return.
+    pub results: &'a [Reg],
+    /// The dwords that a callee or a caller relies on, though no operand lists them: the stack pointer and its like.
+    pub ambient: &'a [PhysReg],
+    /// The dwords that its caller expects back in all lanes.
+    pub callee_saved: &'a [PhysReg],
+    /// The dwords that its caller expects back in the lanes that are off.
+    pub inactive_lanes: &'a [PhysReg],
+    /// Whether `LIFETIME_START` and `LIFETIME_END` are observed.
+    pub keeps_lifetimes: bool,
+    /// For an output, the input. Its calls and inline assembly destroy what the input says that they do.
+    pub input: Option<&'a Function>,
+    /// For a run that must hold up as a counterexample, the fast-math flags that leave a result open. Such a run is also
+    /// void where it breaks `nnan`, `ninf`, `nsz` or `!range`. No proof may rest on a program that is lowered so.
+    pub freedoms: Option<InstFlags>,
+}

@@ -1,0 +1,52 @@
+//! Two conventions of LLVM's that the model shares. Every proof may use them, so one names them where they could matter.
+
+use gcn_tv_mir::{Function, Inst, Operand, Reg, RegFlags};
+use gcn_tv_semantics::operator::Operator;
+use gcn_tv_semantics::program::Op;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Assumption;
+use crate::side::Side;
+
+/// The conventions that a proof of `after` against `before` may have used.
+pub(crate) fn relied_on(before: Side, after: Side) -> impl Iterator<Item = Assumption> {
+    let undefined = shares_undefined(before.function).then_some(Assumption::UndefinedReads);
+    undefined.into_iter().chain(computes_anew(before, after).then_some(Assumption::NanBits))
+}
+
+/// Whether an undefined value is read twice, or is copied, as instruction selection writes a `freeze`.
+fn shares_undefined(function: &Function) -> bool {
+    let is_undefined = |inst: &&Inst| matches!(inst.opcode.operation, "IMPLICIT_DEF" | "INIT_UNDEF");
+    let defined = function.insts().filter(is_undefined).filter_map(|inst| inst.regs().next());
+    let mut is_read: FxHashMap<Reg, bool> = defined.map(|result| (result.reg, false)).collect();
+    !is_read.is_empty()
+        && function.insts().any(|inst| {
+            let reads = inst.regs().filter(|it| !it.flags.intersects(RegFlags::DEF | RegFlags::UNDEF));
+            reads.into_iter().any(|operand| {
+                is_read
+                    .get_mut(&operand.reg)
+                    .is_some_and(|is_read| std::mem::replace(is_read, true) || inst.opcode.name == "COPY")
+            })
+        })
+}
+
+/// Whether the output has floating-point arithmetic that is no instruction of the input. Hardware picks a NaN's sign and
+/// payload by the order and the modifiers of the sources, and the model does not.
+fn computes_anew(before: Side, after: Side) -> bool {
+    let [old, new] = [before, after].map(|side| {
+        let is_arithmetic = |op: &Op| matches!(op, Op::Apply(Operator::Float(operator), _) if operator.rounds());
+        let steps =
+            side.program.blocks.iter().flatten().filter(move |step| step.nodes.iter().any(|it| is_arithmetic(&it.op)));
+        steps.filter_map(move |step| side.inst(step.source)).map(move |inst| {
+            let source = |operand: &'_ Operand| match operand {
+                Operand::Reg(read) => {
+                    (read.reg.as_virtual().map(|vreg| &side.function[vreg].label), read.reg.as_physical(), None)
+                }
+                other => (None, None, other.as_imm()),
+            };
+            (inst.opcode.name, inst.operands.iter().skip(inst.opcode.results).map(source).collect::<Vec<_>>())
+        })
+    });
+    let old: FxHashSet<_> = old.collect();
+    new.into_iter().any(|inst| !old.contains(&inst))
+}

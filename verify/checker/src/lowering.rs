@@ -1,0 +1,126 @@
+//! Lowers the two functions of a check, so that both show the same registers to their surroundings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gcn_tv_mir::{CallingConvention, Effects, Feature, Function, InstFlags, PhysReg, Reg, RegFile};
+use gcn_tv_semantics::lower::{Interface, lower_with};
+use gcn_tv_semantics::operator::Operator;
+use gcn_tv_semantics::program::{Op, Program};
+
+use crate::unread::is_allocated;
+use crate::{Remark, Version, observed};
+
+/// Where a function that does not name them has its scratch descriptor, its stack pointer and its frame pointer.
+const USUAL_STACK: [PhysReg; 2] = [PhysReg::new(RegFile::Sgpr, 0, 4), PhysReg::new(RegFile::Sgpr, 32, 1)];
+
+/// The flags that let a pass compute a result in another way.
+const INEXACT: InstFlags =
+    InstFlags::CONTRACT.union(InstFlags::RECIPROCAL).union(InstFlags::APPROXIMATE).union(InstFlags::REASSOCIATE);
+
+/// What both functions are lowered with.
+pub(crate) struct Agreement<'a> {
+    functions: [&'a Function; 2],
+    results: [Vec<Reg>; 2],
+    ambient: Vec<PhysReg>,
+    callee_saved: Vec<PhysReg>,
+    inactive_lanes: Vec<PhysReg>,
+    keeps_lifetimes: bool,
+}
+
+impl<'a> Agreement<'a> {
+    pub fn new(before: &'a Function, after: &'a Function) -> Self {
+        // A register that neither writes is the same in both.
+        let mut written = written_dwords(before);
+        written.append(&mut written_dwords(after));
+        let abi = &before.abi;
+        let named = [abi.scratch_resource, abi.stack_pointer, abi.frame_pointer, PhysReg::FLAT_SCR];
+        let unnamed = [(PhysReg::PRIVATE_RSRC, abi.scratch_resource), (PhysReg::STACK_POINTER, abi.stack_pointer)];
+        let usual = unnamed.into_iter().zip(USUAL_STACK).filter(|((placeholder, own), _)| placeholder == own);
+        let uses_descriptor = |reg: &PhysReg| reg.bits() == 32 || !before.target.has(Feature::ArchitectedFlatScratch);
+        let ambient: Vec<_> = named.into_iter().chain(usual.map(|(_, reg)| reg).filter(uses_descriptor)).collect();
+        let is_ambient = |reg: &PhysReg| reg.file == RegFile::Ttmp || ambient.iter().any(|it| it.overlaps(*reg));
+
+        let has_caller =
+            !abi.is_entry && !matches!(abi.convention, CallingConvention::PixelShader | CallingConvention::Shader);
+        let mask = match abi.convention {
+            CallingConvention::Callable => "csr_amdgpu_gfx90ainsts",
+            _ => "csr_amdgpu_si_gfx_gfx90ainsts",
+        };
+        // While there are virtual registers, the prologue that will save the others is still to come.
+        let saves = has_caller && is_allocated(before);
+        let is_saved = |reg: &PhysReg| saves && before.call_preserves(mask, *reg) && !is_ambient(reg);
+        let select = |test: &dyn Fn(&PhysReg) -> bool| written.iter().copied().filter(test).collect();
+        Self {
+            functions: [before, after],
+            results: observed::results(before, after),
+            ambient: select(&is_ambient),
+            callee_saved: select(&is_saved),
+            inactive_lanes: select(&|reg| has_caller && reg.is_vector() && !is_saved(reg)),
+            // Without markers an object lives throughout, which is always right.
+            keeps_lifetimes: after.insts().any(|inst| inst.opcode.operation.starts_with("LIFETIME_")),
+        }
+    }
+
+    fn lower(&self, side: Version, freedoms: Option<InstFlags>) -> Result<Program, Remark> {
+        let index = usize::from(side == Version::After);
+        let interface = Interface {
+            results: &self.results[index],
+            ambient: &self.ambient,
+            callee_saved: &self.callee_saved,
+            inactive_lanes: &self.inactive_lanes,
+            keeps_lifetimes: self.keeps_lifetimes,
+            input: (side == Version::After).then_some(self.functions[0]),
+            freedoms,
+        };
+        lower_with(self.functions[index], interface).map_err(|construct| Remark::of(construct, side))
+    }
+
+    /// The programs of the input and of the output.
+    pub fn programs(&self) -> Result<[Program; 2], Remark> {
+        if self.functions[0].target.wave_size() != self.functions[1].target.wave_size() {
+            return Err(Remark::new("another wave size than the input has", Version::After, 0));
+        }
+        Ok([self.lower(Version::Before, None)?, self.lower(Version::After, None)?])
+    }
+
+    /// The input with all the freedom that its flags and ranges give, if they give any. A counterexample must hold for it.
+    pub fn freest_input(&self, programs: &[Program; 2]) -> Option<Program> {
+        let before = self.functions[0];
+        let flags = before.insts().fold(InstFlags::empty(), |flags, inst| flags | inst.flags);
+        let of_sources = InstFlags::NO_NANS | InstFlags::NO_INFS | InstFlags::NO_SIGNED_ZEROS;
+        // An output with the same floating-point operations has fused and approximated nothing, though it may have
+        // regrouped some. Leaving every such result open would hide all faults in code that has the flags.
+        let regroups = before.insts().filter(|inst| inst.flags.contains(InstFlags::REASSOCIATE)).nth(1).is_some();
+        let freedoms = match float_operations(&programs[0]) == float_operations(&programs[1]) {
+            true if regroups => InstFlags::REASSOCIATE,
+            true => InstFlags::empty(),
+            false => flags & INEXACT,
+        };
+        let has_range = before.insts().flat_map(|inst| &inst.memory).any(|operand| operand.range.is_some());
+        let is_freer = has_range || flags.intersects(of_sources) || !freedoms.is_empty();
+        is_freer.then(|| self.lower(Version::Before, Some(freedoms)).ok()).flatten()
+    }
+}
+
+fn written_dwords(function: &Function) -> BTreeSet<PhysReg> {
+    let insts = function.insts().filter(|inst| !inst.opcode.effects.contains(Effects::ANNOTATION));
+    let written = insts.flat_map(|inst| inst.regs()).filter(|it| it.is_def()).filter_map(|it| it.reg.as_physical());
+    let dwords = |reg: PhysReg| {
+        (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1))
+    };
+    written.flat_map(dwords).collect()
+}
+
+/// How often each floating-point operation, exact or approximate, stands in a program.
+fn float_operations(program: &Program) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    for node in program.blocks.iter().flatten().flat_map(|step| &step.nodes) {
+        let name = match &node.op {
+            Op::Apply(Operator::Float(operator), _) if operator.rounds() => format!("{operator:?}"),
+            Op::Core(core) if core.across.is_none() => core.name.to_string(),
+            _ => continue,
+        };
+        *counts.entry(name).or_default() += 1;
+    }
+    counts
+}

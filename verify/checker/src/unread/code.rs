@@ -1,0 +1,163 @@
+//! What instructions say of timing, of frames and of their own addresses.
+
+use gcn_tv_mir::{BlockId, Effects, Function, Inst, InstFlags, Operand, PhysReg, Reg};
+use gcn_tv_semantics::timing::{self, Timing};
+use rustc_hash::FxHashMap;
+
+use super::{Change, FENCES, FRAMES, LONG_BRANCHES, WAIT_STATES, WAITS, is_allocated};
+
+pub(super) fn changes(before: &Function, after: &Function) -> Vec<Change> {
+    let sides = [before, after];
+    let is = |wanted| move |inst: &Inst| timing::of(inst, before.target) == Some(wanted);
+    let is_frame_code = |inst: &Inst| {
+        inst.flags.intersects(InstFlags::FRAME_SETUP | InstFlags::FRAME_DESTROY) && !is_debug(inst)
+            || inst.opcode.operation.starts_with("ADJCALLSTACK")
+    };
+    let is_label = |inst: &Inst| inst.opcode.operation.ends_with("_LABEL") && !is_debug(inst);
+    let mut changes = vec![
+        unequal(sides, is(Timing::Wait)).map(|detail| Change::new(WAITS, detail)),
+        unequal(sides, is(Timing::WaitState)).map(|detail| Change::new(WAIT_STATES, detail)),
+        unequal(sides, is_frame_code).map(|detail| Change::misleading(FRAMES, detail)),
+        unequal(sides, is_long_branch).map(|detail| Change::misleading(LONG_BRANCHES, detail)),
+        unequal(sides, is_label).map(|detail| Change::new("labels are not modelled", detail)),
+        annotation_change(sides),
+    ];
+    if sides.map(relative_sequences).iter().collect::<Vec<_>>().windows(2).any(|pair| pair[0] != pair[1]) {
+        changes.push(Some(Change::misleading(LONG_BRANCHES, "the code around an `S_GETPC_B64` has changed")));
+    }
+    let lost = |test: fn(&Inst) -> bool| before.insts().any(test) && !after.insts().any(test) && is_allocated(after);
+    if lost(|inst| inst.opcode.operation == "ATOMIC_FENCE") && is_allocated(before) {
+        changes.push(Some(Change::misleading(FENCES, "the output has lowered the fences of the input")));
+    }
+    let names_frame = |inst: &Inst| inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(_)));
+    if lost(names_frame) && is_allocated(before) {
+        changes.push(Some(Change::misleading(FRAMES, "the output has replaced the frame indices of the input")));
+    }
+    // Finished code relies on its distances, and on which registers are still being written.
+    let kinds: [(&str, &dyn Fn(&Inst) -> bool); 3] =
+        [(WAITS, &is(Timing::Wait)), (WAIT_STATES, &is(Timing::WaitState)), (LONG_BRANCHES, &is_long_branch)];
+    for (kind, test) in kinds {
+        if let Some(inst) = before.insts().find(|inst| test(inst))
+            && is_allocated(before)
+            && !encode_alike(before, after)
+        {
+            let detail = format!("the code around `{}` has changed, and may need others", before.show(inst));
+            changes.push(Some(Change::new(kind, detail)));
+        }
+    }
+    changes.into_iter().flatten().collect()
+}
+
+/// Debug values and unwinding tables change nothing that a wave does.
+fn is_debug(inst: &Inst) -> bool {
+    inst.opcode.operation.starts_with("DBG_") || inst.opcode.operation == "CFI_INSTRUCTION"
+}
+
+fn is_long_branch(inst: &Inst) -> bool {
+    inst.opcode.name == "S_SETPC_B64"
+}
+
+/// What the hardware sees of an operand, which is nothing of an implicit one, and of a virtual register only that it is one.
+#[derive(PartialEq, Eq, Hash)]
+enum Encoded<'a> {
+    Register(Option<PhysReg>),
+    /// By its place in the layout.
+    Block(Option<usize>),
+    Other(&'a Operand),
+}
+
+fn encoding<'a>(function: &Function, inst: &'a Inst) -> (&'static str, Vec<Encoded<'a>>) {
+    let encoded = |operand: &'a Operand| match operand {
+        Operand::Reg(register) if register.is_implicit() => None,
+        Operand::Reg(register) => {
+            Some(Encoded::Register(register.reg.as_physical().filter(|_| register.reg != Reg::None)))
+        }
+        Operand::Block(block) => Some(Encoded::Block(function.layout.iter().position(|other| other == block))),
+        other => Some(Encoded::Other(other)),
+    };
+    (inst.opcode.name, inst.operands.iter().filter_map(encoded).collect())
+}
+
+fn emits_code(inst: &&Inst) -> bool {
+    !inst.opcode.effects.contains(Effects::ANNOTATION) && inst.opcode.operation != "BUNDLE"
+}
+
+/// Whether both come to the same instructions in the same blocks.
+fn encode_alike(before: &Function, after: &Function) -> bool {
+    let [old, new] = [before, after].map(|function| {
+        let code = move |&block: &BlockId| {
+            function[block].insts.iter().filter(emits_code).map(|inst| encoding(function, inst))
+        };
+        function.layout.iter().map(move |block| code(block).collect::<Vec<_>>())
+    });
+    old.eq(new)
+}
+
+/// Says which of the instructions that `wanted` takes is not on both sides equally often, if any.
+fn unequal(sides: [&Function; 2], wanted: impl Fn(&Inst) -> bool) -> Option<String> {
+    let mut surplus = FxHashMap::<_, isize>::default();
+    for (function, step) in sides.into_iter().zip([1, -1]) {
+        for inst in function.insts().filter(|inst| wanted(inst)) {
+            *surplus.entry(encoding(function, inst)).or_default() += step;
+        }
+    }
+    surplus.retain(|_, count| *count != 0);
+    [(sides[0], 1, "lacks"), (sides[1], -1, "adds")].into_iter().find_map(|(function, sign, verb)| {
+        let is_surplus = |inst: &&Inst| {
+            wanted(inst) && surplus.get(&encoding(function, inst)).is_some_and(|count| count.signum() == sign)
+        };
+        let inst = function.insts().take_while(|_| !surplus.is_empty()).find(is_surplus)?;
+        Some(format!("the output {verb} `{}`", function.show(inst)))
+    })
+}
+
+/// Symbols, sections and memory-model tags on instructions must stay with their operations.
+fn annotation_change(sides: [&Function; 2]) -> Option<Change> {
+    let [old, new] = sides.map(|function| {
+        let words = |inst: &Inst| {
+            let all = inst.annotations.iter().flat_map(|text| text.split(',')).map(str::trim);
+            let kept = all.filter(|word| !word.starts_with("debug-") && word.starts_with(char::is_alphabetic));
+            let is_in_location = |word: &&str| word.split(' ').next().is_some_and(|key| key.ends_with(':'));
+            kept.filter(|word| !is_in_location(word))
+                .map(|word| (inst.opcode.operation, word.to_owned()))
+                .collect::<Vec<_>>()
+        };
+        let mut found: Vec<_> = function.insts().flat_map(words).collect();
+        found.sort_unstable();
+        found
+    });
+    let (operation, word) = old.iter().chain(&new).find(|entry| {
+        let count = |list: &[_]| list.partition_point(|it| it <= *entry) - list.partition_point(|it| it < *entry);
+        count(&old) != count(&new)
+    })?;
+    Some(Change::new("annotations are not modelled", format!("`{word}` on `{operation}` is not the same in both")))
+}
+
+/// For each use of an offset from the program counter, the instructions from the `S_GETPC_B64` before it. Their sizes
+/// are a part of its value. One without an `S_GETPC_B64` in its block depends on all code.
+fn relative_sequences(function: &Function) -> Vec<String> {
+    let is_relative = |inst: &Inst| {
+        let is_offset = |operand: &Operand| match operand {
+            Operand::Symbol(symbol) => symbol.target_flags.as_deref().is_some_and(|flags| flags.contains("rel")),
+            _ => false,
+        };
+        inst.opcode.operation != "SI_PC_ADD_REL_OFFSET" && inst.operands.iter().any(is_offset)
+    };
+    let outline = |inst: &Inst| {
+        let constants = inst.operands.iter().filter(|operand| operand.as_reg().is_none());
+        let constants: Vec<_> = constants.map(|operand| function.show_operand(operand).to_string()).collect();
+        format!("{} {} {constants:?};", inst.opcode.name, inst.flags.contains(InstFlags::IN_BUNDLE))
+    };
+    let mut sequences = Vec::new();
+    for block in &function.blocks {
+        for (at, _) in block.insts.iter().enumerate().filter(|(_, inst)| is_relative(inst)) {
+            sequences.push(match block.insts[..at].iter().rposition(|inst| inst.opcode.operation == "S_GETPC_B64") {
+                Some(start) => block.insts[start..=at].iter().filter(emits_code).map(outline).collect(),
+                None => return vec![function.insts().filter(emits_code).map(outline).collect()],
+            });
+        }
+    }
+    sequences.sort_unstable();
+    sequences.dedup();
+    sequences
+}
