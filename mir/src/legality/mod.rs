@@ -167,6 +167,7 @@ impl<'a> Check<'a> {
             }
         }
         self.data_banks();
+        self.dual_banks();
         self.constants();
         self.fields();
     }

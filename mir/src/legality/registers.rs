@@ -2,8 +2,8 @@
 
 use super::{Check, Rule};
 use crate::{
-    Accepts, Bank, Dialect, Effects, Encoding, Feature, Function, Inst, OperandSpec, PhysReg, Reg, RegClass, RegFile,
-    RegFlags, RegOperand, Role, VReg, ValueType,
+    Accepts, Bank, Dialect, Effects, Encoding, Feature, Function, Generation, Inst, OperandSpec, PhysReg, Reg,
+    RegClass, RegFile, RegFlags, RegOperand, Role, VReg, ValueType,
 };
 
 /// The bank and size of what `operand` names, unless it has no class or is `$noreg`.
@@ -156,5 +156,31 @@ fn overlap(a: &RegOperand, b: &RegOperand) -> bool {
         (Reg::Physical(a), Reg::Physical(b)) => a.overlaps(b),
         (Reg::Virtual(_), _) => a.reg == b.reg && (a.sub.is_none() || b.sub.is_none() || a.sub == b.sub),
         _ => false,
+    }
+}
+
+impl Check<'_> {
+    /// The halves of a VOPD instruction write one even and one odd register, and each port reads two different banks.
+    pub(super) fn dual_banks(&mut self) {
+        let Some(halves @ [first, _]) = self.opcode.halves() else { return };
+        let number = |index: usize| {
+            let reg = self.inst.operands.get(index)?.as_reg()?.reg.as_physical()?;
+            reg.is_vector().then_some(reg.first / 2)
+        };
+        let share_bank = |[a, b]: [Option<u16>; 2], banks: u16| a.zip(b).is_some_and(|(a, b)| a % banks == b % banks);
+        // The second source of `V_FMAMK` comes third, and goes through the accumulator's port.
+        let source = |place: usize| {
+            let is_there = |half: usize| halves[half].operands.get(place).is_some_and(OperandSpec::takes_register);
+            [(0, 1 + place), (1, first.operands.len() + place)]
+                .map(|(half, index)| number(index).filter(|_| is_there(half)))
+        };
+        // So does, from gfx12 on, the source of the second of two moves.
+        let are_moves =
+            self.target.generation() >= Generation::Gfx12 && halves.iter().all(|half| half.operands.len() == 2);
+        let clashes =
+            [1, 2].map(source).into_iter().any(|pair| pair[0] != pair[1] && share_bank(pair, 4)) && !are_moves;
+        let results_clash = share_bank([number(0), number(1)], 2);
+        self.require(!results_clash, Rule::Class, None, "has two results that are both even or both odd");
+        self.require(!clashes, Rule::Class, None, "has two sources in one bank");
     }
 }

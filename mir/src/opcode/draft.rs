@@ -2,7 +2,7 @@
 
 use super::notation::{Entry, for_release};
 use super::series::Gpus;
-use super::{Accepts, Addressing, Effects, Encoding, OperandSpec, Role, Row, ValueType};
+use super::{Accepts, Addressing, Effects, Encoding, Opcode, OperandSpec, Role, Row, ValueType};
 use crate::{Dialect, PhysReg, RegClass};
 
 #[derive(Clone)]
@@ -19,6 +19,7 @@ pub(super) struct Draft {
     defs: Vec<PhysReg>,
     effects: Effects,
     gpus: Gpus,
+    halves: Option<[Opcode; 2]>,
 }
 
 impl Draft {
@@ -36,6 +37,7 @@ impl Draft {
             defs: Vec::new(),
             effects: Effects::empty(),
             gpus: Gpus::ALL,
+            halves: None,
         }
     }
 
@@ -92,6 +94,19 @@ impl Draft {
         Self { addressing, ..self }
     }
 
+    /// The row of a VOPD instruction.
+    #[must_use]
+    pub fn of_halves(mut self, halves: [Opcode; 2]) -> Self {
+        self.operands = halves.map(|half| half.operands[0]).into();
+        for (half, result) in halves.into_iter().zip(0..) {
+            let tied = |&source: &OperandSpec| OperandSpec { tied_to: source.tied_to.map(|_| result), ..source };
+            self.operands.extend(half.operands[1..].iter().map(tied));
+            let new: Vec<_> = half.implicit_uses.iter().filter(|reg| !self.uses.contains(reg)).collect();
+            self.uses.extend(new);
+        }
+        Self { results: 2, halves: Some(halves), ..self }
+    }
+
     fn add_fact(&mut self, word: &str) -> bool {
         let register = |name| PhysReg::named(name).unwrap_or_else(|| panic!("no register is named {name}"));
         if let Some(gpus) = word.strip_prefix('@') {
@@ -123,6 +138,7 @@ impl Draft {
             implicit_defs: self.defs.leak(),
             effects: self.effects,
             gpus: self.gpus,
+            halves: self.halves,
         }
     }
 }

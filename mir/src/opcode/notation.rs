@@ -25,6 +25,7 @@ use crate::Dialect;
 
 /// Suffixes that tell variants of one operation apart.
 const VARIANTS: &[&str] = &[
+    "agpr",
     "const",
     "e32",
     "e64",

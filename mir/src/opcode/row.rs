@@ -1,7 +1,7 @@
 //! What the table says of one opcode.
 
 use super::series::Gpus;
-use crate::{Bank, Dialect, Feature, PhysReg, RegClass, Target};
+use crate::{Bank, Dialect, Feature, Opcode, PhysReg, RegClass, Target};
 
 /// The family and form of an opcode, which fix the layout of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +47,10 @@ pub enum Encoding {
     Export,
     /// The table has no row for the opcode.
     Unknown,
+    /// VOPD: two operations of the vector ALU at once.
+    Dual,
+    /// A move with DPP8.
+    Dpp8,
 }
 
 /// Where a memory instruction takes its address from. Each form also has the immediate offset, unless said otherwise.
@@ -305,6 +309,7 @@ pub struct Row {
     /// The name without the suffix for its encoding or addressing form.
     pub(super) stem: &'static str,
     pub(super) gpus: Gpus,
+    pub(super) halves: Option<[Opcode; 2]>,
 }
 
 impl Row {
@@ -323,10 +328,16 @@ impl Row {
         self.name.split('_').any(|part| part == word)
     }
 
-    /// Whether it runs on the vector ALU.
+    /// Whether it is one operation of the vector ALU, in an encoding that passes may change.
     pub fn is_vector_alu(&self) -> bool {
         use Encoding::*;
         matches!(self.encoding, E32 | E64 | Sdwa | Dpp | E64Dpp | Packed | Matrix)
+    }
+
+    /// The two operations of a VOPD instruction, as opcodes of their own.
+    #[doc(hidden)]
+    pub fn halves(&self) -> Option<[Opcode; 2]> {
+        self.halves
     }
 
     /// Whether `target` has an encoding for it, or llc a lowering.

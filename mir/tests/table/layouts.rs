@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 
 use gcn_tv_mir::{
     Accepts, Bank, Dialect, Effects, Encoding, Opcode, OperandSpec, PhysReg, RegClass, Role, Target, ValueType,
@@ -17,8 +18,14 @@ fn output(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+pub fn default_prefix() -> PathBuf {
+    output(Command::new("llvm-config-22").arg("--prefix")).trim().into()
+}
+
 /// The release under `prefix`, and what `instr_info.cpp` prints for it.
-fn instr_info(prefix: &Path) -> (Dialect, String) {
+pub fn instr_info(prefix: &Path) -> (Dialect, String) {
+    static COMPILING: Mutex<()> = Mutex::new(());
+    let _turn = COMPILING.lock();
     let version = output(Command::new(prefix.join("bin/llvm-config")).arg("--version"));
     let release: u8 = version.split('.').next().unwrap().parse().unwrap();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/table/instr_info.cpp");
@@ -34,15 +41,15 @@ fn instr_info(prefix: &Path) -> (Dialect, String) {
 }
 
 /// One line of `instr_info.cpp`.
-struct Description<'a> {
+pub struct Description<'a> {
     results: usize,
     operands: Vec<&'a str>,
     uses: Vec<&'a str>,
     defs: Vec<&'a str>,
-    flags: Vec<&'a str>,
+    pub flags: Vec<&'a str>,
 }
 
-fn descriptions(text: &str) -> BTreeMap<&str, Description<'_>> {
+pub fn descriptions(text: &str) -> BTreeMap<&str, Description<'_>> {
     let parse = |line| {
         let parts: Vec<Vec<_>> = str::split(line, '|').map(|part| part.split_whitespace().collect()).collect();
         let [head, operands, uses, defs, flags] = parts.try_into().unwrap();
@@ -148,7 +155,9 @@ fn differences(opcode: Opcode, theirs: &Description) -> Vec<String> {
     // These two are bits of `TSFlags`, whose places are known for one release.
     let takes_derivatives = opcode.encoding == Encoding::Image && opcode.effects.contains(Effects::CROSS_LANE);
     for (ours, flag) in [(opcode.effects.contains(Effects::NO_HELPERS), "exact"), (takes_derivatives, "wqm")] {
-        if opcode.dialect == Dialect(22) && ours != theirs.flags.contains(&flag) {
+        // LLVM forgets that this one gather takes derivatives.
+        let is_forgotten = flag == "wqm" && opcode.operation == "IMAGE_GATHER4_B_CL_O";
+        if opcode.dialect == Dialect(22) && !is_forgotten && ours != theirs.flags.contains(&flag) {
             found.push(format!("differs in `{flag}`"));
         }
     }
@@ -163,7 +172,7 @@ fn differences(opcode: Opcode, theirs: &Description) -> Vec<String> {
 
 #[test]
 fn rows_match_mc_instr_info() {
-    let default = || output(Command::new("llvm-config-22").arg("--prefix")).trim().into();
+    let default = || default_prefix().into();
     let prefixes: Vec<PathBuf> = env::split_paths(&env::var_os("LLVM_PREFIXES").unwrap_or_else(default)).collect();
     let mut faults = Vec::new();
     for prefix in prefixes {

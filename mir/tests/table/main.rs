@@ -4,6 +4,7 @@ mod forms;
 mod immediates;
 mod layouts;
 mod legality;
+mod walk;
 
 use gcn_tv_mir::{Function, Target};
 

@@ -32,6 +32,7 @@ pub(super) struct Lowering<'f> {
     /// Whether the sign of any floating-point zero is free, which `si-fold-operands` uses for output modifiers.
     pub(super) ignores_zero_signs: bool,
     physical_dwords: OnceCell<Vec<PhysReg>>,
+    after_narrowing: OnceCell<FxHashSet<*const Inst>>,
     else_mask: OnceCell<Place>,
     live_mask: OnceCell<Place>,
     last_helpers: OnceCell<Place>,
@@ -93,6 +94,7 @@ impl<'f> Lowering<'f> {
             modes: Modes::new(function),
             ignores_zero_signs: !function.mode.ieee && function.attribute("no-signed-zeros-fp-math") == Some("true"),
             physical_dwords: OnceCell::new(),
+            after_narrowing: OnceCell::new(),
             else_mask: OnceCell::new(),
             live_mask: OnceCell::new(),
             last_helpers: OnceCell::new(),
@@ -118,6 +120,13 @@ impl<'f> Lowering<'f> {
         step.lane.set(None);
         step.active.set(None);
         Some(Lowered { nodes: step.nodes.take(), leaves: step.leaves.take() }).filter(|_| finished)
+    }
+
+    /// Whether a matrix instruction's own block may have switched lanes off before it.
+    pub(super) fn follows_narrowing(&self, inst: &Inst) -> bool {
+        self.after_narrowing
+            .get_or_init(|| super::matrix::after_narrowing(self.function))
+            .contains(&std::ptr::from_ref(inst))
     }
 
     /// Where `SI_ELSE` keeps EXEC from the top of its block to the end.

@@ -4,6 +4,7 @@ use gcn_tv_mir::{Operand, PhysReg, SubReg};
 
 use super::context::Context;
 use super::place::{Kind, Place};
+use super::whole_wave::Reach;
 
 pub(super) fn lower(cx: Context) -> Option<()> {
     let operands = &cx.inst.operands;
@@ -13,8 +14,9 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             cx.move_operand(cx.result_at(0), 1)
         }
         "S_INVERSE_BALLOT_U32" | "S_INVERSE_BALLOT_U64" => cx.move_operand(cx.result_at(0), 1),
+        "WWM_COPY" => Context { reach: Reach::Wave, ..cx }.move_operand(cx.result_at(0), 1),
         "SI_INIT_M0" => cx.move_operand(PhysReg::M0.into(), 0),
-        "V_SWAP_B32" => (0..2).for_each(|result| cx.move_operand(cx.result_at(result), result + 2)),
+        "V_SWAP_B32" | "V_SWAP_B16" => (0..2).for_each(|result| cx.move_operand(cx.result_at(result), result + 2)),
         "IMPLICIT_DEF" | "INIT_UNDEF" => cx.undefine(cx.result_at(0)),
         "KILL" => {
             for result in cx.inst.regs().filter(|operand| operand.is_def() && !operand.is_implicit()) {

@@ -120,6 +120,9 @@ pub(super) fn lower(cx: Context) -> Option<()> {
                 route.delivers().select(route.fetch(cx, Role::Src0, 32), cx.source(Role::Old, 32)),
             );
         }
+        name @ ("V_PERMLANE16_SWAP_B32" | "V_PERMLANE32_SWAP_B32") => {
+            swap_rows(cx, if name == "V_PERMLANE16_SWAP_B32" { 4 } else { 5 })
+        }
         "V_PERMLANE64_B32" if cx.wave_size() == 64 => gather(Role::Src0, cx.lane() ^ 32, true),
         "DS_SWIZZLE_B32" => gather(Role::VAddr, swizzle(cx.lane(), cx.field(Role::Offset) & 0xffff), false),
         "DS_BPERMUTE_B32" => {
@@ -132,11 +135,24 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             let results = cx.core("DS_PERMUTE_B32", &args, Some(cx.active()), Nature::Unmodelled);
             cx.write(cx.result(Role::Dst), results.get(0, 32));
         }
-        name if name.starts_with("V_MOV_B32_dpp8") => dpp8(cx)?,
+        "V_MOV_B32_dpp8" => dpp8(cx),
         name if name.starts_with("V_SET_INACTIVE") => set_inactive(cx, cx.result(Role::Dst))?,
         _ => return None,
     }
     Some(())
+}
+
+/// Lanes whose index has this `bit` set give their first register for the second of those that have it clear.
+fn swap_rows(cx: Context, bit: u8) {
+    let [fetch_inactive, bound] = [Role::FetchInactive, Role::BoundCtrl].map(|role| cx.field(role) & 1 != 0);
+    let route = Route::new(cx, cx.lane() ^ 1 << bit, cx.always(), fetch_inactive, bound);
+    let is_upper = cx.lane().bit(bit);
+    for (result, takes, own, other) in [(0, is_upper, Role::Old, Role::Src0), (1, !is_upper, Role::Src0, Role::Old)] {
+        cx.write(
+            cx.result_at(result),
+            (takes & route.delivers()).select(route.fetch(cx, other, 32), cx.source(own, 32)),
+        );
+    }
 }
 
 fn swizzle(lane: Bits, pattern: u64) -> Bits {
@@ -151,15 +167,12 @@ fn swizzle(lane: Bits, pattern: u64) -> Bits {
     }
 }
 
-/// LLVM has no pseudo-instruction for it: the operands are the result, the old value, the source, the lanes and the mode.
-fn dpp8(cx: Context) -> Option<()> {
-    const FETCH_INACTIVE: i64 = 0xea;
-    let [table, mode] = [3, 4].map(|index| cx.inst.operands.get(index)?.as_imm());
-    let from = cx.lane() & !7 | chosen(cx.lane() & 7, cx.constant(table? as u64, 32), 3);
-    let readable = if mode? == FETCH_INACTIVE { cx.always() } else { cx.active() };
-    let value = cx.read_on(cx.register_at(2)?, 32, readable).at_lane(from);
-    cx.write(cx.result_at(0), readable.at_lane(from).select(value, 0));
-    Some(())
+/// A move within groups of eight lanes. A lane that cannot be read gives 0.
+fn dpp8(cx: Context) {
+    // The field is the number that stands in the place of the first source.
+    let fetch_inactive = cx.field(Role::FetchInactive) == 0xea;
+    let from = cx.lane() & !7 | chosen(cx.lane() & 7, cx.constant(cx.field(Role::Imm), 32), 3);
+    cx.write(cx.result(Role::Dst), Route::new(cx, from, cx.always(), fetch_inactive, true).fetch(cx, Role::Src0, 32));
 }
 
 /// The first source on the lanes that were active before whole-wave mode, and the second on all others.

@@ -1,9 +1,11 @@
 //! MFMA and WMMA: one function of all lanes' operands, which a [`Matrix`] computes where it knows the shape.
 
-use gcn_tv_mir::{Generation, Role, ValueType};
+use gcn_tv_mir::{Encoding, Function, Generation, Inst, Role, ValueType};
+use rustc_hash::FxHashSet;
 
 use super::context::Context;
 use super::opaque::Call;
+use super::whole_wave::{Reach, writes_exec};
 use crate::float::Format;
 use crate::model::{Element, Layout, Matrix, Model};
 use crate::program::{Assumption, Nature};
@@ -12,6 +14,9 @@ const MATRICES: [Role; 3] = [Role::Src0, Role::Src1, Role::Src2];
 const MODIFIERS: [Role; 3] = [Role::Src0Modifiers, Role::Src1Modifiers, Role::Src2Modifiers];
 
 pub(super) fn lower(cx: Context) -> Option<()> {
+    cx.assume(cx.active(), cx.always(), Assumption::FullWave);
+    // The hardware ignores EXEC. That needs no saying where the wave is full, but here the code itself says otherwise.
+    let cx = if cx.lowering.follows_narrowing(cx.inst) { Context { reach: Reach::Wave, ..cx } } else { cx };
     let opcode = cx.inst.opcode;
     let dwords = |role| opcode.spec(role).map_or(0, |spec| spec.bits / 32);
     let mut call = Call::for_core(cx);
@@ -28,12 +33,30 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     call.explicit(|role| !MATRICES.contains(&role));
     call.implied();
 
-    cx.assume(cx.active(), cx.always(), Assumption::FullWave);
     let model = shape(cx).filter(|matrix| matrix.factor_dwords() == dwords(Role::Src0).into());
     let nature = model.map_or(Nature::Unmodelled, |matrix| Nature::Modelled(Model::Matrix(matrix)));
     let results = cx.core(&call.name(), &call.args, Some(cx.active()), nature);
     cx.write_dwords(cx.result(Role::Dst), (0..dwords(Role::Dst).into()).map(|dword| results.get(dword, 32)));
     Some(())
+}
+
+/// The matrix instructions before which their own block may have switched lanes off, by their addresses.
+pub(super) fn after_narrowing(function: &Function) -> FxHashSet<*const Inst> {
+    let mut found = FxHashSet::default();
+    for block in &function.blocks {
+        let mut is_narrowed = false;
+        for inst in &block.insts {
+            match inst.opcode.operation {
+                _ if inst.opcode.encoding == Encoding::Matrix => {
+                    found.extend(is_narrowed.then_some(inst as *const Inst))
+                }
+                "SI_END_CF" | "S_OR_B32" | "S_OR_B64" | "S_OR_SAVEEXEC_B32" | "S_OR_SAVEEXEC_B64"
+                | "EXIT_STRICT_WWM" => {}
+                _ => is_narrowed |= writes_exec(inst) && inst.opcode.encoding != Encoding::Pseudo,
+            }
+        }
+    }
+    found
 }
 
 /// Reads a name such as `V_MFMA_F32_32X32X8F16` or `V_WMMA_I32_16X16X16_IU8`.

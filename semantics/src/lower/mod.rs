@@ -182,7 +182,9 @@ fn exact(cx: Context) -> Option<()> {
         }
         Encoding::Matrix => matrix::lower(cx),
         Encoding::Export => events::lower(cx),
-        Encoding::Unknown => any(&[alu::dual, lanes::lower]),
+        Encoding::Dual => alu::dual(cx),
+        Encoding::Dpp8 => lanes::lower(cx),
+        Encoding::Unknown => None,
         _ if cx.inst.opcode.is_vector_alu() => {
             any(&[alu::vector, lanes::lower, quads::lower, copies::lower, indexing::lower, events::lower])
         }

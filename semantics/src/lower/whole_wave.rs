@@ -304,7 +304,7 @@ fn is_exec(operand: &RegOperand) -> bool {
     operand.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::EXEC))
 }
 
-fn writes_exec(inst: &Inst) -> bool {
+pub(super) fn writes_exec(inst: &Inst) -> bool {
     inst.opcode.implicit_defs.contains(&PhysReg::EXEC)
         || inst.regs().any(|operand| operand.is_def() && !operand.is_implicit() && is_exec(operand))
 }

@@ -5,10 +5,13 @@
 
 mod approximation;
 mod matrix;
+mod minifloat;
 
 pub use approximation::Approximation;
 pub use matrix::Matrix;
 pub(crate) use matrix::{Element, Layout};
+pub use minifloat::Minifloat;
+pub(crate) use minifloat::UNIT_SCALE;
 
 use crate::float::Format;
 
@@ -19,6 +22,10 @@ pub enum Model {
     Approximate(Approximation, Format),
     /// `A * B + C`. The arguments are the dwords of A, B and C; the results are dwords too.
     Matrix(Matrix),
+    /// A conversion of a small float and a scale's exponent. The second result says that the first is open.
+    Widen(Minifloat, Format),
+    /// The reverse, with `FP16_OVFL` as a third argument.
+    Narrow(Format, Minifloat),
     /// A bit that is likely to be set, though the sources do not settle it.
     Likely,
     /// How far some registers move a memory that only they reach. A run counts addresses from there, so it is 0.
@@ -30,14 +37,17 @@ impl Model {
     pub fn is_exact(self) -> bool {
         match self {
             Self::Approximate(..) | Self::Likely => false,
-            Self::Displacement => true,
+            Self::Displacement | Self::Widen(..) | Self::Narrow(..) => true,
             Self::Matrix(matrix) => matrix.is_exact(),
         }
     }
 
     /// Result number `result` of `lane`, where `arg(n, l)` is argument `n` as lane `l` has it.
     pub fn evaluate(self, result: u32, lane: usize, arg: &dyn Fn(usize, usize) -> u64) -> u64 {
+        let unless_open = |bits: Option<u64>| if result == 0 { bits.unwrap_or(0) } else { bits.is_none().into() };
         match self {
+            Self::Widen(from, to) => unless_open(from.widen(to, arg(0, lane), arg(1, lane))),
+            Self::Narrow(from, to) => unless_open(to.narrow(from, arg(0, lane), arg(1, lane), arg(2, lane) != 0)),
             Self::Approximate(function, format) => function.evaluate(format, result, |index| arg(index, lane)),
             Self::Likely => 1,
             Self::Displacement => 0,

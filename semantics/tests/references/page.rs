@@ -19,7 +19,8 @@ How much is known of each operation of LLVM 22. **Nothing here was run on AMD ha
 explains the tiers and the references. `ci/references page` writes this page from the code.
 
 An operation stands for all its encodings and addressing forms. `COPY`, `PHI` and LLVM's other generic opcodes are exact,
-and an opcode that the table lacks is unknown. An exact operation falls to a lower tier with a modifier, a buffer format
+a VOPD instruction is as its halves are, and an opcode that the [table](table.md) lacks is unknown.
+An exact operation falls to a lower tier with a modifier, a buffer format
 or a DPP control that is not modelled. Barriers, calls, exports and the like count as exact, since their meaning is to be
 observed.
 
@@ -52,6 +53,7 @@ fn family(opcode: Opcode) -> &'static str {
         Encoding::Scalar if opcode.effects.is_empty() || name.ends_with("32") || name.ends_with("64") => "Scalar ALU",
         Encoding::Scalar => "Program control",
         Encoding::Matrix => "Matrix",
+        Encoding::Dpp8 => "Across lanes",
         _ if name.contains("LANE") || name.contains("PERMUTE") || name.contains("SWIZZLE") => "Across lanes",
         Encoding::ScalarMemory => "Scalar memory",
         Encoding::DataShare => "LDS and GDS",
@@ -63,20 +65,23 @@ fn family(opcode: Opcode) -> &'static str {
     }
 }
 
+fn tier(opcode: Opcode, target: Target) -> Tier {
+    // One float for a typed buffer, and else the first element of a tuple.
+    let immediate = match (opcode.position(Role::Format), target.generation()) {
+        (None, _) => 3,
+        (_, Generation::Gfx8 | Generation::Gfx9) => 116,
+        _ => 22,
+    };
+    sample(opcode, target, immediate).and_then(|function| tiers(&function)[0]).unwrap_or(Tier::Unknown)
+}
+
 /// The family and tier of each operation of a target.
 fn operations(target: Target) -> BTreeMap<&'static str, (&'static str, Tier)> {
     let mut operations = BTreeMap::new();
-    for opcode in Opcode::all_on(target, Dialect::default()).filter(|opcode| opcode.encoding != Encoding::Generic) {
-        // One float for a typed buffer, and else the first element of a tuple.
-        let immediate = match (opcode.position(Role::Format), target.generation()) {
-            (None, _) => 3,
-            (_, Generation::Gfx8 | Generation::Gfx9) => 116,
-            _ => 22,
-        };
-        operations.entry(opcode.operation).or_insert_with(|| {
-            let tier = sample(opcode, target, immediate).and_then(|function| tiers(&function)[0]);
-            (family(opcode), tier.unwrap_or(Tier::Unknown))
-        });
+    for opcode in Opcode::all_on(target, Dialect::default())
+        .filter(|it| !matches!(it.encoding, Encoding::Generic | Encoding::Dual))
+    {
+        operations.entry(opcode.operation).or_insert_with(|| (family(opcode), tier(opcode, target)));
     }
     operations
 }
@@ -95,6 +100,13 @@ fn page() -> String {
         };
         writeln!(page, "| {family} | {} | {references} |", by_target.each_ref().map(cell).join(" | ")).unwrap();
     }
+
+    let unknown = TARGETS.map(|name| {
+        let opcodes = Opcode::all_on(target(name), Dialect::default());
+        let unknown = opcodes.filter(|&it| it.encoding != Encoding::Generic && tier(it, target(name)) == Tier::Unknown);
+        unknown.count().to_string()
+    });
+    writeln!(page, "| *Unknown opcodes, each form on its own* | {} | |", unknown.join(" | ")).unwrap();
 
     let checked = checked_operations();
     let all: BTreeMap<_, _> = by_target.into_iter().flatten().collect();

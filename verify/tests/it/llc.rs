@@ -127,3 +127,20 @@ fn settling_the_stack_registers_and_the_size_of_lds_is_no_change() {
     );
     sandbox.sh("gcn-tv llc k.ll --mcpu gfx900 --passes finalize-isel").expect(0);
 }
+
+#[test]
+fn whole_quad_mode_is_proved_on_pixel_shaders() {
+    let runs = [
+        ("pixel_shaders.ll", "gfx900", 13),
+        ("pixel_shaders.ll", "gfx1100", 13),
+        ("demote_in_a_branch.ll", "gfx1030", 1),
+        ("interpolation.ll", "gfx1201", 1),
+        ("read_inactive_lane.ll", "gfx900", 1),
+    ];
+    for (file, cpu, count) in runs {
+        let file = checkout(&format!("verify/tests/inputs/{file}"));
+        let command = format!("gcn-tv llc '{file}' --mcpu {cpu} --passes si-wqm --timeout 100 --json");
+        let verdicts = Sandbox::new().sh(&command).expect(0).changed();
+        assert_eq!(verdicts.iter().filter(|line| line.ends_with(" si-wqm proved")).count(), count, "{verdicts:?}");
+    }
+}

@@ -35,7 +35,7 @@ pub(super) fn rows(entry: &Entry) -> Vec<Draft> {
     let data_sizes: &[u32] = match () {
         _ if entry.is("CMPSWAP") && entry.since(20) => &[2, 4],
         _ if atomic => &[1, 2],
-        _ if entry.is("GATHER4") => &[2, 4, 5],
+        _ if entry.is("GATHER4") || entry.is("GATHER4H") => &[2, 4, 5],
         _ => &[1, 2, 3, 4, 5],
     };
     let mut rows = Vec::new();
@@ -70,6 +70,7 @@ pub(super) fn rows(entry: &Entry) -> Vec<Draft> {
 fn has_form(entry: &Entry, form: &Form) -> bool {
     let before_gfx11 = entry.value("@").is_some_and(|gpus| gpus.ends_with("-1030"));
     match form.suffix {
+        _ if entry.has("@12") => form.since == 18,
         "_gfx90a" => !entry.is("MSAA") && (!entry.has("sampler") || entry.name == "IMAGE_SAMPLE"),
         _ => form.since == 13 || !before_gfx11,
     }

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod data_share;
+mod encoded;
 mod flat;
 mod image;
 mod matrix;
@@ -22,6 +23,7 @@ pub(super) static FAMILIES: &[Family] = &[
     Family { text: include_str!("scalar.txt"), rows: listed },
     Family { text: include_str!("irregular.txt"), rows: listed },
     Family { text: include_str!("vector.txt"), rows: vector::rows },
+    Family { text: include_str!("encoded.txt"), rows: encoded::rows },
     Family { text: include_str!("matrix.txt"), rows: matrix::rows },
     Family { text: include_str!("scalar_memory.txt"), rows: scalar_memory::rows },
     Family { text: include_str!("data_share.txt"), rows: data_share::rows },

@@ -7,14 +7,13 @@ use gcn_tv_mir::{Inst, Opcode};
 use crate::lower::context::Context;
 
 pub(in crate::lower) fn dual(cx: Context) -> Option<()> {
-    let (names, _generation) = cx.inst.opcode.name.strip_prefix("V_DUAL_")?.rsplit_once('_')?;
-    let (first, second) = names.split_once("_X_")?;
+    let [first, second] = cx.inst.opcode.halves()?;
     let mut sources = cx.inst.operands.iter().skip(2);
-    let mut half = |name, result: usize| {
-        let opcode = Opcode::find(&format!("V_{name}"), cx.function().dialect)?;
+    let mut half = |opcode: Opcode, result: usize| {
         let operands = cx.inst.operands.get(result).into_iter().chain(sources.by_ref().take(opcode.operands.len() - 1));
-        Some(Inst::new(opcode, operands.cloned().collect()))
+        let implicit = cx.inst.regs().filter(|operand| operand.is_implicit()).map(|&operand| operand.into());
+        Inst::new(opcode, operands.cloned().chain(implicit).collect())
     };
-    let halves = [half(first, 0)?, half(second, 1)?];
+    let halves = [half(first, 0), half(second, 1)];
     halves.iter().try_for_each(|half| super::vector(cx.within(half)).or_else(|| super::shaped(cx.within(half))))
 }

@@ -92,6 +92,7 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
             Bits::join(c().split(8).map(|selector| permuted_byte(bytes, selector)))
         }
 
+        "PRNG" => a() << 1 ^ a().sign().select(cx.constant(197, 32), 0),
         "BFREV" => a().unary(Operator::Reverse),
         "FFBL" => first_one(a(), Operator::TrailingZeros),
         "FFBH" => first_from_top(a(), signed),

@@ -10,6 +10,7 @@ mod float;
 mod integer;
 mod results;
 mod scalar;
+mod small_float;
 mod sources;
 
 use gcn_tv_mir::{Effects, Encoding, Generation, PhysReg, Role, ValueType};
@@ -67,6 +68,9 @@ pub(super) fn vector(cx: Context) -> Option<()> {
     }
     if let Some(name) = name.strip_prefix("PK_") {
         return packed(cx, Typed::parse(name)?);
+    }
+    if name.starts_with("CVT_") && ["FP8", "BF8", "FP4", "BF16"].iter().any(|word| cx.inst.opcode.has_word(word)) {
+        return around(cx, |sources| small_float::conversion(sources, name));
     }
     around(cx, |sources| match Typed::parse(name.strip_prefix("S_").unwrap_or(name)) {
         Some(name) => operation(sources, name),

@@ -111,7 +111,7 @@ pub(super) fn write<'a>(cx: Context<'a>, outcome: Outcome<'a>, enabled: Bits<'a>
     let result = cx.result(Role::Dst);
     let old = || cx.tied().and_then(|index| cx.register_at(index)).unwrap_or(result);
     let (first, value) = match opcode.encoding {
-        Encoding::Sdwa => (0, placed_by_sdwa(cx, value, old)),
+        Encoding::Sdwa if value.width <= 32 => (0, placed_by_sdwa(cx, value, old)),
         _ if value.width == 16 && result.halves > 1 => placed_in_half(cx, value, result, old),
         _ => (0, value),
     };

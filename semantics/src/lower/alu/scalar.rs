@@ -1,7 +1,7 @@
 //! Operations of the scalar unit, which also set SCC, EXEC and MODE.
 
 use gcn_tv_mir::PhysReg;
-use gcn_tv_mir::Role::{Dst, Imm, Old, Src0, Src1};
+use gcn_tv_mir::Role::{CarryOut, Dst, Imm, Old, Src0, Src1, Src2};
 
 use super::compare::{compare, integer_relation};
 use super::integer::{
@@ -16,6 +16,9 @@ use crate::operator::Operator;
 
 pub(in crate::lower) fn scalar(cx: Context) -> Option<()> {
     let name = plain_name(cx, "S_")?;
+    if let Some(done) = with_carry_mask(cx, name) {
+        return Some(done);
+    }
     let name = Typed::parse(if name == "MUL_I64_I32" || name == "MUL_U64_U32" { "MUL_U64" } else { name })?;
     match name.stem.split_once('_') {
         None if name.stem == "MOV" => cx.move_operand(cx.result(Dst), cx.position(Src0)),
@@ -42,6 +45,23 @@ pub(in crate::lower) fn scalar(cx: Context) -> Option<()> {
             }
         }
     }
+    Some(())
+}
+
+/// The additions that selection makes for uniform values. Their carries are masks that have every lane or none.
+fn with_carry_mask(cx: Context, name: &str) -> Option<()> {
+    let [a, b] = [Src0, Src1].map(|role| move || cx.uniform(cx.source(role, 32)));
+    let carry = || match cx.has(Src2) {
+        true => cx.uniform(cx.source(Src2, cx.wave_size())).is_nonzero(),
+        false => cx.constant(0, 1),
+    };
+    let sum = match name {
+        "UADDO" | "ADD_CO" => Sum::of(a(), b(), carry()),
+        "USUBO" | "SUB_CO" => Sum::difference(a(), b(), carry()),
+        _ => return None,
+    };
+    cx.write(cx.result(Dst), sum.value(cx));
+    cx.write(cx.result(CarryOut), sum.carry().extend(cx.wave_size(), true));
     Some(())
 }
 

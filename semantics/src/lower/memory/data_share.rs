@@ -1,18 +1,22 @@
 //! LDS and GDS.
 
-use gcn_tv_mir::{Generation, PhysReg, Role};
+use gcn_tv_mir::{Feature, Generation, PhysReg, Role};
 
 use super::atomic::Atomic;
-use super::{Location, Transfer};
+use super::{Location, Transfer, offset_field, transposed};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::operator::ones;
-use crate::program::{Access, Op, Space};
+use crate::program::{Access, Nature, Op, Space};
 
 pub(super) fn lower(cx: Context) -> Option<()> {
     let name = cx.inst.opcode.operation.strip_prefix("DS_")?;
     let (kind, rest) = name.split_once('_')?;
     match kind {
+        "READ" if cx.inst.opcode.has_word("TR") => {
+            let offset = cx.field(Role::Offset) & 0xffff;
+            transposed(&location(cx, move |position| offset + position))?;
+        }
         "READ" | "WRITE" => {
             let transfer = Transfer::parse(rest.strip_prefix("ADDTID_").unwrap_or(rest))?;
             let offset = cx.field(Role::Offset) & 0xffff;
@@ -48,6 +52,24 @@ fn location<'a>(cx: Context<'a>, offset: impl Fn(u64) -> u64 + 'a) -> Location<'
         let address = base + offset(at);
         (address, limit.map_or(cx.always(), |limit| limit.equals(ones(32)) | address.below(limit)))
     })
+}
+
+/// A load whose data goes to LDS, where the lanes' slots follow one another from M0 plus the offset on.
+pub(super) fn fill(transfer: Transfer, from: Location) {
+    let (cx, from) = (from.cx, transfer.aligned(from));
+    let m0 = cx.read(cx.implied(PhysReg::M0), 32);
+    // The manuals differ on which bits of M0 count.
+    let surely = if cx.target_has(Feature::Gfx950Insts) { 0x3fffc } else { 0xfffc };
+    let start = cx.unless_open((m0 & !surely).is_nonzero(), "LDS offset in M0", &[m0], m0);
+    let slot = start + (cx.lane() << if transfer.count > 1 { 4 } else { 2 });
+    let to = Location::linear(cx, Space::Shared, slot, offset_field(cx));
+    for (value, position) in from.load_all(transfer.count.into(), transfer.width).into_iter().zip((0..).step_by(4)) {
+        // Nor do they say what becomes of the rest of a slot.
+        let padded = || {
+            cx.core(cx.inst.opcode.operation, &[value], None, Nature::Unmodelled).get(0, 32 - value.width).above(value)
+        };
+        to.store(to.piece(position, 32), if value.width == 32 { value } else { padded() });
+    }
 }
 
 /// What `LDS_DIRECT` gives to all lanes. M0 has the address, and above it the type.

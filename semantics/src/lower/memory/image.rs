@@ -33,7 +33,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     }
     let mask = (cx.field(Role::Dmask) as u32 & 15).max(1);
     // A gather gives one channel of four texels.
-    let channels: Vec<_> = match opcode.has_word("GATHER4") || opcode.has_word("MSAA") {
+    let channels: Vec<_> = match opcode.has_word("GATHER4") || opcode.has_word("GATHER4H") || opcode.has_word("MSAA") {
         true => (0..4).map(|texel| mask << 2 | texel).collect(),
         false => (0..4).filter(|channel| mask >> channel & 1 != 0).collect(),
     };

@@ -165,9 +165,13 @@ impl Transfer {
         Some(Self { count, width, signed: matches!(ty, "SBYTE" | "SSHORT" | "I8" | "I16"), half })
     }
 
+    fn aligned(self, location: Location) -> Location {
+        let bytes = u64::from(self.count) * u64::from(self.width / 8);
+        Location { alignment: alignment::forced(location.cx, location.space, bytes), ..location }
+    }
+
     fn run(self, location: Location) {
-        let (cx, bytes) = (location.cx, u64::from(self.count) * u64::from(self.width / 8));
-        let location = Location { alignment: alignment::forced(cx, location.space, bytes), ..location };
+        let (cx, location) = (location.cx, self.aligned(location));
         if cx.has(Role::Data0) {
             let sources = [Role::Data0, Role::Data1].into_iter().filter_map(|role| cx.inst.opcode.position(role));
             let dwords = sources.flat_map(|index| cx.source_dwords(index, self.count, 32));
@@ -197,7 +201,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     match opcode.encoding {
         Encoding::DataShare => return data_share::lower(cx),
         Encoding::Image => return image::lower(cx),
-        _ if opcode.operation.starts_with("S_SCRATCH") || opcode.has_word("LDS") => return None,
+        _ if opcode.operation.starts_with("S_SCRATCH") => return None,
         _ => {}
     }
     let location = || match opcode.encoding {
@@ -211,6 +215,12 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         return Some(());
     }
     let (_, name) = opcode.operation.split_once("_LOAD_").or_else(|| opcode.operation.split_once("_STORE_"))?;
+    if let Some(name) = name.strip_prefix("LDS_").or_else(|| name.strip_suffix("_LDS")) {
+        return Transfer::parse(name).map(|transfer| data_share::fill(transfer, location()));
+    }
+    if name.starts_with("TR_") {
+        return transposed(&location());
+    }
     let is_plain = cx.field(Role::Tfe) == 0 && !opcode.effects.contains(Effects::CROSS_LANE);
     match (Transfer::parse(name), format::Components::of(cx, name)) {
         (Some(transfer), _) if is_plain => transfer.run(location()),
@@ -218,6 +228,16 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         _ if matches!(opcode.encoding, Encoding::Buffer | Encoding::TypedBuffer) => image::formatted_load(cx, name)?,
         _ => return None,
     }
+    Some(())
+}
+
+/// A load whose lanes then exchange elements, in a pattern that the manuals do not give.
+fn transposed(location: &Location) -> Option<()> {
+    let cx = location.cx;
+    let dwords = u32::from(cx.inst.opcode.spec(Role::Dst)?.bits / 32);
+    let results =
+        cx.core(cx.inst.opcode.operation, &location.load_all(dwords, 32), Some(cx.active()), Nature::Unmodelled);
+    cx.write_dwords(cx.result(Role::Dst), (0..dwords).map(|dword| results.get(dword, 32)));
     Some(())
 }
 

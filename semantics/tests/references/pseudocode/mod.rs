@@ -296,9 +296,9 @@ fn comparable(manual: &Manual, target: Target) -> Vec<(Opcode, String)> {
         }
     };
     // These reach registers beyond their operands, which the evaluator does not have. `V_PK_MOV_B32` writes
-    // bits 32 to 63 of a 32-bit value.
+    // bits 32 to 63 of a 32-bit value. The conversions of small floats call functions that the manuals do not define.
     let has_more_state = |opcode: &Opcode| {
-        ["MOVREL", "GETPC", "ETREG", "SWAP", "_MODE", "GWS", "PERMLANE", "PK_MOV"]
+        ["MOVREL", "GETPC", "ETREG", "SWAP", "_MODE", "GWS", "PERMLANE", "PK_MOV", "FP8", "BF8", "FP4", "PK_BF16"]
             .iter()
             .any(|part| opcode.operation.contains(part))
     };
