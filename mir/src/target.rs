@@ -41,14 +41,32 @@ pub enum Generation {
 #[non_exhaustive]
 pub enum TargetError {
     /// llc has no such processor.
-    #[error("unknown processor `{0}`; `llc -mtriple=amdgcn -mcpu=help` lists them")]
+    #[error("unknown processor `{0}`; {advice}", advice = processor_advice(.0))]
     Processor(String),
     /// The triple is for another architecture.
-    #[error("the triple `{0}` is not for amdgcn")]
+    #[error("the triple `{0}` is {what}", what = kind_of_triple(.0))]
     Triple(String),
     /// Both wave sizes are asked for.
     #[error("the features ask for both wavefrontsize32 and wavefrontsize64")]
     WaveSize,
+}
+
+fn processor_advice(name: &str) -> String {
+    let (lower, newest) = (name.to_lowercase(), Dialect::default().0);
+    if Target::processors().any(|known| known == Target::split_id(&lower).0) {
+        format!("names are in lower case, so write `{lower}`")
+    } else if name.contains(':') {
+        "a target id is a processor with `:sramecc+`, `:xnack-` or the like".into()
+    } else {
+        format!("`llc -mtriple=amdgcn -mcpu=help` lists them, and gcn-tv knows none that is newer than LLVM {newest}")
+    }
+}
+
+fn kind_of_triple(triple: &str) -> String {
+    match triple.starts_with("amdgpu") {
+        true => format!("from an LLVM newer than {}, the newest that gcn-tv knows", Dialect::default().0),
+        false => "not for amdgcn".into(),
+    }
 }
 
 /// A processor with its features. Two are equal when the hardware is, however they were spelled.
@@ -72,7 +90,20 @@ impl Target {
         Self::for_triple(Self::DEFAULT_TRIPLE, cpu, features)
     }
 
-    /// The target that llc would use. An empty `cpu` is llc's default. Features that change nothing here are ignored.
+    /// The processor of a target id such as `gfx90a:xnack-`, and its features as `-mattr` takes them.
+    #[doc(hidden)]
+    pub fn split_id(id: &str) -> (&str, String) {
+        let feature = |part: &str| {
+            let name = part.strip_suffix(['+', '-']).filter(|name| ["sramecc", "xnack"].contains(name))?;
+            Some(format!("{}{name}", &part[name.len()..]))
+        };
+        let mut parts = id.split(':');
+        let cpu = parts.next().unwrap_or_default();
+        parts.map(feature).collect::<Option<Vec<_>>>().map_or((id, String::new()), |list| (cpu, list.join(",")))
+    }
+
+    /// The target that llc would use. `cpu` may be a target id, or empty for llc's default. Features that change
+    /// nothing here are ignored.
     pub fn for_triple(triple: &str, cpu: &str, features: &str) -> Result<Self, TargetError> {
         if triple.split('-').next() != Some("amdgcn") {
             return Err(TargetError::Triple(triple.into()));
@@ -82,7 +113,8 @@ impl Target {
             .find(|known| triple.split('-').any(|part| known.rsplit('-').next() == Some(part)))
             .unwrap_or("amdgcn--");
         let hsa = triple == Self::DEFAULT_TRIPLE;
-        let wanted = match cpu {
+        let (processor, id_features) = Self::split_id(cpu);
+        let wanted = match processor {
             "" if hsa => "generic-hsa",
             "" => "generic",
             named => named,
@@ -96,6 +128,7 @@ impl Target {
         if hsa {
             target.features |= Feature::UnalignedAccessMode.bit();
         }
+        target.apply(&id_features)?;
         target.apply(features)?;
         Ok(target)
     }

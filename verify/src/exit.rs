@@ -8,7 +8,7 @@ pub enum Exit {
     /// 0: all is `identical` or `proved`.
     #[default]
     Right,
-    /// 3: something is `unproved` or `unsupported`.
+    /// 3: something is `unproved` or `unsupported`, or was not checked.
     Unknown,
     /// 1: something is `refuted`, `illegal` or `crashed`.
     Wrong,

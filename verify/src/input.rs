@@ -5,7 +5,10 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use gcn_tv_mir::{Module, ReadError, ReadOptions};
+use gcn_tv_mir::{Dialect, Module, ReadError, ReadOptions};
+
+use crate::ir_text;
+use crate::system::messages::warn;
 
 /// The size of the largest file that is read. A function of 60,000 instructions takes about 10 MB.
 pub const MAX_BYTES: u64 = 512 << 20;
@@ -37,9 +40,7 @@ pub struct Input {
 impl Input {
     /// Reads `path`, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self> {
-        let name = path.display().to_string();
-        let bytes = read_limited(path).with_context(|| format!("cannot read {name}"))?;
-        Self::new(name, bytes)
+        Self::new(path.display().to_string(), read_bytes(path)?)
     }
 
     /// Finds out what `bytes` hold.
@@ -53,12 +54,12 @@ impl Input {
         {
             bail!("{name} is an object file, not MIR; {HOW_TO_GET_IR}, and {HOW_TO_GET_MIR}");
         }
-        let (mut text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        if text.contains('\r') {
-            text = text.replace("\r\n", "\n").replace('\r', "\n").into();
-        }
+        let text = decode(&bytes);
         let kind = classify(&text).map_err(|what| anyhow!("{name} is {what}"))?;
-        Ok(Self { name, kind, bytes: text.into_owned().into_bytes() })
+        if let Some(release) = ir_text::release(&text) {
+            warn_if_newer(&name, Dialect(release));
+        }
+        Ok(Self { name, kind, bytes: text.into_bytes() })
     }
 
     /// The contents, or nothing for bitcode.
@@ -85,13 +86,44 @@ impl Input {
         let column = error.column as usize - 1;
         let shown = line.chars().skip(column.saturating_sub(CONTEXT)).take(2 * CONTEXT);
         let shown: String = shown.map(|character| if character.is_control() { ' ' } else { character }).collect();
-        anyhow!("{}:{error}\n  {shown}\n  {:width$}^", self.name, "", width = column.min(CONTEXT))
+        let mut text = format!("{}:{error}\n  {shown}\n  {:width$}^", self.name, "", width = column.min(CONTEXT));
+        if error.message.contains("unknown") && !error.message.contains("newer") {
+            text +=
+                &format!("\n  if it is from an LLVM newer than {}, gcn-tv may not know it yet", Dialect::default().0);
+        }
+        anyhow!(text)
     }
 }
 
 /// Reads a MIR file with at least one function.
 pub fn read_module(path: &Path, options: &ReadOptions) -> Result<Module> {
     Input::read(path)?.module(options)
+}
+
+/// Says so if `what` is of a release that is newer than the opcode table.
+pub(crate) fn warn_if_newer(what: &str, release: Dialect) {
+    let newest = Dialect::default();
+    if release > newest {
+        warn(&format!(
+            "{what} is from LLVM {}, which is newer than gcn-tv's opcode table (LLVM {}); new opcodes stay unmodelled, \
+             and those whose operands have changed may be misread",
+            release.0, newest.0
+        ));
+    }
+}
+
+/// A file's text, whatever it holds.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    Ok(decode(&read_bytes(path)?))
+}
+
+fn decode(bytes: &[u8]) -> String {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() }
+}
+
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    read_limited(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn read_limited(path: &Path) -> Result<Vec<u8>> {

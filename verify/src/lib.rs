@@ -11,7 +11,7 @@
 //! | `lit`, `launcher` | Finding the runs of llc in a lit test, and in a compiler's command |
 //! | `results` | Verdicts as text, JUnit, an output folder and a page |
 //! | `llc` | The llc driver: from a file to the runs of passes |
-//! | `record`, `input`, `options` and the like | What all of them speak of |
+//! | `record`, `skip`, `input`, `options` and the like | What all of them speak of |
 //! | `system` | Processes, signals, threads and files |
 //!
 //! A module uses only those below it.
@@ -20,7 +20,9 @@ pub mod campaign;
 pub mod commands;
 pub mod exit;
 pub mod input;
+mod ir_text;
 mod launcher;
+mod lines;
 mod lit;
 pub mod llc;
 pub mod options;
@@ -28,6 +30,7 @@ pub mod record;
 mod reduction;
 mod results;
 pub mod shard;
+mod skip;
 mod sweep;
 mod system;
 

@@ -11,7 +11,7 @@ use gcn_tv_mir::{Dialect, Function, ReadOptions, Target};
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Target")]
 pub struct TargetOptions {
-    /// The processor, such as gfx90a [default: the function's "target-cpu" attribute]
+    /// The processor or target id, such as gfx90a or gfx90a:xnack- [default: the function's "target-cpu" attribute]
     #[arg(long, value_name = "CPU", value_parser = processor)]
     pub mcpu: Option<String>,
     /// Features, such as +wavefrontsize64 [default: the function's "target-features" attribute]
@@ -32,7 +32,10 @@ fn processor(name: &str) -> Result<String> {
 
 fn dialect(version: &str) -> Result<Dialect> {
     match version.split('.').next().unwrap_or_default().parse() {
-        Ok(major @ 13..) => Ok(Dialect(major)),
+        Ok(major @ 13..) => {
+            crate::input::warn_if_newer("the MIR", Dialect(major));
+            Ok(Dialect(major))
+        }
         _ => bail!("expected a release of LLVM from 13 on, such as 22"),
     }
 }

@@ -47,10 +47,13 @@ pub struct Record {
     /// The line of the RUN line that a test's run comes from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_line: Option<usize>,
+    /// The folder in which the run is kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) kept: Option<String>,
     /// The verdict.
     #[serde(flatten)]
     pub report: Report,
-    /// What was checked. It is kept only for a wrong verdict.
+    /// What was checked. It is kept only for a wrong or `unproved` verdict.
     #[serde(skip)]
     pub evidence: Option<PassRun>,
 }
@@ -82,7 +85,8 @@ impl Record {
             target: run.before.target.to_string(),
             loops: Cfg::new(&run.before).has_loop(),
             run_line: None,
-            evidence: report.verdict.is_wrong().then_some(run),
+            evidence: (report.verdict.is_wrong() || matches!(report.verdict, Verdict::Unproved { .. })).then_some(run),
+            kept: None,
             report,
         }
     }

@@ -166,6 +166,21 @@ impl IrModule {
             .collect()
     }
 
+    /// The index of the function without a name whose machine function has `earlier` such before it.
+    ///
+    /// llc writes functions in the order of the IR, except that callees come first.
+    pub fn unnamed(&self, earlier: usize) -> Result<Option<usize>, &'static str> {
+        let name = |index: usize| &self.text[self.definitions[index].name.clone()];
+        let is_numbered = |name: &str| name[1..].bytes().all(|byte| byte.is_ascii_digit());
+        let unnamed: Vec<_> = (0..self.definitions.len()).filter(|&index| is_numbered(name(index))).collect();
+        let is_called = |&index: &usize| self.text.matches(&format!("{}(", name(index))).count() > 1;
+        if unnamed.len() > 1 && unnamed.iter().any(is_called) {
+            return Err("functions without a name cannot be told apart if one is called; \
+                        `opt -passes=name-anon-globals` names them in the IR");
+        }
+        Ok(unnamed.get(earlier).copied())
+    }
+
     pub fn triple(&self) -> Option<&str> {
         self.triple.as_deref().filter(|triple| !triple.is_empty())
     }

@@ -20,8 +20,9 @@ pub(super) fn read_function(
     document: &FunctionText,
     ir: Option<&Arc<IrModule>>,
     options: &ReadOptions,
+    unnamed: &mut usize,
 ) -> Result<Function> {
-    let mut function = identify(text, document, ir, options)?;
+    let mut function = identify(text, document, ir, options, unnamed)?;
     let mut header = Header::default();
     let mut reader = Reader::new(text, &mut function);
     let (mut is_ssa, mut no_phis) = (None, None);
@@ -75,11 +76,14 @@ pub(super) fn read_function(
 }
 
 /// An empty function with the name, the IR and the target that the document means.
+///
+/// `unnamed` counts the functions without a name so far.
 fn identify(
     text: &str,
     document: &FunctionText,
     ir: Option<&Arc<IrModule>>,
     options: &ReadOptions,
+    unnamed: &mut usize,
 ) -> Result<Function> {
     let Some(section) = document.section(Key::Name) else {
         return fault(document.start, "this function has no `name:`");
@@ -87,13 +91,22 @@ fn identify(
     let field = Field::new(text, section);
     let node = field.parse()?;
     let name = field.text(&node)?;
-    let definition = ir.and_then(|ir| ir.find(name));
+    let definition = match ir {
+        Some(ir) if name.is_empty() => ir.unnamed(*unnamed).or_else(|why| fault(section.start, why))?,
+        _ => ir.and_then(|ir| ir.find(name)),
+    };
+    // Where several have no name, each gets one that llc can read back.
+    let is_one_of_several = name.is_empty() && (*unnamed > 0 || ir.is_some_and(|ir| ir.unnamed(1) != Ok(None)));
+    let given = is_one_of_several.then(|| format!("__unnamed_{unnamed}"));
+    *unnamed += usize::from(name.is_empty());
+    let name = given.as_deref().unwrap_or(name);
     if ir.is_some() && definition.is_none() {
         return fault(section.start, format!("the file's IR has no function `{name}`"));
     }
     let attribute = |key| ir.zip(definition).and_then(|(ir, index)| ir.attribute(index, key));
     let (own_cpu, own_features) = (attribute("target-cpu"), attribute("target-features").unwrap_or_default());
-    let given_cpu = options.cpu.as_deref();
+    let id = options.cpu.as_deref().map(Target::split_id);
+    let (given_cpu, id_features) = (id.as_ref().map(|id| id.0), id.as_ref().map_or("", |id| &id.1));
     let Some(cpu) = (if options.as_llc { own_cpu.or(given_cpu) } else { given_cpu.or(own_cpu) }) else {
         return fault(section.start, format!("function `{name}` has no `target-cpu` attribute; name one with --mcpu"));
     };
@@ -103,6 +116,7 @@ fn identify(
         None if own_cpu.is_none_or(|own| own == cpu) => own_features.into(),
         None => String::new(),
     };
+    let features = format!("{features},{id_features}");
     let triple = options.triple.as_deref().or_else(|| ir?.triple()).unwrap_or(Target::DEFAULT_TRIPLE);
     let target = Target::for_triple(triple, cpu, &features).or_else(|error| fault(section.start, error.to_string()))?;
 

@@ -12,6 +12,7 @@ mod inst;
 mod listing;
 mod memory;
 mod operand;
+mod pasted;
 
 use std::sync::Arc;
 
@@ -50,14 +51,14 @@ impl Module {
     /// Reads a MIR file.
     pub fn parse(text: &str, options: &ReadOptions) -> Result<Self, ReadError> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        read_module(text, options).map_err(|fault| fault.locate(text))
+        read_module(text, options).map_err(|fault| ReadError::of_pasting(text).unwrap_or_else(|| fault.locate(text)))
     }
 }
 
 fn read_module(text: &str, options: &ReadOptions) -> Result<Module> {
     let (preamble, documents) = document::split(text)?;
     let mut module = Module { preamble: preamble.replace('\r', ""), ..Module::default() };
-    let mut names = FxHashSet::default();
+    let (mut names, mut unnamed) = (FxHashSet::default(), 0);
     for (index, document) in documents.iter().enumerate() {
         match document {
             Document::Ir(range) if index == 0 => {
@@ -68,7 +69,7 @@ fn read_module(text: &str, options: &ReadOptions) -> Result<Module> {
             }
             Document::Ir(range) => return fault(range.start, "only the first document of a file may be LLVM IR"),
             Document::Function(document) => {
-                let function = header::read_function(text, document, module.ir.as_ref(), options)?;
+                let function = header::read_function(text, document, module.ir.as_ref(), options, &mut unnamed)?;
                 if !names.insert(function.name.clone()) {
                     return fault(document.start, format!("function `{}` is defined twice", function.name));
                 }

@@ -41,19 +41,22 @@ pub(crate) struct Campaign<'a> {
 }
 
 /// What the caller of a round is told.
-pub(crate) enum Outcome {
+pub(crate) enum Outcome<'a> {
     /// A function was run.
     Tried,
+    /// A function was counted for this pass, which may have refused it for this reason.
+    Counted(&'a str, Option<&'a str>),
     /// A failure was reduced.
     Reduced(Trial),
 }
 
-/// One function of a batch. Without a trial, it was refused.
+/// One function of a batch.
 struct Tried {
     subject: usize,
     target: Target,
     rewrites: Vec<u32>,
-    trial: Option<Trial>,
+    /// Its trial, or why it was refused.
+    trial: Result<Trial, String>,
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -79,7 +82,8 @@ impl Campaign<'_> {
             let name = self.subjects[tried.subject].name();
             let verdict = tried.trial.as_ref().map_or("refused", |trial| trial.verdict.name());
             state.summary.add(name, &tried.target.to_string(), verdict);
-            let Some(trial) = tried.trial else { continue };
+            tell(Outcome::Counted(name, tried.trial.as_ref().err().map(String::as_str)))?;
+            let Ok(trial) = tried.trial else { continue };
             let known = state.rewrites.len();
             state.rewrites.extend(tried.rewrites);
             if trial.verdict.is_wrong() {
@@ -146,18 +150,19 @@ impl Campaign<'_> {
         hurried.hurries = true;
         let mut batch = Vec::new();
         for run in subject.run(functions)?.into_iter().take_while(|_| Instant::now() < self.deadline) {
-            let mut tried = Tried { subject: index, target, rewrites: Vec::new(), trial: None };
-            if let Ok(run) = run
-                && (run.after.is_ok() || !subject.rejects(&run.before)?)
-            {
-                tried.target = run.before.target;
-                tried.rewrites = cause::rewrites(&run).map(|rewrite| hash((subject.name(), rewrite)) as u32).collect();
-                tried.trial = Some(Trial::new(run, &hurried));
-            }
-            batch.push(tried);
+            let run = match run {
+                Ok(run) if run.after.is_err() && subject.rejects(&run.before)? => Err("llc fails on reading it".into()),
+                run => run,
+            };
+            batch.push(Tried {
+                subject: index,
+                target: run.as_ref().map_or(target, |run| run.before.target),
+                rewrites: run.iter().flat_map(cause::rewrites).map(|it| hash((subject.name(), it)) as u32).collect(),
+                trial: run.map(|run| Trial::new(run, &hurried)),
+            });
         }
         let open = batch.iter_mut().filter_map(|tried| {
-            let trial = tried.trial.as_mut().filter(|trial| matches!(trial.verdict, Verdict::Unproved { .. }))?;
+            let trial = tried.trial.as_mut().ok().filter(|trial| matches!(trial.verdict, Verdict::Unproved { .. }))?;
             let is_new = tried.rewrites.iter().any(|rewrite| !state.rewrites.contains(rewrite));
             Some((!is_new, trial.run.before.insts().count(), trial))
         });

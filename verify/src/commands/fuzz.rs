@@ -1,6 +1,6 @@
 //! `gcn-tv fuzz`
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::Write;
 use std::num::NonZero;
@@ -18,11 +18,13 @@ use crate::input;
 use crate::llc::Llc;
 use crate::options::{CheckOptions, TargetOptions, seconds};
 use crate::record::Record;
+use crate::results::finding::is_open;
 use crate::results::folder;
 use crate::results::reporter::{Progress, printable};
 use crate::results::summary::Tally;
 use crate::shard::Shard;
-use crate::system::interrupt;
+use crate::skip::{Kind, Skip, Skips};
+use crate::system::messages::warn;
 
 /// A batch that takes this many times as long as starting llc is suspected to hang.
 const PATIENCE: u32 = 20;
@@ -34,7 +36,8 @@ Examples:
   gcn-tv fuzz --out campaign --llc llc-22 --passes gcn-dpp-combine --seconds 600 --known ci/crashers
   gcn-tv fuzz --out campaign --from kernel.mir --mcpu gfx90a    our passes, also on mutants of a kernel
 
-The same command goes on where it stopped. It exits 1 if DIR holds a finding that is not known, and else 0.")]
+The same command goes on where it stopped. It exits 1 if DIR holds a finding that is not known, 3 if a pass
+took no function, and else 0.")]
 pub struct Args {
     /// The folder for findings, counts and the campaign's state
     #[arg(long, value_name = "DIR")]
@@ -77,8 +80,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let llc = args.llc.as_deref().map(|path| Llc::find(Some(path))).transpose()?;
-    let llc = llc.map(|llc| llc.with_dialect(args.target.llvm_version));
+    let llc = args.llc.as_deref().map(|path| Llc::for_target(Some(path), &args.target)).transpose()?;
     let campaign = campaign(args, llc.as_ref())?;
     let names: Vec<_> = campaign.subjects.iter().map(Subject::name).collect();
     let known = causes(&args.known, &names)?;
@@ -94,10 +96,13 @@ pub fn run(args: &Args) -> Result<Exit> {
         (Instant::now(), args.rounds.map_or(u64::MAX, |rounds| state.round.saturating_add(rounds)));
     let campaign = Campaign { deadline: start + args.seconds, ..campaign };
     let (mut progress, mut shown) = (Progress::new(args.seconds.as_secs().max(1), "seconds"), 0);
+    let mut intakes: BTreeMap<_, _> =
+        campaign.subjects.iter().map(|it| (it.name().to_owned(), Intake::default())).collect();
     while !state.summary.finished {
         campaign.round(&mut state, |outcome| {
             match outcome {
                 Outcome::Tried => progress.count(),
+                Outcome::Counted(pass, refusal) => intakes.entry(pass.into()).or_default().count(refusal),
                 Outcome::Reduced(trial) if !known.contains(&trial.cause()) && found.insert(trial.cause()) => {
                     progress.suspend(|| keep(args, trial))?;
                 }
@@ -108,12 +113,41 @@ pub fn run(args: &Args) -> Result<Exit> {
             Ok(())
         })?;
         state.summary.finished = Instant::now() >= campaign.deadline || state.round >= last_round;
-        interrupt::uninterrupted(|| state.save(&args.out))?;
+        state.summary.skipped = Skips::default();
+        intakes.iter().filter_map(|(pass, it)| Some(it.skip()?.at(pass))).for_each(|it| state.summary.skipped.add(it));
+        state.save(&args.out)?;
     }
     progress.finish();
     let new = found.difference(&known).count();
     summarize(&campaign, &state, new)?;
-    Ok(if new > 0 { Exit::Wrong } else { Exit::Right })
+    let nothing = if intakes.values().all(|intake| intake.taken == 0) { Exit::Unknown } else { Exit::Right };
+    Ok(if new > 0 { Exit::Wrong } else { state.summary.skipped.exit().max(nothing) })
+}
+
+/// What a pass made of the functions of this run.
+#[derive(Default)]
+struct Intake {
+    taken: u64,
+    refused: u64,
+    first_refusal: Option<String>,
+}
+
+impl Intake {
+    fn count(&mut self, refusal: Option<&str>) {
+        *if refusal.is_some() { &mut self.refused } else { &mut self.taken } += 1;
+        self.first_refusal = self.first_refusal.take().or(refusal.map(Into::into));
+    }
+
+    fn skip(&self) -> Option<Skip> {
+        match (self.taken, &self.first_refusal) {
+            (0, None) => Some(Kind::LeftOut.because("the run ended before it tried this pass")),
+            (0, Some(why)) => Some(Kind::Unchecked.because(format!("every function was refused: {why}"))),
+            (_, Some(why)) => {
+                Some(Kind::LeftOut.because(format!("{} functions, the first because: {why}", self.refused)))
+            }
+            (_, None) => None,
+        }
+    }
 }
 
 fn campaign<'a>(args: &Args, llc: Option<&'a Llc>) -> Result<Campaign<'a>> {
@@ -136,10 +170,14 @@ fn campaign<'a>(args: &Args, llc: Option<&'a Llc>) -> Result<Campaign<'a>> {
     let read_options = TargetOptions { llvm_version: Some(dialect), ..args.target.clone() }.read_options();
     let mut seeds: Vec<Function> = Vec::new();
     for path in &args.from {
-        let functions = input::read_module(path, &read_options)?.functions;
-        seeds.extend(
-            functions.into_iter().filter(|function| function.target.is_modelled() && !function.layout.is_empty()),
-        );
+        for function in input::read_module(path, &read_options)?.functions {
+            if function.target.is_modelled() && !function.layout.is_empty() {
+                seeds.push(function);
+            } else {
+                let (file, name) = (path.display(), &function.name);
+                warn(&format!("{file}: `{name}` is not mutated, as it is empty or its target is not modelled"));
+            }
+        }
     }
     let check = CheckOptions { function: Vec::new(), timeout: args.timeout, jobs: args.jobs, emit_smt: None };
     Ok(Campaign {
@@ -158,7 +196,7 @@ fn causes(folders: &[PathBuf], passes: &[&str]) -> Result<BTreeSet<String>> {
     let mut causes = BTreeSet::new();
     for folder in folder::walk(folders)?.into_iter().filter(|folder| Finding::is_in(folder)) {
         let finding = Finding::read(&folder)?;
-        if passes.contains(&finding.case.pass.as_str()) {
+        if passes.contains(&finding.case.pass.as_str()) && !is_open(&finding) {
             causes.insert(campaign::cause_of(&finding).with_context(|| folder.display().to_string())?);
             let aliases = finding.case.extra.get("same_cause").and_then(toml::Value::as_array);
             causes.extend(aliases.into_iter().flatten().filter_map(|key| Some(key.as_str()?.to_owned())));
@@ -195,5 +233,6 @@ fn summarize(campaign: &Campaign, state: &State, new: usize) -> Result<()> {
             writeln!(out, "  rules that did not fire in this run: {}", idle.join(", "))?;
         }
     }
+    state.summary.skipped.lines().try_for_each(|(_, line)| writeln!(out, "{}", printable(&line)))?;
     Ok(writeln!(out, "{} kinds of rewrite; {new} findings that are not known", state.rewrites.len())?)
 }

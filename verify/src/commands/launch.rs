@@ -1,31 +1,20 @@
 //! `gcn-tv launch`, which is also what `gcn-tv clang ...` means.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use gcn_tv_mir::ReadOptions;
-use serde::{Deserialize, Serialize};
 
 use crate::exit::Exit;
-use crate::input::Input;
-use crate::launcher::DeviceJob;
-use crate::llc::{Llc, Request, Selection};
+use crate::launcher::{DeviceJob, Launcher, say};
+use crate::llc::Selection;
 use crate::options;
-use crate::record::Record;
-use crate::results::finding;
-use crate::results::folder;
-use crate::results::reporter::{counts, describe, printable};
-use crate::results::summary::Summary;
-use crate::shard::Shard;
 use crate::system::interrupt;
-use crate::system::jobs::{self, Event, Job};
-use crate::system::output;
+use crate::system::messages::printable;
 
 /// Run a compiler, and then check the device code of its OpenCL and HIP compiles
 ///
@@ -60,14 +49,6 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-/// What is cached of one device compile.
-#[derive(Serialize, Deserialize)]
-struct Outcome {
-    /// The wrong verdicts, as they are printed.
-    wrong: Vec<String>,
-    summary: Summary,
-}
-
 /// Whether a first argument names a compiler, and no subcommand.
 pub fn is_compiler(word: &OsStr) -> bool {
     let name = Path::new(word).file_name().unwrap_or_default().to_string_lossy();
@@ -76,92 +57,47 @@ pub fn is_compiler(word: &OsStr) -> bool {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let (compiler, arguments) = (Path::new(&args.command[0]), &args.command[1..]);
+    let launcher = Launcher {
+        llc: args.llc.as_deref(),
+        selection: Selection::new(&args.passes),
+        limit: args.timeout,
+        threads: args.jobs.into(),
+        out: args.out.as_deref(),
+        cache: args.cache.as_deref(),
+    };
+    compile(&args.command)?.iter().for_each(|job| launcher.report(job));
+    Ok(Exit::Right)
+}
+
+/// Runs the compiler among the launcher's `arguments`, whose settings are wrong. `None` means that there is none.
+pub fn run_despite(error: &clap::Error, arguments: &[OsString]) -> Option<Result<Exit>> {
+    let is_program = |word: &OsStr| {
+        let is_executable = |file: std::fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
+        let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+        let here = word.as_encoded_bytes().contains(&b'/').then(PathBuf::new);
+        here.iter().chain(&folders).any(|folder| folder.join(word).metadata().is_ok_and(is_executable))
+    };
+    // The value of an option may name a program too, but no compiler.
+    let is_value = |at: usize| {
+        at > 0 && arguments[at - 1].to_str().is_some_and(|it| it.starts_with("--") && it != "--" && !it.contains('='))
+    };
+    let is_command = |at: usize| !is_value(at) || arguments[at - 1] != "--llc" && is_compiler(&arguments[at]);
+    let start = (0..arguments.len()).find(|&at| is_program(&arguments[at]) && is_command(at))?;
+    let cause = error.to_string();
+    let cause = cause.lines().next().unwrap_or_default().trim_start_matches("error: ");
+    Some(compile(&arguments[start..]).map(|_| {
+        say(&printable(&format!("not checked: an option or a GCN_TV_ variable is wrong: {cause}")));
+        Exit::Right
+    }))
+}
+
+/// Runs the compiler, and gives its device jobs. If it fails, so does this process.
+fn compile(command: &[OsString]) -> Result<Vec<DeviceJob>> {
+    let (compiler, arguments) = (Path::new(&command[0]), &command[1..]);
     let status = Command::new(compiler).args(arguments).status();
     let status = status.with_context(|| format!("cannot run {}", compiler.display()))?;
     if !status.success() {
         interrupt::exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1));
     }
-    for job in DeviceJob::list(compiler, arguments) {
-        let said = check(args, &job).unwrap_or_else(|error| printable(&format!("not checked: {error:#}")));
-        _ = writeln!(anstream::stderr(), "gcn-tv: {} for {}: {said}", printable(job.source()), job.cpu());
-    }
-    Ok(Exit::Right)
-}
-
-fn check(args: &Args, job: &DeviceJob) -> Result<String> {
-    let input = Input::new(job.source().into(), job.ir()?)?;
-    let llc = Llc::find(args.llc.clone().or_else(|| job.own_llc()).as_deref())?;
-    let request = Request {
-        llc: &llc,
-        target: ReadOptions::for_cpu(job.cpu()),
-        flags: job.llc_flags(),
-        selection: Selection::new(&args.passes),
-        functions: &[],
-        limit: args.timeout,
-    };
-    let entry = cache_entry(args, &request, &input);
-    let cached = entry.as_ref().and_then(|path| serde_json::from_slice::<Outcome>(&fs::read(path).ok()?).ok());
-    // The cache holds no findings, so a wrong run is checked again where its finding is wanted.
-    let cached = cached.filter(|outcome| outcome.wrong.is_empty() || args.out.is_none());
-    let is_cached = cached.is_some();
-    let outcome = cached.map_or_else(|| check_anew(args, &request, &input), Ok)?;
-    if let Some(path) = entry.filter(|_| !is_cached) {
-        // A cache that cannot be written only costs time.
-        _ = fs::create_dir_all(path.with_file_name(""));
-        _ = output::write(&path, &serde_json::to_vec(&outcome)?);
-    }
-    if let Some(folder) = &args.out {
-        outcome.summary.clone().about([std::path::absolute(job.source())?, job.cpu().into()]).save(folder)?;
-    }
-    for verdict in &outcome.wrong {
-        _ = writeln!(anstream::stderr(), "gcn-tv: {verdict}");
-    }
-    let counts = counts(&outcome.summary).unwrap_or_else(|| "nothing to check".into());
-    Ok(format!("{counts}{}", if is_cached { " (cached)" } else { "" }))
-}
-
-/// The file for the verdicts on this IR by these builds of gcn-tv and llc.
-fn cache_entry(args: &Args, request: &Request, input: &Input) -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let usual = || Some(variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("gcn-tv"));
-    // A local build changes without a new version.
-    let stamp = |program: &Path| fs::metadata(program).and_then(|file| Ok((file.len(), file.modified()?))).ok();
-    let own = (env!("CARGO_PKG_VERSION"), stamp(&std::env::current_exe().ok()?));
-    let llc = (request.llc.version(), request.llc.location().and_then(|path| stamp(&path)));
-    let settings = format!("{:?}", (own, llc, &request.target, &request.flags, &request.selection, request.limit));
-    let key = crate::system::digest(&[settings.as_bytes(), input.name.as_bytes(), &input.bytes]);
-    Some(args.cache.clone().or_else(usual)?.join(key + ".json"))
-}
-
-fn check_anew(args: &Args, request: &Request, input: &Input) -> Result<Outcome> {
-    let mut runs = request.pipeline(input, None, None)?;
-    if let Some(error) = runs.errors.pop() {
-        return Err(error);
-    }
-    let mut options = gcn_tv_checker::Options::default();
-    options.time_limit = args.timeout;
-    let mut checked: Vec<Result<Record>> = Vec::new();
-    let expand = |candidate: crate::llc::Candidate| {
-        let result = candidate.check(&options).map(|(run, report)| Record::new(&input.name, run, report));
-        vec![Box::new(|| result) as Job<_>]
-    };
-    jobs::in_order(args.jobs.into(), runs.candidates.into_iter(), expand, |event| {
-        if let Event::Result(record) = event {
-            checked.push(record);
-        }
-    });
-    let mut outcome = Outcome { wrong: Vec::new(), summary: Summary::new("launch", Shard::default()) };
-    for record in checked {
-        let record = record?;
-        outcome.summary.add(record.pass().unwrap_or_default(), record.target(), record.report.verdict.name());
-        if let Some(run) = &record.evidence {
-            outcome.wrong.push(describe(&record));
-            if let Some(folder) = &args.out {
-                folder::save(folder, finding::new(run, &record.report.verdict))?;
-            }
-        }
-    }
-    outcome.summary.finished = true;
-    Ok(outcome)
+    Ok(DeviceJob::list(compiler, arguments))
 }

@@ -1,19 +1,21 @@
 //! `gcn-tv lit`
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use gcn_tv_checker::Options;
 
 use crate::exit::Exit;
-use crate::input::{Input, Kind};
-use crate::lit::{LlcRun, Mode, llc_runs};
-use crate::llc::{Candidate, Llc, Request, Runs, Selection};
+use crate::input;
+use crate::lit::{self, LlcRun, Mode};
+use crate::llc::{Candidate, Llc, Request, Runs, Selection, legacy_name};
 use crate::options::{CheckOptions, ReportOptions};
 use crate::record::{PassRun, Record};
 use crate::results::reporter::{Entry, Reporter, ready};
 use crate::shard::Shard;
+use crate::skip::{Kind, Skip};
 use crate::system::jobs::Job;
 
 /// Check the runs of llc that lit tests name in their RUN lines
@@ -55,11 +57,21 @@ struct Session<'a> {
     llc: Llc,
     baseline: Option<Llc>,
     options: Options,
+    seen: Mutex<Seen>,
+}
+
+/// What the RUN lines so far have come to.
+#[derive(Default)]
+struct Seen {
+    /// The runs of llc, and those of them that have something to check.
+    runs: usize,
+    checked: usize,
+    passes: BTreeSet<String>,
 }
 
 /// One RUN line, with the runs that the baseline makes of it.
 struct Subject<'a> {
-    input: Arc<Input>,
+    file: String,
     line: usize,
     run: LlcRun,
     baseline: OnceLock<Option<Runs<'a>>>,
@@ -67,7 +79,12 @@ struct Subject<'a> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let baseline = args.baseline.as_deref().map(|path| Llc::find(Some(path))).transpose()?;
-    let session = Session { args, llc: Llc::find(args.llc.as_deref())?, baseline, options: args.check.checker() };
+    let llc = Llc::find(args.llc.as_deref())?;
+    let named = || args.passes.iter().filter(|_| Selection::new(&args.passes) != Selection::All);
+    if let Some(name) = named().find(|name| !llc.has_pass(name)) {
+        bail!("unknown pass `{name}`; {} has none of that name", llc.program().display());
+    }
+    let session = Session { args, llc, baseline, options: args.check.checker(), seen: Mutex::default() };
     let mut reporter = Reporter::new("lit", &args.report, args.shard)?;
     let mut tests = Vec::new();
     for path in &args.tests {
@@ -78,6 +95,11 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     reporter.run(&args.check, args.shard.select(tests), "tests", |test| session.jobs(&test));
     reporter.require_functions(&args.check);
+    let Seen { runs, checked, passes } = &*session.seen();
+    for name in named().filter(|name| !passes.contains(legacy_name(name)) && args.shard.count == 1) {
+        reporter.add(Kind::Unchecked.because("no test has a run of this pass").at(name).into());
+    }
+    reporter.add(Entry::Note(format!("RUN lines have {runs} runs of llc: {checked} checked, {} not", runs - checked)));
     if let Some(baseline) = &session.baseline {
         reporter.add(Entry::Note(format!(
             "verdicts that are no worse than with {} are left out",
@@ -108,63 +130,122 @@ fn identity(run: &PassRun) -> (&str, Option<&str>, u32) {
 }
 
 impl<'a> Session<'a> {
+    fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn jobs(&'a self, test: &Test) -> Result<Vec<Job<'a, Entry>>> {
-        let input = Arc::new(Input::read(&test.path)?);
-        let runs = llc_runs(input.text());
-        if test.is_named && runs.is_empty() {
-            bail!("{} has no RUN line that runs llc", input.name);
+        let file = test.path.display().to_string();
+        let lit::Test { runs, proviso } = lit::Test::new(&test.path, &input::read_text(&test.path)?);
+        if runs.is_empty() {
+            ensure!(!test.is_named, "{file} has no RUN line that runs llc");
+            bail!(Kind::NotApplicable.because("no RUN line runs llc").at(&file));
         }
+        self.seen().runs += runs.len();
         let mut jobs = Vec::new();
         for (line, run) in runs {
-            let place = format!("{}:{line}", input.name);
-            let subject = match run {
-                Ok(run) => Arc::new(Subject { input: input.clone(), line, run, baseline: OnceLock::new() }),
-                Err(why) => {
-                    jobs.push(ready(Entry::Note(format!("not checked: {place}: {why}"))));
-                    continue;
+            let skips = match run {
+                Ok(run) => {
+                    let subject = Arc::new(Subject { file: file.clone(), line, run, baseline: OnceLock::new() });
+                    self.add_checks(&subject, proviso.as_deref(), &mut jobs)
                 }
+                Err(skip) => vec![skip],
             };
-            let runs = self.runs(&self.llc, &subject);
-            let Runs { candidates, errors, .. } = runs.unwrap_or_else(Runs::from);
-            for candidate in candidates {
-                let subject = subject.clone();
-                jobs.push(Box::new(move || self.check(&subject, &candidate).unwrap_or_else(Entry::Error)));
-            }
-            if errors.is_empty() {
-                continue;
-            }
-            if self.baseline.is_some()
-                && self.baseline_runs(&subject).is_none_or(|runs| runs.errors.len() >= errors.len())
-            {
-                jobs.push(ready(Entry::Note(format!("not checked: {place}: it fails with the baseline too"))));
-            } else {
-                let located = errors.into_iter().map(|error| error.context(format!("RUN line {line}")));
-                jobs.extend(located.map(|error| ready(Entry::Error(error))));
-            }
+            jobs.extend(skips.into_iter().map(|skip| ready(self.entry(skip, &file, line))));
         }
         Ok(jobs)
     }
 
-    fn runs(&'a self, llc: &'a Llc, subject: &Subject) -> Result<Runs<'a>> {
-        let selection = match Selection::new(&self.args.passes) {
+    fn entry(&self, mut skip: Skip, file: &str, line: usize) -> Entry {
+        // What cannot be followed is no worse than with the baseline.
+        if skip.kind == Kind::Unchecked && self.baseline.is_some() {
+            skip.kind = Kind::NotApplicable;
+        }
+        skip.reason = skip.reason.strip_prefix(&format!("{file}: ")).unwrap_or(&skip.reason).into();
+        skip.at(&format!("{file}:{line}")).into()
+    }
+
+    /// Adds a job for each pass run of a line, and gives what of the line they do not cover.
+    fn add_checks(
+        &'a self,
+        subject: &Arc<Subject<'a>>,
+        proviso: Option<&str>,
+        jobs: &mut Vec<Job<'a, Entry>>,
+    ) -> Vec<Skip> {
+        let mut runs = self.runs(&self.llc, subject).unwrap_or_else(Runs::from);
+        let mut skips = std::mem::take(&mut runs.skips);
+        skips.extend(self.left_out(&subject.run.mode, &runs));
+        let count = runs.errors.len();
+        for mut skip in runs.errors.into_iter().map(Skip::from) {
+            let fails_too = || self.baseline_runs(subject).is_none_or(|runs| runs.errors.len() >= count);
+            if skip.kind == Kind::Failed && self.baseline.is_some() && fails_too() {
+                skip = Kind::NotApplicable.because("it fails with the baseline too");
+            } else if let Some(proviso) = proviso.filter(|_| skip.kind == Kind::Failed && self.baseline.is_none()) {
+                skip = Kind::Unchecked.because(format!("{skip} (the test says `{proviso}`)"));
+            }
+            skips.push(skip);
+        }
+        let mut seen = self.seen();
+        seen.checked += usize::from(!runs.candidates.is_empty());
+        for candidate in runs.candidates {
+            seen.passes.extend(candidate.run.pass.clone());
+            let subject = subject.clone();
+            let failed = move |error: anyhow::Error, at: &Subject| self.entry(error.into(), &at.file, at.line);
+            jobs.push(Box::new(move || self.check(&subject, &candidate).unwrap_or_else(|it| failed(it, &subject))));
+        }
+        skips
+    }
+
+    /// The passes of a line that are not checked, or why none is.
+    fn left_out(&self, mode: &Mode, runs: &Runs) -> Option<Skip> {
+        let (passes, is_named) = (runs.left_out.join(", "), matches!(self.selection(), Selection::Named(_)));
+        let selects = matches!(mode, Mode::Pipeline(None, _));
+        let skip = match (runs.candidates.is_empty(), runs.has_passes) {
+            (true, _) if !runs.errors.is_empty() => return None,
+            (true, true) if self.args.check.function.is_empty() => {
+                Kind::NotApplicable.because("llc compiles no function")
+            }
+            (true, true) => Kind::NotApplicable.because("it has none of the functions of --function"),
+            (true, false) if is_named => Kind::NotApplicable.because("it runs none of the passes of --passes"),
+            (true, false) if matches!(mode, Mode::Passes(..)) => {
+                Kind::NotApplicable.because("its passes change no code")
+            }
+            (true, false) if passes.is_empty() => {
+                Kind::Unchecked.because("it runs only passes on LLVM IR or of instruction selection")
+            }
+            (true, false) => Kind::Unchecked.because(format!(
+                "it runs only passes from register allocation on, which --passes must name: {passes}"
+            )),
+            (false, _) => {
+                let which =
+                    if is_named { "the passes that --passes does not name" } else { "from register allocation on" };
+                let parts = [
+                    selects.then(|| "the passes on LLVM IR and instruction selection".into()),
+                    (!passes.is_empty()).then(|| format!("{which}: {passes}")),
+                ];
+                let parts: Vec<String> = parts.into_iter().flatten().collect();
+                return (!parts.is_empty()).then(|| Kind::LeftOut.because(parts.join(", and ")));
+            }
+        };
+        Some(skip)
+    }
+
+    fn selection(&self) -> Selection {
+        match Selection::new(&self.args.passes) {
             Selection::Default => Selection::All,
             selection => selection,
-        };
+        }
+    }
+
+    fn runs(&'a self, llc: &'a Llc, subject: &Subject) -> Result<Runs<'a>> {
+        let (input, target) = subject.run.input(llc)?;
         let (functions, limit) = (&self.args.check.function, self.args.check.timeout);
-        let request = Request {
-            llc,
-            target: subject.run.target(),
-            flags: subject.run.flags.clone(),
-            selection,
-            functions,
-            limit,
-        };
+        let request =
+            Request { llc, target, flags: subject.run.flags.clone(), selection: self.selection(), functions, limit };
         match &subject.run.mode {
-            Mode::Passes(flag, passes) if subject.input.kind == Kind::Mir => {
-                request.chain(&subject.input, flag, passes)
-            }
-            Mode::Passes(..) => Ok(Runs::default()),
-            Mode::Pipeline(start, stop) => request.pipeline(&subject.input, start.as_deref(), stop.as_deref()),
+            Mode::Passes(flag, passes) if input.kind == input::Kind::Mir => request.chain(&input, flag, passes),
+            Mode::Passes(..) => bail!(Kind::Unchecked.because("it runs only passes on LLVM IR")),
+            Mode::Pipeline(start, stop) => request.pipeline(&input, start.as_deref(), stop.as_deref()),
         }
     }
 
@@ -181,7 +262,7 @@ impl<'a> Session<'a> {
         if self.is_as_in_baseline(subject, candidate) {
             return Ok(Entry::Hidden(candidate.run.before.name.clone()));
         }
-        let (run, report) = candidate.check(&self.options).with_context(|| subject.input.name.clone())?;
+        let (run, report) = candidate.check(&self.options)?;
         if self.baseline.is_some() {
             let outcome = Exit::from(&report.verdict);
             let earlier = || self.counterpart(subject, &run)?.check(&self.options).ok();
@@ -189,7 +270,7 @@ impl<'a> Session<'a> {
                 return Ok(Entry::Hidden(run.before.name.clone()));
             }
         }
-        let mut record = Record::new(&subject.input.name, run, report);
+        let mut record = Record::new(&subject.file, run, report);
         record.run_line = Some(subject.line);
         Ok(record.into())
     }

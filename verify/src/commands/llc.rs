@@ -11,6 +11,7 @@ use crate::options::{CheckOptions, ReportOptions, TargetOptions};
 use crate::record::Record;
 use crate::results::reporter::{Entry, Reporter, ready};
 use crate::shard::Shard;
+use crate::skip::Kind;
 use crate::system::jobs::Job;
 
 /// Check llc's passes on your code, each run of each on its own
@@ -45,7 +46,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let llc = Llc::find(args.llc.as_deref())?.with_dialect(args.target.llvm_version);
+    let llc = Llc::for_target(args.llc.as_deref(), &args.target)?;
     let request = Request {
         llc: &llc,
         target: args.target.read_options(),
@@ -58,19 +59,22 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut reporter = Reporter::new("llc", &args.report, args.shard)?;
     reporter.run(&args.check, args.shard.select(&args.files), "files", |path| {
         let input = Input::read(path)?;
-        let mut runs = request.runs(&input)?;
+        let runs = request.runs(&input)?;
         let is_empty = runs.candidates.is_empty() && runs.errors.is_empty() && request.functions.is_empty();
         ensure!(!is_empty, "{}: llc runs none of the passes on any function", input.name);
         let mut jobs: Vec<_> = runs.candidates.into_iter().map(|run| job(&input.name, run, options)).collect();
         jobs.extend(runs.errors.into_iter().map(|error| ready(Entry::Error(error))));
-        if request.selection == Selection::All {
-            let mut seen = std::collections::HashSet::new();
-            runs.later_passes.retain(|pass| seen.insert(pass.clone()));
-            jobs.push(ready(Entry::Note(format!(
-                "not checked: the passes on LLVM IR, instruction selection, and from register allocation on: {}",
-                runs.later_passes.join(", ")
-            ))));
-        }
+        jobs.extend(runs.skips.into_iter().map(|skip| ready(skip.at(&input.name).into())));
+        let left_out = match request.selection {
+            _ if runs.left_out.is_empty() => None,
+            Selection::All => Some(format!(
+                "the passes on LLVM IR, instruction selection, and from register allocation on: {}",
+                runs.left_out.join(", ")
+            )),
+            Selection::Default => Some("llc's other passes; `--passes all` takes more of them".into()),
+            Selection::Named(_) => None,
+        };
+        jobs.extend(left_out.map(|reason| ready(Kind::LeftOut.because(reason).into())));
         Ok(jobs)
     });
     reporter.require_functions(&args.check);

@@ -7,6 +7,7 @@ mod launch;
 mod lit;
 mod llc;
 mod opt;
+mod paths;
 mod prove;
 mod reduce;
 mod replay;
@@ -14,13 +15,15 @@ mod report;
 mod run;
 mod upstream;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::exit::Exit;
-use crate::results::reporter;
 use crate::system::interrupt;
+use crate::system::messages::{print_error, warn};
 
 /// Proves or refutes optimizations of AMD GPU machine code
 #[derive(Parser)]
@@ -35,7 +38,7 @@ Examples:
                                                      is my LLVM patch right?
   gcn-tv clang -c kernel.cl ...                      check a build as it runs
 
-Exit status: 0 identical or proved; 1 refuted, illegal or crashed; 2 bad usage or input; 3 unproved or unsupported."
+Exit status: 0 identical or proved; 1 refuted, illegal or crashed; 2 bad usage or input; 3 unproved, unsupported or not checked."
 )]
 enum Command {
     Check(check::Args),
@@ -59,8 +62,30 @@ pub fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|first| launch::is_compiler(first)) {
         arguments.insert(1, "launch".into());
     }
-    let command = Command::parse_from(arguments);
-    let outcome = interrupt::install().map_err(anyhow::Error::from).and_then(|()| match command {
+    if let Err(error) = interrupt::install() {
+        warn(&format!("Ctrl-C may leave a file half written: {error}"));
+    }
+    run(&arguments).inspect_err(print_error).unwrap_or(Exit::Error).into()
+}
+
+/// An empty variable is an unset one.
+fn without_empty_variable(option: clap::Arg) -> clap::Arg {
+    let is_empty = option.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+    if is_empty { option.env(None) } else { option }
+}
+
+fn run(arguments: &[OsString]) -> Result<Exit> {
+    let parser = Command::command().mut_subcommands(|command| command.mut_args(without_empty_variable));
+    let matches = match parser.try_get_matches_from(arguments) {
+        Ok(matches) => matches,
+        Err(error) => {
+            let is_launch = error.use_stderr() && arguments.get(1).is_some_and(|command| command == "launch");
+            let launched = is_launch.then(|| launch::run_despite(&error, &arguments[2..]));
+            return launched.flatten().unwrap_or_else(|| error.exit());
+        }
+    };
+    matches.subcommand().map(|(name, own)| paths::require_apart(name, own)).transpose()?;
+    match Command::from_arg_matches(&matches)? {
         Command::Check(args) => check::run(&args),
         Command::Llc(args) => llc::run(&args),
         Command::Opt(args) => opt::run(&args),
@@ -74,6 +99,5 @@ pub fn main() -> ExitCode {
         Command::Replay(args) => replay::run(&args),
         Command::Upstream(args) => upstream::run(&args),
         Command::Completions(args) => completions::run(&args),
-    });
-    outcome.inspect_err(reporter::print_error).unwrap_or(Exit::Error).into()
+    }
 }

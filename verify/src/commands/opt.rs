@@ -11,6 +11,7 @@ use gcn_tv_optimizer::{Pass, Stats};
 
 use crate::exit::Exit;
 use crate::input::Input;
+use crate::lines;
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
 use crate::record::{PassRun, Record};
 use crate::results::reporter::{Entry, Reporter};
@@ -57,20 +58,23 @@ pub fn run(args: &Args) -> Result<Exit> {
     let json_takes_stdout = args.report.json && args.verify;
     let output = args.output.clone().or_else(|| (!json_takes_stdout).then(|| "-".into()));
     let prints_mir = output.as_ref().is_some_and(|path| path.as_os_str() == "-");
-    let mut reporter = Reporter::new("opt", &args.report, Shard::default())?.on_stderr(prints_mir);
+    let mut reporter = Reporter::new("opt", &args.report, Shard::default())?
+        .on_stderr(prints_mir)
+        .owing_verdicts(args.verify && !passes.is_empty());
     let (file, options, stats) = (&input.name, &args.check.checker(), Mutex::new(Stats::default()));
     let functions = module.functions.iter_mut().filter(|function| args.check.wants(&function.name));
     reporter.run(&args.check, functions.collect(), "functions", |function| {
         let mut own_stats = Stats::default();
         let runs = optimize(function, &passes, args.verify, &mut own_stats).with_context(|| file.clone())?;
         stats.lock().unwrap_or_else(PoisonError::into_inner).merge(&own_stats);
-        let job = |run: PassRun| -> Job<Entry> {
+        let job = |(position, mut run): (usize, PassRun)| -> Job<Entry> {
             Box::new(move || {
-                let report = run.check(options);
+                let mut report = run.check(options);
+                lines::point_into_prints(&mut run, &mut report.verdict, position == 0);
                 Record::new(file, run, report).into()
             })
         };
-        Ok(runs.into_iter().map(job).collect())
+        Ok(runs.into_iter().enumerate().map(job).collect())
     });
     let exit = reporter.finish()?;
     if args.stats {
@@ -96,6 +100,8 @@ fn optimize(function: &mut Function, passes: &[Pass], verify: bool, stats: &mut 
                 None => bail!("{pass} panicked on `{}`, which is a bug in gcn-tv", function.name),
             }
         };
+        // New instructions have no line, and copies share one.
+        lines::number(function, 1..);
         before = outcome.map(|()| Arc::new(function.clone()));
         runs.push(PassRun {
             pass: Some(pass.name().into()),

@@ -58,8 +58,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         true => Pass::all().collect(),
         false => args.passes.iter().map(|name| name.parse()).collect::<Result<_, _>>()?,
     };
-    let llc = args.llc.as_deref().map(|path| Llc::find(Some(path))).transpose()?;
-    let llc = llc.map(|llc| llc.with_dialect(args.target.llvm_version));
+    let llc = args.llc.as_deref().map(|path| Llc::for_target(Some(path), &args.target)).transpose()?;
     let plan = Plan {
         passes,
         families: &args.check.function,

@@ -63,8 +63,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             case.display()
         );
     }
-    let llc = args.llc.as_deref().map(|path| Llc::find(Some(path))).transpose()?;
-    let llc = llc.map(|llc| llc.with_dialect(args.target.llvm_version));
+    let llc = args.llc.as_deref().map(|path| Llc::for_target(Some(path), &args.target)).transpose()?;
     let (own_passes, functions) = read(args, llc.as_ref())?;
     let passes = args.passes.clone().or(own_passes).context("--passes must name the pass that goes wrong")?;
     let subject = Subject::new(&passes, llc.as_ref(), args.check.timeout)?;

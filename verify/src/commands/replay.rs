@@ -15,9 +15,10 @@ use crate::llc::Llc;
 use crate::options::{CheckOptions, seconds};
 use crate::record::PassRun;
 use crate::reduction::Subject;
-use crate::results::finding::Details;
+use crate::results::finding::{Details, is_open};
 use crate::results::folder;
 use crate::results::reporter::{print_error, printable};
+use crate::skip::{Kind, Skip, Skips};
 use crate::system::jobs::{self, Event, Job};
 
 /// Run stored findings again
@@ -30,7 +31,8 @@ Examples:
   gcn-tv replay ci/crashers
   gcn-tv replay campaign --llc build/bin/llc    which of them has my patch fixed?
 
-It exits 1 on a regression, and 0 if all is as the cases expect or has been fixed.")]
+It exits 1 on a regression, and 0 if all is as the cases expect or has been fixed. It exits 3 if it could
+check nothing.")]
 pub struct Args {
     /// Folders that hold findings, at any depth
     #[arg(required = true, value_name = "DIR")]
@@ -84,8 +86,10 @@ pub fn run(args: &Args) -> Result<Exit> {
         vec![Box::new(move || replay(&folder, llcs, options).with_context(|| folder.display().to_string()))]
     };
     let (mut exit, mut printed, mut standings) = (Exit::Right, Ok(()), Vec::new());
+    let mut skipped = Skips::default();
     jobs::in_order(check.threads(), cases.iter().cloned(), job, |event| match event {
-        Event::Result(Ok(lines)) => {
+        Event::Result(Ok((lines, skips))) => {
+            skips.into_iter().for_each(|skip| skipped.add(skip));
             standings.extend(lines.iter().map(|line| line.standing));
             printed = std::mem::replace(&mut printed, Ok(())).and_then(|()| print(&lines, args.json));
         }
@@ -96,16 +100,20 @@ pub fn run(args: &Args) -> Result<Exit> {
         Event::UnitDone => {}
     });
     printed?;
+    skipped.lines().try_for_each(|(_, line)| writeln!(std::io::stderr(), "{}", printable(&line)))?;
+    if standings.is_empty() {
+        exit = exit.max(Exit::Unknown);
+    }
     let count = |wanted| standings.iter().filter(|&&standing| standing == wanted).count();
     let (regressions, fixed) = (count(Standing::Regression), count(Standing::Fixed));
     writeln!(std::io::stderr(), "{} cases: {regressions} regressions, {fixed} fixed", cases.len())?;
     Ok(exit.max(if regressions > 0 { Exit::Wrong } else { Exit::Right }))
 }
 
-fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<Vec<Line>> {
+fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<(Vec<Line>, Vec<Skip>)> {
     let finding = Finding::read(folder)?;
     let (case, (before, wrong)) = (&finding.case, finding.functions()?);
-    let mut lines = Vec::new();
+    let (mut lines, mut skips) = (Vec::new(), Vec::new());
     let mut add = |output: &str, run: PassRun, judge: &dyn Fn(&Verdict) -> Standing| {
         let report = run.check(options);
         let (file, function, pass) = (folder.display().to_string(), run.before.name.clone(), case.pass.clone());
@@ -121,7 +129,8 @@ fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<Vec<Line>> {
     };
     let read = |text: &str, release| Function::parse(text, &case.read_options(release));
     if let Some(wrong) = wrong {
-        add("wrong.mir", stored(before.clone(), wrong), &|verdict| required(verdict.is_wrong()));
+        let judge = |verdict: &Verdict| if is_open(&finding) { Standing::Open } else { required(verdict.is_wrong()) };
+        add("wrong.mir", stored(before.clone(), wrong), &judge);
     }
     if let Some(right) = &finding.right {
         let pair = stored(read(&finding.before, case.right_from)?, read(right, case.right_from).context("right.mir")?);
@@ -136,7 +145,8 @@ fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<Vec<Line>> {
         let release = llc.dialect().0;
         let lists =
             |key| case.extra.get(key).and_then(toml::Value::as_array).map(|list| list.contains(&release.into()));
-        let was_wrong = lists("wrong_in").unwrap_or(case.wrong_from == Some(release) && finding.llc().is_some());
+        let was_wrong = lists("wrong_in")
+            .unwrap_or(case.wrong_from == Some(release) && finding.llc().is_some() && !is_open(&finding));
         let mut before = read(&finding.before, Some(release))?;
         before.renumber();
         let subject = Subject::new(&case.pass, Some(llc), options.time_limit)?;
@@ -145,7 +155,11 @@ fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<Vec<Line>> {
         let run = match subject.run(vec![before]).and_then(|mut runs| runs.remove(0).map_err(anyhow::Error::msg)) {
             Ok(run) if listed || run.after.is_ok() || !subject.rejects(&run.before)? => run,
             Err(error) if listed => return Err(error),
-            _ => continue,
+            outcome => {
+                let why = outcome.map_or_else(|error| format!("{error:#}"), |_| "it cannot read the input".into());
+                skips.push(Kind::NotApplicable.because(why).at(&format!("llc {}", llc.version())));
+                continue;
+            }
         };
         add(&format!("llc {}", llc.version()), run, &|verdict| match (was_wrong, verdict.is_wrong()) {
             _ if !listed => Standing::Open,
@@ -154,7 +168,11 @@ fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<Vec<Line>> {
             (was, is) => required(was == is),
         });
     }
-    Ok(lines)
+    if lines.is_empty() {
+        skips
+            .push(Kind::Unchecked.because("it has no stored output, and only an llc that runs its pass can replay it"));
+    }
+    Ok((lines, skips.into_iter().map(|skip| skip.at(&folder.display().to_string())).collect()))
 }
 
 fn print(lines: &[Line], json: bool) -> Result<()> {

@@ -15,7 +15,8 @@ use crate::system::output;
 
 /// Write the verdicts and findings in output folders as one HTML page
 ///
-/// Shards are merged. The status is 3 if one is missing or unfinished, and otherwise 0 whatever the verdicts are.
+/// Shards are merged. The status is 3 if one is missing or unfinished, or if something failed or was not checked, and
+/// otherwise 0 whatever the verdicts are.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:

@@ -3,13 +3,13 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use gcn_tv_checker::{Action, Execution, ExecutionError, Finding, State, execute};
-use gcn_tv_mir::Function;
+use anyhow::{Context, Result, anyhow, bail};
+use gcn_tv_checker::{Action, Execution, ExecutionError, Finding, State, StateError, execute};
+use gcn_tv_mir::{Function, ReadError};
 use serde::Serialize;
 
 use crate::exit::Exit;
-use crate::input::{Input, read_module};
+use crate::input::{self, read_module};
 use crate::options::TargetOptions;
 
 /// Execute a function on one wave, and show what it stores, exports and returns
@@ -83,7 +83,10 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn read_state(path: &Path) -> Result<State> {
-    Input::read(path)?.text().parse().with_context(|| format!("{} is no state file", path.display()))
+    let text = input::read_text(path)?;
+    let state =
+        text.parse().map_err(|error: StateError| ReadError::of_pasting(&text).map_or(anyhow!(error), Into::into));
+    state.with_context(|| format!("{} is no state file", path.display()))
 }
 
 fn choose(mut functions: Vec<Function>, name: Option<&str>, file: &Path) -> Result<Function> {

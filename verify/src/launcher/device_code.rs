@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use gcn_tv_mir::ReadOptions;
 
 use crate::system::process::run_program;
 
@@ -53,11 +54,20 @@ impl DeviceJob {
     }
 
     fn makes_device_code(&self) -> bool {
-        let has = |flag: &str| self.arguments.iter().any(|argument| argument == flag);
+        let has = |flag| self.has(flag);
         has("-cc1")
             && self.values("-triple").any(|triple| triple.starts_with("amdgcn"))
             && ACTIONS.into_iter().any(has)
             && !has("-disable-llvm-passes")
+    }
+
+    /// Whether it goes on from IR to assembly or an object file.
+    pub fn makes_machine_code(&self) -> bool {
+        !self.has("-emit-llvm") && !self.has("-emit-llvm-bc")
+    }
+
+    fn has(&self, flag: &str) -> bool {
+        self.arguments.iter().any(|argument| argument == flag)
     }
 
     fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
@@ -74,6 +84,17 @@ impl DeviceJob {
         self.values("-target-cpu").last().unwrap_or_default()
     }
 
+    /// The target, as llc's flags would give it.
+    pub fn target(&self) -> ReadOptions {
+        let features: Vec<_> = self.values("-target-feature").collect();
+        ReadOptions { features: (!features.is_empty()).then(|| features.join(",")), ..ReadOptions::for_cpu(self.cpu()) }
+    }
+
+    /// The compiler proper.
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
     /// The llc that was installed with this clang, if there is one.
     pub fn own_llc(&self) -> Option<PathBuf> {
         Some(self.program.with_file_name("llc")).filter(|llc| llc.is_file())
@@ -81,30 +102,45 @@ impl DeviceJob {
 
     /// The flags that make llc generate code as this job does.
     pub fn llc_flags(&self) -> Vec<String> {
+        let is_opencl =
+            self.values("-x").any(|language| language == "cl" || language.starts_with("cl-") || language == "clcpp");
         let level = match self.arguments.iter().rev().find_map(|argument| argument.strip_prefix("-O")) {
+            None if is_opencl && !self.has("-cl-opt-disable") => "-O2",
             None | Some("0") => "-O0",
             Some("1" | "g") => "-O1",
-            Some("3" | "fast") => "-O3",
+            Some("3" | "4" | "fast") => "-O3",
             Some(_) => "-O2",
         };
-        [level].into_iter().chain(self.values("-mllvm")).map(Into::into).collect()
+        let contraction = self.arguments.iter().rev().find_map(|argument| argument.strip_prefix("-ffp-contract="));
+        let fuses = (contraction == Some("fast")).then_some("-fp-contract=fast");
+        [level].into_iter().chain(fuses).chain(self.values("-mllvm")).map(Into::into).collect()
     }
 
-    /// The optimized IR, as text.
+    /// The optimized IR, as text. The order of each value's uses steers passes, so it is written down too.
     pub fn ir(&self) -> Result<Vec<u8>> {
+        self.again(&["-emit-llvm", "-emit-llvm-uselists"])
+    }
+
+    /// The compiler's own code.
+    pub fn assembly(&self) -> Result<Vec<u8>> {
+        self.again(&["-S"])
+    }
+
+    /// Runs it with another action, and with a pipe for its only output.
+    fn again(&self, action: &[&'static str]) -> Result<Vec<u8>> {
         ensure!(self.source() != "-", "its source was standard input, which cannot be read twice");
-        let mut kept = Vec::new();
+        let mut kept: Vec<&str> = Vec::new();
         let mut arguments = self.arguments.iter().map(String::as_str);
         while let Some(argument) = arguments.next() {
             if OUTPUTS.contains(&argument) {
                 arguments.next();
             } else if ACTIONS.contains(&argument) {
-                kept.extend(["-emit-llvm", "-w", "-o", "-"]);
+                kept.extend(action.iter().chain(&["-w", "-o", "-"]));
             } else if !OUTPUT_SWITCHES.iter().any(|switch| argument.starts_with(switch)) {
                 kept.push(argument);
             }
         }
         let output = run_program(&self.program, &kept, b"", LIMIT);
-        Ok(output.with_context(|| format!("{} wrote no IR", self.program.display()))?.stdout)
+        Ok(output.with_context(|| format!("{} failed", self.program.display()))?.stdout)
     }
 }

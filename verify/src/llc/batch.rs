@@ -69,6 +69,10 @@ impl Llc {
                 }
                 Err(failure) => failure,
             };
+            if failure.is_about_target() {
+                group.into_iter().for_each(|index| results[index] = Err(failure.clone()));
+                continue;
+            }
             if matches!(failure, Failure::Refused(_))
                 && !std::mem::replace(&mut flags_are_known_good, true)
                 && let Err(Failure::Refused(why)) = self.run(&flags, b"", START_LIMIT)

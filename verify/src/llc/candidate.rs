@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use gcn_tv_checker::{Options, Remark, Report, Verdict, Version};
-use gcn_tv_mir::{Function, ReadOptions};
+use gcn_tv_checker::{Options, Report, Verdict};
 
 use super::pipeline::{Compilation, Traced};
+use crate::lines::point_into_prints;
 use crate::record::PassRun;
 
 /// A pass run that is ready to be checked.
@@ -35,30 +35,11 @@ impl<'a> Candidate<'a> {
         Self { run, origin: None, has_users_lines: is_first }
     }
 
-    /// Checks the run. Lines in a wrong verdict are those of the user's MIR, or else of the finding's files.
+    /// Checks the run. Lines in the verdict are those of the user's MIR, or else of the files that `--out` keeps.
     pub fn check(&self, options: &Options) -> Result<(PassRun, Report)> {
-        let (run, mut report) = self.check_exactly(options)?;
-        match &mut report.verdict {
-            Verdict::Refuted(witness) => self.point_into_print(&run, &mut witness.first_difference),
-            Verdict::Illegal(faults) => faults.iter_mut().for_each(|fault| self.point_into_print(&run, fault)),
-            Verdict::Unsupported(construct) => self.point_into_print(&run, construct),
-            _ => {}
-        }
+        let (mut run, mut report) = self.check_exactly(options)?;
+        point_into_prints(&mut run, &mut report.verdict, self.has_users_lines);
         Ok((run, report))
-    }
-
-    /// Nobody sees the text that llc wrote, so a line of it becomes that of the function's print.
-    fn point_into_print(&self, run: &PassRun, remark: &mut Remark) {
-        let function = match (remark.side, &run.after) {
-            (Version::Before, _) if self.has_users_lines => return,
-            (Version::After, Ok(after)) => after,
-            _ => &run.before,
-        };
-        remark.line = remark.line.and_then(|line| {
-            let position = function.insts().position(|inst| inst.line == line)?;
-            let options = ReadOptions::for_target(function.target, function.dialect);
-            Some(Function::parse(&function.to_string(), &options).ok()?.insts().nth(position)?.line)
-        });
     }
 
     /// A verdict that blames llc always comes from real MIR.

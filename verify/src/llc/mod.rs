@@ -4,6 +4,7 @@
 
 mod batch;
 mod candidate;
+mod complaints;
 mod passes;
 mod pipeline;
 mod request;
@@ -20,7 +21,10 @@ use gcn_tv_mir::Dialect;
 pub use self::batch::target_flags;
 pub use self::candidate::Candidate;
 pub use self::passes::{DEFAULT_PASSES, Selection};
+pub(crate) use self::request::legacy_name;
 pub use self::request::{Request, Runs};
+use crate::input::warn_if_newer;
+use crate::options::TargetOptions;
 pub use crate::record::Invocation;
 pub use crate::system::process::Failure;
 use crate::system::process::{Output, run_program};
@@ -36,6 +40,8 @@ pub struct Llc {
     dialect: Dialect,
     /// How long it took to start and end, which tells a debug build from a release.
     pub(crate) start_time: Duration,
+    /// The features that the user asked for, which it must know.
+    required_features: Vec<String>,
     /// The passes that it runs, by its flags.
     pipelines: Mutex<HashMap<Vec<String>, Vec<String>>>,
 }
@@ -59,6 +65,13 @@ impl Llc {
         }
     }
 
+    /// As [`Self::find`], for the target that the user has named.
+    pub(crate) fn for_target(path: Option<&Path>, target: &TargetOptions) -> Result<Self> {
+        let features = target.mattr.iter().flat_map(|features| features.split(','));
+        let required_features = features.map(|feature| feature.trim().into()).collect();
+        Ok(Self { required_features, ..Self::find(path)?.with_dialect(target.llvm_version) })
+    }
+
     fn start(program: &Path) -> Result<Self> {
         let (name, start) = (program.display(), Instant::now());
         let output =
@@ -75,7 +88,9 @@ impl Llc {
         if text.contains("Registered Targets") && !text.contains("amdgcn") {
             bail!("{name} was built without the AMDGPU target");
         }
+        warn_if_newer(&name.to_string(), Dialect(major));
         Ok(Self {
+            required_features: Vec::new(),
             program: program.into(),
             version: version.into(),
             dialect: Dialect(major),
@@ -99,6 +114,18 @@ impl Llc {
         locate(&self.program)
     }
 
+    /// Another tool of its release, such as `opt`.
+    pub(crate) fn companion(&self, name: &str) -> Option<PathBuf> {
+        let beside = self.location().and_then(|path| path.canonicalize().ok()).map(|path| path.with_file_name(name));
+        beside.filter(|path| path.is_file()).or_else(|| locate(Path::new(&format!("{name}-{}", self.dialect.0))))
+    }
+
+    /// Whether it has a machine pass of this name, under either pass manager.
+    pub(crate) fn has_pass(&self, name: &str) -> bool {
+        let flags = |flag| ["-mtriple=amdgcn".into(), "-x=mir".into(), format!("{flag}={name}")];
+        ["-run-pass", "-passes"].into_iter().any(|flag| self.run(&flags(flag), b"", START_LIMIT).is_ok())
+    }
+
     /// Its version, such as `22.1.8`.
     pub fn version(&self) -> &str {
         &self.version
@@ -117,6 +144,8 @@ impl Llc {
     /// Runs it from standard input to standard output.
     fn run(&self, flags: &[String], input: &[u8], limit: Duration) -> Result<Output, Failure> {
         let flags: Vec<&str> = flags.iter().map(String::as_str).chain(["-o", "-", "-"]).collect();
-        run_program(&self.program, &flags, input, limit)
+        let output = run_program(&self.program, &flags, input, limit)?;
+        self.heed_warnings(&output.stderr)?;
+        Ok(output)
     }
 }

@@ -15,8 +15,15 @@ pub const DEFAULT_PASSES: [&str; 11] = [
     "twoaddressinstruction",
 ];
 
-/// The last pass of instruction selection. Machine code exists from its end on.
-pub(super) const SELECTOR: &str = "amdgpu-isel";
+/// Whether a pass ends instruction selection, by SelectionDAG or GlobalISel. A pipeline that may fall back has both.
+pub(super) fn is_selector(pass: &str) -> bool {
+    matches!(pass, "amdgpu-isel" | "instruction-select")
+}
+
+/// The passes that follow instruction selection, or all if it is not among them.
+pub(super) fn after_selection(passes: &[String]) -> &[String] {
+    passes.rsplit(|pass| is_selector(pass)).next().unwrap_or_default()
+}
 
 /// The passes that allocate registers. The first of them ends `all`.
 const ALLOCATORS: [&str; 3] = ["greedy", "regallocfast", "regallocbasic"];
@@ -54,7 +61,8 @@ const ANALYSES: [&str; 27] = [
 
 /// Whether a pass may change the code. A pass that is new to us may.
 pub(super) fn is_transform(pass: &str) -> bool {
-    !ANALYSES.contains(&pass)
+    pass != "none"
+        && !ANALYSES.contains(&pass)
         && !["require<", "verify", "print", "invalidate<"].iter().any(|word| pass.starts_with(word))
 }
 

@@ -9,22 +9,21 @@
 //! The trace is tried first. Stops take over where it fails or cannot be read, and behind every wrong verdict.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use gcn_tv_mir::{Dialect, Function, ReadOptions};
 
 use super::batch::read_output;
-use super::passes::{SELECTOR, is_transform};
+use super::passes::{after_selection, is_selector, is_transform};
 use super::{Failure, Invocation, Llc, START_LIMIT, trace};
+use crate::input::Kind;
 use crate::record::PassRun;
 
 /// The first release whose `-print-changed` covers machine passes.
 const FIRST_TRACING: Dialect = Dialect(16);
-
-/// The first pass of GlobalISel, which runs before [`SELECTOR`] and leaves it nothing to do.
-const GLOBAL_SELECTOR: &str = "irtranslator";
 
 /// The functions at one stop.
 struct Dump {
@@ -47,6 +46,8 @@ pub(super) struct Compilation<'a> {
     selectors: Vec<String>,
     /// The passes that follow them and may change the code.
     pub passes: Vec<String>,
+    /// The positions of those that the `-start-` and `-stop-` flags let run.
+    pub range: Range<usize>,
     dumps: Vec<OnceLock<Result<Dump, Failure>>>,
 }
 
@@ -80,39 +81,36 @@ impl Llc {
 }
 
 impl<'a> Compilation<'a> {
-    /// `start` is the flag that makes llc take up MIR in the middle of its pipeline.
+    /// `bounds` are the `-start-` and `-stop-` flags. llc itself says where they fall, as they may name any pass.
     pub fn new(
         llc: &'a Llc,
-        input: Vec<u8>,
+        (input, kind): (Vec<u8>, Kind),
         mut flags: Vec<String>,
-        start: Option<&str>,
+        [start, stop]: [Option<&str>; 2],
         read: ReadOptions,
         invocation: Arc<Invocation>,
         limit: Duration,
     ) -> Result<Self> {
-        let all = llc.pipeline(&flags)?;
-        let selected = all.iter().position(|pass| pass == SELECTOR).map(|position| position + 1);
-        let selected = selected.with_context(|| format!("{} does not list its passes", llc.program.display()))?;
-        let first = all.iter().position(|pass| pass == GLOBAL_SELECTOR).unwrap_or(selected - 1);
-        let (mut selectors, passes) = (all[first..selected].to_vec(), all[selected..].to_vec());
-        if let Some(start) = start {
-            flags.extend(["-x".into(), "mir".into(), start.into()]);
+        let listed = |bound: Option<&str>| llc.pipeline(&[&flags[..], &Vec::from_iter(bound.map(Into::into))].concat());
+        let all = listed(None)?;
+        let mut selectors: Vec<_> = all.iter().filter(|pass| is_selector(pass)).cloned().collect();
+        ensure!(!selectors.is_empty(), "{} does not list its passes", llc.program.display());
+        let passes = after_selection(&all).to_vec();
+        let (from_start, up_to_stop) = (listed(start)?, listed(stop)?);
+        let first = passes.len() - passes.iter().rev().zip(from_start.iter().rev()).take_while(|(a, b)| a == b).count();
+        let end = passes.iter().zip(after_selection(&up_to_stop)).take_while(|(a, b)| a == b).count();
+        flags.extend(start.map(Into::into));
+        if kind == Kind::Mir {
+            flags.extend(["-x".into(), "mir".into()]);
             selectors.clear();
         }
         let dumps = std::iter::repeat_with(OnceLock::new).take(passes.len() + 1).collect();
-        Ok(Self { llc, input, flags, read, invocation, limit, selectors, passes, dumps })
+        Ok(Self { llc, input, flags, read, invocation, limit, selectors, passes, range: first..end.max(first), dumps })
     }
 
     /// How often the pass at `position` stands before it.
     fn instance(&self, position: usize) -> u32 {
         self.passes[..position].iter().filter(|&pass| *pass == self.passes[position]).count() as u32
-    }
-
-    /// The position before the pass that `-stop-before` would mean by `name`, such as `machine-cse,1`.
-    pub fn position(&self, name: &str) -> Option<usize> {
-        let (name, instance) = name.split_once(',').unwrap_or((name, "0"));
-        let positions = self.passes.iter().enumerate().filter(|(_, pass)| *pass == name);
-        positions.map(|(position, _)| position).nth(instance.parse().ok()?)
     }
 
     /// `-stop-after` would also run whatever the target inserts behind a pass, so every stop is before one.
@@ -136,7 +134,7 @@ impl<'a> Compilation<'a> {
         let output = self.llc.run(&[&self.stop_flags(position), more_flags].concat(), &self.input, limit)?;
         let elapsed = start.elapsed();
         let ran = listed_passes(&output.stderr);
-        let ran = ran.rsplit(|pass| pass == SELECTOR).next().unwrap_or_default();
+        let ran = after_selection(&ran);
         let is_mir_without_passes = self.selectors.is_empty() && ran.iter().all(|pass| !self.passes.contains(pass));
         let overlap = if self.selectors.is_empty() { ran.len().min(1) } else { ran.len().max(position) };
         let stopped_there = overlap <= position && ran.ends_with(&self.passes[position - overlap..position]);

@@ -1,5 +1,6 @@
 //! Turns a file and a choice of passes into the pass runs to check.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +11,12 @@ use super::passes::{DEFAULT_PASSES, allocation_start, is_transform};
 use super::pipeline::Compilation;
 use super::{Candidate, Failure, Llc, START_LIMIT, Selection};
 use crate::input::{Input, Kind};
+use crate::ir_text;
 use crate::record::PassRun;
+use crate::skip::{self, Skip};
+
+/// The limit for a compile whose passes are not being judged.
+const WHOLE_COMPILE_LIMIT: Duration = Duration::from_secs(3600);
 
 /// What to have llc do with a file.
 #[derive(Clone)]
@@ -40,6 +46,12 @@ pub struct Runs<'a> {
     passes: Vec<String>,
     /// Those that follow them.
     pub later_passes: Vec<String>,
+    /// The functions and passes that were asked for and have no run.
+    pub(crate) skips: Vec<Skip>,
+    /// The machine passes that llc would run and that were not asked for, each once.
+    pub(crate) left_out: Vec<String>,
+    /// Whether llc runs a pass that was asked for, on whatever functions there are.
+    pub(crate) has_passes: bool,
 }
 
 impl From<anyhow::Error> for Runs<'_> {
@@ -49,11 +61,17 @@ impl From<anyhow::Error> for Runs<'_> {
 }
 
 /// The name that `-run-pass` has for a pass of `-passes`.
-fn legacy_name(pass: &str) -> &str {
+pub(crate) fn legacy_name(pass: &str) -> &str {
     match pass.split('<').next().unwrap_or(pass) {
         "two-address-instruction" => "twoaddressinstruction",
         name => name,
     }
+}
+
+/// The names, each where it first stands.
+fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    names.filter(|name| seen.insert(*name)).map(Into::into).collect()
 }
 
 /// Whether a default pass can take `function`. A release build of llc does not ask, and may crash.
@@ -76,7 +94,9 @@ impl<'a> Request<'a> {
 
     /// The flags beside the triple and the processor. Features that mean nothing here may still matter to llc.
     fn further_flags(&self) -> Vec<String> {
-        self.target.features.iter().map(|features| format!("-mattr={features}")).chain(self.flags.clone()).collect()
+        let of_id = self.target.cpu.as_deref().map(|id| Target::split_id(id).1).filter(|features| !features.is_empty());
+        let features = self.target.features.iter().chain(&of_id);
+        features.map(|features| format!("-mattr={features}")).chain(self.flags.clone()).collect()
     }
 
     /// The runs that `gcn-tv llc` checks.
@@ -94,8 +114,23 @@ impl<'a> Request<'a> {
                     None => Ok(runs),
                 }
             }
-            _ => self.pipeline(input, None, None),
+            (Selection::Default, _) => {
+                let mut runs = self.pipeline(input, None, None)?;
+                let absent: Vec<_> =
+                    DEFAULT_PASSES.into_iter().filter(|&pass| !runs.passes.iter().any(|it| it == pass)).collect();
+                let reason = format!("llc does not run {} with these flags", absent.join(", "));
+                runs.skips.extend((!absent.is_empty()).then(|| skip::Kind::NotApplicable.because(reason)));
+                Ok(runs)
+            }
+            (Selection::All, _) => self.pipeline(input, None, None),
         }
+    }
+
+    /// The assembly that llc makes of IR.
+    pub(crate) fn assembly(&self, input: &Input) -> Result<Vec<u8>> {
+        let flags = [self.pipeline_target(input)?, self.further_flags()].concat();
+        let output = self.llc.run(&flags, &input.bytes, WHOLE_COMPILE_LIMIT);
+        Ok(output.with_context(|| format!("{} failed", self.llc.program.display()))?.stdout)
     }
 
     /// The functions of a MIR file, each with itself as llc prints it when no pass runs.
@@ -114,7 +149,15 @@ impl<'a> Request<'a> {
                 }
                 Err(failure) => {
                     let program = self.llc.program.display();
-                    errors.push(anyhow!("{}: {program} cannot read `{}`: {failure}", input.name, function.name));
+                    let what = if failure.is_about_target() {
+                        "failed".into()
+                    } else {
+                        format!("cannot read `{}`", function.name)
+                    };
+                    let error = self.llc.explain(input, anyhow!("{}: {program} {what}: {failure}", input.name));
+                    if errors.last().is_none_or(|last| last.to_string() != error.to_string()) {
+                        errors.push(error);
+                    }
                 }
             }
         }
@@ -129,57 +172,82 @@ impl<'a> Request<'a> {
         self.llc.run_batch(&functions.collect::<Vec<_>>(), &[self.further_flags(), vec![flag]].concat(), self.limit)
     }
 
+    /// The run, unless llc gave no result for a reason that is no fault of the pass.
     fn pass_run(
         &self,
-        pass: &str,
-        instance: usize,
+        input: &Input,
+        (pass, instance): (&str, usize),
         before: &Arc<Function>,
         after: Result<Function, Failure>,
-    ) -> PassRun {
-        PassRun {
+    ) -> Result<PassRun> {
+        if let Err(Failure::Refused(why)) = &after {
+            bail!("{}: {} failed at {pass} on `{}`: {why}", input.name, self.llc.program.display(), before.name);
+        }
+        Ok(PassRun {
             pass: Some(legacy_name(pass).into()),
             instance: instance as u32,
             before: before.clone(),
             after: after.map(Arc::new).map_err(|failure| format!("llc: {failure}")),
             llc: Some(Arc::new(self.llc.invocation(&self.flags))),
-        }
+        })
     }
 
     /// Runs `passes` on MIR one after the other. `flag` is `-run-pass` or `-passes`.
     pub fn chain(&self, input: &Input, flag: &str, passes: &[String]) -> Result<Runs<'a>> {
-        let mut runs = Runs::default();
+        let is_asked = |pass: &str| [pass, legacy_name(pass)].iter().any(|name| self.selection.takes(name, true));
+        let transforms: Vec<_> =
+            passes.iter().map(String::as_str).enumerate().filter(|it| is_transform(it.1)).collect();
+        let left_out = distinct(transforms.iter().map(|it| it.1).filter(|pass| !is_asked(pass)));
+        let Some(last) = transforms.iter().rposition(|it| is_asked(it.1)) else {
+            return Ok(Runs { left_out, ..Runs::default() });
+        };
+        let mut runs = Runs { left_out, has_passes: true, ..Runs::default() };
         let functions = self.read_mir(input, &mut runs.errors)?;
-        let mut chains: Vec<Vec<PassRun>> = vec![Vec::new(); functions.len()];
-        for (position, pass) in passes.iter().enumerate().filter(|(_, pass)| is_transform(pass)) {
-            let state = |index: usize| match chains[index].last() {
-                Some(run) => Some((index, run.after.clone().ok()?)),
-                None => Some((index, functions[index].1.clone())),
-            };
-            let alive: Vec<_> = (0..functions.len()).filter_map(state).collect();
+        let mut states: Vec<_> = functions.iter().map(|(_, read)| Some(read.clone())).collect();
+        let mut all = Vec::new();
+        for (step, &(position, pass)) in transforms[..=last].iter().enumerate() {
+            let alive = states.iter_mut().enumerate().filter_map(|(index, state)| Some((index, state.take()?)));
+            let alive: Vec<_> = alive.collect();
             let inputs = alive.iter().map(|&(index, _)| &functions[index].0);
             let outputs = self.run_flag(inputs, format!("{flag}={}", passes[..=position].join(",")))?;
             let instance = passes[..position].iter().filter(|&earlier| earlier == pass).count();
             for ((index, before), after) in alive.into_iter().zip(outputs) {
-                chains[index].push(self.pass_run(pass, instance, &before, after));
+                let run = self.pass_run(input, (pass, instance), &before, after);
+                states[index] = run.as_ref().ok().and_then(|run| run.after.clone().ok());
+                if states[index].is_none() && step < last {
+                    let reason = format!("the passes after {pass}, at which llc failed");
+                    runs.skips.push(skip::Kind::Unchecked.because(reason).at(&before.name));
+                }
+                match run {
+                    Ok(run) => all.extend(is_asked(pass).then(|| (index, Candidate::of_mir(run, step == 0)))),
+                    Err(error) => runs.errors.push(error),
+                }
             }
         }
-        let numbered = chains.into_iter().flat_map(|chain| chain.into_iter().enumerate());
-        let selected = numbered.filter(|(_, run)| self.selection.takes(run.pass.as_deref().unwrap_or_default(), true));
-        runs.candidates = selected.map(|(position, run)| Candidate::of_mir(run, position == 0)).collect();
+        all.sort_by_key(|&(index, _)| index);
+        runs.candidates = all.into_iter().map(|(_, candidate)| candidate).collect();
         Ok(runs)
     }
 
     /// Runs each default pass on the MIR as it stands.
     fn each_alone(&self, input: &Input) -> Result<Runs<'a>> {
-        let mut runs = Runs::default();
+        let mut runs = Runs { has_passes: true, ..Runs::default() };
         let functions = self.read_mir(input, &mut runs.errors)?;
         let mut all = Vec::new();
         for pass in DEFAULT_PASSES {
             let suited: Vec<_> = functions.iter().enumerate().filter(|(_, (_, read))| suits(pass, read)).collect();
             let outputs = self.run_flag(suited.iter().map(|(_, (written, _))| written), format!("-run-pass={pass}"))?;
             for ((index, (_, before)), after) in suited.into_iter().zip(outputs) {
-                all.push((index, self.pass_run(pass, 0, before, after)));
+                match self.pass_run(input, (pass, 0), before, after) {
+                    Ok(run) => all.push((index, run)),
+                    Err(error) => runs.errors.push(error),
+                }
             }
+        }
+        for (_, function) in &functions {
+            let unsuited: Vec<_> = DEFAULT_PASSES.into_iter().filter(|pass| !suits(pass, function)).collect();
+            let reason = format!("the passes that do not take a function in this form: {}", unsuited.join(", "));
+            runs.skips.extend((!unsuited.is_empty()).then(|| skip::Kind::LeftOut.because(reason).at(&function.name)));
         }
         all.sort_by_key(|&(index, _)| index);
         runs.candidates = all.into_iter().map(|(_, run)| Candidate::of_mir(run, true)).collect();
@@ -196,14 +264,17 @@ impl<'a> Request<'a> {
             decoded = output.with_context(|| format!("{} failed", self.llc.program.display()))?.stdout;
             text = std::str::from_utf8(&decoded).unwrap_or_default();
         }
-        let own = text.lines().find_map(|line| line.trim_start().strip_prefix("target triple")?.split('"').nth(1));
-        let triple =
-            self.target.triple.as_deref().or(own.filter(|own| !own.is_empty())).unwrap_or(Target::DEFAULT_TRIPLE);
+        let triple = self.target.triple.as_deref().or(ir_text::triple(text)).unwrap_or(Target::DEFAULT_TRIPLE);
         Target::for_triple(triple, "", "")?;
         if self.target.cpu.is_none() && !text.contains("\"target-cpu\"") {
             bail!("no function has a `target-cpu` attribute; name a processor with --mcpu");
         }
-        let cpu = self.target.cpu.iter().filter(|cpu| !cpu.is_empty()).map(|cpu| format!("-mcpu={cpu}"));
+        let cpu = self
+            .target
+            .cpu
+            .iter()
+            .filter(|cpu| !cpu.is_empty())
+            .map(|cpu| format!("-mcpu={}", Target::split_id(cpu).0));
         Ok([format!("-mtriple={triple}")].into_iter().chain(cpu).collect())
     }
 
@@ -211,38 +282,39 @@ impl<'a> Request<'a> {
     pub fn pipeline(&self, input: &Input, start: Option<&str>, stop: Option<&str>) -> Result<Runs<'a>> {
         let bytes = match input.kind {
             Kind::Mir => input.module(&self.read_options())?.to_string().into_bytes(),
-            _ => input.bytes.clone(),
+            _ => ir_text::with_names(input.text()).map_or_else(|| input.bytes.clone(), Into::into),
         };
+        let text = std::str::from_utf8(&bytes).unwrap_or_default();
+        // A name with an escape is spelled otherwise in MIR.
+        let defined = ir_text::defined_functions(text).filter(|name| self.wants(name) && !name.contains('\\'));
+        let defined = distinct(defined.filter(|name| name.parse::<u32>().is_err()));
         let runs = || {
             let flags = [self.pipeline_target(input)?, self.further_flags()].concat();
             let read = ReadOptions { cpu: Some(self.target.cpu.clone().unwrap_or_default()), ..self.read_options() };
             let invocation = Arc::new(self.llc.invocation(&self.flags));
-            let resumes = start.filter(|_| input.kind == Kind::Mir);
-            let compilation = Compilation::new(self.llc, bytes, flags, resumes, read, invocation, self.limit)?;
-            self.pipeline_runs(&Arc::new(compilation), resumes, stop)
+            let (input, bounds) = ((bytes, input.kind), [start, stop]);
+            let compilation = Compilation::new(self.llc, input, flags, bounds, read, invocation, self.limit)?;
+            anyhow::Ok(self.pipeline_runs(&Arc::new(compilation), defined))
         };
-        let mut runs = runs().with_context(|| input.name.clone())?;
-        runs.errors = runs.errors.into_iter().map(|error| error.context(input.name.clone())).collect();
+        let explain = |error: anyhow::Error| self.llc.explain(input, error.context(input.name.clone()));
+        let mut runs = runs().map_err(explain)?;
+        runs.errors = runs.errors.into_iter().map(explain).collect();
         Ok(runs)
     }
 
-    fn pipeline_runs(
-        &self,
-        compilation: &Arc<Compilation<'a>>,
-        start: Option<&str>,
-        stop: Option<&str>,
-    ) -> Result<Runs<'a>> {
+    /// `defined` are the functions that should have runs.
+    fn pipeline_runs(&self, compilation: &Arc<Compilation<'a>>, defined: Vec<String>) -> Runs<'a> {
         let passes = &compilation.passes;
-        // A pass that is no machine pass comes before all that are.
-        let bound = |flag: &str| {
-            let (side, pass) = flag.split_once('=').unwrap_or_default();
-            compilation.position(pass).map_or(0, |position| position + usize::from(side.ends_with("after")))
-        };
         let allocation = allocation_start(passes);
-        let range = start.map_or(0, bound)..stop.map_or(passes.len(), bound);
-        let positions: Vec<_> = range.filter(|&at| self.selection.takes(&passes[at], at < allocation)).collect();
-        let mut runs =
-            Runs { passes: passes[..allocation].into(), later_passes: passes[allocation..].into(), ..Runs::default() };
+        let is_asked = |&at: &usize| self.selection.takes(&passes[at], at < allocation);
+        let (positions, others): (Vec<_>, Vec<_>) = compilation.range.clone().partition(is_asked);
+        let mut runs = Runs {
+            passes: passes[..allocation].into(),
+            later_passes: passes[allocation..].into(),
+            left_out: distinct(others.into_iter().map(|at| &*passes[at])),
+            has_passes: !positions.is_empty(),
+            ..Runs::default()
+        };
         let mut order: Vec<String> = Vec::new();
         let mut unread = None;
         if let Some(functions) = compilation.traced(&positions, |name| self.wants(name)) {
@@ -266,14 +338,21 @@ impl<'a> Request<'a> {
             if order.is_empty() {
                 order.extend(stopped.iter().map(|run| run.before.name.clone()));
             }
-            let is_over = !runs.errors.is_empty() || stopped.iter().any(|run| run.after.is_err());
+            if stopped.iter().any(|run| run.after.is_err()) {
+                let reason = format!("llc failed at {}, which ends the check of every function", passes[position]);
+                runs.skips.push(skip::Kind::Unchecked.because(reason));
+            }
             runs.candidates.extend(stopped.into_iter().map(Candidate::from));
-            if is_over {
+            if !runs.errors.is_empty() || !runs.skips.is_empty() {
                 break;
             }
         }
-        let rank: std::collections::HashMap<_, _> = order.iter().zip(0..).collect();
+        let rank: HashMap<_, _> = order.iter().zip(0..).collect();
         runs.candidates.sort_by_key(|candidate| rank.get(&candidate.run.before.name).copied().unwrap_or(usize::MAX));
-        Ok(runs)
+        if runs.has_passes && runs.errors.is_empty() && runs.skips.is_empty() {
+            let absent = defined.iter().filter(|name| !rank.contains_key(name));
+            runs.skips.extend(absent.map(|name| skip::Kind::NotApplicable.because("llc makes no code of it").at(name)));
+        }
+        runs
     }
 }

@@ -4,11 +4,25 @@ use anyhow::Result;
 use gcn_tv_checker::{Counterexample, Finding, Verdict};
 use gcn_tv_mir::Function;
 
-use crate::record::{Invocation, PassRun};
+use crate::lines::point_into_prints;
+use crate::record::{Invocation, PassRun, Record};
 use crate::system;
 
-/// The finding of a wrong run, with what reports need to know of it.
+/// The finding of a record, if its run is one to keep.
+pub(crate) fn of(record: &Record) -> Option<Finding> {
+    Some(new(record.evidence.as_ref()?, &record.report.verdict))
+}
+
+/// Whether it holds a run that is not known to be wrong. Its `wrong.mir` is then just the output.
+pub(crate) fn is_open(finding: &Finding) -> bool {
+    matches!(finding.case.kind.as_str(), "unproved" | "unsupported")
+}
+
+/// The finding of a run that is not proved, with what reports need to know of it. Its lines are those of its own files.
 pub fn new(run: &PassRun, verdict: &Verdict) -> Finding {
+    let (mut run, mut verdict) = (run.clone(), verdict.clone());
+    point_into_prints(&mut run, &mut verdict, false);
+    let (run, verdict) = (&run, &verdict);
     let pass = run.pass.as_deref().unwrap_or("unknown");
     let mut finding = Finding::new(pass, &run.before, run.after.as_deref().ok(), verdict);
     let extra = &mut finding.case.extra;
@@ -33,6 +47,7 @@ fn signature(run: &PassRun, verdict: &Verdict) -> String {
             witness.first_difference.message.split(' ').find(is_opcode).unwrap_or_default().into()
         }
         Verdict::Illegal(faults) => faults.first().map(|fault| fault.message.clone()).unwrap_or_default(),
+        Verdict::Unproved { reason, .. } => reason.lines().next().unwrap_or_default().into(),
         _ => verdict.reason().unwrap_or_default(),
     };
     let is_particular = |word: &str| word.starts_with(|first: char| first.is_ascii_digit() || "%$`".contains(first));

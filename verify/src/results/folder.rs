@@ -7,21 +7,30 @@ use anyhow::Result;
 use gcn_tv_checker::Finding;
 
 use super::bug_report;
+use super::finding::is_open;
 use crate::system::{digest, interrupt};
 
-/// Saves a finding under `folder/findings`, with its bug report and its test, unless it is there already.
-pub fn save(folder: &Path, finding: Finding) -> Result<PathBuf> {
+/// Where a finding stands in an output folder: under `findings`, or under `unproved` if it is not known to be wrong.
+pub(crate) fn place(finding: &Finding) -> PathBuf {
     let case = &finding.case;
     let parts = [&case.mcpu, &case.mattr, &finding.before, finding.wrong.as_deref().unwrap_or_default()];
     let pass = case.pass.replace(|character: char| !character.is_ascii_alphanumeric(), "-");
-    let path = folder.join("findings").join(format!("{pass}-{}", &digest(&parts.map(str::as_bytes))[..12]));
+    let shelf = if is_open(finding) { "unproved" } else { "findings" };
+    Path::new(shelf).join(format!("{pass}-{}", &digest(&parts.map(str::as_bytes))[..12]))
+}
+
+/// Saves a finding in an output folder, with its bug report and its test, unless it is there already.
+pub fn save(folder: &Path, finding: Finding) -> Result<PathBuf> {
+    let path = folder.join(place(&finding));
     write(&path, finding)?;
     Ok(path)
 }
 
 /// Writes a finding as the folder `path`, with its bug report and its test. `false` means that `path` is taken.
 pub fn write(path: &Path, mut finding: Finding) -> Result<bool> {
-    finding.attachments = bug_report::files(&finding).unwrap_or_default();
+    if !is_open(&finding) {
+        finding.attachments = bug_report::files(&finding).unwrap_or_default();
+    }
     Ok(interrupt::uninterrupted(|| finding.write(path))?)
 }
 

@@ -9,10 +9,14 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::shard::Shard;
+use crate::skip::Skips;
 pub use crate::system::now;
 use crate::system::{digest, output};
 
 const FORMAT: u32 = 1;
+
+/// The verdicts' words, from the best to the worst.
+pub const VERDICTS: [&str; 7] = ["identical", "proved", "unproved", "unsupported", "refuted", "illegal", "crashed"];
 
 /// Counts by verdict.
 pub type Tally = BTreeMap<String, u64>;
@@ -34,6 +38,12 @@ pub struct Summary {
     subject: String,
     /// Counts by pass, then target, then verdict.
     pub counts: BTreeMap<String, BTreeMap<String, Tally>>,
+    /// How many runs were no worse than with a baseline, and so have no verdict here.
+    #[serde(default)]
+    pub(crate) as_in_baseline: u64,
+    /// What was asked for and has no verdict.
+    #[serde(default, skip_serializing_if = "Skips::is_empty")]
+    pub(crate) skipped: Skips,
 }
 
 impl Summary {
@@ -48,6 +58,8 @@ impl Summary {
             finished: false,
             subject: String::new(),
             counts,
+            as_in_baseline: 0,
+            skipped: Skips::default(),
         }
     }
 
@@ -71,6 +83,16 @@ impl Summary {
             *total.entry(verdict.clone()).or_default() += count;
         }
         total
+    }
+
+    /// How many verdicts it counts. A function that a campaign's pass refused has none.
+    pub(crate) fn verdicts(&self) -> u64 {
+        let total = self.total();
+        VERDICTS.iter().filter_map(|&word| total.get(word).copied()).fold(0, u64::saturating_add)
+    }
+
+    pub(crate) fn checked_nothing(&self) -> bool {
+        self.verdicts() == 0 && self.as_in_baseline == 0
     }
 
     /// Writes it into `folder`, in place of what the same shard of the same command left there.

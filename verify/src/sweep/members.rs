@@ -46,6 +46,8 @@ pub(super) struct Outcome {
     pub assumptions: BTreeSet<Assumption>,
     /// Members that llc does not read, which an older release may not.
     pub refused: u64,
+    /// Why it did not read the first of them.
+    pub refusal: Option<String>,
     /// Members that are not proved, and hold an opcode of which the semantics know nothing.
     pub unmodelled: u64,
     pub time: Duration,
@@ -57,6 +59,7 @@ impl Outcome {
         other.rules.into_iter().for_each(|(key, count)| *self.rules.entry(key).or_default() += count);
         self.assumptions.extend(other.assumptions);
         self.refused += other.refused;
+        self.refusal = self.refusal.take().or(other.refusal);
         self.unmodelled += other.unmodelled;
         self.time += other.time;
     }
@@ -127,23 +130,30 @@ impl Sweep<'_> {
             }
         }
         let outputs: Vec<_> = match self.llc {
-            None => functions.iter().map(|before| Some(run_ours(pass, before))).collect(),
+            None => functions.iter().map(|before| Ok(run_ours(pass, before))).collect(),
             Some(llc) => {
                 let outputs = llc.run_passes(&functions, family.pass, self.options.time_limit)?.into_iter();
                 // Its reader runs the verifier, and aborts on what that rejects.
                 let is_refusal = |failure: &Failure| {
                     matches!(failure, Failure::Refused(_)) || failure.to_string().contains("Bad machine code")
                 };
-                let read = outputs.map(|output| Some(output).filter(|output| !output.as_ref().is_err_and(is_refusal)));
-                read.map(|output| Some((output?.map_err(|failure| failure.to_string()), Vec::new()))).collect()
+                let sort = |output: Result<Function, Failure>| match output {
+                    Err(failure) if is_refusal(&failure) => Err(failure),
+                    output => Ok((output.map_err(|failure| failure.to_string()), Vec::new())),
+                };
+                outputs.map(sort).collect()
             }
         };
 
         let (mut outcome, mut failures) = (Outcome::default(), Groups::default());
         for ((name, before), output) in names.into_iter().zip(functions).zip(outputs) {
-            let Some((after, rules)) = output else {
-                outcome.refused += 1;
-                continue;
+            let (after, rules) = match output {
+                Ok(output) => output,
+                Err(refusal) => {
+                    outcome.refused += 1;
+                    outcome.refusal.get_or_insert_with(|| refusal.to_string());
+                    continue;
+                }
             };
             let llc = self.llc.map(|llc| Arc::new(llc.invocation(&[])));
             let run = PassRun {

@@ -96,7 +96,11 @@ impl Plan<'_> {
         }
         let (mut exit, mut summary) = (Exit::Right, Summary::new("prove", self.shard));
         self.out.map(|folder| summary.save(folder)).transpose()?;
-        for &pass in &self.passes {
+        let is_chosen = |pass: &&Pass| {
+            let mut own = known().filter(|family| family.pass == pass.name());
+            self.families.is_empty() || own.any(|family| self.families.iter().any(|name| name == family.name))
+        };
+        for &pass in self.passes.iter().filter(is_chosen) {
             let report = self.prove(pass)?;
             exit = exit.max(report.exit());
             let lines = if self.json {
@@ -214,6 +218,7 @@ fn keep(report: &PassReport, summary: &mut Summary, folder: &Path) -> Result<()>
             *tally.entry(verdict.into()).or_default() += count;
         }
     }
+    report.skips().for_each(|skip| summary.skipped.add(skip));
     for group in &report.failures.0 {
         let mut finding = finding::new(&group.trial.run, &group.trial.verdict);
         finding.case.extra.insert("cause".into(), format!("{pass} {}", group.cause).into());

@@ -14,6 +14,7 @@ use super::lemmas::{Lemma, Proof};
 use super::members::Outcome;
 use crate::exit::Exit;
 use crate::results::reporter::VERDICTS;
+use crate::skip::{Kind, Skip};
 
 /// Counts by verdict.
 type Tally = BTreeMap<&'static str, u64>;
@@ -92,10 +93,25 @@ impl PassReport {
         self.sweeps.iter().flat_map(|(_, outcome)| outcome.assumptions.iter().copied()).collect()
     }
 
+    /// The members that have no verdict. A family or a pass that has none at all has shown nothing.
+    pub fn skips(&self) -> impl Iterator<Item = Skip> {
+        let of_family = |(family, outcome): &(&Family, Outcome)| {
+            let kind = if outcome.verdicts.is_empty() { Kind::Unchecked } else { Kind::LeftOut };
+            let refused =
+                outcome.refusal.as_ref().map(|why| format!("{} members that llc refused: {why}", outcome.refused));
+            let unmodelled = format!("{} members with an opcode that has no semantics", outcome.unmodelled);
+            let reasons = refused.into_iter().chain((outcome.unmodelled > 0).then_some(unmodelled));
+            let name = family.name;
+            reasons.map(move |reason| kind.because(reason).at(name))
+        };
+        let is_empty = self.total().is_empty() && self.proofs.is_empty();
+        let nothing = is_empty.then(|| Kind::Unchecked.because("no member has a verdict"));
+        self.sweeps.iter().flat_map(of_family).chain(nothing).map(|skip| skip.at(self.pass.name()))
+    }
+
     fn verdict(&self) -> &'static str {
         let proofs = self.proofs.iter().map(|(_, proof, _)| proof.verdict());
-        // A run that checked nothing has shown nothing.
-        let nothing = (self.total().is_empty() && self.is_complete).then_some("unproved");
+        let nothing = self.skips().any(|skip| skip.kind == Kind::Unchecked).then_some("unproved");
         worst(self.total().into_keys().chain(proofs).chain(self.rules().map(|rule| rule.verdict)).chain(nothing))
     }
 
@@ -126,9 +142,16 @@ impl PassReport {
             let counts = verdicts(outcome);
             let more = json!({
                 "members": family.members, "counts": counts, "refused": outcome.refused,
-                "unmodelled": outcome.unmodelled, "assumptions": outcome.assumptions,
+                "reason": outcome.refusal, "unmodelled": outcome.unmodelled, "assumptions": outcome.assumptions,
             });
-            lines.push(line("family", family.name, worst(counts.keys().copied()), outcome.time, more));
+            let refused_all = (counts.is_empty() && outcome.refused > 0).then_some("unproved");
+            lines.push(line(
+                "family",
+                family.name,
+                worst(counts.keys().copied().chain(refused_all)),
+                outcome.time,
+                more,
+            ));
         }
         for Group { cause, families, member, rules, trial, count } in &self.failures.0 {
             let more = json!({
@@ -199,8 +222,8 @@ impl fmt::Display for PassReport {
             if outcome.unmodelled > 0 {
                 write!(out, "; {} more are not covered, as an opcode has no semantics", outcome.unmodelled)?;
             }
-            if outcome.refused > 0 {
-                write!(out, "; llc does not read {} more", outcome.refused)?;
+            if let Some(why) = &outcome.refusal {
+                write!(out, "; llc does not read {} more ({why})", outcome.refused)?;
             }
             writeln!(out, "\n    {}", family.members)?;
         }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::thread;
 
+use super::messages::warn;
+
 /// Z3 recurses deeply. Untouched stack costs nothing.
 const STACK_BYTES: usize = 64 << 20;
 
@@ -60,18 +62,18 @@ pub fn in_order<'a, U, R: Send>(
     let queue = Mutex::new(Queue { units: units.fuse().enumerate(), ready: VecDeque::new(), expanding: 0 });
     let changed = Condvar::new();
     let lock = || queue.lock().unwrap_or_else(PoisonError::into_inner);
-    let work = |sender: mpsc::Sender<Message<R>>| {
+    let work = |send: &mut dyn FnMut(Message<R>)| {
         let mut state = lock();
         loop {
             if let Some((place, job)) = state.ready.pop_front() {
                 drop(state);
-                _ = sender.send(Message::Done(place, job()));
+                send(Message::Done(place, job()));
                 state = lock();
             } else if let Some((index, unit)) = state.units.next() {
                 state.expanding += 1;
                 drop(state);
                 let jobs = expand(unit);
-                _ = sender.send(Message::Expanded { unit: index, jobs: jobs.len() });
+                send(Message::Expanded { unit: index, jobs: jobs.len() });
                 state = lock();
                 state.ready.extend(jobs.into_iter().enumerate().map(|(number, job)| ((index, number), job)));
                 state.expanding -= 1;
@@ -83,33 +85,62 @@ pub fn in_order<'a, U, R: Send>(
             }
         }
     };
+    let (mut sizes, mut results, mut next) = (BTreeMap::new(), BTreeMap::new(), (0, 0));
+    let mut hand_over = |message| {
+        match message {
+            Message::Expanded { unit, jobs } => _ = sizes.insert(unit, jobs),
+            Message::Done(place, result) => _ = results.insert(place, result),
+        }
+        loop {
+            if let Some(result) = results.remove(&next) {
+                receive(Event::Result(result));
+                next.1 += 1;
+            } else if sizes.get(&next.0) == Some(&next.1) {
+                sizes.remove(&next.0);
+                receive(Event::UnitDone);
+                next = (next.0 + 1, 0);
+            } else {
+                break;
+            }
+        }
+    };
     thread::scope(|scope| {
         let (sender, messages) = mpsc::channel();
-        for _ in 0..threads.max(1) {
-            let (sender, work) = (sender.clone(), &work);
-            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || work(sender)).expect("a thread");
+        let workers = start(scope, threads.max(1), &work);
+        if workers.is_empty() {
+            return work(&mut hand_over);
         }
+        workers.iter().for_each(|worker| _ = worker.send(sender.clone()));
         drop(sender);
-        let (mut sizes, mut results, mut next) = (BTreeMap::new(), BTreeMap::new(), (0, 0));
-        for message in messages {
-            match message {
-                Message::Expanded { unit, jobs } => _ = sizes.insert(unit, jobs),
-                Message::Done(place, result) => _ = results.insert(place, result),
-            }
-            loop {
-                if let Some(result) = results.remove(&next) {
-                    receive(Event::Result(result));
-                    next.1 += 1;
-                } else if sizes.get(&next.0) == Some(&next.1) {
-                    sizes.remove(&next.0);
-                    receive(Event::UnitDone);
-                    next = (next.0 + 1, 0);
-                } else {
-                    break;
+        messages.into_iter().for_each(hand_over);
+    });
+}
+
+/// Starts up to `count` threads, each of which waits to be told where its messages go.
+///
+/// If the system refuses one, half of the rest end again. That leaves room for llc, for Z3's timers and for the heap.
+fn start<'s, M: Send + 's>(
+    scope: &'s thread::Scope<'s, '_>,
+    count: usize,
+    work: &'s (impl Fn(&mut dyn FnMut(M)) + Sync),
+) -> Vec<mpsc::Sender<mpsc::Sender<M>>> {
+    let mut workers = Vec::with_capacity(count);
+    while workers.len() < count {
+        let (order, orders) = mpsc::channel::<mpsc::Sender<M>>();
+        let run = move || orders.recv().map(|sender| work(&mut |message| _ = sender.send(message)));
+        match thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run) {
+            Ok(thread) => workers.push((order, thread)),
+            Err(error) => {
+                for (order, thread) in workers.split_off(workers.len() / 2) {
+                    drop(order);
+                    _ = thread.join();
                 }
+                warn(&format!("cannot start {count} threads, so fewer do the work: {error}"));
+                break;
             }
         }
-    });
+    }
+    workers.into_iter().map(|(order, _)| order).collect()
 }
 
 #[cfg(test)]

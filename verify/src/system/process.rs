@@ -2,23 +2,31 @@
 
 use std::ffi::OsStr;
 use std::fmt;
-use std::io::{Read, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::mpsc;
-use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::process::Signal;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
 
-use crate::system::interrupt::Supervised;
+use super::interrupt::Supervised;
 
 /// Where a program's output is cut off. Writing more ends it.
-const MAX_OUTPUT_BYTES: u64 = 2 << 30;
+const MAX_OUTPUT_BYTES: usize = 2 << 30;
 
 /// How long a program that hangs gets to say where.
 const LAST_WORDS: Duration = Duration::from_millis(200);
+
+/// The longest single wait. One that takes much longer was suspended, and only twice this counts against the limit.
+const TICK: Duration = Duration::from_millis(50);
+
+/// The signals that come from a person, a scheduler or the kernel's limits, and never from a program's own fault.
+const FROM_OUTSIDE: [i32; 8] = [SIGKILL, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU, SIGUSR1, SIGUSR2];
 
 /// What a program wrote.
 pub(crate) struct Output {
@@ -29,7 +37,7 @@ pub(crate) struct Output {
 /// Why a run of llc gave no result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// It could not start, it refused its flags or its input, or its output cannot be read.
+    /// It could not start, it refused its flags or its input, it was killed, or its output cannot be read.
     Refused(String),
     /// It died.
     Crashed {
@@ -68,42 +76,103 @@ pub(crate) fn run_program(
     // Naming the frames of a crash takes longer than most runs do.
     command.args(arguments).env("LLVM_DISABLE_SYMBOLIZATION", "1");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let refused = |error: std::io::Error| Failure::Refused(error.to_string());
-    let mut process = Supervised::spawn(&mut command).map_err(refused)?;
-    let (stdin, stdout, stderr) = (process.0.stdin.take(), process.0.stdout.take(), process.0.stderr.take());
-    let (output, hung) = thread::scope(|scope| {
-        // The channel closes when both readers have reached the end.
-        let (reading_out, closed) = mpsc::channel::<()>();
-        let reading_err = reading_out.clone();
-        scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
-        let stdout = scope.spawn(move || read_all(stdout, reading_out));
-        let stderr = scope.spawn(move || read_all(stderr, reading_err));
-        let hung = closed.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout);
-        if hung {
+    let mut run = || {
+        let mut running = Running::new(Supervised::spawn(&mut command)?, input)?;
+        let status = running.wait(limit);
+        if !matches!(status, Ok(Some(_))) {
             // LLVM's handler of this signal names the function.
-            process.signal(Signal::TRAP);
-            _ = closed.recv_timeout(LAST_WORDS);
-            process.signal(Signal::KILL);
+            running.process.signal(Signal::TRAP);
+            _ = running.wait(LAST_WORDS);
+            running.process.signal(Signal::KILL);
+            running.process.0.wait()?;
         }
-        (Output { stdout: stdout.join().unwrap_or_default(), stderr: stderr.join().unwrap_or_default() }, hung)
-    });
-    match process.0.wait().map_err(refused)? {
-        _ if hung => Err(Failure::Hung { limit, function: named_function(&String::from_utf8_lossy(&output.stderr)) }),
-        status if status.success() => Ok(output),
-        status => Err(failure(status, &String::from_utf8_lossy(&output.stderr))),
+        let [stdout, stderr] = running.outputs.map(|(_, bytes)| bytes);
+        io::Result::Ok((status?, Output { stdout, stderr }))
+    };
+    let (status, output) = run().map_err(|error| Failure::Refused(error.to_string()))?;
+    match status {
+        None => Err(Failure::Hung { limit, function: named_function(&String::from_utf8_lossy(&output.stderr)) }),
+        Some(status) if status.success() => Ok(output),
+        Some(status) => Err(failure(status, &String::from_utf8_lossy(&output.stderr))),
     }
 }
 
-fn read_all(pipe: Option<impl Read>, _until_done: mpsc::Sender<()>) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    if let Some(pipe) = pipe {
-        _ = pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes);
+/// A program with those of its pipes that are still open. One thread serves them all.
+struct Running<'a> {
+    process: Supervised,
+    stdin: Option<File>,
+    unwritten: &'a [u8],
+    outputs: [(Option<File>, Vec<u8>); 2],
+}
+
+impl<'a> Running<'a> {
+    fn new(mut process: Supervised, input: &'a [u8]) -> io::Result<Self> {
+        let child = &mut process.0;
+        let pipes: [Option<OwnedFd>; 3] = [
+            child.stdin.take().map(Into::into),
+            child.stdout.take().map(Into::into),
+            child.stderr.take().map(Into::into),
+        ];
+        pipes.iter().flatten().try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))?;
+        let [stdin, stdout, stderr] = pipes.map(|pipe| pipe.map(File::from));
+        Ok(Self { process, stdin, unwritten: input, outputs: [(stdout, Vec::new()), (stderr, Vec::new())] })
     }
-    bytes
+
+    /// Its status, unless it runs for longer than `limit`. Time in which it or this process is suspended does not count.
+    fn wait(&mut self, limit: Duration) -> io::Result<Option<ExitStatus>> {
+        let (mut spent, mut pause) = (Duration::ZERO, Duration::from_micros(100));
+        loop {
+            let start = Instant::now();
+            let status = self.process.0.try_wait()?;
+            self.exchange();
+            if status.is_some() || spent > limit {
+                return Ok(status);
+            }
+            let readable = self.outputs.iter().flat_map(|(pipe, _)| pipe).map(|pipe| PollFd::new(pipe, PollFlags::IN));
+            let mut pipes: Vec<_> = readable.collect();
+            let mut timeout = TICK;
+            if pipes.is_empty() {
+                // A program ends just after it closes its pipes, unless it hangs.
+                pause = (pause * 2).min(TICK);
+                timeout = pause;
+            }
+            pipes.extend(self.stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
+            _ = poll(&mut pipes, timeout.try_into().ok().as_ref());
+            if !self.is_suspended() {
+                spent += start.elapsed().min(2 * TICK);
+            }
+        }
+    }
+
+    /// Writes and reads as much as goes without waiting.
+    fn exchange(&mut self) {
+        let must_wait = |error: &io::Error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted);
+        match self.stdin.as_mut().map(|pipe| pipe.write(self.unwritten)) {
+            Some(Ok(count)) if count < self.unwritten.len() => self.unwritten = &self.unwritten[count..],
+            Some(Err(error)) if must_wait(&error) => {}
+            _ => self.stdin = None,
+        }
+        for (pipe, bytes) in &mut self.outputs {
+            let room = (MAX_OUTPUT_BYTES - bytes.len()) as u64;
+            let outcome = pipe.as_mut().map(|pipe| pipe.take(room).read_to_end(bytes));
+            if !matches!(outcome, Some(Err(error)) if must_wait(&error)) {
+                *pipe = None;
+            }
+        }
+    }
+
+    fn is_suspended(&self) -> bool {
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        matches!(waitid(WaitId::Pid(Pid::from_child(&self.process.0)), options), Ok(Some(_)))
+    }
 }
 
 fn failure(status: ExitStatus, stderr: &str) -> Failure {
     let telling = ["Bad machine code", "Assertion", "UNREACHABLE", "LLVM ERROR", "error:"];
+    // What goes wrong for a processor that llc does not know is no fault of a pass.
+    if let Some(line) = stderr.lines().find(|line| line.contains("' is not a recognized processor")) {
+        return Failure::Refused(line.into());
+    }
     let cause = stderr.lines().find(|line| telling.iter().any(|word| line.contains(word)));
     let cause = cause.map(|line| line.trim_matches(['*', ' ']));
     // A wrapper script reports its child's signal as a status above 128.
@@ -114,6 +183,9 @@ fn failure(status: ExitStatus, stderr: &str) -> Failure {
         }
         Some(signal) => {
             let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
+            if FROM_OUTSIDE.contains(&signal) {
+                return Failure::Refused(format!("it was killed from outside, by {name}; is memory short?"));
+            }
             Failure::Crashed {
                 message: format!("died of {name}{}", cause.map(|cause| format!(": {cause}")).unwrap_or_default()),
                 function: named_function(stderr),

@@ -68,3 +68,42 @@ fn a_huge_file_is_refused_and_hides_no_other_verdict() {
     let outcome = sandbox.sh("gcn-tv llc huge.mir f.mir --mcpu gfx803 --passes si-fold-operands --json").expect(2);
     assert_eq!(outcome.says("limit of 512 MiB").changed(), ["f si-fold-operands proved"]);
 }
+
+#[test]
+fn what_pasting_does_is_named() {
+    let sandbox = Sandbox::new();
+    let mir = add_mir("f", false);
+    let indented: String = mir.lines().map(|line| format!("    {line}\n")).collect();
+    for (text, cause) in [
+        (format!("```yaml\n{mir}```\n"), "pasted:1:1: this is the fence of a Markdown code block"),
+        (format!("```llvm\n{SATURATE_IR}```\n"), "pasted:1:1: this is the fence of a Markdown code block"),
+        (indented, "pasted:1:5: the whole text is indented"),
+        (mir.replace("    %1", "\u{a0}\u{a0}\u{a0} %1"), "pasted:8:1: this is a no-break space"),
+        (mir.replace("MOV_B32 ", "MOV_B32\u{a0}"), "pasted:8:27: this is a no-break space"),
+        (SATURATE_IR.replace("  ret", "\u{a0} ret"), "pasted:3:1: this is a no-break space"),
+    ] {
+        sandbox.write("pasted", text).sh("gcn-tv llc pasted --mcpu gfx900").expect(2).says(cause);
+    }
+    sandbox.write("f.mir", mir).sh("gcn-tv llc f.mir --mcpu GFX90A").expect(2).says("write `gfx90a`");
+    sandbox.write("state", "```\nversion = 1\n```\n");
+    sandbox.sh("gcn-tv run f.mir --mcpu gfx900 --input state").expect(2).says("Markdown");
+}
+
+#[test]
+fn functions_without_names_are_told_apart() {
+    let sandbox = Sandbox::new();
+    let two =
+        SATURATE_IR.replace("@saturate", "@0") + "define i32 @1(i32 %a) {\n  %r = add i32 %a, 5000\n  ret i32 %r\n}\n";
+    let caller = "define i32 @2() {\n  %r = call i32 @1(i32 1)\n  ret i32 %r\n}\n";
+    sandbox.write("two.ll", &two).write("calls.ll", format!("{two}{caller}"));
+    let llc = "llc-22 -mtriple=amdgcn -mcpu=gfx803 -stop-before=si-fold-operands";
+    sandbox.sh(&format!("llvm-as-22 two.ll && {llc} two.ll -o two.mir && {llc} calls.ll -o calls.mir")).expect(0);
+    let check = |file| sandbox.sh(&format!("gcn-tv llc {file} --mcpu gfx803 --passes si-fold-operands --json"));
+    for file in ["two.ll", "two.bc", "two.mir", "calls.ll"] {
+        let changed = check(file).expect(1).changed();
+        for line in ["__unnamed_0 si-fold-operands refuted", "__unnamed_1 si-fold-operands proved"] {
+            assert!(changed.contains(&line.into()), "{file}: {changed:?}");
+        }
+    }
+    check("calls.mir").expect(2).says("name-anon-globals");
+}

@@ -57,3 +57,58 @@ fn cmake_launches_it_on_hip_for_each_gpu() {
     sandbox.sh("cmake --build build").expect(0).says("k.cpp for gfx90a: ").says("k.cpp for gfx1100: ").says("proved");
     sandbox.sh("gcn-tv report results -o -").expect(0).says(">gfx90a<").says(">gfx1100<");
 }
+
+const SATURATE_CL: &str = "uint saturate(uint a) { return __builtin_elementwise_add_sat(a, 5000u); }";
+
+#[test]
+fn llc_compiles_as_clang_does_or_the_launcher_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("k.cl", SATURATE_CL)
+        .llc_wrapper("spy", r#"[[ $1 == --version ]] || exec llc-22 "$@" < <(tee -a ir)"#);
+    let compile = format!("{} -c k.cl", OPENCL.replace(" -O2", ""));
+    let optimized = sandbox.sh(&format!("gcn-tv {compile}")).expect(0).says("si-fold-operands: refuted");
+    let plain = sandbox.sh(&format!("gcn-tv {compile} -cl-opt-disable")).expect(0).says("proved");
+    assert!(!optimized.stderr.contains("differs from") && !plain.stderr.contains("differs from"));
+
+    sandbox.write("loop.cl", "void f(global int *p, int n) { for (int i = 0; i < n; i++) p[i] += p[n] * i; }");
+    sandbox.sh(&format!("gcn-tv launch --llc ./spy {OPENCL} -c loop.cl && grep uselistorder ir")).expect(0);
+
+    sandbox.llc_wrapper("other", r#"set -- "${@/-O2/-O0}""#);
+    for _ in ["anew", "cached"] {
+        let outcome = sandbox.sh(&format!("gcn-tv launch --llc ./other --out results {compile}")).expect(0);
+        outcome.says("llc's code differs from the compiler's own in `saturate`");
+    }
+    sandbox.sh("gcn-tv report results -o page.html").expect(3).says("differs from the compiler's own");
+}
+
+#[test]
+fn no_setting_fails_the_build() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cl", SATURATE_CL).write("file", "");
+    let build = |prefix: &str| sandbox.sh(&format!("{prefix} {OPENCL} -c k.cl && rm k.o")).expect(0);
+    build("GCN_TV_OUT= GCN_TV_LLC= GCN_TV_PASSES= GCN_TV_TIMEOUT= GCN_TV_JOBS= gcn-tv").says("refuted");
+    for (prefix, cause) in [
+        ("GCN_TV_TIMEOUT=soon gcn-tv", "soon"),
+        ("GCN_TV_PASSES=si-fould gcn-tv", "unknown pass `si-fould`"),
+        ("GCN_TV_OUT=file/results gcn-tv", "not kept"),
+        ("gcn-tv launch --llc /bin/true --jobs many", "many"),
+        ("gcn-tv launch --novelty", "--novelty"),
+    ] {
+        build(prefix).says(cause);
+    }
+    sandbox.sh(&format!("GCN_TV_JOBS=many gcn-tv {OPENCL} -c absent.cl")).expect(1);
+}
+
+#[test]
+fn an_llc_that_is_killed_is_no_finding_and_is_not_cached() {
+    let sandbox = Sandbox::new();
+    // It dies whenever it would get past the first machine-cse.
+    let prelude = "[[ -e spare || $* != *-stop-* || $* =~ =(dead-mi-elimination|early-machinelicm|machine-cse),0 ]] || kill -KILL $$";
+    sandbox.write("k.cl", "uint add(uint a) { return a + 5000; }").llc_wrapper("llc", prelude);
+    let build = format!("gcn-tv launch --llc ./llc --out results {OPENCL} -c k.cl");
+    assert!(!sandbox.sh(&build).expect(0).says("killed from outside").stderr.contains("crashed"));
+    sandbox.sh("gcn-tv report results -o page.html").expect(3).says("0 findings");
+    assert!(!sandbox.write("spare", "").sh(&build).expect(0).says("proved").stderr.contains("cached"));
+    sandbox.sh("gcn-tv report results -o page.html").expect(0);
+}

@@ -67,3 +67,57 @@ fn shards_share_out_the_tests() {
     assert_eq!(changed("2/2"), changed("0/2"));
     sandbox.sh("gcn-tv lit tests --shard 3/2").expect(2);
 }
+
+#[test]
+fn a_miscompile_is_found_however_its_line_is_written() {
+    let sandbox = Sandbox::new();
+    let llc = "llc -mtriple=amdgcn -mcpu=gfx803";
+    let lines = [
+        format!("RUN: %if asserts %{{ {llc} < %s | FileCheck %s %}}"),
+        format!("DEFINE: %{{llc}} = {llc}\n; RUN: %{{llc}} < %s"),
+        format!("RUN: env A=1 {llc} <%s|FileCheck %s"),
+        format!("RUN: {llc} -O2 -filetype obj < %s -o %t"),
+        format!("RUN: {llc} -stop-after=liveintervals %s"),
+        format!("RUN: opt -passes=instcombine %s -o %t.bc\n; RUN: {llc} < %t.bc"),
+        format!("RUN: llvm-as < %s | {llc}"),
+        format!("RUN: {llc} -stop-before=machine-cse %s -o - | {llc} -x mir -start-before=machine-cse"),
+    ];
+    let mut tests: Vec<_> = lines.iter().map(|line| format!("; {line}\n{SATURATE_IR}")).collect();
+    tests.push(format!("; RUN: sed -e 's/N/5000/' %s | {llc}\n{}", SATURATE_IR.replace("5000", "N")));
+    tests.push(format!("; RUN: split-file %s %t\n; RUN: {llc} %t/b.ll\n;--- a.s\ns_nop 0\n;--- b.ll\n{SATURATE_IR}"));
+    tests.push(format!("; RUN: llc -global-isel -mtriple=amdgcn -mcpu=gfx1200 < %s\n{}", crate::compiles::OR_IR));
+    for (index, test) in tests.iter().enumerate() {
+        sandbox.write(&format!("my tests/{index}.ll"), test);
+    }
+    let records = sandbox.sh("gcn-tv lit 'my tests' --passes si-fold-operands --json").expect(1).json();
+    for (index, test) in tests.iter().enumerate() {
+        let file = format!("my tests/{index}.ll");
+        assert!(records.iter().any(|record| record["file"] == *file && record["verdict"] == "refuted"), "{test}");
+    }
+    assert_eq!(sandbox.list("."), ["my tests"]);
+}
+
+#[test]
+fn sed_neither_runs_programs_nor_writes_files() {
+    let sandbox = Sandbox::new();
+    for (script, status) in [("'1e touch made'", 2), ("'w made'", 2), ("-i s/a/b/", 3)] {
+        let test = format!("; RUN: sed {script} %s | llc -mtriple=amdgcn -mcpu=gfx900\n{SATURATE_IR}");
+        sandbox.write("t.ll", &test).sh("gcn-tv lit t.ll").expect(status).says("sed");
+        assert_eq!((sandbox.list("."), sandbox.read("t.ll")), (vec!["t.ll".into()], test));
+    }
+}
+
+#[test]
+fn the_passes_that_a_line_leaves_out_are_named() {
+    let sandbox = Sandbox::new();
+    let run = "# RUN: llc -mtriple=amdgcn -mcpu=gfx900 %s";
+    sandbox.write(
+        "late.mir",
+        format!("{run} -start-before=postrapseudos -stop-after=postmisched\n{}", add_mir("f", false)),
+    );
+    sandbox.sh("gcn-tv lit late.mir").expect(3).says("late.mir:1: ").says("postrapseudos, si-shrink-instructions");
+    sandbox.write("two.mir", format!("{run} -run-pass=machine-cse,livevars\n{}", add_mir("f", false)));
+    sandbox.sh("gcn-tv lit two.mir --passes livevars").expect(0).says("two.mir:1: ").says("does not name: machine-cse");
+    sandbox.write("new.ll", format!("; RUN: llc -mtriple=amdgpu8.03-amd-amdhsa < %s\n{SATURATE_IR}"));
+    sandbox.sh("gcn-tv lit new.ll two.mir").expect(3).says("new.ll:1: the triple `amdgpu8.03-amd-amdhsa`");
+}

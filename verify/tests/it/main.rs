@@ -1,8 +1,10 @@
 //! Tests of the `gcn-tv` command, with the real llc, clang, CMake and Chromium.
 
+mod accounting;
 mod bad_input;
 mod campaign;
 mod common;
+mod compiles;
 mod interrupts;
 mod launcher;
 mod lit;
@@ -13,3 +15,4 @@ mod optimizer;
 mod prove;
 mod report;
 mod run;
+mod stored;

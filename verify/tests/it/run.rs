@@ -3,7 +3,7 @@
 use crate::common::{Sandbox, add_mir};
 
 /// Doubles as many floats as its second argument says.
-const KERNEL: &str = "\
+pub const KERNEL: &str = "\
 ---
 name: double
 tracksRegLiveness: true
@@ -77,4 +77,24 @@ fn what_cannot_run_says_why() {
     run("two.mir --function second --input typo.toml").expect(2).says("typo.toml").says("line 3, column 1");
     run("two.mir --function second --input state.toml").expect(2).says("kernargSegmentPtr");
     run("spin.mir").expect(3).says("for ever");
+}
+
+#[test]
+fn an_endless_store_loop_is_stopped_in_bounded_memory() {
+    let sandbox = Sandbox::new();
+    sandbox.write("state.toml", "version = 1\n[registers]\nvgpr0 = { first = 0, step = 16 }\n");
+    for (stride, end) in [(0, "still running after"), (1024, "it has touched over")] {
+        let body = format!(
+            "  bb.0:
+    GLOBAL_STORE_DWORDX4_SADDR $vgpr0, $vgpr4_vgpr5_vgpr6_vgpr7, $sgpr0_sgpr1, 0, 0, implicit $exec
+    $vgpr4 = V_ADD_U32_e32 1, $vgpr4, implicit $exec
+    $vgpr0 = V_ADD_U32_e32 {stride}, $vgpr0, implicit $exec
+    S_BRANCH %bb.0"
+        );
+        sandbox.write("loop.mir", format!("---\nname: f\nbody: |\n{body}\n...\n"));
+        let peak = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)";
+        let outcome = sandbox.sh(&format!("python3 -c '{peak}' gcn-tv run loop.mir --mcpu gfx900 --input state.toml"));
+        let kibibytes: u64 = outcome.says(end).stdout.lines().last().unwrap().parse().unwrap();
+        assert!(kibibytes < 512 << 10, "{kibibytes}");
+    }
 }

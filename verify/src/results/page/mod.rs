@@ -1,6 +1,7 @@
 //! The HTML report: one page without scripts or links to anything outside it. The template escapes every value.
 
 mod evidence;
+mod open_runs;
 mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,10 +12,12 @@ use gcn_tv_checker::Finding;
 use serde::Serialize;
 
 use self::evidence::Evidence;
+use self::open_runs::OpenRuns;
 use self::timeline::Timeline;
-use crate::results::finding::Details;
+use crate::results::finding::{Details, is_open};
 use crate::results::reporter::VERDICTS;
 use crate::results::summary::{Summary, Tally};
+use crate::skip::{Kind, Skips};
 
 /// The results that a page shows.
 #[derive(Default)]
@@ -22,6 +25,7 @@ pub struct Page {
     /// By file name and contents, so that a copy of a folder is not counted again.
     summaries: BTreeMap<(String, String), Summary>,
     causes: BTreeMap<String, Cause>,
+    open_runs: OpenRuns,
     warnings: Vec<String>,
 }
 
@@ -69,6 +73,10 @@ impl Page {
 
     /// Adds the finding in `folder`.
     pub fn add_finding(&mut self, folder: &Path, finding: Finding) -> Result<()> {
+        if is_open(&finding) {
+            self.open_runs.add(folder, finding);
+            return Ok(());
+        }
         let evidence = || Evidence::new(folder, &finding).with_context(|| folder.display().to_string());
         let cause = match self.causes.entry(finding.cause()) {
             std::collections::btree_map::Entry::Vacant(entry) => {
@@ -91,10 +99,16 @@ impl Page {
 
     /// Whether there is nothing to show.
     pub fn is_empty(&self) -> bool {
-        self.summaries.is_empty() && self.causes.is_empty()
+        self.summaries.is_empty() && self.causes.is_empty() && self.open_runs.is_empty()
     }
 
-    /// A sentence for each shard that is missing or did not finish.
+    fn skipped(&self) -> Skips {
+        let mut all = Skips::default();
+        self.summaries.values().for_each(|summary| all.extend(&summary.skipped));
+        all
+    }
+
+    /// A sentence for each shard that is missing or did not finish, and for what the commands did not check.
     pub fn gaps(&self) -> Vec<String> {
         const LISTED: usize = 20;
         let mut commands: BTreeMap<_, Vec<&Summary>> = BTreeMap::new();
@@ -114,14 +128,22 @@ impl Page {
             gaps.extend((missing.len() > LISTED).then(|| format!("and {} more are missing", missing.len() - LISTED)));
             let unfinished = shards.iter().filter(|summary| !summary.finished);
             gaps.extend(unfinished.map(|summary| format!("shard {} of `{command}` did not finish", summary.shard)));
+            if shards.iter().all(|summary| summary.checked_nothing() && summary.finished) {
+                gaps.push(format!("`{command}` checked nothing"));
+            }
         }
+        let skipped = self.skipped();
+        let mut lines = skipped.lines().filter(|(kind, _)| *kind <= Kind::Unchecked).map(|(_, line)| line);
+        gaps.extend(lines.by_ref().take(LISTED));
+        gaps.extend(
+            Some(lines.count()).filter(|&more| more > 0).map(|more| format!("and {more} more were not checked")),
+        );
         gaps
     }
 
     /// The counts in one line.
     pub fn headline(&self) -> String {
-        let verdicts =
-            self.summaries.values().flat_map(|summary| summary.total().into_values()).fold(0, u64::saturating_add);
+        let verdicts = self.summaries.values().map(Summary::verdicts).fold(0, u64::saturating_add);
         let findings = self.causes.values().map(|cause| cause.folders.len()).sum();
         let (verdicts, findings) = (plural(verdicts as usize, "verdict"), plural(findings, "finding"));
         format!("{verdicts}; {findings} with {}", plural(self.causes.len(), "cause"))
@@ -133,6 +155,7 @@ impl Page {
         let by_pass = rows(passes().flat_map(|(pass, targets)| targets.values().map(move |tally| (pass, tally))));
         let by_target = rows(passes().flat_map(|(_, targets)| targets));
         let started = self.summaries.values().map(|summary| summary.started).min();
+        let skipped = self.skipped();
         let context = minijinja::context! {
             headline => self.headline(),
             warnings => self.warnings,
@@ -140,6 +163,8 @@ impl Page {
             tables => [("pass", by_pass), ("target", by_target)],
             timeline => Timeline::new(started, self.causes.values().filter_map(|cause| cause.first_found).collect()),
             causes => self.causes.values().collect::<Vec<_>>(),
+            open_runs => self.open_runs.by_reason(),
+            skipped => skipped.groups().map(|(kind, reason, places)| (kind.label(), reason, places)).collect::<Vec<_>>(),
             version => env!("CARGO_PKG_VERSION"),
         };
         Ok(minijinja::Environment::new().render_named_str("page.html", include_str!("page.html"), context)? + "\n")

@@ -1,4 +1,6 @@
-//! Verdicts as JUnit XML: a suite for each file, and a case for each function and pass run.
+//! Verdicts as JUnit XML: a suite for each file, and a case for each function and pass run and for each skip.
+
+use std::collections::HashMap;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -6,10 +8,12 @@ use serde::Serialize;
 use super::printable;
 use crate::exit::Exit;
 use crate::record::Record;
+use crate::skip::{Kind, Skip};
 
 #[derive(Default)]
 pub(super) struct Junit {
     suites: Vec<Suite>,
+    by_name: HashMap<String, usize>,
 }
 
 #[derive(Serialize)]
@@ -51,17 +55,19 @@ impl Junit {
         self.push(&record.place(), case);
     }
 
-    pub fn add_error(&mut self, error: &anyhow::Error) {
-        let text = xml_text(&format!("{error:#}"));
+    pub fn add_skip(&mut self, skip: &Skip) {
+        let text = xml_text(&skip.to_string());
         let name = text.lines().next().unwrap_or_default().into();
-        self.push("errors", Case { name, seconds: "0".into(), element: Some("error"), verdict: "error", text });
+        let (suite, element) = if skip.kind == Kind::Failed { ("errors", "error") } else { ("skipped", "skipped") };
+        self.push(suite, Case { name, seconds: "0".into(), element: Some(element), verdict: skip.kind.label(), text });
     }
 
     fn push(&mut self, suite: &str, case: Case) {
         let name = xml_text(suite);
-        match self.suites.last_mut() {
-            Some(last) if last.name == name => last.cases.push(case),
-            _ => self.suites.push(Suite { name, cases: vec![case] }),
+        let index = *self.by_name.entry(name.clone()).or_insert(self.suites.len());
+        match self.suites.get_mut(index) {
+            Some(suite) => suite.cases.push(case),
+            None => self.suites.push(Suite { name, cases: vec![case] }),
         }
     }
 

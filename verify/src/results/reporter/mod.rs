@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use anstyle::AnsiColor;
 use anyhow::Result;
 use gcn_tv_checker::Verdict;
+use gcn_tv_mir::{Dialect, Encoding};
 
 use self::junit::Junit;
 pub use self::progress::Progress;
@@ -18,12 +19,11 @@ use crate::record::Record;
 use crate::results::finding;
 use crate::results::folder;
 use crate::results::summary::Summary;
+pub use crate::results::summary::VERDICTS;
 use crate::shard::Shard;
+use crate::skip::{Kind, Skip};
 use crate::system::jobs::{self, Event, Job};
 pub use crate::system::messages::{print_error, printable};
-
-/// The verdicts' words, from the best to the worst.
-pub const VERDICTS: [&str; 7] = ["identical", "proved", "unproved", "unsupported", "refuted", "illegal", "crashed"];
 
 /// What a job has to say.
 pub enum Entry {
@@ -31,7 +31,7 @@ pub enum Entry {
     Record(Box<Record>),
     /// Something that the user should know. It is said once, at the end.
     Note(String),
-    /// Input that could not be checked. The rest still is.
+    /// Input that could not be checked. The rest still is. The error may say that it is only a skip.
     Error(anyhow::Error),
     /// A verdict on this function that the user did not ask to see.
     Hidden(String),
@@ -40,6 +40,12 @@ pub enum Entry {
 impl From<Record> for Entry {
     fn from(record: Record) -> Self {
         Self::Record(Box::new(record))
+    }
+}
+
+impl From<Skip> for Entry {
+    fn from(skip: Skip) -> Self {
+        Self::Error(skip.into())
     }
 }
 
@@ -86,6 +92,8 @@ pub struct Reporter<'a> {
     /// Each file and function that has a wrong pass.
     blamed: BTreeSet<(String, String)>,
     seen_functions: BTreeSet<String>,
+    /// Whether the command is there to check something.
+    owes_verdicts: bool,
     exit: Exit,
 }
 
@@ -105,6 +113,7 @@ impl<'a> Reporter<'a> {
             notes: Vec::new(),
             blamed: BTreeSet::new(),
             seen_functions: BTreeSet::new(),
+            owes_verdicts: true,
             exit: Exit::Right,
         })
     }
@@ -112,6 +121,11 @@ impl<'a> Reporter<'a> {
     /// Leaves standard output to the caller.
     pub fn on_stderr(self, uses_stderr: bool) -> Self {
         Self { uses_stderr, ..self }
+    }
+
+    /// Says whether the command is there to check something, so that it fails if it has no verdict.
+    pub(crate) fn owing_verdicts(self, owes_verdicts: bool) -> Self {
+        Self { owes_verdicts, ..self }
     }
 
     /// Turns each unit into jobs, runs them, and reports what they say. `noun` names the units, in the plural.
@@ -147,7 +161,7 @@ impl<'a> Reporter<'a> {
     pub fn add(&mut self, entry: Entry) {
         match entry {
             Entry::Record(record) => {
-                if let Err(error) = self.record(&record) {
+                if let Err(error) = self.record(*record) {
                     self.add(Entry::Error(error));
                 }
             }
@@ -155,19 +169,29 @@ impl<'a> Reporter<'a> {
             Entry::Note(_) => {}
             Entry::Hidden(function) => {
                 self.seen_functions.insert(function);
+                self.summary.as_in_baseline += 1;
                 self.progress.count();
             }
-            Entry::Error(error) => {
-                self.exit = Exit::Error;
-                self.progress.suspend(|| print_error(&error));
-                if let Some(junit) = &mut self.junit {
-                    junit.add_error(&error);
-                }
-            }
+            Entry::Error(error) => self.skip(error.into()),
         }
     }
 
-    fn record(&mut self, record: &Record) -> Result<()> {
+    /// An error is printed at once, and any other skip at the end.
+    fn skip(&mut self, skip: Skip) {
+        self.exit = self.exit.max(skip.kind.exit());
+        if skip.kind == Kind::Failed {
+            self.progress.suspend(|| print_error(&skip.clone().into()));
+        }
+        if let Some(junit) = &mut self.junit {
+            junit.add_skip(&skip);
+        }
+        self.summary.skipped.add(skip);
+    }
+
+    fn record(&mut self, mut record: Record) -> Result<()> {
+        let kept = self.options.out.as_ref().and_then(|out| Some(folder::save(out, finding::of(&record)?)));
+        record.kept = kept.iter().flatten().next().map(|path| path.display().to_string());
+        let record = &record;
         let verdict = &record.report.verdict;
         self.exit = self.exit.max(verdict.into());
         self.summary.add(record.pass().unwrap_or("(two files)"), record.target(), verdict.name());
@@ -187,13 +211,17 @@ impl<'a> Reporter<'a> {
         {
             self.notes.push(format!("first wrong pass on {} in {}: {pass}", record.function(), record.place()));
         }
-        if let (Some(folder), Some(run)) = (&self.options.out, &record.evidence) {
-            let path = folder::save(folder, finding::new(run, verdict))?;
-            if !self.options.json {
-                self.print(&format!("  kept in {}", path.display()));
-            }
+        let functions = record.evidence.iter().flat_map(|run| run.after.iter().chain([&run.before]));
+        if let Some(inst) = functions.flat_map(|it| it.insts()).find(|inst| inst.opcode.encoding == Encoding::Unknown) {
+            let (name, newest) = (inst.opcode.name, Dialect::default().0);
+            self.add(Entry::Note(format!(
+                "gcn-tv's opcode table lacks {name}; it may be from an LLVM newer than {newest}, or of another release"
+            )));
         }
-        Ok(())
+        if let Some(path) = record.kept.as_ref().filter(|_| !self.options.json) {
+            self.print(&format!("  kept in {path}"));
+        }
+        kept.transpose().map(drop)
     }
 
     fn print(&self, line: &str) {
@@ -214,13 +242,28 @@ impl<'a> Reporter<'a> {
     pub fn finish(mut self) -> Result<Exit> {
         self.progress.finish();
         self.uses_stderr |= self.options.json;
+        let is_check = self.summary.command == "check";
         if !self.blamed.is_empty() && self.options.out.is_none() {
             self.notes.push("add `--out DIR` to keep each wrong run, with its input and a bug report".into());
+        } else if self.summary.total().contains_key("unproved") && self.options.out.is_none() && !is_check {
+            self.notes.push("add `--out DIR` to keep each unproved run, with the MIR that its lines mean".into());
+        }
+        if self.owes_verdicts && self.summary.checked_nothing() {
+            // The summary shows as much without it, and another shard may have more.
+            let nothing = Kind::Unchecked.because("nothing was checked");
+            self.junit.iter_mut().for_each(|junit| junit.add_skip(&nothing));
+            self.notes.push(nothing.reason);
+            self.exit = self.exit.max(Exit::Unknown);
+        }
+        // The gravest come last, where they are seen.
+        let skips: Vec<_> = self.summary.skipped.lines().filter(|(kind, _)| *kind != Kind::Failed).collect();
+        for (_, line) in skips.chunk_by(|a, b| a.0 == b.0).rev().flatten() {
+            self.print(&printable(line));
         }
         for note in &self.notes {
             self.print(&printable(note));
         }
-        let says_more = self.summary.command != "check" || self.seen_functions.len() > 1;
+        let says_more = !is_check || self.seen_functions.len() > 1;
         if let Some(counts) = counts(&self.summary).filter(|_| says_more) {
             self.print(&counts);
         }

@@ -21,7 +21,9 @@ impl Progress {
     pub fn new(total: u64, noun: &'static str) -> Self {
         let style = ProgressStyle::with_template(&format!("{{elapsed}} [{{bar:30}}] {{pos}}/{{len}} {noun}{{msg}}"));
         let bar = ProgressBar::new(total).with_style(style.expect("a valid template").progress_chars("=> "));
-        if total > 0 && !bar.is_hidden() {
+        // The bar panics if its thread cannot start.
+        let can_tick = || std::thread::Builder::new().spawn(|| {}).is_ok_and(|thread| thread.join().is_ok());
+        if total > 0 && !bar.is_hidden() && can_tick() {
             bar.enable_steady_tick(Duration::from_millis(250));
         }
         Self { bar, total, noun, verdicts: 0, last_line: Instant::now() }
