@@ -27,7 +27,7 @@ jobs:
           ninja -C build llc
           cp build/bin/llc llc-baseline
           git checkout -q "$GITHUB_SHA"
-          ninja -C build llc
+          ninja -C build llc opt llvm-as
       - name: Check the tests
         # Status 3 means that a proof was lost and nothing was refuted.
         run: >
