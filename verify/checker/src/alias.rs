@@ -14,6 +14,8 @@ use gcn_tv_mir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::side::Iterations;
+
 /// LLVM's numbers for the address spaces.
 mod space {
     pub const FLAT: u32 = 0;
@@ -42,15 +44,6 @@ pub(crate) struct Facts<'f> {
 }
 
 type Names = FxHashSet<Arc<str>>;
-
-/// Which executions of two instructions a question is about.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Iterations {
-    /// Those in one iteration of each loop that either is in.
-    Same,
-    /// Any two, of which one has the same address in all iterations.
-    All,
-}
 
 /// What the IR says of one memory operand.
 struct Details {

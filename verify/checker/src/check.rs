@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use gcn_tv_mir::{Block, Function, Inst, VRegInfo};
 
 use crate::lowering::Agreement;
+use crate::mir_side::{MirDescriptions, MirSide};
 use crate::proof::{self, Gap};
 use crate::refute::{Effort, Search};
-use crate::side::Side;
 use crate::unread::{self, Change};
 use crate::{Remark, Report, Runs, Verdict, Version, conventions, legality, observed, unproved};
 
@@ -82,11 +82,12 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     }
     let programs = programs?;
     let may_run = options.random_runs && !change.as_ref().is_some_and(|change| change.misleads_runs);
-    let sides = [Side { function: before, program: &programs[0] }, Side { function: after, program: &programs[1] }];
+    let sources = [before, after].map(MirSide::new);
+    let sides = [0, 1].map(|index| sources[index].with(&programs[index]));
     let end = options.deadline(start);
     // Most checks never need to know how free the input is.
     let freest = LazyCell::new(|| agreement.freest_input(&programs));
-    let search = |input| Search::new(Side { program: input, ..sides[0] }, sides[1], options.seed, end);
+    let search = |input| Search::new(sources[0].with(input), sides[1], options.seed, end);
     let sound_search = || {
         let is_sound = may_run && !unread::joins_frame_objects(before, after);
         is_sound.then(|| search(freest.as_ref().unwrap_or(&programs[0])))
@@ -104,19 +105,19 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     let deadline = if may_run { end - (end - start) / 10 } else { end };
     let outcome = match change {
         Some(change) => Err(Gap::new(change.reason)),
-        None => proof::prove(sides[0], sides[1], deadline, options),
+        None => proof::prove(sides, &MirDescriptions::new(before, after), deadline, options),
     };
     let mut gap = match outcome {
         Ok(proved) => {
             let mut assumptions = proved.into_assumptions();
-            assumptions.extend(conventions::relied_on(sides[0], sides[1]));
+            assumptions.extend(conventions::relied_on([before, after], &programs));
             return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(&programs[0]) });
         }
         Err(gap) => gap,
     };
     let Some(mut search) = sound_search() else {
         return Ok(Verdict::Unproved {
-            reason: unproved::reason(&gap, sides, std::iter::empty()),
+            reason: unproved::reason(&gap, [before, after], std::iter::empty()),
             runs: Runs::default(),
         });
     };
@@ -125,7 +126,7 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     if let Some(counterexample) = search.run(effort) {
         return Ok(Verdict::Refuted(Box::new(counterexample)));
     }
-    Ok(Verdict::Unproved { reason: unproved::reason(&gap, sides, search.remarks()), runs: search.runs })
+    Ok(Verdict::Unproved { reason: unproved::reason(&gap, [before, after], search.remarks()), runs: search.runs })
 }
 
 /// Whether two functions have the same code. All else is for [`unread`] to compare.

@@ -2,16 +2,19 @@
 
 use gcn_tv_mir::{Function, Inst, Operand, Reg, RegFlags};
 use gcn_tv_semantics::operator::Operator;
-use gcn_tv_semantics::program::Op;
+use gcn_tv_semantics::program::{Op, Program};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Assumption;
-use crate::side::Side;
+use crate::mir_side::inst_at;
 
-/// The conventions that a proof of `after` against `before` may have used.
-pub(crate) fn relied_on(before: Side, after: Side) -> impl Iterator<Item = Assumption> {
-    let undefined = shares_undefined(before.function).then_some(Assumption::UndefinedReads);
-    undefined.into_iter().chain(computes_anew(before, after).then_some(Assumption::NanBits))
+/// The conventions that a proof of the output against the input may have used.
+pub(crate) fn relied_on(
+    functions: [&Function; 2],
+    programs: &[Program; 2],
+) -> impl Iterator<Item = Assumption> + use<> {
+    let undefined = shares_undefined(functions[0]).then_some(Assumption::UndefinedReads);
+    undefined.into_iter().chain(computes_anew(functions, programs).then_some(Assumption::NanBits))
 }
 
 /// Whether an undefined value is read twice, or is copied, as instruction selection writes a `freeze`.
@@ -32,15 +35,16 @@ fn shares_undefined(function: &Function) -> bool {
 
 /// Whether the output has floating-point arithmetic that is no instruction of the input. Hardware picks a NaN's sign and
 /// payload by the order and the modifiers of the sources, and the model does not.
-fn computes_anew(before: Side, after: Side) -> bool {
-    let [old, new] = [before, after].map(|side| {
+fn computes_anew(functions: [&Function; 2], programs: &[Program; 2]) -> bool {
+    let [old, new] = [0, 1].map(|side| {
+        let (function, program) = (functions[side], &programs[side]);
         let is_arithmetic = |op: &Op| matches!(op, Op::Apply(Operator::Float(operator), _) if operator.rounds());
         let steps =
-            side.program.blocks.iter().flatten().filter(move |step| step.nodes.iter().any(|it| is_arithmetic(&it.op)));
-        steps.filter_map(move |step| side.inst(step.source)).map(move |inst| {
+            program.blocks.iter().flatten().filter(move |step| step.nodes.iter().any(|it| is_arithmetic(&it.op)));
+        steps.filter_map(move |step| inst_at(function, step.source)).map(move |inst| {
             let source = |operand: &'_ Operand| match operand {
                 Operand::Reg(read) => {
-                    (read.reg.as_virtual().map(|vreg| &side.function[vreg].label), read.reg.as_physical(), None)
+                    (read.reg.as_virtual().map(|vreg| &function[vreg].label), read.reg.as_physical(), None)
                 }
                 other => (None, None, other.as_imm()),
             };

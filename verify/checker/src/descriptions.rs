@@ -3,12 +3,10 @@
 //! Later passes reorder, hoist and lower accesses by their memory operands, and know more of the IR than we do. So an
 //! operand of the output may say only what the input says of the same bytes, or less.
 
-use gcn_tv_mir::{Effects, Encoding, Inst, Likeness, MemFlags, MemOperand, MetadataId, Pointee};
-
-use gcn_tv_semantics::concrete::Site;
+use gcn_tv_mir::{Effects, Encoding, Function, Inst, Likeness, MemFlags, MemOperand, MetadataId, Pointee};
 
 use crate::alias::{Facts, is_unclobbered, is_within_space};
-use crate::side::Side;
+use crate::side::Support;
 
 /// The flags that allow later passes something.
 const PROMISES: MemFlags = MemFlags::DEREFERENCEABLE
@@ -31,17 +29,8 @@ pub(crate) struct Part<'a> {
     pub is_unclobbered: bool,
 }
 
-/// How far what the output says of some bytes follows from what the input says of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Support {
-    None,
-    /// All but the pointer and the alignment, which another part of the same instruction must vouch for.
-    Partial,
-    Full,
-}
-
-pub(crate) struct Descriptions<'a> {
-    sides: [Side<'a>; 2],
+pub(crate) struct MemOperands<'a> {
+    functions: [&'a Function; 2],
     likeness: Likeness<'a>,
     facts: Facts<'a>,
 }
@@ -55,10 +44,10 @@ pub(crate) fn speaks_of_its_time(inst: &Inst) -> bool {
             .any(|it| it.range.is_some() || it.flags.intersects(MemFlags::NO_CLOBBER | MemFlags::LAST_USE))
 }
 
-impl<'a> Descriptions<'a> {
-    pub fn new(before: Side<'a>, after: Side<'a>) -> Self {
-        let likeness = Likeness::new(before.function, after.function);
-        Self { sides: [before, after], likeness, facts: Facts::new(before.function) }
+impl<'a> MemOperands<'a> {
+    pub fn new(before: &'a Function, after: &'a Function) -> Self {
+        let likeness = Likeness::new(before, after);
+        Self { functions: [before, after], likeness, facts: Facts::new(before) }
     }
 
     /// Compares a part of an access of the input with the part of the output's that touches the same bytes.
@@ -97,8 +86,7 @@ impl<'a> Descriptions<'a> {
     }
 
     /// Whether an instruction with side effects keeps its memory operands, which say how it is to be lowered.
-    pub fn are_kept(&mut self, input: Site, output: Site) -> bool {
-        let Some((input, output)) = self.sides[0].inst(input).zip(self.sides[1].inst(output)) else { return true };
+    pub fn are_kept(&mut self, input: &'a Inst, output: &'a Inst) -> bool {
         let spaces = |inst: &'a Inst| inst.memory.iter().map(|operand| (operand.address_space, &operand.ordering));
         spaces(input).eq(spaces(output)) && self.may_use_unit(input, output) && self.keeps_each(input, output)
     }
@@ -153,7 +141,7 @@ impl<'a> Descriptions<'a> {
         if old.pointee == new.pointee {
             return Some(offsets);
         }
-        let (from, to) = (self.sides[0].function.pointer(&old.pointee)?, self.sides[1].function.pointer(&new.pointee)?);
+        let (from, to) = (self.functions[0].pointer(&old.pointee)?, self.functions[1].pointer(&new.pointee)?);
         (from.base == to.base).then_some(offsets.checked_add(to.offset.checked_sub(from.offset)?)?)
     }
 

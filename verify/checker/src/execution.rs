@@ -11,6 +11,7 @@ use gcn_tv_semantics::lower::lower;
 use gcn_tv_semantics::program::Slot;
 use serde::Serialize;
 
+use crate::mir_side::MirSide;
 use crate::side::Side;
 use crate::{Assumption, Remark, State, StateError, Version, observed};
 
@@ -77,7 +78,8 @@ pub fn execute(
     let [results, _] = observed::results(function, function);
     let program =
         lower(function, &results).map_err(|fault| ExecutionError::Unsupported(Remark::of(fault, Version::Before)))?;
-    let side = Side { function, program: &program };
+    let source = MirSide::new(function);
+    let side = source.with(&program);
     let mut input = state.input_for(function)?;
     let mut settings = Settings::specification(step_limit);
     (settings.doubts_unmodelled, settings.stops_at_flaw) = (false, false);
@@ -86,7 +88,7 @@ pub fn execute(
     let run = match trace {
         None => machine.run(&mut input, settings),
         Some(trace) => machine.trace(&mut input, settings, &mut |step| {
-            if side.inst(step.site).is_some() {
+            if side.source.operation(step.site).is_some() {
                 side.traced(step).into_iter().for_each(&mut *trace);
             }
         }),

@@ -9,6 +9,7 @@ mod execution;
 mod finding;
 pub mod legality;
 mod lowering;
+mod mir_side;
 pub mod mutants;
 mod observed;
 mod proof;

@@ -1,20 +1,117 @@
-//! A function together with what it means.
+//! What the prover and the refuter take: a program, with its alias facts and its source positions.
+//!
+//! Nothing here knows the language that the program was lowered from. What a function says of itself and of each access
+//! is plain data. What is said of two accesses, and the text of an instruction, are asked for through [`Source`] and
+//! [`Descriptions`], since there are too many pairs to list and most checks print nothing.
 
-use gcn_tv_mir::{Function, Inst, Reg, Role};
+use gcn_tv_mir::FrameIndex;
 use gcn_tv_semantics::concrete::Site;
 use gcn_tv_semantics::program::{Origin, Program, Slot};
+use rustc_hash::FxHashMap;
 
-/// A function with its program.
+/// One of the two functions of a check.
 #[derive(Clone, Copy)]
 pub(crate) struct Side<'a> {
-    pub function: &'a Function,
     pub program: &'a Program,
+    pub facts: &'a Facts,
+    pub source: &'a dyn Source,
 }
 
-impl<'a> Side<'a> {
-    /// The instruction of a step. Steps that enter the function or leave a block may have none.
-    pub fn inst(self, (block, position): Site) -> Option<&'a Inst> {
-        self.function.blocks.get(block.index())?.insts.get(position as usize)
+/// What a function says of itself, beyond what it computes.
+pub(crate) struct Facts {
+    /// The instructions that say something of their accesses.
+    pub accesses: FxHashMap<Site, Access>,
+    pub frame: Vec<FrameObject>,
+    pub is_kernel: bool,
+    /// For each dword of a buffer's descriptor, the bits that ask for swizzling or for the lane to be added to the index.
+    pub swizzle_bits: [u32; 4],
+}
+
+/// What an instruction says of its accesses. The default says nothing.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Access {
+    /// They are loads that cannot fault.
+    pub is_dereferenceable: bool,
+    /// They load bytes that nothing in the function wrote earlier.
+    pub is_unclobbered: bool,
+    /// Something that is said of them holds of one moment only.
+    pub speaks_of_its_time: bool,
+    pub alignment: Option<u64>,
+    /// Instructions with the same number have the same alias facts.
+    pub alias_class: usize,
+    /// The registers that hold the first dwords of its descriptor.
+    pub descriptor: Option<[Origin; 4]>,
+}
+
+pub(crate) struct FrameObject {
+    pub index: FrameIndex,
+    pub size: u64,
+    pub alignment: u64,
+}
+
+/// Which executions of two instructions a question is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Iterations {
+    /// Those in one iteration of each loop that either is in.
+    Same,
+    /// Any two, of which one has the same address in all iterations.
+    All,
+}
+
+/// The code that a program was lowered from.
+pub(crate) trait Source {
+    /// Whether an instruction only loads bytes that never change while the function runs.
+    fn is_invariant(&self, site: Site) -> bool;
+
+    /// Whether neither of two instructions writes a byte that the other touches.
+    fn are_disjoint(&self, sites: [Site; 2], iterations: Iterations) -> bool;
+
+    /// The slots that the function says hold nothing on entry, if what it says can be believed.
+    fn dead_on_entry(&self, program: &Program) -> Vec<Slot>;
+
+    /// The name of an instruction's operation. Steps that enter the function or leave a block may have none.
+    fn operation(&self, site: Site) -> Option<&str>;
+
+    /// The line of an instruction, or 0.
+    fn line(&self, site: Site) -> u32;
+
+    /// The text of an instruction.
+    fn text(&self, site: Site) -> String;
+
+    /// What a register is called, unless the lowering added it.
+    fn name(&self, origin: Origin) -> Option<String>;
+}
+
+/// Some bytes of an instruction's data.
+#[derive(Clone, Copy)]
+pub(crate) struct Bytes {
+    pub site: Site,
+    /// Their offset within the data.
+    pub position: u32,
+    pub count: u8,
+}
+
+/// How far what the output says of some bytes follows from what the input says of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Support {
+    None,
+    /// All but the pointer and the alignment, which another part of the same instruction must vouch for.
+    Partial,
+    Full,
+}
+
+/// Compares what the output tells later passes of its accesses with what the input does.
+pub(crate) trait Descriptions {
+    /// For bytes that both touch. `is_unclobbered` says that the proof has shown that nothing writes them before.
+    fn support(&self, input: Bytes, output: Bytes, is_unclobbered: bool) -> Support;
+
+    /// Whether an instruction with side effects still says how it is to be lowered.
+    fn are_kept(&self, input: Site, output: Site) -> bool;
+}
+
+impl Side<'_> {
+    pub fn access(self, site: Site) -> Access {
+        self.facts.accesses.get(&site).copied().unwrap_or_default()
     }
 
     /// The mask of all lanes of its wave.
@@ -22,44 +119,21 @@ impl<'a> Side<'a> {
         u64::MAX >> (64 - self.program.wave_size)
     }
 
-    /// The line of a step's instruction, or 0.
     pub fn line(self, site: Site) -> u32 {
-        self.inst(site).map_or(0, |inst| inst.line)
+        self.source.line(site)
     }
 
-    /// The text of a step's instruction.
     pub fn text(self, site: Site) -> String {
-        match (self.inst(site), self.function.blocks.get(site.0.index())) {
-            (Some(inst), _) => self.function.show(inst).to_string(),
-            (None, Some(block)) => format!("(the end of bb.{})", block.number),
-            (None, None) => "(the entry)".into(),
-        }
+        self.source.text(site)
     }
 
-    /// Which dword of an instruction's descriptor a slot is, if any.
-    pub fn descriptor_dword(self, site: Site, slot: Slot) -> Option<usize> {
-        let resource = self.inst(site)?.operand(Role::Resource)?.as_reg()?;
-        match (resource.reg, self.program.slots[slot.index()].origin) {
-            (Reg::Virtual(whole), Origin::Virtual(vreg, dword)) if whole == vreg => {
-                dword.checked_sub(resource.sub.map_or(0, |sub| sub.first / 2)).map(usize::from)
-            }
-            (Reg::Physical(whole), Origin::Physical(part)) if whole.contains(part) => {
-                Some(usize::from(part.first - whole.first) / 2)
-            }
-            _ => None,
-        }
-    }
-
-    /// What MIR calls a slot, unless the lowering added it.
     pub fn name(self, slot: Slot) -> Option<String> {
-        match self.program.slots[slot.index()].origin {
-            Origin::Physical(register) => Some(register.to_string()),
-            Origin::Virtual(vreg, dword) => {
-                let info = &self.function[vreg];
-                let is_tuple = dword > 0 || info.class.is_some_and(|class| class.bits() > 32);
-                Some(if is_tuple { format!("{}.sub{dword}", info.label) } else { info.label.to_string() })
-            }
-            Origin::Hidden => None,
-        }
+        self.source.name(self.program.slots[slot.index()].origin)
+    }
+
+    /// Which of the first dwords of an instruction's descriptor a slot is, if any.
+    pub fn descriptor_dword(self, site: Site, slot: Slot) -> Option<usize> {
+        let origin = self.program.slots[slot.index()].origin;
+        self.facts.accesses.get(&site)?.descriptor?.iter().position(|&dword| dword == origin)
     }
 }

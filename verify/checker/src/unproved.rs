@@ -9,13 +9,12 @@ use gcn_tv_mir::{Function, Inst, Operand, Reg, RegOperand, VReg};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Version;
+use crate::mir_side::inst_at;
 use crate::proof::Gap;
-use crate::side::Side;
 
 /// The reason of the verdict. `of_runs` is what the random runs have to add.
-pub(crate) fn reason(gap: &Gap, sides: [Side; 2], of_runs: impl Iterator<Item = String>) -> String {
-    let functions = sides.map(|side| side.function);
-    let insts = [0, 1].map(|index| sides[index].inst(gap.sites[index]?));
+pub(crate) fn reason(gap: &Gap, functions: [&Function; 2], of_runs: impl Iterator<Item = String>) -> String {
+    let insts = [0, 1].map(|index| inst_at(functions[index], gap.sites[index]?));
     let mut text = gap.reason.clone();
     show(&mut text, functions, insts);
     if let [Some(before), Some(after)] = insts

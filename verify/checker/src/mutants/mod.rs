@@ -14,8 +14,8 @@ use fastrand::Rng;
 use gcn_tv_mir::{Function, RegFlags};
 
 use crate::lowering::Agreement;
+use crate::mir_side::MirSide;
 use crate::refute::{Effort, Search};
-use crate::side::Side;
 use crate::{Options, Verdict, check, legality};
 
 /// How often a mutator looks for a place where it applies.
@@ -86,7 +86,8 @@ pub fn mutate(function: &Function, seed: u64) -> Option<Mutant> {
 pub fn judge(before: &Function, mutant: &Function, options: &Options) -> Outcome {
     let programs = legality::new_faults(before, mutant).is_empty().then(|| Agreement::new(before, mutant).programs());
     let Some(Ok([of_before, of_mutant])) = programs else { return Outcome::Illegal };
-    let sides = (Side { function: before, program: &of_before }, Side { function: mutant, program: &of_mutant });
+    let sources = [before, mutant].map(MirSide::new);
+    let sides = (sources[0].with(&of_before), sources[1].with(&of_mutant));
     let mut search = Search::new(sides.0, sides.1, options.seed, options.deadline(Instant::now()));
     if search.find(Effort::moderate(sides.0)).is_none() {
         return Outcome::Unseen;

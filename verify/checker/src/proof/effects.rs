@@ -8,13 +8,13 @@ use super::Pair;
 use super::gap::{Claim, Obstacle};
 use super::memory::SAYS_MORE;
 use super::prover::Prover;
-use crate::descriptions::Descriptions;
+use crate::side::Descriptions;
 
 /// Shows that both runs have the same events and loops, in the same order within each queue.
 pub(super) fn compare(
     terms: &mut Terms,
     prover: &mut Prover,
-    descriptions: &mut Descriptions,
+    descriptions: &dyn Descriptions,
     traces: Pair<&Trace>,
 ) -> Result<(), Obstacle> {
     let queues = [Queue::Main, Queue::Positions, Queue::Exports];
@@ -24,7 +24,7 @@ pub(super) fn compare(
 fn compare_queue(
     terms: &mut Terms,
     prover: &mut Prover,
-    descriptions: &mut Descriptions,
+    descriptions: &dyn Descriptions,
     traces: Pair<&Trace>,
     queue: Queue,
 ) -> Result<(), Obstacle> {

@@ -17,7 +17,6 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use gcn_tv_mir::Function;
 use gcn_tv_semantics::program::Program;
 use gcn_tv_semantics::symbolic::Plan;
 use gcn_tv_semantics::term::Terms;
@@ -26,9 +25,8 @@ use super::gap::Obstacle;
 use super::names::Pairing;
 use super::prover::Prover;
 use super::witness::{Duplicate, Shape, Witness};
-use super::{Pair, effects, induction, memory, promises, replay, reshape};
+use super::{Pair, Problem, effects, induction, memory, promises, replay, reshape};
 use crate::Assumption;
-use crate::descriptions::Descriptions;
 use crate::side::Side;
 
 /// That the output refines the input.
@@ -61,14 +59,15 @@ impl From<Obstacle> for Rejection {
 
 /// Two functions, ready to be run.
 pub(super) struct Kernel<'a> {
-    functions: Pair<&'a Function>,
+    problem: Problem<'a>,
     programs: Pair<Cow<'a, Program>>,
     plans: Pair<Plan>,
 }
 
 impl<'a> Kernel<'a> {
     /// Gives the functions their `shape`.
-    pub fn new(sides: Pair<Side<'a>>, shape: &Shape) -> Result<Self, Obstacle> {
+    pub fn new(problem: Problem<'a>, shape: &Shape) -> Result<Self, Obstacle> {
+        let sides = problem.sides;
         let mut programs =
             Pair { before: Cow::Borrowed(sides.before.program), after: Cow::Borrowed(sides.after.program) };
         shape.waterfalls.iter().for_each(|body| reshape::straighten(programs.after.to_mut(), body));
@@ -79,14 +78,14 @@ impl<'a> Kernel<'a> {
         }
         let plan = |program| Plan::new(program).map_err(|_| Obstacle::general("the control flow is irreducible"));
         let plans = Pair { before: plan(&programs.before)?, after: plan(&programs.after)? };
-        Ok(Self { functions: Pair { before: sides.before.function, after: sides.after.function }, programs, plans })
+        Ok(Self { problem, programs, plans })
     }
 
     pub fn sides(&self) -> Pair<Side<'_>> {
-        let Self { functions, programs, plans: _ } = self;
+        let Self { problem, programs, plans: _ } = self;
         Pair {
-            before: Side { program: &programs.before, function: functions.before },
-            after: Side { program: &programs.after, function: functions.after },
+            before: Side { program: &programs.before, ..problem.sides.before },
+            after: Side { program: &programs.after, ..problem.sides.after },
         }
     }
 
@@ -112,8 +111,8 @@ impl<'a> Kernel<'a> {
         stop_if_exhausted(terms)?;
 
         let traces = Pair { before: &before.trace, after: &after.trace };
-        let mut descriptions = Descriptions::new(self.sides().before, self.sides().after);
-        effects::compare(terms, prover, &mut descriptions, traces).map_err(Rejection::Effects)?;
+        let descriptions = self.problem.descriptions;
+        effects::compare(terms, prover, descriptions, traces).map_err(Rejection::Effects)?;
         induction::check(terms, prover, Pair { before: &before, after: &after }, &witness.invariants, &taken.twins)?;
         let misnamed = memory::compare(terms, prover, self.sides(), descriptions, traces, &taken.borrowed)?;
         if !misnamed.is_empty() {

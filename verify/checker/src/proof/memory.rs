@@ -20,8 +20,7 @@ use super::names::{BorrowedLoad, Pairing, key};
 use super::overlap::Overlap;
 use super::prover::Prover;
 use crate::Assumption;
-use crate::descriptions::{Descriptions, Part, Support};
-use crate::side::Side;
+use crate::side::{Bytes, Descriptions, Side, Support};
 
 pub(super) const SAYS_MORE: &str =
     "the output says more of an access than the input, or makes it through the scalar cache";
@@ -31,7 +30,7 @@ pub(super) fn compare<'a>(
     terms: &mut Terms,
     prover: &mut Prover,
     sides: Pair<Side<'a>>,
-    descriptions: Descriptions<'a>,
+    descriptions: &'a dyn Descriptions,
     traces: Pair<&Trace>,
     borrowed: &[BorrowedLoad],
 ) -> Result<Vec<Pairing>, Obstacle> {
@@ -41,7 +40,7 @@ pub(super) fn compare<'a>(
         terms,
         prover,
         sides,
-        overlap: Overlap::new(sides.before),
+        overlap: Overlap { input: sides.before },
         descriptions,
         vouched: FxHashMap::default(),
         trace: traces.before,
@@ -103,7 +102,7 @@ pub(super) struct Memory<'a, 'b, 'f> {
     pub prover: &'a mut Prover<'b>,
     pub sides: Pair<Side<'f>>,
     pub overlap: Overlap<'f>,
-    descriptions: Descriptions<'f>,
+    descriptions: &'f dyn Descriptions,
     /// For each access of the output, the best support that any of its pieces has.
     vouched: FxHashMap<Site, Support>,
     /// The input's trace, and its writers.
@@ -120,16 +119,9 @@ enum Line {
 
 impl Memory<'_, '_, '_> {
     /// How far what the output says of `after` follows from what the input says of `before`.
-    pub fn support(&mut self, before: &Piece, after: &Piece, is_unclobbered: bool) -> Support {
-        let [input, output] = [(self.sides.before, before), (self.sides.after, after)].map(|(side, piece)| {
-            Some(Part {
-                inst: side.inst(piece.source)?,
-                position: piece.position,
-                bytes: piece.location.bytes,
-                is_unclobbered,
-            })
-        });
-        input.zip(output).map_or(Support::None, |(input, output)| self.descriptions.support(input, output))
+    pub fn support(&self, before: &Piece, after: &Piece, is_unclobbered: bool) -> Support {
+        let bytes = |piece: &Piece| Bytes { site: piece.source, position: piece.position, count: piece.location.bytes };
+        self.descriptions.support(bytes(before), bytes(after), is_unclobbered)
     }
 
     pub fn vouch(&mut self, after: &Piece, support: Support) {
@@ -304,7 +296,7 @@ impl Memory<'_, '_, '_> {
         if crossed.peek().is_none() {
             return true;
         }
-        if self.overlap.is_invariant(piece) {
+        if self.sides.before.source.is_invariant(piece.source) {
             self.prover.assume(Assumption::AliasFacts);
             return true;
         }

@@ -32,7 +32,7 @@ use gcn_tv_semantics::term::Terms;
 pub(crate) use kernel::Proved;
 
 use crate::Options;
-use crate::side::Side;
+use crate::side::{Descriptions, Side};
 use crate::solver::Solver;
 use gap::Obstacle;
 use prover::Prover;
@@ -44,12 +44,24 @@ struct Pair<T> {
     after: T,
 }
 
+/// Two programs, of which the output should refine the input.
+#[derive(Clone, Copy)]
+struct Problem<'a> {
+    sides: Pair<Side<'a>>,
+    descriptions: &'a dyn Descriptions,
+}
+
 /// Proves that `after` refines `before`. Both have one wave size.
-pub(crate) fn prove(before: Side, after: Side, deadline: Instant, options: &Options) -> Result<Proved, Gap> {
-    let sides = Pair { before, after };
+pub(crate) fn prove(
+    [before, after]: [Side; 2],
+    descriptions: &dyn Descriptions,
+    deadline: Instant,
+    options: &Options,
+) -> Result<Proved, Gap> {
+    let problem = Problem { sides: Pair { before, after }, descriptions };
     let mut terms = Terms::new(before.program.wave_size, Some(deadline));
     let mut prover = Prover::new(Solver { deadline, folder: options.query_folder.as_deref() });
-    let outcome = search::prove(&mut terms, &mut prover, sides, options.hurries);
+    let outcome = search::prove(&mut terms, &mut prover, problem, options.hurries);
     if let Some(error) = prover.take_write_error() {
         return Err(Gap::new(format!("a query could not be written: {error}")));
     }

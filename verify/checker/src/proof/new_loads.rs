@@ -8,7 +8,7 @@ use super::gap::{Claim, Obstacle};
 use super::iterations::in_first_iteration;
 use super::memory::{Memory, Moves, SAYS_MORE};
 use super::names::key;
-use crate::descriptions::{Support, speaks_of_its_time};
+use crate::side::Support;
 
 /// A load, with the number of items before it that are not loads.
 type Load<'t> = (&'t Piece, usize);
@@ -43,7 +43,7 @@ impl Memory<'_, '_, '_> {
                 if lanes == Term::FALSE {
                     continue;
                 }
-                let is_timely = !self.sides.after.inst(piece.source).is_some_and(speaks_of_its_time)
+                let is_timely = !self.sides.after.access(piece.source).speaks_of_its_time
                     || self.reads_the_same(candidate, load, moves);
                 match if is_timely { self.support_of_load(candidate, piece) } else { Support::None } {
                     Support::None => doubted = Some(candidate.0.source),
@@ -72,7 +72,9 @@ impl Memory<'_, '_, '_> {
 
     /// The lanes on which a load of the input shows that the output may make its load of the same bytes.
     fn lanes_covered(&mut self, (piece, writers): Load, (load, load_writers): Load, moves: &Moves) -> Term {
-        if self.overlap.is_dereferenceable(piece) && self.same_space(&Piece { guard: load.guard, ..*piece }, load) {
+        if self.sides.before.access(piece.source).is_dereferenceable
+            && self.same_space(&Piece { guard: load.guard, ..*piece }, load)
+        {
             return Term::TRUE;
         }
         let address = piece.location.address;

@@ -10,33 +10,14 @@ use gcn_tv_semantics::term::{Scope, Term, Terms};
 
 use super::gap::Claim;
 use super::prover::Prover;
-use crate::alias::Iterations;
-use crate::side::Side;
-use crate::{Assumption, alias};
+use crate::Assumption;
+use crate::side::{Iterations, Side};
 
 pub(super) struct Overlap<'a> {
-    input: Side<'a>,
-    facts: std::cell::OnceCell<alias::Facts<'a>>,
+    pub input: Side<'a>,
 }
 
-impl<'a> Overlap<'a> {
-    pub fn new(input: Side<'a>) -> Self {
-        Self { input, facts: std::cell::OnceCell::new() }
-    }
-
-    fn facts(&self) -> &alias::Facts<'a> {
-        self.facts.get_or_init(|| alias::Facts::new(self.input.function))
-    }
-
-    /// Whether nothing ever changes what `load` reads.
-    pub fn is_invariant(&self, load: &Piece) -> bool {
-        self.input.inst(load.source).is_some_and(|inst| self.facts().is_invariant(inst))
-    }
-
-    pub fn is_dereferenceable(&self, load: &Piece) -> bool {
-        self.input.inst(load.source).is_some_and(alias::is_dereferenceable)
-    }
-
+impl Overlap<'_> {
     /// Whether `a` and `b` never touch one byte. With `across`, `b` is in that loop, and stands for all its
     /// iterations rather than for the one that `a` is in.
     pub fn are_apart(
@@ -58,10 +39,8 @@ impl<'a> Overlap<'a> {
             prover.assume(Assumption::NoRaces);
             return true;
         }
-        if let (Some(first), Some(second)) = (self.input.inst(a.source), self.input.inst(b.source))
-            && address_in_step
-            && self.facts().disjoint(first, second, if across.is_some() { Iterations::All } else { Iterations::Same })
-        {
+        let iterations = if across.is_some() { Iterations::All } else { Iterations::Same };
+        if address_in_step && self.input.source.are_disjoint([a.source, b.source], iterations) {
             prover.assume(Assumption::AliasFacts);
             prover.assume(Assumption::NoRaces);
             return true;

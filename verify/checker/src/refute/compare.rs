@@ -11,7 +11,6 @@ use gcn_tv_semantics::concrete::{Accessed, Bits, Ending, Location, Memory, Obser
 use gcn_tv_semantics::program::{Class, EventKind, Nature, Op, Queue};
 use rustc_hash::FxHashMap;
 
-use crate::alias::is_dereferenceable;
 use crate::side::Side;
 
 /// How two runs compare.
@@ -295,7 +294,7 @@ impl Runs<'_> {
             let may_fault = !access.is_store && !access.is_texel && !matches!(access.at.memory, Memory::Private(_));
             if may_fault
                 && access.each_dword().any(|(dword, bytes)| bytes & !touched.get(&dword).unwrap_or(&0) != 0)
-                && !self.after.inst(access.site).is_some_and(is_dereferenceable)
+                && !self.after.access(access.site).is_dereferenceable
             {
                 let what = format!("{}, which the input does not touch and may not exist", access.at);
                 let difference = Difference { is_visible: false, ..Difference::new(what, "no load", "a load") };
@@ -309,7 +308,7 @@ impl Runs<'_> {
 impl Side<'_> {
     /// The opcode of an event, which a reader knows better than its name.
     pub(crate) fn event_name(self, observed: &Observed) -> String {
-        self.inst(observed.site).map_or("the end", |inst| inst.opcode.name).into()
+        self.source.operation(observed.site).unwrap_or("the end").into()
     }
 
     /// The register that an operand of an event is read from, or else its position.

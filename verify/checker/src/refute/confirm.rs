@@ -2,14 +2,11 @@
 //!
 //! Where one can be read in two ways, the stricter reading is taken: that loses a counterexample at worst.
 
-use gcn_tv_mir::{Generation, MemOperand};
 use gcn_tv_semantics::concrete::{Accessed, Bits, Input, Location, Machine, Memory, Run, Settings, Site};
-use gcn_tv_semantics::program::{Assumption, EventKind, Node, Op, Origin, Slot, Step};
+use gcn_tv_semantics::program::{Assumption, EventKind, Node, Op, Slot, Step};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sharing::Sharing;
-use crate::alias::Facts;
-use crate::legality;
 use crate::side::Side;
 
 /// One access to one byte.
@@ -20,7 +17,7 @@ struct Touch<'a> {
 }
 
 /// `None` if no lanes race and the facts in the memory operands hold. Else lanes without which they might.
-pub(super) fn lanes_at_fault<'f>(side: Side<'f>, facts: &Facts<'f>, input: &Input, run: &Run) -> Option<u64> {
+pub(super) fn lanes_at_fault(side: Side, input: &Input, run: &Run) -> Option<u64> {
     let atomics = run.events.iter().filter(|event| event.event.kind.is_atomic());
     let atomics: FxHashMap<Site, EventKind> = atomics.map(|event| (event.site, event.event.kind)).collect();
     let changed: FxHashSet<Location> = input.memory.keys().filter(|key| key.1 > 0).map(|key| key.0).collect();
@@ -35,7 +32,7 @@ pub(super) fn lanes_at_fault<'f>(side: Side<'f>, facts: &Facts<'f>, input: &Inpu
 
     let astray = run.accesses.iter().filter(|access| is_misaligned(side, access) || is_near_aperture(input, access));
     let mut faults: Vec<u64> = astray.map(lanes_of_access).collect();
-    let mut sharing = Sharing::new(side, facts);
+    let mut sharing = Sharing::new(side);
     for byte in touches.chunk_by(|a, b| a.at == b.at) {
         let dword = byte[0].at.dword();
         let changes = changed.contains(&dword);
@@ -46,20 +43,6 @@ pub(super) fn lanes_at_fault<'f>(side: Side<'f>, facts: &Facts<'f>, input: &Inpu
         }
     }
     faults.into_iter().reduce(|a, b| a | b)
-}
-
-/// The physical registers that the function says hold nothing on entry, if what it says can be believed.
-pub(super) fn dead_on_entry(Side { function, program }: Side) -> Vec<Slot> {
-    if !function.tracks_liveness || !legality::faults(function).is_empty() {
-        return Vec::new();
-    }
-    let listed =
-        || function[function.layout[0]].live_ins.iter().chain(function.arguments.iter().map(|(register, _)| register));
-    let is_dead = |origin| match origin {
-        Origin::Physical(register) => !function.is_reserved(register) && !listed().any(|live| live.overlaps(register)),
-        _ => false,
-    };
-    (0..).zip(&program.slots).filter(|(_, slot)| is_dead(slot.origin)).map(|(index, _)| Slot(index)).collect()
 }
 
 /// Whether no descriptor asks for swizzling where the model takes that for granted.
@@ -84,12 +67,7 @@ fn swizzle_bits(side: Side, step: &Step) -> Vec<(Slot, u64)> {
         Op::Read { cell, .. } => Some(cell.slot),
         _ => None,
     });
-    let bits = |slot| match side.descriptor_dword(step.source, slot)? {
-        1 if side.function.target.generation() >= Generation::Gfx11 => Some((slot, 3 << 30)),
-        1 => Some((slot, 1 << 31)),
-        3 => Some((slot, 1 << 23)),
-        _ => None,
-    };
+    let bits = |slot| Some((slot, side.facts.swizzle_bits[side.descriptor_dword(step.source, slot)?].into()));
     slots.filter_map(bits).collect()
 }
 
@@ -98,7 +76,7 @@ fn lanes_of_access(access: &Accessed) -> u64 {
 }
 
 fn is_misaligned(side: Side, access: &Accessed) -> bool {
-    let promised = side.inst(access.site).and_then(|inst| inst.memory.iter().map(MemOperand::alignment).min());
+    let promised = side.access(access.site).alignment;
     !access.is_texel
         && promised.is_some_and(|alignment| !access.at.address.is_multiple_of(alignment.min(access.bytes.into())))
 }

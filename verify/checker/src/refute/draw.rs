@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use fastrand::Rng;
-use gcn_tv_mir::{CallingConvention, FrameIndex, PhysReg, RegFile};
+use gcn_tv_mir::{FrameIndex, PhysReg, RegFile};
 use gcn_tv_semantics::concrete::{Input, LANES, Location, Memory, Reader, Source, mix};
 use gcn_tv_semantics::program::{Given, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::uses::{Use, Uses};
 use super::values::{self, Constants, Style, pick};
-use crate::alias::{Facts, is_unclobbered};
 use crate::proof::Hint;
 use crate::side::Side;
 
@@ -21,7 +20,6 @@ const FRAME_START: u64 = 0x10_0000;
 /// What inputs for a pair of functions are made from.
 pub(super) struct Material<'a> {
     before: Side<'a>,
-    facts: Facts<'a>,
     uses: Uses,
     pub constants: Constants,
     frame: BTreeMap<FrameIndex, u32>,
@@ -33,14 +31,14 @@ impl<'a> Material<'a> {
         let all = of_before.union(&of_after).copied().collect();
         let constants = Constants { all, suspects: of_before.symmetric_difference(&of_after).copied().collect() };
         let (mut frame, mut end) = (BTreeMap::new(), FRAME_START);
-        for object in before.function.frame.iter().chain(&after.function.frame) {
+        for object in before.facts.frame.iter().chain(&after.facts.frame) {
             frame.entry(object.index).or_insert_with(|| {
                 let start = end.next_multiple_of(object.alignment.clamp(256, 1 << 24));
                 end = start + object.size.min(1 << 24) + 256;
                 start as u32
             });
         }
-        Self { before, facts: Facts::new(before.function), uses: Uses::of(before), constants, frame }
+        Self { before, uses: Uses::of(before), constants, frame }
     }
 }
 
@@ -162,16 +160,17 @@ impl Drawing<'_, '_> {
             // What a store overwrites should not happen to be what it writes.
             return Dword { value: self.draw.rng.u32(..), steers: false, is_shared: true };
         };
-        let Material { before, facts, uses, .. } = self.material;
+        let Material { before, uses, .. } = self.material;
         let loaded = uses.loads.get(&reader).copied().unwrap_or_default();
         let is_shared = self.draw.style.interferes
-            && before.inst(reader.site).is_none_or(|inst| !is_unclobbered(inst) && !facts.is_invariant(inst));
+            && !before.access(reader.site).is_unclobbered
+            && !before.source.is_invariant(reader.site);
         Dword { value: self.value(loaded.used_as, loaded.is_scalar), steers: loaded.is_scalar, is_shared }
     }
 
     fn lanes(&mut self, register: PhysReg) -> [u32; LANES] {
         let used_as = self.material.uses.registers.get(&register).copied().unwrap_or_default();
-        let is_kernel = self.material.before.function.abi.convention == CallingConvention::Kernel;
+        let is_kernel = self.material.before.facts.is_kernel;
         let as_launched = is_kernel && self.draw.rng.u8(..) >= self.draw.style.wild_scalars / 2;
         match (register.file, register.first / 2) {
             _ if register == PhysReg::SCC => return [self.draw.rng.u32(..2); LANES],

@@ -23,7 +23,6 @@ use gcn_tv_semantics::program::Assumption;
 use self::compare::{Comparison, Difference};
 use self::draw::{Draw, Material};
 use self::void::Voids;
-use crate::alias::Facts;
 use crate::proof::Hint;
 use crate::side::Side;
 use crate::{Counterexample, Runs};
@@ -97,7 +96,6 @@ struct Pair<'a> {
     before: Side<'a>,
     after: Side<'a>,
     machines: [Machine<'a>; 2],
-    facts: Facts<'a>,
     deadline: Instant,
     /// The steps of all runs so far.
     steps: u64,
@@ -119,15 +117,7 @@ impl<'a> Search<'a> {
     pub fn new(before: Side<'a>, after: Side<'a>, seed: u64, deadline: Instant) -> Self {
         let machines = [before, after].map(|side| Machine::new(Executable::new(side.program)));
         Self {
-            pair: Pair {
-                before,
-                after,
-                machines,
-                facts: Facts::new(before.function),
-                deadline,
-                steps: 0,
-                is_strict: false,
-            },
+            pair: Pair { before, after, machines, deadline, steps: 0, is_strict: false },
             material: Material::new(before, after),
             seed,
             pioneers: Vec::new(),
@@ -259,11 +249,11 @@ impl<'a> Pair<'a> {
     /// Like [`Self::attempt`], but a difference counts only if the input function keeps every assumption.
     fn confirm(&mut self, input: &mut Input, step_limit: u64) -> Trial {
         if !std::mem::replace(&mut self.is_strict, true) {
-            self.machines[0].undefine_inputs(confirm::dead_on_entry(self.before));
+            self.machines[0].undefine_inputs(self.before.source.dead_on_entry(self.before.program));
         }
         let (trial, run) = self.attempt(input, step_limit);
         match trial {
-            Trial::Differs(_) => match confirm::lanes_at_fault(self.before, &self.facts, input, &run) {
+            Trial::Differs(_) => match confirm::lanes_at_fault(self.before, input, &run) {
                 None if !confirm::buffers_are_linear(self.before, &mut self.machines[0], input, step_limit) => {
                     Trial::Void(None)
                 }

@@ -1,38 +1,27 @@
 //! Whether the accesses that met at one byte were allowed to, by what the input function says of them.
 
-use gcn_tv_mir::{Inst, MemOperand};
 use gcn_tv_semantics::concrete::{Accessed, Site};
 use rustc_hash::FxHashMap;
 
-use crate::alias::{Facts, Iterations, is_unclobbered};
-use crate::side::Side;
+use crate::side::{Iterations, Side};
 
 /// The most pairs of accesses that are compared for one run. Their number is quadratic, and must not outlast the time
 /// limit. Past it an access counts as a breach, so the run is tried again with fewer lanes.
 const MAX_COMPARISONS: usize = 1 << 21;
 
 /// Checks the bytes of one run, one after another.
-pub(super) struct Sharing<'a, 'f> {
-    side: Side<'f>,
-    facts: &'a Facts<'f>,
-    /// Alias facts rest on memory operands alone, so instructions with equal ones share a number.
-    descriptions: FxHashMap<&'f [MemOperand], usize>,
-    /// By site, and whether it stores.
-    visitors: FxHashMap<(Site, bool), Visitor>,
+pub(super) struct Sharing<'a> {
+    side: Side<'a>,
+    /// By site, and whether it stores, the last byte that it has touched.
+    visited: FxHashMap<(Site, bool), usize>,
     /// The number of the byte that is being checked, from 1.
     byte: usize,
     comparisons: usize,
 }
 
-struct Visitor {
-    description: usize,
-    last_byte: usize,
-}
-
-impl<'a, 'f> Sharing<'a, 'f> {
-    pub fn new(side: Side<'f>, facts: &'a Facts<'f>) -> Self {
-        let (descriptions, visitors) = Default::default();
-        Self { side, facts, descriptions, visitors, byte: 0, comparisons: 0 }
+impl<'a> Sharing<'a> {
+    pub fn new(side: Side<'a>) -> Self {
+        Self { side, visited: FxHashMap::default(), byte: 0, comparisons: 0 }
     }
 
     /// The first of a byte's accesses that the function says cannot share it. `changes` says that others write it.
@@ -42,38 +31,31 @@ impl<'a, 'f> Sharing<'a, 'f> {
         changes: bool,
     ) -> Option<&'r Accessed> {
         self.byte += 1;
-        let mut earlier: Vec<(usize, bool, &Inst)> = Vec::new();
+        let mut earlier: Vec<(usize, bool, Site)> = Vec::new();
         let mut is_written = changes;
         for access in accesses {
-            let Some(inst) = self.side.inst(access.site) else { continue };
-            if is_written && is_unclobbered(inst) {
+            let (said, source) = (self.side.access(access.site), self.side.source);
+            if is_written && said.is_unclobbered {
                 return Some(access);
             }
             is_written |= access.is_store;
-            let Some(description) = self.first_visit(access, inst) else { continue };
+            if self.visited.insert((access.site, access.is_store), self.byte) == Some(self.byte) {
+                continue;
+            }
             self.comparisons += earlier.len();
-            let is_kept_apart = |&(_, stores, other): &(usize, bool, &'f Inst)| {
-                (access.is_store || stores) && self.facts.disjoint(inst, other, Iterations::Same)
+            let is_kept_apart = |&(_, stores, other): &(usize, bool, Site)| {
+                (access.is_store || stores) && source.are_disjoint([access.site, other], Iterations::Same)
             };
             if self.comparisons > MAX_COMPARISONS
-                || changes && self.facts.is_invariant(inst)
+                || changes && source.is_invariant(access.site)
                 || earlier.iter().any(is_kept_apart)
             {
                 return Some(access);
             }
-            if !earlier.iter().any(|&(other, stores, _)| (other, stores) == (description, access.is_store)) {
-                earlier.push((description, access.is_store, inst));
+            if !earlier.iter().any(|&(class, stores, _)| (class, stores) == (said.alias_class, access.is_store)) {
+                earlier.push((said.alias_class, access.is_store, access.site));
             }
         }
         None
-    }
-
-    /// The number of the access's description, unless its instruction has made such an access to this byte already.
-    fn first_visit(&mut self, access: &Accessed, inst: &'f Inst) -> Option<usize> {
-        let visitor = self.visitors.entry((access.site, access.is_store)).or_insert_with(|| {
-            let next = self.descriptions.len();
-            Visitor { description: *self.descriptions.entry(&inst.memory).or_insert(next), last_byte: 0 }
-        });
-        (std::mem::replace(&mut visitor.last_byte, self.byte) != self.byte).then_some(visitor.description)
     }
 }

@@ -50,8 +50,9 @@ pub(super) enum Resemblance {
 impl Resemblance {
     /// By the virtual register that `read` comes from, if any.
     pub fn of_register(side: Side, read: OpenRead) -> Option<Self> {
-        let Origin::Virtual(vreg, dword) = side.program.slots[read.register?.index()].origin else { return None };
-        Some(Self::Register(FxBuildHasher.hash_one((&side.function[vreg].label, dword))))
+        let origin = side.program.slots[read.register?.index()].origin;
+        let name = side.source.name(origin).filter(|_| matches!(origin, Origin::Virtual(..)))?;
+        Some(Self::Register(FxBuildHasher.hash_one(name)))
     }
 }
 

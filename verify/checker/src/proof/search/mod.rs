@@ -17,13 +17,12 @@ use gcn_tv_semantics::symbolic;
 use gcn_tv_semantics::term::Terms;
 use rustc_hash::FxHashSet;
 
-use super::Pair;
 use super::gap::Obstacle;
 use super::kernel::{Kernel, Proved, Rejection};
 use super::names::Pairing;
 use super::prover::{Means, Prover};
 use super::witness::{Shape, Witness};
-use crate::side::Side;
+use super::{Pair, Problem};
 use follower::Follower;
 use invariants::Guesses;
 use leader::Leader;
@@ -68,14 +67,14 @@ impl Strategy {
 pub(super) fn prove(
     terms: &mut Terms,
     prover: &mut Prover,
-    sides: Pair<Side>,
+    problem: Problem,
     hurries: bool,
 ) -> Result<Proved, Obstacle> {
     let strategies = &Strategy::ALL[..if hurries { 1 } else { Strategy::ALL.len() }];
-    let (mut kernel, mut shape) = (Kernel::new(sides, &Shape::default())?, Shape::default());
+    let (mut kernel, mut shape) = (Kernel::new(problem, &Shape::default())?, Shape::default());
     if kernel.count_loops().is_err() {
         shape.waterfalls = shapes::new_waterfalls(&kernel);
-        kernel = Kernel::new(sides, &shape)?;
+        kernel = Kernel::new(problem, &shape)?;
         kernel.count_loops()?;
     }
     shape.duplicates = shapes::rotations(&kernel);
@@ -84,7 +83,7 @@ pub(super) fn prove(
         return try_on(&kernel, strategies);
     }
     // A loop may only seem rotated, because a block was split or two were merged.
-    let rotated = Kernel::new(sides, &shape);
+    let rotated = Kernel::new(problem, &shape);
     try_on(&kernel, &strategies[..1])
         .or_else(|obstacle| try_on(rotated.as_ref().map_err(|_| obstacle)?, strategies))
         .or_else(|_| try_on(&kernel, strategies))

@@ -7,8 +7,9 @@ use gcn_tv_mir::{Function, Target};
 use gcn_tv_semantics::symbolic::{self, Exec, Held};
 use gcn_tv_semantics::term::{Term, Terms};
 
-use super::{Guesses, Kernel, Leader, Pair, Prover, Search, Shape, Side, Strategy, Witness};
+use super::{Guesses, Kernel, Leader, Pair, Problem, Prover, Search, Shape, Strategy, Witness};
 use crate::lowering::Agreement;
+use crate::mir_side::{MirDescriptions, MirSide};
 use crate::proof::names::Offer;
 use crate::proof::witness::{Choice, Cut, Loosening, Variable};
 use crate::solver::Solver;
@@ -129,10 +130,13 @@ fn no_corrupted_witness_proves_a_wrong_pair() {
         assert!(INPUT.contains(right), "{right}");
         let output = parse(&INPUT.replace(right, wrong));
         let [of_input, of_output] = Agreement::new(&input, &output).programs().unwrap();
-        let (before, after) =
-            (Side { function: &input, program: &of_input }, Side { function: &output, program: &of_output });
+        let sources = [&input, &output].map(MirSide::new);
+        let (before, after) = (sources[0].with(&of_input), sources[1].with(&of_output));
+        let descriptions = [&input, &output].map(|function| MirDescriptions::new(&input, function));
         let [of_itself, kernel] =
-            [before, after].map(|after| Kernel::new(Pair { before, after }, &Shape::default()).unwrap());
+            [(before, &descriptions[0]), (after, &descriptions[1])].map(|(after, descriptions)| {
+                Kernel::new(Problem { sides: Pair { before, after }, descriptions }, &Shape::default()).unwrap()
+            });
         let mut terms = Terms::new(64, None);
         let mut prover = Prover::new(Solver { deadline: Instant::now() + Duration::from_secs(3600), folder: None });
 

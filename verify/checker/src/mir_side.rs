@@ -1,0 +1,159 @@
+//! Makes a [`Side`] of a machine function. The prover and the refuter see MIR through this module alone.
+
+use std::cell::RefCell;
+
+use gcn_tv_mir::{CallingConvention, Function, Generation, Inst, MemOperand, PhysReg, Role};
+use gcn_tv_semantics::concrete::Site;
+use gcn_tv_semantics::program::{Origin, Program, Slot};
+use rustc_hash::FxHashMap;
+
+use crate::descriptions::{MemOperands, Part, speaks_of_its_time};
+use crate::side::{Access, Bytes, Descriptions, Facts, FrameObject, Iterations, Side, Source, Support};
+use crate::{alias, legality};
+
+/// A machine function with its facts.
+pub(crate) struct MirSide<'f> {
+    function: &'f Function,
+    facts: Facts,
+    aliases: alias::Facts<'f>,
+}
+
+impl<'f> MirSide<'f> {
+    pub fn new(function: &'f Function) -> Self {
+        let frame = function.frame.iter();
+        let swizzles = if function.target.generation() >= Generation::Gfx11 { 3 << 30 } else { 1 << 31 };
+        let facts = Facts {
+            accesses: accesses(function),
+            frame: frame.map(|it| FrameObject { index: it.index, size: it.size, alignment: it.alignment }).collect(),
+            is_kernel: function.abi.convention == CallingConvention::Kernel,
+            swizzle_bits: [0, swizzles, 0, 1 << 23],
+        };
+        Self { function, facts, aliases: alias::Facts::new(function) }
+    }
+
+    /// The side, with a `program` that the function was lowered to.
+    pub fn with<'a>(&'a self, program: &'a Program) -> Side<'a> {
+        Side { program, facts: &self.facts, source: self }
+    }
+}
+
+/// The instruction of a step. Steps that enter the function or leave a block may have none.
+pub(crate) fn inst_at(function: &Function, (block, position): Site) -> Option<&Inst> {
+    function.blocks.get(block.index())?.insts.get(position as usize)
+}
+
+fn accesses(function: &Function) -> FxHashMap<Site, Access> {
+    let mut classes = FxHashMap::<&[MemOperand], usize>::from_iter([(&[][..], Access::default().alias_class)]);
+    let mut accesses = FxHashMap::default();
+    for &block in &function.layout {
+        for (inst, position) in function[block].insts.iter().zip(0..) {
+            let (descriptor, speaks_of_its_time) = (descriptor(inst), speaks_of_its_time(inst));
+            if inst.memory.is_empty() && descriptor.is_none() && !speaks_of_its_time {
+                continue;
+            }
+            let next_class = classes.len();
+            let access = Access {
+                is_dereferenceable: alias::is_dereferenceable(inst),
+                is_unclobbered: alias::is_unclobbered(inst),
+                speaks_of_its_time,
+                alignment: inst.memory.iter().map(MemOperand::alignment).min(),
+                alias_class: *classes.entry(&inst.memory).or_insert(next_class),
+                descriptor,
+            };
+            accesses.insert((block, position), access);
+        }
+    }
+    accesses
+}
+
+fn descriptor(inst: &Inst) -> Option<[Origin; 4]> {
+    let resource = inst.operand(Role::Resource)?.as_reg()?;
+    let dwords = [0u8, 1, 2, 3];
+    if let Some(vreg) = resource.reg.as_virtual() {
+        return Some(dwords.map(|dword| Origin::Virtual(vreg, resource.sub.map_or(0, |sub| sub.first / 2) + dword)));
+    }
+    let whole = resource.reg.as_physical()?;
+    Some(dwords.map(|dword| Origin::Physical(PhysReg::new(whole.file, whole.first / 2 + u16::from(dword), 1))))
+}
+
+impl Source for MirSide<'_> {
+    fn is_invariant(&self, site: Site) -> bool {
+        inst_at(self.function, site).is_some_and(|inst| self.aliases.is_invariant(inst))
+    }
+
+    fn are_disjoint(&self, sites: [Site; 2], iterations: Iterations) -> bool {
+        let [a, b] = sites.map(|site| inst_at(self.function, site));
+        a.zip(b).is_some_and(|(a, b)| self.aliases.disjoint(a, b, iterations))
+    }
+
+    fn dead_on_entry(&self, program: &Program) -> Vec<Slot> {
+        let function = self.function;
+        if !function.tracks_liveness || !legality::faults(function).is_empty() {
+            return Vec::new();
+        }
+        let arguments = || function.arguments.iter().map(|(register, _)| register);
+        let is_listed = |register| {
+            function[function.layout[0]].live_ins.iter().chain(arguments()).any(|live| live.overlaps(register))
+        };
+        let is_dead = |origin| match origin {
+            Origin::Physical(register) => !function.is_reserved(register) && !is_listed(register),
+            _ => false,
+        };
+        (0..).zip(&program.slots).filter(|(_, slot)| is_dead(slot.origin)).map(|(index, _)| Slot(index)).collect()
+    }
+
+    fn operation(&self, site: Site) -> Option<&str> {
+        inst_at(self.function, site).map(|inst| inst.opcode.name)
+    }
+
+    fn line(&self, site: Site) -> u32 {
+        inst_at(self.function, site).map_or(0, |inst| inst.line)
+    }
+
+    fn text(&self, site: Site) -> String {
+        match (inst_at(self.function, site), self.function.blocks.get(site.0.index())) {
+            (Some(inst), _) => self.function.show(inst).to_string(),
+            (None, Some(block)) => format!("(the end of bb.{})", block.number),
+            (None, None) => "(the entry)".into(),
+        }
+    }
+
+    fn name(&self, origin: Origin) -> Option<String> {
+        match origin {
+            Origin::Physical(register) => Some(register.to_string()),
+            Origin::Virtual(vreg, dword) => {
+                let info = &self.function[vreg];
+                let is_tuple = dword > 0 || info.class.is_some_and(|class| class.bits() > 32);
+                Some(if is_tuple { format!("{}.sub{dword}", info.label) } else { info.label.to_string() })
+            }
+            Origin::Hidden => None,
+        }
+    }
+}
+
+/// The memory operands of an input and an output.
+pub(crate) struct MirDescriptions<'f> {
+    functions: [&'f Function; 2],
+    operands: RefCell<MemOperands<'f>>,
+}
+
+impl<'f> MirDescriptions<'f> {
+    pub fn new(before: &'f Function, after: &'f Function) -> Self {
+        Self { functions: [before, after], operands: MemOperands::new(before, after).into() }
+    }
+}
+
+impl Descriptions for MirDescriptions<'_> {
+    fn support(&self, input: Bytes, output: Bytes, is_unclobbered: bool) -> Support {
+        let part = |function, Bytes { site, position, count }| {
+            Some(Part { inst: inst_at(function, site)?, position, bytes: count, is_unclobbered })
+        };
+        let parts = part(self.functions[0], input).zip(part(self.functions[1], output));
+        parts.map_or(Support::None, |(input, output)| self.operands.borrow_mut().support(input, output))
+    }
+
+    fn are_kept(&self, input: Site, output: Site) -> bool {
+        let insts = inst_at(self.functions[0], input).zip(inst_at(self.functions[1], output));
+        insts.is_none_or(|(input, output)| self.operands.borrow_mut().are_kept(input, output))
+    }
+}
