@@ -8,6 +8,9 @@ Each input is one of
   a folder of dumps PASS/NAME.CPU.INSTANCE.before.mir and .after.mir; checked by `gcn-tv check`
   a file            the output of `gcn-tv --json`, such as one that --save wrote
 
+With --whole it first prints how many functions have each stage proved. For a corpus, --llc-flag=-O0 and --tight measure
+that without optimization, and on the functions that spill when they get 24 VGPRs and 32 SGPRs.
+
 Runs that change nothing, and targets that are not modelled, are left out of the rates of runs.
 """
 
@@ -16,6 +19,7 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +31,7 @@ from common import corpus_files, cpu_of, find_gcn_tv, llc_flags, print_table, sa
 Record = dict[str, Any]
 RIGHT = ("proved", "identical")
 WRONG = ("refuted", "illegal", "crashed")
+TIGHT = '"amdgpu-num-vgpr"="24" "amdgpu-num-sgpr"="32"'
 
 
 def verdicts(command: list[str]) -> list[Record]:
@@ -48,6 +53,27 @@ def check_dumps(afters: list[Path], gcn_tv: str, flags: list[str], jobs: int) ->
             yield from records
 
 
+def tighten(file: Path, folder: Path, flags: list[str]) -> tuple[Path, set[str]]:
+    """A copy of `file` whose functions have few registers, and those of them that then spill."""
+    text = file.read_text()
+    for group in set(re.findall(r"^define .*\) [^#\n]*#(\d+)", text, re.MULTILINE)):
+        text = re.sub(rf"^(attributes #{group} = {{.*)}}", rf"\1{TIGHT} }}", text, flags=re.MULTILINE)
+    copy = folder / file.name
+    copy.write_text(text)
+    command = ["llc-22", f"-mcpu={cpu_of(file)}", *llc_flags(file), *flags, "-stop-before=prologepilog", "-o", "-"]
+    done = subprocess.run([*command, str(copy)], capture_output=True, text=True, check=False)
+    functions = re.split(r"^name: +", done.stdout, flags=re.MULTILINE)[1:] if done.returncode == 0 else []
+    return copy, {it.split("\n")[0].strip("'") for it in functions if re.search(r"hasSpilled[SV]GPRs: +true", it)}
+
+
+def check_corpus(corpus: list[Path], command: list[str]) -> Iterator[Record]:
+    groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for file in corpus:
+        groups["--mcpu", cpu_of(file), *(f"--llc-flag={flag}" for flag in llc_flags(file))].append(str(file))
+    for target, files in groups.items():
+        yield from verdicts([*command, *files, *target])
+
+
 def gather(path: Path, args: argparse.Namespace) -> Iterator[Record]:
     if path.is_file():
         yield from map(json.loads, path.read_text().splitlines())
@@ -57,12 +83,18 @@ def gather(path: Path, args: argparse.Namespace) -> Iterator[Record]:
         yield from check_dumps(sample(afters, args.sample), gcn_tv, flags, args.jobs)
         return
     flags += ["--jobs", str(args.jobs), *(["--passes", args.passes] if args.passes else [])]
+    flags += ["--whole"] if args.whole else []
     if corpus := sample(corpus_files(path), args.sample):
-        groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for file in corpus:
-            groups["--mcpu", cpu_of(file), *(f"--llc-flag={flag}" for flag in llc_flags(file))].append(str(file))
-        for target, files in groups.items():
-            yield from verdicts([gcn_tv, "llc", *files, *target, *flags])
+        command = [gcn_tv, "llc", *flags, *(f"--llc-flag={flag}" for flag in args.llc_flag)]
+        if args.llc_flag:
+            corpus = [file for file in corpus if not llc_flags(file)]
+        if not args.tight:
+            yield from check_corpus(corpus, command)
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            for copy, spilling in (tighten(file, Path(folder), args.llc_flag) for file in corpus):
+                if spilling:
+                    yield from check_corpus([copy], [*command, *(f"--function={name}" for name in sorted(spilling))])
     else:
         yield from verdicts([gcn_tv, "lit", str(path), *flags])
 
@@ -100,6 +132,19 @@ def print_whole_functions(records: list[Record]) -> None:
     print_table(["source", "functions", "with every run proved", "share"], rows)
 
 
+def print_stages(records: list[Record]) -> None:
+    """A stage of a function is proved if it has records, and each is proved or changed nothing."""
+    functions: dict[tuple[str, str, int], dict[str, bool]] = defaultdict(dict)
+    for record in (record for record in records if "stage" in record):
+        stages = functions[record["file"], record["function"], record.get("run_line", 0)]
+        stages[record["stage"]] = stages.get(record["stage"], True) and record["verdict"] in RIGHT
+    rows = []
+    for wanted in [["allocation", "late"], ["virtual"], ["allocation"], ["late"], ["final"]] if functions else []:
+        count = sum(all(stages.get(stage, False) for stage in wanted) for stages in functions.values())
+        rows.append([" and ".join(wanted), len(functions), count, f"{count / len(functions):.1%}"])
+    print_table(["stages", "functions", "proved", "share"], rows)
+
+
 def general_reason(record: Record) -> str:
     """The reason without the instructions, the line and the numbers that set one function apart."""
     headline = record.get("reason", "").partition("\n")[0]
@@ -111,6 +156,9 @@ def main() -> None:
     parser.add_argument("inputs", nargs="+", type=Path)
     parser.add_argument("--gcn-tv", help="the program [default: a release build of this checkout]")
     parser.add_argument("--passes", help="passed on to gcn-tv, such as `all`")
+    parser.add_argument("--whole", action="store_true", help="check every stage")
+    parser.add_argument("--llc-flag", action="append", default=[], help="a further flag for llc on a corpus")
+    parser.add_argument("--tight", action="store_true", help="take the functions that spill with few registers")
     parser.add_argument("--timeout", default="10")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--sample", type=int, help="take only this many files of a corpus or of the dumps")
@@ -124,9 +172,10 @@ def main() -> None:
     changed = [r for r in records if r["verdict"] != "identical"]
     if not changed:
         sys.exit("no run changed anything")
-    print_whole_functions(records)
+    print_stages(records)
+    print_whole_functions([r for r in records if r["pass"] or "stage" not in r])
     print_rates("runs", changed, lambda _: "all")
-    print_rates("pass", changed, lambda record: str(record["pass"]))
+    print_rates("pass", changed, lambda record: str(record["pass"] or record.get("stage")))
     print_rates("target", changed, lambda record: str(record["target"]))
     print_rates("input", changed, lambda record: "with loops" if record["loops"] else "without loops")
     reasons = Counter(general_reason(r) for r in changed if r["verdict"] in ("unproved", "unsupported"))

@@ -11,7 +11,7 @@
 //! | `lit`, `launcher` | Finding the runs of llc in a lit test, and in a compiler's command |
 //! | `results` | Verdicts as text, JUnit, an output folder and a page |
 //! | `llc` | The llc driver: from a file to the runs of passes |
-//! | `record`, `skip`, `input`, `options` and the like | What all of them speak of |
+//! | `record`, `stage`, `skip`, `input`, `options` and the like | What all of them speak of |
 //! | `system` | Processes, signals, threads and files |
 //!
 //! A module uses only those below it.
@@ -26,11 +26,13 @@ mod lines;
 mod lit;
 pub mod llc;
 pub mod options;
+mod owed;
 pub mod record;
 mod reduction;
 mod results;
 pub mod shard;
 mod skip;
+mod stage;
 mod sweep;
 mod system;
 

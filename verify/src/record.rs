@@ -8,6 +8,8 @@ use gcn_tv_checker::{Options, Report, Runs, Verdict};
 use gcn_tv_mir::{Cfg, Function};
 use serde::Serialize;
 
+use crate::stage::Stage;
+
 /// One run of one pass on one function.
 #[derive(Clone, Debug)]
 pub struct PassRun {
@@ -41,6 +43,12 @@ pub struct Record {
     function: String,
     pass: Option<String>,
     instance: u32,
+    /// The stage, where every stage is checked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) stage: Option<Stage>,
+    /// With a stage, the passes that the verdict covers. `pass` is the last of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) passes: Option<Vec<String>>,
     target: String,
     /// Whether the input has a loop.
     loops: bool,
@@ -56,13 +64,21 @@ pub struct Record {
     /// What was checked. It is kept only for a wrong or `unproved` verdict.
     #[serde(skip)]
     pub evidence: Option<PassRun>,
+    /// With the evidence, the IR that llc was given.
+    #[serde(skip)]
+    pub(crate) source: Option<Arc<str>>,
 }
 
 impl PassRun {
     /// Checks it. A fault of the checker's own costs this verdict alone.
     pub fn check(&self, options: &Options) -> Report {
+        self.check_computation(self.pass.clone(), options)
+    }
+
+    /// Checks what its output computes. `passes` made that, and have commas between them.
+    pub(crate) fn check_computation(&self, passes: Option<String>, options: &Options) -> Report {
         let (start, mut options) = (Instant::now(), options.clone());
-        options.pass.clone_from(&self.pass);
+        options.pass = passes;
         match &self.after {
             Ok(after) => catch_unwind(AssertUnwindSafe(|| gcn_tv_checker::check(&self.before, after, &options)))
                 .unwrap_or_else(|_| {
@@ -85,6 +101,9 @@ impl Record {
             target: run.before.target.to_string(),
             loops: Cfg::new(&run.before).has_loop(),
             run_line: None,
+            stage: None,
+            passes: None,
+            source: None,
             evidence: (report.verdict.is_wrong() || matches!(report.verdict, Verdict::Unproved { .. })).then_some(run),
             kept: None,
             report,
@@ -109,6 +128,26 @@ impl Record {
     /// The pass as `-stop-before` takes it: `machine-cse,1` is its second run.
     pub fn pass_instance(&self) -> Option<String> {
         self.pass().map(|pass| if self.instance == 0 { pass.into() } else { format!("{pass},{}", self.instance) })
+    }
+
+    /// What the verdict is about, beside the function: a pass, a stretch of passes, or a stage.
+    pub(crate) fn subject(&self) -> Option<String> {
+        let (last, is_wrong) = (self.pass_instance(), self.report.verdict.is_wrong());
+        match (self.stage, self.passes.as_deref(), last) {
+            (Some(stage), Some(passes @ [_, _, ..]), Some(last)) if !is_wrong => {
+                Some(format!("{stage} ({} passes up to {last})", passes.len()))
+            }
+            (stage, _, last) => last.or(stage.map(|stage| stage.to_string())),
+        }
+    }
+
+    /// What it is counted under: its pass, or the stage where that has no verdict of its own.
+    pub(crate) fn heading(&self) -> String {
+        let is_stretch = self.passes.as_ref().is_some_and(|it| it.len() > 1) && !self.report.verdict.is_wrong();
+        match (self.stage, self.pass()) {
+            (Some(stage), pass) if is_stretch || pass.is_none() => format!("(stage {stage})"),
+            (_, pass) => pass.unwrap_or("(two files)").into(),
+        }
     }
 
     /// The processor.

@@ -30,7 +30,7 @@ pub struct Options {
     pub hurries: bool,
     /// A folder that receives each solver query as SMT-LIB text.
     pub query_folder: Option<PathBuf>,
-    /// The pass that made the output, as llc names it. Some owe more than the input's meaning.
+    /// The pass that made the output, as llc names it, or several with commas between. Some owe more than the input's meaning.
     pub pass: Option<String>,
 }
 

@@ -9,10 +9,12 @@ use gcn_tv_mir::{Function, ReadOptions};
 
 use crate::exit::Exit;
 use crate::input::Input;
+use crate::llc::is_transform;
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
 use crate::record::{PassRun, Record};
 use crate::results::reporter::{Entry, Reporter};
 use crate::shard::Shard;
+use crate::stage::known_pass;
 use crate::system::jobs::Job;
 
 /// Decide whether the functions of one MIR file refine those of another
@@ -26,12 +28,28 @@ pub struct Args {
     before: PathBuf,
     /// Its output. Functions pair up by name
     after: PathBuf,
+    /// The pass that made AFTER, as llc's -stop-after names it. AFTER then owes what code at that point owes
+    #[arg(long, value_name = "PASS", value_parser = passes)]
+    after_pass: Option<String>,
     #[command(flatten)]
     target: TargetOptions,
     #[command(flatten)]
     check: CheckOptions,
     #[command(flatten)]
     report: ReportOptions,
+}
+
+/// The passes in a list such as `-run-pass` or `-stop-after` takes. A misspelt name would owe nothing, so it is refused.
+fn passes(list: &str) -> Result<String> {
+    let names = list.split(',').map(str::trim).filter(|name| is_transform(name) && name.parse::<u32>().is_err());
+    let known = |name| {
+        known_pass(name).with_context(|| {
+            format!("unknown machine pass `{name}`; for a pass that LLVM 22 lacks, name the one that runs before it")
+        })
+    };
+    let names: Vec<_> = names.map(known).collect::<Result<_>>()?;
+    ensure!(!names.is_empty(), "no pass among these changes code");
+    Ok(names.join(","))
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -47,7 +65,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut reporter = Reporter::new("check", &args.report, Shard::default())?;
     reporter.run(&args.check, pairs, "functions", |(output, input)| {
         let output = output.with_context(|| format!("{} has no function `{}`", after.name, input.name))?;
-        let run = pair(input, output)?;
+        let run = PassRun { pass: args.after_pass.clone(), ..pair(input, output)? };
         let report = run.check(options);
         Ok(vec![Box::new(move || Record::new(file, run, report).into()) as Job<Entry>])
     });

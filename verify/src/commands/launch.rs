@@ -32,6 +32,9 @@ pub struct Args {
     /// The passes, or `all` [default: those that `gcn-tv opt` has]
     #[arg(long, value_name = "A,B", value_delimiter = ',', env = "GCN_TV_PASSES")]
     passes: Vec<String>,
+    /// Check every stage of the compile, and end with a line for each function
+    #[arg(long, conflicts_with = "passes", env = "GCN_TV_WHOLE", value_parser = clap::builder::BoolishValueParser::new())]
+    whole: bool,
     /// The time limit for each function and pass
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = options::seconds, env = "GCN_TV_TIMEOUT")]
     timeout: Duration,
@@ -60,6 +63,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let launcher = Launcher {
         llc: args.llc.as_deref(),
         selection: Selection::new(&args.passes),
+        is_whole: args.whole,
         limit: args.timeout,
         threads: args.jobs.into(),
         out: args.out.as_deref(),

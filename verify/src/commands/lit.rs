@@ -1,21 +1,24 @@
 //! `gcn-tv lit`
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Result, bail, ensure};
 use gcn_tv_checker::Options;
+use gcn_tv_mir::Inst;
 
 use crate::exit::Exit;
 use crate::input;
 use crate::lit::{self, LlcRun, Mode};
 use crate::llc::{Candidate, Llc, Request, Runs, Selection, legacy_name};
 use crate::options::{CheckOptions, ReportOptions};
-use crate::record::{PassRun, Record};
-use crate::results::reporter::{Entry, Reporter, ready};
+use crate::record::Record;
+use crate::results::reporter::{Entry, Reporter, listed};
 use crate::shard::Shard;
 use crate::skip::{Kind, Skip};
+use crate::stage::Stage;
 use crate::system::jobs::Job;
 
 /// Check the runs of llc that lit tests name in their RUN lines
@@ -37,6 +40,9 @@ pub struct Args {
     /// Check only these of the passes that a test runs [default: all, up to register allocation]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     passes: Vec<String>,
+    /// Check every stage that a test runs, and end with a line for each function
+    #[arg(long, conflicts_with = "passes")]
+    whole: bool,
     /// Take only share I of N of the tests
     #[arg(long, value_name = "I/N", default_value_t, hide_default_value = true)]
     shard: Shard,
@@ -93,7 +99,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             Err(error) => reporter.add(Entry::Error(error)),
         }
     }
-    reporter.run(&args.check, args.shard.select(tests), "tests", |test| session.jobs(&test));
+    reporter.run_lists(&args.check, args.shard.select(tests), "tests", |test| session.jobs(&test));
     reporter.require_functions(&args.check);
     let Seen { runs, checked, passes } = &*session.seen();
     for name in named().filter(|name| !passes.contains(legacy_name(name)) && args.shard.count == 1) {
@@ -125,8 +131,11 @@ fn find_tests(path: &Path) -> Result<Vec<Test>> {
 }
 
 /// What pairs a run with that of another llc.
-fn identity(run: &PassRun) -> (&str, Option<&str>, u32) {
-    (&run.before.name, run.pass.as_deref(), run.instance)
+fn identity<'c>(candidate: &'c Candidate) -> (&'c str, Option<Stage>, Option<(&'c str, u32)>) {
+    let Candidate { run, stage, .. } = candidate;
+    // A stretch is all of its stage, whatever passes an llc has there.
+    let pass = run.pass.as_deref().filter(|_| !candidate.is_stretch());
+    (&run.before.name, *stage, pass.map(|pass| (pass, run.instance)))
 }
 
 impl<'a> Session<'a> {
@@ -134,7 +143,7 @@ impl<'a> Session<'a> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn jobs(&'a self, test: &Test) -> Result<Vec<Job<'a, Entry>>> {
+    fn jobs(&'a self, test: &Test) -> Result<Vec<Job<'a, Vec<Entry>>>> {
         let file = test.path.display().to_string();
         let lit::Test { runs, proviso } = lit::Test::new(&test.path, &input::read_text(&test.path)?);
         if runs.is_empty() {
@@ -151,7 +160,7 @@ impl<'a> Session<'a> {
                 }
                 Err(skip) => vec![skip],
             };
-            jobs.extend(skips.into_iter().map(|skip| ready(self.entry(skip, &file, line))));
+            jobs.extend(skips.into_iter().map(|skip| listed(self.entry(skip, &file, line))));
         }
         Ok(jobs)
     }
@@ -170,7 +179,7 @@ impl<'a> Session<'a> {
         &'a self,
         subject: &Arc<Subject<'a>>,
         proviso: Option<&str>,
-        jobs: &mut Vec<Job<'a, Entry>>,
+        jobs: &mut Vec<Job<'a, Vec<Entry>>>,
     ) -> Vec<Skip> {
         let mut runs = self.runs(&self.llc, subject).unwrap_or_else(Runs::from);
         let mut skips = std::mem::take(&mut runs.skips);
@@ -190,7 +199,7 @@ impl<'a> Session<'a> {
         for candidate in runs.candidates {
             seen.passes.extend(candidate.run.pass.clone());
             let subject = subject.clone();
-            let failed = move |error: anyhow::Error, at: &Subject| self.entry(error.into(), &at.file, at.line);
+            let failed = move |error: anyhow::Error, at: &Subject| vec![self.entry(error.into(), &at.file, at.line)];
             jobs.push(Box::new(move || self.check(&subject, &candidate).unwrap_or_else(|it| failed(it, &subject))));
         }
         skips
@@ -199,7 +208,7 @@ impl<'a> Session<'a> {
     /// The passes of a line that are not checked, or why none is.
     fn left_out(&self, mode: &Mode, runs: &Runs) -> Option<Skip> {
         let (passes, is_named) = (runs.left_out.join(", "), matches!(self.selection(), Selection::Named(_)));
-        let selects = matches!(mode, Mode::Pipeline(None, _));
+        let selects = matches!(mode, Mode::Pipeline(None, _)) && !self.args.whole;
         let skip = match (runs.candidates.is_empty(), runs.has_passes) {
             (true, _) if !runs.errors.is_empty() => return None,
             (true, true) if self.args.check.function.is_empty() => {
@@ -213,9 +222,8 @@ impl<'a> Session<'a> {
             (true, false) if passes.is_empty() => {
                 Kind::Unchecked.because("it runs only passes on LLVM IR or of instruction selection")
             }
-            (true, false) => Kind::Unchecked.because(format!(
-                "it runs only passes from register allocation on, which --passes must name: {passes}"
-            )),
+            (true, false) => Kind::Unchecked
+                .because(format!("it runs only passes from register allocation on, which need --whole: {passes}")),
             (false, _) => {
                 let which =
                     if is_named { "the passes that --passes does not name" } else { "from register allocation on" };
@@ -243,8 +251,16 @@ impl<'a> Session<'a> {
         let request =
             Request { llc, target, flags: subject.run.flags.clone(), selection: self.selection(), functions, limit };
         match &subject.run.mode {
-            Mode::Passes(flag, passes) if input.kind == input::Kind::Mir => request.chain(&input, flag, passes),
+            Mode::Passes(flag, passes) if input.kind == input::Kind::Mir => {
+                let mut runs = request.chain(&input, flag, passes)?;
+                for Candidate { run, stage, .. } in runs.candidates.iter_mut().filter(|_| self.args.whole) {
+                    let is_virtual = run.before.insts().flat_map(Inst::regs).any(|it| it.reg.as_virtual().is_some());
+                    *stage = run.pass.as_deref().map(|pass| Stage::of_pass(pass, is_virtual));
+                }
+                Ok(runs)
+            }
             Mode::Passes(..) => bail!(Kind::Unchecked.because("it runs only passes on LLVM IR")),
+            Mode::Pipeline(start, stop) if self.args.whole => request.whole(&input, start.as_deref(), stop.as_deref()),
             Mode::Pipeline(start, stop) => request.pipeline(&input, start.as_deref(), stop.as_deref()),
         }
     }
@@ -252,33 +268,34 @@ impl<'a> Session<'a> {
     fn baseline_runs<'s>(&'a self, subject: &'s Subject<'a>) -> Option<&'s Runs<'a>> {
         let sorted = || {
             let mut runs = self.runs(self.baseline.as_ref()?, subject).ok()?;
-            runs.candidates.sort_by(|a, b| identity(&a.run).cmp(&identity(&b.run)));
+            runs.candidates.sort_by(|a, b| identity(a).cmp(&identity(b)));
             Some(runs)
         };
         subject.baseline.get_or_init(sorted).as_ref()
     }
 
-    fn check(&'a self, subject: &Subject<'a>, candidate: &Candidate) -> Result<Entry> {
+    fn check(&'a self, subject: &Subject<'a>, candidate: &Candidate) -> Result<Vec<Entry>> {
+        let hidden = || Entry::Hidden(candidate.run.before.name.clone());
         if self.is_as_in_baseline(subject, candidate) {
-            return Ok(Entry::Hidden(candidate.run.before.name.clone()));
+            return Ok(vec![hidden()]);
         }
-        let (run, report) = candidate.check(&self.options)?;
-        if self.baseline.is_some() {
-            let outcome = Exit::from(&report.verdict);
-            let earlier = || self.counterpart(subject, &run)?.check(&self.options).ok();
-            if outcome == Exit::Right || earlier().is_some_and(|(_, earlier)| Exit::from(&earlier.verdict) >= outcome) {
-                return Ok(Entry::Hidden(run.before.name.clone()));
-            }
-        }
-        let mut record = Record::new(&subject.file, run, report);
-        record.run_line = Some(subject.line);
-        Ok(record.into())
+        let outcome = |record: &Record| Exit::from(&record.report.verdict);
+        let earlier = LazyCell::new(|| {
+            let records = self.counterpart(subject, candidate)?.records(&subject.file, &self.options).ok()?;
+            records.iter().map(outcome).max()
+        });
+        let entry = |mut record: Record| {
+            record.run_line = Some(subject.line);
+            let is_no_worse = || outcome(&record) == Exit::Right || *earlier >= Some(outcome(&record));
+            if self.baseline.is_some() && is_no_worse() { hidden() } else { record.into() }
+        };
+        Ok(candidate.records(&subject.file, &self.options)?.into_iter().map(entry).collect())
     }
 
     /// The baseline's run of the same pass on the same function.
-    fn counterpart<'s>(&'a self, subject: &'s Subject<'a>, run: &PassRun) -> Option<&'s Candidate<'a>> {
+    fn counterpart<'s>(&'a self, subject: &'s Subject<'a>, candidate: &Candidate) -> Option<&'s Candidate<'a>> {
         let candidates = &self.baseline_runs(subject)?.candidates;
-        Some(&candidates[candidates.binary_search_by_key(&identity(run), |candidate| identity(&candidate.run)).ok()?])
+        Some(&candidates[candidates.binary_search_by(|other| identity(other).cmp(&identity(candidate))).ok()?])
     }
 
     /// A patch leaves nearly every run as it was, and those need no check.
@@ -286,7 +303,7 @@ impl<'a> Session<'a> {
         let run = &candidate.run;
         self.baseline.is_some()
             && self
-                .counterpart(subject, run)
+                .counterpart(subject, candidate)
                 .is_some_and(|other| other.run.before == run.before && other.run.after == run.after)
     }
 }

@@ -8,8 +8,7 @@ use crate::exit::Exit;
 use crate::input::Input;
 use crate::llc::{Candidate, Llc, Request, Selection};
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
-use crate::record::Record;
-use crate::results::reporter::{Entry, Reporter, ready};
+use crate::results::reporter::{Entry, Reporter, listed};
 use crate::shard::Shard;
 use crate::skip::Kind;
 use crate::system::jobs::Job;
@@ -18,7 +17,8 @@ use crate::system::jobs::Job;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  gcn-tv llc kernel.ll --mcpu gfx90a --passes all --out results
+  gcn-tv llc kernel.ll --mcpu gfx90a --whole --out results
+  gcn-tv llc kernel.ll --mcpu gfx90a --passes all
   gcn-tv llc test.mir --mcpu gfx1100 --passes si-fold-operands --llc build/bin/llc")]
 pub struct Args {
     /// LLVM IR (.ll, .bc), which takes the real pipeline, or MIR; - is standard input
@@ -28,6 +28,9 @@ pub struct Args {
     /// [default: those that `gcn-tv opt` has]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     passes: Vec<String>,
+    /// Check every stage from llc's input to its object code, and end with a line for each function
+    #[arg(long, conflicts_with = "passes")]
+    whole: bool,
     /// The llc to run [default: llc-22 or llc on PATH]
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
@@ -57,34 +60,34 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     let options = &args.check.checker();
     let mut reporter = Reporter::new("llc", &args.report, args.shard)?;
-    reporter.run(&args.check, args.shard.select(&args.files), "files", |path| {
+    reporter.run_lists(&args.check, args.shard.select(&args.files), "files", |path| {
         let input = Input::read(path)?;
-        let runs = request.runs(&input)?;
+        let runs = if args.whole { request.whole_runs(&input) } else { request.runs(&input) }?;
         let is_empty = runs.candidates.is_empty() && runs.errors.is_empty() && request.functions.is_empty();
         ensure!(!is_empty, "{}: llc runs none of the passes on any function", input.name);
         let mut jobs: Vec<_> = runs.candidates.into_iter().map(|run| job(&input.name, run, options)).collect();
-        jobs.extend(runs.errors.into_iter().map(|error| ready(Entry::Error(error))));
-        jobs.extend(runs.skips.into_iter().map(|skip| ready(skip.at(&input.name).into())));
+        jobs.extend(runs.errors.into_iter().map(|error| listed(Entry::Error(error))));
+        jobs.extend(runs.skips.into_iter().map(|skip| listed(skip.at(&input.name))));
         let left_out = match request.selection {
             _ if runs.left_out.is_empty() => None,
             Selection::All => Some(format!(
                 "the passes on LLVM IR, instruction selection, and from register allocation on: {}",
                 runs.left_out.join(", ")
             )),
-            Selection::Default => Some("llc's other passes; `--passes all` takes more of them".into()),
+            Selection::Default => Some("llc's other passes; `--whole` takes them all".into()),
             Selection::Named(_) => None,
         };
-        jobs.extend(left_out.map(|reason| ready(Kind::LeftOut.because(reason).into())));
+        jobs.extend(left_out.map(|reason| listed(Kind::LeftOut.because(reason))));
         Ok(jobs)
     });
     reporter.require_functions(&args.check);
     reporter.finish()
 }
 
-fn job<'a>(file: &str, candidate: Candidate<'a>, options: &'a gcn_tv_checker::Options) -> Job<'a, Entry> {
+fn job<'a>(file: &str, candidate: Candidate<'a>, options: &'a gcn_tv_checker::Options) -> Job<'a, Vec<Entry>> {
     let file = file.to_owned();
-    Box::new(move || match candidate.check(options) {
-        Ok((run, report)) => Record::new(&file, run, report).into(),
-        Err(error) => Entry::Error(error.context(file)),
+    Box::new(move || match candidate.records(&file, options) {
+        Ok(records) => records.into_iter().map(Entry::from).collect(),
+        Err(error) => vec![Entry::Error(error.context(file))],
     })
 }

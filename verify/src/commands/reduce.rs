@@ -11,10 +11,10 @@ use gcn_tv_mir::Function;
 
 use crate::exit::Exit;
 use crate::input;
-use crate::llc::Llc;
+use crate::llc::{Llc, is_bound};
 use crate::options::{CheckOptions, TargetOptions, seconds};
 use crate::reduction::{self, Subject, Trial};
-use crate::results::finding::Details;
+use crate::results::finding::{self, Details};
 use crate::results::reporter::printable;
 use crate::system::interrupt;
 use crate::system::output;
@@ -37,6 +37,9 @@ pub struct Args {
     /// Run this llc's passes, not gcn-tv's
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
+    /// A further flag for llc, such as -O0; may be repeated
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true, requires = "llc")]
+    llc_flag: Vec<String>,
     /// Where the reduced function goes; - is standard output
     #[arg(long, short, value_name = "OUT", required_unless_present = "case")]
     output: Option<PathBuf>,
@@ -66,7 +69,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     let llc = args.llc.as_deref().map(|path| Llc::for_target(Some(path), &args.target)).transpose()?;
     let (own_passes, functions) = read(args, llc.as_ref())?;
     let passes = args.passes.clone().or(own_passes).context("--passes must name the pass that goes wrong")?;
-    let subject = Subject::new(&passes, llc.as_ref(), args.check.timeout)?;
+    let mut flags = Finding::read(&args.file).map(|finding| finding::flags(&finding)).unwrap_or_default();
+    flags.retain(|flag| args.passes.is_none() || !is_bound(flag));
+    flags.extend_from_slice(&args.llc_flag);
+    let subject = Subject::new(&passes, llc.as_ref(), args.check.timeout)?.with_flags(flags);
     let (name, deadline) = (args.file.display().to_string(), Instant::now() + args.seconds);
     args.check.require_functions(&functions, &name)?;
     let mut refusal = None;
@@ -107,16 +113,19 @@ fn write(args: &Args, trial: &Trial, size: usize) -> Result<()> {
         output::write(path, trial.run.before.to_string().as_bytes())?;
     }
     if let Some(folder) = &args.case {
-        keep(folder, trial)?;
+        keep(folder, trial, &args.file)?;
     }
     let summary = format!("{size} instructions became {}: {}", trial.run.before.insts().count(), trial.verdict);
     Ok(writeln!(std::io::stderr(), "{}", summary.lines().map(printable).collect::<Vec<_>>().join("\n"))?)
 }
 
 /// A case says which releases are wrong, and nothing of when or where it was found.
-fn keep(folder: &Path, trial: &Trial) -> Result<()> {
+fn keep(folder: &Path, trial: &Trial, original: &Path) -> Result<()> {
     let mut finding = reduction::finding(trial);
+    let flags = finding::flags(&finding);
     finding.case.extra.retain(|key, _| key == "cause" || key == "mtriple");
+    finding.case.extra.extend((!flags.is_empty()).then(|| ("flags".into(), flags.into())));
+    finding::inherit_source(&mut finding, original);
     let wrong_in: Vec<_> = trial.run.llc.iter().map(|_| trial.run.before.dialect.0).collect();
     finding.case.extra.extend([("wrong_in".into(), wrong_in.into()), ("right_in".into(), Vec::<u8>::new().into())]);
     let written = interrupt::uninterrupted(|| finding.write(folder))?;

@@ -15,7 +15,7 @@ use crate::llc::Llc;
 use crate::options::{CheckOptions, seconds};
 use crate::record::PassRun;
 use crate::reduction::Subject;
-use crate::results::finding::{Details, is_open};
+use crate::results::finding::{self, Details, is_open};
 use crate::results::folder;
 use crate::results::reporter::{print_error, printable};
 use crate::skip::{Kind, Skip, Skips};
@@ -121,7 +121,7 @@ fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<(Vec<Line>, 
     };
     let required = |holds| if holds { Standing::Expected } else { Standing::Regression };
     let stored = |before: Function, after: Function| PassRun {
-        pass: None,
+        pass: Some(case.pass.clone()),
         instance: 0,
         before: before.into(),
         after: Ok(after.into()),
@@ -149,7 +149,7 @@ fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<(Vec<Line>, 
             .unwrap_or(case.wrong_from == Some(release) && finding.llc().is_some() && !is_open(&finding));
         let mut before = read(&finding.before, Some(release))?;
         before.renumber();
-        let subject = Subject::new(&case.pass, Some(llc), options.time_limit)?;
+        let subject = Subject::new(&case.pass, Some(llc), options.time_limit)?.with_flags(finding::flags(&finding));
         let listed = was_wrong || lists("right_in") == Some(true);
         // A release that the case does not list may lack its pass, its target or its opcodes.
         let run = match subject.run(vec![before]).and_then(|mut runs| runs.remove(0).map_err(anyhow::Error::msg)) {

@@ -11,7 +11,7 @@ use crate::exit::Exit;
 use crate::llc::Llc;
 use crate::options::seconds;
 use crate::reduction::{self, Subject};
-use crate::results::finding::Details;
+use crate::results::finding::{self, Details};
 use crate::results::folder;
 
 /// Reduce a finding, and write a bug report and a lit test for LLVM
@@ -45,12 +45,14 @@ pub fn run(args: &Args) -> Result<Exit> {
     ensure!(llc.dialect().0 == release, "{source} is from LLVM {release}; name an llc of that release with --llc");
 
     let size = function.insts().count();
-    let subject = Subject::new(pass, Some(&llc), options.time_limit)?;
+    let subject = Subject::new(pass, Some(&llc), options.time_limit)?.with_flags(finding::flags(&finding));
     let deadline = Instant::now() + args.seconds;
     let trial = reduction::reduce(&subject, function, &options, deadline)?;
     let trial =
         trial.with_context(|| format!("{pass} of LLVM {} does not go wrong on {source} by itself", llc.version()))?;
-    ensure!(folder::write(&args.output, reduction::finding(&trial))?, "{target} already holds something");
+    let mut reduced = reduction::finding(&trial);
+    finding::inherit_source(&mut reduced, &args.finding);
+    ensure!(folder::write(&args.output, reduced)?, "{target} already holds something");
     let reduced = trial.run.before.insts().count();
     writeln!(std::io::stderr(), "{size} instructions became {reduced}; see {target}/report.md and {target}/test.mir")?;
     Ok(Exit::Right)

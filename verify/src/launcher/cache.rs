@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{DeviceJob, Outcome};
+use super::{DeviceJob, Launcher, Outcome};
 use crate::input::Input;
 use crate::llc::Request;
 use crate::system::{digest, output};
@@ -12,8 +12,8 @@ use crate::system::{digest, output};
 pub(super) struct Entry(PathBuf);
 
 impl Entry {
-    /// The entry in `folder`, or else in the user's cache, if there is one.
-    pub fn new(folder: Option<&Path>, job: &DeviceJob, request: &Request, input: &Input) -> Option<Self> {
+    /// The entry in the launcher's folder, or else in the user's cache, if there is one.
+    pub fn new(launcher: &Launcher, job: &DeviceJob, request: &Request, input: &Input) -> Option<Self> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let usual =
             || Some(variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("gcn-tv"));
@@ -22,9 +22,10 @@ impl Entry {
         let own = (env!("CARGO_PKG_VERSION"), stamp(&std::env::current_exe().ok()?));
         let llc = (request.llc.version(), request.llc.location().and_then(|path| stamp(&path)));
         let compiler = (stamp(job.program()), job.makes_machine_code());
-        let settings = (own, llc, compiler, &request.target, &request.flags, &request.selection, request.limit);
+        let passes = (&request.selection, launcher.is_whole);
+        let settings = (own, llc, compiler, &request.target, &request.flags, passes, request.limit);
         let key = digest(&[format!("{settings:?}").as_bytes(), input.name.as_bytes(), &input.bytes]);
-        Some(Self(folder.map(PathBuf::from).or_else(usual)?.join(key + ".json")))
+        Some(Self(launcher.cache.map(PathBuf::from).or_else(usual)?.join(key + ".json")))
     }
 
     pub fn read(&self) -> Option<Outcome> {

@@ -18,9 +18,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::device_code::DeviceJob;
 use crate::input::Input;
 use crate::llc::{Candidate, Llc, Request, Selection};
-use crate::record::Record;
 use crate::results::folder;
 use crate::results::reporter::{counts, describe};
+use crate::results::stages::Stages;
 use crate::results::summary::Summary;
 use crate::shard::Shard;
 use crate::skip::{Kind, Skip};
@@ -31,6 +31,7 @@ use crate::system::messages::printable;
 pub(crate) struct Launcher<'a> {
     pub llc: Option<&'a Path>,
     pub selection: Selection,
+    pub is_whole: bool,
     pub limit: Duration,
     pub threads: usize,
     pub out: Option<&'a Path>,
@@ -45,6 +46,8 @@ struct Outcome {
     /// Where an output folder has each wrong and unproved run.
     kept: Vec<PathBuf>,
     summary: Summary,
+    /// The closing line of each function.
+    stages: Vec<String>,
 }
 
 /// Prints a line of the launcher's.
@@ -58,7 +61,7 @@ impl Launcher<'_> {
         let place = format!("{} for {}", job.source(), job.cpu());
         let checked = catch_unwind(AssertUnwindSafe(|| self.check(job, &place)));
         let checked = checked.unwrap_or_else(|_| Err(anyhow!("that is a bug in gcn-tv")));
-        let (Outcome { wrong, summary, .. }, is_cached) = checked.unwrap_or_else(|error| {
+        let (Outcome { wrong, summary, stages, .. }, is_cached) = checked.unwrap_or_else(|error| {
             let mut outcome = Outcome::new();
             outcome.summary.skipped.add(Skip::from(error).at(&place));
             (outcome, false)
@@ -71,6 +74,7 @@ impl Launcher<'_> {
             let counts = counts(&summary).unwrap_or_else(|| "nothing to check".into());
             say(&printable(&format!("{place}: {counts}{}", if is_cached { " (cached)" } else { "" })));
         }
+        stages.iter().for_each(|line| say(&printable(line)));
         let save = |folder| summary.about([std::path::absolute(job.source())?, job.cpu().into()]).save(folder);
         if let Some(Err(error)) = self.out.map(save) {
             say(&printable(&format!("{place}: not kept: {error:#}")));
@@ -89,7 +93,7 @@ impl Launcher<'_> {
             functions: &[],
             limit: self.limit,
         };
-        let entry = cache::Entry::new(self.cache, job, &request, &input);
+        let entry = cache::Entry::new(self, job, &request, &input);
         // The cache holds no findings, so a run is checked again where the output folder lacks it.
         let is_kept =
             |outcome: &Outcome| self.out.is_none_or(|out| outcome.kept.iter().all(|it| out.join(it).exists()));
@@ -111,20 +115,21 @@ impl Launcher<'_> {
     }
 
     fn check_anew(&self, request: &Request, input: &Input, place: &str) -> Result<Outcome> {
-        let mut runs = request.runs(input)?;
+        let mut runs = if self.is_whole { request.whole_runs(input) } else { request.runs(input) }?;
         if let Some(error) = runs.errors.pop() {
             return Err(error);
         }
         let mut options = gcn_tv_checker::Options::default();
         options.time_limit = self.limit;
         let mut checked = Vec::new();
-        let check = |run: Candidate| run.check(&options).map(|(run, report)| Record::new(&input.name, run, report));
+        let check = |run: Candidate| run.records(&input.name, &options);
         jobs::each(self.threads, runs.candidates, check, |record| checked.push(record));
         let mut outcome = Outcome::new();
         runs.skips.into_iter().for_each(|skip| outcome.summary.skipped.add(skip.at(place)));
-        for record in checked {
-            let record = record?;
-            outcome.summary.add(record.pass().unwrap_or_default(), record.target(), record.report.verdict.name());
+        let mut stages = Stages::default();
+        for record in checked.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+            stages.add(&record);
+            outcome.summary.add(&record.heading(), record.target(), record.report.verdict.name());
             outcome.wrong.extend(record.report.verdict.is_wrong().then(|| describe(&record)));
             if let Some(finding) = crate::results::finding::of(&record) {
                 outcome.kept.push(folder::place(&finding));
@@ -133,6 +138,7 @@ impl Launcher<'_> {
                 }
             }
         }
+        outcome.stages = stages.lines().collect();
         Ok(outcome)
     }
 }
@@ -141,6 +147,6 @@ impl Outcome {
     fn new() -> Self {
         let mut summary = Summary::new("launch", Shard::default());
         summary.finished = true;
-        Self { wrong: Vec::new(), kept: Vec::new(), summary }
+        Self { wrong: Vec::new(), kept: Vec::new(), summary, stages: Vec::new() }
     }
 }

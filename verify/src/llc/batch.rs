@@ -14,6 +14,17 @@ const START_ALLOWANCE: Duration = Duration::from_millis(900);
 /// About as many small functions cost as much as starting llc.
 const WORTH_A_START: usize = 64;
 
+/// The flags that make llc run `passes` on MIR: `further`, and `-run-pass` unless those name a part of the pipeline.
+pub(crate) fn pass_flags(passes: &str, further: &[String]) -> Vec<String> {
+    let is_bounded = further.iter().any(|flag| is_bound(flag));
+    further.iter().cloned().chain((!is_bounded).then(|| format!("-run-pass={passes}"))).collect()
+}
+
+/// Whether a flag says where the pipeline starts or stops.
+pub(crate) fn is_bound(flag: &str) -> bool {
+    flag.starts_with("-start-") || flag.starts_with("-stop-")
+}
+
 /// The flags that give llc this target.
 pub fn target_flags(target: Target) -> Vec<String> {
     let mattr = Some(target.mattr()).filter(|mattr| !mattr.is_empty()).map(|mattr| format!("-mattr={mattr}"));
@@ -38,7 +49,7 @@ impl Llc {
     }
 
     /// Like [`Self::run_passes`], with any flags that make llc write MIR.
-    pub(super) fn run_batch(
+    pub(crate) fn run_batch(
         &self,
         functions: &[&Function],
         flags: &[String],

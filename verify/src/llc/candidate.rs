@@ -1,60 +1,135 @@
-//! Checks one run of an llc pass.
+//! Checks one run of an llc pass, or one stage of a compile.
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use gcn_tv_checker::{Options, Report, Verdict};
+use gcn_tv_checker::{Options, Remark, Report, Verdict, Version};
 
 use super::pipeline::{Compilation, Traced};
+use super::stretch::{Part, Stretches};
 use crate::lines::point_into_prints;
-use crate::record::PassRun;
+use crate::owed;
+use crate::record::{PassRun, Record};
+use crate::stage::Stage;
 
 /// A pass run that is ready to be checked.
 pub struct Candidate<'a> {
     /// The run.
     pub run: PassRun,
-    /// For a run from a trace: where the exact one is had, and whether the trace lost facts.
-    origin: Option<(Arc<Compilation<'a>>, usize, bool)>,
-    /// Whether the lines of its input are those of the user's file.
-    has_users_lines: bool,
+    /// Its stage, where every stage is checked.
+    pub(crate) stage: Option<Stage>,
+    task: Task,
+    compilation: Option<Arc<Compilation<'a>>>,
+}
+
+/// What checking a candidate means. Positions are those of its compilation.
+pub(super) enum Task {
+    /// One pass that ran by itself. The lines of its input may be those of the user's file.
+    Alone { has_users_lines: bool },
+    /// One pass, from the stops around it.
+    Stopped(usize),
+    /// One pass, from a trace that may have lost facts.
+    Traced { position: usize, is_lossy: bool },
+    /// Several passes, which may get several verdicts.
+    Stretch(Range<usize>),
+    /// What finished code owes.
+    Finished,
+    /// Passes that cannot be checked.
+    Unsupported { reason: String, passes: Vec<String> },
 }
 
 impl From<PassRun> for Candidate<'_> {
     fn from(run: PassRun) -> Self {
-        Self { run, origin: None, has_users_lines: false }
+        Self::of_mir(run, false)
     }
 }
 
 impl<'a> Candidate<'a> {
     pub(super) fn traced(Traced { position, run, is_lossy }: Traced, compilation: &Arc<Compilation<'a>>) -> Self {
-        Self { run, origin: Some((compilation.clone(), position, is_lossy)), has_users_lines: false }
+        Self { run, stage: None, task: Task::Traced { position, is_lossy }, compilation: Some(compilation.clone()) }
+    }
+
+    pub(super) fn stopped(run: PassRun, position: usize, compilation: &Arc<Compilation<'a>>) -> Self {
+        Self { run, stage: None, task: Task::Stopped(position), compilation: Some(compilation.clone()) }
+    }
+
+    pub(super) fn of_stage(stage: Stage, run: PassRun, task: Task, compilation: &Arc<Compilation<'a>>) -> Self {
+        Self { run, stage: Some(stage), task, compilation: Some(compilation.clone()) }
     }
 
     /// A run whose input is the user's MIR, if it `is_first`.
     pub(super) fn of_mir(run: PassRun, is_first: bool) -> Self {
-        Self { run, origin: None, has_users_lines: is_first }
+        Self { run, stage: None, task: Task::Alone { has_users_lines: is_first }, compilation: None }
+    }
+
+    /// Where its one pass stands in the pipeline.
+    pub(super) fn position(&self) -> Option<usize> {
+        match self.task {
+            Task::Stopped(position) | Task::Traced { position, .. } => Some(position),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_stretch(&self) -> bool {
+        matches!(self.task, Task::Stretch(_))
+    }
+
+    /// Its verdicts, as of `file`.
+    pub(crate) fn records(&self, file: &str, options: &Options) -> Result<Vec<Record>> {
+        let record = |mut run: PassRun, mut report: Report, passes: &[String]| {
+            let has_users_lines = matches!(self.task, Task::Alone { has_users_lines: true });
+            point_into_prints(&mut run, &mut report.verdict, has_users_lines);
+            let mut record = Record::new(file, run, report);
+            record.stage = self.stage;
+            record.passes = self.stage.map(|_| passes.into());
+            record.source = record.evidence.as_ref().and_then(|_| self.compilation.as_ref()?.source());
+            record
+        };
+        Ok(match (&self.task, &self.compilation) {
+            (Task::Stretch(range), Some(compilation)) => {
+                let parts = Stretches { compilation, function: &self.run.before.name, options }.check(range.clone())?;
+                let record = |Part { range, run, report }| record(run, report, &compilation.passes[range]);
+                parts.into_iter().map(record).collect()
+            }
+            (Task::Finished, _) => {
+                let (report, blamed) = owed::by_finished_code(&self.run.before, options);
+                vec![record(PassRun { pass: blamed.map(Into::into), ..self.run.clone() }, report, &[])]
+            }
+            (Task::Unsupported { reason, passes }, _) => {
+                let verdict = Verdict::Unsupported(Remark::new(reason, Version::Before, 0));
+                vec![record(self.run.clone(), Report::new(verdict, Duration::ZERO), passes)]
+            }
+            _ => {
+                let (run, report) = self.check_exactly(options)?;
+                vec![record(run, report, self.run.pass.as_slice())]
+            }
+        })
     }
 
     /// Checks the run. Lines in the verdict are those of the user's MIR, or else of the files that `--out` keeps.
     pub fn check(&self, options: &Options) -> Result<(PassRun, Report)> {
         let (mut run, mut report) = self.check_exactly(options)?;
-        point_into_prints(&mut run, &mut report.verdict, self.has_users_lines);
+        point_into_prints(&mut run, &mut report.verdict, matches!(self.task, Task::Alone { has_users_lines: true }));
         Ok((run, report))
     }
 
     /// A verdict that blames llc always comes from real MIR.
     fn check_exactly(&self, options: &Options) -> Result<(PassRun, Report)> {
         let report = self.run.check(options);
-        let Some((compilation, position, is_lossy)) = &self.origin else { return Ok((self.run.clone(), report)) };
+        let (&Task::Traced { position, is_lossy }, Some(compilation)) = (&self.task, &self.compilation) else {
+            return Ok((self.run.clone(), report));
+        };
         let needs_mir = match &report.verdict {
-            Verdict::Unproved { .. } => *is_lossy,
+            Verdict::Unproved { .. } => is_lossy,
             verdict => verdict.is_wrong(),
         };
         if !needs_mir {
             return Ok((self.run.clone(), report));
         }
         let name = &self.run.before.name;
-        let run = compilation.stopped(*position, |function| function == name)?.pop();
+        let run = compilation.stopped(position, |function| function == name)?.pop();
         let run = run.with_context(|| format!("llc compiled `{name}` once, and then not again"))?;
         let mut options = options.clone();
         options.time_limit = options.time_limit.saturating_sub(report.elapsed).max(options.time_limit / 10);

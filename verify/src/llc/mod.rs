@@ -8,7 +8,9 @@ mod complaints;
 mod passes;
 mod pipeline;
 mod request;
+mod stretch;
 mod trace;
+mod whole;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -19,7 +21,9 @@ use anyhow::{Context, Result, bail};
 use gcn_tv_mir::Dialect;
 
 pub use self::batch::target_flags;
+pub(crate) use self::batch::{is_bound, pass_flags};
 pub use self::candidate::Candidate;
+pub(crate) use self::passes::is_transform;
 pub use self::passes::{DEFAULT_PASSES, Selection};
 pub(crate) use self::request::legacy_name;
 pub use self::request::{Request, Runs};
@@ -118,6 +122,12 @@ impl Llc {
     pub(crate) fn companion(&self, name: &str) -> Option<PathBuf> {
         let beside = self.location().and_then(|path| path.canonicalize().ok()).map(|path| path.with_file_name(name));
         beside.filter(|path| path.is_file()).or_else(|| locate(Path::new(&format!("{name}-{}", self.dialect.0))))
+    }
+
+    /// Bitcode as text, with the order of its use lists, on which llc's code may depend.
+    fn disassemble(&self, bitcode: &[u8]) -> Option<String> {
+        let flags = ["--preserve-ll-uselistorder", "-o", "-", "-"];
+        String::from_utf8(run_program(&self.companion("llvm-dis")?, &flags, bitcode, START_LIMIT * 3).ok()?.stdout).ok()
     }
 
     /// Whether it has a machine pass of this name, under either pass manager.

@@ -28,8 +28,8 @@ pub(super) fn after_selection(passes: &[String]) -> &[String] {
 /// The passes that allocate registers. The first of them ends `all`.
 const ALLOCATORS: [&str; 3] = ["greedy", "regallocfast", "regallocbasic"];
 
-/// What llc lists among its machine passes, although it only computes or prints something.
-const ANALYSES: [&str; 27] = [
+/// What llc lists among its passes, although it only computes or prints something.
+const ANALYSES: &[&str] = &[
     "DummyCGSCCPass",
     "RegUsageInfoCollector",
     "aa",
@@ -57,10 +57,50 @@ const ANALYSES: [&str; 27] = [
     "spill-code-placement",
     "stack-frame-layout",
     "virtregmap",
+    // Those that come only before the end of selection.
+    "amdgpu-aa",
+    "amdgpu-aa-wrapper",
+    "amdgpu-argument-reg-usage-info",
+    "assumption-cache-tracker",
+    "block-freq",
+    "branch-prob",
+    "collector-metadata",
+    "cseinfo",
+    "cycles",
+    "debug-ata",
+    "demanded-bits",
+    "domfrontier",
+    "external-aa",
+    "gisel-known-bits",
+    "iv-users",
+    "lazy-block-freq",
+    "lazy-branch-prob",
+    "lazy-value-info",
+    "lcssa-verification",
+    "libcall-lowering-info",
+    "machine-branch-prob",
+    "machinemoduleinfo",
+    "memdep",
+    "memoryssa",
+    "opt-remark-emitter",
+    "postdomtree",
+    "profile-summary-info",
+    "reg-usage-info",
+    "regalloc-evict",
+    "regalloc-priority",
+    "regions",
+    "runtime-library-info",
+    "scalar-evolution",
+    "scoped-noalias-aa",
+    "targetlibinfo",
+    "targetpassconfig",
+    "tbaa",
+    "tti",
+    "uniformity",
 ];
 
 /// Whether a pass may change the code. A pass that is new to us may.
-pub(super) fn is_transform(pass: &str) -> bool {
+pub(crate) fn is_transform(pass: &str) -> bool {
     pass != "none"
         && !ANALYSES.contains(&pass)
         && !["require<", "verify", "print", "invalidate<"].iter().any(|word| pass.starts_with(word))
@@ -69,6 +109,27 @@ pub(super) fn is_transform(pass: &str) -> bool {
 /// The position of the first pass of register allocation, or the end.
 pub(super) fn allocation_start(passes: &[String]) -> usize {
     passes.iter().position(|pass| ALLOCATORS.contains(&pass.as_str())).unwrap_or(passes.len())
+}
+
+/// The position after the last pass of register allocation, or the end.
+pub(super) fn allocation_end(passes: &[String]) -> usize {
+    passes.iter().rposition(|pass| ends_assignment(pass)).map_or(passes.len(), |last| last + 1)
+}
+
+fn ends_assignment(pass: &str) -> bool {
+    matches!(pass, "virtregrewriter" | "regallocfast")
+}
+
+/// The last position up to `position` at which MIR holds all of llc's state. From an allocator to the rewriter it does
+/// not: the registers that were chosen are in a map of their own.
+pub(super) fn assignment_start(passes: &[String], position: usize) -> usize {
+    let last = passes[..position].iter().rposition(|pass| ends_assignment(pass) || ALLOCATORS.contains(&pass.as_str()));
+    last.filter(|&at| !ends_assignment(&passes[at])).unwrap_or(position)
+}
+
+/// The position of the first pass of instruction selection, or the end.
+pub(super) fn selection_start(passes: &[String]) -> usize {
+    passes.iter().position(|pass| pass == "irtranslator" || is_selector(pass)).unwrap_or(passes.len())
 }
 
 /// Which passes are checked.

@@ -17,10 +17,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use gcn_tv_mir::{Dialect, Function, ReadOptions};
 
 use super::batch::read_output;
-use super::passes::{after_selection, is_selector, is_transform};
+use super::passes::{after_selection, allocation_end, allocation_start, is_selector, is_transform};
 use super::{Failure, Invocation, Llc, START_LIMIT, trace};
 use crate::input::Kind;
 use crate::record::PassRun;
+use crate::stage::Stage;
 
 /// The first release whose `-print-changed` covers machine passes.
 const FIRST_TRACING: Dialect = Dialect(16);
@@ -44,11 +45,15 @@ pub(super) struct Compilation<'a> {
     pub limit: Duration,
     /// The passes that make machine code of IR. There are none for MIR input.
     selectors: Vec<String>,
+    /// The passes that run up to the last of those.
+    pub early_passes: Vec<String>,
     /// The passes that follow them and may change the code.
     pub passes: Vec<String>,
     /// The positions of those that the `-start-` and `-stop-` flags let run.
     pub range: Range<usize>,
     dumps: Vec<OnceLock<Result<Dump, Failure>>>,
+    kind: Kind,
+    source: OnceLock<Option<Arc<str>>>,
 }
 
 /// A run that was read from a trace.
@@ -105,7 +110,46 @@ impl<'a> Compilation<'a> {
             selectors.clear();
         }
         let dumps = std::iter::repeat_with(OnceLock::new).take(passes.len() + 1).collect();
-        Ok(Self { llc, input, flags, read, invocation, limit, selectors, passes, range: first..end.max(first), dumps })
+        let early = if selectors.is_empty() { 0 } else { from_start.len().saturating_sub(passes.len()) };
+        let (early_passes, range, source) = (from_start[..early].into(), first..end.max(first), OnceLock::new());
+        Ok(Self {
+            llc,
+            input,
+            flags,
+            read,
+            invocation,
+            limit,
+            selectors,
+            early_passes,
+            passes,
+            range,
+            dumps,
+            kind,
+            source,
+        })
+    }
+
+    /// The IR that it starts from, as text.
+    pub fn source(&self) -> Option<Arc<str>> {
+        let text = || match self.kind {
+            Kind::Ir => Some(String::from_utf8_lossy(&self.input).into()),
+            Kind::Bitcode => self.llc.disassemble(&self.input).map(Into::into),
+            Kind::Mir => None,
+        };
+        self.source.get_or_init(text).clone()
+    }
+
+    /// The stage of the pass at `position`.
+    pub fn stage(&self, position: usize) -> Stage {
+        if self.passes[position..].iter().any(|pass| pass == "finalize-isel") {
+            Stage::Selection
+        } else if position < allocation_start(&self.passes) {
+            Stage::Virtual
+        } else if position < allocation_end(&self.passes) {
+            Stage::Allocation
+        } else {
+            Stage::Late
+        }
     }
 
     /// How often the pass at `position` stands before it.
@@ -114,12 +158,11 @@ impl<'a> Compilation<'a> {
     }
 
     /// `-stop-after` would also run whatever the target inserts behind a pass, so every stop is before one.
-    fn stop_flags(&self, position: usize) -> Vec<String> {
-        let stop = match self.passes.get(position) {
+    fn stop_flag(&self, position: usize) -> String {
+        match self.passes.get(position) {
             Some(next) => format!("-stop-before={next},{}", self.instance(position)),
             None => format!("-stop-after={},{}", self.passes[position - 1], self.instance(position - 1)),
-        };
-        [&self.flags[..], &[stop, "-debug-pass=Arguments".into()]].concat()
+        }
     }
 
     /// The limit for getting to `position`. A function takes some 2 kB at least.
@@ -131,7 +174,8 @@ impl<'a> Compilation<'a> {
     /// llc takes a stop that it never reaches in silence, so its own list of passes has to confirm it.
     fn compile(&self, position: usize, more_flags: &[String], limit: Duration) -> Result<(Dump, Vec<u8>), Failure> {
         let start = Instant::now();
-        let output = self.llc.run(&[&self.stop_flags(position), more_flags].concat(), &self.input, limit)?;
+        let stop = [self.stop_flag(position), "-debug-pass=Arguments".into()];
+        let output = self.llc.run(&[&self.flags, &stop[..], more_flags].concat(), &self.input, limit)?;
         let elapsed = start.elapsed();
         let ran = listed_passes(&output.stderr);
         let ran = after_selection(&ran);
@@ -158,8 +202,57 @@ impl<'a> Compilation<'a> {
         if let ("finalize-isel", Ok(after)) = (self.passes[position].as_str(), &after) {
             Arc::make_mut(&mut before).settle_abi(&after.abi);
         }
-        let (pass, llc) = (Some(self.passes[position].clone()), Some(self.invocation.clone()));
+        let (pass, llc) = (Some(self.passes[position].clone()), Some(self.invocation_of(position..position + 1)));
         PassRun { pass, instance: self.instance(position), before, after, llc }
+    }
+
+    /// How llc runs the passes at `range` again. `-run-pass` takes one, and knows nothing of the rounds of allocation.
+    fn invocation_of(&self, range: Range<usize>) -> Arc<Invocation> {
+        let mut invocation = self.invocation.clone();
+        if range.len() > 1 || self.stage(range.start) == Stage::Allocation {
+            let start = format!("-start-before={},{}", self.passes[range.start], self.instance(range.start));
+            Arc::make_mut(&mut invocation).flags.extend([start, self.stop_flag(range.end)]);
+        }
+        invocation
+    }
+
+    /// The functions at a stop that llc should reach.
+    fn reached(&self, position: usize) -> Result<&Dump> {
+        let (program, pass) = (self.llc.program.display(), self.passes.get(position).map_or("its end", |pass| pass));
+        let dump = self.dump(position, self.limit_up_to(position));
+        dump.map_err(|failure| anyhow!("{program} failed before {pass}: {failure}"))
+    }
+
+    /// The functions at `range.end`, if the passes at `range` keep to their limits.
+    fn dump_after(&self, range: Range<usize>) -> Result<Result<&Dump, &Failure>> {
+        let before = self.reached(range.start)?;
+        let count = u32::try_from(before.functions.len() * range.len()).unwrap_or(u32::MAX);
+        Ok(self.dump(range.end, before.elapsed * 2 + self.limit.saturating_mul(count)))
+    }
+
+    /// The position of the first pass in `range` at which llc fails, or else its end.
+    pub fn reach(&self, range: Range<usize>) -> Result<usize> {
+        if self.dump_after(range.clone())?.is_err() {
+            for position in range.clone() {
+                if self.dump_after(position..position + 1)?.is_err() {
+                    return Ok(position);
+                }
+            }
+        }
+        Ok(range.end)
+    }
+
+    pub fn functions_at(&self, position: usize) -> Result<impl Iterator<Item = &str>> {
+        Ok(self.reached(position)?.functions.iter().map(|function| function.name.as_str()))
+    }
+
+    /// The passes at `range` on one function, as a run of the last of them.
+    pub fn stretch(&self, range: Range<usize>, name: &str) -> Result<PassRun> {
+        let find = |dump: &Dump| dump.by_name.get(name).map(|&index| dump.functions[index].clone());
+        let before = find(self.reached(range.start)?);
+        let before = before.with_context(|| format!("llc compiled `{name}` once, and then not again"))?;
+        let after = find(self.reached(range.end)?).ok_or_else(|| "the function is gone".into());
+        Ok(PassRun { llc: Some(self.invocation_of(range.clone())), ..self.pass_run(range.end - 1, before, after) })
     }
 
     /// The runs of the pass at `position` on the functions that `wants` takes, from the stops around it.
@@ -167,10 +260,9 @@ impl<'a> Compilation<'a> {
     /// If the pass crashes, the only run is the one that crashed.
     pub fn stopped(&self, position: usize, wants: impl Fn(&str) -> bool) -> Result<Vec<PassRun>> {
         let (program, pass) = (self.llc.program.display(), &self.passes[position]);
-        let before = self.dump(position, self.limit_up_to(position));
-        let before = before.map_err(|failure| anyhow!("{program} failed before {pass}: {failure}"))?;
-        let count = u32::try_from(before.functions.len()).unwrap_or(u32::MAX);
-        match self.dump(position + 1, before.elapsed * 2 + self.limit.saturating_mul(count)) {
+        let before = self.reached(position)?;
+        let count = before.functions.len();
+        match self.dump_after(position..position + 1)? {
             Ok(after) => {
                 let pair = |before: &Arc<Function>| {
                     let after = after.by_name.get(&before.name).map(|&index| after.functions[index].clone());
@@ -198,10 +290,11 @@ impl<'a> Compilation<'a> {
         positions: &[usize],
         wants: impl Fn(&str) -> bool,
     ) -> Option<Vec<(String, Option<Vec<Traced>>)>> {
-        if self.llc.dialect < FIRST_TRACING || self.selectors.is_empty() {
+        let end = positions.last()? + 1;
+        // From register allocation on, passes change the header, which a trace does not show.
+        if self.llc.dialect < FIRST_TRACING || self.selectors.is_empty() || end > allocation_start(&self.passes) {
             return None;
         }
-        let end = positions.last()? + 1;
         let watched = [&self.selectors, &self.passes[..end]].concat();
         let flags = ["-print-changed".into(), format!("-filter-passes={}", watched.join(","))];
         let (dump, stderr) = self.compile(end, &flags, self.limit_up_to(end)).ok()?;

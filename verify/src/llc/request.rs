@@ -84,7 +84,7 @@ fn suits(pass: &str, function: &Function) -> bool {
 }
 
 impl<'a> Request<'a> {
-    fn wants(&self, name: &str) -> bool {
+    pub(super) fn wants(&self, name: &str) -> bool {
         self.functions.is_empty() || self.functions.iter().any(|wanted| wanted == name)
     }
 
@@ -280,6 +280,16 @@ impl<'a> Request<'a> {
 
     /// Runs the real pipeline. `start` and `stop` are llc's flags for a part of it, such as `-stop-after=livevars`.
     pub fn pipeline(&self, input: &Input, start: Option<&str>, stop: Option<&str>) -> Result<Runs<'a>> {
+        self.compile(input, [start, stop], |compilation, defined| self.pipeline_runs(compilation, defined))
+    }
+
+    /// What `take` makes of the compilation of `input`, and of the functions that it defines.
+    pub(super) fn compile(
+        &self,
+        input: &Input,
+        bounds: [Option<&str>; 2],
+        take: impl FnOnce(&Arc<Compilation<'a>>, Vec<String>) -> Runs<'a>,
+    ) -> Result<Runs<'a>> {
         let bytes = match input.kind {
             Kind::Mir => input.module(&self.read_options())?.to_string().into_bytes(),
             _ => ir_text::with_names(input.text()).map_or_else(|| input.bytes.clone(), Into::into),
@@ -292,9 +302,9 @@ impl<'a> Request<'a> {
             let flags = [self.pipeline_target(input)?, self.further_flags()].concat();
             let read = ReadOptions { cpu: Some(self.target.cpu.clone().unwrap_or_default()), ..self.read_options() };
             let invocation = Arc::new(self.llc.invocation(&self.flags));
-            let (input, bounds) = ((bytes, input.kind), [start, stop]);
+            let input = (bytes, input.kind);
             let compilation = Compilation::new(self.llc, input, flags, bounds, read, invocation, self.limit)?;
-            anyhow::Ok(self.pipeline_runs(&Arc::new(compilation), defined))
+            anyhow::Ok(take(&Arc::new(compilation), defined))
         };
         let explain = |error: anyhow::Error| self.llc.explain(input, error.context(input.name.clone()));
         let mut runs = runs().map_err(explain)?;
@@ -303,7 +313,7 @@ impl<'a> Request<'a> {
     }
 
     /// `defined` are the functions that should have runs.
-    fn pipeline_runs(&self, compilation: &Arc<Compilation<'a>>, defined: Vec<String>) -> Runs<'a> {
+    pub(super) fn pipeline_runs(&self, compilation: &Arc<Compilation<'a>>, defined: Vec<String>) -> Runs<'a> {
         let passes = &compilation.passes;
         let allocation = allocation_start(passes);
         let is_asked = |&at: &usize| self.selection.takes(&passes[at], at < allocation);
@@ -342,7 +352,7 @@ impl<'a> Request<'a> {
                 let reason = format!("llc failed at {}, which ends the check of every function", passes[position]);
                 runs.skips.push(skip::Kind::Unchecked.because(reason));
             }
-            runs.candidates.extend(stopped.into_iter().map(Candidate::from));
+            runs.candidates.extend(stopped.into_iter().map(|run| Candidate::stopped(run, position, compilation)));
             if !runs.errors.is_empty() || !runs.skips.is_empty() {
                 break;
             }

@@ -9,13 +9,15 @@ use gcn_tv_checker::{Options, Verdict};
 use gcn_tv_mir::{Dialect, Function};
 use gcn_tv_optimizer::{Pass, Stats};
 
-use crate::llc::{Failure, Llc};
+use crate::llc::{Failure, Llc, pass_flags};
 use crate::record::PassRun;
 
 /// One pass, or several in a row that count as one.
 pub struct Subject<'a> {
     name: String,
     runner: Runner<'a>,
+    /// Further flags for an llc.
+    flags: Vec<String>,
 }
 
 enum Runner<'a> {
@@ -48,7 +50,12 @@ impl<'a> Subject<'a> {
                 Runner::Own { passes, stats: Mutex::default() }
             }
         };
-        Ok(Self { name: names.into(), runner })
+        Ok(Self { name: names.into(), runner, flags: Vec::new() })
+    }
+
+    /// Gives an llc further flags. Those that bound a part of its pipeline take the place of the passes' names.
+    pub(crate) fn with_flags(self, flags: Vec<String>) -> Self {
+        Self { flags, ..self }
     }
 
     /// The names of its passes.
@@ -69,7 +76,7 @@ impl<'a> Subject<'a> {
     /// The same subject, which counts as hung after `limit`.
     pub(crate) fn with_limit(&self, limit: Duration) -> Option<Self> {
         let Runner::Llc { llc, .. } = self.runner else { return None };
-        Some(Self { name: self.name.clone(), runner: Runner::Llc { llc, limit } })
+        Some(Self { name: self.name.clone(), runner: Runner::Llc { llc, limit }, flags: self.flags.clone() })
     }
 
     /// The rules of our passes that have not fired in any run so far.
@@ -93,7 +100,8 @@ impl<'a> Subject<'a> {
                 (outputs, None)
             }
             Runner::Llc { llc, limit } => {
-                (llc.run_passes(&functions, &self.name, *limit)?, Some(Arc::new(llc.invocation(&[]))))
+                let (inputs, flags): (Vec<_>, _) = (functions.iter().collect(), pass_flags(&self.name, &self.flags));
+                (llc.run_batch(&inputs, &flags, *limit)?, Some(Arc::new(llc.invocation(&self.flags))))
             }
         };
         let run = |(before, output): (Function, Result<Function, Failure>)| {

@@ -6,8 +6,8 @@ use anyhow::Result;
 use gcn_tv_checker::Finding;
 use gcn_tv_mir::Function;
 
-use crate::llc::target_flags;
-use crate::results::finding::Details;
+use crate::llc::{pass_flags, target_flags};
+use crate::results::finding::{self, Details};
 
 /// The names and the contents of the two files.
 pub fn files(finding: &Finding) -> Result<Vec<(String, String)>> {
@@ -18,8 +18,7 @@ pub fn files(finding: &Finding) -> Result<Vec<(String, String)>> {
 
 /// llc's flags for running the pass alone, quoted for a shell.
 fn llc_flags(finding: &Finding, before: &Function) -> Result<String> {
-    let further = finding.llc().unwrap_or_default().flags;
-    let flags = [target_flags(before.target), further, vec![format!("-run-pass={}", finding.case.pass)]].concat();
+    let flags = [target_flags(before.target), pass_flags(&finding.case.pass, &finding::flags(finding))].concat();
     let is_plain = |flag: &str| flag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=+,.".contains(&byte));
     let quoted = flags.iter().map(|flag| if is_plain(flag) { Ok(flag.into()) } else { shlex::try_quote(flag) });
     Ok(quoted.collect::<Result<Vec<_>, _>>()?.join(" "))

@@ -1,16 +1,47 @@
 //! Makes a finding of a run, and reads what reports need back from it.
 
+use std::path::Path;
+
 use anyhow::Result;
 use gcn_tv_checker::{Counterexample, Finding, Verdict};
 use gcn_tv_mir::Function;
 
 use crate::lines::point_into_prints;
+use crate::llc::is_bound;
 use crate::record::{Invocation, PassRun, Record};
 use crate::system;
 
+/// The file that keeps the IR of a finding, and the key of the flags with which llc compiled it.
+const FROM_IR: &str = "from-ir.ll";
+const LLC_FLAGS: &str = "llc_flags";
+
 /// The finding of a record, if its run is one to keep.
 pub(crate) fn of(record: &Record) -> Option<Finding> {
-    Some(new(record.evidence.as_ref()?, &record.report.verdict))
+    let run = record.evidence.as_ref()?;
+    let mut finding = new(run, &record.report.verdict);
+    if let Some(source) = &record.source {
+        let flags = run.llc.iter().flat_map(|llc| &llc.flags).filter(|flag| !is_bound(flag));
+        finding.case.extra.insert(LLC_FLAGS.into(), flags.cloned().collect::<Vec<_>>().into());
+        finding.attachments.push((FROM_IR.into(), source.to_string()));
+    }
+    Some(finding)
+}
+
+/// Gives a reduced finding the IR of the one in `folder`, which it was made from.
+pub(crate) fn inherit_source(reduced: &mut Finding, folder: &Path) {
+    if let (Ok(source), Ok(original)) = (std::fs::read_to_string(folder.join(FROM_IR)), Finding::read(folder)) {
+        reduced.case.extra.extend(original.case.extra.into_iter().filter(|(key, _)| key == LLC_FLAGS));
+        reduced.attachments.push((FROM_IR.into(), source));
+    }
+}
+
+/// What llc needs beside the target to run the pass of a finding again.
+pub(crate) fn flags(finding: &Finding) -> Vec<String> {
+    let stated = || match finding.case.extra.get("flags").or(finding.case.extra.get(LLC_FLAGS))? {
+        toml::Value::String(words) => shlex::split(words),
+        list => list.clone().try_into().ok(),
+    };
+    finding.llc().map(|llc| llc.flags).or_else(stated).unwrap_or_default()
 }
 
 /// Whether it holds a run that is not known to be wrong. Its `wrong.mir` is then just the output.

@@ -8,4 +8,5 @@ pub(crate) mod finding;
 pub(crate) mod folder;
 pub(crate) mod page;
 pub mod reporter;
+pub(crate) mod stages;
 pub mod summary;

@@ -51,9 +51,9 @@ impl Change {
     }
 }
 
-/// What a run of `pass` leaves unchecked whatever it does.
-pub(crate) fn owed_by(pass: &str) -> Option<Change> {
-    let (_, kind) = ADDERS.iter().find(|(name, _)| *name == pass)?;
+/// What a run of `passes` leaves unchecked whatever it does.
+pub(crate) fn owed_by(passes: &str) -> Option<Change> {
+    let (pass, kind) = ADDERS.iter().find(|(name, _)| passes.split(',').any(|pass| pass == *name))?;
     Some(Change::misleading(kind, format!("it is the job of {pass} to add them")))
 }
 

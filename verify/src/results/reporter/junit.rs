@@ -40,7 +40,7 @@ fn xml_text(text: &str) -> String {
 impl Junit {
     pub fn add(&mut self, record: &Record) {
         let verdict = &record.report.verdict;
-        let pass = record.pass_instance().map(|pass| format!(": {pass}")).unwrap_or_default();
+        let pass = record.subject().map(|pass| format!(": {pass}")).unwrap_or_default();
         let case = Case {
             name: xml_text(&format!("{}{pass}", record.function())),
             seconds: format!("{:.3}", record.report.elapsed.as_secs_f64()),

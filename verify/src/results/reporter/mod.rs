@@ -18,6 +18,7 @@ use crate::options::{CheckOptions, ReportOptions};
 use crate::record::Record;
 use crate::results::finding;
 use crate::results::folder;
+use crate::results::stages::Stages;
 use crate::results::summary::Summary;
 pub use crate::results::summary::VERDICTS;
 use crate::shard::Shard;
@@ -54,6 +55,12 @@ pub fn ready<'a>(entry: Entry) -> Job<'a, Entry> {
     Box::new(|| entry)
 }
 
+/// A job whose only entry is known.
+pub(crate) fn listed<'a>(entry: impl Into<Entry>) -> Job<'a, Vec<Entry>> {
+    let entry = entry.into();
+    Box::new(|| vec![entry])
+}
+
 /// A verdict as a person reads it.
 pub fn describe(record: &Record) -> String {
     let style = match Exit::from(&record.report.verdict) {
@@ -61,7 +68,7 @@ pub fn describe(record: &Record) -> String {
         Exit::Unknown => AnsiColor::Yellow.on_default(),
         _ => AnsiColor::Red.on_default().bold(),
     };
-    let pass = record.pass_instance().map(|pass| format!("{pass}: ")).unwrap_or_default();
+    let pass = record.subject().map(|pass| format!("{pass}: ")).unwrap_or_default();
     let subject = printable(&format!("{}: {}: {pass}", record.place(), record.function()));
     let verdict = printable(&record.report.verdict.to_string());
     let (word, rest) = verdict.split_at(record.report.verdict.name().len());
@@ -89,6 +96,7 @@ pub struct Reporter<'a> {
     junit: Option<Junit>,
     progress: Progress,
     notes: Vec<String>,
+    stages: Stages,
     /// Each file and function that has a wrong pass.
     blamed: BTreeSet<(String, String)>,
     seen_functions: BTreeSet<String>,
@@ -111,6 +119,7 @@ impl<'a> Reporter<'a> {
             junit: options.junit.is_some().then(Junit::default),
             progress: Progress::new(0, "files"),
             notes: Vec::new(),
+            stages: Stages::default(),
             blamed: BTreeSet::new(),
             seen_functions: BTreeSet::new(),
             owes_verdicts: true,
@@ -136,14 +145,26 @@ impl<'a> Reporter<'a> {
         noun: &'static str,
         expand: impl Fn(U) -> Result<Vec<Job<'j, Entry>>> + Sync,
     ) {
+        let alone = |job: Job<'j, Entry>| -> Job<'j, Vec<Entry>> { Box::new(|| vec![job()]) };
+        self.run_lists(check, units, noun, |unit| Ok(expand(unit)?.into_iter().map(alone).collect()));
+    }
+
+    /// As [`Self::run`], with jobs that may have several things to say.
+    pub(crate) fn run_lists<'j, U: Send>(
+        &mut self,
+        check: &CheckOptions,
+        units: Vec<U>,
+        noun: &'static str,
+        expand: impl Fn(U) -> Result<Vec<Job<'j, Vec<Entry>>>> + Sync,
+    ) {
         self.progress = Progress::new(units.len() as u64, noun);
         let expand = |unit| {
             let jobs = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| expand(unit)));
             let jobs = jobs.unwrap_or_else(|_| Err(anyhow::anyhow!("an input was skipped for a bug in gcn-tv")));
-            jobs.unwrap_or_else(|error| vec![ready(Entry::Error(error))])
+            jobs.unwrap_or_else(|error| vec![listed(Entry::Error(error))])
         };
         jobs::in_order(check.threads(), units.into_iter(), expand, |event| match event {
-            Event::Result(entry) => self.add(entry),
+            Event::Result(entries) => entries.into_iter().for_each(|entry| self.add(entry)),
             Event::UnitDone => self.progress.advance(),
         });
     }
@@ -194,7 +215,8 @@ impl<'a> Reporter<'a> {
         let record = &record;
         let verdict = &record.report.verdict;
         self.exit = self.exit.max(verdict.into());
-        self.summary.add(record.pass().unwrap_or("(two files)"), record.target(), verdict.name());
+        self.summary.add(&record.heading(), record.target(), verdict.name());
+        self.stages.add(record);
         self.seen_functions.insert(record.function().into());
         self.progress.count();
         if let Some(junit) = &mut self.junit {
@@ -202,7 +224,7 @@ impl<'a> Reporter<'a> {
         }
         if self.options.json {
             self.print(&serde_json::to_string(record)?);
-        } else if self.options.verbose || record.pass().is_none() || !matches!(verdict, Verdict::Identical) {
+        } else if self.options.verbose || self.summary.command == "check" || !matches!(verdict, Verdict::Identical) {
             self.print(&describe(record));
         }
         if let Some(pass) = record.pass_instance()
@@ -267,6 +289,7 @@ impl<'a> Reporter<'a> {
         if let Some(counts) = counts(&self.summary).filter(|_| says_more) {
             self.print(&counts);
         }
+        self.stages.lines().for_each(|line| self.print(&printable(&line)));
         if let (Some(junit), Some(path)) = (&self.junit, &self.options.junit) {
             crate::system::output::write(path, junit.render()?.as_bytes())?;
         }

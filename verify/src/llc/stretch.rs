@@ -1,0 +1,95 @@
+//! Checks a stretch of passes on one function: as a whole if that is easy, and else in halves.
+//!
+//! Refinement is transitive, so proofs of parts that meet end to end prove the stretch. Every part goes from one stop of
+//! llc to another, since from register allocation on passes change the header, which a trace does not show.
+//!
+//! A failed proof costs its whole time limit. So a stretch that can be split gets only a hurried attempt first, and the
+//! verdict that is reported always comes from a full check.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use gcn_tv_checker::{Options, Report};
+
+use super::passes::assignment_start;
+use super::pipeline::Compilation;
+use crate::record::PassRun;
+
+/// The verdict on the passes at some positions.
+pub(super) struct Part {
+    pub range: Range<usize>,
+    pub run: PassRun,
+    pub report: Report,
+}
+
+/// One function on its way through a compilation.
+pub(super) struct Stretches<'s, 'a> {
+    pub compilation: &'s Compilation<'a>,
+    pub function: &'s str,
+    pub options: &'s Options,
+}
+
+impl Stretches<'_, '_> {
+    /// Verdicts that cover `range`. The last pass of a wrong one is to blame.
+    pub fn check(&self, range: Range<usize>) -> Result<Vec<Part>> {
+        let parts = self.cover(range.clone())?;
+        let is_open = |part: &Part| !part.report.verdict.is_right();
+        if parts.len() == 1 || parts.iter().any(|it| it.report.verdict.is_wrong()) || !parts.iter().any(is_open) {
+            return Ok(parts);
+        }
+        // Runs of the whole may show a fault that no run of a part does.
+        let whole = self.part(range.clone(), &self.hurried(true))?;
+        if !whole.report.verdict.is_wrong() {
+            return Ok(parts);
+        }
+        let wrong = self.shortest_wrong(whole)?;
+        let rest = if wrong.range.end < range.end { self.cover(wrong.range.end..range.end)? } else { Vec::new() };
+        Ok([wrong].into_iter().chain(rest).collect())
+    }
+
+    fn cover(&self, range: Range<usize>) -> Result<Vec<Part>> {
+        let passes = &self.compilation.passes;
+        let cuts: Vec<_> = (range.start + 1..range.end).filter(|&at| assignment_start(passes, at) == at).collect();
+        let Some(&middle) = cuts.get(cuts.len() / 2) else {
+            let part = self.part(range.clone(), self.options)?;
+            return Ok(vec![if part.report.verdict.is_wrong() { self.shortest_wrong(part)? } else { part }]);
+        };
+        if self.part(range.clone(), &self.hurried(false))?.report.verdict.is_right() {
+            let part = self.part(range.clone(), self.options)?;
+            if part.report.verdict.is_right() {
+                return Ok(vec![part]);
+            }
+        }
+        let mut parts = self.cover(range.start..middle)?;
+        parts.extend(self.cover(middle..range.end)?);
+        Ok(parts)
+    }
+
+    /// Cuts a wrong part short, up to a pass before which it is not known to be wrong.
+    fn shortest_wrong(&self, mut wrong: Part) -> Result<Part> {
+        let mut not_wrong_up_to = wrong.range.start;
+        while not_wrong_up_to + 1 < wrong.range.end {
+            let middle = not_wrong_up_to.midpoint(wrong.range.end);
+            let part = self.part(wrong.range.start..middle, self.options)?;
+            if part.report.verdict.is_wrong() {
+                wrong = part;
+            } else {
+                not_wrong_up_to = middle;
+            }
+        }
+        Ok(wrong)
+    }
+
+    fn hurried(&self, random_runs: bool) -> Options {
+        let mut options = self.options.clone();
+        (options.hurries, options.random_runs, options.query_folder) = (true, random_runs, None);
+        options.time_limit /= 4;
+        options
+    }
+
+    fn part(&self, range: Range<usize>, options: &Options) -> Result<Part> {
+        let run = self.compilation.stretch(range.clone(), self.function)?;
+        let report = run.check_computation(Some(self.compilation.passes[range.clone()].join(",")), options);
+        Ok(Part { range, run, report })
+    }
+}
