@@ -8,6 +8,7 @@ use gcn_tv_mir::{
 };
 
 use super::edits::{Edit, Place, REGION, is_observer, places};
+use super::physical;
 use super::tidy::{self, is_phi, virtual_results, virtual_sources};
 
 /// A function while edits are made. Removed instructions keep their places until [`Self::finish`].
@@ -64,6 +65,7 @@ impl Editor {
             Edit::ClearFlags(None) => {
                 self.function.blocks.iter_mut().flat_map(|block| &mut block.insts).for_each(clear_flags)
             }
+            Edit::Unbundle => self.removed.is_empty().then(|| physical::unbundle(&mut self.function))?,
             Edit::DefaultMode => self.function.mode = FloatMode::default(),
         }
         Some(())
@@ -188,6 +190,9 @@ impl Editor {
         }
         tidy::remove_unused_declarations(&mut function);
         add_inputs(&mut function, &defined)?;
+        if function.tracks_liveness && (!function.is_ssa || function.vregs.is_empty()) {
+            physical::repair_liveness(&mut function);
+        }
         Some(function)
     }
 }

@@ -78,6 +78,8 @@ pub(super) enum Edit {
     Replace(Place, Opcode),
     ClearFlags(Option<Place>),
     DefaultMode,
+    /// Dissolves all bundles.
+    Unbundle,
 }
 
 /// Whether `inst` only names an input.
@@ -144,7 +146,8 @@ pub(super) fn structural(function: &Function) -> Vec<Edit> {
         1 => vec![Edit::Merge(block)],
         count => (0..count).map(|index| Edit::KeepEdge(block, index)).collect(),
     };
-    function.layout.iter().rev().flat_map(edits).collect()
+    let has_bundle = function.insts().any(|inst| inst.opcode.name == "BUNDLE");
+    function.layout.iter().rev().flat_map(edits).chain(has_bundle.then_some(Edit::Unbundle)).collect()
 }
 
 /// Removals of runs of `length` observed operands.

@@ -41,13 +41,24 @@ fn setting_exec(function: &Function) -> impl Iterator<Item = &Inst> {
 
 struct Origins<'a> {
     definitions: FxHashMap<VReg, &'a Inst>,
+    /// For each read of a physical register, the last instruction above it that writes the register.
+    writers: FxHashMap<*const Operand, &'a Inst>,
     seen: FxHashSet<VReg>,
 }
 
 impl<'a> Origins<'a> {
     fn of(function: &'a Function) -> Self {
         let definitions = function.insts().flat_map(|inst| virtual_results(inst).map(move |vreg| (vreg, inst)));
-        Self { definitions: definitions.collect(), seen: FxHashSet::default() }
+        let (mut last, mut writers) = (FxHashMap::default(), FxHashMap::default());
+        for inst in function.insts() {
+            for operand in &inst.operands {
+                let writer = operand.as_reg().and_then(|it| last.get(&it.reg.as_physical()?));
+                writers.extend(writer.map(|&writer| (std::ptr::from_ref(operand), writer)));
+            }
+            let written = inst.regs().filter(|it| it.is_def()).filter_map(|it| it.reg.as_physical());
+            last.extend(written.map(|reg| (reg, inst)));
+        }
+        Self { definitions: definitions.collect(), writers, seen: FxHashSet::default() }
     }
 
     fn has_tame_sources(&mut self, inst: &Inst) -> bool {
@@ -63,16 +74,17 @@ impl<'a> Origins<'a> {
 
     /// Whether the mask holds only lanes that have been on.
     fn is_tame(&mut self, mask: &Operand) -> bool {
-        let vreg = match mask.as_reg().map(|operand| operand.reg) {
-            Some(Reg::Virtual(vreg)) => vreg,
-            Some(reg) => return reg.as_physical().is_some_and(|reg| PhysReg::EXEC.contains(reg)),
+        let (vreg, origin) = match mask.as_reg().map(|operand| operand.reg) {
+            Some(Reg::Virtual(vreg)) => (Some(vreg), self.definitions.get(&vreg)),
+            Some(Reg::Physical(reg)) if PhysReg::EXEC.contains(reg) => return true,
+            Some(_) => (None, self.writers.get(&std::ptr::from_ref(mask))),
             None => return mask.as_imm() == Some(0),
         };
-        let Some(&inst) = self.definitions.get(&vreg) else { return false };
+        let Some(&inst) = origin else { return false };
         let passes_on =
             ["COPY", "PHI", "MOV", "AND", "OR", "XOR", "BREAK"].iter().any(|word| inst.opcode.has_word(word));
         let saves_exec = matches!(inst.opcode.name, "SI_IF" | "SI_ELSE") || inst.opcode.has_word("SAVEEXEC");
-        (saves_exec || passes_on) && (!self.seen.insert(vreg) || saves_exec || self.has_tame_sources(inst))
+        (saves_exec || passes_on) && (vreg.is_some_and(|vreg| !self.seen.insert(vreg)) || saves_exec || self.has_tame_sources(inst))
     }
 }
 

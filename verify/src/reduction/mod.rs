@@ -6,6 +6,7 @@ pub(crate) mod cause;
 mod editor;
 mod edits;
 mod masks;
+mod physical;
 mod reducer;
 mod subject;
 mod tidy;
