@@ -74,8 +74,6 @@ pub(crate) fn known_pass(name: &str) -> Option<&'static str> {
 }
 
 impl Stage {
-    pub const ALL: [Self; 6] = [Self::Ir, Self::Selection, Self::Virtual, Self::Allocation, Self::Late, Self::Final];
-
     /// The stage of a pass that runs by itself. Where its name leaves that open, its input decides.
     pub fn of_pass(pass: &str, has_virtual_registers: bool) -> Self {
         let known = known_pass(pass);

@@ -199,8 +199,7 @@ impl<'a> Session<'a> {
         for candidate in runs.candidates {
             seen.passes.extend(candidate.run.pass.clone());
             let subject = subject.clone();
-            let failed = move |error: anyhow::Error, at: &Subject| vec![self.entry(error.into(), &at.file, at.line)];
-            jobs.push(Box::new(move || self.check(&subject, &candidate).unwrap_or_else(|it| failed(it, &subject))));
+            jobs.push(Box::new(move || self.check(&subject, &candidate)));
         }
         skips
     }
@@ -274,22 +273,23 @@ impl<'a> Session<'a> {
         subject.baseline.get_or_init(sorted).as_ref()
     }
 
-    fn check(&'a self, subject: &Subject<'a>, candidate: &Candidate) -> Result<Vec<Entry>> {
+    fn check(&'a self, subject: &Subject<'a>, candidate: &Candidate) -> Vec<Entry> {
         let hidden = || Entry::Hidden(candidate.run.before.name.clone());
         if self.is_as_in_baseline(subject, candidate) {
-            return Ok(vec![hidden()]);
+            return vec![hidden()];
         }
         let outcome = |record: &Record| Exit::from(&record.report.verdict);
         let earlier = LazyCell::new(|| {
-            let records = self.counterpart(subject, candidate)?.records(&subject.file, &self.options).ok()?;
-            records.iter().map(outcome).max()
+            let records = self.counterpart(subject, candidate)?.records(&subject.file, &self.options);
+            records.iter().flatten().map(outcome).max()
         });
         let entry = |mut record: Record| {
             record.run_line = Some(subject.line);
             let is_no_worse = || outcome(&record) == Exit::Right || *earlier >= Some(outcome(&record));
             if self.baseline.is_some() && is_no_worse() { hidden() } else { record.into() }
         };
-        Ok(candidate.records(&subject.file, &self.options)?.into_iter().map(entry).collect())
+        let failed = |error: anyhow::Error| self.entry(error.into(), &subject.file, subject.line);
+        candidate.records(&subject.file, &self.options).into_iter().map(|it| it.map_or_else(failed, entry)).collect()
     }
 
     /// The baseline's run of the same pass on the same function.

@@ -86,8 +86,10 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 fn job<'a>(file: &str, candidate: Candidate<'a>, options: &'a gcn_tv_checker::Options) -> Job<'a, Vec<Entry>> {
     let file = file.to_owned();
-    Box::new(move || match candidate.records(&file, options) {
-        Ok(records) => records.into_iter().map(Entry::from).collect(),
-        Err(error) => vec![Entry::Error(error.context(file))],
+    Box::new(move || {
+        let records = candidate.records(&file, options).into_iter();
+        records
+            .map(|record| record.map_or_else(|error| Entry::Error(error.context(file.clone())), Entry::from))
+            .collect()
     })
 }

@@ -32,7 +32,7 @@ use crate::system::messages::{print_error, warn};
     version,
     after_help = "\
 Examples:
-  gcn-tv llc kernel.ll --mcpu gfx90a --passes all    which pass broke my kernel?
+  gcn-tv llc kernel.ll --mcpu gfx90a --whole         which pass broke my kernel?
   gcn-tv check before.mir after.mir --mcpu gfx1100   is this change right?
   gcn-tv lit llvm/test/CodeGen/AMDGPU --llc build/bin/llc --baseline llc-22
                                                      is my LLVM patch right?

@@ -123,11 +123,12 @@ impl Launcher<'_> {
         options.time_limit = self.limit;
         let mut checked = Vec::new();
         let check = |run: Candidate| run.records(&input.name, &options);
-        jobs::each(self.threads, runs.candidates, check, |record| checked.push(record));
+        jobs::each(self.threads, runs.candidates, check, |records| checked.extend(records));
         let mut outcome = Outcome::new();
         runs.skips.into_iter().for_each(|skip| outcome.summary.skipped.add(skip.at(place)));
         let mut stages = Stages::default();
-        for record in checked.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+        for record in checked {
+            let record = record?;
             stages.add(&record);
             outcome.summary.add(&record.heading(), record.target(), record.report.verdict.name());
             outcome.wrong.extend(record.report.verdict.is_wrong().then(|| describe(&record)));

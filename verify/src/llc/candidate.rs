@@ -37,7 +37,7 @@ pub(super) enum Task {
     /// What finished code owes.
     Finished,
     /// Passes that cannot be checked.
-    Unsupported { reason: String, passes: Vec<String> },
+    Unsupported { reason: &'static str, passes: Vec<String> },
 }
 
 impl From<PassRun> for Candidate<'_> {
@@ -64,11 +64,12 @@ impl<'a> Candidate<'a> {
         Self { run, stage: None, task: Task::Alone { has_users_lines: is_first }, compilation: None }
     }
 
-    /// Where its one pass stands in the pipeline.
-    pub(super) fn position(&self) -> Option<usize> {
+    /// Where the passes that it checks stand in the pipeline.
+    pub(super) fn positions(&self) -> Range<usize> {
         match self.task {
-            Task::Stopped(position) | Task::Traced { position, .. } => Some(position),
-            _ => None,
+            Task::Stopped(position) | Task::Traced { position, .. } => position..position + 1,
+            Task::Stretch(ref range) => range.clone(),
+            Task::Alone { .. } | Task::Finished | Task::Unsupported { .. } => 0..0,
         }
     }
 
@@ -76,42 +77,52 @@ impl<'a> Candidate<'a> {
         matches!(self.task, Task::Stretch(_))
     }
 
-    /// Its verdicts, as of `file`.
-    pub(crate) fn records(&self, file: &str, options: &Options) -> Result<Vec<Record>> {
+    /// Its verdicts, as of `file`. Where an error leaves a part of a stage without one, a record says so too.
+    pub(crate) fn records(&self, file: &str, options: &Options) -> Vec<Result<Record>> {
         let record = |mut run: PassRun, mut report: Report, passes: &[String]| {
-            let has_users_lines = matches!(self.task, Task::Alone { has_users_lines: true });
-            point_into_prints(&mut run, &mut report.verdict, has_users_lines);
+            point_into_prints(&mut run, &mut report.verdict, self.has_users_lines());
             let mut record = Record::new(file, run, report);
             record.stage = self.stage;
             record.passes = self.stage.map(|_| passes.into());
             record.source = record.evidence.as_ref().and_then(|_| self.compilation.as_ref()?.source());
-            record
+            Ok(record)
         };
-        Ok(match (&self.task, &self.compilation) {
+        let unsupported = |reason, passes| {
+            let verdict = Verdict::Unsupported(Remark::new(reason, Version::Before, 0));
+            record(self.run.clone(), Report::new(verdict, Duration::ZERO), passes)
+        };
+        let failed = |error, passes| {
+            let gap = self.stage.map(|_| unsupported("llc failed when it was run again", passes));
+            gap.into_iter().chain([Err(error)]).collect()
+        };
+        match (&self.task, &self.compilation) {
             (Task::Stretch(range), Some(compilation)) => {
-                let parts = Stretches { compilation, function: &self.run.before.name, options }.check(range.clone())?;
                 let record = |Part { range, run, report }| record(run, report, &compilation.passes[range]);
-                parts.into_iter().map(record).collect()
+                match (Stretches { compilation, function: &self.run.before.name, options }).check(range.clone()) {
+                    Ok(parts) => parts.into_iter().map(record).collect(),
+                    Err(error) => failed(error, &compilation.passes[range.clone()]),
+                }
             }
             (Task::Finished, _) => {
                 let (report, blamed) = owed::by_finished_code(&self.run.before, options);
                 vec![record(PassRun { pass: blamed.map(Into::into), ..self.run.clone() }, report, &[])]
             }
-            (Task::Unsupported { reason, passes }, _) => {
-                let verdict = Verdict::Unsupported(Remark::new(reason, Version::Before, 0));
-                vec![record(self.run.clone(), Report::new(verdict, Duration::ZERO), passes)]
-            }
-            _ => {
-                let (run, report) = self.check_exactly(options)?;
-                vec![record(run, report, self.run.pass.as_slice())]
-            }
-        })
+            (Task::Unsupported { reason, passes }, _) => vec![unsupported(*reason, passes)],
+            _ => match self.check_exactly(options) {
+                Ok((run, report)) => vec![record(run, report, self.run.pass.as_slice())],
+                Err(error) => failed(error, self.run.pass.as_slice()),
+            },
+        }
+    }
+
+    fn has_users_lines(&self) -> bool {
+        matches!(self.task, Task::Alone { has_users_lines: true })
     }
 
     /// Checks the run. Lines in the verdict are those of the user's MIR, or else of the files that `--out` keeps.
     pub fn check(&self, options: &Options) -> Result<(PassRun, Report)> {
         let (mut run, mut report) = self.check_exactly(options)?;
-        point_into_prints(&mut run, &mut report.verdict, matches!(self.task, Task::Alone { has_users_lines: true }));
+        point_into_prints(&mut run, &mut report.verdict, self.has_users_lines());
         Ok((run, report))
     }
 

@@ -46,7 +46,7 @@ impl Llc {
         let cannot_read = ["<stdin>", "Producer:", "cannot read"].iter().any(|mark| text.contains(mark));
         let cause =
             match (ReadError::of_pasting(input.text()), ir_text::release(&text).or(ir_text::release(input.text()))) {
-                _ if !cannot_read || text.contains(UNRECOGNIZED) => return error,
+                _ if !cannot_read || text.contains(UNRECOGNIZED) || text.contains("Bad machine code") => return error,
                 (Some(mark), _) => format!("{}:{mark}", input.name),
                 (_, Some(release)) if release > self.dialect.0 => {
                     format!(

@@ -73,7 +73,15 @@ impl Llc {
     pub(crate) fn for_target(path: Option<&Path>, target: &TargetOptions) -> Result<Self> {
         let features = target.mattr.iter().flat_map(|features| features.split(','));
         let required_features = features.map(|feature| feature.trim().into()).collect();
-        Ok(Self { required_features, ..Self::find(path)?.with_dialect(target.llvm_version) })
+        let llc = Self { required_features, ..Self::find(path)?.with_dialect(target.llvm_version) };
+        // Code for a feature that llc ignores may crash it, which would hide the cause.
+        if let Some(features) = &target.mattr
+            && let Err(failure) = llc.run(&["-mtriple=amdgcn".into(), format!("-mattr={features}")], b"", START_LIMIT)
+            && failure.is_about_target()
+        {
+            bail!("{}: {failure}", llc.program.display());
+        }
+        Ok(llc)
     }
 
     fn start(program: &Path) -> Result<Self> {

@@ -152,6 +152,13 @@ impl<'a> Compilation<'a> {
         }
     }
 
+    /// The part of each stage that lies in `range`.
+    pub fn stages(&self, range: Range<usize>) -> Vec<(Stage, Range<usize>)> {
+        let positions: Vec<_> = range.collect();
+        let stages = positions.chunk_by(|&a, &b| self.stage(a) == self.stage(b));
+        stages.map(|own| (self.stage(own[0]), own[0]..own[0] + own.len())).collect()
+    }
+
     /// How often the pass at `position` stands before it.
     fn instance(&self, position: usize) -> u32 {
         self.passes[..position].iter().filter(|&pass| *pass == self.passes[position]).count() as u32

@@ -3,6 +3,7 @@
 //! Up to register allocation each pass has a run of its own, as with `--passes all`. Each later stage is one
 //! [stretch](super::stretch). A stage that cannot be checked still has a record, which says so.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -15,6 +16,8 @@ use crate::input::{Input, Kind};
 use crate::record::PassRun;
 use crate::skip;
 use crate::stage::Stage;
+
+const UNREACHED: &str = "llc failed before the end of this stage";
 
 impl<'a> Request<'a> {
     /// The runs that `gcn-tv llc --whole` checks.
@@ -29,35 +32,31 @@ impl<'a> Request<'a> {
         request.compile(input, [start, stop], |compilation, defined| {
             let mut runs = request.pipeline_runs(compilation, defined);
             for candidate in &mut runs.candidates {
-                candidate.stage = candidate.position().map(|position| compilation.stage(position));
+                candidate.stage = Some(compilation.stage(candidate.positions().start));
             }
-            let is_finished = runs.errors.is_empty()
-                && runs.candidates.iter().all(|candidate| candidate.run.after.is_ok())
-                && request.add_stretches(compilation, &mut runs).unwrap_or_else(|error| {
-                    runs.errors.push(error);
-                    false
-                });
+            if runs.errors.is_empty() && runs.candidates.iter().all(|candidate| candidate.run.after.is_ok()) {
+                let failure = request.add_stretches(compilation, &mut runs).err();
+                runs.errors.extend(failure);
+            }
             runs.left_out.clear();
             runs.has_passes = !compilation.range.is_empty();
-            complete(compilation, &mut runs.candidates, stop.is_none(), is_finished);
+            complete(compilation, &mut runs.candidates, stop.is_none());
             runs
         })
     }
 
-    /// Adds the stages `allocation` and `late`, and says whether llc got to their end.
-    fn add_stretches(&self, compilation: &Arc<Compilation<'a>>, runs: &mut Runs<'a>) -> Result<bool> {
+    /// Adds the stages `allocation` and `late`, as far as llc gets.
+    fn add_stretches(&self, compilation: &Arc<Compilation<'a>>, runs: &mut Runs<'a>) -> Result<()> {
         let wanted = compilation.range.start.max(allocation_start(&compilation.passes))..compilation.range.end;
         if wanted.is_empty() {
-            return Ok(true);
+            return Ok(());
         }
         let reached = compilation.reach(wanted.clone())?;
-        let positions: Vec<_> = (wanted.start..reached).collect();
-        for stage in positions.chunk_by(|&a, &b| compilation.stage(a) == compilation.stage(b)) {
-            let range = stage[0]..stage[0] + stage.len();
+        for (stage, range) in compilation.stages(wanted.start..reached) {
             for name in compilation.functions_at(range.start)?.filter(|name| self.wants(name)) {
                 let run = compilation.stretch(range.clone(), name)?;
                 let task = Task::Stretch(range.clone());
-                runs.candidates.push(Candidate::of_stage(compilation.stage(range.start), run, task, compilation));
+                runs.candidates.push(Candidate::of_stage(stage, run, task, compilation));
             }
         }
         if reached < wanted.end {
@@ -70,34 +69,29 @@ impl<'a> Request<'a> {
                 format!("llc failed at {}, which ends the check of every function", compilation.passes[reached]);
             runs.skips.push(skip::Kind::Unchecked.because(reason));
         }
-        Ok(reached == wanted.end)
+        Ok(())
     }
 }
 
-/// Adds for each function the stages that have no runs, and sorts by function and stage.
-fn complete<'a>(
-    compilation: &Arc<Compilation<'a>>,
-    all: &mut Vec<Candidate<'a>>,
-    runs_to_end: bool,
-    is_finished: bool,
-) {
-    let mut rank = std::collections::HashMap::new();
-    all.iter().for_each(|it| {
+/// Adds for each function a record of all that its runs do not cover, and sorts by function and stage.
+fn complete<'a>(compilation: &Arc<Compilation<'a>>, all: &mut Vec<Candidate<'a>>, runs_to_end: bool) {
+    let mut rank = HashMap::new();
+    for candidate in &*all {
         let next = rank.len();
-        rank.entry(it.run.before.name.clone()).or_insert(next);
-    });
+        rank.entry(candidate.run.before.name.clone()).or_insert(next);
+    }
     let order = |candidate: &Candidate| (rank[&candidate.run.before.name], candidate.stage);
     all.sort_by_key(order);
     let (mut front, mut back) = (Vec::new(), Vec::new());
     for own in all.chunk_by(|a, b| a.run.before.name == b.run.before.name) {
         let last = &own[own.len() - 1];
-        let stage = |stage, code: &Arc<_>, task| {
+        let about = |stage, code: &Arc<_>, task| {
             let (before, after) = (Arc::clone(code), Ok(Arc::clone(code)));
-            let run = PassRun { pass: None, instance: 0, before, after, llc: last.run.llc.clone() };
+            let run = PassRun { pass: None, instance: 0, before, after, llc: Some(compilation.invocation.clone()) };
             Candidate::of_stage(stage, run, task, compilation)
         };
-        let unsupported = |at, reason: &str, passes: &[String]| {
-            stage(at, &own[0].run.before, Task::Unsupported { reason: reason.into(), passes: passes.into() })
+        let unsupported = |stage, reason, passes: &[String]| {
+            about(stage, &own[0].run.before, Task::Unsupported { reason, passes: passes.into() })
         };
         let (on_ir, selecting) = compilation.early_passes.split_at(selection_start(&compilation.early_passes));
         if !on_ir.is_empty() {
@@ -106,15 +100,14 @@ fn complete<'a>(
         if !selecting.is_empty() {
             front.push(unsupported(Stage::Selection, "instruction selection is not checked yet", selecting));
         }
-        for later in Stage::ALL.into_iter().filter(|&later| Some(later) > last.stage) {
-            let positions = compilation.range.clone().filter(|&at| compilation.stage(at) == later);
-            let passes: Vec<_> = positions.map(|at| compilation.passes[at].clone()).collect();
-            let is_owed = if later == Stage::Final { runs_to_end } else { !passes.is_empty() };
-            back.extend(is_owed.then(|| match &last.run.after {
-                Ok(code) if is_finished && later == Stage::Final => stage(later, code, Task::Finished),
-                _ => unsupported(later, "llc failed before the end of this stage", &passes),
-            }));
+        let unreached = last.positions().end..compilation.range.end;
+        for (stage, range) in compilation.stages(unreached.clone()) {
+            back.push(unsupported(stage, UNREACHED, &compilation.passes[range]));
         }
+        back.extend(runs_to_end.then(|| match &last.run.after {
+            Ok(code) if unreached.is_empty() => about(Stage::Final, code, Task::Finished),
+            _ => unsupported(Stage::Final, UNREACHED, &[]),
+        }));
     }
     all.splice(0..0, front);
     all.extend(back);

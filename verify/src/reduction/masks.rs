@@ -84,7 +84,8 @@ impl<'a> Origins<'a> {
         let passes_on =
             ["COPY", "PHI", "MOV", "AND", "OR", "XOR", "BREAK"].iter().any(|word| inst.opcode.has_word(word));
         let saves_exec = matches!(inst.opcode.name, "SI_IF" | "SI_ELSE") || inst.opcode.has_word("SAVEEXEC");
-        (saves_exec || passes_on) && (vreg.is_some_and(|vreg| !self.seen.insert(vreg)) || saves_exec || self.has_tame_sources(inst))
+        (saves_exec || passes_on)
+            && (vreg.is_some_and(|vreg| !self.seen.insert(vreg)) || saves_exec || self.has_tame_sources(inst))
     }
 }
 

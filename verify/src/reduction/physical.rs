@@ -11,9 +11,8 @@ type Live = FxHashSet<PhysReg>;
 
 /// The parts of an operand's register whose liveness is tracked.
 fn parts<'a>(function: &'a Function, operand: &RegOperand) -> impl Iterator<Item = PhysReg> + use<'a> {
-    let is_tracked = |reg: &PhysReg| {
-        matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr) || reg.overlaps(PhysReg::VCC)
-    };
+    let is_tracked =
+        |reg: &PhysReg| matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr) || reg.overlaps(PhysReg::VCC);
     let dwords = |reg: PhysReg| {
         (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |dword| PhysReg::new(reg.file, dword, 1))
     };

@@ -93,26 +93,21 @@ fn an_llc_that_closes_its_pipes_meets_the_time_limit() {
 #[test]
 fn ctrl_c_ends_it_while_the_solver_runs() {
     let sandbox = Sandbox::new();
-    // x * y = (x | y) * (x & y) + (x & ~y) * (~x & y), which takes a solver long.
-    let function =
-        |name, body: &str| format!("---\nname: f{name}\nbody: |\n  bb.0:\n{body}    S_ENDPGM 0, implicit %9\n...\n");
-    let step = |(to, operation, sources)| {
-        let flag = if operation == "MUL_I32" { "" } else { ", implicit-def dead $scc" };
-        format!("    %{to}:sreg_32 = S_{operation} {sources}{flag}\n")
+    // The bits of x | y and of x & y are as many as those of x and y, which takes a solver long.
+    let count = |first: &str, second: &str| {
+        let steps = [
+            format!("%0:sreg_64 = {first}"),
+            format!("%1:sreg_64 = {second}"),
+            "%2:sreg_32 = S_BCNT1_I32_B64 %0".into(),
+            "%3:sreg_32 = S_BCNT1_I32_B64 %1".into(),
+            "%4:sreg_32 = S_ADD_I32 %2, %3".into(),
+        ];
+        let body = steps.map(|step| format!("    {step}, implicit-def dead $scc\n")).concat();
+        let function = |name| format!("---\nname: f{name}\nbody: |\n  bb.0:\n{body}    S_ENDPGM 0, implicit %4\n...\n");
+        (0..200).map(function).collect::<String>()
     };
-    let long = [
-        (1, "OR_B32", "$sgpr0, $sgpr1"),
-        (2, "AND_B32", "$sgpr0, $sgpr1"),
-        (3, "ANDN2_B32", "$sgpr0, $sgpr1"),
-        (4, "ANDN2_B32", "$sgpr1, $sgpr0"),
-        (5, "MUL_I32", "%1, %2"),
-        (6, "MUL_I32", "%3, %4"),
-        (9, "ADD_I32", "%5, %6"),
-    ];
-    for (file, body) in [("a.mir", long.map(step).concat()), ("b.mir", step((9, "MUL_I32", "$sgpr0, $sgpr1")))] {
-        let body = format!("    %0:sreg_32 = S_MOV_B32 0\n{body}");
-        sandbox.write(file, (0..200).map(|name| function(name, &body)).collect::<String>());
-    }
+    sandbox.write("a.mir", count("S_OR_B64 $sgpr0_sgpr1, $sgpr2_sgpr3", "S_AND_B64 $sgpr0_sgpr1, $sgpr2_sgpr3"));
+    sandbox.write("b.mir", count("S_OR_B64 $sgpr0_sgpr1, 0", "S_OR_B64 $sgpr2_sgpr3, 0"));
     let line = "exec gcn-tv check a.mir b.mir --mcpu gfx900 --jobs 1 --timeout 0.3 > said";
     let mut child = sandbox.write("said", "").command(line).spawn().unwrap();
     wait_until(|| !sandbox.read("said").is_empty());

@@ -68,7 +68,7 @@ fn llc_compiles_as_clang_does_or_the_launcher_says_so() {
         .llc_wrapper("spy", r#"[[ $1 == --version ]] || exec llc-22 "$@" < <(tee -a ir)"#);
     let compile = format!("{} -c k.cl", OPENCL.replace(" -O2", ""));
     let optimized = sandbox.sh(&format!("gcn-tv {compile}")).expect(0).says("si-fold-operands: refuted");
-    let plain = sandbox.sh(&format!("gcn-tv {compile} -cl-opt-disable")).expect(0).says("proved");
+    let plain = sandbox.sh(&format!("gcn-tv {compile} -cl-opt-disable")).expect(0).says("2 identical");
     assert!(!optimized.stderr.contains("differs from") && !plain.stderr.contains("differs from"));
 
     sandbox.write("loop.cl", "void f(global int *p, int n) { for (int i = 0; i < n; i++) p[i] += p[n] * i; }");

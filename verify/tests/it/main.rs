@@ -16,3 +16,4 @@ mod prove;
 mod report;
 mod run;
 mod stored;
+mod whole;

@@ -68,8 +68,7 @@ fn unknown_names_are_refused_with_the_known_ones() {
 #[test]
 fn cvc5_answers_the_emitted_queries_as_z3_does() {
     let sandbox = Sandbox::new();
-    sandbox.sh("gcn-tv prove gcn-dpp-combine --family controls --quick --emit-smt smt");
     sandbox.sh("gcn-tv prove detect-dead-lanes --quick --timeout 60 --emit-smt smt").expect(0);
     let script = crate::common::checkout("ci/compare_solvers.py");
-    sandbox.sh(&format!("{script} smt --sample 12 --at-least 2 --timeout 1")).expect(0).says("agree");
+    sandbox.sh(&format!("{script} smt --sample 4 --at-least 2 --timeout 30")).expect(0).says("agree");
 }

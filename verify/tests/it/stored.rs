@@ -24,7 +24,7 @@ fn summaries_and_findings_make_a_page() {
     sandbox
         .sh("gcn-tv report llc prove campaign -o page.html")
         .expect(0)
-        .says("207 verdicts; 2 findings with 2 causes");
+        .says("157 verdicts; 2 findings with 2 causes");
     let page = sandbox.read("page.html");
     assert!(
         ["LLVM 22.1.8", "$vgpr0 = 0xfffffff0 in lane 0", ">gcn-dpp-combine<"].iter().all(|part| page.contains(part))
@@ -42,10 +42,15 @@ fn a_state_file_runs() {
 fn a_campaign_goes_on_with_all_that_it_had_learnt() {
     let sandbox = stored();
     let state = || serde_json::from_str::<Value>(&sandbox.read("campaign/campaign-0-of-1.json")).unwrap();
-    let old = state();
+    // No round comes to this count by itself.
+    let mut old = state();
+    let proved = "/summary/counts/gcn-dpp-combine/gfx900/proved";
+    *old.pointer_mut(proved).unwrap() = 1_000_000.into();
+    sandbox.write("campaign/campaign-0-of-1.json", old.to_string());
     let fuzz = "gcn-tv fuzz --passes gcn-dpp-combine --mcpu gfx900 --rounds 1 --seconds 600 --out campaign";
-    sandbox.sh(fuzz).expect(0).says("seed 7, from round 1").says("gcn-dpp-combine: 1088 functions");
+    sandbox.sh(fuzz).expect(0).says("seed 7, from round 1");
     let new = state();
+    assert!(new.pointer(proved).unwrap().as_u64() > Some(1_000_000));
     let rewrites = new["rewrites"].as_array().unwrap();
     assert!(old["rewrites"].as_array().unwrap().iter().all(|rewrite| rewrites.contains(rewrite)));
     assert_eq!(new["summary"]["started"], old["summary"]["started"]);

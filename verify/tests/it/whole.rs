@@ -1,0 +1,166 @@
+//! `--whole` and `check --after-pass`
+
+use serde_json::Value;
+
+use crate::common::{Outcome, SATURATE_IR, Sandbox};
+
+const STAGES: [&str; 6] = ["ir", "selection", "virtual", "allocation", "late", "final"];
+
+const KERNELS: &str = "\
+define amdgpu_kernel void @flip(ptr addrspace(1) %p, ptr addrspace(1) %q) {
+  %a = load volatile i32, ptr addrspace(1) %p
+  %b = load volatile i32, ptr addrspace(1) %q
+  %m = mul i32 %a, %b
+  store volatile i32 %m, ptr addrspace(1) %q
+  %x = xor i32 %a, %b
+  store i32 %x, ptr addrspace(1) %p
+  ret void
+}
+define amdgpu_kernel void @idle() {
+  ret void
+}
+";
+
+/// The kernels, and an llc that does `act` to its output `$out` whenever its list of passes matches `passes`.
+fn with_llc_that(passes: &str, act: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let prelude = format!(
+        r#"[[ $1 == --version ]] || {{
+             {{ out=$(llc-22 "$@" -debug-pass=Arguments 2> said.$$); }} || {{ cat said.$$ >&2; exit 1; }}
+             cat said.$$ >&2
+             [[ $out != *flip* ]] || ! grep -q -e '^Pass Arguments.* -{passes}' said.$$ || {act}
+             echo "$out"; exit
+           }}"#
+    );
+    sandbox.write("k.ll", KERNELS).llc_wrapper("llc", &prelude);
+    sandbox
+}
+
+const MISCOMPILE: &str = "out=${out//V_XOR_B32/V_AND_B32}";
+
+fn stages_of(records: &[Value], function: &str) -> Vec<String> {
+    let own = records.iter().filter(|record| record["function"] == function);
+    let mut stages: Vec<_> = own.map(|record| record["stage"].as_str().unwrap().to_owned()).collect();
+    stages.dedup();
+    stages
+}
+
+/// `stage pass instance verdict` for each wrong verdict.
+fn blamed(outcome: &Outcome) -> Vec<String> {
+    let is_wrong = |record: &Value| ["refuted", "illegal", "crashed"].iter().any(|word| record["verdict"] == *word);
+    let line = |record: Value| ["stage", "pass", "instance", "verdict"].map(|key| record[key].to_string()).join(" ");
+    outcome.json().into_iter().filter(is_wrong).map(|record| line(record).replace('"', "")).collect()
+}
+
+#[test]
+fn every_machine_pass_of_every_function_is_in_one_record() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", KERNELS);
+    for flag in ["-O0", "-O3", "-global-isel"] {
+        let records = sandbox.sh(&format!("gcn-tv llc k.ll --mcpu gfx1100 --whole --llc-flag={flag} --json"));
+        let records = records.expect(3).json();
+        assert_eq!([stages_of(&records, "flip"), stages_of(&records, "idle")], [STAGES; 2]);
+
+        let passes = |stage: &str| -> Vec<&str> {
+            let own = records.iter().filter(|record| record["function"] == "flip" && record["stage"] == stage);
+            own.flat_map(|record| record["passes"].as_array().unwrap()).flat_map(Value::as_str).collect()
+        };
+        let allocator = if flag == "-O0" { ["regallocfast"; 2] } else { ["greedy", "virtregrewriter"] };
+        assert_eq!([passes("allocation")[0], passes("allocation").pop().unwrap()], allocator);
+        assert_eq!(passes("selection").last(), Some(&"finalize-isel"));
+        let ran = sandbox.sh(&format!("llc-22 -mtriple=amdgcn -mcpu=gfx1100 {flag} -debug-pass=Arguments k.ll")).stderr;
+        let listed = STAGES[1..].iter().flat_map(|stage| passes(stage)).collect::<Vec<_>>();
+        let ran = ran.lines().next().unwrap().split(" -").filter(|pass| listed.contains(pass));
+        assert_eq!(ran.collect::<Vec<_>>(), listed);
+        assert!(
+            ["prologepilog", "si-insert-waitcnts", "branch-relaxation"].iter().all(|it| passes("late").contains(it))
+        );
+    }
+}
+
+#[test]
+fn a_wrong_late_pass_is_blamed_alone_and_goes_upstream() {
+    let sandbox = with_llc_that("postrapseudos", MISCOMPILE);
+    let check = "gcn-tv llc k.ll --mcpu gfx900 --whole --llc ./llc --llc-flag=-O1 --out results --json";
+    let outcome = sandbox.sh(check).expect(1);
+    assert_eq!(blamed(&outcome), ["late postrapseudos 0 refuted"]);
+    let closing: Vec<_> = outcome.stderr.lines().rev().take(2).collect();
+    assert!(closing[1].starts_with("k.ll: flip: wrong: late (postrapseudos); proved: virtual"), "{closing:?}");
+    assert!(closing[0].starts_with("k.ll: idle: proved: virtual") && closing[0].contains("not checked: ir, selection"));
+
+    sandbox.sh("gcn-tv upstream results/findings/* --llc ./llc -o bug").expect(0).says("instructions became 3");
+    assert_eq!(sandbox.read("bug/from-ir.ll"), KERNELS);
+    assert!(sandbox.read("bug/case.toml").contains("llc_flags = [\"-O1\"]"));
+    assert!(sandbox.read("bug/test.mir").contains(" -O1 -run-pass=postrapseudos "));
+    sandbox.sh("llc-22 -mtriple=amdgcn -mcpu=gfx900 -run-pass=none -verify-machineinstrs bug/before.mir").expect(0);
+    sandbox
+        .sh("gcn-tv replay bug --llc ./llc --llc llc-22")
+        .expect(0)
+        .says("22.1")
+        .says(" refuted, llc")
+        .says("1 fixed");
+}
+
+#[test]
+fn a_wrong_round_of_allocation_runs_again_as_that_round() {
+    let sandbox = with_llc_that("amdgpu-rewrite-agpr-copy-mfma -virtregrewriter", MISCOMPILE);
+    sandbox.sh("llvm-as-22 k.ll").expect(0);
+    let outcome = sandbox.sh("gcn-tv llc k.bc --mcpu gfx900 --function flip --whole --llc ./llc --out results --json");
+    assert_eq!(blamed(&outcome.expect(1)), ["allocation virtregrewriter 2 refuted"]);
+    sandbox.sh("gcn-tv reduce results/findings/* --llc ./llc --case case").expect(0);
+    assert!(sandbox.read("case/case.toml").contains("-start-before=greedy,2"));
+    assert!(sandbox.read("case/from-ir.ll").contains("define amdgpu_kernel void @flip"));
+    sandbox.sh("gcn-tv replay case --llc ./llc").expect(0).says("refuted, llc").says("0 fixed");
+}
+
+#[test]
+fn after_a_crash_no_stage_that_it_cut_short_counts_as_proved() {
+    for (pass, stage) in [("machine-sink", "virtual"), ("postmisched", "late")] {
+        let sandbox = with_llc_that(pass, "kill -SEGV $$");
+        let outcome = sandbox.sh("gcn-tv llc k.ll --mcpu gfx900 --whole --llc ./llc --json").expect(1);
+        assert_eq!(blamed(&outcome), [format!("{stage} {pass} 0 crashed")]);
+        assert_eq!([stages_of(&outcome.json(), "flip"), stages_of(&outcome.json(), "idle")], [STAGES; 2]);
+        let (_, unchecked) = outcome.stderr.lines().last().unwrap().split_once("not checked: ").unwrap();
+        assert!(unchecked.contains(stage) && unchecked.ends_with("final"), "{unchecked}");
+    }
+}
+
+#[test]
+fn lit_takes_the_stages_that_a_line_runs() {
+    let sandbox = Sandbox::new();
+    let run = "RUN: llc -mtriple=amdgcn -mcpu=gfx900 %s";
+    sandbox.write("t.ll", format!("; {run} -stop-after=machine-cp\n{KERNELS}"));
+    sandbox.sh("llc-22 -mtriple=amdgcn -mcpu=gfx900 -stop-before=postrapseudos t.ll -o late.mir").expect(0);
+    let lines = format!("# {run} -start-before=postrapseudos -stop-after=postmisched\n# {run} -run-pass=machine-cp\n");
+    sandbox.write("t.mir", lines + &sandbox.read("late.mir"));
+    assert_eq!(stages_of(&sandbox.sh("gcn-tv lit t.ll --whole --json").expect(3).json(), "flip"), STAGES[..5]);
+    let text = sandbox.sh("gcn-tv lit t.mir --whole --function flip").expect(0).stdout;
+    assert!(text.ends_with("t.mir:1: flip: proved: late\nt.mir:2: flip: proved: late\n"), "{text}");
+    sandbox.sh("gcn-tv llc t.mir --mcpu gfx900 --whole").expect(2).says("needs LLVM IR");
+}
+
+#[test]
+fn the_launcher_ends_with_the_stages_and_caches_them_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cl", "uint saturate(uint a) { return __builtin_elementwise_add_sat(a, 5000u); }");
+    let compile = "clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx803 -nogpulib -O2 -c k.cl";
+    let closing = "k.cl: saturate: wrong: virtual (si-fold-operands); ";
+    assert!(!sandbox.sh(&format!("gcn-tv {compile}")).expect(0).stderr.contains(closing));
+    sandbox.sh(&format!("gcn-tv launch --whole {compile}")).expect(0).says(closing);
+    sandbox.sh(&format!("GCN_TV_WHOLE=1 gcn-tv {compile}")).expect(0).says("(cached)").says(closing);
+}
+
+#[test]
+fn after_pass_names_the_pass_and_refuses_a_misspelt_one() {
+    let sandbox = Sandbox::new();
+    let llc = "llc-22 -mtriple=amdgcn -mcpu=gfx900 k.ll";
+    let stops = format!("{llc} -stop-before=postrapseudos -o a.mir && {llc} -stop-after=postrapseudos -o b.mir");
+    sandbox.write("k.ll", SATURATE_IR).sh(&stops).expect(0);
+    let check = |pass| sandbox.sh(&format!("gcn-tv check a.mir b.mir --mcpu gfx900 --json --after-pass {pass}"));
+    for spelling in ["postrapseudos", "post-ra-pseudos", "postrapseudos,0"] {
+        assert_eq!(check(spelling).expect(0).json()[0]["pass"], "postrapseudos");
+    }
+    check("si-insert-waitcnt").expect(2).says("unknown machine pass `si-insert-waitcnt`");
+    // The function's callers may leave loads in flight, for which it does not wait yet.
+    assert_ne!(check("si-insert-waitcnts").status, Some(0));
+}
