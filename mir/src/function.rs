@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use crate::source::Source;
-use crate::{Abi, Dialect, Effects, FrameIndex, Inst, InstFlags, Operand, PhysReg, RegClass, Target, VReg};
+use crate::{Abi, Dialect, Effects, FrameIndex, Inst, InstFlags, Operand, PhysReg, RegClass, Target, Traits, VReg};
 
 /// A block: an index into [`Function::blocks`]. It stays the same when the layout changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -262,9 +262,9 @@ impl Function {
     /// The successors that llc gives the block at `position` of the layout if its text lists none.
     pub(crate) fn implied_successors(&self, position: usize) -> Vec<Successor> {
         let insts = &self[self.layout[position]].insts;
-        let operands = insts.iter().filter(|inst| !is_phi(inst)).flat_map(|inst| &inst.operands);
+        let operands = insts.iter().filter(|inst| !inst.is_phi()).flat_map(|inst| &inst.operands);
         let named = operands.filter_map(|operand| if let Operand::Block(block) = operand { Some(block) } else { None });
-        let is_head = |inst: &Inst| !inst.flags.contains(InstFlags::IN_BUNDLE) && !inst.opcode.name.starts_with("DBG_");
+        let is_head = |inst: &Inst| !inst.flags.contains(InstFlags::IN_BUNDLE) && !inst.opcode.is(Traits::DEBUG);
         let last_bundle = &insts[insts.iter().rposition(is_head).unwrap_or(0)..];
         let falls_through = last_bundle.iter().all(|inst| !inst.opcode.effects.contains(Effects::NO_FALL_THROUGH));
         let mut seen = rustc_hash::FxHashSet::default();
@@ -273,7 +273,7 @@ impl Function {
     }
 
     pub(crate) fn has_phi(&self) -> bool {
-        self.insts().any(is_phi)
+        self.insts().any(Inst::is_phi)
     }
 
     /// Whether the code has one definition at most of each virtual register, and none of a part of one.
@@ -284,10 +284,6 @@ impl Function {
             .filter_map(|operand| Some((operand.reg.as_virtual()?, operand.sub)))
             .all(|(vreg, sub)| sub.is_none() && !std::mem::replace(&mut defined[vreg.index()], true))
     }
-}
-
-fn is_phi(inst: &Inst) -> bool {
-    matches!(inst.opcode.name, "PHI" | "G_PHI")
 }
 
 impl IndexMut<VReg> for Function {

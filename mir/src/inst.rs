@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{MemOperand, Opcode, Operand, RegOperand, Role};
+use crate::{MemOperand, Opcode, Operand, RegOperand, Role, Traits};
 
 bitflags::bitflags! {
     /// The words before an opcode, and its place in a bundle.
@@ -77,6 +77,11 @@ impl Inst {
     /// An instruction with exactly these operands.
     pub fn new(opcode: Opcode, operands: Vec<Operand>) -> Self {
         Self { opcode, flags: InstFlags::empty(), operands, memory: Vec::new(), annotations: None, line: 0 }
+    }
+
+    /// Whether it is a `PHI`.
+    pub fn is_phi(&self) -> bool {
+        self.opcode.is(Traits::PHI)
     }
 
     /// The operand that plays `role`.

@@ -43,6 +43,8 @@ pub use module::{Module, ReadError, ReadOptions};
 pub use opcode::{
     Accepts, Addressing, Constant, Effects, Encoding, Opcode, OperandSpec, Role, Row, SourceModifiers, ValueType,
 };
+#[doc(hidden)]
+pub use opcode::{Facts, ImageAddress, MatrixShape, Number, Traits, Transfer, Type, Unit};
 pub use operand::{FrameIndex, Operand, RegFlags, RegOperand, Symbol};
 pub use register::{PhysReg, Reg, RegFile, SubReg, VReg};
 pub use target::{Dialect, Generation, Target, TargetError};

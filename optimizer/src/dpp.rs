@@ -6,7 +6,7 @@
 
 use gcn_tv_mir::{
     Bank, Effects, Encoding, Feature, Function, Generation, Inst, InstFlags, Opcode, Operand, RegClass, RegFlags,
-    RegOperand, Role, SubReg, ValueType,
+    RegOperand, Role, SubReg, Type, ValueType,
 };
 
 use crate::Rule;
@@ -194,7 +194,7 @@ impl Combiner<'_, '_> {
         let (new_old, bound_ctrl) = if fills {
             (undefined, 1)
         } else {
-            let binary = Binary::of(user.opcode.operation).filter(|_| are_clear(&user, forms::MODIFIERS))?;
+            let binary = Binary::of_opcode(user.opcode).filter(|_| are_clear(&user, forms::MODIFIERS))?;
             // A lane that keeps `old` gets no carry.
             if !old_is_identity(binary, old?).holds() || !side_results_are_dead(editor, site.inst) {
                 return None;
@@ -223,10 +223,11 @@ impl Combiner<'_, '_> {
     fn can_permute(&self, user: &Inst, bits: u32) -> bool {
         let (opcode, target) = (user.opcode, self.editor.target());
         // On these the hardware permutes `src1`, which the manuals do not say: see llvm/llvm-project#216835.
-        let is_float = opcode.operation.ends_with("_F32") || opcode.operation.ends_with("_F16");
-        let permutes_src1 = ((opcode.has_word("SUBREV") || opcode.has_word("SUBBREV")) && !is_float)
-            || (["LSHLREV", "LSHRREV", "ASHRREV"].iter().any(|word| opcode.has_word(word))
-                && target.generation() < Generation::Gfx11);
+        let permutes_src1 = match opcode.facts.stem {
+            "SUBREV" | "SUBREV_CO" | "SUBBREV" => opcode.source_type().is_some_and(Type::is_integer),
+            "LSHLREV" | "LSHRREV" | "ASHRREV" => target.generation() < Generation::Gfx11,
+            _ => false,
+        };
         let values = [Role::Dst, Role::Src0, Role::Src1, Role::Src2].into_iter().filter_map(|role| opcode.spec(role));
         let sizes_fit = values.filter(|spec| spec.ty != ValueType::LaneMask).all(|spec| spec.bits_on(target) == bits);
         let unselected = |role| {

@@ -1,6 +1,6 @@
 //! The instructions that only govern when others run. What they guard against is not modelled.
 
-use gcn_tv_mir::{Generation, Inst, Target};
+use gcn_tv_mir::{Generation, Inst, Target, Traits};
 
 /// The message by which a wave gives up its vector registers, from gfx11 on.
 const DEALLOC_VGPRS: i64 = 3;
@@ -27,8 +27,8 @@ pub fn of(inst: &Inst, target: Target) -> Option<Timing> {
         "S_NOP" | "V_NOP" | "S_CLAUSE" | "S_DELAY_ALU" => Some(Timing::WaitState),
         "S_SENDMSG" if frees_registers() => Some(Timing::Wait),
         "S_SLEEP" | "S_SLEEP_VAR" | "S_SETPRIO" | "S_INST_PREFETCH" | "S_VERSION" => Some(Timing::Hint),
-        name if name.starts_with("S_PREFETCH") => Some(Timing::Hint),
-        name if name.starts_with("S_WAIT") => Some(Timing::Wait),
+        _ if inst.opcode.is(Traits::PREFETCH) => Some(Timing::Hint),
+        _ if inst.opcode.is(Traits::WAIT) => Some(Timing::Wait),
         _ => None,
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{Check, Rule};
-use crate::{Addressing, Effects, Encoding, Feature, Generation, Opcode, PhysReg, Reg, Role, Target};
+use crate::{Addressing, Effects, Encoding, Feature, Generation, Number, Opcode, PhysReg, Reg, Role, Target, Traits};
 
 const ABS: i64 = 2;
 const UNUSED_PRESERVE: i64 = 2;
@@ -85,7 +85,7 @@ impl Check<'_> {
         match self.opcode.encoding {
             Encoding::Sdwa => self.sdwa(),
             Encoding::Image => self.image(),
-            Encoding::E64 if self.opcode.operation.starts_with("V_DIV_SCALE") => self.div_scale(),
+            Encoding::E64 if self.opcode.facts.stem == "DIV_SCALE" => self.div_scale(),
             _ => {}
         }
     }
@@ -108,11 +108,10 @@ impl Check<'_> {
             Role::Src0Modifiers if sdwa && opcode.reads_8_bit_floats() => value == 0,
             // The bits of `abs` hold the second result there.
             Role::Src0Modifiers | Role::Src1Modifiers | Role::Src2Modifiers if opcode.results == 2 => value & ABS == 0,
-            Role::Imm if opcode.encoding == Encoding::Scalar && opcode.operation.ends_with("K_I32") => {
-                signed(16).contains(&value)
-            }
-            Role::Imm if opcode.operation.starts_with("S_CMPK") => {
-                if opcode.has_word("U32") { unsigned(16) } else { signed(16) }.contains(&value)
+            Role::Imm if matches!(opcode.facts.stem, "MOVK" | "CMOVK" | "ADDK" | "MULK") => signed(16).contains(&value),
+            Role::Imm if opcode.is(Traits::COMPARES) => {
+                let is_unsigned = opcode.source_type().is_some_and(|ty| ty.number == Number::Unsigned);
+                if is_unsigned { unsigned(16) } else { signed(16) }.contains(&value)
             }
             _ => true,
         }
@@ -152,7 +151,7 @@ impl Check<'_> {
         let Some(dmask) = self.inst.imm(Role::Dmask).filter(|_| !self.opcode.effects.contains(Effects::STORES)) else {
             return;
         };
-        let components = if self.opcode.has_word("GATHER4") { 4 } else { dmask.count_ones() };
+        let components = if self.opcode.facts.stem == "GATHER4" { 4 } else { dmask.count_ones() };
         let packed = set(Role::D16) && !self.target.has(Feature::UnpackedD16);
         let dwords = components.div_ceil(if packed { 2 } else { 1 }) + u32::from(set(Role::Tfe) || set(Role::Lwe));
         let fits = dwords * 32 <= self.opcode.operands[0].bits.into();

@@ -1,5 +1,6 @@
 //! A row in the making, filled from words of the [`notation`](super::notation).
 
+use super::facts::{Facts, Traits};
 use super::notation::{Entry, for_release};
 use super::series::Gpus;
 use super::{Accepts, Addressing, Effects, Encoding, Opcode, OperandSpec, Role, Row, ValueType};
@@ -8,7 +9,7 @@ use crate::{Dialect, PhysReg, RegClass};
 #[derive(Clone)]
 pub(super) struct Draft {
     name: String,
-    stem: String,
+    variant: String,
     operation: &'static str,
     dialect: Dialect,
     pub encoding: Encoding,
@@ -18,6 +19,7 @@ pub(super) struct Draft {
     uses: Vec<PhysReg>,
     defs: Vec<PhysReg>,
     effects: Effects,
+    traits: Traits,
     gpus: Gpus,
     halves: Option<[Opcode; 2]>,
 }
@@ -26,7 +28,7 @@ impl Draft {
     pub fn blank(name: &'static str, encoding: Encoding, dialect: Dialect) -> Self {
         Self {
             name: name.into(),
-            stem: name.into(),
+            variant: name.into(),
             operation: name,
             dialect,
             encoding,
@@ -36,6 +38,7 @@ impl Draft {
             uses: Vec::new(),
             defs: Vec::new(),
             effects: Effects::empty(),
+            traits: Traits::empty(),
             gpus: Gpus::ALL,
             halves: None,
         }
@@ -78,7 +81,7 @@ impl Draft {
     #[must_use]
     pub fn variant(mut self, suffix: &str) -> Self {
         self.name += suffix;
-        self.stem += suffix;
+        self.variant += suffix;
         self
     }
 
@@ -118,6 +121,8 @@ impl Draft {
         } else if let Some((_, effect)) = Effects::all().iter_names().find(|(name, _)| name.eq_ignore_ascii_case(word))
         {
             self.effects |= effect;
+        } else if let Some((_, own)) = Traits::all().iter_names().find(|(name, _)| name.eq_ignore_ascii_case(word)) {
+            self.traits |= own;
         } else {
             return false;
         }
@@ -126,8 +131,9 @@ impl Draft {
 
     pub fn finish(self) -> Row {
         Row {
+            facts: Facts::of(self.operation, self.encoding, self.traits),
             name: self.name.leak(),
-            stem: self.stem.leak(),
+            variant: self.variant.leak(),
             operation: self.operation,
             dialect: self.dialect,
             encoding: self.encoding,

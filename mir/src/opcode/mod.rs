@@ -6,10 +6,12 @@
 
 mod build;
 mod draft;
+mod facts;
 mod families;
 mod immediate;
 mod modifiers;
 mod notation;
+mod relatives;
 mod row;
 mod series;
 mod table;
@@ -18,6 +20,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
+pub use facts::{Facts, ImageAddress, MatrixShape, Number, Traits, Transfer, Type, Unit};
 pub use immediate::Constant;
 pub use modifiers::SourceModifiers;
 pub use row::{Accepts, Addressing, Effects, Encoding, OperandSpec, Role, Row, ValueType};
@@ -79,7 +82,7 @@ impl Opcode {
 
     fn in_form(self, encoding: Encoding, addressing: Addressing) -> Option<Self> {
         self.siblings()
-            .find(|other| (other.encoding, other.addressing, other.stem) == (encoding, addressing, self.stem))
+            .find(|other| (other.encoding, other.addressing, other.variant) == (encoding, addressing, self.variant))
     }
 
     /// The same form and variant of another operation: `V_SUB_F16_t16_e64` for `V_ADD_F16_t16_e64` and `V_SUB_F16`.

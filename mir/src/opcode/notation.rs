@@ -10,6 +10,7 @@
 //! | `@9-942,1030+` | the GPUs that have it, as in [`series`](super::series) |
 //! | `+scc`, `!scc` | it reads, or writes, a register without naming it |
 //! | `loads`, `terminator` | one of the [`Effects`](super::Effects) |
+//! | `barrier`, `quiet` | one of the [`Traits`](super::Traits) that its name does not say |
 //! | `clamp` | an immediate field with that [`Role`](super::Role) |
 //! | `src0:svcl:f32` | an operand: its role, what it accepts, and its type. A narrower class may follow |
 //! | `old:v:32=0` | an operand that is tied to a result |

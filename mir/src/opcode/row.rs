@@ -1,5 +1,6 @@
 //! What the table says of one opcode.
 
+use super::facts::{Facts, Traits, Type};
 use super::series::Gpus;
 use crate::{Bank, Dialect, Feature, Opcode, PhysReg, RegClass, Target};
 
@@ -306,8 +307,11 @@ pub struct Row {
     pub effects: Effects,
     /// The release whose layout this is.
     pub dialect: Dialect,
+    /// Its unit, stem, types and traits.
+    #[doc(hidden)]
+    pub facts: Facts,
     /// The name without the suffix for its encoding or addressing form.
-    pub(super) stem: &'static str,
+    pub(super) variant: &'static str,
     pub(super) gpus: Gpus,
     pub(super) halves: Option<[Opcode; 2]>,
 }
@@ -326,6 +330,18 @@ impl Row {
     /// Whether `word` is one of the parts of the name between underscores, such as `RTN` or `t16`.
     pub fn has_word(&self, word: &str) -> bool {
         self.name.split('_').any(|part| part == word)
+    }
+
+    /// Whether it has any of `traits`.
+    #[doc(hidden)]
+    pub fn is(&self, traits: Traits) -> bool {
+        self.facts.traits.intersects(traits)
+    }
+
+    /// The last of its types, which is that of its sources.
+    #[doc(hidden)]
+    pub fn source_type(&self) -> Option<Type> {
+        self.facts.types.last().copied()
     }
 
     /// Whether it is one operation of the vector ALU, in an encoding that passes may change.

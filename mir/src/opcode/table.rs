@@ -79,7 +79,8 @@ impl Table {
             return row;
         }
         let draft = Draft::blank(name.to_owned().leak(), Encoding::Unknown, self.dialect);
-        let row: &Row = Box::leak(Box::new(draft.with("loads stores ordered cross_lane variadic").finish()));
+        let draft = draft.with("loads stores ordered cross_lane variadic").with_if(name == "G_PHI", "phi");
+        let row: &Row = Box::leak(Box::new(draft.finish()));
         unknown.insert(row.name, row);
         row
     }

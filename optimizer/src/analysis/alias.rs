@@ -6,7 +6,7 @@
 
 use gcn_tv_mir::{
     Effects, Encoding, Function, Generation, Inst, MemFlags, MemOperand, MetadataId, Object, ObjectKind, Operand,
-    Pointee, Pointer, Role, TbaaTag,
+    Pointee, Pointer, Role, TbaaTag, Traits,
 };
 use rustc_hash::FxHashMap;
 
@@ -110,7 +110,7 @@ fn memory_of_space(address_space: u32) -> Option<Memory> {
 /// Buffers may lie in global or private memory, and the forms that load into LDS touch two memories.
 fn memory_of_opcode(inst: &Inst) -> Option<Memory> {
     match inst.opcode.encoding {
-        _ if inst.opcode.has_word("LDS") => None,
+        _ if inst.opcode.is(Traits::TO_LDS) => None,
         Encoding::DataShare if inst.imm(Role::Gds).is_some_and(|gds| gds != 0) => Some(Memory::Region),
         Encoding::DataShare => Some(Memory::Local),
         Encoding::Global | Encoding::Image => Some(Memory::Global),
@@ -156,36 +156,23 @@ fn offsets_keep_apart(a: &Inst, b: &Inst, generation: Generation) -> bool {
 fn spans(inst: &Inst, generation: Generation) -> Option<Vec<(i64, Option<u64>)>> {
     let opcode = inst.opcode;
     let plain = !opcode.effects.contains(Effects::LOADS | Effects::STORES)
-        && !["LDS", "ADDTID", "TFE", "TR", "BLOCK"].iter().any(|word| opcode.has_word(word))
+        && !opcode.is(Traits::TO_LDS | Traits::BY_LANE | Traits::STATUS | Traits::TRANSPOSES)
         && inst.imm(Role::Swizzle).is_none_or(|swizzle| swizzle == 0);
     // No access moves more bytes than its data register has, except through a format that is not in the instruction.
     let data = opcode.spec(Role::Data0).or(opcode.spec(Role::Dst)).filter(|_| plain)?;
-    let narrow = [
-        ("BYTE", 1),
-        ("UBYTE", 1),
-        ("SBYTE", 1),
-        ("B8", 1),
-        ("U8", 1),
-        ("I8", 1),
-        ("SHORT", 2),
-        ("USHORT", 2),
-        ("SSHORT", 2),
-        ("B16", 2),
-        ("U16", 2),
-        ("I16", 2),
-    ];
-    let bytes = narrow.iter().find(|(word, _)| opcode.has_word(word)).map_or(u64::from(data.bits / 8), |entry| entry.1);
+    let narrow = opcode.facts.transfer.filter(|moved| moved.width < 32 && !opcode.is(Traits::FORMATTED));
+    let bytes = u64::from(narrow.map_or(data.bits, |moved| moved.width.into()) / 8);
     match opcode.encoding {
         Encoding::DataShare if opcode.position(Role::Offset0).is_some() => {
             let bytes = if opcode.position(Role::Data0).is_some() { bytes } else { bytes / 2 };
-            let step = bytes as i64 * if opcode.operation.contains("ST64") { 64 } else { 1 };
+            let step = bytes as i64 * if opcode.is(Traits::STRIDE_64) { 64 } else { 1 };
             [Role::Offset0, Role::Offset1]
                 .into_iter()
                 .map(|role| Some(((inst.imm(role)? & 0xff) * step, Some(bytes))))
                 .collect()
         }
         Encoding::DataShare => Some(vec![(inst.imm(Role::Offset)? & 0xffff, Some(bytes))]),
-        Encoding::Buffer if opcode.has_word("FORMAT") => None,
+        Encoding::Buffer if opcode.is(Traits::FORMATTED) => None,
         Encoding::Buffer | Encoding::Flat | Encoding::Global | Encoding::Scratch => {
             Some(vec![(inst.imm(Role::Offset)?, Some(bytes))])
         }

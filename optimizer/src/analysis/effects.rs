@@ -2,7 +2,7 @@
 
 use gcn_tv_mir::{
     Bank, Effects, Encoding, Function, Inst, InstFlags, MemFlags, Operand, PhysReg, Reg, RegOperand, Role, Target,
-    ValueType,
+    Traits, ValueType,
 };
 
 fn of_wave(reg: PhysReg, target: Target) -> PhysReg {
@@ -26,10 +26,7 @@ pub(crate) fn physical_writes(inst: &Inst, target: Target) -> impl Iterator<Item
 }
 
 pub(crate) fn writes_exec(inst: &Inst, target: Target) -> bool {
-    // These are lowered to writes of exec, though they don't list one.
-    let unlisted = inst.opcode.encoding == Encoding::Pseudo
-        && ["SI_KILL_", "EXIT_STRICT_"].iter().any(|prefix| inst.opcode.name.starts_with(prefix));
-    unlisted || physical_writes(inst, target).any(|reg| reg.overlaps(PhysReg::EXEC))
+    inst.opcode.is(Traits::UNLISTED_EXEC) || physical_writes(inst, target).any(|reg| reg.overlaps(PhysReg::EXEC))
 }
 
 /// Whether it may write physical registers that it does not name.
@@ -41,10 +38,6 @@ pub(crate) fn clobbers(inst: &Inst) -> bool {
 
 pub(crate) fn is_annotation(inst: &Inst) -> bool {
     inst.opcode.effects.contains(Effects::ANNOTATION)
-}
-
-pub(crate) fn is_phi(inst: &Inst) -> bool {
-    inst.opcode.name == "PHI"
 }
 
 /// Whether the register may hold a value for each lane.
@@ -76,45 +69,14 @@ pub(crate) fn only_writes_registers(inst: &Inst) -> bool {
 
 /// Whether it may raise a floating-point exception that the program cares about.
 pub(crate) fn may_raise(inst: &Inst) -> bool {
-    /// These read the mode, but LLVM knows them to be quiet, and so never marks them `nofpexcept`.
-    const QUIET: &[&str] = &[
-        "V_CVT_F32_I32",
-        "V_CVT_F32_U32",
-        "V_CVT_F64_I32",
-        "V_CVT_F64_U32",
-        "V_CVT_F32_UBYTE",
-        "V_CVT_OFF",
-        "V_CVT_PK",
-        "V_MAD_",
-        "V_MAC_",
-        "V_MADAK_",
-        "V_MADMK_",
-        "V_CUBE",
-        "V_DIV_SCALE",
-        "V_DOT",
-        "V_MFMA",
-        "V_SMFMAC",
-        "V_WMMA",
-        "V_MED3",
-        "V_MIN3",
-        "V_MAX3",
-        "V_MINMAX",
-        "V_MAXMIN",
-    ];
     inst.opcode.implicit_uses.contains(&PhysReg::MODE)
         && !inst.flags.contains(InstFlags::NO_FP_EXCEPT)
-        && !QUIET.iter().any(|prefix| inst.opcode.name.starts_with(prefix))
+        && !inst.opcode.is(Traits::QUIET)
 }
 
 /// Whether its results are a function of its register operands, of exec and, for a load, of memory.
 pub(crate) fn is_repeatable(inst: &Inst) -> bool {
-    let name = inst.opcode.name;
-    // Control-flow pseudos stand for more than they list; the others read state that no operand names.
-    let hidden_state = (name.starts_with("SI_") && !name.starts_with("SI_PC_ADD_REL_OFFSET"))
-        || ["S_GETREG", "S_GETPC", "S_MOVREL", "V_MOVREL", "PHI", "KILL", "INIT_UNDEF", "CONVERGENCECTRL"]
-            .iter()
-            .any(|prefix| name.starts_with(prefix));
-    only_writes_registers(inst) && !hidden_state && !may_raise(inst)
+    only_writes_registers(inst) && !inst.opcode.is(Traits::HIDDEN_STATE) && !may_raise(inst)
 }
 
 pub(crate) fn loads(inst: &Inst) -> bool {

@@ -11,11 +11,11 @@
 //! At the target of a backward edge the analysis guesses that exec is unchanged, or else that it only shrinks, and
 //! gives up a guess that the edge does not bear out. Calls are taken to preserve exec.
 
-use gcn_tv_mir::{BlockId, Inst, Operand, Reg, VReg};
+use gcn_tv_mir::{BlockId, Encoding, Inst, Number, Operand, PhysReg, Reg, Traits, Type, VReg};
 use rustc_hash::FxHashMap;
 
 use super::Flow;
-use super::effects::{is_annotation, is_per_lane, is_phi, reads_inactive_lanes, writes_exec};
+use super::effects::{is_annotation, is_per_lane, reads_inactive_lanes, writes_exec};
 use super::forest::Forest;
 use crate::editor::{Editor, InstId, Place, Site};
 
@@ -262,10 +262,10 @@ impl ExecRegions {
         for id in editor.insts(block) {
             let inst = &editor[id];
             self.at_inst[id.index()] = Some(exec);
-            in_prologue &= is_phi(inst) || is_annotation(inst) || inst.opcode.name == "SI_END_CF";
+            in_prologue &= inst.is_phi() || is_annotation(inst) || inst.opcode.name == "SI_END_CF";
             if editor.is_physical(id) && writes_exec(inst, editor.target()) {
                 exec = self.after_write(editor, flow, id, exec);
-                for phi in editor.insts(block).take_while(|&id| in_prologue && is_phi(&editor[id])) {
+                for phi in editor.insts(block).take_while(|&id| in_prologue && editor[id].is_phi()) {
                     self.at_inst[phi.index()] = Some(exec);
                 }
             } else if is_move(inst) && names_exec(editor, inst, 1) {
@@ -280,9 +280,10 @@ impl ExecRegions {
         let is_exec = |position| names_exec(editor, inst, position);
         // The source beside exec, in `$exec = OP $exec, other` or its mirror image.
         let other = [(1, 2), (2, 1)].into_iter().find(|pair| is_exec(0) && is_exec(pair.0)).map(|pair| pair.1);
-        let operation = inst.opcode.operation;
-        let of_wave = if editor.target().wave_size() == 32 { "_B32" } else { "_B64" };
-        match (operation.strip_suffix(of_wave).unwrap_or(operation), other) {
+        let opcode = inst.opcode;
+        let whole_mask = Type { number: Number::Bits, width: editor.target().wave_size() as u8 };
+        let is_of_masks = opcode.encoding == Encoding::Scalar && opcode.facts.types == [whole_mask];
+        match (if is_of_masks { opcode.facts.stem } else { opcode.operation }, other) {
             ("SI_IF" | "SI_ELSE", _) => {
                 let part = self.fresh(Some(exec));
                 self.save(editor, inst, Saved::Rest { part, whole: exec });
@@ -298,23 +299,24 @@ impl ExecRegions {
                 part
             }
             ("SI_END_CF", _) => self.with_lanes_of(exec, self.saved_in(editor, inst, 0)),
-            ("S_OR", Some(other)) => self.with_lanes_of(exec, self.saved_in(editor, inst, other)),
-            ("S_XOR", Some(other)) => match self.saved_in(editor, inst, other) {
+            ("OR", Some(other)) => self.with_lanes_of(exec, self.saved_in(editor, inst, other)),
+            ("XOR", Some(other)) => match self.saved_in(editor, inst, other) {
                 Some(Saved::Exactly(whole) | Saved::Rest { whole, .. }) => self.mixture(&[exec, whole]),
                 None => self.fresh(None),
             },
-            ("S_AND", Some(_)) | ("S_ANDN2", Some(2)) => self.fresh(Some(exec)),
-            ("S_AND_SAVEEXEC", _) => {
+            ("AND", Some(_)) | ("ANDN2", Some(2)) => self.fresh(Some(exec)),
+            ("AND_SAVEEXEC", _) => {
                 self.save(editor, inst, Saved::Exactly(exec));
                 self.fresh(Some(exec))
             }
-            ("S_MOV" | "COPY", _) if is_exec(0) => match self.saved_in(editor, inst, 1) {
+            ("MOV" | "COPY", _) if is_exec(0) => match self.saved_in(editor, inst, 1) {
                 Some(Saved::Exactly(mask)) => mask,
                 Some(Saved::Rest { whole, .. }) => self.fresh(Some(whole)),
                 None => self.fresh(None),
             },
             _ => {
-                let shrinks = ["V_CMPX_", "SI_KILL_", "SI_DEMOTE_"].iter().any(|prefix| operation.starts_with(prefix));
+                let shrinks = opcode.is(Traits::KILLS)
+                    || opcode.is(Traits::COMPARES) && opcode.implicit_defs.contains(&PhysReg::EXEC);
                 self.fresh(shrinks.then_some(exec))
             }
         }
@@ -356,7 +358,7 @@ impl ExecRegions {
             && flow.backward_edges(header).eq([latch])
             && !editor.after(id).any(|later| writes_exec(&editor[later], editor.target()))
             && self.within(self.at(collect), Some(exec))
-            && is_phi(&editor[phi])
+            && editor[phi].is_phi()
             && editor.block_of(phi) == header
             && (1..editor[phi].operands.len()).step_by(2).all(carried_right);
         regular.then_some((finished, DivergentLoop { entry: masks.from_above?, header, latch }))
@@ -376,7 +378,7 @@ impl ExecRegions {
 /// For a source of a `PHI`, the block that it comes from.
 pub(crate) fn phi_predecessor(editor: &Editor, site: Site) -> Option<BlockId> {
     match editor[site.inst].operands.get(site.operand + 1) {
-        Some(&Operand::Block(block)) if is_phi(&editor[site.inst]) => Some(block),
+        Some(&Operand::Block(block)) if editor[site.inst].is_phi() => Some(block),
         _ => None,
     }
 }
@@ -413,7 +415,7 @@ pub(crate) fn origin(editor: &Editor, inst: &Inst, position: usize) -> Option<(V
     for _ in 0..COPY_DEPTH {
         let def = editor.def(vreg)?.inst;
         let inst = &editor[def];
-        let copies = is_move(inst) || (is_phi(inst) && inst.operands.len() == 3);
+        let copies = is_move(inst) || (inst.is_phi() && inst.operands.len() == 3);
         match whole_scalar(editor, inst, 1).filter(|_| copies) {
             Some(source) => vreg = source,
             None => return Some((vreg, def)),

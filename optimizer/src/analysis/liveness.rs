@@ -6,7 +6,7 @@
 
 use gcn_tv_mir::{BlockId, Cfg, InstFlags, PhysReg, Reg, RegFlags, RegOperand, VReg};
 
-use super::effects::{is_annotation, is_phi, physical_reads, physical_writes};
+use super::effects::{is_annotation, physical_reads, physical_writes};
 use super::exec::phi_predecessor;
 use super::variables::{ByVariable, Variable, halves};
 use crate::editor::{Editor, InstId};
@@ -28,7 +28,7 @@ enum Scope {
 fn reads(editor: &Editor, bundle: &[InstId], scope: Scope, mut visit: impl FnMut(Variable)) {
     for &id in bundle.iter().filter(|&&id| scope == Scope::All || editor.is_physical(id)) {
         let inst = &editor[id];
-        if is_phi(inst) || is_annotation(inst) {
+        if inst.is_phi() || is_annotation(inst) {
             continue;
         }
         if scope == Scope::All {
@@ -180,7 +180,7 @@ fn events(editor: &Editor, scope: Scope) -> Vec<(Variable, Event, BlockId)> {
                 }
             });
         }
-        for &phi in ids.iter().filter(|&&id| scope == Scope::All && is_phi(&editor[id])) {
+        for &phi in ids.iter().filter(|&&id| scope == Scope::All && editor[id].is_phi()) {
             for site in (1..editor[phi].operands.len()).map(|operand| phi.site(operand)) {
                 let source = editor[site].as_reg().filter(|reg| needs_value(reg)).and_then(|reg| reg.reg.as_virtual());
                 let edge = source.zip(phi_predecessor(editor, site));

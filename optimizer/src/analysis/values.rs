@@ -192,7 +192,7 @@ impl Values {
     pub fn reader(&self, editor: &Editor, site: Site) -> Reader {
         let inst = &editor[site.inst];
         let replaces_inactive_lanes =
-            inst.opcode.name.starts_with("V_SET_INACTIVE") && inst.opcode.position(Role::Src0) == Some(site.operand);
+            inst.opcode.facts.stem == "SET_INACTIVE" && inst.opcode.position(Role::Src0) == Some(site.operand);
         Reader {
             block: phi_predecessor(editor, site).unwrap_or(editor.block_of(site.inst)),
             mask: self.exec.at_use(editor, site),

@@ -1,5 +1,7 @@
 //! Integer operations on constants, and their identities.
 
+use gcn_tv_mir::{Dialect, Encoding, Number, Opcode, Traits};
+
 use super::{Bits, Guarded, Operator, Word};
 
 /// A two-source integer operation without saturation.
@@ -42,14 +44,20 @@ pub struct Binary {
 impl Binary {
     /// What the opcodes with this [`operation`](gcn_tv_mir::Row::operation) write to their first result.
     pub fn of(name: &str) -> Option<Self> {
+        let find = |name: &str| Opcode::find(name, Dialect::default());
+        Self::of_opcode(find(name).or_else(|| find(&format!("{name}_e64")))?)
+    }
+
+    /// What an opcode of the ALUs writes to its first result.
+    #[doc(hidden)]
+    pub fn of_opcode(opcode: Opcode) -> Option<Self> {
         use Operation::*;
-        let (stem, ty) = name.strip_prefix("S_").or_else(|| name.strip_prefix("V_"))?.rsplit_once('_')?;
-        let bits = match ty {
-            "B32" | "I32" | "U32" => 32,
-            "B64" | "I64" | "U64" => 64,
-            _ => return None,
-        };
-        let signed = ty.starts_with('I');
+        let (stem, &[ty]) = (opcode.facts.stem, opcode.facts.types) else { return None };
+        let is_alu = opcode.encoding == Encoding::Scalar || opcode.is_vector_alu();
+        if !is_alu || !ty.is_integer() || ty.width < 32 || opcode.is(Traits::PACKED) {
+            return None;
+        }
+        let (bits, signed) = (ty.width.into(), ty.number == Number::Signed);
         let operation = match stem {
             "AND" => And,
             "OR" => Or,
@@ -71,7 +79,8 @@ impl Binary {
             "MAX" => Max,
             _ => return None,
         };
-        Some(Self { operation, bits, reversed: stem.contains("REV") })
+        let reversed = matches!(stem, "SUBREV" | "SUBREV_CO" | "LSHLREV" | "LSHRREV" | "ASHRREV");
+        Some(Self { operation, bits, reversed })
     }
 
     /// The result for two constant sources, extended with its sign.

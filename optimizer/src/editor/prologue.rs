@@ -3,7 +3,7 @@
 //! Changes of exec that open a block act before its `PHI`s do. So taking away all that stood between the two would leave
 //! lanes without their value, whichever pass did it.
 
-use gcn_tv_mir::{BlockId, Effects, Inst, Opcode, RegClass, RegOperand};
+use gcn_tv_mir::{BlockId, Effects, Inst, Opcode, RegClass, RegOperand, Traits};
 
 use super::{Editor, InstId, Place};
 use crate::analysis::effects::writes_exec;
@@ -14,16 +14,16 @@ impl Editor<'_> {
         self.insts(block).take_while(|&id| {
             let Inst { opcode, .. } = self[id];
             let may_open = opcode.name != "COPY" && !opcode.effects.contains(Effects::TERMINATOR);
-            opcode.name == "PHI" || may_open && writes_exec(&self[id], self.target())
+            opcode.is(Traits::PHI) || may_open && writes_exec(&self[id], self.target())
         })
     }
 
     /// The changes of exec that act before a `PHI` only because of where they stand, in order of their ids.
     pub(super) fn changes_before_phis(&self) -> Vec<InstId> {
-        let has_phi = |&&block: &&BlockId| self.insts(block).next().is_some_and(|id| self[id].opcode.name == "PHI");
+        let has_phi = |&&block: &&BlockId| self.insts(block).next().is_some_and(|id| self[id].is_phi());
         let prologues = self.function.layout.iter().filter(has_phi).flat_map(|&block| self.prologue(block));
         let mut changes: Vec<_> =
-            prologues.filter(|&id| !matches!(self[id].opcode.name, "PHI" | "SI_END_CF")).collect();
+            prologues.filter(|&id| !self[id].is_phi() && self[id].opcode.name != "SI_END_CF").collect();
         changes.sort_unstable();
         changes
     }

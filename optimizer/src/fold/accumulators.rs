@@ -4,7 +4,7 @@ use gcn_tv_mir::{Accepts, Bank, BlockId, Effects, Feature, Operand, RegClass, Re
 use rustc_hash::FxHashMap;
 
 use super::{AGPR_LOAD, AGPR_MOVE, AGPR_PHI, AGPR_SHARED_INPUT, AGPR_SOURCE, AGPR_TUPLE, Folder};
-use crate::analysis::effects::{is_annotation, is_phi};
+use crate::analysis::effects::is_annotation;
 use crate::analysis::exec::phi_predecessor;
 use crate::analysis::values::{Reader, bank_of, bits_of, constant, definition};
 use crate::editor::{InstId, Place, Site};
@@ -119,7 +119,7 @@ impl Folder<'_, '_> {
         let editor = &*self.editor;
         let in_prologue = |&id: &InstId| {
             let inst = &editor[id];
-            is_phi(inst) || is_annotation(inst) || inst.opcode.name == "SI_END_CF"
+            inst.is_phi() || is_annotation(inst) || inst.opcode.name == "SI_END_CF"
         };
         let find = || editor.insts(block).take_while(in_prologue).last().map_or(Place::Start(block), Place::After);
         *self.prologue_ends.entry(block).or_insert_with(find)
@@ -171,7 +171,7 @@ impl Folder<'_, '_> {
             return;
         }
         let mut readers: FxHashMap<RegOperand, Vec<Site>> = FxHashMap::default();
-        for phi in self.editor.insts(block).take_while(|&id| is_phi(&self.editor[id])) {
+        for phi in self.editor.insts(block).take_while(|&id| self.editor[id].is_phi()) {
             for site in (1..self.editor[phi].operands.len()).map(|position| phi.site(position)) {
                 let is_agpr_dword = |reg: &&RegOperand| {
                     reg.sub.is_some_and(|sub| sub.bits() == 32) && bank_of(self.editor, reg) == Some(Bank::Accumulator)
@@ -191,7 +191,7 @@ impl Folder<'_, '_> {
     fn share_input(&mut self, input: RegOperand, sites: &[Site]) -> Option<()> {
         let def = definition(self.editor, &input)?;
         let place =
-            if is_phi(&self.editor[def]) { self.after_prologue(self.editor.block_of(def)) } else { Place::After(def) };
+            if self.editor[def].is_phi() { self.after_prologue(self.editor.block_of(def)) } else { Place::After(def) };
         let temporary = self.new_vreg(RegClass::of(Bank::Vector, 32, self.editor.target())?);
         let shared = self.new_vreg(self.agpr_class(32)?);
         let operands = [(Role::Dst, RegOperand::write(temporary).into()), (Role::Src0, input.into())];

@@ -3,7 +3,7 @@
 //! The opcode table says which bits an operand reads from an immediate. A fold is made only if those are the bits that
 //! it read from the register, which rules out every truncated literal and wrongly widened inline constant.
 
-use gcn_tv_mir::{Encoding, Feature, Inst, Operand, Role, ValueType};
+use gcn_tv_mir::{Encoding, Feature, Inst, Operand, Role, Traits, ValueType};
 
 use super::sources::Fitted;
 use super::{CHANGE_FORM, Folder, IMMEDIATE, PACKED_IMMEDIATE, SPLAT};
@@ -35,7 +35,7 @@ impl Folder<'_, '_> {
         let mut value = constant(self.editor, &self.editor[site])?;
         // A matrix operand repeats its constant, and what a mixed-precision one reads depends on its modifiers.
         if inst.opcode.encoding == Encoding::Matrix && spec.role == Role::Src2
-            || (inst.opcode.operation.contains("_MIX") && value != 0)
+            || (inst.opcode.is(Traits::MIXED) && value != 0)
         {
             return None;
         }
@@ -95,7 +95,7 @@ impl Folder<'_, '_> {
         let modifiers = inst.imm(role.modifiers()?)?;
         let as_is =
             self.immediate_for(inst, site.operand, value).is_some_and(|imm| self.is_inline(inst, site.operand, imm));
-        if as_is || !inst.opcode.operation.starts_with("V_PK_") || !are_clear(inst, &[Role::OpSel, Role::OpSelHi]) {
+        if as_is || !inst.opcode.is(Traits::PACKED) || !are_clear(inst, &[Role::OpSel, Role::OpSelHi]) {
             return None;
         }
         let inlined = |inst: &Inst, packed: Packed<u64>| {
@@ -142,8 +142,8 @@ impl Folder<'_, '_> {
         if !wide_elements && element != 0 {
             return None;
         }
-        let untied = inst.opcode.name.replacen("_mac_", "_", 1).replacen("_twoaddr", "_threeaddr", 1);
-        let mut new = forms::recast(function, inst, &untied, &[])?;
+        let untied = inst.opcode.untied().unwrap_or(inst.opcode);
+        let mut new = forms::recast(function, inst, untied.name, &[])?;
         let position = new.opcode.position(Role::Src2)?;
         let imm = self.immediate_for(&new, position, element).filter(|&imm| self.is_inline(&new, position, imm))?;
         new.operands[position] = Operand::Imm(imm);

@@ -135,7 +135,7 @@ impl Folder<'_, '_> {
     }
 
     fn visit(&mut self, id: InstId) {
-        if self.editor[id].opcode.name == "PHI" {
+        if self.editor[id].is_phi() {
             self.keep_phi_in_agprs(id);
             return;
         }

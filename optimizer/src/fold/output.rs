@@ -3,7 +3,7 @@
 //! The hardware scales a result first and clamps it afterwards. It ignores the scale in IEEE mode and while it keeps
 //! denormal results, and a scaled zero loses its sign.
 
-use gcn_tv_mir::{Encoding, Generation, InstFlags, Operand, RegOperand, Role, ValueType};
+use gcn_tv_mir::{Encoding, Generation, InstFlags, Number, Operand, RegOperand, Role, Traits, Type, ValueType};
 
 use super::simplify::significant_bits;
 use super::{CLAMP, Folder, OUTPUT_MODIFIER};
@@ -39,11 +39,11 @@ impl Folder<'_, '_> {
 
     pub(super) fn fold_output_modifier(&mut self, id: InstId) -> Option<()> {
         let (inst, mode) = (&self.editor[id], self.editor.function.mode);
-        let (operation, ty) = inst.opcode.operation.rsplit_once('_')?;
-        let (column, bits, keeps_denormals) = match ty {
-            "F16" => (0, 16, mode.f64_f16_output_denormals),
-            "F32" => (1, 32, mode.f32_output_denormals),
-            "F64" => (2, 64, mode.f64_f16_output_denormals),
+        let Type { number, width } = inst.opcode.source_type()?;
+        let (column, bits, keeps_denormals) = match (number, width) {
+            (Number::Float, 16) => (0, 16, mode.f64_f16_output_denormals),
+            (Number::Float, 32) => (1, 32, mode.f32_output_denormals),
+            (Number::Float, 64) => (2, 64, mode.f64_f16_output_denormals),
             _ => return None,
         };
         let ignores_zero_sign = || {
@@ -62,9 +62,9 @@ impl Folder<'_, '_> {
             let factor = self.source_constant(id, factor)?.low(bits).0;
             Some((FACTORS.iter().position(|row| row[column] == factor)? as i64 + 1, *inst.operand(source)?.as_reg()?))
         };
-        let (omod, source) = match operation {
-            "V_MUL" => scaled_by(Role::Src0, Role::Src1).or_else(|| scaled_by(Role::Src1, Role::Src0))?,
-            "V_ADD" => (1, self.repeated_source(id)?),
+        let (omod, source) = match inst.opcode.facts.stem {
+            "MUL" => scaled_by(Role::Src0, Role::Src1).or_else(|| scaled_by(Role::Src1, Role::Src0))?,
+            "ADD" => (1, self.repeated_source(id)?),
             _ => return None,
         };
         let unscaled = are_clear(&self.editor[definition(self.editor, &source)?], &[Role::Clamp, Role::Omod]);
@@ -98,8 +98,8 @@ impl Folder<'_, '_> {
             && matches!(producer.opcode.encoding, Encoding::E64 | Encoding::Packed)
             && producer.opcode.results == 1
             && producer.opcode.operands[0].ty == ty
-            && !producer.opcode.operation.contains("MIXHI")
-            && !producer.opcode.operation.starts_with("V_DOT")
+            && !matches!(producer.opcode.facts.stem, "FMA_MIXHI" | "MAD_MIXHI")
+            && !producer.opcode.is(Traits::DOT)
             && same_high_half
             && writes_low_half
             && !may_raise(user)

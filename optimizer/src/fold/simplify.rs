@@ -1,6 +1,6 @@
 //! Instructions that constant or equal sources turn into moves.
 
-use gcn_tv_mir::{Bank, Effects, Encoding, Generation, Inst, Operand, RegFile, RegOperand, Role};
+use gcn_tv_mir::{Bank, Effects, Encoding, Generation, Inst, Operand, RegFile, RegOperand, Role, Traits, Transfer};
 
 use super::{CONSTANT_RESULT, Folder, IDENTITY, SELECT, ZERO_HIGH_BITS};
 use crate::Rule;
@@ -14,7 +14,7 @@ use crate::forms::{MODIFIERS, are_clear, reread};
 impl Folder<'_, '_> {
     pub(super) fn simplify(&mut self, id: InstId) -> Option<()> {
         let opcode = self.editor[id].opcode;
-        let is_select = opcode.operation.starts_with("V_CNDMASK_B") && !opcode.operation.contains("B16");
+        let is_select = opcode.facts.stem == "CNDMASK" && opcode.source_type()?.width >= 32;
         let is_plain = matches!(opcode.encoding, Encoding::Scalar | Encoding::E32 | Encoding::E64)
             || (is_select && opcode.encoding == Encoding::Pseudo);
         if !is_plain || opcode.effects.contains(Effects::TERMINATOR) || !are_clear(&self.editor[id], MODIFIERS) {
@@ -25,7 +25,7 @@ impl Folder<'_, '_> {
             _ if is_select => self.simplify_select(id),
             "S_NOT_B32" | "V_NOT_B32" => self.simplify_not(id, 32),
             "S_NOT_B64" => self.simplify_not(id, 64),
-            operation => self.simplify_binary(id, Binary::of(operation)?),
+            _ => self.simplify_binary(id, Binary::of_opcode(opcode)?),
         }
     }
 
@@ -154,18 +154,12 @@ pub(super) fn significant_bits(inst: &Inst, generation: Generation) -> Option<u3
     ];
     const CLEARING_ON_GFX8: &[&str] = &["V_MAC_F16", "V_MADAK_F16", "V_MADMK_F16"];
     let (opcode, operation) = (inst.opcode, inst.opcode.operation);
-    let loads = |suffixes: [&str; 2]| {
-        opcode.effects.contains(Effects::LOADS)
-            && !opcode.name.contains("TFE")
-            && suffixes.iter().any(|suffix| operation.ends_with(suffix))
-    };
+    let loads =
+        opcode.effects == Effects::LOADS && !opcode.is(Traits::STATUS) && opcode.encoding != Encoding::ScalarMemory;
+    let zero_extends = |moved: &Transfer| loads && moved.width < 32 && !moved.signed && moved.half.is_none();
     let clears = matches!(opcode.encoding, Encoding::E32 | Encoding::E64)
-        && !opcode.name.contains("_gfx9")
+        && opcode.position(Role::OpSel).is_none()
         && ((generation <= Generation::Gfx9 && CLEARING.contains(&operation))
             || (generation == Generation::Gfx8 && CLEARING_ON_GFX8.contains(&operation)));
-    if loads(["LOAD_UBYTE", "READ_U8"]) {
-        Some(8)
-    } else {
-        (clears || loads(["LOAD_USHORT", "READ_U16"])).then_some(16)
-    }
+    opcode.facts.transfer.filter(zero_extends).map(|moved| moved.width.into()).or(clears.then_some(16))
 }

@@ -131,8 +131,8 @@ impl Folder<'_, '_> {
     /// The form that has a field for the constant at `site`.
     fn with_constant_field(&self, site: Site, trial: &Inst, constant: i64) -> Option<Inst> {
         let (function, role) = (&*self.editor.function, trial.opcode.operands[site.operand].role);
-        if let Some(variant) = trial.opcode.name.strip_prefix("S_SETREG_B32") {
-            let opcode = forms::opcode(function, &format!("S_SETREG_IMM32_B32{variant}"))?;
+        if trial.opcode.operation == "S_SETREG_B32" {
+            let opcode = trial.opcode.with_operation("S_SETREG_IMM32_B32")?;
             let mut inst = trial.clone();
             inst.opcode = opcode;
             return Some(inst);
@@ -162,8 +162,8 @@ impl Folder<'_, '_> {
             Role::Src0 => trial.clone(),
             _ => forms::commuted(function, trial)?,
         };
-        let name = format!("{}_e32", ordered.opcode.name.strip_suffix("_e64")?);
-        let shrunk = forms::recast(function, &ordered, &name, &[(Role::CarryOut, None)])?;
+        let short = ordered.opcode.in_encoding(Encoding::E32).filter(|_| ordered.opcode.encoding == Encoding::E64)?;
+        let shrunk = forms::recast(function, &ordered, short.name, &[(Role::CarryOut, None)])?;
         is_dead_after(editor, site.inst, editor.target().vcc()).then_some(shrunk)
     }
 

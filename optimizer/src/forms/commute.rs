@@ -3,11 +3,11 @@
 //! Which operations allow it follows from what the manuals say that they compute. A DPP instruction never does: its
 //! permutation stays with `src0`.
 
-use gcn_tv_mir::{Encoding, Function, Inst, Operand, Role};
+use gcn_tv_mir::{Encoding, Function, Inst, Operand, Role, Traits};
 
 use super::{OP_SEL_HI, are_clear, recast};
 
-/// Operations that are symmetric in their first two sources, without the unit's prefix and the types.
+/// The stems of operations that are symmetric in their first two sources.
 const SYMMETRIC: &[&str] = &[
     "ADD",
     "ADD3",
@@ -73,8 +73,8 @@ pub(crate) fn commuted(function: &Function, inst: &Inst) -> Option<Inst> {
     {
         return None;
     }
-    let (stem, is_compare) = stem(opcode.operation)?;
-    let symmetric = if is_compare {
+    let stem = opcode.facts.stem;
+    let symmetric = if opcode.is(Traits::COMPARES) {
         SYMMETRIC_COMPARES.contains(&stem)
     } else {
         SYMMETRIC.contains(&stem) || (opcode.encoding != Encoding::Scalar && SYMMETRIC_IN_VECTOR.contains(&stem))
@@ -83,7 +83,7 @@ pub(crate) fn commuted(function: &Function, inst: &Inst) -> Option<Inst> {
         inst.clone()
     } else {
         let mirror = MIRRORED.iter().find_map(|&(a, b)| (stem == a).then_some(b).or((stem == b).then_some(a)))?;
-        recast(function, inst, &opcode.name.replacen(&format!("_{stem}_"), &format!("_{mirror}_"), 1), &[])?
+        recast(function, inst, opcode.with_stem(mirror)?.name, &[])?
     };
     // Unless it is packed, this bit of `src0` picks the half of the result, so it stays where it is.
     let [first, second] = [Role::Src0Modifiers, Role::Src1Modifiers].map(|role| inst.imm(role).unwrap_or(0));
@@ -106,19 +106,4 @@ pub(crate) fn commuted(function: &Function, inst: &Inst) -> Option<Inst> {
         }
     }
     Some(swapped)
-}
-
-/// `MUL_HI` of `V_MUL_HI_I32_I24`, or the predicate of a compare, with whether it is one.
-fn stem(operation: &str) -> Option<(&str, bool)> {
-    let mut stem = operation.strip_prefix("V_").or_else(|| operation.strip_prefix("S_"))?;
-    stem = stem.strip_prefix("PK_").unwrap_or(stem);
-    let is_type = |word: &str| {
-        let width = word.trim_start_matches(['B', 'F', 'I', 'U']);
-        width.len() < word.len() && width.parse::<u8>().is_ok()
-    };
-    while let Some((rest, _)) = stem.rsplit_once('_').filter(|(_, last)| is_type(last)) {
-        stem = rest;
-    }
-    let predicate = stem.strip_prefix("CMP_").or_else(|| stem.strip_prefix("CMPX_"));
-    Some((predicate.unwrap_or(stem), predicate.is_some()))
 }

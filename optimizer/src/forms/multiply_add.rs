@@ -16,7 +16,7 @@ pub(crate) fn three_address(function: &Function, inst: &Inst) -> Option<Inst> {
         "V_FMAC_F32" => "V_FMA_F32_e64",
         "V_FMAC_F64" => "V_FMA_F64_e64",
         "V_FMAC_LEGACY_F32" => "V_FMA_LEGACY_F32_e64",
-        "V_FMAC_F16" => &format!("V_FMA_F16_gfx9{}_e64", width_variant(inst)),
+        "V_FMAC_F16" => &format!("V_FMA_F16_gfx9{}_e64", inst.opcode.register_variant()),
         _ => return None,
     };
     recast(function, inst, name, &[])
@@ -24,41 +24,32 @@ pub(crate) fn three_address(function: &Function, inst: &Inst) -> Option<Inst> {
 
 /// The legal form of a multiply-add without modifiers that holds `constant` in place of the source `role`.
 pub(crate) fn with_constant(function: &Function, inst: &Inst, role: Role, constant: i64) -> Option<Inst> {
-    let (stem, ty) = inst.opcode.operation.rsplit_once('_')?;
-    let stem = match stem {
-        "V_MAC" | "V_MAD" => "V_MAD",
-        "V_FMAC" | "V_FMA" => "V_FMA",
-        "S_FMAC" => "S_FMA",
+    let [with_addend, with_factor] = match inst.opcode.facts.stem {
+        "MAC" | "MAD" => ["MADAK", "MADMK"],
+        "FMAC" | "FMA" => ["FMAAK", "FMAMK"],
         _ => return None,
     };
-    if !matches!(inst.opcode.encoding, Encoding::Scalar | Encoding::E32 | Encoding::E64) || !matches!(ty, "F16" | "F32")
-    {
+    if !matches!(inst.opcode.encoding, Encoding::Scalar | Encoding::E32 | Encoding::E64) {
         return None;
     }
     // There it clears the high half of its result, and the forms with a constant do not.
     if inst.opcode.operation == "V_MAD_F16" && function.target.generation() == Generation::Gfx9 {
         return None;
     }
-    let form = |letters: &str, inst: &Inst, src0: Role, src1: Role| {
+    let form = |stem: &str, inst: &Inst, src0: Role, src1: Role| {
         let changes = [
             (Role::Src0, inst.operand(src0).cloned()),
             (Role::Src1, inst.operand(src1).cloned()),
             (Role::Src2, None),
             (Role::Imm, Some(Operand::Imm(constant))),
         ];
-        let name = format!("{stem}{letters}_{ty}{}", width_variant(inst));
-        if_legal(function, recast(function, inst, &name, &changes)?)
+        if_legal(function, recast(function, inst, inst.opcode.only_form_of(stem)?.name, &changes)?)
     };
     match role {
-        Role::Src0 => form("MK", inst, Role::Src1, Role::Src2),
-        Role::Src1 => form("MK", inst, Role::Src0, Role::Src2),
-        Role::Src2 => form("AK", inst, Role::Src0, Role::Src1)
-            .or_else(|| form("AK", &commuted(function, inst)?, Role::Src0, Role::Src1)),
+        Role::Src0 => form(with_factor, inst, Role::Src1, Role::Src2),
+        Role::Src1 => form(with_factor, inst, Role::Src0, Role::Src2),
+        Role::Src2 => form(with_addend, inst, Role::Src0, Role::Src1)
+            .or_else(|| form(with_addend, &commuted(function, inst)?, Role::Src0, Role::Src1)),
         _ => None,
     }
-}
-
-/// The part of a 16-bit opcode's name that tells which registers it takes.
-fn width_variant(inst: &Inst) -> &'static str {
-    ["_t16", "_fake16"].into_iter().find(|variant| inst.opcode.name.contains(variant)).unwrap_or("")
 }

@@ -1,6 +1,6 @@
 //! Which instructions can merge, and with which others.
 
-use gcn_tv_mir::{Addressing, Effects, Encoding, Inst, Operand, PhysReg, RegOperand, Role};
+use gcn_tv_mir::{Addressing, Effects, Encoding, Opcode, Operand, PhysReg, RegOperand, Role, Traits};
 use smallvec::SmallVec;
 
 use crate::analysis::effects::physical_reads;
@@ -36,15 +36,14 @@ pub(super) struct Access {
     pub dwords: u32,
     /// The offset field, or an image's `dmask`.
     pub offset: i64,
-    /// The opcode's name before and after the word for its width.
-    pub name: (&'static str, &'static str),
 }
 
 /// What the members of a group share.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct GroupKey {
-    name: (&'static str, &'static str),
-
+    is_store: bool,
+    /// The opcode of their narrowest form. Plain flat and global accesses share a group, and have none.
+    form: Option<Opcode>,
     operands: SmallVec<[Operand; 6]>,
     /// For each register of [`STATE`] that they read, where it was last written.
     last_writes: [usize; STATE.len()],
@@ -53,7 +52,7 @@ pub(super) struct GroupKey {
 impl Access {
     pub fn of(editor: &Editor, id: InstId, position: usize) -> Option<Self> {
         let inst = &editor[id];
-        let (family, name, dwords) = classify(inst)?;
+        let (family, dwords) = classify(inst.opcode)?;
         let is_store = inst.opcode.effects.contains(Effects::STORES);
         let data = *inst.operand(if is_store { Role::Data0 } else { Role::Dst })?.as_reg()?;
         let offset = inst.imm(if family == Family::Image { Role::Dmask } else { Role::Offset })?;
@@ -63,7 +62,7 @@ impl Access {
             && !(matches!(family, Family::Buffer | Family::TypedBuffer) && inst.memory[0].address_space == PRIVATE)
             && (family != Family::Image || offset.count_ones() == dwords);
         let offset = if family == Family::Lds { offset & 0xffff } else { offset };
-        plain.then_some(Self { id, position, family, is_store, data, dwords, offset, name })
+        plain.then_some(Self { id, position, family, is_store, data, dwords, offset })
     }
 
     pub fn group_key(&self, editor: &Editor, mut last_writes: [usize; STATE.len()]) -> Option<GroupKey> {
@@ -85,54 +84,33 @@ impl Access {
         let differs = |role| matches!(role, Role::Dst | Role::Data0 | Role::Offset | Role::Dmask | Role::Format);
         let shared = inst.opcode.operands.iter().zip(&inst.operands).filter(|(spec, _)| !differs(spec.role));
         let operands = shared.map(|(_, operand)| operand.as_reg().map_or(operand.clone(), |reg| reread(*reg).into()));
-        let name = match self.family {
-            Family::Flat if inst.opcode.addressing == Addressing::Plain => {
-                (if self.is_store { "STORE" } else { "LOAD" }, "")
-            }
-            Family::Lds => (inst.opcode.name, ""),
-            _ => self.name,
+        let form = match self.family {
+            Family::Flat if inst.opcode.addressing == Addressing::Plain => None,
+            Family::Lds => Some(inst.opcode),
+            _ => Some(inst.opcode.with_dwords(1)?),
         };
-
-        Some(GroupKey { name, operands: operands.collect(), last_writes })
+        Some(GroupKey { is_store: self.is_store, form, operands: operands.collect(), last_writes })
     }
 }
 
-/// The word for a width in the opcodes of a family.
-pub(super) fn width_word(family: Family, dwords: u32) -> Option<&'static str> {
-    let words: &[&str] = match family {
-        Family::Lds => &["_B32", "_B64"],
-        Family::TypedBuffer => &["_X", "_XY", "_XYZ", "_XYZW"],
-        Family::Image => &["_V1", "_V2", "_V3", "_V4"],
-        Family::Scalar if dwords == 8 => return Some("_DWORDX8"),
-        _ => &["_DWORD", "_DWORDX2", "_DWORDX3", "_DWORDX4"],
-    };
-    words.get(dwords.checked_sub(1)? as usize).copied()
+/// Whether a family's loads and stores of so many dwords merge, or come of merging.
+pub(super) fn has_width(family: Family, dwords: u32) -> bool {
+    match family {
+        Family::Lds => dwords <= 2,
+        Family::Scalar => dwords <= 4 || dwords == 8,
+        _ => dwords <= 4,
+    }
 }
 
-fn classify(inst: &Inst) -> Option<(Family, (&'static str, &'static str), u32)> {
-    let opcode = inst.opcode;
-    let (family, stems): (_, &[&str]) = match opcode.encoding {
-        Encoding::DataShare => (Family::Lds, &["DS_READ", "DS_WRITE"]),
-        Encoding::ScalarMemory => (Family::Scalar, &["S_LOAD", "S_BUFFER_LOAD"]),
-        Encoding::Buffer => (Family::Buffer, &["BUFFER_LOAD", "BUFFER_STORE"]),
-        Encoding::TypedBuffer => (Family::TypedBuffer, &["TBUFFER_LOAD_FORMAT", "TBUFFER_STORE_FORMAT"]),
-        Encoding::Flat => (Family::Flat, &["FLAT_LOAD", "FLAT_STORE"]),
-        Encoding::Global => (Family::Flat, &["GLOBAL_LOAD", "GLOBAL_STORE"]),
-        Encoding::Image
-            if opcode.operation.starts_with("IMAGE_LOAD") || opcode.operation.starts_with("IMAGE_SAMPLE") =>
-        {
-            (Family::Image, &[opcode.operation])
-        }
+fn classify(opcode: Opcode) -> Option<(Family, u32)> {
+    let family = match (opcode.encoding, opcode.facts.stem) {
+        (Encoding::DataShare, _) if opcode.position(Role::Offset1).is_none() => Family::Lds,
+        (Encoding::ScalarMemory, "LOAD") if !opcode.implicit_uses.contains(&PhysReg::FLAT_SCR) => Family::Scalar,
+        (Encoding::Buffer, _) if !opcode.is(Traits::FORMATTED) => Family::Buffer,
+        (Encoding::TypedBuffer, _) => Family::TypedBuffer,
+        (Encoding::Flat | Encoding::Global, _) => Family::Flat,
+        (Encoding::Image, "LOAD" | "SAMPLE") => Family::Image,
         _ => return None,
     };
-    if opcode.has_word("TFE") || opcode.has_word("LDS") {
-        return None;
-    }
-    let (stem, rest) =
-        stems.iter().find_map(|stem| opcode.name.starts_with(stem).then(|| opcode.name.split_at(stem.len())))?;
-    [1, 2, 3, 4, 8].into_iter().find_map(|dwords| {
-        let form =
-            rest.strip_prefix(width_word(family, dwords)?).filter(|form| form.is_empty() || form.starts_with('_'))?;
-        Some((family, (stem, form.strip_suffix("_ec").unwrap_or(form)), dwords))
-    })
+    opcode.dwords().filter(|&dwords| has_width(family, dwords)).map(|dwords| (family, dwords))
 }

@@ -5,7 +5,7 @@ use gcn_tv_mir::{
     SubReg, VReg,
 };
 
-use super::access::{Access, Family, width_word};
+use super::access::{Access, Family, has_width};
 use super::{BUFFER, FLAT, IMAGE, LDS_PAIR, LDS_REBASE, LDS_STRIDE64, SCALAR, TYPED_BUFFER};
 use crate::Rule;
 use crate::analysis::values::bank_of;
@@ -98,9 +98,8 @@ fn plan_pair(editor: &mut Editor, low: &Access, high: &Access) -> Option<Plan> {
             [(Role::Data0, low), (Role::Data1, high)].map(|(role, access)| (role, Some(reread(access.data).into()))),
         ),
     }
-    let stride = if form.stride64 { "ST64" } else { "" };
-    let name = format!("{}2{stride}{}{}", low.name.0, width_word(Family::Lds, low.dwords)?, low.name.1);
-    let mut merged = forms::recast(editor.function, &editor[low.id], &name, &changes)?;
+    let paired = editor[low.id].opcode.paired(form.stride64)?;
+    let mut merged = forms::recast(editor.function, &editor[low.id], paired.name, &changes)?;
     merged.memory.extend_from_slice(&editor[high.id].memory);
     let rules = [(LDS_PAIR, true), (LDS_STRIDE64, form.stride64), (LDS_REBASE, form.rebased)];
     Some(Plan { before, merged, loaded, rules: rules.iter().filter(|rule| rule.1).map(|rule| rule.0).collect() })
@@ -134,7 +133,9 @@ fn add_constant(editor: &mut Editor, address: RegOperand, constant: i64, code: &
 
 fn plan_wider(editor: &mut Editor, low: &Access, high: &Access) -> Option<Plan> {
     let (target, dwords) = (editor.target(), low.dwords + high.dwords);
-    let width = width_word(low.family, dwords)?;
+    if !has_width(low.family, dwords) {
+        return None;
+    }
     let follows = |length: u32, alignment: u32| {
         adjacent(Word::of(low.offset), Word::of(length.into()), Word::of(high.offset), alignment.into())
             .holds()
@@ -172,11 +173,9 @@ fn plan_wider(editor: &mut Editor, low: &Access, high: &Access) -> Option<Plan> 
     // A load that may be replayed must not overwrite its address before its last part arrives.
     let replays =
         low.family == Family::Scalar && target.has(Feature::Xnack) && memory.alignment() < u64::from(dwords) * 4;
-    let plain = format!("{}{width}{}", model.name.0, model.name.1);
-    let name = Some(format!("{plain}_ec"))
-        .filter(|name| replays && forms::opcode(editor.function, name).is_some())
-        .unwrap_or(plain);
-    forms::opcode(editor.function, &name)?;
+    let plain = editor[model.id].opcode.with_dwords(dwords)?;
+    let name = plain.early_clobber().filter(|_| replays).unwrap_or(plain).name;
+    forms::opcode(editor.function, name)?;
     let joint = joint_register(editor, low, high)?;
     let mut before = Vec::new();
     if low.is_store {
@@ -188,7 +187,7 @@ fn plan_wider(editor: &mut Editor, low: &Access, high: &Access) -> Option<Plan> 
     if low.family != Family::Image {
         changes.push((Role::Offset, Some(Operand::Imm(low.offset))));
     }
-    let mut merged = forms::recast(editor.function, &editor[model.id], &name, &changes)?;
+    let mut merged = forms::recast(editor.function, &editor[model.id], name, &changes)?;
     merged.memory = vec![memory];
     Some(Plan { before, merged, loaded: (!low.is_store).then_some(joint), rules: vec![rule] })
 }

@@ -4,7 +4,9 @@
 //! they can share one, or none. Only global accesses qualify: a flat one picks its segment from the register before the
 //! offset is added, so a new base could lie in another aperture.
 
-use gcn_tv_mir::{Addressing, Bank, BlockId, Encoding, Inst, Operand, RegClass, RegFlags, RegOperand, Role, SubReg};
+use gcn_tv_mir::{
+    Addressing, Bank, BlockId, Encoding, Inst, Operand, RegClass, RegFlags, RegOperand, Role, SubReg, Traits,
+};
 use rustc_hash::FxHashMap;
 
 use super::PROMOTE_OFFSET;
@@ -63,7 +65,7 @@ fn member(editor: &Editor, id: InstId) -> Option<Member> {
     let inst = &editor[id];
     // The forms that load into LDS add their offset to the LDS address too.
     if (inst.opcode.encoding, inst.opcode.addressing) != (Encoding::Global, Addressing::Plain)
-        || inst.opcode.has_word("LDS")
+        || inst.opcode.is(Traits::TO_LDS)
     {
         return None;
     }

@@ -10,8 +10,7 @@ use smallvec::SmallVec;
 use super::reuse::{Earlier, Expression, Lanes, classes_agree, common_class, merge};
 use super::{discard, is_cheap, reg_at, reg_sites, results, sources};
 use crate::analysis::effects::{
-    ExecUse, all_accesses_are, clobbers, exec_use, is_per_lane, is_phi, is_repeatable, loads, physical_reads,
-    physical_writes,
+    ExecUse, all_accesses_are, clobbers, exec_use, is_per_lane, is_repeatable, loads, physical_reads, physical_writes,
 };
 use crate::analysis::{Flow, Liveness};
 use crate::editor::{Editor, InstId};
@@ -336,7 +335,7 @@ fn pays(editor: &Editor, earlier: InstId, id: InstId) -> bool {
             sources(editor, id).next().is_none() && readers(dropped).all(|it| editor[it].opcode.name == "COPY");
         // A source of a `PHI` that lives on past it costs a copy.
         let extends_phi_source =
-            readers(kept).any(|it| is_phi(&editor[it])) && !readers(kept).any(|it| editor.block_of(it) == to);
+            readers(kept).any(|it| editor[it].is_phi()) && !readers(kept).any(|it| editor.block_of(it) == to);
         lives_as_long || ((near || !is_cheap(&editor[id])) && !copied_constant && !extends_phi_source)
     })
 }

@@ -9,7 +9,7 @@ use gcn_tv_mir::{Cfg, Effects, PhysReg};
 use super::{discard, every_inst, in_any_form, reg_sites, results};
 use crate::analysis::Liveness;
 use crate::analysis::effects::{
-    is_annotation, is_phi, loads, may_raise, only_writes_registers, physical_reads, physical_writes, writes_exec,
+    is_annotation, loads, may_raise, only_writes_registers, physical_reads, physical_writes, writes_exec,
 };
 use crate::analysis::liveness::needs_value;
 use crate::analysis::variables::{ByVariable, halves};
@@ -35,7 +35,7 @@ fn run(editor: &mut Editor) {
     let needed = needed(editor, &all);
     for id in all.into_iter().filter(|id| !needed[id.index()]) {
         editor.fired(match &editor[id] {
-            inst if is_phi(inst) => UNUSED_PHI,
+            inst if inst.is_phi() => UNUSED_PHI,
             inst if loads(inst) => UNUSED_LOAD,
             _ if results(editor, id).next().is_none() => UNUSED_PHYSICAL,
             _ => UNUSED_VALUE,

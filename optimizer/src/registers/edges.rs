@@ -7,7 +7,6 @@ use gcn_tv_mir::{BlockId, Effects, Operand, Successor};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::build;
-use crate::analysis::effects::is_phi;
 use crate::editor::{Editor, InstId, Place};
 
 /// The probability of an edge that is always taken.
@@ -58,7 +57,7 @@ pub(super) fn split(editor: &mut Editor, edges: &[(BlockId, BlockId)]) {
 
     let mut renamed = FxHashSet::default();
     for &(_, to) in edges.iter().filter(|edge| renamed.insert(edge.1)) {
-        for phi in editor.insts(to).take_while(|&id| is_phi(&editor[id])).collect::<Vec<_>>() {
+        for phi in editor.insts(to).take_while(|&id| editor[id].is_phi()).collect::<Vec<_>>() {
             rename_blocks(editor, phi, |from| Some(inserted.get(&from)?.iter().find(|edge| edge.0 == to)?.1));
         }
     }

@@ -12,7 +12,7 @@ use super::reuse::{Earlier, Expression, Lanes, classes_agree, merge};
 use super::{edges, is_cheap, results, sources};
 use crate::Rule;
 use crate::analysis::effects::{
-    ExecUse, all_accesses_are, clobbers, exec_use, is_phi, is_repeatable, loads, only_writes_registers, physical_reads,
+    ExecUse, all_accesses_are, clobbers, exec_use, is_repeatable, loads, only_writes_registers, physical_reads,
     physical_writes,
 };
 use crate::analysis::exec::phi_predecessor;
@@ -179,7 +179,7 @@ fn survey(editor: &Editor, lanes: &Lanes) -> Vec<Facts> {
     let liveness = Liveness::new(editor, cfg);
     for inner in loops.all().rev() {
         let header = loops.header(inner);
-        let carried = editor.insts(header).filter(|&id| is_phi(&editor[id])).flat_map(|phi| results(editor, phi));
+        let carried = editor.insts(header).filter(|&id| editor[id].is_phi()).flat_map(|phi| results(editor, phi));
         let facts = &mut all[inner.index()];
         facts.pressure = Pressure::of(editor, liveness.live_in(header).chain(carried.map(|(_, vreg)| vreg)));
         facts.preheader = loops.entered_from(cfg, inner).filter(|&from| only_jumps(editor, from));

@@ -8,7 +8,7 @@ use gcn_tv_mir::{Cfg, Reg, RegFlags};
 use super::{in_any_form, reg_sites};
 use crate::Rule;
 use crate::analysis::Liveness;
-use crate::analysis::effects::{is_annotation, is_phi};
+use crate::analysis::effects::is_annotation;
 use crate::analysis::liveness::{bundles, needs_value};
 use crate::editor::{Editor, Site};
 use crate::pass::{Definition, always};
@@ -92,7 +92,7 @@ fn corrections(editor: &Editor) -> Vec<Correction> {
                 let tied =
                     reg.reg.as_physical().is_some() && super::two_address::tied_result(head, site.operand).is_some();
                 let last =
-                    carries_flags(site) && !is_phi(head) && needs_value(&reg) && !tied && !live.has(editor, reg.reg);
+                    carries_flags(site) && !head.is_phi() && needs_value(&reg) && !tied && !live.has(editor, reg.reg);
                 if last {
                     live.add(reg.reg);
                 }

@@ -12,7 +12,7 @@ mod reuse;
 pub(crate) mod two_address;
 pub(crate) mod vgpr_ranges;
 
-use gcn_tv_mir::{Function, Inst, Opcode, Operand, Reg, RegFlags, RegOperand, SubReg, VReg};
+use gcn_tv_mir::{Function, Inst, Opcode, Operand, Reg, RegFlags, RegOperand, Role, SubReg, Traits, VReg};
 
 use crate::editor::{Editor, InstId, Site};
 
@@ -76,10 +76,10 @@ fn index_at(inst: &Inst, position: usize) -> Option<SubReg> {
 
 /// Whether it costs no more than a move, so that keeping its result for long is not worth a register.
 fn is_cheap(inst: &Inst) -> bool {
-    let operation = inst.opcode.operation;
-    let moves = ["S_MOV_B", "V_MOV_B", "AV_MOV_B", "V_ACCVGPR_", "S_BREV_B"].iter().any(|it| operation.starts_with(it));
-    (moves && !inst.opcode.name.contains("_dpp") && !inst.opcode.name.contains("_DPP"))
-        || matches!(operation, "COPY" | "REG_SEQUENCE" | "SUBREG_TO_REG" | "IMPLICIT_DEF")
+    let opcode = inst.opcode;
+    let moves = matches!(opcode.facts.stem, "MOV" | "BREV" | "ACCVGPR_READ" | "ACCVGPR_WRITE" | "ACCVGPR_MOV");
+    (moves && !opcode.is(Traits::PACKED) && opcode.position(Role::DppCtrl).is_none())
+        || matches!(opcode.operation, "COPY" | "REG_SEQUENCE" | "SUBREG_TO_REG" | "IMPLICIT_DEF")
 }
 
 /// Removes an instruction. Debug values that named a result with no other definition lose their location.

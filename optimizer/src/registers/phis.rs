@@ -10,7 +10,7 @@ use gcn_tv_mir::{BlockId, Effects, Function, Inst, Operand, PhysReg, RegFlags, R
 use rustc_hash::FxHashSet;
 
 use super::{build, copy, discard, edges, live_variables, reg_at, sources};
-use crate::analysis::effects::{is_annotation, is_per_lane, is_phi, writes_exec};
+use crate::analysis::effects::{is_annotation, is_per_lane, writes_exec};
 use crate::analysis::exec::phi_predecessor;
 use crate::analysis::{Flow, Liveness};
 use crate::editor::{Editor, InstId, Place};
@@ -39,7 +39,7 @@ fn accepts(function: &Function) -> Result<(), String> {
         reg_at(phi, 0).and_then(|reg| reg.reg.as_virtual()).is_some_and(has_class)
             && phi.operands[1..].chunks(2).all(is_pair)
     };
-    match function.insts().find(|inst| is_phi(inst) && !well_formed(inst)) {
+    match function.insts().find(|inst| inst.is_phi() && !well_formed(inst)) {
         Some(phi) => {
             Err(format!("the PHI on line {} needs a result with a class, and pairs of register and block", phi.line))
         }
@@ -59,7 +59,7 @@ fn run(editor: &mut Editor) {
         let phis = phis_of(editor, block);
         let restores: Vec<_> = editor
             .insts(block)
-            .filter(|&id| !is_phi(&editor[id]) && !is_annotation(&editor[id]))
+            .filter(|&id| !editor[id].is_phi() && !is_annotation(&editor[id]))
             .take_while(|&id| restores_exec(editor, id))
             .collect();
         let mut last = restores.last().or(phis.last()).copied();
@@ -73,7 +73,7 @@ fn run(editor: &mut Editor) {
 }
 
 fn phis_of(editor: &Editor, block: BlockId) -> Vec<InstId> {
-    editor.insts(block).filter(|&id| is_phi(&editor[id])).collect()
+    editor.insts(block).filter(|&id| editor[id].is_phi()).collect()
 }
 
 fn restores_exec(editor: &Editor, id: InstId) -> bool {

@@ -7,7 +7,7 @@
 //!   those either.
 //! - A result that depends on other lanes is another value altogether.
 
-use gcn_tv_mir::{BlockId, Inst, InstFlags, Opcode, Operand, PhysReg, Reg, RegClass, RegFlags, RegOperand, VReg};
+use gcn_tv_mir::{BlockId, Inst, InstFlags, Opcode, Operand, PhysReg, Reg, RegClass, RegFlags, RegOperand, Unit, VReg};
 
 use super::{reg_at, results, sources};
 use crate::analysis::effects::{ExecUse, exec_use, is_lane_mask, is_per_lane};
@@ -136,8 +136,8 @@ fn masks_with_exec(editor: &Editor, reader: Site) -> bool {
     match inst.opcode.operation {
         "SI_IF" | "S_AND_SAVEEXEC_B32" | "S_AND_SAVEEXEC_B64" => true,
         "S_AND_B32" | "S_AND_B64" => names_exec(editor, inst, 1) || names_exec(editor, inst, 2),
-        operation => {
-            operation.starts_with("V_")
+        _ => {
+            inst.opcode.facts.unit == Unit::Vector
                 && is_lane_mask(inst, reader.operand)
                 && exec_use(editor.function, inst) == ExecUse::LaneWise
         }
@@ -146,10 +146,12 @@ fn masks_with_exec(editor: &Editor, reader: Site) -> bool {
 
 /// The one result of a scalar instruction that works bit by bit.
 fn bitwise_result(editor: &Editor, inst: &Inst) -> Option<VReg> {
-    let stem = inst.opcode.operation.trim_end_matches("_B32").trim_end_matches("_B64");
+    let stem = inst.opcode.facts.stem;
     let dead_scc = |reg: &RegOperand| reg.reg == PhysReg::SCC.into() && reg.flags.contains(RegFlags::DEAD);
     let bitwise = stem == "COPY"
-        || (matches!(stem, "S_AND" | "S_OR" | "S_XOR" | "S_ANDN2" | "S_ORN2" | "S_NOT") && inst.regs().any(dead_scc));
+        || (inst.opcode.facts.unit == Unit::Scalar
+            && matches!(stem, "AND" | "OR" | "XOR" | "ANDN2" | "ORN2" | "NOT")
+            && inst.regs().any(dead_scc));
     let result = reg_at(inst, 0).filter(|reg| bitwise && !is_per_lane(editor.function, reg.reg))?;
     result.reg.as_virtual()
 }

@@ -159,7 +159,7 @@ fn waterfall(editor: &Editor, flow: &Flow, exec: &ExecRegions, latch: BlockId) -
     let regular = matches!(editor[drop].opcode.name, "S_XOR_B32_term" | "S_XOR_B64_term")
         && names_exec(editor, &editor[drop], 0)
         && names_exec(editor, &editor[drop], 1)
-        && editor[pick].opcode.operation.starts_with("S_AND_SAVEEXEC")
+        && editor[pick].opcode.facts.stem == "AND_SAVEEXEC"
         && flow.dominators.dominates(join, editor.block_of(pick))
         && exec.same(exec.at(pick), remaining)
         && exec.same(exec.before_terminators(editor, latch), exec.at(drop))

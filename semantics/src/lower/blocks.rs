@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::context::{Context, Lowered, Lowering};
 use super::place::{Kind, Place};
 use super::reaching::Position;
-use super::schedule::{Item, is_phi, schedule};
+use super::schedule::{Item, schedule};
 use super::whole_wave::Reach;
 use super::{Unsupported, control, events, instruction, kills};
 use crate::program::Step;
@@ -33,7 +33,7 @@ impl<'f> Blocks<'f> {
         let mut hidden = FxHashMap::default();
         let mut phi_sources: Vec<_> = function.blocks.iter().map(|_| Vec::new()).collect();
         for &block in &function.layout {
-            for (inst, position) in function[block].insts.iter().zip(0..).filter(|(inst, _)| is_phi(inst)) {
+            for (inst, position) in function[block].insts.iter().zip(0..).filter(|(inst, _)| inst.is_phi()) {
                 let mut slots = lowering.slots.borrow_mut();
                 let result = inst.regs().next().and_then(|result| slots.place(function, result));
                 let place = slots.hidden(result.ok_or_else(|| Unsupported::of(function, inst))?);
@@ -158,7 +158,7 @@ impl<'f> Blocks<'f> {
 
         self.switch_lanes(&mut steps, (block, contents.insts.len() as u32))?;
         let is_branched_to =
-            |to| contents.insts.iter().any(|inst| inst.operands.contains(&Operand::Block(to)) && !is_phi(inst));
+            |to| contents.insts.iter().any(|inst| inst.operands.contains(&Operand::Block(to)) && !inst.is_phi());
         let successors = || contents.successors.iter().map(|successor| successor.block);
         let next = successors().find(|&to| Some(to) == next).or_else(|| successors().find(|&to| !is_branched_to(to)));
         if let Some(next) = next {

@@ -1,6 +1,6 @@
 //! What the world outside the wave sees: ends, calls, barriers, exports, messages, and opcodes that we do not know.
 
-use gcn_tv_mir::{AsmKind, Effects, Encoding, Function, Inst, Operand, PhysReg, Reg, RegFile, RegOperand};
+use gcn_tv_mir::{AsmKind, Effects, Encoding, Function, Inst, Operand, PhysReg, Reg, RegFile, RegOperand, Traits};
 
 use super::assembly;
 use super::bits::Bits;
@@ -22,7 +22,6 @@ const NEW_MODE: u32 = u32::MAX / 2;
 pub(super) fn lower(cx: Context) -> Option<()> {
     use EventKind::{Ordered, Synchronizing};
     let opcode = cx.inst.opcode;
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| opcode.operation.starts_with(prefix));
     let happens = |class, kind| event(cx, class, kind, Nature::Arbitrary);
     if let Some(timing) = timing::of(cx.inst, cx.function().target) {
         marker(all_operands(cx, false), if timing == Timing::Wait { Synchronizing } else { Ordered });
@@ -35,7 +34,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             happens(Class::Call, Synchronizing);
         }
         "S_NOP" | "FAKE_USE" => happens(Class::Probe, Ordered),
-        "ADJCALLSTACKUP" | "ADJCALLSTACKDOWN" => marker(all_operands(cx, false), Ordered),
+        _ if opcode.is(Traits::CALL_FRAME) => marker(all_operands(cx, false), Ordered),
         // These emit no code.
         "SI_MASKED_UNREACHABLE" | "SCHED_BARRIER" | "SCHED_GROUP_BARRIER" | "IGLP_OPT" => {}
         "SI_PC_ADD_REL_OFFSET" | "S_GETPC_B64" | "GET_GROUPSTATICSIZE" | "S_GETREG_B32"
@@ -53,21 +52,19 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         }
         "INLINEASM" => assembly::lower(cx)?,
         "ATOMIC_FENCE" | "WAVE_BARRIER" | "MEMBARRIER" => happens(Class::Fence, Synchronizing),
-        _ if starts(&["S_BARRIER", "DS_GWS"]) => happens(Class::Barrier, Synchronizing),
-        _ if starts(&["S_DCACHE", "S_GL1_INV", "BUFFER_WB", "BUFFER_GL", "BUFFER_INV", "GLOBAL_INV", "GLOBAL_WB"]) => {
-            happens(Class::CacheControl, Synchronizing)
-        }
-        "S_TRAP" | "ENDPGM_TRAP" | "SIMULATED_TRAP" => event(cx, Class::Trap, Synchronizing, Nature::Unmodelled),
-        _ if starts(&["EXP"]) => {
+        _ if opcode.is(Traits::BARRIER) => happens(Class::Barrier, Synchronizing),
+        _ if opcode.is(Traits::CACHE_CONTROL) => happens(Class::CacheControl, Synchronizing),
+        _ if opcode.is(Traits::TRAP) => event(cx, Class::Trap, Synchronizing, Nature::Unmodelled),
+        _ if opcode.encoding == Encoding::Export => {
             let is_position = POSITIONS.contains(&cx.inst.operands.first()?.as_imm()?);
             happens(Class::Export(if is_position { Queue::Positions } else { Queue::Exports }), Ordered);
         }
-        _ if starts(&["S_SENDMSG", "S_SETREG", "S_GETREG", "S_MEM"]) => {
+        _ if opcode.is(Traits::MESSAGE | Traits::SETS_REGISTER | Traits::GETS_REGISTER) => {
             // A message may announce a store, and a register may govern one. But LLVM lets some loads pass both.
-            if starts(&["S_SENDMSG", "S_SETREG"]) {
+            if opcode.is(Traits::MESSAGE | Traits::SETS_REGISTER) {
                 marker(Call::for_event(cx, cx.always()), Synchronizing);
             }
-            let class = if starts(&["S_SENDMSG"]) { Class::Message } else { Class::HardwareRegister };
+            let class = if opcode.is(Traits::MESSAGE) { Class::Message } else { Class::HardwareRegister };
             let results = all_operands(cx, false).raise(class, Ordered, Nature::Arbitrary);
             // A write of MODE never comes here, so MODE stays as it is.
             for index in 0..opcode.results {
@@ -112,9 +109,9 @@ fn all_operands(cx: Context, sees_every_lane: bool) -> Call {
     let opcode = cx.inst.opcode;
     let is_vector = opcode.implicit_uses.contains(&PhysReg::EXEC)
         || opcode.effects.intersects(Effects::CALL | Effects::RETURN)
-        || opcode.operation.ends_with("_TRAP")
+        || opcode.is(Traits::TRAP)
         || cx.inst.regs().any(|operand| cx.place(operand).kind != Kind::Scalar);
-    let is_cache_control = opcode.operands.iter().all(|spec| !spec.takes_register()) && opcode.has_word("BUFFER");
+    let is_cache_control = opcode.is(Traits::CACHE_CONTROL) && opcode.encoding == Encoding::Buffer;
     let heeds_exec = is_vector && !is_cache_control && !sees_every_lane;
     let mut call = Call::for_event(cx, if heeds_exec { cx.active() } else { cx.always() });
     call.explicit(|_| true);
@@ -208,14 +205,15 @@ fn show_unlisted<'a>(cx: Context<'a>, registers: &[PhysReg], lanes: Bits<'a>) {
 
 fn end(cx: Context) {
     let (opcode, interface) = (cx.inst.opcode, cx.lowering.interface);
-    let returns = !opcode.operation.starts_with("S_ENDPGM");
+    let returns = !opcode.is(Traits::ENDS_WAVE);
     if returns {
         show_unlisted(cx, &[interface.ambient, interface.callee_saved].concat(), cx.always());
         show_unlisted(cx, interface.inactive_lanes, !cx.active());
     }
     let mut call = Call::for_event(cx, cx.active());
     // `SI_RETURN` becomes this, with the return address as an `undef` operand.
-    let address = cx.inst.regs().next().filter(|_| opcode.operation.starts_with("S_SETPC_B64_return"));
+    let jumps_back = returns && opcode.encoding == Encoding::Scalar && opcode.effects.contains(Effects::RETURN);
+    let address = cx.inst.regs().next().filter(|_| jumps_back);
     if address.is_some() {
         call.operation = "SI_RETURN";
     }

@@ -17,8 +17,8 @@ const ELEMENTS: [u64; 32] = [
 ];
 
 pub(super) fn lower<'a>(cx: Context<'a>) -> Option<()> {
-    let operation = cx.inst.opcode.operation;
-    let starts = |prefix| operation.starts_with(prefix);
+    let opcode = cx.inst.opcode;
+    let is = |stem| opcode.facts.stem == stem && opcode.source_type().is_none_or(|ty| ty.width == 32);
     let m0 = || cx.read(cx.implied(PhysReg::M0), 32);
     let mode = || cx.read(PhysReg::MODE.into(), 32);
     // M0 has the index, and a bit for each operand that it applies to. On the other operand, it leaves every tuple.
@@ -31,12 +31,14 @@ pub(super) fn lower<'a>(cx: Context<'a>) -> Option<()> {
     };
     let displaced = || cx.source(Role::Src1, 32) + cx.field(Role::Offset);
     let insert = |index, value| write(cx, cx.result(Role::Dst), cx.register(Role::Src0), index, cx.source(value, 32));
-    match operation {
-        _ if starts("SI_INDIRECT_SRC") => read(cx, cx.register(Role::Src0), displaced()),
-        _ if starts("SI_INDIRECT_DST") => insert(displaced(), Role::Src2),
-        _ if starts("V_INDIRECT_REG_READ") => read(cx, cx.register(Role::Src0), from_first(cx.source(Role::Src1, 32))?),
-        _ if starts("V_INDIRECT_REG_WRITE_GPR_IDX") => insert(from_first(cx.source(Role::Src2, 32))?, Role::Src1),
-        _ if operation.contains("INDIRECT_REG_WRITE_MOVREL_B32") => insert(from_first(m0())?, Role::Src1),
+    match opcode.operation {
+        _ if is("INDIRECT_SRC") => read(cx, cx.register(Role::Src0), displaced()),
+        _ if is("INDIRECT_DST") => insert(displaced(), Role::Src2),
+        _ if is("INDIRECT_REG_READ_GPR_IDX") => {
+            read(cx, cx.register(Role::Src0), from_first(cx.source(Role::Src1, 32))?)
+        }
+        _ if is("INDIRECT_REG_WRITE_GPR_IDX") => insert(from_first(cx.source(Role::Src2, 32))?, Role::Src1),
+        _ if is("INDIRECT_REG_WRITE_MOVREL") => insert(from_first(m0())?, Role::Src1),
         // Only the two moves below have a meaning in this mode: see `first_displaced`.
         "S_SET_GPR_IDX_ON" if cx.function().dialect >= Dialect(14) => {
             cx.write(

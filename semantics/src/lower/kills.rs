@@ -51,7 +51,7 @@ fn kill<'a>(cx: Context<'a>, dies: Bits<'a>) {
         // A demoted lane goes on as a helper while its quad has a live one.
         Reach::WithHelpers if cx.inst.opcode.operation == "SI_DEMOTE_I1" => exec & cx.whole_quads(live),
         // Without helpers these are the same lanes, in the form that `si-wqm` gives them.
-        Reach::Exec | Reach::Narrowed if dies.per_lane && !cx.inst.opcode.has_word("F32") => exec & live,
+        Reach::Exec | Reach::Narrowed if dies.per_lane && cx.inst.opcode.facts.stem != "KILL_COND" => exec & live,
         _ => exec & !killed,
     });
     cx.leave(live.equals(0), Some(early_end(cx.function())));

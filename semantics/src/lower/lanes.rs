@@ -111,7 +111,8 @@ pub(super) fn lower(cx: Context) -> Option<()> {
                 true => chosen(cx.lane() & 15, cx.source(Role::Src2, 32).above(cx.source(Role::Src1, 32)), 4),
                 false => cx.source(Role::Src1, 32) & 15,
             };
-            let row = cx.lane() & !15 ^ if name.contains('X') { 16 } else { 0 };
+            let row =
+                cx.lane() & !15 ^ if matches!(name, "V_PERMLANEX16_B32" | "V_PERMLANEX16_VAR_B32") { 16 } else { 0 };
             let [fetch_inactive, bound] =
                 [Role::Src0Modifiers, Role::Src1Modifiers].map(|role| cx.field(role) & OP_SEL != 0);
             let route = Route::new(cx, row | position, cx.always(), fetch_inactive, bound);
@@ -136,7 +137,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             cx.write(cx.result(Role::Dst), results.get(0, 32));
         }
         "V_MOV_B32_dpp8" => dpp8(cx),
-        name if name.starts_with("V_SET_INACTIVE") => set_inactive(cx, cx.result(Role::Dst))?,
+        "V_SET_INACTIVE_B32" | "V_SET_INACTIVE_B64" => set_inactive(cx, cx.result(Role::Dst))?,
         _ => return None,
     }
     Some(())

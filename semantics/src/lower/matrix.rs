@@ -1,6 +1,6 @@
 //! MFMA and WMMA: one function of all lanes' operands, which a [`Matrix`] computes where it knows the shape.
 
-use gcn_tv_mir::{Encoding, Function, Generation, Inst, Role, ValueType};
+use gcn_tv_mir::{Encoding, Function, Generation, Inst, MatrixShape, Number, Role, Type, ValueType};
 use rustc_hash::FxHashSet;
 
 use super::context::Context;
@@ -59,30 +59,27 @@ pub(super) fn after_narrowing(function: &Function) -> FxHashSet<*const Inst> {
     found
 }
 
-/// Reads a name such as `V_MFMA_F32_32X32X8F16` or `V_WMMA_I32_16X16X16_IU8`.
+/// The matrices of an operation whose factors have one type, where their layout is known.
 fn shape(cx: Context) -> Option<Matrix> {
     let opcode = cx.inst.opcode;
-    let (family, rest) = opcode.operation.strip_prefix("V_")?.split_once('_')?;
-    let (accumulator, rest) = rest.split_once('_')?;
-    let mut sides = rest.splitn(3, 'X');
-    let (size, rest): (u8, _) = (sides.next()?.parse().ok()?, sides.nth(1)?);
-    let (depth, factors) = rest.split_at(rest.find(|digit: char| !digit.is_ascii_digit())?);
+    let (MatrixShape { size, depth }, &[accumulator, factors]) = (opcode.facts.matrix?, opcode.facts.types) else {
+        return None;
+    };
 
     // On mixed-sign operations the first modifier bit says "signed". The bit for `op_sel_hi` means nothing.
     let modifiers = MODIFIERS.map(|role| cx.field(role) & !8);
-    let element = |name, index: usize| match (name, modifiers[index]) {
-        ("F16", 0) => Some(Element::Float(Format::F16)),
-        ("BF16" | "BF16_1K", 0) => Some(Element::Float(Format::Bf16)),
-        ("F32", 0) => Some(Element::Float(Format::F32)),
-        ("F64", 0) => Some(Element::Float(Format::F64)),
-        ("I32", 0) => Some(Element::Signed(32)),
-        ("I8", 0) | ("IU8", 1) => Some(Element::Signed(8)),
-        ("IU8", 0) => Some(Element::Unsigned(8)),
+    let element = |ty: Type, index: usize| match (ty.number, ty.width, modifiers[index]) {
+        (Number::Float, 16, 0) => Some(Element::Float(Format::F16)),
+        (Number::BrainFloat, 16, 0) => Some(Element::Float(Format::Bf16)),
+        (Number::Float, 32, 0) => Some(Element::Float(Format::F32)),
+        (Number::Float, 64, 0) => Some(Element::Float(Format::F64)),
+        (Number::Signed, 32, 0) => Some(Element::Signed(32)),
+        (Number::Signed, 8, 0) | (Number::EitherSign, 8, 1) => Some(Element::Signed(8)),
+        (Number::EitherSign, 8, 0) => Some(Element::Unsigned(8)),
         _ => None,
     };
-    let factors = factors.trim_start_matches('_');
     let elements = [element(factors, 0)?, element(factors, 1)?, element(accumulator, 2)?];
-    let layout = match family {
+    let layout = match opcode.facts.stem {
         "MFMA" => {
             let [cbsz, abid, blgp] = [Role::Cbsz, Role::Abid, Role::Blgp].map(|role| cx.field(role).min(255) as u8);
             let held = usize::from(opcode.spec(Role::Dst)?.bits) * 64 / elements[2].width();
@@ -95,6 +92,6 @@ fn shape(cx: Context) -> Option<Matrix> {
         "WMMA" if cx.generation() == Generation::Gfx12 => Layout::Rdna4,
         _ => return None,
     };
-    let matrix = Matrix { layout, wave_size: cx.wave_size(), size, depth: depth.parse().ok()?, elements };
+    let matrix = Matrix { layout, wave_size: cx.wave_size(), size, depth, elements };
     (cx.field(Role::Clamp) == 0 && opcode.exists_on(cx.function().target)).then_some(matrix)
 }

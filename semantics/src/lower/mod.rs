@@ -35,7 +35,7 @@ mod schedule;
 mod tests;
 mod whole_wave;
 
-use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, Reg};
+use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, Reg, Traits};
 
 use self::blocks::Blocks;
 use self::context::{Context, Lowered, Lowering};
@@ -123,8 +123,8 @@ pub fn lower_with(function: &Function, interface: Interface) -> Result<Program, 
 /// The tier of each instruction of a function, in the order of [`Function::insts`]; `None` where it is unsupported.
 pub fn tiers(function: &Function) -> Vec<Option<Tier>> {
     let lowering = Lowering::new(function, Interface::default());
-    let tier = |inst| {
-        if schedule::is_phi(inst) {
+    let tier = |inst: &Inst| {
+        if inst.is_phi() {
             return Some(Tier::Exact);
         }
         let (lowered, tier) = instruction(&lowering, inst, Reach::Exec)?;
@@ -139,7 +139,7 @@ pub fn tiers(function: &Function) -> Vec<Option<Tier>> {
 }
 
 fn instruction(lowering: &Lowering, inst: &Inst, reach: Reach) -> Option<(Lowered, Tier)> {
-    if lowering.interface.keeps_lifetimes && inst.opcode.operation.starts_with("LIFETIME_") {
+    if lowering.interface.keeps_lifetimes && inst.opcode.is(Traits::LIFETIME) {
         return Some((lowering.step(inst, reach, events::lifetime)?, Tier::Exact));
     }
     if inst.opcode.effects.contains(Effects::ANNOTATION) || inst.opcode.operation == "BUNDLE" {

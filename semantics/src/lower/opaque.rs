@@ -3,7 +3,9 @@
 //! Control fields go into the function's name. Whatever may be a register is an argument, so that folding an immediate
 //! into it, or changing the encoding, gives the same function of the same values.
 
-use gcn_tv_mir::{Bank, Effects, Encoding, Opcode, Operand, PhysReg, Reg, RegFile, RegOperand, Role, ValueType};
+use gcn_tv_mir::{
+    Bank, Effects, Encoding, Opcode, Operand, PhysReg, Reg, RegFile, RegOperand, Role, Traits, ValueType,
+};
 
 use super::bits::Bits;
 use super::context::{Context, Results};
@@ -67,8 +69,8 @@ impl<'a> Call<'a> {
     /// Adds an operand beyond those of the row. Tests list values to show them, wherever they lie; the ABI and hidden
     /// inputs name their registers.
     fn further(&mut self, place: Place) {
-        let operation = self.cx.inst.opcode.operation;
-        let only_shows = matches!(operation, "S_NOP" | "FAKE_USE") || operation.starts_with("S_ENDPGM");
+        let opcode = self.cx.inst.opcode;
+        let only_shows = matches!(opcode.operation, "S_NOP" | "FAKE_USE") || opcode.is(Traits::ENDS_WAVE);
         if only_shows || self.carried_on.is_none() { self.register(place) } else { self.bound(place) }
     }
 
@@ -129,7 +131,7 @@ impl<'a> Call<'a> {
 
     fn lists_control(&self) -> bool {
         !self.cx.inst.opcode.effects.intersects(Effects::CALL | Effects::RETURN) && self.operation != "INLINEASM"
-            || self.operation.starts_with("S_ENDPGM")
+            || self.cx.inst.opcode.is(Traits::ENDS_WAVE)
     }
 
     /// Adds the other registers that the instruction lists as implicit uses, each physical piece once.
@@ -197,7 +199,7 @@ impl<'a> Context<'a> {
 
 /// Whether an opcode depends on a register that none of its sources names.
 pub(super) fn reads_unlisted(opcode: Opcode) -> bool {
-    opcode.operation.contains("MOVREL") || opcode.operation == "V_PK_FMAC_F16"
+    opcode.is(Traits::RELATIVE) || opcode.operation == "V_PK_FMAC_F16"
 }
 
 /// An opcode that the table says only computes: lane by lane, or on scalars alone.
@@ -205,7 +207,7 @@ pub(super) fn shaped(cx: Context) -> Option<()> {
     let opcode = cx.inst.opcode;
     let steers = opcode.implicit_defs.iter().any(|&reg| reg == PhysReg::EXEC || reg == PhysReg::MODE);
     // Interpolation loads the attributes of the lane's primitive, which no shader stores to.
-    let interpolates = opcode.operation.starts_with("V_INTERP");
+    let interpolates = opcode.is(Traits::INTERPOLATES);
     let harmless = if interpolates { Effects::EARLY_CLOBBER | Effects::LOADS } else { Effects::EARLY_CLOBBER };
     if !harmless.contains(opcode.effects) || steers || reads_unlisted(opcode) {
         return None;

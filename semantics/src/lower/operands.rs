@@ -99,7 +99,7 @@ impl<'a> Context<'a> {
     /// llc; but a move keeps both, as the passes that split it do.
     fn immediate(self, index: usize, imm: i64) -> u64 {
         let opcode = self.inst.opcode;
-        let is_move = || opcode.has_word("MOV");
+        let is_move = || opcode.facts.stem == "MOV";
         let literal = || opcode.operands.get(index).filter(|spec| spec.accepts.contains(Accepts::INLINE) && !is_move());
         match opcode.constant(index, imm, self.function().target) {
             Some(constant) => constant.bits,

@@ -1,6 +1,6 @@
 //! Quads, the groups of four lanes in which a pixel shader takes derivatives and interpolates.
 
-use gcn_tv_mir::Role;
+use gcn_tv_mir::{Effects, Role, Traits};
 
 use super::bits::Bits;
 use super::context::Context;
@@ -59,10 +59,10 @@ pub(super) fn lower(cx: Context) -> Option<()> {
                 quads(),
             );
         }
-        operation if operation.starts_with("V_INTERP_") && operation.ends_with("_inreg") => {
+        _ if cx.inst.opcode.is(Traits::INTERPOLATES) && cx.inst.opcode.effects.contains(Effects::CROSS_LANE) => {
             // The first step takes two values from other lanes, and the second one.
-            let shared: &[Role] =
-                if cx.inst.opcode.has_word("P10") { &[Role::Src0, Role::Src2] } else { &[Role::Src0] };
+            let is_first = matches!(cx.inst.opcode.facts.stem, "INTERP_P10_inreg" | "INTERP_P10_RTZ_inreg");
+            let shared: &[Role] = if is_first { &[Role::Src0, Role::Src2] } else { &[Role::Src0] };
             call.args.extend([cx.lane(), cx.mode_fields()]);
             call.args.extend(shared.iter().flat_map(|&role| cx.read_quad(cx.register(role))));
             call.explicit(|role| !shared.contains(&role));

@@ -3,7 +3,7 @@
 //! `PHI` and the control-flow pseudos act at other places than where they stand. They mean what `phi-node-elimination`
 //! and then `si-lower-control-flow` make of them, so each of their parts goes where those passes put it.
 
-use gcn_tv_mir::{Effects, Inst, PhysReg, Reg};
+use gcn_tv_mir::{Effects, Encoding, Inst, PhysReg, Reg};
 
 /// A part of the block's instruction at some position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,13 +20,9 @@ pub(super) enum Item {
     Branch(usize),
 }
 
-pub(super) fn is_phi(inst: &Inst) -> bool {
-    inst.opcode.operation == "PHI"
-}
-
 pub(super) fn schedule(insts: &[Inst]) -> Vec<Item> {
     let mut items = without_phis(insts);
-    if insts.iter().any(|inst| inst.opcode.operation.starts_with("SI_")) {
+    if insts.iter().any(|inst| inst.opcode.encoding == Encoding::Pseudo) {
         place_control_flow(insts, &mut items);
     }
     items
@@ -47,7 +43,7 @@ fn without_phis(insts: &[Inst]) -> Vec<Item> {
         listed.chain(inst.opcode.implicit_defs.iter().copied()).any(|reg| reg.overlaps(PhysReg::EXEC))
     };
     let opens = |inst: &Inst| !is_terminator(inst) && inst.opcode.operation != "COPY" && writes_exec(inst);
-    let (mut phis, rest): (Vec<_>, Vec<_>) = (0..insts.len()).partition(|&at| is_phi(&insts[at]));
+    let (mut phis, rest): (Vec<_>, Vec<_>) = (0..insts.len()).partition(|&at| insts[at].is_phi());
     let (prologue, rest) = rest.split_at(rest.iter().take_while(|&&at| opens(&insts[at])).count());
     let (body, terminators) = rest.split_at(rest.iter().take_while(|&&at| !is_terminator(&insts[at])).count());
 

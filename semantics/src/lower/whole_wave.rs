@@ -12,14 +12,13 @@
 
 use gcn_tv_mir::{
     BlockId, CallingConvention, Cfg, Dialect, Effects, Encoding, Feature, Function, Inst, PhysReg, Reg, RegOperand,
-    Role,
+    Role, Traits,
 };
 use rustc_hash::FxHashMap;
 
 use super::bits::Bits;
 use super::context::Context;
 use super::reaching::{Definitions, Position};
-use super::schedule::is_phi;
 
 /// The export targets of dual-source blending, whose data is exchanged within quads.
 const DUAL_SOURCE_BLEND: [i64; 2] = [21, 22];
@@ -118,7 +117,7 @@ impl Modes {
         if has_helpers && !leaving.contains(Needs::HELPERS) {
             let is_needed = |&(inst, position): &(&Inst, u32)| {
                 needs(position).contains(Needs::HELPERS) && depends_on_exec(marks.function, inst)
-                    || is_phi(inst)
+                    || inst.is_phi()
                     || inst.opcode.operation == "SI_END_CF"
             };
             end = insts().filter(is_needed).last().map_or(0, |(_, position)| position + 1).max(first);
@@ -272,7 +271,7 @@ fn is_marker(inst: &Inst) -> bool {
 
 /// A kill or a demote.
 pub(super) fn is_kill(inst: &Inst) -> bool {
-    inst.opcode.operation.starts_with("SI_KILL_") || inst.opcode.operation == "SI_DEMOTE_I1"
+    inst.opcode.is(Traits::KILLS)
 }
 
 fn is_query(inst: &Inst) -> bool {

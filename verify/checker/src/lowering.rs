@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gcn_tv_mir::{CallingConvention, Effects, Feature, Function, InstFlags, PhysReg, Reg, RegFile};
+use gcn_tv_mir::{CallingConvention, Effects, Feature, Function, InstFlags, PhysReg, Reg, RegFile, Traits};
 use gcn_tv_semantics::lower::{Interface, lower_with};
 use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::program::{Op, Program};
@@ -57,7 +57,7 @@ impl<'a> Agreement<'a> {
             callee_saved: select(&is_saved),
             inactive_lanes: select(&|reg| has_caller && reg.is_vector() && !is_saved(reg)),
             // Without markers an object lives throughout, which is always right.
-            keeps_lifetimes: after.insts().any(|inst| inst.opcode.operation.starts_with("LIFETIME_")),
+            keeps_lifetimes: after.insts().any(|inst| inst.opcode.is(Traits::LIFETIME)),
         }
     }
 

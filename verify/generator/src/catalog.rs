@@ -3,14 +3,55 @@
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use gcn_tv_mir::{Dialect, Effects, Encoding, Opcode, PhysReg, Role, Target};
+use gcn_tv_mir::{Dialect, Effects, Encoding, Opcode, PhysReg, Role, Target, Traits, Unit};
 
 use crate::Dice;
 
 /// Operations that compilers emit all the time, and for which passes have rules of their own.
 const EVERYDAY: &[&str] = &[
-    "MOV", "AND", "OR", "XOR", "NOT", "ADD", "SUB", "SUBREV", "ADDC", "MUL", "MIN", "MAX", "LSHL", "LSHR", "LSHLREV",
-    "LSHRREV", "ASHRREV", "CNDMASK", "MAC", "FMAC", "FMA", "MAD",
+    "MOV",
+    "AND",
+    "OR",
+    "XOR",
+    "NOT",
+    "ADD",
+    "SUB",
+    "SUBREV",
+    "ADDC",
+    "MUL",
+    "MIN",
+    "MAX",
+    "LSHL",
+    "LSHR",
+    "LSHLREV",
+    "LSHRREV",
+    "ASHRREV",
+    "CNDMASK",
+    "MAC",
+    "FMAC",
+    "FMA",
+    "MAD",
+    "ADD_CO",
+    "SUB_CO",
+    "SUBREV_CO",
+    "ADD_NC",
+    "SUB_NC",
+    "ADD_LSHL",
+    "LSHL_ADD",
+    "LSHL_OR",
+    "AND_OR",
+    "MUL_LO",
+    "MUL_HI",
+    "MUL_LEGACY",
+    "MAC_LEGACY",
+    "MAD_LEGACY",
+    "FMAC_LEGACY",
+    "FMA_LEGACY",
+    "MIN_NUM",
+    "MAX_NUM",
+    "AND_SAVEEXEC",
+    "OR_SAVEEXEC",
+    "XOR_SAVEEXEC",
 ];
 
 /// Pseudo-instructions that are plain arithmetic.
@@ -29,7 +70,10 @@ impl Shelf {
         match self.all.last_mut() {
             Some(forms) if forms[0].operation == opcode.operation => forms.push(opcode),
             _ => {
-                if opcode.operation.split('_').nth(1).is_some_and(|word| EVERYDAY.contains(&word)) {
+                if EVERYDAY.contains(&opcode.facts.stem)
+                    && opcode.facts.unit != Unit::Memory
+                    && !opcode.is(Traits::PACKED)
+                {
                     self.everyday.push(self.all.len());
                 }
                 self.all.push(vec![opcode]);
@@ -95,7 +139,7 @@ impl Catalog {
         let plain = (Effects::CROSS_LANE | Effects::EARLY_CLOBBER).contains(opcode.effects)
             && !opcode.implicit_uses.contains(&PhysReg::M0)
             && !opcode.implicit_defs.contains(&PhysReg::MODE)
-            && !["GETPC", "GETREG", "CMOV", "CMOVK"].iter().any(|word| opcode.has_word(word));
+            && !matches!(opcode.facts.stem, "GETPC" | "GETREG" | "CMOV" | "CMOVK");
         if !arithmetic || !plain {
             return;
         }
@@ -114,8 +158,8 @@ impl Catalog {
             Encoding::Matrix => &mut self.matrix,
             Encoding::Packed => &mut self.packed,
             _ if opcode.effects.contains(Effects::CROSS_LANE) && !dpp => &mut self.cross_lane,
-            _ if opcode.name.starts_with("S_") => &mut self.scalar,
-            _ if opcode.has_word("CMP") => &mut self.compare,
+            _ if opcode.facts.unit == Unit::Scalar => &mut self.scalar,
+            _ if opcode.is(Traits::COMPARES) => &mut self.compare,
             _ => &mut self.vector,
         };
         shelf.add(opcode);
@@ -124,19 +168,22 @@ impl Catalog {
     fn add_access(&mut self, opcode: Opcode) {
         let addressed = [Role::VAddr, Role::SAddr, Role::Resource].iter().any(|&role| opcode.position(role).is_some());
         let moves_data = opcode.results > 0 || opcode.position(Role::Data0).is_some();
-        let exotic = ["ORDERED", "TR", "gfx80"].iter().any(|word| opcode.has_word(word))
+        let exotic = opcode.is(Traits::TRANSPOSES | Traits::UNPACKED)
+            || matches!(opcode.facts.stem, "ORDERED_ADD" | "ORDERED_COUNT")
             || opcode.encoding == Encoding::ScalarMemory
-                && (opcode.effects != Effects::LOADS || opcode.has_word("SCRATCH"));
+                && (opcode.effects != Effects::LOADS || opcode.implicit_uses.contains(&PhysReg::FLAT_SCR));
         if !addressed || !moves_data || exotic || matches!(opcode.encoding, Encoding::Pseudo | Encoding::Generic) {
             return;
         }
         if self.memory.iter().all(|kind| kind.0 != opcode.encoding) {
             self.memory.push((opcode.encoding, Shelf::default(), Shelf::default()));
         }
-        let partial =
-            ["BYTE", "SHORT", "D16", "TFE", "READ2", "WRITE2", "GATHER"].iter().any(|word| opcode.name.contains(word))
-                || opcode.encoding == Encoding::DataShare && !opcode.has_word("B32") && !opcode.has_word("B64")
-                || opcode.encoding == Encoding::Buffer && opcode.has_word("FORMAT");
+        let has_pair = opcode.position(Role::Offset1).is_some();
+        let partial = opcode.is(Traits::STATUS | Traits::GATHERS)
+            || opcode.facts.transfer.is_some_and(|moved| moved.width < 32)
+            || opcode.encoding == Encoding::DataShare
+                && (has_pair || opcode.facts.transfer.is_none_or(|moved| moved.count > 2))
+            || opcode.encoding == Encoding::Buffer && opcode.is(Traits::FORMATTED);
         for (_, all, whole) in self.memory.iter_mut().filter(|kind| kind.0 == opcode.encoding) {
             all.add(opcode);
             if !partial && !opcode.effects.contains(Effects::ORDERED) {

@@ -286,8 +286,9 @@ impl Builder<'_, '_> {
             0 | 1 => self.put("S_AND_SAVEEXEC_B$", &[(Role::Dst, read(saved)), (Role::Src0, condition)]),
             2 => {
                 saved = self.save_exec();
-                let narrows =
-                    |opcode: gcn_tv_mir::Opcode| opcode.encoding != Encoding::Scalar || opcode.has_word("AND");
+                let narrows = |opcode: gcn_tv_mir::Opcode| {
+                    opcode.encoding != Encoding::Scalar || opcode.facts.stem == "AND_SAVEEXEC"
+                };
                 if let Some(opcode) = self.catalog.exec.pick_where(self.dice, narrows) {
                     self.instruction(opcode, &[]);
                 }

@@ -10,14 +10,15 @@ use crate::Dice;
 pub(crate) fn mark_liveness(function: &mut Function, dice: &mut Dice) {
     let (kills, deaths, on_last_read) = (dice.percent(60), dice.percent(85), dice.percent(30));
     for block in function.layout.clone() {
-        let elsewhere = function.layout.iter().flat_map(|&other| {
-            function[other].insts.iter().filter(move |inst| other != block || inst.opcode.name == "PHI")
-        });
+        let elsewhere = function
+            .layout
+            .iter()
+            .flat_map(|&other| function[other].insts.iter().filter(move |inst| other != block || inst.is_phi()));
         let mut live: HashSet<Reg> = elsewhere.flat_map(Inst::regs).flat_map(|operand| units(operand.reg)).collect();
         for flag in [PhysReg::SCC, PhysReg::VCC].into_iter().flat_map(|flag| units(flag.into())) {
             live.remove(&flag);
         }
-        for inst in function[block].insts.iter_mut().rev().filter(|inst| inst.opcode.name != "PHI") {
+        for inst in function[block].insts.iter_mut().rev().filter(|inst| !inst.is_phi()) {
             for writes in [true, false] {
                 let operands =
                     inst.regs_mut().filter(|it| it.is_def() == writes && !it.is_undef() && is_tracked(it.reg));

@@ -1,8 +1,8 @@
 //! Short chains of instructions in the shapes that instruction selection leaves.
 
 use gcn_tv_mir::{
-    Bank, Encoding, Inst, InstFlags, Opcode, Operand, PhysReg, RegClass, RegFile, RegOperand, Role, SubReg, VReg,
-    ValueType,
+    Bank, Encoding, Inst, InstFlags, Opcode, Operand, PhysReg, RegClass, RegFile, RegOperand, Role, SubReg, Traits,
+    VReg, ValueType,
 };
 
 use crate::builder::{Builder, implicit, read, result_of};
@@ -60,7 +60,11 @@ impl Builder<'_, '_> {
 
     /// Often, the use that instruction selection makes of a compare's mask: a select on it, or its active lanes.
     pub fn use_mask(&mut self, compare: &Inst) -> Option<()> {
-        let mask = result_of(compare).filter(|_| compare.opcode.has_word("CMP") && self.dice.percent(70))?;
+        let mask = result_of(compare).filter(|_| {
+            compare.opcode.is(Traits::COMPARES)
+                && !compare.opcode.implicit_defs.contains(&PhysReg::EXEC)
+                && self.dice.percent(70)
+        })?;
         self.values.retain(|&value| value != mask);
         let (name, sources) = if self.dice.percent(50) {
             ("S_AND_B$", vec![(Role::Src0, read(mask)), (Role::Src1, RegOperand::read(self.target.exec()).into())])
@@ -207,17 +211,18 @@ impl Builder<'_, '_> {
     fn shift_or_mask(&mut self, value: Operand, names: &[&str]) -> Option<VReg> {
         let name = self.dice.pick(names);
         let opcode = self.opcode(name)?;
+        let stem = opcode.facts.stem;
         let amount = Operand::Imm(match () {
-            _ if name.contains("AND") => self.dice.pick(&[0xff, 0xffff]),
-            _ if name.contains("16") => 8,
+            _ if stem == "AND" => self.dice.pick(&[0xff, 0xffff]),
+            _ if opcode.source_type()?.width == 16 => 8,
             _ => self.dice.pick(&[16, 16, 24, 8]),
         });
-        if name.contains("BFE") {
+        if stem == "BFE" {
             let (offset, width) = self.dice.pick(&[(0, 8), (8, 8), (16, 8), (24, 8), (0, 16), (16, 16), (8, 16)]);
             let sources = [(Role::Src0, value), (Role::Src1, Operand::Imm(offset)), (Role::Src2, Operand::Imm(width))];
             return self.plain(opcode, &sources)?;
         }
-        let held = name.ends_with("e64") && name.contains("AND");
+        let held = opcode.encoding == Encoding::E64 && stem == "AND";
         let amount = if held { read(self.constant(Bank::Scalar, 32, amount.as_imm()? as u64)?) } else { amount };
         self.plain(opcode, &[(Role::Src0, amount), (Role::Src1, value)])?
     }

@@ -2,7 +2,7 @@
 
 use gcn_tv_mir::{
     Accepts, Bank, Encoding, Feature, Inst, InstFlags, Opcode, Operand, OperandSpec, PhysReg, RegOperand, Role, Rule,
-    SourceModifiers, ValueType,
+    SourceModifiers, Traits, ValueType,
 };
 
 use crate::builder::{Builder, read};
@@ -38,7 +38,7 @@ impl Builder<'_, '_> {
             }
             Some(operand)
         })?;
-        if opcode.operation.starts_with("V_DIV_SCALE") {
+        if opcode.facts.stem == "DIV_SCALE" {
             *inst.operand_mut(self.dice.pick(&[Role::Src1, Role::Src2]))? = inst.operand(Role::Src0)?.clone();
         }
         if opcode.implicit_uses.contains(&PhysReg::MODE) {
@@ -176,7 +176,7 @@ impl Builder<'_, '_> {
             Role::Format => return self.format(opcode),
             // A tied source fixes the whole result of SDWA.
             Role::DstSel if opcode.position(Role::Src2).is_some() => (0, 0),
-            Role::Clamp if opcode.has_word("CMP") || opcode.has_word("CMPX") => (0, 0),
+            Role::Clamp if opcode.is(Traits::COMPARES) => (0, 0),
             Role::Clamp | Role::DstUnused => (30, 2),
             Role::Omod | Role::ByteSel => (15, 4),
             Role::BitOp => (100, 256),
@@ -232,7 +232,7 @@ impl Builder<'_, '_> {
 
     pub fn repeat(&mut self, mut inst: Inst) -> Option<()> {
         let opcode = inst.opcode;
-        if opcode.implicit_defs.contains(&PhysReg::EXEC) || opcode.name == "PHI" {
+        if opcode.implicit_defs.contains(&PhysReg::EXEC) || opcode.is(Traits::PHI) {
             return None;
         }
         self.renew_results(&mut inst);

@@ -1,8 +1,8 @@
 //! Accesses of every kind of memory: alone, next to each other, and from computed addresses.
 
 use gcn_tv_mir::{
-    Addressing, Bank, Effects, Encoding, FrameIndex, FrameObject, Generation, Inst, MemFlags, MemOperand, Opcode,
-    Operand, RegOperand, Role, SubReg,
+    Addressing, Bank, Effects, Encoding, FrameIndex, FrameObject, Generation, ImageAddress, Inst, MemFlags, MemOperand,
+    Opcode, Operand, RegOperand, Role, SubReg, Traits,
 };
 
 use crate::builder::{Builder, read};
@@ -13,14 +13,12 @@ fn data_bits(opcode: Opcode) -> u32 {
 
 /// The bytes that one lane accesses, where the opcode alone says so.
 fn access_bytes(opcode: Opcode) -> Option<u64> {
-    let has = |words: &[&str]| words.iter().any(|word| opcode.has_word(word));
-    let odd = has(&["TFE", "CMPSWAP", "FCMPSWAP"]) || opcode.position(Role::Offset1).is_some();
-    match () {
-        _ if odd || opcode.encoding == Encoding::Buffer && has(&["FORMAT"]) => None,
-        _ if has(&["BYTE", "UBYTE", "SBYTE", "B8", "I8", "U8"]) => Some(1),
-        _ if has(&["SHORT", "USHORT", "SSHORT", "B16", "I16", "U16"]) => Some(2),
-        _ => Some(u64::from(data_bits(opcode)) / 8),
-    }
+    let is_odd = opcode.is(Traits::STATUS)
+        || matches!(opcode.facts.stem, "CMPSWAP" | "FCMPSWAP")
+        || opcode.position(Role::Offset1).is_some()
+        || opcode.encoding == Encoding::Buffer && opcode.is(Traits::FORMATTED);
+    let narrow = opcode.facts.transfer.filter(|moved| moved.width < 32 && !opcode.is(Traits::FORMATTED));
+    (!is_odd).then(|| u64::from(narrow.map_or(data_bits(opcode), |moved| moved.width.into())) / 8)
 }
 
 fn is_address(role: Role) -> bool {
@@ -45,7 +43,7 @@ impl Builder<'_, '_> {
 
     /// A typed buffer's format. Most have as many components as the opcode moves.
     pub fn format(&mut self, opcode: Opcode) -> i64 {
-        let matching = ["X", "XY", "XYZ", "XYZW"].iter().position(|word| opcode.has_word(word)).unwrap_or(0);
+        let matching = opcode.facts.transfer.map_or(0, |moved| usize::from(moved.count) - 1);
         let components = if self.dice.percent(85) { matching } else { self.dice.below(4) };
         // For each count of components: 32-bit floats and unsigned integers, then 16-bit and 8-bit unsigned integers.
         let formats: [[i64; 4]; 4] = match self.target.generation() {
@@ -115,14 +113,13 @@ impl Builder<'_, '_> {
 
     /// The address, components and flags of an image access, which must agree with the sizes in its opcode.
     fn image(&mut self, opcode: Opcode, like: Option<&Inst>) -> Option<Inst> {
-        let has = |word| u32::from(opcode.has_word(word));
         let addresses = opcode.operands.iter().filter(|spec| spec.role == Role::VAddr);
         let dwords: u32 = addresses.map(|spec| u32::from(spec.bits) / 32).sum();
-        let extra = has("O") + has("B") + has("C") + has("L") + has("CL") + has("MIP");
-        let (gradients, dimensions) = (has("D") + has("CD"), 1..=3);
-        let dimensions = dimensions
-            .into_iter()
-            .find(|count| extra + count * (1 + 2 * gradients) == dwords && has("G16") + has("MSAA") == 0)?;
+        let ImageAddress { extras, gradient_bits } = opcode.facts.image_address;
+        let is_plain = gradient_bits != 16 && opcode.facts.stem != "MSAA";
+        let (gradients, dimensions) = (u32::from(gradient_bits != 0), 1..=3);
+        let dimensions =
+            dimensions.into_iter().find(|count| extras + count * (1 + 2 * gradients) == dwords && is_plain)?;
         let mut given = vec![(Role::Dim, Operand::Imm((dimensions - 1).into()))];
         let mut flag = |this: &mut Self, role| {
             let earlier = like.and_then(|like| like.imm(role)).filter(|_| this.dice.percent(80));
@@ -134,7 +131,8 @@ impl Builder<'_, '_> {
         let status = flag(self, Role::Tfe) | flag(self, Role::Lwe);
         let packed = flag(self, Role::D16) * u32::from(!self.target.has(gcn_tv_mir::Feature::UnpackedD16));
         let data = (data_bits(opcode) / 32).checked_sub(status).filter(|&dwords| dwords > 0)?;
-        let components = if has("GATHER4") == 1 { 1 } else { (data << packed) - packed * self.dice.below(2) as u32 };
+        let components =
+            if opcode.facts.stem == "GATHER4" { 1 } else { (data << packed) - packed * self.dice.below(2) as u32 };
         let taken = like.and_then(|like| like.imm(Role::Dmask)).filter(|_| self.dice.percent(90)).unwrap_or(0);
         let atomic = opcode.effects.contains(Effects::ORDERED);
         let suits =
@@ -184,10 +182,7 @@ impl Builder<'_, '_> {
         for _ in 0..self.dice.weighted(&[(5, 1), (3, 2), (2, 3), (1, 5)]) {
             self.interlude();
             if last.opcode.encoding == Encoding::Image {
-                let sized = |other: &Opcode| {
-                    other.name.splitn(2, "_V").last().map(|it| &it[1..])
-                        == last.opcode.name.splitn(2, "_V").last().map(|it| &it[1..])
-                };
+                let sized = |other: &Opcode| other.with_dwords(data_bits(last.opcode) / 32) == Some(last.opcode);
                 let sizes: Vec<_> =
                     last.opcode.siblings().filter(sized).filter(|&other| data_bits(other) <= 96).collect();
                 last = (0..4)

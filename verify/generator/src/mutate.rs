@@ -75,7 +75,8 @@ fn is_editable(inst: &Inst) -> bool {
     let fixed = Effects::TERMINATOR | Effects::CALL | Effects::ANNOTATION | Effects::ORDERED;
     !inst.opcode.effects.intersects(fixed)
         && inst.opcode.encoding != Encoding::Unknown
-        && !matches!(inst.opcode.name, "PHI" | "BUNDLE")
+        && !inst.is_phi()
+        && inst.opcode.name != "BUNDLE"
         && !inst.flags.contains(InstFlags::IN_BUNDLE)
 }
 

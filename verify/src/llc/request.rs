@@ -78,7 +78,7 @@ fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
 fn suits(pass: &str, function: &Function) -> bool {
     match pass {
         "dead-mi-elimination" => true,
-        "twoaddressinstruction" => function.insts().all(|inst| inst.opcode.name != "PHI"),
+        "twoaddressinstruction" => function.insts().all(|inst| !inst.is_phi()),
         _ => function.is_ssa,
     }
 }

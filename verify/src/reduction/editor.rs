@@ -9,7 +9,7 @@ use gcn_tv_mir::{
 
 use super::edits::{Edit, Place, REGION, is_observer, places};
 use super::physical;
-use super::tidy::{self, is_phi, virtual_results, virtual_sources};
+use super::tidy::{self, virtual_results, virtual_sources};
 
 /// A function while edits are made. Removed instructions keep their places until [`Self::finish`].
 pub(super) struct Editor {
@@ -93,7 +93,7 @@ impl Editor {
         let insts = &self.function[block].insts;
         let first = insts
             .iter()
-            .position(|inst| inst.operands.iter().any(|it| matches!(it, Operand::Block(_))) && !is_phi(inst))?;
+            .position(|inst| inst.operands.iter().any(|it| matches!(it, Operand::Block(_))) && !inst.is_phi())?;
         let branch = insts[first].clone();
         let skips = branch.operand(Role::Target) == Some(&Operand::Block(kept));
         let position = |wanted| self.function.layout.iter().position(|&other| other == wanted);
@@ -150,7 +150,7 @@ impl Editor {
         }
         function[block].insts.retain(|inst| inst.opcode.name != "S_BRANCH");
         let mut moved = std::mem::take(&mut function[next].insts);
-        for phi in moved.iter_mut().filter(|inst| is_phi(inst)) {
+        for phi in moved.iter_mut().filter(|inst| inst.is_phi()) {
             phi.operands.truncate(2);
             phi.opcode = Opcode::named("COPY", function.dialect);
         }

@@ -2,11 +2,7 @@
 
 use std::collections::HashSet;
 
-use gcn_tv_mir::{BlockId, Cfg, Effects, Function, Inst, MemOperand, Operand, PhysReg, ReadOptions, Reg, VReg};
-
-pub(super) fn is_phi(inst: &Inst) -> bool {
-    inst.opcode.name == "PHI"
-}
+use gcn_tv_mir::{BlockId, Cfg, Effects, Function, Inst, MemOperand, Operand, PhysReg, ReadOptions, Reg, Traits, VReg};
 
 /// Whether all that `inst` does is give values to virtual registers and to flags.
 pub(super) fn is_pure(inst: &Inst) -> bool {
@@ -61,7 +57,7 @@ pub(super) fn repair_edges(function: &mut Function) {
     function.layout.retain(|block| reachable.contains(block));
     let cfg = Cfg::new(function);
     for block in function.layout.clone() {
-        for phi in function[block].insts.iter_mut().filter(|inst| is_phi(inst)) {
+        for phi in function[block].insts.iter_mut().filter(|inst| inst.is_phi()) {
             let arrives =
                 |pair: &&[Operand]| matches!(pair, [_, Operand::Block(from)] if cfg.predecessors(block).contains(from));
             phi.operands = phi.operands[..1]
@@ -77,7 +73,7 @@ pub(super) fn repair_edges(function: &mut Function) {
 pub(super) fn retarget_phis(function: &mut Function, from: BlockId, to: BlockId) {
     for edge in function[to].successors.clone() {
         let operands =
-            function[edge.block].insts.iter_mut().filter(|inst| is_phi(inst)).flat_map(|phi| &mut phi.operands);
+            function[edge.block].insts.iter_mut().filter(|inst| inst.is_phi()).flat_map(|phi| &mut phi.operands);
         operands.filter(|operand| **operand == Operand::Block(from)).for_each(|operand| *operand = Operand::Block(to));
     }
 }
@@ -127,7 +123,7 @@ pub(super) fn bare(function: &Function) -> Function {
         let id = bare.new_block();
         let copy = &mut bare[id];
         (copy.successors, copy.live_ins) = (block.successors.clone(), block.live_ins.clone());
-        copy.insts.extend(block.insts.iter().filter(|inst| !inst.opcode.name.starts_with("DBG_")).cloned());
+        copy.insts.extend(block.insts.iter().filter(|inst| !inst.opcode.is(Traits::DEBUG)).cloned());
     }
     for inst in bare.blocks.iter_mut().flat_map(|block| &mut block.insts) {
         inst.annotations = None;

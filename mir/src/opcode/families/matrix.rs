@@ -32,7 +32,7 @@ pub(super) fn rows(entry: &Entry) -> Vec<Draft> {
         _ => "f32",
     };
     let shape = Shape { result: sizes[0], a: sizes[1], b: sizes[2], element };
-    let base = Draft::new(entry, Encoding::Matrix).with("cross_lane");
+    let base = Draft::new(entry, Encoding::Matrix).with("cross_lane quiet");
     if entry.has("mfma") {
         mfma(entry, &base, shape)
     } else if entry.has("smfmac") {

@@ -1,6 +1,6 @@
 //! Forms of accumulating instructions whose result need not share the accumulator's register.
 
-use gcn_tv_mir::{Encoding, Inst, Opcode, Operand, Role, VReg};
+use gcn_tv_mir::{Encoding, Inst, Operand, Role, VReg};
 
 use super::{COMMUTE, CONSTANT, THREE_ADDRESS};
 use crate::editor::{Editor, InstId};
@@ -47,9 +47,7 @@ fn constant_in(editor: &Editor, operand: &Operand) -> Option<(i64, Option<VReg>)
 
 /// An MFMA or WMMA that writes its result early instead of over the accumulator. It takes the same operands.
 fn matrix_form(inst: &Inst) -> Option<Inst> {
-    let name = inst.opcode.name.replace("_mac_", "_").replace("_twoaddr", "_threeaddr");
-    let opcode =
-        Opcode::find(&name, inst.opcode.dialect).filter(|&it| it != inst.opcode && it.encoding == Encoding::Matrix)?;
+    let opcode = inst.opcode.untied()?;
     let mut untied = inst.converted(opcode, [])?;
     untied.regs_mut().for_each(|reg| reg.tied_def = None);
     Some(untied)

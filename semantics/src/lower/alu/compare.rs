@@ -13,7 +13,6 @@ const FLOAT_RELATIONS: [&str; 16] =
 
 pub(super) const GREATER_OR_EQUAL: u8 = 6;
 
-/// `name` has the relation as its stem.
 pub(super) fn compare<'a>(x: Sources<'a>, name: Typed) -> Option<Bits<'a>> {
     let Some(format) = name.format() else {
         return integer_relation(x.int(Src0, name.width), x.int(Src1, name.width), name);

@@ -1,12 +1,12 @@
 //! Floating-point operations, scalar and vector.
 
-use gcn_tv_mir::Generation;
 use gcn_tv_mir::Role::{self, Imm, Src0, Src1, Src2};
+use gcn_tv_mir::{Generation, Number, Traits};
 
-use super::Typed;
 use super::compare::{GREATER_OR_EQUAL, float_relation};
 use super::results::Outcome;
 use super::sources::{OP_SEL, OP_SEL_HI, Sources, signed};
+use super::{Typed, ieee_format};
 use crate::float::{FloatFunction, Format, mode};
 use crate::lower::bits::Bits;
 use crate::lower::context::{Context, Results};
@@ -16,8 +16,8 @@ use crate::program::Nature;
 
 pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {
     use FloatFunction::{Exponent, FixQuotient, Fraction, Mantissa, Scale, ScaledMultiplyAdd};
-    if let Some(stem) = name.stem.strip_prefix("CVT_") {
-        return conversion(x, stem, name);
+    if x.cx.inst.opcode.is(Traits::CONVERTS) {
+        return conversion(x, name);
     }
     let (cx, format) = (x.cx, name.format()?);
     let [a, b, c, k] = [Src0, Src1, Src2, Imm].map(|role| move || x.real(role, format));
@@ -48,9 +48,10 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
         "MADAK" => flushing(a()) * b() + k(),
         "MADMK" => flushing(a()) * k() + b(),
         "MAD_LEGACY" | "MAC_LEGACY" => legacy_product(flushing(a()), flushing(b())) + c(),
-        "FMA_MIX" | "FMA_MIXLO" | "FMA_MIXHI" | "MAD_MIX" | "MAD_MIXLO" | "MAD_MIXHI" => {
+        _ if cx.inst.opcode.is(Traits::MIXED) => {
             let [a, b, c] = [Src0, Src1, Src2].map(|role| mixed_source(x, role));
-            let sum = if name.stem.starts_with("FMA") { a.fused(b, c) } else { flushing(a) * b + c };
+            let is_fused = matches!(name.stem, "FMA_MIX" | "FMA_MIXLO" | "FMA_MIXHI");
+            let sum = if is_fused { a.fused(b, c) } else { flushing(a) * b + c };
             if format == Format::F32 { sum } else { converted(cx, cx.real(sum.bits, Format::F32), format) }
         }
 
@@ -79,9 +80,9 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
         "FRACT" => a().apply(Fraction, &[]),
         "LDEXP" => a().apply(Scale, &[x.int(Src1, name.width.min(32)).extend(32, true)]),
         "FREXP_MANT" => a().apply(Mantissa, &[]),
-        "FREXP_EXP_I32" | "FREXP_EXP_I16" => return Some(a().query(Exponent, &[], 32).low(name.width.min(32)).into()),
+        "FREXP_EXP" => return Some(a().query(Exponent, &[], 32).low(name.width.min(32)).into()),
         // What it does to denormals where they are flushed is not known.
-        "PACK_B32" if cx.float_mode(format).as_constant()? & mode::DENORMALS == mode::DENORMALS => {
+        "PACK" if cx.float_mode(format).as_constant()? & mode::DENORMALS == mode::DENORMALS => {
             return Some(b().bits.above(a().bits).into());
         }
 
@@ -185,17 +186,16 @@ fn converted<'a>(cx: Context<'a>, value: Real<'a>, format: Format) -> Real<'a> {
     value.convert(format, cx.float_mode(format))
 }
 
-/// `stem` names the result, and `source` the source.
-fn conversion<'a>(x: Sources<'a>, stem: &str, source: Typed) -> Option<Outcome<'a>> {
+fn conversion<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {
     let cx = x.cx;
-    let result_format = match stem {
-        "F16" => Some(Format::F16),
-        "F32" => Some(Format::F32),
-        "F64" => Some(Format::F64),
-        _ => None,
-    };
-    let Some(format) = source.format() else {
-        return Some(from_integer(cx, x.int(Src0, source.width), source.is_signed(), result_format?).into());
+    if let Some(byte) = ["CVT_UBYTE0", "CVT_UBYTE1", "CVT_UBYTE2", "CVT_UBYTE3"].iter().position(|&it| it == name.stem)
+    {
+        return Some(from_integer(cx, x.int(Src0, 32).field(8 * byte as u8, 8), false, Format::F32).into());
+    }
+    let (result, result_format) = (name.result?, name.result.and_then(ieee_format));
+    let Some(format) = name.format() else {
+        let to = result_format.filter(|_| name.stem == "CVT")?;
+        return Some(from_integer(cx, x.int(Src0, name.width), name.is_signed(), to).into());
     };
     let integer = |role, signed, width| {
         let function = if signed { FloatFunction::ToSigned } else { FloatFunction::ToUnsigned };
@@ -214,22 +214,18 @@ fn conversion<'a>(x: Sources<'a>, stem: &str, source: Typed) -> Option<Outcome<'
             .bits
         })))
     };
-    Some(match stem {
-        "F16" | "F32" | "F64" => converted(cx, x.real(Src0, format), result_format?).into(),
-        "HI_F32" => converted(cx, cx.real(x.pick(Src0, true), format), Format::F32).into(),
-        "I32" | "U32" => integer(Src0, stem == "I32", 32).into(),
-        "I16" | "U16" => integer(Src0, stem == "I16", 16).into(),
-        "PK_I16" | "PK_U16" => Bits::join([Src0, Src1].map(|role| integer(role, stem == "PK_I16", 16))).into(),
-        "PKRTZ_F16" | "PK_RTZ_F16" if cx.field(Role::Omod) == 0 => halves(mode::TOWARD_ZERO),
-        "PK_F16" if cx.field(Role::Omod) == 0 => halves(0),
+    let is_signed = result.number == Number::Signed;
+    Some(match (name.stem, result_format) {
+        ("CVT", Some(to)) => converted(cx, x.real(Src0, format), to).into(),
+        ("CVT_HI", Some(to)) => converted(cx, cx.real(x.pick(Src0, true), format), to).into(),
+        ("CVT", None) => integer(Src0, is_signed, result.width).into(),
+        ("CVT_PK", None) if result.width == 16 => {
+            Bits::join([Src0, Src1].map(|role| integer(role, is_signed, 16))).into()
+        }
+        ("CVT_PKRTZ" | "CVT_PK_RTZ", Some(Format::F16)) if cx.field(Role::Omod) == 0 => halves(mode::TOWARD_ZERO),
+        ("CVT_PK", Some(Format::F16)) if cx.field(Role::Omod) == 0 => halves(0),
         _ => return None,
     })
-}
-
-/// The conversions whose names end in no type: `V_CVT_F32_UBYTE0` and its kin.
-pub(super) fn from_byte<'a>(x: Sources<'a>, name: &str) -> Option<Outcome<'a>> {
-    let index = name.strip_prefix("CVT_F32_UBYTE")?.parse().ok().filter(|&index: &u8| index < 4)?;
-    Some(from_integer(x.cx, x.int(Src0, 32).field(index * 8, 8), false, Format::F32).into())
 }
 
 fn from_integer<'a>(cx: Context<'a>, integer: Bits<'a>, signed: bool, format: Format) -> Real<'a> {

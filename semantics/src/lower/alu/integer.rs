@@ -1,7 +1,7 @@
 //! Integer operations of the vector unit, and the pieces that the scalar unit shares with it.
 
 use gcn_tv_mir::Role::{self, Src0, Src1, Src2};
-use gcn_tv_mir::{Encoding, InstFlags};
+use gcn_tv_mir::{Encoding, InstFlags, Number, Traits};
 
 use super::Typed;
 use super::results::Outcome;
@@ -13,7 +13,7 @@ use crate::operator::{Operator, ones};
 
 pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {
     let (cx, width, signed) = (x.cx, name.width, name.is_signed());
-    if !matches!(width, 16 | 32 | 64) || name.stem.starts_with("DOT") {
+    if !matches!(width, 16 | 32 | 64) || cx.inst.opcode.is(Traits::DOT) {
         return narrow(x, name);
     }
     let [a, b, c] = [Src0, Src1, Src2].map(|role| move || x.int(role, width));
@@ -41,9 +41,10 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
 
         "MUL_LO" => low_product(cx, a(), b()),
         "MUL_HI" => product(a(), b(), signed).high(32),
-        "MAD" if width == 16 => return Some(multiply_add(x, a(), b(), c(), signed)),
-        "MAD_U32" | "MAD_I32" => return Some(multiply_add(x, a(), b(), x.int(Src2, 32), signed)),
-        "MAD_U64" | "MAD_I64" => {
+        "MAD" if width == 16 => {
+            return Some(multiply_add(x, a(), b(), x.int(Src2, name.result.map_or(16, |ty| ty.width)), signed));
+        }
+        "MAD" => {
             let (product, c) = (product(a(), b(), signed), x.int(Src2, 64));
             let sum = product + c;
             let carry = if signed { sum.below(c) ^ product.sign() ^ c.sign() } else { sum.below(c) };
@@ -96,13 +97,13 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
         "BFREV" => a().unary(Operator::Reverse),
         "FFBL" => first_one(a(), Operator::TrailingZeros),
         "FFBH" => first_from_top(a(), signed),
-        "BCNT_U32" => a().unary(Operator::CountOnes) + b(),
-        "MBCNT_LO_U32" => (a() & low_ones(cx.lane())).unary(Operator::CountOnes) + b(),
-        "MBCNT_HI_U32" => (a() & low_ones(cx.lane().resize(64)).high(32)).unary(Operator::CountOnes) + b(),
+        "BCNT" => a().unary(Operator::CountOnes) + b(),
+        "MBCNT_LO" => (a() & low_ones(cx.lane())).unary(Operator::CountOnes) + b(),
+        "MBCNT_HI" => (a() & low_ones(cx.lane().resize(64)).high(32)).unary(Operator::CountOnes) + b(),
 
-        "CVT_I32" | "CVT_U32" => a().extend(32, signed),
-        "CVT_PK_I16" | "CVT_PK_U16" => Bits::join([a(), b()].map(|it| it.extend(64, signed).saturate(16, signed))),
-        "SAT_PK_U8" => Bits::join(x.int(Src0, 32).split(16).map(|half| half.saturate(8, false))),
+        "CVT" => a().extend(32, signed),
+        "CVT_PK" => Bits::join([a(), b()].map(|it| it.extend(64, signed).saturate(16, signed))),
+        "SAT_PK" => Bits::join(x.int(Src0, 32).split(16).map(|half| half.saturate(8, false))),
         "SAD" => return Some(accumulated(x, absolute_differences(x, width, false))),
         _ => return None,
     }))
@@ -113,11 +114,11 @@ fn narrow<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {
     let signed = name.is_signed();
     let [a, b, c] = [Src0, Src1, Src2].map(|role| move || x.int(role, 32));
     Some(Outcome::from(match (name.stem, name.width) {
-        ("MUL_I32" | "MUL_U32", 24) => {
+        ("MUL", 24) => {
             return Some(multiply_add(x, a().low(24), b().low(24), x.cx.constant(0, 32), signed));
         }
-        ("MAD_I32" | "MAD_U32", 24) => return Some(multiply_add(x, a().low(24), b().low(24), c(), signed)),
-        ("MUL_HI_I32" | "MUL_HI_U32", 24) => product(a().low(24), b().low(24), signed).high(32),
+        ("MAD", 24) => return Some(multiply_add(x, a().low(24), b().low(24), c(), signed)),
+        ("MUL_HI", 24) => product(a().low(24), b().low(24), signed).high(32),
         ("SAD", 8) => return Some(accumulated(x, absolute_differences(x, 8, false))),
         ("MSAD", 8) => return Some(accumulated(x, absolute_differences(x, 8, true))),
         ("SAD_HI", 8) => return Some(accumulated(x, absolute_differences(x, 8, false) << 16)),
@@ -125,15 +126,14 @@ fn narrow<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {
             let bytes = a().split(8).zip(b().split(8)).zip(c().split(8));
             Bits::join(bytes.map(|((a, b), up)| (a.resize(9) + b.resize(9) + up.bit(0).resize(9)).high(8)))
         }
-        ("DOT2_I32" | "DOT2_U32" | "DOT2C_I32" | "DOT4_I32" | "DOT4_U32" | "DOT4C_I32", _)
-        | ("DOT8_I32" | "DOT8_U32" | "DOT8C_I32", _) => return dot(x, name.width, [signed; 3], 0),
+        _ if x.cx.inst.opcode.is(Traits::DOT) => return dot(x, name.width, [signed; 3], 0),
         _ => return None,
     }))
 }
 
 /// `V_DOT4_I32_IU8` and `V_DOT8_I32_IU4`, where a source's `neg` bit says that it is signed.
-pub(super) fn mixed_sign_dot<'a>(x: Sources<'a>, name: &str) -> Option<Outcome<'a>> {
-    let width = name.strip_prefix("DOT")?.split_once("_I32_IU")?.1.parse().ok()?;
+pub(super) fn mixed_sign_dot(x: Sources) -> Option<Outcome> {
+    let width = x.cx.inst.opcode.source_type().filter(|ty| ty.number == Number::EitherSign)?.width;
     dot(x, width, [x.modifiers(Src0) & NEG != 0, x.modifiers(Src1) & NEG != 0, true], NEG)
 }
 
@@ -226,7 +226,7 @@ fn additive<'a>(x: Sources<'a>, name: Typed, sum: Sum<'a>) -> Outcome<'a> {
         true => sum.in_width(64, name.is_signed()).saturate(name.width, name.is_signed()),
         false => sum.value(x.cx),
     });
-    let carries = name.stem.ends_with("_CO") || matches!(name.stem, "ADDC" | "SUBB" | "SUBBREV");
+    let carries = matches!(name.stem, "ADD_CO" | "SUB_CO" | "SUBREV_CO" | "ADDC" | "SUBB" | "SUBBREV");
     if carries { outcome.with_carry(sum.carry()) } else { outcome }
 }
 

@@ -13,7 +13,7 @@ mod scalar;
 mod small_float;
 mod sources;
 
-use gcn_tv_mir::{Effects, Encoding, Generation, PhysReg, Role, ValueType};
+use gcn_tv_mir::{Effects, Encoding, Generation, Number, Opcode, PhysReg, Role, Traits, Type, Unit, ValueType};
 
 pub(super) use self::compare::float_relation;
 pub(super) use self::dual::dual;
@@ -27,62 +27,71 @@ use super::opaque::{self, Call};
 use crate::float::Format;
 use crate::program::Nature;
 
-/// An operation's name taken apart: `MUL_HI_I32` is the stem `MUL_HI` on signed integers of 32 bits.
+/// An operation on integers or IEEE floats: `MUL_HI_I32` is the stem `MUL_HI` on signed integers of 32 bits.
 #[derive(Clone, Copy)]
-pub(super) struct Typed<'n> {
-    pub(super) stem: &'n str,
-    /// `B`, `U`, `I` or `F`.
-    pub(super) letter: u8,
+pub(super) struct Typed {
+    pub(super) stem: &'static str,
+    /// How its sources are read.
+    pub(super) number: Number,
     pub(super) width: u8,
+    /// The type of its result, where the name gives one apart.
+    result: Option<Type>,
 }
 
-impl<'n> Typed<'n> {
-    pub(super) fn parse(name: &'n str) -> Option<Self> {
-        let (stem, ty) = name.rsplit_once('_')?;
-        let (letter, width) = ty.split_at_checked(1)?;
-        Some(Self { stem, letter: letter.as_bytes()[0], width: width.parse().ok()? })
+impl Typed {
+    pub(super) fn of(opcode: Opcode) -> Option<Self> {
+        let (&source, others) = opcode.facts.types.split_last()?;
+        let Type { number, width } = source;
+        let typed = Self { stem: opcode.facts.stem, number, width, result: others.first().copied() };
+        (source.is_integer() || number == Number::Float).then_some(typed)
     }
 
     pub(super) fn is_signed(self) -> bool {
-        self.letter == b'I'
+        self.number == Number::Signed
     }
 
     pub(super) fn format(self) -> Option<Format> {
-        [Format::F16, Format::F32, Format::F64].into_iter().find(|it| self.letter == b'F' && it.width() == self.width)
+        ieee_format(Type { number: self.number, width: self.width })
+    }
+
+    /// Whether its sources or its result are floats.
+    fn has_float(self) -> bool {
+        self.format().or(self.result.and_then(ieee_format)).is_some()
     }
 }
 
-/// An operation's name without `prefix`, and without the marks of a pseudo-instruction.
-fn plain_name(cx: Context, prefix: &str) -> Option<&'static str> {
-    let name = cx.inst.opcode.operation.strip_prefix(prefix)?;
-    Some(["_PSEUDO", "_IMM", "_DPP"].into_iter().fold(name, |name, mark| name.strip_suffix(mark).unwrap_or(name)))
+fn ieee_format(ty: Type) -> Option<Format> {
+    [Format::F16, Format::F32, Format::F64].into_iter().find(|it| ty.number == Number::Float && it.width() == ty.width)
 }
 
 pub(super) fn vector(cx: Context) -> Option<()> {
-    let name = plain_name(cx, "V_").or_else(|| plain_name(cx, "AV_"))?;
-    let is_plain = !cx.has(Role::DppCtrl) && !cx.has(Role::Src0Modifiers);
-    if is_plain && matches!(name, "MOV_B32" | "MOV_B64" | "ACCVGPR_READ_B32" | "ACCVGPR_WRITE_B32" | "ACCVGPR_MOV_B32")
-    {
+    let opcode = cx.inst.opcode;
+    if opcode.facts.unit != Unit::Vector {
+        return None;
+    }
+    let is_plain = !cx.has(Role::DppCtrl) && !cx.has(Role::Src0Modifiers) && opcode.source_type()?.width >= 32;
+    if is_plain && matches!(opcode.facts.stem, "MOV" | "ACCVGPR_READ" | "ACCVGPR_WRITE" | "ACCVGPR_MOV") {
         cx.move_operand(cx.result(Role::Dst), cx.position(Role::Src0));
         return Some(());
     }
-    if let Some(name) = name.strip_prefix("PK_") {
-        return packed(cx, Typed::parse(name)?);
+    if opcode.is(Traits::PACKED) {
+        return packed(cx, Typed::of(opcode)?);
     }
-    if name.starts_with("CVT_") && ["FP8", "BF8", "FP4", "BF16"].iter().any(|word| cx.inst.opcode.has_word(word)) {
-        return around(cx, |sources| small_float::conversion(sources, name));
+    let is_small = |ty: &Type| matches!(ty.number, Number::BrainFloat | Number::SmallFloat);
+    if opcode.is(Traits::CONVERTS) && opcode.facts.types.iter().any(is_small) {
+        return around(cx, small_float::conversion);
     }
-    around(cx, |sources| match Typed::parse(name.strip_prefix("S_").unwrap_or(name)) {
+    around(cx, |sources| match Typed::of(opcode) {
         Some(name) => operation(sources, name),
-        None => float::from_byte(sources, name).or_else(|| integer::mixed_sign_dot(sources, name)),
+        None => integer::mixed_sign_dot(sources),
     })
 }
 
 fn operation<'a>(sources: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {
-    match name.stem.strip_prefix("CMP_").or_else(|| name.stem.strip_prefix("CMPX_")) {
-        Some(stem) => compare::compare(sources, Typed { stem, ..name }).map(Outcome::from),
-        None if name.letter == b'F' || name.stem.starts_with("CVT_F") => float::operation(sources, name),
-        None => integer::operation(sources, name),
+    match sources.cx.inst.opcode.is(Traits::COMPARES) {
+        true => compare::compare(sources, name).map(Outcome::from),
+        false if name.has_float() => float::operation(sources, name),
+        false => integer::operation(sources, name),
     }
 }
 
@@ -103,10 +112,10 @@ fn around<'a>(cx: Context<'a>, core: impl FnOnce(Sources<'a>) -> Option<Outcome<
 /// The manuals say that DPP moves the first source. Hardware moves the second in reversed integer subtractions, and before
 /// gfx11 in reversed shifts: llvm/llvm-project#216835.
 fn shuffled_source(cx: Context) -> Role {
-    let name = Typed::parse(cx.inst.opcode.operation).filter(|name| name.letter != b'F');
+    let name = Typed::of(cx.inst.opcode).filter(|name| !name.has_float());
     match name.map(|name| name.stem) {
-        Some("V_SUBREV" | "V_SUBREV_CO" | "V_SUBBREV") => Role::Src1,
-        Some("V_LSHLREV" | "V_LSHRREV" | "V_ASHRREV") if cx.generation() < Generation::Gfx11 => Role::Src1,
+        Some("SUBREV" | "SUBREV_CO" | "SUBBREV") => Role::Src1,
+        Some("LSHLREV" | "LSHRREV" | "ASHRREV") if cx.generation() < Generation::Gfx11 => Role::Src1,
         _ => Role::Src0,
     }
 }
@@ -142,7 +151,7 @@ pub(super) fn shaped(cx: Context) -> Option<()> {
         return None;
     }
     // The manuals say that dot products ignore the output modifiers, so no more than that is assumed of them.
-    let format = sources::format_of(result.ty).filter(|_| !opcode.operation.contains("DOT"));
+    let format = sources::format_of(result.ty).filter(|_| !opcode.is(Traits::DOT));
     let keeps_part = cx.has(Role::Old) && (!cx.has(Role::DppCtrl) || cx.has(Role::UntiedOld));
     around(cx, |sources| {
         let mut call = Call::for_core(cx);

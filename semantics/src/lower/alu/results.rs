@@ -3,7 +3,7 @@
 //! In order: the instruction's flags loosen it, `omod` scales it, `clamp` bounds it, and SDWA or `op_sel` puts it in a
 //! part of the destination. Lanes that DPP disables keep the tied source.
 
-use gcn_tv_mir::{Encoding, Generation, InstFlags, PhysReg, Role};
+use gcn_tv_mir::{Encoding, Generation, InstFlags, PhysReg, Role, Traits};
 
 use super::sources::{OP_SEL_HI, selected_part};
 use crate::float::{FloatFunction, Format, mode};
@@ -102,7 +102,7 @@ pub(super) fn write<'a>(cx: Context<'a>, outcome: Outcome<'a>, enabled: Bits<'a>
     let value = outcome.modified(cx);
     if value.width == 1 {
         write_mask(Role::Dst, value);
-        if opcode.operation.starts_with("V_CMPX") {
+        if opcode.implicit_defs.contains(&PhysReg::EXEC) {
             cx.write_mask(target.exec().into(), enabled & value);
         }
         return;
@@ -153,8 +153,8 @@ fn placed_by_sdwa<'a>(cx: Context<'a>, value: Bits<'a>, old: impl Fn() -> Place)
 /// register, and keeps nothing there.
 fn placed_in_half<'a>(cx: Context<'a>, value: Bits<'a>, result: Place, old: impl Fn() -> Place) -> (u16, Bits<'a>) {
     let operation = cx.inst.opcode.operation;
-    if operation.contains("_MIX") {
-        let half = u16::from(operation.contains("MIXHI"));
+    if cx.inst.opcode.is(Traits::MIXED) {
+        let half = u16::from(matches!(cx.inst.opcode.facts.stem, "FMA_MIXHI" | "MAD_MIXHI"));
         cx.copy(result.part(1 - half, 1), old().part(1 - half, 1));
         return (half, value);
     }

@@ -1,7 +1,7 @@
 //! Operations of the scalar unit, which also set SCC, EXEC and MODE.
 
-use gcn_tv_mir::PhysReg;
 use gcn_tv_mir::Role::{CarryOut, Dst, Imm, Old, Src0, Src1, Src2};
+use gcn_tv_mir::{PhysReg, Traits, Unit};
 
 use super::compare::{compare, integer_relation};
 use super::integer::{
@@ -9,29 +9,36 @@ use super::integer::{
     shifted_right, wrapped,
 };
 use super::sources::Sources;
-use super::{Typed, around, float, plain_name};
+use super::{Typed, around, float};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::operator::Operator;
 
 pub(in crate::lower) fn scalar(cx: Context) -> Option<()> {
-    let name = plain_name(cx, "S_")?;
-    if let Some(done) = with_carry_mask(cx, name) {
+    let opcode = cx.inst.opcode;
+    if opcode.facts.unit != Unit::Scalar {
+        return None;
+    }
+    if let Some(done) = with_carry_mask(cx, opcode.facts.stem) {
         return Some(done);
     }
-    let name = Typed::parse(if name == "MUL_I64_I32" || name == "MUL_U64_U32" { "MUL_U64" } else { name })?;
-    match name.stem.split_once('_') {
-        None if name.stem == "MOV" => cx.move_operand(cx.result(Dst), cx.position(Src0)),
-        Some(("CMP", stem)) => cx.set_scc(compare(Sources::new(cx, None), Typed { stem, ..name })?),
-        Some(("CMPK", stem)) => {
-            cx.set_scc(integer_relation(cx.source(Src0, 32), short(cx, name.is_signed()), Typed { stem, ..name })?)
+    let name = Typed::of(opcode)?;
+    match name.stem {
+        "MOV" => cx.move_operand(cx.result(Dst), cx.position(Src0)),
+        // These pseudo-instructions only say that the sources fit 32 bits.
+        "MUL" if name.result.is_some() => {
+            cx.write(cx.result(Dst), low_product(cx, cx.source(Src0, 64), cx.source(Src1, 64)))
         }
-        _ if name.letter == b'F' || name.stem.starts_with("CVT") => around(cx, |x| float::operation(x, name))?,
-        Some((stem, kind @ ("SAVEEXEC" | "WREXEC"))) => {
+        _ if opcode.is(Traits::COMPARES) && cx.has(Imm) => {
+            cx.set_scc(integer_relation(cx.source(Src0, 32), short(cx, name.is_signed()), name)?)
+        }
+        _ if opcode.is(Traits::COMPARES) => cx.set_scc(compare(Sources::new(cx, None), name)?),
+        _ if name.has_float() => around(cx, |x| float::operation(x, name))?,
+        stem if opcode.implicit_defs.contains(&PhysReg::EXEC) => {
             let exec = if name.width == 64 { PhysReg::EXEC } else { PhysReg::EXEC_LO }.into();
             let old = cx.read(exec, name.width);
             let new = logic(stem, cx.source(Src0, name.width), old)?;
-            cx.write(cx.result(Dst), if kind == "SAVEEXEC" { old } else { new });
+            cx.write(cx.result(Dst), if opcode.is(Traits::SAVES_EXEC) { old } else { new });
             cx.write(exec, new);
             cx.set_scc(new.is_nonzero());
         }
@@ -49,13 +56,13 @@ pub(in crate::lower) fn scalar(cx: Context) -> Option<()> {
 }
 
 /// The additions that selection makes for uniform values. Their carries are masks that have every lane or none.
-fn with_carry_mask(cx: Context, name: &str) -> Option<()> {
+fn with_carry_mask(cx: Context, stem: &str) -> Option<()> {
     let [a, b] = [Src0, Src1].map(|role| move || cx.uniform(cx.source(role, 32)));
     let carry = || match cx.has(Src2) {
         true => cx.uniform(cx.source(Src2, cx.wave_size())).is_nonzero(),
         false => cx.constant(0, 1),
     };
-    let sum = match name {
+    let sum = match stem {
         "UADDO" | "ADD_CO" => Sum::of(a(), b(), carry()),
         "USUBO" | "SUB_CO" => Sum::difference(a(), b(), carry()),
         _ => return None,
@@ -72,16 +79,16 @@ fn short(cx: Context, signed: bool) -> Bits {
 
 fn logic<'a>(stem: &str, a: Bits<'a>, b: Bits<'a>) -> Option<Bits<'a>> {
     Some(match stem {
-        "AND" => a & b,
-        "OR" => a | b,
-        "XOR" => a ^ b,
-        "ANDN1" => !a & b,
-        "ANDN2" => a & !b,
-        "ORN1" => !a | b,
-        "ORN2" => a | !b,
-        "NAND" => !(a & b),
-        "NOR" => !(a | b),
-        "XNOR" => !(a ^ b),
+        "AND" | "AND_SAVEEXEC" => a & b,
+        "OR" | "OR_SAVEEXEC" => a | b,
+        "XOR" | "XOR_SAVEEXEC" => a ^ b,
+        "ANDN1_SAVEEXEC" | "ANDN1_WREXEC" => !a & b,
+        "ANDN2" | "ANDN2_SAVEEXEC" | "ANDN2_WREXEC" => a & !b,
+        "ORN1_SAVEEXEC" => !a | b,
+        "ORN2" | "ORN2_SAVEEXEC" => a | !b,
+        "NAND" | "NAND_SAVEEXEC" => !(a & b),
+        "NOR" | "NOR_SAVEEXEC" => !(a | b),
+        "XNOR" | "XNOR_SAVEEXEC" => !(a ^ b),
         _ => return None,
     })
 }
@@ -98,6 +105,10 @@ fn integer<'a>(cx: Context<'a>, name: Typed) -> Option<(Option<Bits<'a>>, Option
         64 => plain(sum.value(cx)),
         _ => (Some(sum.value(cx)), Some(if signed { sum.overflow() } else { sum.carry() })),
     };
+    let scaled_sum = |shift: u64| {
+        let (a, b) = (a(), b());
+        (Some((a << shift) + b), Some(((a.resize(64) << shift) + b.resize(64)).high(32).is_nonzero()))
+    };
     let magnitude = |value: Bits<'a>| value.sign().select(cx.constant(0, 32) - value, value);
     Some(match name.stem {
         "MOVK" => plain(short(cx, true)),
@@ -110,10 +121,10 @@ fn integer<'a>(cx: Context<'a>, name: Typed) -> Option<(Option<Bits<'a>>, Option
         "ADDC" => additive(Sum::of(a(), b(), cx.scc())),
         "SUB" => additive(Sum::difference(a(), b(), none)),
         "SUBB" => additive(Sum::difference(a(), b(), cx.scc())),
-        "LSHL1_ADD" | "LSHL2_ADD" | "LSHL3_ADD" | "LSHL4_ADD" => {
-            let (a, b, shift) = (a(), b(), u64::from(name.stem.as_bytes()[4] - b'0'));
-            (Some((a << shift) + b), Some(((a.resize(64) << shift) + b.resize(64)).high(32).is_nonzero()))
-        }
+        "LSHL1_ADD" => scaled_sum(1),
+        "LSHL2_ADD" => scaled_sum(2),
+        "LSHL3_ADD" => scaled_sum(3),
+        "LSHL4_ADD" => scaled_sum(4),
         "MUL" => plain(low_product(cx, a(), b())),
         "MULK" => plain(low_product(cx, a(), short(cx, true))),
         "MUL_HI" => plain(product(a(), b(), signed).high(32)),
@@ -140,21 +151,21 @@ fn integer<'a>(cx: Context<'a>, name: Typed) -> Option<(Option<Bits<'a>>, Option
         "BITSET1" => plain(cx.source(Old, width) | cx.constant(1, width) << amount(Src0)),
         "BITCMP0" => (None, Some(!(a() >> amount(Src1)).bit(0))),
         "BITCMP1" => (None, Some((a() >> amount(Src1)).bit(0))),
-        "SEXT_I32" => plain(a().low(width).extend(32, true)),
-        "PACK_LL_B32" => plain(b().low(16).above(a().low(16))),
-        "PACK_LH_B32" => plain(b().high(16).above(a().low(16))),
-        "PACK_HL_B32" => plain(b().low(16).above(a().high(16))),
-        "PACK_HH_B32" => plain(b().high(16).above(a().high(16))),
+        "SEXT" => plain(a().low(width).extend(32, true)),
+        "PACK_LL" => plain(b().low(16).above(a().low(16))),
+        "PACK_LH" => plain(b().high(16).above(a().low(16))),
+        "PACK_HL" => plain(b().low(16).above(a().high(16))),
+        "PACK_HH" => plain(b().high(16).above(a().high(16))),
 
         "BREV" => plain(a().unary(Operator::Reverse)),
-        "BCNT0_I32" => tested((!a()).unary(Operator::CountOnes).low(32)),
-        "BCNT1_I32" => tested(a().unary(Operator::CountOnes).low(32)),
-        "FF0_I32" => plain(first_one(!a(), Operator::TrailingZeros)),
-        "FF1_I32" => plain(first_one(a(), Operator::TrailingZeros)),
-        "FLBIT" | "FLBIT_I32" => plain(first_from_top(a(), signed)),
+        "BCNT0" => tested((!a()).unary(Operator::CountOnes).low(32)),
+        "BCNT1" => tested(a().unary(Operator::CountOnes).low(32)),
+        "FF0" => plain(first_one(!a(), Operator::TrailingZeros)),
+        "FF1" => plain(first_one(a(), Operator::TrailingZeros)),
+        "FLBIT" => plain(first_from_top(a(), signed)),
         "WQM" => tested(cx.whole_quads(a())),
         "QUADMASK" => tested(Bits::join(a().split(4).map(Bits::is_nonzero)).resize(width)),
-        "BITREPLICATE_B64" => plain(Bits::join(a().split(1).map(|bit| bit.extend(2, true)))),
+        "BITREPLICATE" => plain(Bits::join(a().split(1).map(|bit| bit.extend(2, true)))),
         _ => return None,
     })
 }

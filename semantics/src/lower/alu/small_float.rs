@@ -3,8 +3,9 @@
 //! Those that round at random, and those of 32 values at once, are shaped.
 
 use gcn_tv_mir::Role::{self, Src0, Src1, Src2};
-use gcn_tv_mir::{Feature, Generation};
+use gcn_tv_mir::{Feature, Generation, Number, Type};
 
+use super::ieee_format;
 use super::results::Outcome;
 use super::sources::{ABS, NEG, OP_SEL, OP_SEL_HI, Sources, signed};
 use crate::float::{Format, mode};
@@ -13,25 +14,24 @@ use crate::lower::context::Context;
 use crate::model::{Minifloat, Model, UNIT_SCALE};
 use crate::program::Nature;
 
-/// `name` is without `V_`.
-pub(super) fn conversion<'a>(x: Sources<'a>, name: &str) -> Option<Outcome<'a>> {
-    let cx = x.cx;
-    let name = name.strip_prefix("CVT_")?;
-    let name = name.strip_suffix("_OP_SEL").unwrap_or(name);
-    let (is_scaled, name) = name.strip_prefix("SCALEF32_").map_or((false, name), |rest| (true, rest));
-    let (count, name) = name.strip_prefix("PK_").map_or((1, name), |rest| (2, rest));
-    let (to, from) = name.split_once('_').filter(|_| cx.field(Role::Clamp) | cx.field(Role::Omod) == 0)?;
-    let wide = |name| {
-        [("F16", Format::F16), ("BF16", Format::Bf16), ("F32", Format::F32)]
-            .into_iter()
-            .find(|it| it.0 == name)
-            .map(|it| it.1)
+pub(super) fn conversion(x: Sources) -> Option<Outcome> {
+    let (cx, opcode) = (x.cx, x.cx.inst.opcode);
+    let (is_scaled, count) = match opcode.facts.stem {
+        _ if cx.field(Role::Clamp) | cx.field(Role::Omod) != 0 => return None,
+        "CVT" => (false, 1),
+        "CVT_PK" => (false, 2),
+        "CVT_SCALEF32" => (true, 1),
+        "CVT_SCALEF32_PK" => (true, 2),
+        _ => return None,
     };
+    let &[to, from] = opcode.facts.types else { return None };
+    let wide =
+        |ty: Type| ieee_format(ty).or(((ty.number, ty.width) == (Number::BrainFloat, 16)).then_some(Format::Bf16));
     let is_fnuz = cx.generation() == Generation::Gfx9 && !cx.target_has(Feature::Gfx950Insts);
-    let small = |name| match name {
-        "FP8" => Some(if is_fnuz { Minifloat::Fp8Fnuz } else { Minifloat::Fp8 }),
-        "BF8" => Some(if is_fnuz { Minifloat::Bf8Fnuz } else { Minifloat::Bf8 }),
-        "FP4" => Some(Minifloat::Fp4),
+    let small = |ty: Type| match (ty.number, ty.width) {
+        (Number::SmallFloat, 8) => Some(if is_fnuz { Minifloat::Fp8Fnuz } else { Minifloat::Fp8 }),
+        (Number::BrainFloat, 8) => Some(if is_fnuz { Minifloat::Bf8Fnuz } else { Minifloat::Bf8 }),
+        (Number::SmallFloat, 4) => Some(Minifloat::Fp4),
         _ => None,
     };
     // Only the exponent counts, which the sign's modifiers leave alone.

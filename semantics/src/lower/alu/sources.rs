@@ -110,7 +110,7 @@ impl<'a> Sources<'a> {
         if cx.inst.opcode.encoding == Encoding::Sdwa && role != Role::Src2 {
             let sext = if cx.function().dialect >= Dialect(21) { SEXT } else { NEG };
             // The select of a float source has no bit for it, and that of `V_CNDMASK_B32` has one only where it is its own.
-            let is_integer = !is_float || (sext == SEXT && cx.inst.opcode.has_word("CNDMASK"));
+            let is_integer = !is_float || (sext == SEXT && cx.inst.opcode.facts.stem == "CNDMASK");
             let (low, size) = selected_part(cx, if role == Role::Src0 { Role::Src0Sel } else { Role::Src1Sel });
             let bits = self.whole(role, 32).field(low, size).extend(width, is_integer && modifiers & sext != 0);
             return (bits, if is_float { modifiers } else { modifiers & !sext } & (NEG | ABS));

@@ -1,6 +1,6 @@
 //! Operations that read, change and write memory in one step.
 
-use gcn_tv_mir::Role;
+use gcn_tv_mir::{Number, Opcode, Role, Traits};
 
 use super::{Location, Piece};
 use crate::float::Format;
@@ -41,18 +41,16 @@ pub(super) struct Atomic {
 }
 
 impl Atomic {
-    /// Reads the end of a name: `SMIN_X2` in global memory, `MIN_I64` in LDS.
-    pub(super) fn parse(name: &str) -> Option<Self> {
-        let untyped = |stem: &'_ str, width| (if matches!(stem, "SMIN" | "SMAX") { b'I' } else { b'U' }, width);
-        let (stem, (letter, width)) = match (name.strip_suffix("_X2"), Typed::parse(name)) {
-            (Some(stem), _) => (stem, untyped(stem, 64)),
-            (_, Some(typed)) => (typed.stem, (typed.letter, typed.width)),
-            _ => (name, untyped(name, 32)),
-        };
-        let change = match stem {
-            _ if name.starts_with("PK_ADD") => return Some(Self { change: Change::Other, width: 32, signed: false }),
-            "ADD" if letter == b'F' => Change::FloatAdd(Typed { stem, letter, width }.format()?),
-            "MIN" | "MAX" | "CMPST" | "CMPSTORE" if letter == b'F' => Change::Other,
+    pub(super) fn of(opcode: Opcode) -> Option<Self> {
+        if !opcode.is(Traits::ATOMIC) {
+            return None;
+        } else if opcode.is(Traits::PACKED) {
+            return Some(Self { change: Change::Other, width: 32, signed: false });
+        }
+        let name = Typed::of(opcode)?;
+        let change = match name.stem {
+            "ADD" if name.number == Number::Float => Change::FloatAdd(name.format()?),
+            "MIN" | "MAX" | "CMPST" | "CMPSTORE" if name.number == Number::Float => Change::Other,
             "FMIN" | "FMAX" | "FCMPSWAP" | "CSUB" | "COND_SUB" | "SUB_CLAMP" | "WRAP" => Change::Other,
             "SWAP" | "WRXCHG" => Change::Swap,
             "CMPSWAP" | "CMPSTORE" => Change::CompareSwap,
@@ -70,7 +68,7 @@ impl Atomic {
             "DEC" => Change::Decrement,
             _ => return None,
         };
-        Some(Self { change, width, signed: letter == b'I' })
+        Some(Self { change, width: name.width, signed: name.is_signed() })
     }
 
     pub(super) fn run(self, location: &Location) {
@@ -97,7 +95,7 @@ impl Atomic {
         let (first, second) = (data[0], data[data.len() - 1]);
         let unknown = |nature| {
             let args: Vec<_> = [old].into_iter().chain(data.iter().copied()).chain(mode).collect();
-            cx.core(&cx.inst.opcode.operation.replace("_RTN", ""), &args, None, nature).get(0, self.width)
+            cx.core(cx.inst.opcode.operation_without_result(), &args, None, nature).get(0, self.width)
         };
         let new = match self.change {
             Change::Swap => first,

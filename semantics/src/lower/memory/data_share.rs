@@ -1,38 +1,27 @@
 //! LDS and GDS.
 
-use gcn_tv_mir::{Feature, Generation, PhysReg, Role};
+use gcn_tv_mir::{Feature, Generation, PhysReg, Role, Traits, Transfer};
 
 use super::atomic::Atomic;
-use super::{Location, Transfer, offset_field, transposed};
+use super::{Location, aligned, offset_field, transfer, transposed};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::operator::ones;
 use crate::program::{Access, Nature, Op, Space};
 
 pub(super) fn lower(cx: Context) -> Option<()> {
-    let name = cx.inst.opcode.operation.strip_prefix("DS_")?;
-    let (kind, rest) = name.split_once('_')?;
-    match kind {
-        "READ" if cx.inst.opcode.has_word("TR") => {
-            let offset = cx.field(Role::Offset) & 0xffff;
-            transposed(&location(cx, move |position| offset + position))?;
-        }
-        "READ" | "WRITE" => {
-            let transfer = Transfer::parse(rest.strip_prefix("ADDTID_").unwrap_or(rest))?;
-            let offset = cx.field(Role::Offset) & 0xffff;
-            transfer.run(location(cx, move |position| offset + position));
-        }
-        "READ2" | "WRITE2" | "READ2ST64" | "WRITE2ST64" => {
-            let transfer = Transfer::parse(rest)?;
-            let size = u64::from(transfer.count) * 4;
-            let stride = if kind.ends_with("ST64") { 64 * size } else { size };
+    let (opcode, offset) = (cx.inst.opcode, cx.field(Role::Offset) & 0xffff);
+    let single = || location(cx, move |position| offset + position);
+    match opcode.facts.transfer {
+        Some(moved) if cx.has(Role::Offset1) => {
+            let size = u64::from(moved.count) * 4;
+            let stride = if opcode.is(Traits::STRIDE_64) { 64 * size } else { size };
             let offsets = [Role::Offset0, Role::Offset1].map(|role| (cx.field(role) & 0xff) * stride);
-            transfer.run(location(cx, move |position| offsets[(position / size) as usize] + position % size));
+            transfer(moved, location(cx, move |position| offsets[(position / size) as usize] + position % size));
         }
-        _ => {
-            let (atomic, offset) = (Atomic::parse(&name.replace("_RTN", ""))?, cx.field(Role::Offset) & 0xffff);
-            atomic.run(&location(cx, move |position| offset + position));
-        }
+        Some(moved) => transfer(moved, single()),
+        None if opcode.is(Traits::TRANSPOSES) => transposed(&single())?,
+        None => Atomic::of(opcode)?.run(&single()),
     }
     Some(())
 }
@@ -56,7 +45,7 @@ fn location<'a>(cx: Context<'a>, offset: impl Fn(u64) -> u64 + 'a) -> Location<'
 
 /// A load whose data goes to LDS, where the lanes' slots follow one another from M0 plus the offset on.
 pub(super) fn fill(transfer: Transfer, from: Location) {
-    let (cx, from) = (from.cx, transfer.aligned(from));
+    let (cx, from) = (from.cx, aligned(transfer, from));
     let m0 = cx.read(cx.implied(PhysReg::M0), 32);
     // The manuals differ on which bits of M0 count.
     let surely = if cx.target_has(Feature::Gfx950Insts) { 0x3fffc } else { 0xfffc };

@@ -1,6 +1,6 @@
 //! Typed buffers, whose instructions name the format of the elements in memory.
 
-use gcn_tv_mir::{Generation, Role};
+use gcn_tv_mir::{Generation, Role, Transfer};
 
 use super::Location;
 use crate::lower::bits::Bits;
@@ -45,9 +45,9 @@ pub(super) struct Components {
 }
 
 impl Components {
-    /// For a name that ends in `FORMAT_XY` or the like.
-    pub(super) fn of(cx: Context, name: &str) -> Option<Self> {
-        let letters = name.strip_prefix("FORMAT_").filter(|it| "XYZW".starts_with(it) && cx.has(Role::Format))?;
+    /// For a typed buffer's access with a register for each component.
+    pub(super) fn of(cx: Context, moved: Transfer) -> Option<Self> {
+        let in_registers = (cx.has(Role::Format) && moved.half.is_none()).then_some(moved.count)?;
         let format = cx.field(Role::Format) as usize;
         let (in_memory, width, number) = match cx.generation() {
             generation if generation < Generation::Gfx10 => {
@@ -62,7 +62,6 @@ impl Components {
                 formats.nth(format.checked_sub(1)?)?
             }
         };
-        let in_registers = letters.len() as u16;
         // What a store puts in components that it has no data for is not known.
         let is_known = width != 0 && (cx.has(Role::Dst) || in_registers >= in_memory);
         is_known.then_some(Self { in_registers, in_memory, width, number })

@@ -5,9 +5,9 @@
 //! channel mask is no part of the request, which lets two loads merge. A sample with implicit derivatives has the
 //! coordinates of its whole quad in the request.
 
-use gcn_tv_mir::{Addressing, Effects, Feature, Role};
+use gcn_tv_mir::{Addressing, Effects, Feature, Role, Traits, Transfer};
 
-use super::{Location, Transfer, atomic_kind, buffer};
+use super::{Location, atomic_kind, buffer};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::opaque::Call;
@@ -33,7 +33,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     }
     let mask = (cx.field(Role::Dmask) as u32 & 15).max(1);
     // A gather gives one channel of four texels.
-    let channels: Vec<_> = match opcode.has_word("GATHER4") || opcode.has_word("GATHER4H") || opcode.has_word("MSAA") {
+    let channels: Vec<_> = match opcode.is(Traits::GATHERS) {
         true => (0..4).map(|texel| mask << 2 | texel).collect(),
         false => (0..4).filter(|channel| mask >> channel & 1 != 0).collect(),
     };
@@ -56,23 +56,19 @@ fn store<'a>(cx: Context<'a>, request: Call<'a>) {
     cx.write_results(results, |operand| !operand.is_implicit());
 }
 
-/// A buffer load whose name ends in `name`, unless it keeps a half of its result.
-pub(super) fn formatted_load(cx: Context, name: &str) -> Option<()> {
-    let count = match name.strip_prefix("FORMAT_") {
-        Some(rest) => rest.split('_').find(|word| word.starts_with('X'))?.len() as u32,
-        None => Transfer::parse(name.strip_suffix("_TFE").unwrap_or(name))?.count.into(),
-    };
+/// A buffer load with a format or a status, unless it keeps a half of its result.
+pub(super) fn formatted_load(cx: Context, moved: Transfer) -> Option<()> {
     let is_scratch = cx.register(Role::Resource).lies_in(cx.function().abi.scratch_resource);
     if !cx.has(Role::Dst) || cx.has(Role::Old) || is_scratch || cx.inst.opcode.addressing == Addressing::Address64 {
         return None;
     }
-    let (is_half, has_status) = (name.contains("D16"), name.contains("TFE") || cx.field(Role::Tfe) != 0);
+    let (is_half, has_status) = (moved.half.is_some(), cx.inst.opcode.is(Traits::STATUS) || cx.field(Role::Tfe) != 0);
     let (index, offset) = buffer::index_and_offset(cx);
     let mut call = Call::for_core(cx);
     call.fields.push(Field::Text(format!("{:?}", cx.inst.opcode.addressing).into()));
     call.args.extend([index, offset]);
     call.explicit(|role| !matches!(role, Role::VAddr | Role::CachePolicy));
-    fetch(cx, call, &(0..count).collect::<Vec<_>>(), is_half, has_status, Nature::Unmodelled);
+    fetch(cx, call, &(0..moved.count.into()).collect::<Vec<_>>(), is_half, has_status, Nature::Unmodelled);
     Some(())
 }
 

@@ -1,6 +1,6 @@
 //! Loads, stores and atomics.
 //!
-//! An instruction's name says what it moves, and its family says [where](Location). Each dword is an access of its own,
+//! An instruction's row says what it moves, and its family says [where](Location). Each dword is an access of its own,
 //! whose address is a base plus a constant, so a merged access consists of the same pieces as those that it replaces.
 
 mod alignment;
@@ -13,7 +13,7 @@ mod scratch;
 
 use std::cell::Cell;
 
-use gcn_tv_mir::{Addressing, Effects, Encoding, Generation, MemFlags, Role};
+use gcn_tv_mir::{Accepts, Addressing, Effects, Encoding, Generation, MemFlags, PhysReg, Role, Traits, Transfer};
 
 pub(super) use self::data_share::lds_direct;
 use super::bits::Bits;
@@ -102,9 +102,7 @@ impl<'a> Location<'a> {
         };
         self.is_announced.set(true);
         // Whether an atomic returns a value is no concern of memory.
-        let operation = cx.inst.opcode.operation;
-        let plain = cx.inst.opcode.with_operation(&operation.replace("_RTN", ""));
-        let mut signature = Signature::new(Class::Access, plain.map_or(operation, |opcode| opcode.operation));
+        let mut signature = Signature::new(Class::Access, cx.inst.opcode.operation_without_result());
         signature.fields.extend(memory.iter().filter_map(|operand| operand.ordering.clone()).map(Field::Text));
         signature.fields.push(Field::Number(Role::CachePolicy, policy & !u64::from(modifies)));
         let args: Vec<_> = pieces.iter().map(|piece| piece.address).chain(data.iter().copied()).collect();
@@ -134,63 +132,32 @@ fn atomic_kind(cx: Context) -> EventKind {
     if is_ordered { EventKind::Atomic } else { EventKind::UnorderedAtomic }
 }
 
-/// What a plain load or store moves.
-#[derive(Clone, Copy)]
-struct Transfer {
-    count: u16,
-    width: u8,
-    signed: bool,
-    /// The half of the register, if it is not the whole: 0 or 1.
-    half: Option<u16>,
+fn aligned(transfer: Transfer, location: Location) -> Location {
+    let bytes = u64::from(transfer.count) * u64::from(transfer.width / 8);
+    Location { alignment: alignment::forced(location.cx, location.space, bytes), ..location }
 }
 
-impl Transfer {
-    /// Reads the end of a name: `DWORDX2`, `B64`, `SBYTE_D16_HI`.
-    fn parse(name: &str) -> Option<Self> {
-        let (ty, half) = match name.split_once('_') {
-            None => (name, None),
-            Some((ty, "D16")) => (ty, Some(0)),
-            Some((ty, "D16_HI")) => (ty, Some(1)),
-            Some(_) => return None,
-        };
-        let (count, width) = match ty {
-            "BYTE" | "UBYTE" | "SBYTE" | "B8" | "U8" | "I8" => (1, 8),
-            "SHORT" | "USHORT" | "SSHORT" | "B16" | "U16" | "I16" => (1, 16),
-            "DWORD" => (1, 32),
-            _ => match ty.strip_prefix("DWORDX") {
-                Some(count) => (count.parse().ok()?, 32),
-                None => (ty.strip_prefix('B')?.parse::<u16>().ok()? / 32, 32),
-            },
-        };
-        Some(Self { count, width, signed: matches!(ty, "SBYTE" | "SSHORT" | "I8" | "I16"), half })
+/// A plain load or store.
+fn transfer(transfer: Transfer, location: Location) {
+    let (cx, location) = (location.cx, aligned(transfer, location));
+    if cx.has(Role::Data0) {
+        let sources = [Role::Data0, Role::Data1].into_iter().filter_map(|role| cx.inst.opcode.position(role));
+        let dwords = sources.flat_map(|index| cx.source_dwords(index, transfer.count, 32));
+        let low = transfer.half.unwrap_or(0) as u8 * 16;
+        return location.store_all(&dwords.map(|dword| dword.field(low, transfer.width)).collect::<Vec<_>>());
     }
-
-    fn aligned(self, location: Location) -> Location {
-        let bytes = u64::from(self.count) * u64::from(self.width / 8);
-        Location { alignment: alignment::forced(location.cx, location.space, bytes), ..location }
-    }
-
-    fn run(self, location: Location) {
-        let (cx, location) = (location.cx, self.aligned(location));
-        if cx.has(Role::Data0) {
-            let sources = [Role::Data0, Role::Data1].into_iter().filter_map(|role| cx.inst.opcode.position(role));
-            let dwords = sources.flat_map(|index| cx.source_dwords(index, self.count, 32));
-            let low = self.half.unwrap_or(0) as u8 * 16;
-            return location.store_all(&dwords.map(|dword| dword.field(low, self.width)).collect::<Vec<_>>());
-        }
-        let result = cx.result(Role::Dst);
-        let elements = if cx.has(Role::Offset1) { 2 } else { 1 };
-        let values = location.load_all(u32::from(self.count) * elements, self.width);
-        match self.half.filter(|_| result.halves > 1) {
-            None => cx.write_dwords(result, values.into_iter().map(|value| value.extend(32, self.signed))),
-            Some(half) => {
-                cx.write(result.part(half, 1), values[0].extend(16, self.signed));
-                // With error correction, the hardware may zero the other half.
-                let old = cx.tied().filter(|_| cx.function().target.d16_preserves_unused_bits());
-                match old.and_then(|index| cx.register_at(index)) {
-                    Some(old) => cx.copy(result.part(1 - half, 1), old.part(1 - half, 1)),
-                    None => cx.undefine(result.part(1 - half, 1)),
-                }
+    let result = cx.result(Role::Dst);
+    let elements = if cx.has(Role::Offset1) { 2 } else { 1 };
+    let values = location.load_all(u32::from(transfer.count) * elements, transfer.width);
+    match transfer.half.filter(|_| result.halves > 1) {
+        None => cx.write_dwords(result, values.into_iter().map(|value| value.extend(32, transfer.signed))),
+        Some(half) => {
+            cx.write(result.part(half, 1), values[0].extend(16, transfer.signed));
+            // With error correction, the hardware may zero the other half.
+            let old = cx.tied().filter(|_| cx.function().target.d16_preserves_unused_bits());
+            match old.and_then(|index| cx.register_at(index)) {
+                Some(old) => cx.copy(result.part(1 - half, 1), old.part(1 - half, 1)),
+                None => cx.undefine(result.part(1 - half, 1)),
             }
         }
     }
@@ -201,7 +168,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     match opcode.encoding {
         Encoding::DataShare => return data_share::lower(cx),
         Encoding::Image => return image::lower(cx),
-        _ if opcode.operation.starts_with("S_SCRATCH") => return None,
+        Encoding::ScalarMemory if opcode.implicit_uses.contains(&PhysReg::FLAT_SCR) => return None,
         _ => {}
     }
     let location = || match opcode.encoding {
@@ -210,22 +177,22 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         Encoding::Scratch => scratch::direct(cx),
         _ => flat(cx),
     };
-    if let Some((_, name)) = opcode.operation.split_once("_ATOMIC_") {
-        atomic::Atomic::parse(name).filter(|_| opcode.encoding != Encoding::ScalarMemory)?.run(&location());
+    if opcode.is(Traits::ATOMIC) {
+        atomic::Atomic::of(opcode).filter(|_| opcode.encoding != Encoding::ScalarMemory)?.run(&location());
         return Some(());
     }
-    let (_, name) = opcode.operation.split_once("_LOAD_").or_else(|| opcode.operation.split_once("_STORE_"))?;
-    if let Some(name) = name.strip_prefix("LDS_").or_else(|| name.strip_suffix("_LDS")) {
-        return Transfer::parse(name).map(|transfer| data_share::fill(transfer, location()));
-    }
-    if name.starts_with("TR_") {
+    if opcode.is(Traits::TRANSPOSES) {
         return transposed(&location());
     }
-    let is_plain = cx.field(Role::Tfe) == 0 && !opcode.effects.contains(Effects::CROSS_LANE);
-    match (Transfer::parse(name), format::Components::of(cx, name)) {
-        (Some(transfer), _) if is_plain => transfer.run(location()),
-        (_, Some(components)) if is_plain => components.run(&location()),
-        _ if matches!(opcode.encoding, Encoding::Buffer | Encoding::TypedBuffer) => image::formatted_load(cx, name)?,
+    let (moved, is_formatted) = (opcode.facts.transfer?, opcode.is(Traits::FORMATTED));
+    if opcode.is(Traits::TO_LDS) {
+        return (!is_formatted).then(|| data_share::fill(moved, location()));
+    }
+    let is_plain = cx.field(Role::Tfe) == 0 && !opcode.is(Traits::STATUS);
+    match format::Components::of(cx, moved) {
+        _ if is_plain && !is_formatted => transfer(moved, location()),
+        Some(components) if is_plain => components.run(&location()),
+        _ if matches!(opcode.encoding, Encoding::Buffer | Encoding::TypedBuffer) => image::formatted_load(cx, moved)?,
         _ => return None,
     }
     Some(())
@@ -260,15 +227,14 @@ fn flat(cx: Context) -> Location {
 /// Each part of a scalar address is rounded down to the size of a piece.
 fn scalar(cx: Context) -> Location {
     let opcode = cx.inst.opcode;
-    let size =
-        opcode.operation.rsplit_once('_').and_then(|(_, name)| Transfer::parse(name)).map_or(32, |it| it.width) / 8;
+    let size = opcode.facts.transfer.map_or(32, |it| it.width) / 8;
     let aligned = !u64::from(size - 1);
     let unit = if cx.generation() < Generation::Gfx8 { 4 } else { 1 };
     let immediate = offset_field(cx).wrapping_mul(unit) & aligned;
     let offset = (cx.uniform(cx.source_or_zero(Role::SOffset, 32)) & aligned).resize(64);
     let base = cx.register(if cx.has(Role::Resource) { Role::Resource } else { Role::SAddr });
     let word = |index| cx.uniform(cx.read(base.dword(index), 32));
-    if !opcode.operation.starts_with("S_BUFFER") {
+    if !cx.has(Role::Resource) {
         return Location::linear(cx, Space::Global, word(1).above(word(0) & aligned) + offset, immediate);
     }
     let start = word(1).low(16).resize(32).above(word(0) & aligned) + offset;
@@ -282,8 +248,11 @@ fn scalar(cx: Context) -> Location {
 
 /// The saving and restoring of vector registers in a frame object.
 pub(super) fn spill(cx: Context) -> Option<()> {
-    cx.inst.opcode.operation.strip_prefix("SI_SPILL_").filter(|name| name.starts_with(['V', 'A']))?;
+    let opcode = cx.inst.opcode;
+    if !opcode.is(Traits::SPILL) || opcode.operands[0].accepts.contains(Accepts::SGPR) {
+        return None;
+    }
     let count = cx.register_at(0)?.dwords();
-    Transfer { count, width: 32, signed: false, half: None }.run(scratch::spill(cx));
+    transfer(Transfer { count, width: 32, signed: false, half: None }, scratch::spill(cx));
     Some(())
 }

@@ -1,6 +1,6 @@
 //! What operands and bundle headers tell later passes of the registers that an instruction touches.
 
-use gcn_tv_mir::{AsmKind, Effects, Inst, PhysReg, Reg, RegFlags, RegOperand, Rule};
+use gcn_tv_mir::{AsmKind, Effects, Inst, PhysReg, Reg, RegFlags, RegOperand, Rule, Traits};
 
 use super::{FaultKind, Faults, steps};
 
@@ -49,8 +49,8 @@ impl Faults<'_> {
 
     /// `earlier` are the instructions before `inst` in its bundle.
     fn check_flags(&mut self, inst: &Inst, earlier: &[Inst]) {
-        let follows_abi = inst.opcode.effects.intersects(Effects::CALL | Effects::RETURN)
-            && !inst.opcode.operation.starts_with("S_ENDPGM");
+        let follows_abi =
+            inst.opcode.effects.intersects(Effects::CALL | Effects::RETURN) && !inst.opcode.is(Traits::ENDS_WAVE);
         for (index, operand) in inst.operands.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_reg()?))) {
             let has = |flag| operand.flags.contains(flag);
             let is_fixed = |reg| self.function.is_reserved(reg) || follows_abi && index >= inst.opcode.operands.len();

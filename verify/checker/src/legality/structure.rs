@@ -6,10 +6,6 @@ use gcn_tv_mir::{BlockId, Effects, Encoding, Inst, InstFlags, Operand};
 
 use super::{Fault, FaultKind, Faults};
 
-pub(super) fn is_phi(inst: &Inst) -> bool {
-    matches!(inst.opcode.name, "PHI" | "G_PHI")
-}
-
 fn named_blocks(inst: &Inst) -> impl Iterator<Item = BlockId> {
     inst.operands.iter().filter_map(|operand| if let Operand::Block(block) = operand { Some(*block) } else { None })
 }
@@ -24,7 +20,7 @@ impl Faults<'_> {
                 let effects = inst.opcode.effects;
                 let terminator = effects.contains(Effects::TERMINATOR);
                 let unsure = inst.opcode.encoding == Encoding::Unknown || inst.opcode.name == "BUNDLE";
-                let problem = if is_phi(inst) {
+                let problem = if inst.is_phi() {
                     if past_phis { Some("a PHI follows another instruction") } else { self.phi_problem(id, inst) }
                 } else if terminator {
                     let listed = |target| block.successors.iter().any(|edge| edge.block == target);
@@ -38,7 +34,7 @@ impl Faults<'_> {
                 if let Some(problem) = problem {
                     self.add(FaultKind::Structure, inst, [], problem);
                 }
-                past_phis |= !is_phi(inst);
+                past_phis |= !inst.is_phi();
                 terminated |= terminator;
             }
         }
@@ -51,7 +47,7 @@ impl Faults<'_> {
     fn check_edges(&mut self, id: BlockId, next: Option<BlockId>) {
         let block = &self.function[id];
         let code =
-            || block.insts.iter().filter(|inst| !is_phi(inst) && !inst.opcode.effects.contains(Effects::ANNOTATION));
+            || block.insts.iter().filter(|inst| !inst.is_phi() && !inst.opcode.effects.contains(Effects::ANNOTATION));
         let named: Vec<BlockId> = code().flat_map(named_blocks).collect();
         let successors = || block.successors.iter().map(|edge| edge.block);
         let falls = !code().any(|inst| inst.opcode.effects.contains(Effects::NO_FALL_THROUGH));

@@ -6,7 +6,6 @@
 
 use gcn_tv_mir::{BlockId, Effects, Inst, Operand, Reg, RegFlags, RegOperand, VReg};
 
-use super::structure::is_phi;
 use super::{FaultKind, Faults, steps};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,10 +84,10 @@ impl<'a> Faults<'a> {
                         };
                         // A PHI reads each value at the end of the block that it comes from.
                         let (block, step) = match inst.operands.get(index + 1) {
-                            Some(&Operand::Block(from)) if is_phi(inst) => (from, usize::MAX),
+                            Some(&Operand::Block(from)) if inst.is_phi() => (from, usize::MAX),
                             _ => (id, step),
                         };
-                        events.extend(actions(operand, is_phi(inst)).map(|action| Event {
+                        events.extend(actions(operand, inst.is_phi()).map(|action| Event {
                             vreg,
                             block,
                             step,

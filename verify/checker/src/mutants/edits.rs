@@ -41,10 +41,6 @@ fn is_source(operand: &Operand) -> bool {
     operand.as_reg().is_some_and(|reg| !reg.is_def() && !reg.is_implicit())
 }
 
-pub(super) fn is_phi(inst: &Inst) -> bool {
-    inst.opcode.name == "PHI"
-}
-
 /// Another opcode with the same operands.
 pub(super) fn opcode(function: &mut Function, rng: &mut Rng) -> Option<()> {
     let (target, dialect) = (function.target, function.dialect);
@@ -171,7 +167,7 @@ pub(super) fn dropped(function: &mut Function, rng: &mut Rng) -> Option<()> {
 }
 
 fn is_movable(inst: &Inst) -> bool {
-    !is_phi(inst)
+    !inst.is_phi()
         && !inst.opcode.effects.intersects(Effects::TERMINATOR | Effects::ANNOTATION)
         && !inst.flags.contains(InstFlags::IN_BUNDLE)
 }
@@ -253,7 +249,7 @@ fn along(function: &mut Function, rng: &mut Rng, upper: BlockId, lower: BlockId)
     let insts = &mut function[to].insts;
     let position = match hoists {
         true => insts.iter().position(|inst| inst.opcode.effects.contains(Effects::TERMINATOR)),
-        false => insts.iter().position(|inst| !is_phi(inst) && inst.opcode.name != "SI_END_CF"),
+        false => insts.iter().position(|inst| !inst.is_phi() && inst.opcode.name != "SI_END_CF"),
     };
     insts.insert(position.unwrap_or(insts.len()), inst);
     Some(())

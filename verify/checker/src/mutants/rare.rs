@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use gcn_tv_mir::{BlockId, Cfg, Function, Inst, Opcode, Operand, RegClass, RegOperand, Role, VReg};
 
-use super::edits::{back_edges, choose, is_phi};
+use super::edits::{back_edges, choose};
 
 /// The iteration in which [`late_iteration`] strikes.
 const ITERATION: i64 = 100;
@@ -71,7 +71,7 @@ impl Builder<'_> {
 
 /// The result of an instruction, if that is a whole VGPR which it does not read too.
 fn victim(function: &Function, inst: &Inst) -> Option<VReg> {
-    let result = inst.operands.first()?.as_reg().filter(|reg| reg.is_def() && reg.sub.is_none() && !is_phi(inst))?;
+    let result = inst.operands.first()?.as_reg().filter(|reg| reg.is_def() && reg.sub.is_none() && !inst.is_phi())?;
     let is_alone = inst.regs().filter(|other| other.reg == result.reg).count() == 1;
     result.reg.as_virtual().filter(|&vreg| is_alone && function[vreg].class == vgpr())
 }

@@ -1,6 +1,6 @@
 //! What instructions say of timing, of frames and of their own addresses.
 
-use gcn_tv_mir::{BlockId, Effects, Function, Inst, InstFlags, Operand, PhysReg, Reg};
+use gcn_tv_mir::{BlockId, Effects, Function, Inst, InstFlags, Operand, PhysReg, Reg, Traits};
 use gcn_tv_semantics::timing::{self, Timing};
 use rustc_hash::FxHashMap;
 
@@ -11,9 +11,9 @@ pub(super) fn changes(before: &Function, after: &Function) -> Vec<Change> {
     let is = |wanted| move |inst: &Inst| timing::of(inst, before.target) == Some(wanted);
     let is_frame_code = |inst: &Inst| {
         inst.flags.intersects(InstFlags::FRAME_SETUP | InstFlags::FRAME_DESTROY) && !is_debug(inst)
-            || inst.opcode.operation.starts_with("ADJCALLSTACK")
+            || inst.opcode.is(Traits::CALL_FRAME)
     };
-    let is_label = |inst: &Inst| inst.opcode.operation.ends_with("_LABEL") && !is_debug(inst);
+    let is_label = |inst: &Inst| inst.opcode.is(Traits::LABEL);
     let mut changes = vec![
         unequal(sides, is(Timing::Wait)).map(|detail| Change::new(WAITS, detail)),
         unequal(sides, is(Timing::WaitState)).map(|detail| Change::new(WAIT_STATES, detail)),
@@ -50,7 +50,7 @@ pub(super) fn changes(before: &Function, after: &Function) -> Vec<Change> {
 
 /// Debug values and unwinding tables change nothing that a wave does.
 fn is_debug(inst: &Inst) -> bool {
-    inst.opcode.operation.starts_with("DBG_") || inst.opcode.operation == "CFI_INSTRUCTION"
+    inst.opcode.is(Traits::DEBUG) || inst.opcode.operation == "CFI_INSTRUCTION"
 }
 
 fn is_long_branch(inst: &Inst) -> bool {
