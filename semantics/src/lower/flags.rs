@@ -65,8 +65,10 @@ impl<'a> Context<'a> {
     pub(super) fn settle_flags(self) {
         let step = &self.lowering.step;
         if !step.has_claimed.get() && !self.claimed_flags().is_empty() {
-            let first = step.writes.borrow().first().map(|&(_, value, _)| self.nodes().get(value));
-            if let Some(result) = first.filter(|&result| !self.nodes().only_moves(result)) {
+            let computed =
+                |&(_, value, _): &_| Some(self.nodes().get(value)).filter(|&it| !self.nodes().only_moves(it));
+            let first = step.writes.borrow().iter().find_map(computed);
+            if let Some(result) = first {
                 self.claim_flags(result);
             }
         }

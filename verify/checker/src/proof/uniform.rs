@@ -6,7 +6,7 @@
 
 use gcn_tv_semantics::operator::{Operator, ones};
 use gcn_tv_semantics::program::Assumption;
-use gcn_tv_semantics::symbolic::{Item, Promise, Trace};
+use gcn_tv_semantics::symbolic::{Claimed, Item, Promise, Trace};
 use gcn_tv_semantics::term::{Kind, Scope, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -76,7 +76,7 @@ impl Twins {
         })
     }
 
-    /// Restates the promises of both runs about twins, so that they can be compared. The output's promise of a uniform
+    /// Restates the promises and claims of both runs about twins, so that they can be compared. The output's promise of a uniform
     /// value then says nothing, if the input has made it.
     pub fn restate_promises(&self, terms: &mut Terms, input: &mut Trace, output: &mut Trace) {
         if self.is_empty() {
@@ -85,8 +85,24 @@ impl Twins {
         let mut known: FxHashMap<Scope, Self> =
             self.by_loop(input).map(|(scope, known)| (scope, known.at_end)).collect();
         known.insert(Scope::default(), self.until(usize::MAX));
-        let mut twin_of =
-            |terms: &mut Terms, promise: &Promise| Some(known.get_mut(&promise.scope)?.of(terms, promise.holds));
+        let mut twin_in = |terms: &mut Terms, scope, term| Some(known.get_mut(&scope)?.of(terms, term));
+        for claimed in &mut output.claims {
+            let twin = twin_in(terms, output.steps[claimed.step].scope, claimed.about);
+            if let Some(twin) = twin.filter(|twin| terms.entails(claimed.guard, twin.lanes)) {
+                claimed.about = twin.term;
+            }
+        }
+        let wanted: FxHashSet<Term> = output.claims.iter().map(|claimed| claimed.about).collect();
+        for claimed in std::mem::take(&mut input.claims) {
+            let twin = twin_in(terms, input.steps[claimed.step].scope, claimed.about);
+            let restated = twin.filter(|twin| twin.term != claimed.about).map(|Twin { term, lanes }| {
+                let guard = terms.and(claimed.guard, lanes);
+                Claimed { about: term, guard: terms.absorb(guard), ..claimed.clone() }
+            });
+            input.claims.extend((restated.is_none() || wanted.contains(&claimed.about)).then_some(claimed));
+            input.claims.extend(restated);
+        }
+        let mut twin_of = |terms: &mut Terms, promise: &Promise| twin_in(terms, promise.scope, promise.holds);
         for promise in &mut output.promises {
             if let Some(twin) = twin_of(terms, promise).filter(|twin| terms.entails(promise.guard, twin.lanes)) {
                 promise.holds = twin.term;
@@ -137,7 +153,11 @@ impl Twins {
         let twin = self.of(terms, own);
         let twin = Twin { term: twin.term, lanes: terms.and(guard, twin.lanes) };
         let position = input.items.len();
-        self.add(terms, shared, twin, position);
+        // A fact hides what follows from the term's arguments, so it keeps those lanes too.
+        let known = self.of(terms, shared);
+        let more = if known.term == twin.term { known.lanes } else { Term::FALSE };
+        let widest = Twin { lanes: terms.or(twin.lanes, more), ..twin };
+        self.add(terms, shared, widest, position);
         if terms[own].width == 1 {
             for (own, term) in [(own, twin.term), (terms.not(own), terms.not(twin.term))] {
                 let holds = terms.and(lanes, own);
@@ -206,6 +226,7 @@ impl Twins {
             return;
         }
         let mut bits = ones(mine.width);
+        self.derived.remove(&shared);
         match mine.kind {
             Kind::Apply(operator)
                 if mine.kind == theirs.kind && terms[mine.args[0]].width == terms[theirs.args[0]].width =>
@@ -218,7 +239,6 @@ impl Twins {
                         return;
                     }
                     Operator::Extract(low) => {
-                        self.derived.remove(&shared);
                         (shared, twin.term, bits) = (mine.args[0], theirs.args[0], bits << low);
                     }
                     _ => {}
