@@ -258,6 +258,12 @@ pub struct Core {
     pub nature: Nature,
 }
 
+impl Core {
+    /// The name of the bit that says whether helper lanes run what they are not needed for. `si-wqm` may choose it.
+    #[doc(hidden)]
+    pub const HELPERS_RUN: &str = "helper lanes run what they are not needed for";
+}
+
 /// What is known of the results of a [`Core`] or an [`Event`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

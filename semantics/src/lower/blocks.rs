@@ -7,6 +7,7 @@ use super::context::{Context, Lowered, Lowering};
 use super::place::{Kind, Place};
 use super::reaching::Position;
 use super::schedule::{Item, schedule};
+use super::traps::{self, Trap};
 use super::whole_wave::Reach;
 use super::{Unsupported, control, events, instruction, kills};
 use crate::program::Step;
@@ -23,6 +24,7 @@ pub(super) struct Blocks<'f> {
     hidden: FxHashMap<Position, Place>,
     /// By predecessor.
     phi_sources: Vec<Vec<PhiSource>>,
+    traps: Vec<Trap>,
     /// Stands in for the instruction of a step that has none.
     nothing: Inst,
 }
@@ -50,7 +52,9 @@ impl<'f> Blocks<'f> {
             }
         }
         let nothing = Inst::new(Opcode::named("BUNDLE", Dialect::default()), Vec::new());
-        Ok(Self { lowering, hidden, phi_sources, nothing })
+        let first_free = || function.blocks.len() as u32 + u32::from(function.insts().any(kills::may_end_early));
+        let traps = if lowering.interface.expands_traps { traps::find(function, first_free()) } else { Vec::new() };
+        Ok(Self { lowering, hidden, phi_sources, traps, nothing })
     }
 
     fn inst(&self, (block, position): Position) -> &Inst {
@@ -100,14 +104,47 @@ impl<'f> Blocks<'f> {
             |&block: &BlockId| Some((block, function[block].insts.iter().position(kills::may_end_early)? as u32));
         let Some(source) = function.layout.iter().find_map(first_in) else { return Ok(None) };
         let mut steps = Vec::new();
-        for inst in kills::early_end_code(function) {
-            self.append(
-                &mut steps,
-                source,
-                instruction(self.lowering, &inst, Reach::Exec).map(|(lowered, _)| lowered),
-            )?;
-        }
+        self.append_code(&mut steps, source, &kills::early_end_code(function))?;
         Ok(Some(steps))
+    }
+
+    /// Appends the code that the pseudo at `source` stands for.
+    fn append_code(&self, steps: &mut Vec<Step>, source: Position, code: &[Inst]) -> Result<(), Unsupported> {
+        code.iter().try_for_each(|inst| {
+            self.append(steps, source, instruction(self.lowering, inst, Reach::Exec).map(|(it, _)| it)).map(drop)
+        })
+    }
+
+    /// The steps of the blocks in which a wave that traps ends.
+    pub(super) fn trap_blocks(&self) -> Result<Vec<Vec<Step>>, Unsupported> {
+        let (function, mut blocks) = (self.lowering.function, Vec::new());
+        for trap in &self.traps {
+            for code in trap.abort.map(|_| traps::abort_code(function)).into_iter().chain([traps::halt_code(function)])
+            {
+                let mut steps = Vec::new();
+                self.then_halt(&mut steps, trap, &code)?;
+                blocks.push(steps);
+            }
+        }
+        Ok(blocks)
+    }
+
+    fn then_halt(&self, steps: &mut Vec<Step>, trap: &Trap, code: &[Inst]) -> Result<bool, Unsupported> {
+        self.append_code(steps, trap.at, code)?;
+        self.write(steps, trap.at, |cx| {
+            cx.leave(cx.always(), Some(trap.halt));
+            Some(())
+        })
+    }
+
+    fn trap(&self, steps: &mut Vec<Step>, trap: &Trap) -> Result<bool, Unsupported> {
+        let Some(abort) = trap.abort else {
+            return self.then_halt(steps, trap, &traps::abort_code(self.lowering.function));
+        };
+        self.write(steps, trap.at, |cx| {
+            cx.leave(cx.exec().is_nonzero(), Some(abort));
+            Some(())
+        })
     }
 
     /// The changes of EXEC that `si-wqm` will put before a position.
@@ -135,8 +172,12 @@ impl<'f> Blocks<'f> {
                     if !control::branches_later(inst) {
                         self.copy_for_branch(&mut steps, block, inst)?;
                     }
-                    let lowered = instruction(self.lowering, inst, self.reach(at(position)));
-                    self.append(&mut steps, at(position), lowered.map(|(lowered, _)| lowered))?
+                    if let Some(trap) = self.traps.iter().find(|trap| trap.at == at(position)) {
+                        self.trap(&mut steps, trap)?
+                    } else {
+                        let lowered = instruction(self.lowering, inst, self.reach(at(position)));
+                        self.append(&mut steps, at(position), lowered.map(|(lowered, _)| lowered))?
+                    }
                 }
                 Item::PhiResult(position) => self.write(&mut steps, at(position), |cx| {
                     cx.copy(cx.result_at(0), self.hidden[&at(position)]);

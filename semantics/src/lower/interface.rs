@@ -15,6 +15,8 @@ pub struct Interface<'a> {
     pub inactive_lanes: &'a [PhysReg],
     /// Whether `LIFETIME_START` and `LIFETIME_END` are observed.
     pub keeps_lifetimes: bool,
+    /// Whether `SIMULATED_TRAP` is the code that it stands for, and not one event.
+    pub expands_traps: bool,
     /// For an output, the input. Its calls and inline assembly destroy what the input says that they do.
     pub input: Option<&'a Function>,
     /// For a run that must hold up as a counterexample, the fast-math flags that leave a result open. Such a run is also

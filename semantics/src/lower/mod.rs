@@ -33,6 +33,7 @@ mod registers;
 mod schedule;
 #[cfg(test)]
 mod tests;
+mod traps;
 mod whole_wave;
 
 use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, Reg, Traits};
@@ -101,6 +102,7 @@ pub fn lower_with(function: &Function, interface: Interface) -> Result<Program, 
         blocks[block.index()] = lowered.lower(block, function.layout.get(position + 1).copied())?;
     }
     blocks.extend(lowered.early_end()?);
+    blocks.extend(lowered.trap_blocks()?);
     if lowering.modes.has_live_mask()
         && function.blocks.iter().flat_map(|block| &block.successors).any(|it| it.block == entry)
     {

@@ -19,6 +19,7 @@ use rustc_hash::FxHashMap;
 use super::bits::Bits;
 use super::context::Context;
 use super::reaching::{Definitions, Position};
+use crate::program::Core;
 
 /// The export targets of dual-source blending, whose data is exchanged within quads.
 const DUAL_SOURCE_BLEND: [i64; 2] = [21, 22];
@@ -367,9 +368,7 @@ impl<'a> Context<'a> {
         match self.reach {
             Reach::Exec | Reach::Narrowed | Reach::WithHelpers => self.exec_bit(),
             Reach::Live => self.exec_bit() & is_live(),
-            Reach::Either => {
-                self.exec_bit() & (is_live() | self.perhaps("helper lanes run what they are not needed for"))
-            }
+            Reach::Either => self.exec_bit() & (is_live() | self.perhaps(Core::HELPERS_RUN)),
             Reach::Quads => self.in_quad(self.exec_bit()),
             Reach::Wave => self.always(),
         }

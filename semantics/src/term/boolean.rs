@@ -96,6 +96,19 @@ impl Terms {
         })
     }
 
+    /// Whether `term` holds for some values of its atoms that differ by lane, or else of those that do not.
+    pub(super) fn forget(&mut self, term: Term, per_lane: bool) -> Term {
+        if term <= Term::TRUE || per_lane && !self[term].per_lane {
+            return term;
+        }
+        self.remembered(Memo::Forget(term, per_lane), term, |terms| {
+            let atom = terms.top_atom(term);
+            let (set, clear) = terms.split(term, atom);
+            let (set, clear) = (terms.forget(set, per_lane), terms.forget(clear, per_lane));
+            if terms[atom].per_lane == per_lane { terms.or(set, clear) } else { terms.branch(atom, set, clear) }
+        })
+    }
+
     /// A simple term that equals `term` where `care` holds. Terms that agree there give the same result.
     pub fn within(&mut self, term: Term, care: Term) -> Term {
         if care == Term::TRUE || term <= Term::TRUE && care != Term::FALSE {

@@ -115,6 +115,7 @@ enum Memo {
     Cofactor(Term, Term, bool),
     Separate(Term, Term),
     Constrain(Term, Term),
+    Forget(Term, bool),
     Absorb(Term),
     AtLane(Term, Term),
     Impossible(Term),
@@ -129,6 +130,7 @@ impl Memo {
             Self::Overlap(a, b) | Self::Implies(a, b) | Self::Separate(a, b) | Self::Constrain(a, b) => a.max(b),
             Self::Cofactor(a, b, _) => a.max(b),
             Self::AtLane(term, _)
+            | Self::Forget(term, _)
             | Self::Absorb(term)
             | Self::Impossible(term)
             | Self::MaskBit(term, _)

@@ -75,7 +75,7 @@ impl Terms {
         if self.name(condition) == Some(&Name::EntryExec) {
             return Term::TRUE;
         }
-        // What all lanes share comes out of the test, unless that would take too many cases.
+        // What all lanes share comes out of the test, case by case or as a factor.
         let mut shared = self.atoms(condition, |_| true);
         shared.retain(|&atom| !self[atom].per_lane);
         match shared.last() {
@@ -86,7 +86,15 @@ impl Terms {
                 });
                 self.choose(atom, set, clear)
             }
-            _ => self.intern(Kind::Any, 1, &[condition]),
+            Some(_) => {
+                let (of_wave, of_lane) = (self.forget(condition, true), self.forget(condition, false));
+                if self.and(of_wave, of_lane) != condition || self.exhausted {
+                    return self.intern(Kind::Any, 1, &[condition]);
+                }
+                let some_lane = self.any(of_lane);
+                self.and(of_wave, some_lane)
+            }
+            None => self.intern(Kind::Any, 1, &[condition]),
         }
     }
 

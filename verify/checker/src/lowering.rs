@@ -69,6 +69,7 @@ impl<'a> Agreement<'a> {
             callee_saved: &self.callee_saved,
             inactive_lanes: &self.inactive_lanes,
             keeps_lifetimes: self.keeps_lifetimes,
+            expands_traps: !self.functions[1].insts().any(|inst| inst.opcode.name == "SIMULATED_TRAP"),
             input: (side == Version::After).then_some(self.functions[0]),
             freedoms,
         };

@@ -45,6 +45,7 @@ pub(in crate::lower) fn scalar(cx: Context) -> Option<()> {
         _ => {
             let (value, scc) = integer(cx, name)?;
             if let Some(value) = value {
+                cx.claim_flags(value);
                 cx.write(cx.result(Dst), value);
             }
             if let Some(scc) = scc {

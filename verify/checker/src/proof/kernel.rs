@@ -70,6 +70,9 @@ impl<'a> Kernel<'a> {
         let sides = problem.sides;
         let mut programs =
             Pair { before: Cow::Borrowed(sides.before.program), after: Cow::Borrowed(sides.after.program) };
+        if shape.keeps_helpers {
+            reshape::keep_helpers(programs.before.to_mut());
+        }
         shape.waterfalls.iter().for_each(|body| reshape::straighten(programs.after.to_mut(), body));
         for (program, duplicates) in
             [(&mut programs.before, &shape.duplicates.before), (&mut programs.after, &shape.duplicates.after)]

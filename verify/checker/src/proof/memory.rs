@@ -9,7 +9,7 @@
 
 use gcn_tv_semantics::concrete::Site;
 use gcn_tv_semantics::operator::Operator;
-use gcn_tv_semantics::program::{EventKind, Given, Queue, Space};
+use gcn_tv_semantics::program::{Class, EventKind, Given, Queue, Space};
 use gcn_tv_semantics::symbolic::{Item, Location, Piece, Trace};
 use gcn_tv_semantics::term::{Name, Scope, Term, Terms, Unknown};
 use rustc_hash::FxHashMap;
@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use super::Pair;
 use super::gap::{Claim, Obstacle};
 use super::names::{BorrowedLoad, Pairing, key};
-use super::overlap::Overlap;
+use super::overlap::{Overlap, may_meet};
 use super::prover::Prover;
 use crate::Assumption;
 use crate::side::{Bytes, Descriptions, Side, Support};
@@ -308,7 +308,21 @@ impl Memory<'_, '_, '_> {
     }
 
     /// Whether none of the first `writers`, nor any iteration of their loops, may write what `load` reads.
+    ///
+    /// A barrier or a fence writes nothing. But it may bring the stores of other lanes, which addresses say nothing of.
     pub fn is_unclobbered(&mut self, load: &Piece, writers: usize) -> bool {
+        let only_orders = |item: &Item| matches!(item, Item::Event(event) if matches!(event.signature.class, Class::Barrier | Class::Fence | Class::Marker));
+        let ends_loop = |item: &&Item| matches!(**item, Item::Leave(scope) if self.trace.enclosing(load.scope).last() == Some(scope));
+        let end = self.writers.iter().position(ends_loop).unwrap_or(writers).max(writers);
+        if self.writers[..end].iter().any(|item| only_orders(item)) {
+            let is_elsewhere = |store: &Piece| !may_meet(store.location.space, load.location.space);
+            return self.writers[..end].iter().all(|&item| match item {
+                Item::Store(store, _) => is_elsewhere(store),
+                Item::Event(event) if event.kind.is_atomic() => event.pieces.iter().all(is_elsewhere),
+                Item::Event(event) => only_orders(item) || !event.kind.synchronizes() || event.kind == EventKind::End,
+                Item::Load(_) | Item::Enter(_) | Item::Leave(_) => true,
+            });
+        }
         (0..writers).all(|index| match *self.writers[index] {
             Item::Enter(scope) => self.is_independent_of_loop(load, scope, index..self.writers.len()),
             ref writer => self.is_independent(load, writer, None),

@@ -100,7 +100,10 @@ fn claims(
             terms.entails(new, old.guard) && prover.proves(terms, Claim::equal(new, old.about, about))
         });
         let source = output.blocks[ran.at.0.index()][ran.at.1 as usize].source;
-        dropped.remove(same.ok_or(Obstacle::in_output(NEW_FLAG, source))?.0);
+        match same {
+            Some((index, _)) => _ = dropped.remove(index),
+            None => prover.require(terms, Claim::holds(guard, known), Obstacle::in_output(NEW_FLAG, source))?,
+        }
     }
     Ok(())
 }

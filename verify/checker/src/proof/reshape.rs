@@ -1,11 +1,12 @@
-//! Changes the control flow of a program, so that its loops are those of the other. Its behaviour stays the same.
+//! Changes a program, so that its loops and lanes are those of the other. Its behaviour stays the same, but that the
+//! input may give up a choice.
 //!
 //! Where a change rests on something, the program gets a promise of it. Only the output is changed in that way, and
 //! the kernel shows each promise of the output to hold.
 
 use gcn_tv_mir::BlockId;
 use gcn_tv_semantics::operator::Operator;
-use gcn_tv_semantics::program::{Assumption, Node, Op, Program, Step, Value};
+use gcn_tv_semantics::program::{Assumption, Core, Node, Op, Program, Step, Value};
 
 /// Gives the edges from the blocks `from` to `block` a copy of that block. For the header of a loop and the edges that
 /// enter it, this rotates the loop.
@@ -22,6 +23,21 @@ pub(super) fn duplicate(program: &mut Program, block: BlockId, from: &[BlockId])
             }
         }
     }
+}
+
+/// Lets helper lanes run all that `si-wqm` may let them run. That is one of the things that the input allows.
+pub(super) fn keep_helpers(program: &mut Program) {
+    for step in program.blocks.iter_mut().flatten() {
+        for index in 0..step.nodes.len() {
+            if matches!(step.nodes[index].op, Op::Result(of, _) if is_choice_of_helpers(&step.nodes[of.index()].op)) {
+                step.nodes[index].op = Op::Constant(1);
+            }
+        }
+    }
+}
+
+pub(super) fn is_choice_of_helpers(op: &Op) -> bool {
+    matches!(op, Op::Core(core) if &*core.name == Core::HELPERS_RUN)
 }
 
 /// Makes a waterfall loop run once. Such a loop compares each lane's operand with the first lane's, and goes round for

@@ -11,13 +11,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Pair;
 use super::names::Offer;
 
-/// How the control flow of the two functions is changed, so that they have the same loops. The rest of a witness is
+/// How the two functions are changed, so that they have the same loops and lanes. The rest of a witness is
 /// about the changed functions.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Shape {
     /// The waterfall loops of the output that run only once, each as its blocks, the header first.
     pub waterfalls: Vec<Vec<BlockId>>,
     pub duplicates: Pair<Vec<Duplicate>>,
+    /// Whether helper lanes run all of the input that they may.
+    pub keeps_helpers: bool,
 }
 
 /// That the edges from some blocks to `block` get a copy of it.

@@ -71,7 +71,8 @@ pub(super) fn prove(
     hurries: bool,
 ) -> Result<Proved, Obstacle> {
     let strategies = &Strategy::ALL[..if hurries { 1 } else { Strategy::ALL.len() }];
-    let (mut kernel, mut shape) = (Kernel::new(problem, &Shape::default())?, Shape::default());
+    let mut shape = Shape { keeps_helpers: shapes::settles_helpers(problem.sides), ..Shape::default() };
+    let mut kernel = Kernel::new(problem, &shape)?;
     if kernel.count_loops().is_err() {
         shape.waterfalls = shapes::new_waterfalls(&kernel);
         kernel = Kernel::new(problem, &shape)?;

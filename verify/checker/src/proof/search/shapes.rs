@@ -7,7 +7,17 @@ use gcn_tv_semantics::symbolic::Plan;
 
 use crate::proof::Pair;
 use crate::proof::kernel::Kernel;
+use crate::proof::reshape::is_choice_of_helpers;
 use crate::proof::witness::Duplicate;
+use crate::side::Side;
+
+/// Whether the input leaves open what helper lanes run, and the output does not. It mostly leaves them on.
+pub(super) fn settles_helpers(sides: Pair<Side>) -> bool {
+    let is_open = |side: Side| {
+        side.program.blocks.iter().flatten().flat_map(|step| &step.nodes).any(|node| is_choice_of_helpers(&node.op))
+    };
+    is_open(sides.before) && !is_open(sides.after)
+}
 
 /// The waterfall loops that the output has beyond the input's.
 pub(super) fn new_waterfalls(kernel: &Kernel) -> Vec<Vec<BlockId>> {
