@@ -51,7 +51,7 @@ impl Held {
     }
 
     /// A 32-bit register made of two 16-bit values.
-    pub(super) fn join(terms: &mut Terms, low: Self, high: Self) -> Self {
+    pub fn join(terms: &mut Terms, low: Self, high: Self) -> Self {
         let zero = terms.constant(16, 0);
         let value =
             low.value.or(high.value).map(|_| terms.concat(high.value.unwrap_or(zero), low.value.unwrap_or(zero)));

@@ -323,7 +323,7 @@ impl Guide for Follower<'_, '_> {
     }
 
     fn is_spared(&mut self, place: Place) -> bool {
-        self.guesses.is_spared((Version::Before, place))
+        self.guesses.is_spared(Version::Before, place)
     }
 
     fn at_header(&mut self, terms: &mut Terms, header: &Header, trace: &Trace) -> Held {

@@ -4,12 +4,14 @@
 //! variables of the invariant. A class whose members step to different values is split, by giving them *colours*.
 //! There are also guesses about single places. Each guess starts strong, and is weakened when a round refutes it.
 
+use gcn_tv_semantics::program::Part;
 use gcn_tv_semantics::symbolic::{Carried, Exec, Form, Header, Held, Place, Run, Trace, Zone};
 use gcn_tv_semantics::term::{Name, Scope, Term, Terms, Unknown};
 use rustc_hash::FxHashMap;
 
 use super::Strategy;
 use super::counters::{self, Counter};
+use super::halves;
 use crate::proof::Pair;
 use crate::proof::induction;
 use crate::proof::prover::{Means, Prover};
@@ -54,8 +56,8 @@ struct Guess {
     halves_differ: bool,
 }
 
-/// A place of one of the functions.
-type Key = (Version, Place);
+/// A place of one of the functions, or a half of one.
+type Key = (Version, Place, Part);
 
 /// A place that has variables, in the current round.
 #[derive(Clone, Copy)]
@@ -96,8 +98,8 @@ impl Guesses {
         self.exec[&scope]
     }
 
-    pub fn is_spared(&self, key: Key) -> bool {
-        !self.get(key).changes_outside
+    pub fn is_spared(&self, side: Version, place: Place) -> bool {
+        !self.get((side, place, Part::Whole)).changes_outside
     }
 
     /// What a place is guessed to hold. A scalar of the input may come with the `twin` of its value on entry.
@@ -109,8 +111,30 @@ impl Guesses {
         twin: Option<Term>,
         trace: &Trace,
     ) -> Held {
+        if !self.is_split(header) {
+            return self.describe_part(terms, (side, header.place, Part::Whole), header, twin, trace);
+        }
+        let parts = halves::BOTH.map(|part| {
+            let half = Header { entry: halves::widened(terms, header.entry, part), ..*header };
+            self.describe_part(terms, (side, header.place, part), &half, None, trace)
+        });
+        halves::joined(terms, parts)
+    }
+
+    fn is_split(&self, header: &Header) -> bool {
+        self.strategy.splits && header.form == Form::Vector
+    }
+
+    fn describe_part(
+        &mut self,
+        terms: &mut Terms,
+        key: Key,
+        header: &Header,
+        twin: Option<Term>,
+        trace: &Trace,
+    ) -> Held {
         let &Header { place, form, entry, .. } = header;
-        let (key, guess) = ((side, place), self.get((side, place)));
+        let (side, guess) = (key.0, self.get(key));
         if guess.course == Course::Constant && entry.value.is_some() {
             return entry;
         }
@@ -122,7 +146,7 @@ impl Guesses {
             self.vectors.entry((place.scope, value)).or_default().push(place);
         }
         let twin = twin.filter(|&twin| self.pair_with_vectors(place.scope, twin));
-        let class = self.as_class_has_it(terms, (side, place), header, trace);
+        let class = self.as_class_has_it(terms, key, header, trace);
         let variables = variables(terms, place, class.form, guess, Held { value: twin.or(class.entry.value), ..entry });
         self.variables.insert(key, variables);
         let value = match (guess.course, entry.value, variables.value) {
@@ -170,12 +194,22 @@ impl Guesses {
                     self.weaken_exec(Scope(scope), weaker);
                 }
             }
-            run.overrun.iter().for_each(|&place| self.weaken((side, place), |guess| guess.changes_outside = true));
+            run.overrun
+                .iter()
+                .for_each(|&place| self.weaken((side, place, Part::Whole), |guess| guess.changes_outside = true));
             for carried in &run.carried {
                 places.insert(carried.header.place, carried.now);
+                let place = carried.header.place;
+                let members = loops.entry(place.scope).or_default();
+                if self.is_split(&carried.header) {
+                    for part in halves::BOTH {
+                        let half = halves::step_of(terms, carried, part);
+                        members.extend(self.review_place(terms, (side, place, part), &half, &run.trace));
+                    }
+                    continue;
+                }
                 self.review_counter(terms, prover, side, carried, run, &mut invariants.variables);
-                let member = self.review_place(terms, side, carried, &run.trace);
-                loops.entry(carried.header.place.scope).or_default().extend(member);
+                members.extend(self.review_place(terms, (side, place, Part::Whole), carried, &run.trace));
             }
         }
         self.variables.clear();
@@ -202,7 +236,7 @@ impl Guesses {
             }
         }
         invariants.exec.clone_from(&self.exec);
-        for (&(side, place), _) in self.places.iter().filter(|(_, guess)| guess.changes_outside) {
+        for (&(side, place, _), _) in self.places.iter().filter(|(_, guess)| guess.changes_outside) {
             if side == Version::Before { &mut invariants.overrun.before } else { &mut invariants.overrun.after }
                 .insert(place);
         }
@@ -219,7 +253,7 @@ impl Guesses {
         run: &Run,
         variables: &mut FxHashMap<Term, Variable>,
     ) {
-        let (key, scope) = ((side, carried.header.place), carried.header.place.scope);
+        let (key, scope) = ((side, carried.header.place, Part::Whole), carried.header.place.scope);
         match self.get(key).course {
             Course::Untried if self.strategy.counts => {
                 if let Some(counter) = counters::find(terms, prover, carried, &run.carried) {
@@ -240,9 +274,9 @@ impl Guesses {
     }
 
     /// Checks the guesses about one place, and gives it as a member of its class if it has one.
-    fn review_place(&mut self, terms: &mut Terms, side: Version, carried: &Carried, trace: &Trace) -> Option<Member> {
+    fn review_place(&mut self, terms: &mut Terms, key: Key, carried: &Carried, trace: &Trace) -> Option<Member> {
         let &Carried { header: Header { place, form, entry, .. }, now, mut next, mut care, last_written } = carried;
-        let (key, guess, steps) = ((side, place), self.get((side, place)), care != Term::FALSE);
+        let (guess, steps) = (self.get(key), care != Term::FALSE);
         let Some(&variables) = self.variables.get(&key) else {
             if steps && guess.course == Course::Constant && next != entry {
                 self.weaken(key, |guess| guess.course = Course::Refuted);
@@ -257,7 +291,7 @@ impl Guesses {
             Course::WhereDefined(value) if now.value == Some(value) && next.value.is_some_and(|next| next != value) => {
                 self.weaken(key, |guess| guess.course = Course::Refuted);
             }
-            Course::Untried if form != Form::Mask => {
+            Course::Untried if form != Form::Mask && key.2 == Part::Whole => {
                 let entry = if place.zone == Zone::Active { entry } else { Held::UNDEFINED };
                 let is_known = entry.as_known().is_some();
                 if (is_known || last_written.and(entry.value).is_some()) && (next == now || next == entry) {
@@ -340,11 +374,11 @@ impl Guesses {
     fn pair_with_vectors(&mut self, scope: Scope, twin: Term) -> bool {
         let vectors = self.vectors.get(&(scope, twin)).cloned().unwrap_or_default();
         for &place in &vectors {
-            if !self.get((Version::After, place)).stands_for_scalar {
-                self.strengthen((Version::After, place), |guess| guess.stands_for_scalar = true);
+            if !self.get((Version::After, place, Part::Whole)).stands_for_scalar {
+                self.strengthen((Version::After, place, Part::Whole), |guess| guess.stands_for_scalar = true);
             }
         }
-        vectors.into_iter().any(|place| !self.get((Version::After, place)).diverges)
+        vectors.into_iter().any(|place| !self.get((Version::After, place, Part::Whole)).diverges)
     }
 
     fn get(&self, key: Key) -> Guess {

@@ -137,7 +137,7 @@ impl Guide for Leader<'_> {
     }
 
     fn is_spared(&mut self, place: Place) -> bool {
-        self.guesses.is_spared((Version::After, place))
+        self.guesses.is_spared(Version::After, place)
     }
 
     fn at_header(&mut self, terms: &mut Terms, header: &Header, trace: &Trace) -> Held {

@@ -7,6 +7,7 @@
 mod counters;
 mod cut_points;
 mod follower;
+mod halves;
 mod invariants;
 mod leader;
 mod shapes;
@@ -39,20 +40,23 @@ struct Strategy {
     narrows: bool,
     /// Whether registers that a loop steps by a fixed amount are described by the number of the iteration.
     counts: bool,
+    /// Whether the halves of a vector register that a loop carries are described one by one.
+    splits: bool,
     /// The bits of undefined values, unless the output reads the same register.
     fill: Option<u32>,
 }
 
 impl Strategy {
-    const FORM: Self = Self { means: Means::Form, narrows: false, counts: false, fill: None };
+    const FORM: Self = Self { means: Means::Form, narrows: false, counts: false, splits: false, fill: None };
     const ALGEBRA: Self = Self { means: Means::Algebra, ..Self::FORM };
     const SOLVER: Self = Self { means: Means::Solver, ..Self::FORM };
 
     /// From the cheapest to the dearest. The fills are the identities that a pass may have taken an undefined value to be.
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::FORM,
         Self::ALGEBRA,
         Self { narrows: true, ..Self::ALGEBRA },
+        Self { splits: true, ..Self::ALGEBRA },
         Self::SOLVER,
         Self { narrows: true, ..Self::SOLVER },
         Self { counts: true, ..Self::SOLVER },
@@ -116,7 +120,8 @@ impl<'a> Search<'a> {
         let (mut reported, mut stopped_fill) = (Obstacle::NO_INVARIANT, None);
         for &strategy in strategies {
             if strategy.fill.is_some() && !self.takes_fill
-                || strategy.counts && self.kernel.plans().before.loop_count() == 0
+                || (strategy.counts || strategy.splits) && self.kernel.plans().before.loop_count() == 0
+                || strategy.splits && !halves::are_written(self.kernel.sides())
             {
                 continue;
             }
