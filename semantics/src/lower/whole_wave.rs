@@ -8,7 +8,7 @@
 //!   *live mask* keeps the lanes that it had. Control flow takes the helpers along. After the last instruction that needs
 //!   them, EXEC is narrowed to the live mask again.
 //! - In between, what they are needed for runs with them, and exports and the like without. Whether anything else runs
-//!   with them is the pass's choice, and so is [open](super::open).
+//!   with them is the pass's choice, and so is [open](super::open). A proof of that pass may make the choice.
 
 use gcn_tv_mir::{
     BlockId, CallingConvention, Cfg, Dialect, Effects, Encoding, Feature, Function, Inst, PhysReg, Reg, RegOperand,

@@ -22,6 +22,9 @@ use polynomial::{Atom, Polynomial};
 /// The most runs of set bits in a mask that is taken apart into slices.
 const MAX_SLICES: u32 = 4;
 
+/// How many choices within each other a slice is taken through.
+const MAX_CHOICES: u32 = 3;
+
 /// The least and the most that a value can be, if that is known.
 type Range = Option<(i128, i128)>;
 
@@ -127,7 +130,7 @@ impl<'a> Algebra<'a> {
             Operator::Or => a.plus(1, &b)?.plus(-1, &self.conjunction(node.args[0], node.args[1])?),
             Operator::Xor => a.plus(1, &b)?.plus(-2, &self.conjunction(node.args[0], node.args[1])?),
             Operator::Concat => b.plus(1 << (width - source_width), &a),
-            Operator::Extract(low) => self.slice(&a, low, width),
+            Operator::Extract(low) => self.slice_of(node.args[0], low, width, MAX_CHOICES),
             Operator::SignExtend => a.plus((1 << width) - (1 << source_width), &self.quotient(&a, source_width - 1)),
             Operator::Less => self.is_negative(&a.plus(-1, &b)?, source_width),
             Operator::LessSigned => {
@@ -142,9 +145,7 @@ impl<'a> Algebra<'a> {
                     None => self.atom(Definition::IsZero(difference, source_width), Some((0, 1))),
                 })
             }
-            Operator::Select if self.terms.entails(self.guard, node.args[0]) => Some(b),
-            Operator::Select if !self.terms.overlap(self.guard, node.args[0]) => Some(c),
-            Operator::Select => c.plus(1, &self.product(&a, &b.plus(-1, &c)?)?),
+            Operator::Select => self.choice(node.args[0], b, c),
             Operator::ShiftLeft
             | Operator::ShiftRight
             | Operator::ShiftRightSigned
@@ -162,6 +163,31 @@ impl<'a> Algebra<'a> {
 
     fn slice(&mut self, value: &Polynomial, low: u8, width: u8) -> Option<Polynomial> {
         self.quotient(value, low).plus(-(1 << width), &self.quotient(value, low + width))
+    }
+
+    /// A slice of a choice is a choice of slices, down to `depth` choices.
+    fn slice_of(&mut self, term: Term, low: u8, width: u8, depth: u32) -> Option<Polynomial> {
+        match self.terms.as_applied(term, Operator::Select).filter(|_| depth > 0 && self.values.contains_key(&term)) {
+            Some([condition, then, otherwise]) => {
+                let [then, otherwise] = [then, otherwise].map(|arm| self.slice_of(arm, low, width, depth - 1));
+                self.choice(condition, then?, otherwise?)
+            }
+            None => {
+                let value = self.value(term);
+                self.slice(&value, low, width)
+            }
+        }
+    }
+
+    fn choice(&mut self, condition: Term, then: Polynomial, otherwise: Polynomial) -> Option<Polynomial> {
+        if self.terms.entails(self.guard, condition) {
+            return Some(then);
+        }
+        if !self.terms.overlap(self.guard, condition) {
+            return Some(otherwise);
+        }
+        let bit = self.value(condition);
+        otherwise.plus(1, &self.product(&bit, &then.plus(-1, &otherwise)?)?)
     }
 
     /// 1 if `value`, which lies strictly between `-2^bits` and `2^bits`, is negative.
