@@ -32,8 +32,8 @@ pub struct Args {
     /// The passes, or `all` [default: those that `gcn-tv opt` has]
     #[arg(long, value_name = "A,B", value_delimiter = ',', env = "GCN_TV_PASSES")]
     passes: Vec<String>,
-    /// Check every stage of the compile, and end with a line for each function
-    #[arg(long, conflicts_with = "passes", env = "GCN_TV_WHOLE", value_parser = clap::builder::BoolishValueParser::new())]
+    /// Check every stage of the compile, whatever --passes says, and end with a line for each function
+    #[arg(long, env = "GCN_TV_WHOLE", value_parser = clap::builder::BoolishValueParser::new())]
     whole: bool,
     /// The time limit for each function and pass
     #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = options::seconds, env = "GCN_TV_TIMEOUT")]

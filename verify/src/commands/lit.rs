@@ -12,7 +12,7 @@ use gcn_tv_mir::Inst;
 use crate::exit::Exit;
 use crate::input;
 use crate::lit::{self, LlcRun, Mode};
-use crate::llc::{Candidate, Llc, Request, Runs, Selection, legacy_name};
+use crate::llc::{ALL, Candidate, Llc, Request, Runs, Selection, legacy_name};
 use crate::options::{CheckOptions, ReportOptions};
 use crate::record::Record;
 use crate::results::reporter::{Entry, Reporter, listed};
@@ -86,7 +86,7 @@ struct Subject<'a> {
 pub fn run(args: &Args) -> Result<Exit> {
     let baseline = args.baseline.as_deref().map(|path| Llc::find(Some(path))).transpose()?;
     let llc = Llc::find(args.llc.as_deref())?;
-    let named = || args.passes.iter().filter(|_| Selection::new(&args.passes) != Selection::All);
+    let named = || args.passes.iter().filter(|name| *name != ALL);
     if let Some(name) = named().find(|name| !llc.has_pass(name)) {
         bail!("unknown pass `{name}`; {} has none of that name", llc.program().display());
     }
@@ -105,7 +105,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     for name in named().filter(|name| !passes.contains(legacy_name(name)) && args.shard.count == 1) {
         reporter.add(Kind::Unchecked.because("no test has a run of this pass").at(name).into());
     }
-    reporter.add(Entry::Note(format!("RUN lines have {runs} runs of llc: {checked} checked, {} not", runs - checked)));
+    let noun = if *runs == 1 { "run" } else { "runs" };
+    reporter
+        .add(Entry::Note(format!("RUN lines have {runs} {noun} of llc: {checked} checked, {} not", runs - checked)));
     if let Some(baseline) = &session.baseline {
         reporter.add(Entry::Note(format!(
             "verdicts that are no worse than with {} are left out",

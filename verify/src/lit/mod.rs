@@ -10,7 +10,7 @@ mod shell;
 mod source;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use self::invocation::{LlcRun, Mode};
@@ -26,14 +26,19 @@ pub(crate) struct Test {
     pub proviso: Option<String>,
 }
 
-/// The files that the commands so far would have written, by path.
-struct Files(HashMap<String, Arc<Source>>);
+/// What the commands so far would have left.
+struct Files {
+    by_path: HashMap<String, Arc<Source>>,
+    /// The working folder. lit starts in one of its own.
+    folder: String,
+}
 
 impl Test {
     pub fn new(path: &Path, text: &str) -> Self {
         let script = script::read(path, text);
         let itself = Arc::new(Source::Text { text: text.into(), name: path.display().to_string() });
-        let mut files = Files(HashMap::from([(script::own_path(path), itself)]));
+        let mut files =
+            Files { by_path: HashMap::from([(script::own_path(path), itself)]), folder: script::TEMPORARY.into() };
         let mut runs: Vec<(usize, Result<LlcRun, Skip>)> = Vec::new();
         for (line, variants) in script.lines {
             let first = runs.len();
@@ -85,8 +90,9 @@ impl Files {
                 piped = self.follow(&command, stdin, &mut runs);
                 if let Some((path, appends)) = &command.stdout {
                     let appended = || Arc::new(Source::Joined(vec![self.open(path), piped.clone()]));
-                    let contents = if *appends && self.0.contains_key(path) { appended() } else { piped };
-                    self.0.insert(path.clone(), contents);
+                    let contents =
+                        if *appends && self.by_path.contains_key(&self.resolve(path)) { appended() } else { piped };
+                    self.write(path, contents);
                     piped = Arc::new(Source::Unknown("nothing".into()));
                 }
             }
@@ -99,7 +105,7 @@ impl Files {
         let mut words = &command.words[..];
         let mut must_fail = false;
         while let [first, rest @ ..] = words {
-            must_fail |= first == "not" || first == "!";
+            must_fail ^= first == "not" || first == "!";
             words = match first.as_str() {
                 "-u" if command.words.contains(&"env".into()) => rest.get(1..).unwrap_or_default(),
                 "-i" if command.words.contains(&"env".into()) => rest,
@@ -115,12 +121,16 @@ impl Files {
             ("llc", _) if must_fail => runs.push(Err(Kind::NotApplicable.because("llc is expected to fail"))),
             ("cat", []) => return stdin,
             ("cat", paths) => return Arc::new(Source::Joined(paths.iter().map(open).collect())),
-            ("cp" | "mv", [from, to]) => _ = self.0.insert(to.clone(), open(from)),
+            ("cp" | "mv", [from, to]) => self.write(to, open(from)),
+            ("cd", [folder]) => self.folder = self.resolve(folder),
+            ("echo", words) if words.first().is_none_or(|first| !first.starts_with('-')) => {
+                return Arc::new(Source::Text { name: "echo".into(), text: words.join(" ") + "\n" });
+            }
             ("split-file", _) => {
                 if let [from, folder] = arguments.iter().filter(|word| !word.starts_with("--")).collect::<Vec<_>>()[..]
                 {
                     let parts = source::parts(&open(from));
-                    self.0.extend(parts.into_iter().map(|(name, part)| (format!("{folder}/{name}"), part)));
+                    parts.into_iter().for_each(|(name, part)| self.write(&format!("{folder}/{name}"), part));
                 }
             }
             _ => match Tool::named(name) {
@@ -132,7 +142,8 @@ impl Files {
                     }
                     let output = Arc::new(Source::Output { tool, flags: call.flags, input });
                     let Some(path) = call.output.filter(|path| path != "-") else { return output };
-                    self.0.insert(path, output);
+                    self.write(&path, output);
+                    return Arc::new(Source::Unknown(format!("nothing from `{program}`, which writes a file")));
                 }
                 None if name.contains("llc") || name.starts_with('%') || runs_llc_for_another(name, arguments) => {
                     runs.push(Err(Kind::Unchecked.because(format!("gcn-tv cannot follow `{program}`"))));
@@ -140,7 +151,7 @@ impl Files {
                 None => {
                     // Whatever file it names with -o is no longer what it was.
                     let written = arguments.windows(2).filter(|pair| pair[0] == "-o");
-                    self.0.extend(written.map(|pair| (pair[1].clone(), unknown.clone())));
+                    written.for_each(|pair| self.write(&pair[1], unknown.clone()));
                 }
             },
         }
@@ -148,11 +159,20 @@ impl Files {
     }
 
     fn is_file(&self, word: &str) -> bool {
-        self.0.contains_key(word) || word.starts_with(script::TEMPORARY) || word.starts_with('/')
+        self.by_path.contains_key(&self.resolve(word)) || word.starts_with(script::TEMPORARY) || word.starts_with('/')
+    }
+
+    fn resolve(&self, path: &str) -> String {
+        Path::new(&self.folder).join(path).components().collect::<PathBuf>().display().to_string()
+    }
+
+    fn write(&mut self, path: &str, contents: Arc<Source>) {
+        self.by_path.insert(self.resolve(path), contents);
     }
 
     fn open(&self, path: &str) -> Arc<Source> {
-        self.0.get(path).cloned().unwrap_or_else(|| match path.starts_with(script::TEMPORARY) {
+        let path = &self.resolve(path);
+        self.by_path.get(path).cloned().unwrap_or_else(|| match path.starts_with(script::TEMPORARY) {
             true => Arc::new(Source::Unknown("a temporary file that gcn-tv cannot make".into())),
             false => Arc::new(Source::File(path.into())),
         })

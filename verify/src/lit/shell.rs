@@ -83,8 +83,11 @@ fn tokens(line: &str) -> Result<Vec<Token>, String> {
 }
 
 fn word(rest: &mut Peekable<Chars>) -> Result<String, String> {
-    let mut word = String::new();
-    while let Some(character) = rest.next_if(|next| !next.is_whitespace() && !is_operator(next)) {
+    let (mut word, mut depth) = (String::new(), 0);
+    while let Some(character) =
+        rest.next_if(|&next| !next.is_whitespace() && !is_operator(&next) && (next != ')' || depth > 0))
+    {
+        depth += i32::from(character == '(') - i32::from(character == ')');
         match character {
             '\\' => word.extend(rest.next()),
             '\'' | '"' => loop {

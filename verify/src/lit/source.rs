@@ -96,13 +96,15 @@ impl Tool {
     /// `is_file` tells the input from the value of the flag before it.
     pub fn sort(self, arguments: &[String], is_file: impl Fn(&str) -> bool) -> Call {
         let mut call = Call::default();
-        let mut words = arguments.iter().peekable();
+        let (mut words, mut is_in_place) = (arguments.iter().peekable(), false);
         while let Some(word) = words.next() {
             if self == Self::Sed {
                 // A script may look like a path, but comes before the input.
                 let has_script = call.flags.last().is_some_and(|last| last != "-e")
                     && call.flags.iter().any(|flag| !flag.starts_with('-'));
-                if has_script && call.input.is_none() && !word.starts_with('-') {
+                if word == "-i" {
+                    is_in_place = true;
+                } else if has_script && call.input.is_none() && !word.starts_with('-') {
                     call.input = Some(word.clone());
                 } else {
                     call.flags.push(word.clone());
@@ -122,6 +124,9 @@ impl Tool {
                     _ => call.flags.push(flag),
                 }
             }
+        }
+        if is_in_place {
+            call.output.clone_from(&call.input);
         }
         call
     }

@@ -22,7 +22,7 @@ pub(crate) fn pass_flags(passes: &str, further: &[String]) -> Vec<String> {
 
 /// Whether a flag says where the pipeline starts or stops.
 pub(crate) fn is_bound(flag: &str) -> bool {
-    flag.starts_with("-start-") || flag.starts_with("-stop-")
+    ["start-", "stop-"].iter().any(|word| flag.trim_start_matches('-').starts_with(word))
 }
 
 /// The flags that give llc this target.

@@ -30,8 +30,9 @@ impl Llc {
                 || self.required_features.iter().any(|own| own.trim_start_matches('+') == name.trim_start_matches('+'))
             {
                 let kind = kind.split(' ').next().unwrap_or_default();
+                let hint = if name.contains(char::is_uppercase) { "; names are in lower case" } else { "" };
                 return Err(Failure::Refused(format!(
-                    "'{name}{UNRECOGNIZED}{kind} in LLVM {}, which would compile for another target",
+                    "'{name}{UNRECOGNIZED}{kind} in LLVM {}, which would compile for another target{hint}",
                     self.version
                 )));
             }

@@ -23,7 +23,7 @@ use gcn_tv_mir::Dialect;
 pub use self::batch::target_flags;
 pub(crate) use self::batch::{is_bound, pass_flags};
 pub use self::candidate::Candidate;
-pub(crate) use self::passes::is_transform;
+pub(crate) use self::passes::{ALL, is_transform};
 pub use self::passes::{DEFAULT_PASSES, Selection};
 pub(crate) use self::request::legacy_name;
 pub use self::request::{Request, Runs};

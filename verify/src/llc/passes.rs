@@ -132,6 +132,9 @@ pub(super) fn selection_start(passes: &[String]) -> usize {
     passes.iter().position(|pass| pass == "irtranslator" || is_selector(pass)).unwrap_or(passes.len())
 }
 
+/// The word for all passes up to register allocation.
+pub(crate) const ALL: &str = "all";
+
 /// Which passes are checked.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Selection {
@@ -139,7 +142,7 @@ pub enum Selection {
     Default,
     /// Every machine pass from the end of instruction selection up to register allocation.
     All,
-    /// These.
+    /// These. Among them `all` stands for those of [`Self::All`].
     Named(Vec<String>),
 }
 
@@ -148,7 +151,7 @@ impl Selection {
     pub fn new(names: &[String]) -> Self {
         match names {
             [] => Self::Default,
-            _ if names.iter().any(|name| name == "all") => Self::All,
+            _ if names.iter().all(|name| name == ALL) => Self::All,
             _ => Self::Named(names.into()),
         }
     }
@@ -157,7 +160,7 @@ impl Selection {
         match self {
             Self::Default => is_before_allocation && DEFAULT_PASSES.contains(&pass),
             Self::All => is_before_allocation,
-            Self::Named(names) => names.iter().any(|name| name == pass),
+            Self::Named(names) => names.iter().any(|name| name == pass || name == ALL && is_before_allocation),
         }
     }
 }

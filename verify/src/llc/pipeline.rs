@@ -99,7 +99,11 @@ impl<'a> Compilation<'a> {
         let listed = |bound: Option<&str>| llc.pipeline(&[&flags[..], &Vec::from_iter(bound.map(Into::into))].concat());
         let all = listed(None)?;
         let mut selectors: Vec<_> = all.iter().filter(|pass| is_selector(pass)).cloned().collect();
-        ensure!(!selectors.is_empty(), "{} does not list its passes", llc.program.display());
+        ensure!(
+            !selectors.is_empty(),
+            "{} does not list its passes, as under the new pass manager",
+            llc.program.display()
+        );
         let passes = after_selection(&all).to_vec();
         let (from_start, up_to_stop) = (listed(start)?, listed(stop)?);
         let first = passes.len() - passes.iter().rev().zip(from_start.iter().rev()).take_while(|(a, b)| a == b).count();

@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use gcn_tv_mir::{Function, ReadOptions, Target};
 
-use super::passes::{DEFAULT_PASSES, allocation_start, is_transform};
+use super::passes::{ALL, DEFAULT_PASSES, allocation_start, is_transform};
 use super::pipeline::Compilation;
-use super::{Candidate, Failure, Llc, START_LIMIT, Selection};
+use super::{Candidate, Failure, Llc, START_LIMIT, Selection, is_bound};
 use crate::input::{Input, Kind};
 use crate::ir_text;
 use crate::record::PassRun;
@@ -102,14 +102,22 @@ impl<'a> Request<'a> {
     /// The runs that `gcn-tv llc` checks.
     pub fn runs(&self, input: &Input) -> Result<Runs<'a>> {
         match (&self.selection, input.kind) {
-            (Selection::Named(passes), Kind::Mir) => self.chain(input, "-run-pass", passes),
+            (Selection::Named(passes), Kind::Mir) if !passes.contains(&ALL.into()) => {
+                let mut runs = self.chain(input, "-run-pass", passes)?;
+                let idle = passes.iter().filter(|pass| !is_transform(pass));
+                runs.skips.extend(idle.map(|pass| skip::Kind::NotApplicable.because("it changes no code").at(pass)));
+                Ok(runs)
+            }
             (Selection::Default, Kind::Mir) => self.each_alone(input),
-            (Selection::All, Kind::Mir) => {
+            (_, Kind::Mir) => {
                 bail!("{}: `--passes all` needs LLVM IR; for MIR, name the passes to run", input.name)
             }
             (Selection::Named(names), _) => {
                 let runs = self.pipeline(input, None, None)?;
-                match names.iter().find(|&name| !runs.passes.contains(name) && !runs.later_passes.contains(name)) {
+                match names
+                    .iter()
+                    .find(|&name| name != ALL && !runs.passes.contains(name) && !runs.later_passes.contains(name))
+                {
                     Some(name) => bail!("unknown pass `{name}`; llc runs {}, and later ones", runs.passes.join(", ")),
                     None => Ok(runs),
                 }
@@ -299,9 +307,14 @@ impl<'a> Request<'a> {
         let defined = ir_text::defined_functions(text).filter(|name| self.wants(name) && !name.contains('\\'));
         let defined = distinct(defined.filter(|name| name.parse::<u32>().is_err()));
         let runs = || {
-            let flags = [self.pipeline_target(input)?, self.further_flags()].concat();
+            let (given, further): (Vec<_>, _) = self.further_flags().into_iter().partition(|flag| is_bound(flag));
+            let given =
+                |word| given.iter().map(String::as_str).rfind(|flag| flag.trim_start_matches('-').starts_with(word));
+            let bounds = [bounds[0].or(given("start-")), bounds[1].or(given("stop-"))];
+            let flags = [self.pipeline_target(input)?, further].concat();
             let read = ReadOptions { cpu: Some(self.target.cpu.clone().unwrap_or_default()), ..self.read_options() };
-            let invocation = Arc::new(self.llc.invocation(&self.flags));
+            let unbounded: Vec<_> = self.flags.iter().filter(|flag| !is_bound(flag)).cloned().collect();
+            let invocation = Arc::new(self.llc.invocation(&unbounded));
             let input = (bytes, input.kind);
             let compilation = Compilation::new(self.llc, input, flags, bounds, read, invocation, self.limit)?;
             anyhow::Ok(take(&Arc::new(compilation), defined))

@@ -40,7 +40,7 @@ impl<'a> Request<'a> {
             }
             runs.left_out.clear();
             runs.has_passes = !compilation.range.is_empty();
-            complete(compilation, &mut runs.candidates, stop.is_none());
+            complete(compilation, &mut runs.candidates);
             runs
         })
     }
@@ -74,7 +74,7 @@ impl<'a> Request<'a> {
 }
 
 /// Adds for each function a record of all that its runs do not cover, and sorts by function and stage.
-fn complete<'a>(compilation: &Arc<Compilation<'a>>, all: &mut Vec<Candidate<'a>>, runs_to_end: bool) {
+fn complete<'a>(compilation: &Arc<Compilation<'a>>, all: &mut Vec<Candidate<'a>>) {
     let mut rank = HashMap::new();
     for candidate in &*all {
         let next = rank.len();
@@ -104,6 +104,7 @@ fn complete<'a>(compilation: &Arc<Compilation<'a>>, all: &mut Vec<Candidate<'a>>
         for (stage, range) in compilation.stages(unreached.clone()) {
             back.push(unsupported(stage, UNREACHED, &compilation.passes[range]));
         }
+        let runs_to_end = compilation.range.end == compilation.passes.len();
         back.extend(runs_to_end.then(|| match &last.run.after {
             Ok(code) if unreached.is_empty() => about(Stage::Final, code, Task::Finished),
             _ => unsupported(Stage::Final, UNREACHED, &[]),

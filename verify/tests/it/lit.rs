@@ -80,10 +80,14 @@ fn a_miscompile_is_found_however_its_line_is_written() {
         format!("RUN: {llc} -stop-after=liveintervals %s"),
         format!("RUN: opt -passes=instcombine %s -o %t.bc\n; RUN: {llc} < %t.bc"),
         format!("RUN: llvm-as < %s | {llc}"),
+        format!("RUN: ({llc} %s) 2>&1"),
+        format!("RUN: echo '; first' | cat - %s | {llc}"),
         format!("RUN: {llc} -stop-before=machine-cse %s -o - | {llc} -x mir -start-before=machine-cse"),
     ];
     let mut tests: Vec<_> = lines.iter().map(|line| format!("; {line}\n{SATURATE_IR}")).collect();
     tests.push(format!("; RUN: sed -e 's/N/5000/' %s | {llc}\n{}", SATURATE_IR.replace("5000", "N")));
+    tests.push(format!("; RUN: cp %s %t; sed -i s/N/5000/ %t; {llc} %t\n{}", SATURATE_IR.replace("5000", "N")));
+    tests.push(format!("; RUN: split-file %s %t && cd %t\n; RUN: {llc} -global-isel ./b.ll\n;--- b.ll\n{SATURATE_IR}"));
     tests.push(format!("; RUN: split-file %s %t\n; RUN: {llc} %t/b.ll\n;--- a.s\ns_nop 0\n;--- b.ll\n{SATURATE_IR}"));
     tests.push(format!("; RUN: llc -global-isel -mtriple=amdgcn -mcpu=gfx1200 < %s\n{}", crate::compiles::OR_IR));
     for (index, test) in tests.iter().enumerate() {

@@ -17,6 +17,9 @@ use crate::program::{Class, Field, Nature, Space};
 /// The number of the result that `tfe` and `lwe` add.
 const STATUS: u32 = 255;
 
+/// What is added to the number of a result for that of the bit which says whether it is written.
+const WRITTEN: u32 = 256;
+
 pub(super) fn lower(cx: Context) -> Option<()> {
     let opcode = cx.inst.opcode;
     let mut call = Call::for_core(cx);
@@ -72,17 +75,13 @@ pub(super) fn formatted_load(cx: Context, moved: Transfer) -> Option<()> {
     Some(())
 }
 
-fn fetch<'a>(cx: Context<'a>, mut call: Call<'a>, channels: &[u32], is_half: bool, has_status: bool, nature: Nature) {
+fn fetch<'a>(cx: Context<'a>, call: Call<'a>, channels: &[u32], is_half: bool, has_status: bool, nature: Nature) {
     let effects = cx.inst.opcode.effects;
-    if let Some(old) = cx.tied().filter(|_| has_status).and_then(|index| cx.register_at(index)) {
-        // A failed request leaves the channels as they were.
-        call.register(old);
-    }
     let request = cx.core(&call.name(), &call.args, None, nature);
     let width = if is_half { 16 } else { 32 };
     let wanted: Vec<_> =
         channels.iter().map(|&channel| (channel, width)).chain(has_status.then_some((STATUS, 32))).collect();
-    let mut values: Vec<Bits> = if effects.contains(Effects::LOADS) {
+    let values: Vec<Bits> = if effects.contains(Effects::LOADS) {
         let addresses: Vec<_> = wanted.iter().map(|&(channel, _)| request.get(channel, 64)).collect();
         let location =
             Location::new(cx, Space::Image, move |position, _| (addresses[position as usize / 4], cx.always()));
@@ -94,14 +93,28 @@ fn fetch<'a>(cx: Context<'a>, mut call: Call<'a>, channels: &[u32], is_half: boo
         wanted.iter().map(|&(channel, width)| request.get(channel, width)).collect()
     };
 
-    let status = if has_status { values.pop() } else { None };
-    let stride = if is_half && !cx.target_has(Feature::UnpackedD16) { 1 } else { 2 };
+    // With a status, what a request does not deliver stays as it was: the channels if it fails, or else the status.
     let mut rest = cx.result(Role::Dst);
-    for &value in &values {
-        cx.write(rest.part(0, stride), value);
+    match cx.tied().and_then(|index| cx.register_at(index)) {
+        _ if !has_status => {}
+        Some(old) => cx.copy(rest, old),
+        None => cx.undefine(rest),
+    }
+    let stride = if is_half && !cx.target_has(Feature::UnpackedD16) { 1 } else { 2 };
+    let write = |place, value, channel| match has_status {
+        true => cx.write_on(place, value, cx.active() & request.get(WRITTEN + channel, 1)),
+        false => cx.write(place, value),
+    };
+    for (&value, &channel) in values.iter().zip(channels) {
+        write(rest.part(0, stride), value, channel);
         rest = rest.after(stride);
     }
-    let padding = values.len() as u16 * stride % 2;
+    let padding = channels.len() as u16 * stride % 2;
     cx.undefine(rest.part(0, padding));
-    cx.write_dwords(rest.after(padding), status);
+    rest = rest.after(padding);
+    if let Some(&status) = values.get(channels.len()) {
+        write(rest.part(0, 2), status, STATUS);
+        rest = rest.after(2);
+    }
+    cx.undefine(rest);
 }

@@ -79,10 +79,26 @@ impl<'a> Faults<'a> {
         }
     }
 
+    /// The callee-saved vector registers that a prologue reads. They hold the caller's values, but llc lists them as
+    /// live-in only within the function's budget of registers.
+    fn left_by_caller(&self) -> impl Iterator<Item = PhysReg> {
+        let function = self.function;
+        let is_allocated = function.insts().flat_map(Inst::regs).all(|operand| operand.reg.as_virtual().is_none());
+        let named =
+            function[function.layout[0]].insts.iter().flat_map(Inst::regs).filter_map(|it| it.reg.as_physical());
+        let is_saved = move |reg: &PhysReg| reg.is_vector() && function.call_preserves("csr_amdgpu_gfx90ainsts", *reg);
+        named
+            .filter(move |reg| is_allocated && !function.abi.is_entry && is_saved(reg))
+            .flat_map(|reg| self.halves(reg))
+    }
+
     /// Checks the reads of one block, and returns the state at its end.
     fn walk(&mut self, block: &'a Block) -> HashMap<PhysReg, State<'a>> {
         let live_ins = block.live_parts().into_iter().flat_map(|reg| self.halves(reg));
         let mut states: HashMap<_, _> = live_ins.map(|half| (half, State::Live)).collect();
+        if std::ptr::eq(block, &self.function[self.function.layout[0]]) {
+            states.extend(self.left_by_caller().map(|half| (half, State::Live)));
+        }
         let target = self.function.target;
         for run in steps(block) {
             let all = || {

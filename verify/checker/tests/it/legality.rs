@@ -30,6 +30,8 @@ const CASES: &[(FaultKind, &str, [&str; 2])] = &[
         "bb.0:\nliveins: $vgpr0\n$vgpr3 = V_MOV_B32_e32 $vgpr1, implicit $exec {}",
         [", implicit $vgpr0_vgpr1", ""],
     ),
+    // A callee-saved register holds the caller's value.
+    (FaultKind::Undefined, "bb.0:\nS_NOP 0, implicit {}", ["$vgpr72", "$vgpr64"]),
     // The opcode reads SCC whether or not an operand says so.
     (FaultKind::Undefined, "bb.0:\n{}\n$sgpr4 = S_CSELECT_B32 1, 2", ["S_CMP_EQ_U32 0, 0", "S_NOP 0"]),
     (

@@ -236,9 +236,10 @@ impl<'a> Reporter<'a> {
         let functions = record.evidence.iter().flat_map(|run| run.after.iter().chain([&run.before]));
         if let Some(inst) = functions.flat_map(|it| it.insts()).find(|inst| inst.opcode.encoding == Encoding::Unknown) {
             let (name, newest) = (inst.opcode.name, Dialect::default().0);
-            self.add(Entry::Note(format!(
-                "gcn-tv's opcode table lacks {name}; it may be from an LLVM newer than {newest}, or of another release"
-            )));
+            self.add(Entry::Note(match name.starts_with("G_") {
+                true => "GlobalISel's generic opcodes are not modelled, so its passes before `instruction-select` have no proof".into(),
+                false => format!("gcn-tv's opcode table lacks {name}; it may be from an LLVM newer than {newest}, or of another release"),
+            }));
         }
         if let Some(path) = record.kept.as_ref().filter(|_| !self.options.json) {
             self.print(&format!("  kept in {path}"));
