@@ -151,7 +151,7 @@ impl Check<'_> {
         let Some(dmask) = self.inst.imm(Role::Dmask).filter(|_| !self.opcode.effects.contains(Effects::STORES)) else {
             return;
         };
-        let components = if self.opcode.facts.stem == "GATHER4" { 4 } else { dmask.count_ones() };
+        let components = if matches!(self.opcode.facts.stem, "GATHER4" | "GATHER4H") { 4 } else { dmask.count_ones() };
         let packed = set(Role::D16) && !self.target.has(Feature::UnpackedD16);
         let dwords = components.div_ceil(if packed { 2 } else { 1 }) + u32::from(set(Role::Tfe) || set(Role::Lwe));
         let fits = dwords * 32 <= self.opcode.operands[0].bits.into();

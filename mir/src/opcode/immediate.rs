@@ -146,10 +146,10 @@ impl Row {
         use ValueType::*;
         match (spec.ty, self.encoding) {
             (I16, _) | (I32, Encoding::Sdwa) if self.is_decoded_as_f16(spec) => {
-                let since = Dialect(if self.has_word("LDEXP") { 17 } else { 20 });
+                let since = Dialect(if self.facts.stem == "LDEXP" { 17 } else { 20 });
                 if self.dialect >= since { F16 } else { spec.ty }
             }
-            (F16, Encoding::Scalar) if self.operation.starts_with("S_CMP_") => I16,
+            (F16, Encoding::Scalar) if self.is(super::Traits::COMPARES) => I16,
             (F16, Encoding::Scalar) if self.position(Role::Src1).is_none() => I32,
             // The WMMA of gfx11, whose names end in the wave size.
             (F16 | Bf16, Encoding::Matrix) if self.name.ends_with("_w32") || self.name.ends_with("_w64") => F32,

@@ -69,10 +69,11 @@ fn meanings(row: &Row, role: Role) -> Option<Vec<(i64, SourceModifiers)>> {
         return Some(meanings);
     }
     let has = |role| row.position(role).is_some();
-    let float = matches!(ty, F16 | Bf16 | F32 | F64 | PackedF16 | PackedBf16 | PackedF32) || row.has_word("CNDMASK");
+    let float =
+        matches!(ty, F16 | Bf16 | F32 | F64 | PackedF16 | PackedBf16 | PackedF32) || row.facts.stem == "CNDMASK";
     if has(Role::NegLo) {
         // The mixed-sign dot products and WMMA take the first bit to mean that an integer source is signed.
-        if float || row.operation.contains("_IU") {
+        if float || row.source_type().is_some_and(|ty| ty.number == super::Number::EitherSign) {
             meanings.push((1, M::NEG));
         }
         if float {

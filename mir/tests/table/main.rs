@@ -1,5 +1,6 @@
 //! The opcode table and the legality rules, against LLVM.
 
+mod facts;
 mod forms;
 mod immediates;
 mod layouts;

@@ -131,8 +131,11 @@ impl Builder<'_, '_> {
         let status = flag(self, Role::Tfe) | flag(self, Role::Lwe);
         let packed = flag(self, Role::D16) * u32::from(!self.target.has(gcn_tv_mir::Feature::UnpackedD16));
         let data = (data_bits(opcode) / 32).checked_sub(status).filter(|&dwords| dwords > 0)?;
-        let components =
-            if opcode.facts.stem == "GATHER4" { 1 } else { (data << packed) - packed * self.dice.below(2) as u32 };
+        let components = if matches!(opcode.facts.stem, "GATHER4" | "GATHER4H") {
+            1
+        } else {
+            (data << packed) - packed * self.dice.below(2) as u32
+        };
         let taken = like.and_then(|like| like.imm(Role::Dmask)).filter(|_| self.dice.percent(90)).unwrap_or(0);
         let atomic = opcode.effects.contains(Effects::ORDERED);
         let suits =

@@ -9,7 +9,7 @@ use std::hash::{Hash, Hasher};
 
 use anyhow::Result;
 use gcn_tv_checker::{Finding, Options, Verdict};
-use gcn_tv_mir::{Accepts, Effects, Encoding, Function, Inst, Operand, PhysReg, Reg, Role, ValueType};
+use gcn_tv_mir::{Accepts, Effects, Encoding, Function, Inst, Operand, PhysReg, Reg, Role, Traits, ValueType};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::Trial;
@@ -70,8 +70,8 @@ fn is_access(inst: &Inst) -> bool {
 }
 
 /// Whether it takes its sources in the other order.
-fn is_reversed(operation: &str) -> bool {
-    operation.contains("REV_") && !operation.contains("BFREV")
+fn is_reversed(opcode: gcn_tv_mir::Opcode) -> bool {
+    matches!(opcode.facts.stem, "SUBREV" | "SUBREV_CO" | "SUBBREV" | "LSHLREV" | "LSHRREV" | "ASHRREV")
 }
 
 /// The operation, or for memory the kind of access, with the fields in use.
@@ -80,9 +80,11 @@ fn kind(inst: &Inst, is_new: bool) -> String {
     let name = match opcode.encoding {
         encoding if is_access(inst) => format!("{encoding:?}"),
         // A fault that needs such an encoding in the input is one of the encoding.
-        _ if opcode.position(Role::DppCtrl).is_some() && (!is_new || opcode.has_word("MOV")) => return "DPP".into(),
+        _ if opcode.position(Role::DppCtrl).is_some() && (!is_new || opcode.facts.stem == "MOV") => {
+            return "DPP".into();
+        }
         Encoding::Sdwa if !is_new => return "SDWA".into(),
-        Encoding::Dpp | Encoding::E64Dpp if is_reversed(opcode.operation) => return "REV_dpp".into(),
+        Encoding::Dpp | Encoding::E64Dpp if is_reversed(opcode) => return "REV_dpp".into(),
         Encoding::Dpp | Encoding::E64Dpp => format!("{}_dpp", opcode.operation),
         Encoding::Sdwa => format!("{}_sdwa", opcode.operation),
         Encoding::Matrix => "Matrix".into(),
@@ -183,7 +185,7 @@ pub(crate) fn change_of_lanes(before: &Function, went: &[&Inst]) -> Option<(&'st
     };
     let what = if went.iter().any(|inst| inst.opcode.effects.contains(Effects::CROSS_LANE)) {
         "a cross-lane operation"
-    } else if went.iter().any(|inst| inst.opcode.operation.starts_with("V_CMP_")) {
+    } else if went.iter().any(|inst| inst.opcode.is(Traits::COMPARES) && inst.opcode.is_vector_alu()) {
         "a compare"
     } else {
         "code"

@@ -4,7 +4,7 @@
 //! value switches lanes on is not at fault, so neither reducing nor mutating may bring that about.
 
 use gcn_tv_checker::legality;
-use gcn_tv_mir::{Function, Inst, Operand, PhysReg, Reg, VReg};
+use gcn_tv_mir::{Function, Inst, Operand, PhysReg, Reg, Traits, VReg};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tidy::virtual_results;
@@ -69,7 +69,9 @@ impl<'a> Origins<'a> {
         // A break adds only active lanes to its second source.
         let skipped = usize::from(inst.opcode.name == "SI_IF_BREAK");
         let mut tame = inst.operands.iter().filter(is_source).skip(skipped).map(|source| self.is_tame(source));
-        if inst.opcode.has_word("AND") || inst.opcode.has_word("ANDN2") { tame.any(|it| it) } else { tame.all(|it| it) }
+        let narrows =
+            matches!(inst.opcode.facts.stem, "AND" | "ANDN2" | "AND_SAVEEXEC" | "ANDN2_SAVEEXEC" | "ANDN2_WREXEC");
+        if narrows { tame.any(|it| it) } else { tame.all(|it| it) }
     }
 
     /// Whether the mask holds only lanes that have been on.
@@ -82,8 +84,8 @@ impl<'a> Origins<'a> {
         };
         let Some(&inst) = origin else { return false };
         let passes_on =
-            ["COPY", "PHI", "MOV", "AND", "OR", "XOR", "BREAK"].iter().any(|word| inst.opcode.has_word(word));
-        let saves_exec = matches!(inst.opcode.name, "SI_IF" | "SI_ELSE") || inst.opcode.has_word("SAVEEXEC");
+            inst.is_phi() || matches!(inst.opcode.facts.stem, "COPY" | "MOV" | "AND" | "OR" | "XOR" | "IF_BREAK");
+        let saves_exec = matches!(inst.opcode.name, "SI_IF" | "SI_ELSE") || inst.opcode.is(Traits::SAVES_EXEC);
         (saves_exec || passes_on)
             && (vreg.is_some_and(|vreg| !self.seen.insert(vreg)) || saves_exec || self.has_tame_sources(inst))
     }

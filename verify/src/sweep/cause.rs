@@ -75,7 +75,7 @@ fn detail(trial: &Trial, is_reduced: bool) -> String {
             let [went, came] = difference(&trial.run.before, after);
             match change_of_lanes(&trial.run.before, &went) {
                 // It sees inactive lanes, however they came to be so.
-                _ if went.iter().any(|inst| inst.opcode.has_word("READLANE")) => "changes READLANE".into(),
+                _ if went.iter().any(|inst| inst.opcode.facts.stem == "READLANE") => "changes READLANE".into(),
                 Some((_, change)) if is_reduced => format!("code across {change}"),
                 Some((what, change)) => format!("{what} across {change}"),
                 None => rewrite(went, came),

@@ -51,7 +51,7 @@ fn set_constant(code: &mut Code, draft: &mut Draft, role: Role, value: i64) -> O
 
 fn identities(choices: &mut Choices) -> Option<Member> {
     static INTEGER: Opcodes = Opcodes::with(|opcode| {
-        is_plain(opcode) && (Binary::of(opcode.operation).is_some() || opcode.operation.contains("_NOT_B"))
+        is_plain(opcode) && (Binary::of(opcode.operation).is_some() || opcode.facts.stem == "NOT")
     });
     let (mut code, mut draft) = INTEGER.pick(choices)?;
     for spec in draft.sources() {
@@ -72,7 +72,7 @@ fn identities(choices: &mut Choices) -> Option<Member> {
 }
 
 fn selects(choices: &mut Choices) -> Option<Member> {
-    static SELECTS: Opcodes = Opcodes::with(|opcode| opcode.operation.starts_with("V_CNDMASK_B"));
+    static SELECTS: Opcodes = Opcodes::with(|opcode| opcode.facts.stem == "CNDMASK");
     let (mut code, mut draft) = SELECTS.pick(choices)?;
     let shared = code.input(code.usual_class(draft.opcode.spec(Role::Src0)?)?);
     for (source, modifiers) in [(Role::Src0, Role::Src0Modifiers), (Role::Src1, Role::Src1Modifiers)] {
