@@ -26,11 +26,11 @@ impl<'a> Context<'a> {
         self.inst.flags - NO_CLAIMS
     }
 
-    /// The lanes on which the instruction computes its result.
+    /// The lanes on which the instruction may compute its result.
     fn computing_lanes(self) -> Bits<'a> {
         let is_vector = self.inst.opcode.implicit_uses.contains(&PhysReg::EXEC)
             || self.register_at(0).is_some_and(|place| place.kind != Kind::Scalar);
-        let lanes = if is_vector { self.active() } else { self.always() };
+        let lanes = if is_vector { self.perhaps_active() } else { self.always() };
         self.lowering.step.enabled.get().map_or(lanes, |enabled| lanes & self.nodes().get(enabled))
     }
 

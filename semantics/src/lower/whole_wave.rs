@@ -374,14 +374,18 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The lanes that the instruction runs on, with those that the pass may add.
+    pub(super) fn perhaps_active(self) -> Bits<'a> {
+        if self.reach == Reach::Either { self.exec_bit() } else { self.active() }
+    }
+
     /// The lanes that a plain load may be made for, of which only the active ones keep what they get.
     pub(super) fn loading_lanes(self) -> Bits<'a> {
         match self.reach {
-            Reach::Either => self.exec_bit(),
             Reach::Narrowed => {
                 self.exec_bit() | self.bit_on_all_lanes(self.read(self.lowering.last_helpers(), self.wave_size()))
             }
-            _ => self.active(),
+            _ => self.perhaps_active(),
         }
     }
 

@@ -4,4 +4,5 @@ mod crashers;
 mod legality;
 mod mutants;
 mod pairs;
+mod tokens;
 mod verdicts;

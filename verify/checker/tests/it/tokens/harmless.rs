@@ -1,0 +1,2 @@
+use super::edits::Edit;
+pub fn reason(_: &Edit) -> Option<&'static str> { None }
