@@ -69,6 +69,14 @@ pub struct VRegInfo {
     pub(crate) details: Option<Box<VRegDetails>>,
 }
 
+impl VRegInfo {
+    /// Whether the header lists it, and without a flag such as `WWM_REG`.
+    #[doc(hidden)]
+    pub fn lacks_flag(&self, flag: &str) -> bool {
+        self.is_listed && self.details.iter().flat_map(|details| &details.flags).all(|own| &**own != flag)
+    }
+}
+
 /// What only has to survive printing, as written.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct VRegDetails {

@@ -21,6 +21,8 @@ pub struct AsmGroup {
     pub kind: AsmKind,
     /// Whether it names its registers, as `{v5}` does, and not a class or another operand.
     pub names_registers: bool,
+    /// Whether it asks for the registers of a result.
+    pub is_matched: bool,
     /// Their positions in the instruction.
     pub operands: Range<usize>,
 }
@@ -60,7 +62,7 @@ impl Inst {
             };
             let operands = next + 1..next + 1 + (flag >> 3 & 0x1fff) as usize;
             next = operands.end;
-            groups.push(AsmGroup { kind, names_registers: flag >> 16 == 0, operands });
+            groups.push(AsmGroup { kind, names_registers: flag >> 16 == 0, is_matched: flag >> 31 != 0, operands });
         }
         (next <= self.operands.len()).then_some(InlineAsm { text: &text.name, properties: *properties, groups })
     }
@@ -71,6 +73,12 @@ impl InlineAsm<'_> {
     pub fn has_effects(&self) -> bool {
         const SIDE_EFFECTS_LOADS_STORES: i64 = 1 | 8 | 16;
         self.properties & SIDE_EFFECTS_LOADS_STORES != 0
+    }
+
+    /// Whether it is not `sideeffect`, and stores nothing.
+    pub fn only_reads(&self) -> bool {
+        const SIDE_EFFECTS_STORES: i64 = 1 | 16;
+        self.properties & SIDE_EFFECTS_STORES == 0
     }
 
     /// Its lines of assembly in lower case, without comments.

@@ -99,6 +99,14 @@ impl Inst {
         self.operand(role)?.as_imm()
     }
 
+    /// The annotations that are more than debug information, such as `mmra !0`.
+    #[doc(hidden)]
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        let all = self.annotations.iter().flat_map(|text| text.split(',')).map(str::trim);
+        let is_in_location = |word: &str| word.split(' ').next().is_some_and(|key| key.ends_with(':'));
+        all.filter(move |it| it.starts_with(char::is_alphabetic) && !it.starts_with("debug-") && !is_in_location(it))
+    }
+
     /// Every register operand, implicit ones too.
     pub fn regs(&self) -> impl Iterator<Item = &RegOperand> {
         self.operands.iter().filter_map(Operand::as_reg)

@@ -66,7 +66,7 @@ pub enum Class {
     ImageStore,
     /// An access to a hardware register or a clock.
     HardwareRegister,
-    /// An `S_NOP` or `FAKE_USE` with registers, by which LLVM's tests show and make values.
+    /// An `S_NOP` with registers, by which LLVM's tests show and make values.
     Probe,
     /// An opcode that is not modelled.
     Unknown,
@@ -94,6 +94,8 @@ pub enum Field {
     Text(Arc<str>),
     /// The words before the opcode.
     Flags(InstFlags),
+    /// The same, as they speak of a source.
+    SourceFlags(InstFlags),
     /// An operand that must be this register.
     Register(PhysReg),
     /// An operand that may be any register of a bank and a size in bits.
@@ -132,6 +134,15 @@ impl EventKind {
     /// Whether other waves may read and write any memory during it.
     pub fn synchronizes(self) -> bool {
         matches!(self, Self::Synchronizing | Self::Atomic)
+    }
+}
+
+impl Event {
+    /// Whether a run may let other waves read and write any memory during it. A proof must allow that for a `monotonic`
+    /// atomic too, but a counterexample may not rest on it.
+    pub fn surely_synchronizes(&self) -> bool {
+        let is_relaxed = |field: &Field| matches!(field, Field::Text(ordering) if !["acq", "release", "seq_cst"].iter().any(|it| ordering.contains(it)));
+        self.kind.synchronizes() && !(self.kind == EventKind::Atomic && self.signature.fields.iter().any(is_relaxed))
     }
 }
 
@@ -195,7 +206,7 @@ impl fmt::Display for Field {
             Self::Number(Role::Other | Role::Imm, value) => write!(out, "{value}"),
             Self::Number(role, value) => write!(out, "{role:?}={value}"),
             Self::Text(text) => out.write_str(text),
-            Self::Flags(flags) => write!(out, "{flags:?}"),
+            Self::Flags(flags) | Self::SourceFlags(flags) => write!(out, "{flags:?}"),
             Self::Register(register) => write!(out, "{register}"),
             Self::Shape(bank, bits) => write!(out, "{bank:?}:{bits}"),
         }

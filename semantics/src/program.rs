@@ -330,7 +330,7 @@ pub enum Assumption {
     IntegerFlags,
     /// `nnan`, `ninf` and `nsz` hold of sources. Only runs assume it.
     FloatFlags,
-    /// Loaded values lie in their `!range`. Only runs assume it.
+    /// Loaded values lie in their `!range`, and flat addresses in their address space. Only runs assume it.
     ValueRanges,
     /// A value copied from a vector to a scalar register is the same in all active lanes.
     UniformCopy,

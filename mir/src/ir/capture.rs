@@ -16,6 +16,8 @@ enum Use {
     Accesses,
     /// Its result is based on the pointer.
     Derives,
+    /// It writes the pointer itself to memory.
+    Stores,
     Captures,
 }
 
@@ -28,11 +30,20 @@ fn use_of(pointer: &str, instruction: &str) -> Use {
         ("load", _) => Use::Accesses,
         ("store", [value, ..]) if !is_in(&[value]) => Use::Accesses,
         ("atomicrmw" | "cmpxchg", [_, values @ ..]) if !is_in(values) => Use::Accesses,
+        ("store" | "atomicrmw" | "cmpxchg", _) => Use::Stores,
         ("icmp", [_, other]) if *other == "null" => Use::Accesses,
         ("getelementptr" | "bitcast" | "addrspacecast" | "phi" | "select" | "freeze", _) => Use::Derives,
         ("call", _) if instruction.contains("@llvm.amdgcn.make.buffer.rsrc") => Use::Derives,
         ("call", _) if FORGETFUL.iter().any(|name| instruction.contains(name)) => Use::Accesses,
-        ("call", _) if instruction.contains("@llvm.amdgcn.") && instruction.contains(".ptr.buffer.") => Use::Accesses,
+        ("call", _) if instruction.contains("@llvm.amdgcn.") && instruction.contains(".ptr.buffer.") => {
+            // Data comes first. A load has none.
+            let first = instruction
+                .split_once('@')
+                .and_then(|(_, call)| call.split_once('('))
+                .map(|it| Tokens::new(it.1).item());
+            if instruction.contains(".buffer.load") || !is_in(first.as_slice()) { Use::Accesses } else { Use::Stores }
+        }
+        ("call", _) if instruction.contains("@llvm.masked.") => Use::Stores,
         _ => Use::Captures,
     }
 }
@@ -61,6 +72,7 @@ impl Function {
                 for &(result, instruction) in users.get(pointer).into_iter().flatten() {
                     match use_of(pointer, instruction) {
                         Use::Accesses => {}
+                        Use::Stores => return None,
                         Use::Captures if !is_kept => return None,
                         Use::Derives | Use::Captures => pending.extend(result),
                     }

@@ -60,7 +60,18 @@ impl<'a> Likeness<'a> {
         before == after
     }
 
-    /// Whether a global, named with its `@`, is defined alike.
+    /// Whether both use the same values in the same order. llc's stand-in for a function without IR uses none.
+    pub fn of_bodies(&self) -> bool {
+        let [before, after] = self.functions.map(|function| {
+            let body = function.scope().map_or("", |scope| scope.module.body(scope.function));
+            // llc respells intrinsics, and numbers the values that have no name.
+            let is_value = |token: &&str| token.starts_with(['%', '@']) && !token.starts_with("@llvm.");
+            Tokens::new(body).filter(is_value).filter(|token| token[1..].parse::<u32>().is_err())
+        });
+        before.eq(after)
+    }
+
+    /// Whether a global, named with its `@` or `!`, is defined alike.
     pub fn of_global(&mut self, name: &'a str) -> bool {
         self.settle(vec![Pending::Name(name)])
     }

@@ -17,7 +17,7 @@ const GEP_FLAGS: [&str; 3] = ["inbounds", "nuw", "nusw"];
 #[non_exhaustive]
 pub struct Pointer {
     /// The value that it is a constant distance from, in the same address space; often itself. Within a loop, that
-    /// holds between values of one iteration.
+    /// holds between values of one iteration. An element with a variable index may have no name, and is then spelt out.
     pub base: Arc<str>,
     /// That distance in bytes, without the memory operand's own offset.
     pub offset: i64,
@@ -140,7 +140,28 @@ impl<'a> Scope<'a> {
             let Some(sum) = offset.checked_add(distance) else { break };
             (base, offset) = (from, sum);
         }
-        Pointer { base: base.into(), offset, objects: self.objects(base) }
+        let objects = self.objects(base);
+        let field =
+            self.field_of_element(base).and_then(|(element, distance)| Some((element, offset.checked_add(distance)?)));
+        let (base, offset) = field.map_or((base.into(), offset), |(element, offset)| (element.into(), offset));
+        Pointer { base, offset, objects }
+    }
+
+    /// For a `getelementptr` whose last indices are constants, the text of what precedes those, and what they add.
+    fn field_of_element(&self, value: &'a str) -> Option<(String, i64)> {
+        let mut tokens = Tokens::new(self.module.local(self.function, value.strip_prefix('%')?)?.text);
+        tokens.eat("getelementptr").then_some(())?;
+        while GEP_FLAGS.iter().any(|flag| tokens.eat(flag)) {}
+        let mut items = tokens.items();
+        items.retain(|item| !item.starts_with('!'));
+        let is_constant = |item: &&str| value_of(item).parse::<i64>().is_ok();
+        let variable =
+            items.iter().rposition(|item| !is_constant(item)).filter(|&at| at >= 2 && at + 1 < items.len())?;
+        let as_zero = |item: &&'a str| if is_constant(item) { *item } else { "i32 0" };
+        let indices: Vec<&str> = items[2..].iter().map(as_zero).collect();
+        let distance =
+            self.distance(items[0], &indices)?.checked_sub(self.distance(items[0], &indices[..variable - 1])?)?;
+        Some((items[..=variable].join(", "), distance))
     }
 
     fn objects(&self, value: &'a str) -> Vec<Object> {
@@ -220,7 +241,15 @@ impl<'a> Scope<'a> {
                 )
             }
             _ if rest.contains("@llvm.amdgcn.kernarg.segment.ptr(") => (Step::Object(ObjectKind::KernelArguments), 4),
-            ("call" | "tail", [call, ..]) if call.split('@').next()?.split(' ').any(|word| word == "noalias") => {
+            ("call" | "tail", [call, ..]) if call.contains("@llvm.ptrmask.") => {
+                let masked = Tokens::new(call.split_once('@')?.1.split_once('(')?.1).item();
+                (Step::From(value_of(masked), None), space_of_type(masked))
+            }
+            // Which field it takes is not followed.
+            ("extractvalue", _) => (unknown, 0),
+            ("call" | "tail", [call, ..])
+                if call.split(['@', '%']).next()?.split(' ').any(|word| word == "noalias") =>
+            {
                 (Step::Object(ObjectKind::Allocated), space_of_type(call))
             }
             _ => (unknown, space_of_type(items.first()?)),

@@ -48,7 +48,7 @@ impl<'p> Wave<'_, 'p> {
         if lanes.most() == 0 && event.kind.announces() || is_second_fence {
             return;
         }
-        let synchronizes = event.kind.synchronizes();
+        let synchronizes = event.surely_synchronizes();
         let shows_memory = synchronizes || event.kind == EventKind::End;
         let observed = Observed {
             site: call.site,

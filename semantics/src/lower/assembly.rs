@@ -1,6 +1,8 @@
 //! Inline assembly. Its text is not interpreted, only searched for what could reach beyond its operands.
 
-use gcn_tv_mir::{AsmKind, Dialect, Effects, Encoding, InlineAsm, Opcode, PhysReg, RegOperand};
+use gcn_tv_mir::{
+    AsmGroup, AsmKind, Dialect, Effects, Encoding, InlineAsm, Opcode, Operand, PhysReg, RegOperand, Role,
+};
 
 use super::context::Context;
 use super::events::{clobber, marker};
@@ -21,8 +23,9 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     };
     let is_vector = |operand: &RegOperand| cx.place(operand).kind != Kind::Scalar;
     let results = || operands(&[AsmKind::Def, AsmKind::EarlyClobber]);
-    let keeps_lanes_apart = is_lane_wise
-        && (results().all(is_vector) || !operands(&[AsmKind::Use]).any(is_vector) && !results().any(is_vector));
+    let is_scalar = statements.iter().all(|statement| statement.starts_with("s_"))
+        && !operands(&[AsmKind::Use]).chain(results()).any(is_vector);
+    let keeps_lanes_apart = is_lane_wise && (results().all(is_vector) || is_scalar);
     if !asm.has_effects() && keeps_lanes_apart && results().next().is_some() {
         function_of_operands(cx, &asm, results().any(is_vector));
         return Some(());
@@ -38,24 +41,37 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         marker(hidden, EventKind::Ordered);
     }
     let mut call = Call::for_event(cx, cx.active());
-    call.explicit(|_| true);
+    statement(cx, &asm, &mut call);
     call.listed();
     call.args.push(cx.mode_fields());
     call.claims = constraints(cx, &asm);
-    let results = match asm.has_effects() {
-        true => call.raise(Class::Assembly, EventKind::Synchronizing, Nature::Arbitrary),
-        // It may move or go, so no difference at it is a fault for sure.
-        false => call.raise(Class::Assembly, EventKind::Ordered, Nature::Unmodelled),
-    };
+    let kind = if asm.has_effects() { EventKind::Synchronizing } else { EventKind::Ordered };
+    // One that changes nothing may move or go, so no difference at it is a fault for sure.
+    let results =
+        call.raise(Class::Assembly, kind, if asm.only_reads() { Nature::Unmodelled } else { Nature::Arbitrary });
     clobber(cx, results);
     cx.write_results(results, |_| true);
     Some(())
 }
 
+/// Adds the text and the operands. The class in a flag word is left out, since the register's own says as much.
+fn statement(cx: Context, asm: &InlineAsm, call: &mut Call) {
+    const CLASS: u64 = 0x7fff << 16;
+    call.explicit(|_| true);
+    let has_class = |group: &&AsmGroup| group.kind != AsmKind::Other && !group.is_matched;
+    for group in asm.groups.iter().filter(has_class) {
+        let is_field = |operand: &&Operand| operand.as_reg().is_none();
+        let position = cx.inst.operands[..group.operands.start - 1].iter().filter(is_field).count();
+        if let Some(Field::Number(_, word)) = call.fields.get_mut(position) {
+            *word &= !CLASS;
+        }
+    }
+}
+
 /// A statement without effects, which LLVM moves and deletes like any other computation.
 fn function_of_operands(cx: Context, asm: &InlineAsm, is_vector: bool) {
     let mut call = Call::for_core(cx);
-    call.explicit(|_| true);
+    statement(cx, asm, &mut call);
     call.listed();
     call.args.push(cx.mode_fields());
     call.args.extend(is_vector.then(|| cx.lane()));
@@ -72,12 +88,14 @@ fn is_named_result(cx: Context, asm: &InlineAsm, operand: &RegOperand) -> bool {
 }
 
 /// Where each register operand lies: the very register if the constraint names one, and else its bank and size.
+/// And which result it is tied to.
 fn constraints(cx: Context, asm: &InlineAsm) -> Vec<Field> {
     let is_free = |index| asm.groups.iter().any(|group| group.operands.contains(&index) && !group.names_registers);
     let registers = cx.inst.operands.iter().enumerate().filter_map(|(index, it)| Some((index, it.as_reg()?)));
     let listed = registers.filter(|(_, operand)| operand.reg != PhysReg::EXEC.into() || operand.is_def());
+    let tie = |operand: &RegOperand| operand.tied_def.map(|result| Field::Number(Role::Other, result.into()));
     listed
-        .map(|(index, operand)| cx.shape_of(operand, !is_free(index)))
+        .flat_map(|(index, operand)| [cx.shape_of(operand, !is_free(index))].into_iter().chain(tie(operand)))
         .chain([Field::Flags(cx.claimed_flags())])
         .collect()
 }

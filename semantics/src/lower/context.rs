@@ -11,13 +11,13 @@ use gcn_tv_mir::{BlockId, Effects, Feature, Function, Generation, Inst, InstFlag
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bits::{Bits, Nodes};
-use super::events::may_set_rounding;
+use super::events::{may_set_rounding, watches_exceptions};
 use super::hardware_registers::flat_scratch_half;
 use super::interface::Interface;
 use super::place::{Place, Slots};
 use super::whole_wave::{Modes, Reach};
 use crate::operator::Operator;
-use crate::program::{Assumption, Core, Event, EventKind, Given, Nature, Node, Op, Signature, Value};
+use crate::program::{Assumption, Core, Event, EventKind, Field, Given, Nature, Node, Op, Signature, Value};
 
 /// What is kept while a function is lowered.
 pub(super) struct Lowering<'f> {
@@ -31,6 +31,7 @@ pub(super) struct Lowering<'f> {
     pub(super) modes: Modes,
     /// Whether the sign of any floating-point zero is free, which `si-fold-operands` uses for output modifiers.
     pub(super) ignores_zero_signs: bool,
+    pub(super) watches_exceptions: bool,
     physical_dwords: OnceCell<Vec<PhysReg>>,
     after_narrowing: OnceCell<FxHashSet<*const Inst>>,
     else_mask: OnceCell<Place>,
@@ -52,6 +53,8 @@ pub(super) struct StepInProgress {
     pub(super) enabled: Cell<Option<Value>>,
     /// The flags whose condition has been assumed.
     pub(super) promised: Cell<InstFlags>,
+    /// The values that the flags speak of, beside the result.
+    pub(super) sources: RefCell<Vec<Value>>,
     /// Whether the other flags have been claimed.
     pub(super) has_claimed: Cell<bool>,
     exits: RefCell<Vec<Op>>,
@@ -91,8 +94,9 @@ impl<'f> Lowering<'f> {
             interface,
             slots: Slots::new(function).into(),
             mode_changes: function.insts().any(writes_mode),
-            modes: Modes::new(function),
+            modes: Modes::new(function, interface),
             ignores_zero_signs: !function.mode.ieee && function.attribute("no-signed-zeros-fp-math") == Some("true"),
+            watches_exceptions: watches_exceptions(function),
             physical_dwords: OnceCell::new(),
             after_narrowing: OnceCell::new(),
             else_mask: OnceCell::new(),
@@ -116,6 +120,7 @@ impl<'f> Lowering<'f> {
         step.chosen.borrow_mut().clear();
         step.enabled.set(None);
         step.promised.take();
+        step.sources.borrow_mut().clear();
         step.has_claimed.set(false);
         step.lane.set(None);
         step.active.set(None);
@@ -303,12 +308,13 @@ impl<'a> Context<'a> {
 
     pub(super) fn event(
         self,
-        signature: Signature,
+        mut signature: Signature,
         args: &[Bits<'a>],
         lanes: Bits<'a>,
         kind: EventKind,
         nature: Nature,
     ) -> Results<'a> {
+        signature.claims.extend(self.inst.tags().map(|tag| Field::Text(tag.into())));
         let event = Event { signature: signature.into(), args: values(args), lanes: lanes.value(), kind, nature };
         Results { nodes: self.nodes(), of: self.nodes().effect(Op::Event(event.into())), per_lane: true }
     }

@@ -1,6 +1,8 @@
 //! What the world outside the wave sees: ends, calls, barriers, exports, messages, and opcodes that we do not know.
 
-use gcn_tv_mir::{AsmKind, Effects, Encoding, Function, Inst, Operand, PhysReg, Reg, RegFile, RegOperand, Traits};
+use gcn_tv_mir::{
+    AsmKind, Effects, Encoding, Function, Inst, InstFlags, Operand, PhysReg, Reg, RegFile, RegOperand, Role, Traits,
+};
 
 use super::assembly;
 use super::bits::Bits;
@@ -33,8 +35,14 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             show_unlisted(cx, cx.lowering.interface.ambient, cx.always());
             happens(Class::Call, Synchronizing);
         }
-        "S_NOP" | "FAKE_USE" => happens(Class::Probe, Ordered),
-        _ if opcode.is(Traits::CALL_FRAME) => marker(all_operands(cx, false), Ordered),
+        "S_NOP" => happens(Class::Probe, Ordered),
+        "FAKE_USE" => marker(all_operands(cx, false), Ordered),
+        _ if opcode.is(Traits::CALL_FRAME) => {
+            let mut call = all_operands(cx, false);
+            let written = cx.inst.regs().filter(|operand| operand.is_def() && operand.reg != PhysReg::SCC.into());
+            call.claims.extend(written.map(|operand| cx.shape_of(operand, true)));
+            marker(call, Ordered);
+        }
         // These emit no code.
         "SI_MASKED_UNREACHABLE" | "SCHED_BARRIER" | "SCHED_GROUP_BARRIER" | "IGLP_OPT" => {}
         "SI_PC_ADD_REL_OFFSET" | "S_GETPC_B64" | "GET_GROUPSTATICSIZE" | "S_GETREG_B32"
@@ -52,20 +60,31 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         }
         "INLINEASM" => assembly::lower(cx)?,
         "ATOMIC_FENCE" | "WAVE_BARRIER" | "MEMBARRIER" => happens(Class::Fence, Synchronizing),
+        // These have twins that take the barrier as an immediate.
+        _ if opcode.is(Traits::BARRIER)
+            && opcode.encoding == Encoding::Scalar
+            && opcode.implicit_uses.contains(&PhysReg::M0) =>
+        {
+            event(cx, Class::Barrier, Synchronizing, Nature::Unmodelled)
+        }
         _ if opcode.is(Traits::BARRIER) => happens(Class::Barrier, Synchronizing),
         _ if opcode.is(Traits::CACHE_CONTROL) => happens(Class::CacheControl, Synchronizing),
         _ if opcode.is(Traits::TRAP) => event(cx, Class::Trap, Synchronizing, Nature::Unmodelled),
-        _ if opcode.encoding == Encoding::Export => {
-            let is_position = POSITIONS.contains(&cx.inst.operands.first()?.as_imm()?);
-            happens(Class::Export(if is_position { Queue::Positions } else { Queue::Exports }), Ordered);
-        }
+        _ if opcode.encoding == Encoding::Export => export(cx)?,
         _ if opcode.is(Traits::MESSAGE | Traits::SETS_REGISTER | Traits::GETS_REGISTER) => {
+            let has_immediate = opcode.operation == "S_SETREG_IMM32_B32";
+            let operation = if has_immediate { "S_SETREG_B32" } else { opcode.operation };
             // A message may announce a store, and a register may govern one. But LLVM lets some loads pass both.
             if opcode.is(Traits::MESSAGE | Traits::SETS_REGISTER) {
-                marker(Call::for_event(cx, cx.always()), Synchronizing);
+                marker(Call::for_event(cx, cx.always()).named(operation), Synchronizing);
             }
             let class = if opcode.is(Traits::MESSAGE) { Class::Message } else { Class::HardwareRegister };
-            let results = all_operands(cx, false).raise(class, Ordered, Nature::Arbitrary);
+            let mut call = all_operands(cx, false).named(operation);
+            if has_immediate {
+                call.fields.retain(|field| !matches!(field, Field::Number(Role::Src0, _)));
+                call.args.insert(0, cx.source(Role::Src0, 32));
+            }
+            let results = call.raise(class, Ordered, Nature::Arbitrary);
             // A write of MODE never comes here, so MODE stays as it is.
             for index in 0..opcode.results {
                 cx.write(cx.result_at(index), results.shared().get(0, 64));
@@ -74,6 +93,48 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         _ => return None,
     }
     Some(())
+}
+
+/// An export shows only the channels that it enables.
+fn export(cx: Context) -> Option<()> {
+    let field = |index: usize| cx.inst.operands.get(index)?.as_imm();
+    let (target, valid, compressed, channels) = (field(0)?, field(5)? & 1, field(6)? & 1, field(7)?);
+    let mut call = Call::for_event(cx, cx.active());
+    call.fields.extend([target, valid, compressed, channels].map(|value| Field::Number(Role::Other, value as u64)));
+    for source in 0..4 {
+        let bits = if compressed == 0 { 1 << source } else { 3 << (2 * source) };
+        if channels & bits != 0 {
+            call.register(cx.register_at(1 + source)?);
+        }
+    }
+    call.implied();
+    call.listed();
+    call.claims.push(Field::Flags(cx.claimed_flags()));
+    let queue = if POSITIONS.contains(&target) { Queue::Positions } else { Queue::Exports };
+    call.raise(Class::Export(queue), EventKind::Ordered, Nature::Arbitrary);
+    Some(())
+}
+
+/// Holds an instruction among the events if a symbol names its address, or if its exceptions may be looked at.
+pub(super) fn keep_place(cx: Context) {
+    let opcode = cx.inst.opcode;
+    let may_raise = cx.lowering.watches_exceptions
+        && opcode.is_vector_alu()
+        && opcode.implicit_uses.contains(&PhysReg::MODE)
+        && !cx.inst.flags.contains(InstFlags::NO_FP_EXCEPT);
+    if may_raise || cx.inst.tags().any(|tag| !tag.starts_with("mmra")) {
+        marker(all_operands(cx, false), EventKind::Ordered);
+    }
+}
+
+/// Whether a function may look at the floating-point exceptions that it raises.
+pub(super) fn watches_exceptions(function: &Function) -> bool {
+    let looks = |inst: &Inst| {
+        inst.opcode.effects.contains(Effects::CALL)
+            || inst.opcode.is(Traits::SETS_REGISTER | Traits::GETS_REGISTER)
+            || inst.opcode.name == "INLINEASM"
+    };
+    function.insts().any(looks) && function.has_attribute("strictfp")
 }
 
 /// Raises what a proof must find on both sides, and a run skips.
@@ -118,9 +179,12 @@ fn all_operands(cx: Context, sees_every_lane: bool) -> Call {
     call.implied();
     call.listed();
     call.claims.push(Field::Flags(cx.claimed_flags()));
-    let masks = cx.inst.operands.iter().filter(|operand| matches!(operand, Operand::RegMask(_)));
-    call.claims.extend(masks.map(|mask| cx.spelled(mask)));
+    call.claims.extend(register_masks(cx));
     call
+}
+
+fn register_masks(cx: Context) -> impl Iterator<Item = Field> {
+    cx.inst.operands.iter().filter(|operand| matches!(operand, Operand::RegMask(_))).map(move |mask| cx.spelled(mask))
 }
 
 fn event(cx: Context, class: Class, kind: EventKind, nature: Nature) {
@@ -147,8 +211,8 @@ fn event(cx: Context, class: Class, kind: EventKind, nature: Nature) {
         call.operation = "SI_CALL";
     }
     if let Some(address) = cx.inst.regs().next().filter(|first| class == Class::Call && first.is_def()) {
-        let elsewhere = address.reg.as_physical().filter(|&reg| reg != RETURN_ADDRESS && !address.is_implicit());
-        call.claims.extend(elsewhere.map(Field::Register));
+        let is_elsewhere = address.reg != RETURN_ADDRESS.into() && !address.is_implicit();
+        call.claims.extend(is_elsewhere.then(|| cx.shape_of(address, true)));
     }
     let results = call.raise(class, kind, nature);
     clobber(cx, results);
@@ -224,6 +288,7 @@ fn end(cx: Context) {
     }
     call.implied();
     call.listed();
+    call.claims.extend(register_masks(cx));
     if returns {
         call.bound(cx.function().target.exec().into());
         call.bound(PhysReg::MODE.into());

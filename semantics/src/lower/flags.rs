@@ -20,7 +20,34 @@ const NO_CLAIMS: InstFlags = InstFlags::UNPREDICTABLE
     .union(InstFlags::FRAME_DESTROY)
     .union(InstFlags::IN_BUNDLE);
 
+/// The flags that speak of an operation's sources, and not of its result alone.
+const OF_SOURCES: InstFlags = InstFlags::NO_NANS
+    .union(InstFlags::NO_INFS)
+    .union(InstFlags::NO_UNSIGNED_WRAP)
+    .union(InstFlags::NO_SIGNED_WRAP)
+    .union(InstFlags::NO_UNSIGNED_SIGNED_WRAP)
+    .union(InstFlags::IN_BOUNDS)
+    .union(InstFlags::SAME_SIGN)
+    .union(InstFlags::NON_NEGATIVE)
+    .union(InstFlags::EXACT)
+    .union(InstFlags::DISJOINT);
+
 impl<'a> Context<'a> {
+    /// Notes a value that the operation takes, if some flag speaks of it.
+    pub(super) fn note_source(self, source: impl FnOnce() -> Bits<'a>) {
+        if self.inst.flags.intersects(OF_SOURCES) {
+            let source = source().value();
+            self.lowering.step.sources.borrow_mut().push(source);
+        }
+    }
+
+    /// Assumes what `flag` promises only in a run that must hold up as a counterexample. To a proof it stays a claim.
+    pub(super) fn keep_in_runs(self, flag: InstFlags, holds: impl FnOnce() -> Bits<'a>) {
+        if self.lowering.interface.freedoms.is_some() {
+            self.promise(flag, holds);
+        }
+    }
+
     /// The instruction's flags that are claims.
     pub(super) fn claimed_flags(self) -> InstFlags {
         self.inst.flags - NO_CLAIMS
@@ -47,12 +74,19 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Claims of `result` the flags that have not been promised.
+    /// Claims of `result` and of its sources the flags that have not been promised.
     pub(super) fn claim_flags(self, result: Bits<'a>) {
         let flags = self.claimed_flags() - self.lowering.step.promised.get();
         self.lowering.step.has_claimed.set(true);
+        let sources: Vec<_> = self.lowering.step.sources.take().into_iter().map(|it| self.nodes().get(it)).collect();
         for flag in flags {
             self.claim(Field::Flags(flag), result);
+        }
+        for flag in flags & OF_SOURCES {
+            sources.iter().for_each(|&source| self.claim(Field::SourceFlags(flag), source));
+        }
+        if let [first, second] = sources[..] {
+            self.keep_in_runs(InstFlags::SAME_SIGN, || !(first.sign() ^ second.sign()));
         }
     }
 
@@ -70,7 +104,12 @@ impl<'a> Context<'a> {
             let first = step.writes.borrow().iter().find_map(computed);
             if let Some(result) = first {
                 self.claim_flags(result);
+            } else if self.inst.flags.contains(InstFlags::NO_CONVERGENT) {
+                self.claim(Field::Flags(InstFlags::NO_CONVERGENT), self.always());
             }
+        }
+        if self.inst.memory.iter().any(|operand| operand.range.is_some()) {
+            self.nodes().loads().into_iter().for_each(|loaded| self.claim(Field::Text("!range".into()), loaded));
         }
         if self.lowering.interface.freedoms.is_some() {
             self.assume_of_sources();

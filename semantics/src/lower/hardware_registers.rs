@@ -5,15 +5,18 @@ use gcn_tv_mir::{FloatMode, Function, Generation, Inst, PhysReg, Role};
 use super::bits::Bits;
 use super::context::Context;
 use super::events;
+use super::opaque::Call;
 use super::place::Place;
 use crate::operator::ones;
-use crate::program::Given;
+use crate::program::{EventKind, Given};
 
 const MODE_ID: u64 = 1;
 const FLAT_SCR_IDS: [u64; 2] = [20, 21];
 
 /// The low bits of MODE, which [`FloatMode`] describes. Rounding starts out to nearest.
 const FLOAT_MODE_WIDTH: u8 = 10;
+/// The field `EXCP_EN`.
+const EXCEPTION_ENABLES: u64 = 0x3ff << 12;
 /// The number of the bit `FP16_OVFL`, from gfx9 on.
 const FP16_OVERFLOW: u8 = 23;
 /// The bit of MODE that makes vector instructions add an index to their register numbers, before gfx10.
@@ -56,7 +59,17 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             cx.write(cx.result(Role::Dst), cx.read(mode, 32) >> offset & ones(size));
         }
         _ => match Field::written_by(cx.inst)? {
-            field if field.register == MODE_ID => field.set(cx, mode, cx.source(Role::Src0, 32)),
+            field if field.register == MODE_ID => {
+                let value = cx.source(Role::Src0, 32);
+                field.set(cx, mode, value);
+                // What an exception does is not modelled, so the writes that enable one must stay.
+                if field.mask() & EXCEPTION_ENABLES != 0 {
+                    let mut call = Call::for_event(cx, cx.always()).named("the exception enables of MODE");
+                    call.field(Role::Imm, field.mask() & EXCEPTION_ENABLES);
+                    call.args.push(value << field.offset & field.mask() & EXCEPTION_ENABLES);
+                    events::marker(call, EventKind::Ordered);
+                }
+            }
             field => {
                 let half = flat_scratch_half(cx.function(), cx.inst)?;
                 field.set(cx, Place::from(PhysReg::FLAT_SCR).dword(half), cx.source(Role::Src0, 32));
@@ -85,6 +98,17 @@ pub(super) fn sets_indexing(function: &Function, inst: &Inst) -> Option<bool> {
             Some(inst.imm(Role::Src0).is_none_or(|value| (value as u64) << field.offset & INDEXING_MODE != 0))
         }
     }
+}
+
+/// Whether an instruction may set VSKIP, which switches all vector instructions off before gfx10.
+pub(super) fn may_skip_vectors(function: &Function, inst: &Inst) -> bool {
+    const VSKIP: u64 = 1 << 28;
+    let sets = |field: Field| {
+        let value = inst.imm(Role::Src0).map_or(u64::MAX, |value| (value as u64) << field.offset);
+        field.register == MODE_ID && field.mask() & value & VSKIP != 0
+    };
+    function.target.generation() < Generation::Gfx10
+        && (inst.opcode.name == "S_SETVSKIP" || Field::written_by(inst).is_some_and(sets))
 }
 
 fn float_mode_bits(mode: FloatMode) -> u64 {

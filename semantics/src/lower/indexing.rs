@@ -9,6 +9,7 @@ use super::bits::Bits;
 use super::context::Context;
 use super::hardware_registers::{INDEXING_MODE, sets_indexing};
 use super::place::Place;
+use crate::program::Field;
 
 /// LLVM's numbers for the subregister indices `sub0` to `sub31`, which these opcodes take as plain immediates.
 const ELEMENTS: [u64; 32] = [
@@ -122,6 +123,12 @@ fn read<'a>(cx: Context<'a>, tuple: Place, index: Bits<'a>) {
 }
 
 fn write<'a>(cx: Context<'a>, to: Place, from: Place, index: Bits<'a>, value: Bits<'a>) {
+    // Beyond the tuple lie other registers. So the output may write by an index only where the input does, or once did.
+    let is_pseudo = |inst: &Inst| inst.opcode.operation.starts_with("SI_INDIRECT_DST");
+    let is_within = index.as_constant().is_some_and(|index| index < to.dwords().into());
+    if !is_within && !cx.lowering.interface.input.unwrap_or(cx.function()).insts().any(is_pseudo) {
+        cx.claim(Field::Text("an index within its tuple".into()), index);
+    }
     let element = |at: u16| index.equals(u64::from(at)).select(value, cx.read(from.dword(at), 32));
     cx.write_dwords(to, (0..to.dwords()).map(element));
 }

@@ -19,6 +19,8 @@ pub struct Interface<'a> {
     pub expands_traps: bool,
     /// For an output, the input. Its calls and inline assembly destroy what the input says that they do.
     pub input: Option<&'a Function>,
+    /// Whether it is the output of `si-wqm`, so that nothing will switch EXEC that does not stand in it.
+    pub shows_all_modes: bool,
     /// For a run that must hold up as a counterexample, the fast-math flags that leave a result open. Such a run is also
     /// void where it breaks `nnan`, `ninf`, `nsz` or `!range`. No proof may rest on a program that is lowered so.
     pub freedoms: Option<InstFlags>,

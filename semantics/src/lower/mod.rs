@@ -43,6 +43,8 @@ use self::context::{Context, Lowered, Lowering};
 #[doc(hidden)]
 pub use self::interface::Interface;
 use self::whole_wave::Reach;
+#[doc(hidden)]
+pub use self::whole_wave::implies_modes;
 use crate::model::Model;
 use crate::program::{Nature, Op, Program};
 
@@ -94,6 +96,9 @@ pub fn lower_with(function: &Function, interface: Interface) -> Result<Program, 
     let &(mut entry) = function.layout.first().ok_or_else(|| whole_function("a function without blocks".into()))?;
     if let Some(inst) = indexing::first_displaced(function) {
         return Err(Unsupported { construct: format!("`{}` in VGPR index mode", inst.opcode.name), line: inst.line });
+    }
+    if let Some(inst) = function.insts().find(|inst| hardware_registers::may_skip_vectors(function, inst)) {
+        return Err(Unsupported { construct: format!("VSKIP, which `{}` may set", inst.opcode.name), line: inst.line });
     }
     let lowering = Lowering::new(function, interface);
     let lowered = Blocks::new(&lowering)?;
@@ -149,6 +154,7 @@ fn instruction(lowering: &Lowering, inst: &Inst, reach: Reach) -> Option<(Lowere
     }
     [Tier::Exact, Tier::Shaped, Tier::Unknown].into_iter().find_map(|tier| {
         let lowered = lowering.step(inst, reach, |cx| {
+            events::keep_place(cx);
             match tier {
                 Tier::Exact | Tier::Shaped if !cx.fits_row() => return None,
                 Tier::Exact => exact(cx)?,

@@ -35,6 +35,10 @@ impl<'a> Call<'a> {
         Self { carried_on: Some(lanes), ..Self::for_core(cx) }
     }
 
+    pub(super) fn named(self, operation: &'static str) -> Self {
+        Self { operation, ..self }
+    }
+
     /// The name of a core.
     pub(super) fn name(&self) -> String {
         self.fields.iter().fold(self.operation.into(), |name, field| match field {

@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 
 use super::bits::Bits;
 use super::context::Context;
+use super::interface::Interface;
 use super::reaching::{Definitions, Position};
 use crate::program::Core;
 
@@ -85,13 +86,16 @@ impl Modes {
         !self.switches.is_empty()
     }
 
-    pub(super) fn new(function: &Function) -> Self {
+    pub(super) fn new(function: &Function, interface: Interface) -> Self {
+        if interface.shows_all_modes {
+            return Self { is_lowered: true, ..Self::default() };
+        }
         let concerns = |inst: &Inst| is_marker(inst) || is_kill(inst) || is_set_inactive(inst) || is_query(inst);
         let is_shader = function.abi.convention == CallingConvention::PixelShader;
         if !is_shader && !function.insts().any(concerns) {
             return Self::default();
         }
-        let is_lowered = is_lowered(function);
+        let is_lowered = is_lowered(function) || interface.input.is_some_and(is_lowered);
         let mut marks = Marks::seed(function, is_lowered);
         let blocks = marks.propagate();
         let mut modes = Self { is_lowered, ..Self::default() };
@@ -143,6 +147,12 @@ impl Modes {
             self.reaches.insert((block, position), reach);
         }
     }
+}
+
+/// Whether `si-wqm` has work to do on a function.
+pub fn implies_modes(function: &Function) -> bool {
+    let modes = Modes::new(function, Interface::default());
+    modes.has_live_mask() || !modes.reaches.is_empty()
 }
 
 /// What each instruction is needed for.
@@ -428,8 +438,15 @@ impl<'a> Context<'a> {
                 && inst.operands.get(1).and_then(|operand| operand.as_imm()) == Some(-1)
                 && inst.regs().next().is_some_and(|result| result.reg == reg)
         };
+        let passes_it_on = |inst: &Inst| {
+            let mask = inst.operand(Role::Src2).and_then(|operand| operand.as_reg());
+            is_set_inactive(inst) || inst.opcode.operation == "V_CNDMASK_B32" && mask.is_some_and(RegOperand::is_undef)
+        };
+        let is_inherited = || self.lowering.interface.input.is_none_or(|input| input.insts().any(passes_it_on));
         match self.inst.operands.get(index).and_then(|operand| operand.as_reg()) {
-            Some(mask) if mask.is_undef() && self.function().insts().any(|inst| saves_exec(inst, mask.reg)) => {
+            Some(mask)
+                if mask.is_undef() && self.function().insts().any(|it| saves_exec(it, mask.reg)) && is_inherited() =>
+            {
                 self.lane_bit(self.place(&RegOperand::read(mask.reg)))
             }
             _ => self.lane_bit_at(index),

@@ -183,7 +183,13 @@ impl Machine<'_> {
             if self.path == Term::FALSE || self.terms.exhausted() {
                 break;
             }
-            self.trace.steps.push(Ran { at: (block, index), path: self.path, active: None, scope: self.trace.scope });
+            self.trace.steps.push(Ran {
+                at: (block, index),
+                path: self.path,
+                active: None,
+                computed: None,
+                scope: self.trace.scope,
+            });
             self.run_step(step, &mut values);
         }
     }

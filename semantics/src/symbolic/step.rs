@@ -34,6 +34,16 @@ struct Frame<'a> {
 }
 
 impl Frame<'_> {
+    fn computed(&self) -> Option<Term> {
+        let written = |node: &Node| if let Op::Write { value, .. } = node.op { Some(value) } else { None };
+        let Outcome::Term(result) = self.values[self.step.nodes.iter().find_map(written)?.index()] else { return None };
+        let is_given = |(node, outcome): (&Node, &Outcome)| {
+            matches!(node.op, Op::Read { .. } | Op::Constant(_))
+                && matches!(*outcome, Outcome::Term(it) if it == result)
+        };
+        (!self.step.nodes.iter().zip(self.values.iter()).any(is_given)).then_some(result)
+    }
+
     fn term(&self, value: Value) -> Term {
         match self.values[value.index()] {
             Outcome::Term(term) => term,
@@ -53,6 +63,7 @@ impl Machine<'_> {
             };
             frame.values.push(outcome);
         }
+        self.trace.steps.last_mut().into_iter().for_each(|ran| ran.computed = frame.computed());
     }
 
     /// The lane's bit of EXEC.

@@ -128,7 +128,9 @@ impl<'f> Facts<'f> {
             // The IR has no pointer to a spill slot.
             (Pointee::Frame(_), Pointee::Ir(_), ..) => self.frame_says(a, "type: spill-slot"),
             (Pointee::Ir(_), Pointee::Frame(_), ..) => self.frame_says(b, "type: spill-slot"),
-            (_, _, Some(x), Some(y)) if x.base == y.base => ranges_apart((a, x.offset), (b, y.offset)),
+            (_, _, Some(x), Some(y)) if x.base == y.base => {
+                (iterations == Iterations::Same || is_fixed(x)) && ranges_apart((a, x.offset), (b, y.offset))
+            }
             (_, _, Some(x), Some(y)) => x.objects.iter().all(|x| {
                 y.objects.iter().all(|y| x.name != y.name && (self.cannot_reach(x, y) || self.cannot_reach(y, x)))
             }),
@@ -236,6 +238,13 @@ fn is_constant_space(address_space: u32) -> bool {
 
 fn is_on_chip(address_space: u32) -> bool {
     matches!(address_space, space::LOCAL | space::PRIVATE)
+}
+
+/// Whether a pointer's base is the same in all iterations of any loop.
+fn is_fixed(pointer: &Pointer) -> bool {
+    use ObjectKind::{Argument, Global, KernelArguments};
+    matches!(&pointer.objects[..], [object] if object.name == pointer.base
+        && matches!(object.kind, Argument { .. } | Global { .. } | KernelArguments | ObjectKind::Alloca))
 }
 
 fn never_changes(object: &Object) -> bool {

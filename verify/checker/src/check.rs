@@ -6,15 +6,18 @@ use std::time::{Duration, Instant};
 
 use gcn_tv_mir::{Block, Function, Inst, VRegInfo};
 
-use crate::lowering::Agreement;
+use crate::legality::Judgement;
+use crate::lowering::{Agreement, owes_modes};
 use crate::mir_side::{MirDescriptions, MirSide};
 use crate::proof::{self, Gap};
 use crate::refute::{Effort, Search};
-use crate::unread::{self, Change};
+use crate::unread::{self, Change, MISLEADS};
 use crate::{Remark, Report, Runs, Verdict, Version, conventions, legality, observed, unproved};
 
 /// A longer time limit might not fit the clock.
 const LONGEST_TIME: Duration = Duration::from_secs(1 << 30);
+
+const DISOWNED: &str = "by its flags or live-ins, a part of a register holds nothing where its value may matter";
 
 /// How a check is made.
 #[derive(Clone, Debug)]
@@ -67,18 +70,20 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     let owed = options.pass.as_deref().and_then(unread::owed_by);
     let mut change = owed.or_else(|| unread::change(before, after, !is_same_code));
     let unproved = |change: Change, runs| Verdict::Unproved { reason: change.reason, runs };
-    if is_same_code && before.mode == after.mode {
+    if is_same_code && before.mode == after.mode && !owes_modes(before, options.pass.as_deref()) {
         return Ok(change.map_or(Verdict::Identical, |change| unproved(change, Runs::default())));
     }
-    let agreement = Agreement::new(before, after);
+    let agreement = Agreement::new(before, after).after_pass(options.pass.as_deref());
     let programs = agreement.programs();
+    let mut at_their_word = None;
     // An output may have no meaning because it is illegal.
     if !programs.as_ref().is_err_and(|construct| construct.side == Version::Before) {
-        let (faults, doubt) = legality::judge(before, after);
+        let Judgement { faults, doubt, at_their_word: stricter } = legality::judge(before, after);
+        at_their_word = stricter;
         if !faults.is_empty() {
             return Ok(Verdict::Illegal(faults));
         }
-        change = change.or(doubt.map(|doubt| Change::new("the output may mislead later passes", doubt)));
+        change = change.or(doubt.map(|doubt| Change::new(MISLEADS, doubt)));
     }
     let programs = programs?;
     let may_run = options.random_runs && !change.as_ref().is_some_and(|change| change.misleads_runs);
@@ -109,6 +114,11 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     };
     let mut gap = match outcome {
         Ok(proved) => {
+            if let Some([before, after]) = &at_their_word
+                && !decide(before, after, &Options { random_runs: false, ..options.clone() }, start)?.is_right()
+            {
+                return Ok(unproved(Change::new(MISLEADS, DISOWNED), Runs::default()));
+            }
             let mut assumptions = proved.into_assumptions();
             assumptions.extend(conventions::relied_on([before, after], &programs));
             return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(&programs[0]) });

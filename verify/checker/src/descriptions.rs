@@ -3,7 +3,7 @@
 //! Later passes reorder, hoist and lower accesses by their memory operands, and know more of the IR than we do. So an
 //! operand of the output may say only what the input says of the same bytes, or less.
 
-use gcn_tv_mir::{Effects, Encoding, Function, Inst, Likeness, MemFlags, MemOperand, MetadataId, Pointee};
+use gcn_tv_mir::{Effects, Encoding, Function, Inst, Likeness, MemFlags, MemOperand, MetadataId, Pointee, Role};
 
 use crate::alias::{Facts, is_unclobbered, is_within_space};
 use crate::side::Support;
@@ -14,6 +14,8 @@ const PROMISES: MemFlags = MemFlags::DEREFERENCEABLE
     .union(MemFlags::NO_CLOBBER)
     .union(MemFlags::LAST_USE)
     .union(MemFlags::THREAD_PRIVATE);
+
+const OF_A_MOMENT: MemFlags = MemFlags::NO_CLOBBER.union(MemFlags::LAST_USE);
 
 /// The flags that demand something of them.
 const DEMANDS: MemFlags = MemFlags::LOAD.union(MemFlags::STORE).union(MemFlags::VOLATILE).union(MemFlags::COOPERATIVE);
@@ -38,10 +40,9 @@ pub(crate) struct MemOperands<'a> {
 /// Whether an instruction says something that holds of one moment only.
 pub(crate) fn speaks_of_its_time(inst: &Inst) -> bool {
     inst.opcode.encoding == Encoding::ScalarMemory
-        || inst
-            .memory
-            .iter()
-            .any(|it| it.range.is_some() || it.flags.intersects(MemFlags::NO_CLOBBER | MemFlags::LAST_USE))
+        || inst.memory.iter().any(|it| {
+            it.range.or(it.tbaa).or(it.alias_scope).or(it.noalias).is_some() || it.flags.intersects(OF_A_MOMENT)
+        })
 }
 
 impl<'a> MemOperands<'a> {
@@ -76,9 +77,20 @@ impl<'a> MemOperands<'a> {
         if !has_room || !keeps_range || !old.iter().all(|operand| self.says_less(input.inst, operand, whole, shown)) {
             return Support::None;
         }
+        let is_same_access = shift == 0 && input.inst.opcode.operation == output.inst.opcode.operation;
+        let is_contiguous = is_same_access || [input.inst, output.inst].into_iter().all(is_contiguous);
+        let starts_alike = |operand: &MemOperand| {
+            let is_exact = operand.bytes.is_some() || whole.bytes.is_none();
+            old.len() == 1 && is_contiguous && is_exact && self.distance(operand, whole) == Some(-shift)
+        };
+        let holds_it = |operand: &MemOperand| starts_alike(operand) || is_same_access && self.encloses(operand, whole);
+        let is_elsewhere =
+            |it: &MemOperand| self.distance(it, whole).is_some() && !holds_it(it) && !self.encloses(it, whole);
+        if whole.pointee != Pointee::Unknown && (!is_contiguous || old.iter().any(is_elsewhere)) {
+            return Support::None;
+        }
         let is_placed = |operand: &MemOperand| {
-            let starts_alike = old.len() == 1 && self.distance(operand, whole) == Some(-shift);
-            (whole.pointee == Pointee::Unknown || starts_alike || self.encloses(operand, whole))
+            (whole.pointee == Pointee::Unknown || holds_it(operand))
                 && is_aligned_no_more(operand, whole)
                 && shift.unsigned_abs().is_multiple_of(whole.alignment())
         };
@@ -151,6 +163,12 @@ impl<'a> MemOperands<'a> {
             (_, outer) => distance <= 0 && outer.is_none(),
         })
     }
+}
+
+/// Whether the data of an instruction lies in one run of bytes, which it need not with two offsets.
+fn is_contiguous(inst: &Inst) -> bool {
+    let offsets = inst.imm(Role::Offset0).zip(inst.imm(Role::Offset1));
+    offsets.is_none_or(|(first, second)| second == first + 1 && !inst.opcode.operation.contains("ST64"))
 }
 
 fn is_aligned_no_more(old: &MemOperand, new: &MemOperand) -> bool {

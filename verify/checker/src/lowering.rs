@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gcn_tv_mir::{CallingConvention, Effects, Feature, Function, InstFlags, PhysReg, Reg, RegFile, Traits};
-use gcn_tv_semantics::lower::{Interface, lower_with};
+use gcn_tv_mir::{CallingConvention, Effects, Encoding, Feature, Function, InstFlags, PhysReg, Reg, RegFile, Traits};
+use gcn_tv_semantics::lower::{Interface, implies_modes, lower_with};
 use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::program::{Op, Program};
 
@@ -25,6 +25,7 @@ pub(crate) struct Agreement<'a> {
     callee_saved: Vec<PhysReg>,
     inactive_lanes: Vec<PhysReg>,
     keeps_lifetimes: bool,
+    owes_modes: bool,
 }
 
 impl<'a> Agreement<'a> {
@@ -58,7 +59,13 @@ impl<'a> Agreement<'a> {
             inactive_lanes: select(&|reg| has_caller && reg.is_vector() && !is_saved(reg)),
             // Without markers an object lives throughout, which is always right.
             keeps_lifetimes: after.insts().any(|inst| inst.opcode.is(Traits::LIFETIME)),
+            owes_modes: false,
         }
+    }
+
+    /// The same, for an output that `pass` has made.
+    pub fn after_pass(self, pass: Option<&str>) -> Self {
+        Self { owes_modes: owes_modes(self.functions[0], pass), ..self }
     }
 
     fn lower(&self, side: Version, freedoms: Option<InstFlags>) -> Result<Program, Remark> {
@@ -71,6 +78,7 @@ impl<'a> Agreement<'a> {
             keeps_lifetimes: self.keeps_lifetimes,
             expands_traps: !self.functions[1].insts().any(|inst| inst.opcode.name == "SIMULATED_TRAP"),
             input: (side == Version::After).then_some(self.functions[0]),
+            shows_all_modes: self.owes_modes && side == Version::After,
             freedoms,
         };
         lower_with(self.functions[index], interface).map_err(|construct| Remark::of(construct, side))
@@ -88,7 +96,8 @@ impl<'a> Agreement<'a> {
     pub fn freest_input(&self, programs: &[Program; 2]) -> Option<Program> {
         let before = self.functions[0];
         let flags = before.insts().fold(InstFlags::empty(), |flags, inst| flags | inst.flags);
-        let of_sources = InstFlags::NO_NANS | InstFlags::NO_INFS | InstFlags::NO_SIGNED_ZEROS;
+        let of_integers = InstFlags::NO_UNSIGNED_WRAP | InstFlags::NO_SIGNED_WRAP | InstFlags::SAME_SIGN;
+        let of_sources = InstFlags::NO_NANS | InstFlags::NO_INFS | InstFlags::NO_SIGNED_ZEROS | of_integers;
         // An output with the same floating-point operations has fused and approximated nothing, though it may have
         // regrouped some. Leaving every such result open would hide all faults in code that has the flags.
         let regroups = before.insts().filter(|inst| inst.flags.contains(InstFlags::REASSOCIATE)).nth(1).is_some();
@@ -97,10 +106,18 @@ impl<'a> Agreement<'a> {
             true => InstFlags::empty(),
             false => flags & INEXACT,
         };
-        let has_range = before.insts().flat_map(|inst| &inst.memory).any(|operand| operand.range.is_some());
+        let has_range = before.insts().any(|inst| {
+            let is_flat = inst.opcode.encoding == Encoding::Flat;
+            inst.memory.iter().any(|operand| operand.range.is_some() || is_flat && operand.address_space != 0)
+        });
         let is_freer = has_range || flags.intersects(of_sources) || !freedoms.is_empty();
         is_freer.then(|| self.lower(Version::Before, Some(freedoms)).ok()).flatten()
     }
+}
+
+/// Whether `pass` must make EXEC show the helper lanes and whole-wave code that `input` only implies.
+pub(crate) fn owes_modes(input: &Function, pass: Option<&str>) -> bool {
+    pass == Some("si-wqm") && implies_modes(input)
 }
 
 fn written_dwords(function: &Function) -> BTreeSet<PhysReg> {

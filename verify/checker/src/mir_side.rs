@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use gcn_tv_mir::{CallingConvention, Function, Generation, Inst, MemOperand, PhysReg, Role};
+use gcn_tv_mir::{CallingConvention, Function, Generation, Inst, MemFlags, MemOperand, PhysReg, Role};
 use gcn_tv_semantics::concrete::Site;
 use gcn_tv_semantics::program::{Origin, Program, Slot};
 use rustc_hash::FxHashMap;
@@ -26,6 +26,7 @@ impl<'f> MirSide<'f> {
             accesses: accesses(function),
             frame: frame.map(|it| FrameObject { index: it.index, size: it.size, alignment: it.alignment }).collect(),
             is_kernel: function.abi.convention == CallingConvention::Kernel,
+            has_no_caller: function.abi.is_entry || function.insts().any(alias::is_unclobbered),
             swizzle_bits: [0, swizzles, 0, 1 << 23],
         };
         Self { function, facts, aliases: alias::Facts::new(function) }
@@ -55,6 +56,7 @@ fn accesses(function: &Function) -> FxHashMap<Site, Access> {
             let access = Access {
                 is_dereferenceable: alias::is_dereferenceable(inst),
                 is_unclobbered: alias::is_unclobbered(inst),
+                is_last_use: inst.memory.iter().any(|operand| operand.flags.contains(MemFlags::LAST_USE)),
                 speaks_of_its_time,
                 alignment: inst.memory.iter().map(MemOperand::alignment).min(),
                 alias_class: *classes.entry(&inst.memory).or_insert(next_class),

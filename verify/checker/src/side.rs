@@ -23,6 +23,8 @@ pub(crate) struct Facts {
     pub accesses: FxHashMap<Site, Access>,
     pub frame: Vec<FrameObject>,
     pub is_kernel: bool,
+    /// Whether no code of its own wave has stored anything before it starts.
+    pub has_no_caller: bool,
     /// For each dword of a buffer's descriptor, the bits that ask for swizzling or for the lane to be added to the index.
     pub swizzle_bits: [u32; 4],
 }
@@ -34,6 +36,8 @@ pub(crate) struct Access {
     pub is_dereferenceable: bool,
     /// They load bytes that nothing in the function wrote earlier.
     pub is_unclobbered: bool,
+    /// They load bytes that the cache may then drop.
+    pub is_last_use: bool,
     /// Something that is said of them holds of one moment only.
     pub speaks_of_its_time: bool,
     pub alignment: Option<u64>,

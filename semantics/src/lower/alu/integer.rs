@@ -175,12 +175,22 @@ impl<'a> Sum<'a> {
 
     /// The wrapped result, of which the instruction's `nuw` and `nsw` are assumed.
     pub(super) fn value(self, cx: Context<'a>) -> Bits<'a> {
-        let [a, _, carry] = self.terms;
-        if a.width <= 32 && carry.as_constant() == Some(0) && cx.field(Role::Clamp) == 0 {
-            cx.promise(InstFlags::NO_UNSIGNED_WRAP, || !self.carry());
-            cx.promise(InstFlags::NO_SIGNED_WRAP, || !self.overflow());
+        let [a, b, carry] = self.terms;
+        let result = self.in_width(a.width, false);
+        match carry.as_constant() == Some(0) && cx.field(Role::Clamp) == 0 {
+            true if a.width <= 32 => {
+                cx.promise(InstFlags::NO_UNSIGNED_WRAP, || !self.carry());
+                cx.promise(InstFlags::NO_SIGNED_WRAP, || !self.overflow());
+            }
+            true => {
+                let wraps = || if self.subtracts { a.below(b) } else { result.below(a) };
+                cx.keep_in_runs(InstFlags::NO_UNSIGNED_WRAP, || !wraps());
+                let signs_allow = || if self.subtracts { a ^ b } else { !(a ^ b) };
+                cx.keep_in_runs(InstFlags::NO_SIGNED_WRAP, || !(signs_allow() & (a ^ result)).sign());
+            }
+            false => {}
         }
-        self.in_width(a.width, false)
+        result
     }
 
     pub(super) fn carry(self) -> Bits<'a> {

@@ -8,7 +8,7 @@ use super::integer::{
     Sum, bit_field, disjoint_or, first_from_top, first_one, low_ones, low_product, product, shifted_left,
     shifted_right, wrapped,
 };
-use super::sources::Sources;
+use super::sources::{Sources, width_of};
 use super::{Typed, around, float};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
@@ -43,6 +43,9 @@ pub(in crate::lower) fn scalar(cx: Context) -> Option<()> {
             cx.set_scc(new.is_nonzero());
         }
         _ => {
+            for role in [Src0, Src1].into_iter().filter(|&role| cx.has(role)) {
+                cx.note_source(|| cx.source(role, cx.inst.opcode.spec(role).map_or(32, width_of)));
+            }
             let (value, scc) = integer(cx, name)?;
             if let Some(value) = value {
                 cx.claim_flags(value);

@@ -125,13 +125,17 @@ impl<'a> Sources<'a> {
 
     pub(super) fn int(self, role: Role, width: u8) -> Bits<'a> {
         match self.part(role, width, false) {
-            (bits, 0) => bits,
+            (bits, 0) => {
+                self.cx.note_source(|| bits);
+                bits
+            }
             (bits, _) => self.cx.give_up(bits),
         }
     }
 
     pub(super) fn real(self, role: Role, format: Format) -> Real<'a> {
         let (bits, modifiers) = self.part(role, format.width(), true);
+        self.cx.note_source(|| self.cx.real(bits, format).abs().bits);
         signed(self.cx.real(bits, format), modifiers)
     }
 

@@ -13,12 +13,14 @@ mod scratch;
 
 use std::cell::Cell;
 
-use gcn_tv_mir::{Accepts, Addressing, Effects, Encoding, Generation, MemFlags, PhysReg, Role, Traits, Transfer};
+use gcn_tv_mir::{
+    Accepts, Addressing, Effects, Encoding, Generation, MemFlags, MemOperand, PhysReg, Role, Traits, Transfer,
+};
 
 pub(super) use self::data_share::lds_direct;
 use super::bits::Bits;
 use super::context::Context;
-use crate::program::{Access, Class, EventKind, Field, Nature, Op, Signature, Space};
+use crate::program::{Access, Assumption, Class, EventKind, Field, Given, Nature, Op, Signature, Space};
 
 /// The bit of a cache policy operand by which LLVM marks a buffer access as volatile.
 const VOLATILE: u64 = 1 << 31;
@@ -220,6 +222,12 @@ fn flat(cx: Context) -> Location {
         _ => cx.source(Role::VAddr, 64),
     };
     let is_flat = cx.inst.opcode.encoding == Encoding::Flat;
+    let is_global = |operand: &MemOperand| matches!(operand.address_space, 1 | 4);
+    if is_flat && cx.lowering.interface.freedoms.is_some() && cx.inst.memory.iter().any(is_global) {
+        let [shared, private] =
+            [Given::SharedAperture, Given::PrivateAperture].map(|it| base.high(32).equals(cx.given(it)));
+        cx.assume(!(shared | private), cx.active(), Assumption::ValueRanges);
+    }
     let space = if is_flat { Space::Flat(base.high(32).value()) } else { Space::Global };
     Location::linear(cx, space, scratch::flat(cx, base), offset_field(cx))
 }

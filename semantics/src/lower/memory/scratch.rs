@@ -4,7 +4,7 @@
 //! needs no name. Once it writes them, each address is displaced by an unknown function of what they hold, so two
 //! accesses meet in a proof only if they have the same base.
 
-use gcn_tv_mir::{Encoding, Generation, PhysReg, Role};
+use gcn_tv_mir::{Encoding, Feature, Generation, PhysReg, Role};
 
 use super::{Location, offset_field};
 use crate::lower::bits::Bits;
@@ -56,7 +56,21 @@ pub(super) fn through_buffer<'a>(cx: Context<'a>, vector: Bits<'a>, scalar: Bits
 pub(super) fn direct(cx: Context) -> Location {
     let parts = [Role::SAddr, Role::VAddr].map(|role| cx.source_or_zero(role, 32));
     let start = base(cx, PhysReg::FLAT_SCR) + parts[0] + parts[1];
-    checked(cx, start, offset_field(cx), cx.generation() < Generation::Gfx12, &parts)
+    let (offset, [scalar, vector]) = (offset_field(cx), parts);
+    // Two faults of the hardware, which LLVM steers clear of.
+    let is_odd_and_negative = (offset as i64) < 0 && offset % 4 != 0 && cx.has(Role::VAddr);
+    let is_misplaced = match cx.generation() {
+        _ if is_odd_and_negative && cx.target_has(Feature::NegativeUnalignedScratchOffsetBug) => cx.always(),
+        Generation::Gfx11 if cx.has(Role::SAddr) && cx.has(Role::VAddr) => {
+            ((vector & 3) + ((scalar + offset) & 3)).bit(2)
+        }
+        _ => cx.constant(0, 1),
+    };
+    let start = match is_misplaced.as_constant() {
+        Some(0) => start,
+        _ => start + is_misplaced.select(displacement(cx, "scratch fault", &[start]), 0),
+    };
+    checked(cx, start, offset, cx.generation() < Generation::Gfx12, &parts)
 }
 
 /// A flat address, moved along with scratch if it points there.

@@ -1,27 +1,21 @@
-//! What operands and bundle headers tell later passes of the registers that an instruction touches.
+//! What operands tell later passes of the registers that an instruction touches.
 
-use gcn_tv_mir::{AsmKind, Effects, Inst, PhysReg, Reg, RegFlags, RegOperand, Rule, Traits};
+use gcn_tv_mir::{
+    AsmKind, Bank, Dialect, Effects, Encoding, Feature, Inst, Opcode, Operand, PhysReg, Reg, RegClass, RegFlags,
+    RegOperand, Rule, Traits,
+};
 
+use super::bundles::is_written_by;
 use super::{FaultKind, Faults, steps};
 
 const TIE: FaultKind = FaultKind::Instruction(Rule::Tie);
 
-fn overlap(a: &RegOperand, b: &RegOperand) -> bool {
+pub(super) fn overlap(a: &RegOperand, b: &RegOperand) -> bool {
     match (a.reg, b.reg, a.sub.zip(b.sub)) {
         (Reg::Physical(a), Reg::Physical(b), _) => a.overlaps(b),
         (_, _, Some((x, y))) => a.reg == b.reg && u16::from(x.first) < y.end() && u16::from(y.first) < x.end(),
         _ => a.reg == b.reg && a.reg != Reg::None,
     }
-}
-
-/// Whether the operands of a bundle's `header` name all of `operand`, in its direction.
-fn lists(header: &Inst, operand: &RegOperand) -> bool {
-    let listed = || header.regs().filter(|other| other.is_def() == operand.is_def());
-    let Reg::Physical(reg) = operand.reg else {
-        return operand.reg == Reg::None || listed().any(|it| it.reg == operand.reg);
-    };
-    let mut halves = (reg.first..reg.first + reg.halves).map(|first| PhysReg { first, halves: 1, ..reg });
-    halves.all(|half| listed().filter_map(|other| other.reg.as_physical()).any(|other| other.contains(half)))
 }
 
 impl Faults<'_> {
@@ -37,6 +31,8 @@ impl Faults<'_> {
                     self.check_implicit_operands(inst);
                     self.check_ties(inst);
                     self.check_constraints(inst);
+                    self.check_call(inst);
+                    self.check_demands(inst, insts.get(at + 1));
                 }
                 if let [header, members @ ..] = insts
                     && header.opcode.name == "BUNDLE"
@@ -51,15 +47,22 @@ impl Faults<'_> {
     fn check_flags(&mut self, inst: &Inst, earlier: &[Inst]) {
         let follows_abi =
             inst.opcode.effects.intersects(Effects::CALL | Effects::RETURN) && !inst.opcode.is(Traits::ENDS_WAVE);
+        let asm = inst.as_inline_asm();
         for (index, operand) in inst.operands.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_reg()?))) {
             let has = |flag| operand.flags.contains(flag);
-            let is_fixed = |reg| self.function.is_reserved(reg) || follows_abi && index >= inst.opcode.operands.len();
-            let members = || earlier.iter().filter(|it| it.opcode.name != "BUNDLE").flat_map(Inst::regs);
+            let is_own = |reg: PhysReg| {
+                let mut own = inst.opcode.implicit_uses.iter().chain(inst.opcode.implicit_defs);
+                operand.is_implicit() && own.any(|it| it.overlaps(reg))
+            };
+            let is_named =
+                asm.iter().flat_map(|asm| &asm.groups).any(|it| it.names_registers && it.operands.contains(&index));
+            let is_bound = is_named || follows_abi && (index >= inst.opcode.operands.len() || operand.is_def());
+            let is_fixed = |reg| self.function.is_reserved(reg) || is_own(reg) || is_bound;
             if has(RegFlags::RENAMABLE) && operand.reg.as_physical().is_some_and(is_fixed) {
-                self.doubt(inst, "a register that the ABI fixes is marked renamable");
+                self.doubt(inst, "a register that the ABI, a constraint or the opcode fixes is marked renamable");
             } else if has(RegFlags::DEBUG) {
                 self.doubt(inst, "an operand of a real instruction is marked debug-use");
-            } else if has(RegFlags::INTERNAL) && !members().any(|other| other.is_def() && overlap(other, operand)) {
+            } else if has(RegFlags::INTERNAL) && !is_written_by(earlier, operand) {
                 self.doubt(inst, "a register is marked internal, but its bundle has not written it");
             }
         }
@@ -69,7 +72,14 @@ impl Faults<'_> {
     fn check_implicit_operands(&mut self, inst: &Inst) {
         for (registers, written) in [(inst.opcode.implicit_uses, false), (inst.opcode.implicit_defs, true)] {
             let listed = || inst.regs().filter(|it| it.is_def() == written && it.is_implicit());
-            let is_listed = |&reg: &PhysReg| listed().filter_map(|it| it.reg.as_physical()).any(|it| it.overlaps(reg));
+            let is_listed = |&reg: &PhysReg| {
+                let reg = match reg {
+                    PhysReg::VCC => self.function.target.vcc(),
+                    PhysReg::EXEC => self.function.target.exec(),
+                    other => other,
+                };
+                listed().filter_map(|it| it.reg.as_physical()).any(|it| it.contains(reg))
+            };
             if !registers.iter().all(is_listed) && !inst.opcode.effects.contains(Effects::CALL) {
                 self.doubt(inst, "an implicit operand of the opcode is not listed");
             }
@@ -110,26 +120,72 @@ impl Faults<'_> {
                 self.add(TIE, inst, [early.reg], "a source overlaps a result that is written early");
             }
         }
+        let results = || operands(AsmKind::Def).chain(operands(AsmKind::EarlyClobber));
+        let is_clobbered = |operand| operands(AsmKind::Clobber).any(|clobbered| overlap(clobbered, operand));
+        if results().chain(operands(AsmKind::Use)).any(is_clobbered) {
+            self.doubt(inst, "an operand lies in a register that the statement clobbers");
+        }
+        if results().enumerate().any(|(at, result)| results().take(at).any(|other| overlap(result, other))) {
+            self.doubt(inst, "two results overlap");
+        }
+        let is_odd = |operand: &RegOperand| match operand.reg {
+            Reg::Physical(reg) => reg.is_vector() && reg.halves > 2 && reg.first % 4 != 0,
+            Reg::Virtual(vreg) => self.function[vreg].class.is_some_and(|class| {
+                let is_tuple = class.bank() != Bank::Scalar && operand.sub.map_or(class.bits(), |sub| sub.bits()) > 32;
+                is_tuple && (!class.name().ends_with("_align2") || operand.sub.is_some_and(|sub| sub.first % 4 != 0))
+            }),
+            Reg::None => false,
+        };
+        if self.function.target.has(Feature::Gfx90aInsts) && results().chain(operands(AsmKind::Use)).any(is_odd) {
+            self.doubt(inst, "a tuple may be unaligned");
+        }
     }
 
-    fn check_header(&mut self, header: &Inst, members: &[Inst]) {
-        let real = || members.iter().filter(|it| !it.opcode.effects.contains(Effects::ANNOTATION)).flat_map(Inst::regs);
-        let is_from_outside = |operand: &RegOperand| !operand.flags.intersects(RegFlags::INTERNAL | RegFlags::UNDEF);
-        for operand in real().filter(|it| (it.is_def() || is_from_outside(it)) && !lists(header, it)) {
-            if operand.is_def() && operand.reg.as_physical().is_none_or(|reg| !self.function.is_reserved(reg)) {
-                self.add_for(
-                    FaultKind::Liveness,
-                    header,
-                    operand.reg,
-                    "is written in a bundle whose header does not list it",
-                );
-            } else {
-                self.doubt(header, "the header of a bundle does not list a register of a member");
-            }
+    fn check_call(&mut self, inst: &Inst) {
+        let effects = inst.opcode.effects;
+        if !effects.intersects(Effects::CALL | Effects::RETURN)
+            && inst.operands.iter().any(|it| matches!(it, Operand::RegMask(_)))
+        {
+            self.doubt(inst, "an instruction that is no call has a register mask");
         }
-        let is_written = |listed: &RegOperand| real().any(|it| it.is_def() && overlap(it, listed));
-        if !header.regs().filter(|listed| listed.is_def()).all(is_written) {
-            self.doubt(header, "the header of a bundle defines a register that no member writes");
+        // The epilogue restores callee-saved registers before a tail call jumps.
+        let class = match inst.opcode.operation {
+            "SI_TCRETURN" => "ccr_sgpr_64",
+            "SI_TCRETURN_GFX" => "gfx_ccr_sgpr_64",
+            _ => return,
+        };
+        let is_safe = |(target, safe): (&RegOperand, RegClass)| match target.reg {
+            Reg::Physical(reg) => safe.contains(reg),
+            Reg::Virtual(vreg) => self.function[vreg].class.is_none_or(|class| class.is_subclass_of(safe)),
+            Reg::None => true,
+        };
+        if !inst.regs().next().zip(RegClass::named(class)).is_none_or(is_safe) {
+            self.doubt(inst, "the target of a tail call may be in a callee-saved register");
+        }
+    }
+
+    /// What the hardware or the allocator needs of some opcodes. `next` follows `inst` in its bundle.
+    fn check_demands(&mut self, inst: &Inst, next: Option<&Inst>) {
+        let (function, opcode) = (self.function, inst.opcode);
+        if opcode.operation.starts_with("DS_GWS") && next.is_none_or(|next| next.opcode.operation != "S_WAITCNT") {
+            self.doubt(inst, "a GWS instruction is not bundled with the wait that must follow it");
+        }
+        let Some((result, vreg)) = inst.regs().next().and_then(|it| Some((it, it.reg.as_virtual()?))) else { return };
+        let bytes = function[vreg].class.map_or(0, |class| u64::from(class.bits()) / 8);
+        if opcode.encoding == Encoding::ScalarMemory
+            && opcode.effects.contains(Effects::LOADS)
+            && function.target.has(Feature::Xnack)
+            && Opcode::find(&format!("{}_ec", opcode.name), function.dialect).is_some()
+            && !result.flags.contains(RegFlags::EARLY_CLOBBER)
+            && inst.memory.iter().any(|operand| operand.alignment() < bytes)
+        {
+            self.doubt(inst, "a scalar load that may be replayed in part may overwrite its address");
+        }
+        if opcode.operation == "SI_SPILL_S32_TO_VGPR"
+            && function.dialect >= Dialect(20)
+            && function[vreg].lacks_flag("WWM_REG")
+        {
+            self.doubt(inst, "a register that holds spills in its lanes is not flagged WWM_REG");
         }
     }
 }

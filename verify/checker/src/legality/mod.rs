@@ -6,16 +6,20 @@
 //!
 //! A *doubt* is a claim that looks false, though llc may make it too and do no harm. A new one stops the proof.
 
+mod bundles;
 mod claims;
+mod disowned;
 mod physical;
 mod structure;
 mod virtuals;
 
 use std::collections::{HashMap, HashSet};
+use std::mem::take;
 use std::ops::Range;
 
 use gcn_tv_mir::{Block, Cfg, Function, Inst, InstFlags, Operand, PhysReg, Reg, Rule, VRegLabel};
 
+use self::disowned::Disowned;
 use crate::{Remark, Version};
 
 /// The kind of a fault.
@@ -62,6 +66,7 @@ struct Faults<'a> {
     cfg: Cfg,
     found: Vec<Fault>,
     doubts: Vec<Fault>,
+    disowned: Vec<Disowned>,
     /// Whether tied virtual registers are meant to be one, as they are after the two-address pass.
     expects_ties_resolved: bool,
 }
@@ -111,8 +116,8 @@ pub fn faults(function: &Function) -> Vec<Fault> {
 }
 
 fn examine(function: &Function, expects_ties_resolved: bool) -> Faults<'_> {
-    let mut faults =
-        Faults { function, cfg: Cfg::new(function), found: Vec::new(), doubts: Vec::new(), expects_ties_resolved };
+    let (found, doubts, disowned) = Default::default();
+    let mut faults = Faults { function, cfg: Cfg::new(function), found, doubts, disowned, expects_ties_resolved };
     for inst in function.insts() {
         for fault in function.faults_in(inst) {
             let explicit = inst.regs().filter(|operand| !operand.is_implicit()).map(|operand| operand.reg);
@@ -124,6 +129,7 @@ fn examine(function: &Function, expects_ties_resolved: bool) -> Faults<'_> {
     faults.check_virtual_registers();
     if function.tracks_liveness {
         faults.check_physical_registers();
+        faults.find_untracked_claims();
     }
     faults
 }
@@ -134,16 +140,28 @@ fn examine(function: &Function, expects_ties_resolved: bool) -> Faults<'_> {
 /// it involves a register of an old one, or if it is of an old one's kind and either has its operation or can take its
 /// place in the count.
 pub fn new_faults(before: &Function, after: &Function) -> Vec<Remark> {
-    judge(before, after).0
+    judge(before, after).faults
 }
 
-/// The [new faults](new_faults) of `after`, and else a fault or a doubt that is not surely the input's.
-pub(crate) fn judge(before: &Function, after: &Function) -> (Vec<Remark>, Option<Remark>) {
+/// What an output has that its input has not.
+pub(crate) struct Judgement {
+    /// The [new faults](new_faults).
+    pub faults: Vec<Remark>,
+    /// A fault or a doubt that is not surely the input's.
+    pub doubt: Option<Remark>,
+    /// Both functions with all undefined that they [disown](disowned), if the output disowns more than the input.
+    pub at_their_word: Option<[Function; 2]>,
+}
+
+pub(crate) fn judge(before: &Function, after: &Function) -> Judgement {
     let remark = |fault: &Fault| Remark::new(&fault.message, Version::After, fault.line);
-    let Faults { mut found, doubts, .. } = examine(after, !before.is_ssa);
-    let mut doubt = None;
-    if !found.is_empty() || !doubts.is_empty() {
-        let Faults { found: old, doubts: old_doubts, .. } = examine(before, !before.is_ssa);
+    let mut output = examine(after, !before.is_ssa);
+    let (mut found, doubts) = (take(&mut output.found), take(&mut output.doubts));
+    let (mut doubt, mut at_their_word) = (None, None);
+    if !found.is_empty() || !doubts.is_empty() || !output.disowned.is_empty() {
+        let mut input = examine(before, !before.is_ssa);
+        let (old, old_doubts) = (take(&mut input.found), take(&mut input.doubts));
+        at_their_word = output.disowns_more_than(&input).then(|| [input, output].map(Faults::at_its_word));
         let mut spare: HashMap<_, isize> = HashMap::new();
         old.iter()
             .chain(&old_doubts)
@@ -168,5 +186,5 @@ pub(crate) fn judge(before: &Function, after: &Function) -> (Vec<Remark>, Option
                 && !fault.registers.iter().any(|name| registers.contains(&(of_instruction(fault), name)))
         });
     }
-    (found.iter().map(remark).collect(), doubt)
+    Judgement { faults: found.iter().map(remark).collect(), doubt, at_their_word }
 }

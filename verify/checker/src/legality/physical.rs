@@ -2,12 +2,13 @@
 //!
 //! Each block is walked from its live-in list. What an opcode reads and writes counts even where no operand lists it.
 //! Reserved registers are always live. Code may read a tuple of which only a part has a value, so a read is undefined
-//! only if no part has one.
+//! only if no part has one. The other parts are [disowned](super::disowned).
 
 use std::collections::{HashMap, HashSet};
 
-use gcn_tv_mir::{Block, Effects, Inst, PhysReg, RegFlags, RegOperand, Target};
+use gcn_tv_mir::{BlockId, Effects, Inst, PhysReg, RegFlags, RegOperand, Target};
 
+use super::disowned::Disowned;
 use super::{FaultKind, Faults, steps};
 
 #[derive(Clone, Copy)]
@@ -58,12 +59,17 @@ impl<'a> Faults<'a> {
         let needed = self.needed_on_entry();
         for id in self.cfg.reverse_postorder().to_vec() {
             let block = &self.function[id];
-            let states = self.walk(block);
+            let states = self.walk(id);
+            let is_terminator = |inst: &Inst| inst.opcode.effects.contains(Effects::TERMINATOR);
+            let end = steps(block).find(|run| block.insts[run.clone()].iter().any(is_terminator));
+            let end = (id, end.map_or(block.insts.len(), |run| run.start));
             for edge in &block.successors {
                 for &reg in &self.function[edge.block].live_ins {
-                    let mut halves = self.halves(reg).filter(|half| needed[edge.block.index()].contains(half));
-                    let Some(first) = halves.next() else { continue };
-                    let live = halves.any(|half| matches!(states.get(&half), Some(State::Live)));
+                    let halves: Vec<_> =
+                        self.halves(reg).filter(|it| needed[edge.block.index()].contains(it)).collect();
+                    let Some(&first) = halves.first() else { continue };
+                    let live = halves.iter().any(|half| matches!(states.get(half), Some(State::Live)));
+                    self.disown(end, "", halves.into_iter().filter(|_| live), &states);
                     if let Some(State::Ended(claim)) = states.get(&first).filter(|_| !live) {
                         self.add_for(
                             FaultKind::Liveness,
@@ -92,8 +98,25 @@ impl<'a> Faults<'a> {
             .flat_map(|reg| self.halves(reg))
     }
 
+    /// Notes the dwords of `halves` of which neither half is live. LLVM is not exact about halves.
+    fn disown(
+        &mut self,
+        at: (BlockId, usize),
+        operation: &'static str,
+        halves: impl Iterator<Item = PhysReg>,
+        states: &HashMap<PhysReg, State<'a>>,
+    ) {
+        for half in halves.filter(|half| half.first % 2 == 0) {
+            let dword = PhysReg::new(half.file, half.first / 2, 1);
+            if !self.halves(dword).any(|half| matches!(states.get(&half), Some(State::Live))) {
+                self.disowned.push(Disowned { at, register: RegOperand::write(dword), operation });
+            }
+        }
+    }
+
     /// Checks the reads of one block, and returns the state at its end.
-    fn walk(&mut self, block: &'a Block) -> HashMap<PhysReg, State<'a>> {
+    fn walk(&mut self, id: BlockId) -> HashMap<PhysReg, State<'a>> {
+        let block = &self.function[id];
         let live_ins = block.live_parts().into_iter().flat_map(|reg| self.halves(reg));
         let mut states: HashMap<_, _> = live_ins.map(|half| (half, State::Live)).collect();
         if std::ptr::eq(block, &self.function[self.function.layout[0]]) {
@@ -112,6 +135,13 @@ impl<'a> Faults<'a> {
                 let allocated = !self.function.is_ssa || self.function.vregs.is_empty();
                 let needs_all = !allocated && !flags.contains(RegFlags::IMPLICIT | RegFlags::KILLED);
                 self.check_read(inst, reg, needs_all, &mut states);
+                // Other implicit operands only say which tuple a part belongs to.
+                if !flags.contains(RegFlags::IMPLICIT)
+                    || inst.opcode.implicit_uses.contains(&reg)
+                    || !inst.opcode.effects.is_empty() && inst.opcode.name != "BUNDLE"
+                {
+                    self.disown((id, run.start), inst.opcode.operation, self.halves(reg), &states);
+                }
             }
             for (inst, reg, _) in all().filter(|access| access.2.intersects(RegFlags::KILLED | RegFlags::DEAD)) {
                 states.extend(self.halves(reg).map(|half| (half, State::Ended(inst))));

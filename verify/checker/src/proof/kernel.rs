@@ -25,7 +25,7 @@ use super::gap::Obstacle;
 use super::names::Pairing;
 use super::prover::Prover;
 use super::witness::{Duplicate, Shape, Witness};
-use super::{Pair, Problem, effects, induction, memory, promises, replay, reshape};
+use super::{Pair, Problem, effects, flagged_copies, induction, memory, promises, replay, reshape};
 use crate::Assumption;
 use crate::side::Side;
 
@@ -122,6 +122,7 @@ impl<'a> Kernel<'a> {
             return Err(Rejection::Misnamed(misnamed));
         }
         promises::compare(terms, prover, &self.programs.after, traces)?;
+        flagged_copies::check(terms, Pair { before: &self.programs.before, after: &self.programs.after }, traces)?;
         stop_if_exhausted(terms)?;
         Ok(Proved { assumptions: prover.take_assumptions() })
     }

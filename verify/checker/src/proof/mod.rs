@@ -6,6 +6,7 @@
 
 mod algebra;
 mod effects;
+mod flagged_copies;
 mod forwarding;
 mod gap;
 mod induction;

@@ -143,7 +143,11 @@ impl Runs<'_> {
         if !name.acts_like(other) || kind != actual.event.kind {
             // What caches do is not modelled. So no other policy is a fault for sure, nor a further or another fence.
             let may_be_right = match (name.class, other.class) {
-                (_, Class::CacheControl | Class::Fence) => true,
+                (_, Class::CacheControl | Class::Fence) | (Class::CacheControl, _) => true,
+                // It only holds the scheduler back.
+                (Class::Fence, _) => name.operation == "WAVE_BARRIER",
+                // A plain access may have become volatile.
+                (_, Class::Access) if actual.event.kind == EventKind::Volatile && kind != EventKind::Volatile => true,
                 (Class::Access, Class::Access) => name.operation == other.operation,
                 (Class::ImageStore, Class::ImageStore) => name.acts_like(other),
                 _ => false,
@@ -335,7 +339,7 @@ fn is_end(event: &Observed) -> bool {
 }
 
 fn shows_memory(event: &Observed) -> bool {
-    event.event.kind.synchronizes() || is_end(event)
+    event.event.surely_synchronizes() || is_end(event)
 }
 
 fn by_location(stores: &[Stored]) -> FxHashMap<Location, &Stored> {

@@ -1,10 +1,10 @@
 //! What instructions say of timing, of frames and of their own addresses.
 
-use gcn_tv_mir::{BlockId, Effects, Function, Inst, InstFlags, Operand, PhysReg, Reg, Traits};
+use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, InstFlags, Operand, PhysReg, Reg, Traits};
 use gcn_tv_semantics::timing::{self, Timing};
 use rustc_hash::FxHashMap;
 
-use super::{Change, FENCES, FRAMES, LONG_BRANCHES, WAIT_STATES, WAITS, is_allocated};
+use super::{Change, FENCES, FRAMES, LONG_BRANCHES, MISLEADS, WAIT_STATES, WAITS, is_allocated};
 
 pub(super) fn changes(before: &Function, after: &Function) -> Vec<Change> {
     let sides = [before, after];
@@ -25,6 +25,18 @@ pub(super) fn changes(before: &Function, after: &Function) -> Vec<Change> {
     if sides.map(relative_sequences).iter().collect::<Vec<_>>().windows(2).any(|pair| pair[0] != pair[1]) {
         changes.push(Some(Change::misleading(LONG_BRANCHES, "the code around an `S_GETPC_B64` has changed")));
     }
+    let marks_whole_wave =
+        |inst: &Inst| ["ENTER_STRICT_", "EXIT_STRICT_"].iter().any(|it| inst.opcode.name.starts_with(it));
+    if before.insts().any(marks_whole_wave) && !is_allocated(after) {
+        let counts = sides.map(|function| function.insts().filter(|inst| marks_whole_wave(inst)).count());
+        let detail = "the output has lost a mark by which the allocator finds whole-wave code";
+        changes.push((counts[1] < counts[0]).then(|| Change::new(MISLEADS, detail)));
+    }
+    // LLVM gives a VOPD instruction the flags of both halves. No pass after that reads them.
+    let flags = before.insts().fold(InstFlags::IN_BUNDLE, |flags, inst| flags | inst.flags);
+    let gainer = after.insts().find(|inst| inst.opcode.encoding == Encoding::Dual && !flags.contains(inst.flags));
+    changes.push(gainer.map(|inst| Change::new(MISLEADS, format!("`{}` has a new flag", after.show(inst)))));
+    changes.push(unpinned_copy(sides).map(|detail| Change::new(MISLEADS, detail)));
     let lost = |test: fn(&Inst) -> bool| before.insts().any(test) && !after.insts().any(test) && is_allocated(after);
     if lost(|inst| inst.opcode.operation == "ATOMIC_FENCE") && is_allocated(before) {
         changes.push(Some(Change::misleading(FENCES, "the output has lowered the fences of the input")));
@@ -111,18 +123,23 @@ fn unequal(sides: [&Function; 2], wanted: impl Fn(&Inst) -> bool) -> Option<Stri
     })
 }
 
+/// A `COPY` that has lost its use of EXEC, and so may be moved to where other lanes are active.
+fn unpinned_copy([before, after]: [&Function; 2]) -> Option<String> {
+    let is_copy = |inst: &&Inst| inst.opcode.name == "COPY" && inst.regs().all(|it| it.reg.as_virtual().is_none());
+    let is_pinned = |inst: &Inst| inst.regs().skip(2).any(|operand| operand.reg == PhysReg::EXEC.into());
+    let mut is_always_pinned = FxHashMap::default();
+    for copy in before.insts().filter(is_copy) {
+        *is_always_pinned.entry(encoding(before, copy)).or_insert(true) &= is_pinned(copy);
+    }
+    let was_pinned = |copy: &&Inst| !is_pinned(copy) && is_always_pinned.get(&encoding(after, copy)) == Some(&true);
+    Some(format!("`{}` no longer lists EXEC", after.show(after.insts().filter(is_copy).find(was_pinned)?)))
+}
+
 /// Symbols, sections and memory-model tags on instructions must stay with their operations.
 fn annotation_change(sides: [&Function; 2]) -> Option<Change> {
     let [old, new] = sides.map(|function| {
-        let words = |inst: &Inst| {
-            let all = inst.annotations.iter().flat_map(|text| text.split(',')).map(str::trim);
-            let kept = all.filter(|word| !word.starts_with("debug-") && word.starts_with(char::is_alphabetic));
-            let is_in_location = |word: &&str| word.split(' ').next().is_some_and(|key| key.ends_with(':'));
-            kept.filter(|word| !is_in_location(word))
-                .map(|word| (inst.opcode.operation, word.to_owned()))
-                .collect::<Vec<_>>()
-        };
-        let mut found: Vec<_> = function.insts().flat_map(words).collect();
+        let mut found: Vec<_> =
+            function.insts().flat_map(|inst| inst.tags().map(|tag| (inst.opcode.operation, tag))).collect();
         found.sort_unstable();
         found
     });

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use gcn_tv_mir::{
-    Abi, CallingConvention, Entries, FrameIndex, FrameObject, Function, Likeness, MemOperand, Operand, PhysReg,
-    Pointee, RegFile,
+    Abi, CallingConvention, Entries, FrameIndex, FrameObject, Function, Likeness, MemOperand, MetadataId, Operand,
+    PhysReg, Pointee, RegFile,
 };
 
 use super::{Change, FRAMES};
@@ -105,11 +105,9 @@ impl Sides<'_> {
         let (old, new) = (self.old.get(path), self.new.get(path));
         let number = |value: Option<&String>| value.and_then(|value| value.parse::<u64>().ok()).unwrap_or(0);
         if let Some(argument) = path.strip_prefix("machineFunctionInfo.argumentInfo.") {
-            let is_called =
-                !matches!(self.before.abi.convention, CallingConvention::Kernel) && !self.before.abi.is_entry;
+            let is_called = self.before.abi.convention == CallingConvention::Callable;
             let is_fixed = |value: &String| FIXED_ARGUMENTS.contains(&(argument, value));
-            return old.is_none() && new.is_some_and(is_fixed)
-                || is_called && new.is_none() && old.is_some_and(is_fixed);
+            return is_called && old.xor(new).is_some_and(is_fixed);
         }
         if let Some(register) = path.strip_prefix("machineFunctionInfo.reserved.$").and_then(PhysReg::named) {
             // A register that no instruction names may be set aside for later passes.
@@ -121,7 +119,8 @@ impl Sides<'_> {
         }
         if let Some(object) = self.before.frame.iter().find(|it| path.starts_with(&format!("{}.", it.index))) {
             let is_gone = self.after.frame_object(object.index).is_none();
-            return is_gone && !object.index.fixed && !is_named(self.before, object.index)
+            let has_effect = object.index.fixed || object.says("type: variable-sized");
+            return is_gone && !has_effect && !is_named(self.before, object.index)
                 || path.contains(".debug-info-")
                 || path.ends_with(".local-offset") && old.is_none() && self.local_block_is_sound();
         }
@@ -163,7 +162,8 @@ fn is_named(function: &Function, index: FrameIndex) -> bool {
     })
 }
 
-/// Later passes read the IR through the function's attributes, its symbols and its memory operands, and not otherwise.
+/// Later passes read the IR through the module's flags, the function's attributes, its symbols and its memory operands.
+/// Alias analysis also looks at what else the function does with a pointer.
 fn ir_change(before: &Function, after: &Function, code_differs: bool) -> Option<Change> {
     let mut likeness = Likeness::new(before, after);
     if likeness.is_verbatim() {
@@ -172,6 +172,18 @@ fn ir_change(before: &Function, after: &Function, code_differs: bool) -> Option<
     let change = |detail: String| Change::new("the IR has changed", detail);
     if !likeness.of_signatures() {
         return Some(change("the function has other parameters or attributes".into()));
+    }
+    if !likeness.of_bodies() {
+        return Some(change("the function has other instructions".into()));
+    }
+    if !likeness.of_global("!llvm.module.flags") {
+        return Some(change("the module has other flags".into()));
+    }
+    for tag in after.insts().flat_map(|inst| inst.tags()) {
+        let node = tag.rsplit_once(" !").and_then(|(_, number)| number.parse().ok()).map(MetadataId);
+        if node.is_some_and(|node| !likeness.of_nodes(node, node)) {
+            return Some(change(format!("the node of `{tag}` is defined otherwise")));
+        }
     }
     // A proof compares the nodes of memory operands. Code that is the same gets no proof.
     let nodes = |it: &MemOperand| [it.tbaa, it.alias_scope, it.noalias, it.range, it.noalias_address_space];

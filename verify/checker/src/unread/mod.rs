@@ -25,6 +25,7 @@ const ADDERS: [(&str, &str); 10] = [
     ("post-ra-hazard-rec", WAIT_STATES),
 ];
 
+pub(crate) const MISLEADS: &str = "the output may mislead later passes";
 const WAITS: &str = "waits are not modelled";
 const WAIT_STATES: &str = "wait states are not modelled";
 const FENCES: &str = "the waits and cache controls of the memory model are not modelled";

@@ -56,7 +56,15 @@ impl Edit<'_> {
 impl fmt::Display for Edit<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let rest = self.line.get(self.lead.len() + self.old.len()..).unwrap_or_default();
-        write!(out, "{:?} {} {}«{}→{}»{rest}", self.section, self.path, self.lead.trim_start(), self.old.trim(), self.new.trim())
+        write!(
+            out,
+            "{:?} {} {}«{}→{}»{rest}",
+            self.section,
+            self.path,
+            self.lead.trim_start(),
+            self.old.trim(),
+            self.new.trim()
+        )
     }
 }
 
@@ -83,9 +91,13 @@ fn replacements(word: &str, vocabulary: &BTreeSet<(&str, &str)>) -> Vec<String> 
     let mut found = vec![String::new()];
     let stem = word.trim_end_matches(char::is_numeric);
     match (word.parse::<i64>(), word[stem.len()..].parse::<u64>()) {
-        (Ok(number), _) => found.extend([number + 1, number - 1, number / 2, number * 2, number ^ 4].map(|it| it.to_string())),
+        (Ok(number), _) => {
+            found.extend([number + 1, number - 1, number / 2, number * 2, number ^ 4].map(|it| it.to_string()))
+        }
         (_, Ok(number)) => found.extend([number + 1, number * 2].map(|it| format!("{stem}{it}"))),
-        _ => found.extend(["true", "false"].map(String::from).into_iter().filter(|_| ["true", "false"].contains(&word))),
+        _ => {
+            found.extend(["true", "false"].map(String::from).into_iter().filter(|_| ["true", "false"].contains(&word)))
+        }
     }
     found.extend(others.take(ALTERNATIVES).filter(|_| !own.0.is_empty()).map(|it| it.1.to_owned()));
     found.sort();
@@ -115,7 +127,8 @@ pub fn all(text: &str) -> Vec<Edit<'_>> {
         let mut add = |at: usize, length: usize, new: String| {
             let section = if memory.is_some_and(|memory| at > memory) { Section::Memory } else { part };
             // The key that the edit belongs to is the last one that starts before its end.
-            let own = words(line).filter(|&(from, word)| from <= at.max(indent) && line[from + word.len()..].starts_with(':'));
+            let own = words(line)
+                .filter(|&(from, word)| from <= at.max(indent) && line[from + word.len()..].starts_with(':'));
             let path = own.last().filter(|_| part == Section::Header).map(|(_, key)| format!("{parents}{key}"));
             let (lead, old, range) = (&line[..at], &line[at..at + length], start + at..start + at + length);
             edits.push(Edit { section, path: path.unwrap_or_default(), line, lead, old, new, range });
@@ -124,20 +137,25 @@ pub fn all(text: &str) -> Vec<Edit<'_>> {
         add(0, 0, format!("{line}\n"));
         for (at, word) in words(line) {
             replacements(word, &vocabulary).into_iter().for_each(|new| add(at, word.len(), new));
-            let flags = match part {
-                Section::Operands if memory.is_some_and(|memory| at > memory) => {
-                    if ["load", "store"].contains(&word) { MEMORY_FLAGS } else { "" }
-                }
-                Section::Operands if word.starts_with(['%', '$']) => REGISTER_FLAGS,
-                Section::Operands if word.starts_with(char::is_uppercase) => INSTRUCTION_FLAGS,
-                _ => "",
-            };
+            let flags =
+                match part {
+                    Section::Operands if memory.is_some_and(|memory| at > memory) => {
+                        if ["load", "store"].contains(&word) { MEMORY_FLAGS } else { "" }
+                    }
+                    Section::Operands if word.starts_with(['%', '$']) => REGISTER_FLAGS,
+                    Section::Operands if word.starts_with(char::is_uppercase) => INSTRUCTION_FLAGS,
+                    _ => "",
+                };
             flags.split_whitespace().for_each(|flag| add(at, 0, format!("{flag} ")));
         }
         // Whole operands, and whole facts of a memory operand.
         for (at, _) in line.match_indices(", ") {
             let length = line[at + 1..].find([',', ')', '}']).map_or(line.len() - at, |length| length + 1);
-            add(at, memory.filter(|&memory| memory > at).map_or(length, |memory| length.min(memory - at)), String::new());
+            add(
+                at,
+                memory.filter(|&memory| memory > at).map_or(length, |memory| length.min(memory - at)),
+                String::new(),
+            );
         }
         for (at, empty) in line.match_indices("''").chain(line.match_indices("[]")) {
             VALUES.iter().for_each(|&value| add(at, empty.len(), value.into()));

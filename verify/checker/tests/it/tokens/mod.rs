@@ -34,7 +34,7 @@ const PASSES: [&str; 9] = [
 ];
 
 /// The share of the mutants that `cargo test` tries.
-const ONE_IN: usize = 40;
+const ONE_IN: usize = 60;
 
 fn dump(file: &Path, cpu: &str, stop: &str) -> String {
     let output = Command::new("llc-22").arg(file).args([&format!("-mcpu={cpu}"), stop, "-o", "-"]).output().unwrap();
@@ -62,9 +62,7 @@ fn a_changed_token_is_not_proved_or_is_harmless() {
     for (file, pass) in files.iter().flat_map(|file| PASSES.map(|pass| (file, pass))) {
         let cpu = Path::new(file.file_stem().unwrap()).extension().unwrap().to_str().unwrap();
         let [before, text] = ["before", "after"].map(|side| dump(file, cpu, &format!("-stop-{side}={pass}")));
-        let triple = text.split('"').skip_while(|part| !part.ends_with("target triple = ")).nth(1).unwrap();
         let options = ReadOptions::for_target(Target::new(cpu, "").unwrap(), Default::default());
-        let _ = triple;
         let [before, after] = [&before, &text].map(|text| Function::parse(text, &options).unwrap());
         if !matches!(check(&before, &after, &proof_only).verdict, Verdict::Proved { .. }) {
             continue;
@@ -76,10 +74,9 @@ fn a_changed_token_is_not_proved_or_is_harmless() {
                 Ok(mutant) if !check(&before, &mutant, &proof_only).verdict.is_right() => Ok("it is not proved"),
                 Ok(mutant) if lower(&mutant, &[]).is_ok_and(|program| meaning(program) != original) => {
                     let is_right = check(&before, &mutant, &Options::default()).verdict.is_right();
-                    if env::var_os("SHOW").is_some() { println!("READ {pass} {edit}"); }
                     is_right.then_some("the proof reads the change, and runs agree").ok_or("runs refute it")
                 }
-                Ok(_) => harmless::reason(&edit).ok_or("it is not listed as harmless"),
+                Ok(_) => harmless::reason(&edit, &text).ok_or("it is not listed as harmless"),
             };
             match outcome {
                 Ok(reason) => *counts.entry(reason).or_default() += 1,

@@ -1,0 +1,60 @@
+//! The header of a bundle, which is all that most passes read of it.
+
+use gcn_tv_mir::{Effects, Inst, PhysReg, Reg, RegFlags, RegOperand};
+
+use super::claims::overlap;
+use super::{FaultKind, Faults};
+
+/// Whether some of `others` name all of `operand`.
+fn cover<'a>(others: impl Iterator<Item = &'a RegOperand> + Clone, operand: &RegOperand) -> bool {
+    let Reg::Physical(reg) = operand.reg else {
+        let is_same = |it: &RegOperand| it.reg == operand.reg && (it.sub.is_none() || it.sub == operand.sub);
+        return operand.reg == Reg::None || others.into_iter().any(is_same);
+    };
+    let mut halves = (reg.first..reg.first + reg.halves).map(|first| PhysReg { first, halves: 1, ..reg });
+    halves.all(|half| others.clone().filter_map(|other| other.reg.as_physical()).any(|other| other.contains(half)))
+}
+
+fn operands(members: &[Inst]) -> impl Iterator<Item = &RegOperand> + Clone {
+    let real =
+        members.iter().filter(|it| !it.opcode.effects.contains(Effects::ANNOTATION) && it.opcode.name != "BUNDLE");
+    real.flat_map(|inst| &inst.operands).filter_map(|operand| operand.as_reg())
+}
+
+/// Whether `members` write all of a physical register, or some of a virtual one.
+pub(super) fn is_written_by(members: &[Inst], operand: &RegOperand) -> bool {
+    let mut written = operands(members).filter(|it| it.is_def());
+    if operand.reg.as_physical().is_some() { cover(written, operand) } else { written.any(|it| overlap(it, operand)) }
+}
+
+impl Faults<'_> {
+    pub(super) fn check_header(&mut self, header: &Inst, members: &[Inst]) {
+        let listed = || header.operands.iter().filter_map(|operand| operand.as_reg());
+        let is_from_outside = |operand: &RegOperand| !operand.flags.intersects(RegFlags::INTERNAL | RegFlags::UNDEF);
+        for operand in operands(members).filter(|it| it.is_def() || is_from_outside(it)) {
+            let alike = listed().filter(|it| it.is_def() == operand.is_def() && (it.is_def() || !it.is_undef()));
+            let is_early = |it: &RegOperand| it.flags.contains(RegFlags::EARLY_CLOBBER);
+            if cover(alike.clone(), operand) {
+                if is_early(operand)
+                    && operand.reg.as_virtual().is_some()
+                    && !cover(alike.filter(|it| is_early(it)), operand)
+                {
+                    self.doubt(header, "the header of a bundle lacks the early-clobber of a member");
+                }
+            } else if operand.is_def() && operand.reg.as_physical().is_none_or(|reg| !self.function.is_reserved(reg)) {
+                let problem = "is written in a bundle whose header does not list it";
+                self.add_for(FaultKind::Liveness, header, operand.reg, problem);
+            } else {
+                self.doubt(header, "the header of a bundle does not list a register of a member");
+            }
+        }
+        for defined in listed().filter(|it| it.is_def()) {
+            let ends = |it: &RegOperand| overlap(it, defined) && it.flags.intersects(RegFlags::DEAD | RegFlags::KILLED);
+            if !is_written_by(members, defined) {
+                self.doubt(header, "the header of a bundle defines a register that no member writes");
+            } else if defined.flags.contains(RegFlags::DEAD) && !operands(members).any(ends) {
+                self.doubt(header, "the header of a bundle calls a register dead, and no member does");
+            }
+        }
+    }
+}
