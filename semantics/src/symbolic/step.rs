@@ -34,14 +34,16 @@ struct Frame<'a> {
 }
 
 impl Frame<'_> {
-    fn computed(&self) -> Option<Term> {
+    fn computed(&self) -> Option<(Term, u64)> {
         let written = |node: &Node| if let Op::Write { value, .. } = node.op { Some(value) } else { None };
         let Outcome::Term(result) = self.values[self.step.nodes.iter().find_map(written)?.index()] else { return None };
-        let is_given = |(node, outcome): (&Node, &Outcome)| {
-            matches!(node.op, Op::Read { .. } | Op::Constant(_))
-                && matches!(*outcome, Outcome::Term(it) if it == result)
-        };
-        (!self.step.nodes.iter().zip(self.values.iter()).any(is_given)).then_some(result)
+        let mut sources = 0_u64;
+        for (node, outcome) in self.step.nodes.iter().zip(self.values.iter()) {
+            if let (Op::Read { .. }, Outcome::Term(source)) = (&node.op, outcome) {
+                sources = sources.wrapping_add(FxBuildHasher.hash_one(source));
+            }
+        }
+        Some((result, sources))
     }
 
     fn term(&self, value: Value) -> Term {

@@ -145,8 +145,8 @@ pub struct Ran {
     pub path: Term,
     /// The lanes that are active then, if it asks for them.
     pub active: Option<Term>,
-    /// The first value that it writes, unless it only passes that on.
-    pub computed: Option<Term>,
+    /// The first value that it writes, and a hash of those that it reads. Copies of one instruction agree in both.
+    pub computed: Option<(Term, u64)>,
     /// The loop that it is in.
     pub scope: Scope,
 }

@@ -10,7 +10,8 @@ use gcn_tv_semantics::term::{Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Pair;
-use super::gap::Obstacle;
+use super::gap::{Claim, Obstacle};
+use super::prover::Prover;
 use super::spoilage::Spoilage;
 
 /// What a step says of its result.
@@ -31,7 +32,7 @@ fn flags(trace: &Trace) -> impl Iterator<Item = (usize, Flag<'_>, Term)> {
 
 /// The steps of a run that compute each value.
 struct Copies<'a> {
-    steps: FxHashMap<Term, Vec<usize>>,
+    steps: FxHashMap<(Term, u64), Vec<usize>>,
     flags: FxHashSet<(usize, Flag<'a>)>,
 }
 
@@ -44,12 +45,17 @@ impl<'a> Copies<'a> {
         Self { steps, flags: flags(trace).map(|(step, flag, _)| (step, flag)).collect() }
     }
 
-    fn without(&self, value: Term, flag: Flag<'a>) -> impl Iterator<Item = usize> {
+    fn without(&self, value: (Term, u64), flag: Flag<'a>) -> impl Iterator<Item = usize> {
         self.steps.get(&value).into_iter().flatten().copied().filter(move |&step| !self.flags.contains(&(step, flag)))
     }
 }
 
-pub(super) fn check(terms: &mut Terms, programs: Pair<&Program>, traces: Pair<&Trace>) -> Result<(), Obstacle> {
+pub(super) fn check(
+    terms: &mut Terms,
+    prover: &mut Prover,
+    programs: Pair<&Program>,
+    traces: Pair<&Trace>,
+) -> Result<(), Obstacle> {
     if flags(traces.after).next().is_none() {
         return Ok(());
     }
@@ -68,7 +74,9 @@ pub(super) fn check(terms: &mut Terms, programs: Pair<&Program>, traces: Pair<&T
             let lanes =
                 terms.and(traces.before.steps[plain].path, traces.before.steps[plain].active.unwrap_or(Term::TRUE));
             let both = terms.and(lanes, guard);
-            if !terms.impossible(both) && !spoilage.is_unused(terms, plain, both) {
+            let mut is_true =
+                |terms: &mut Terms| matches!(flag, Flag::Holds(it) if prover.proves(terms, Claim::holds(both, it)));
+            if !terms.impossible(both) && !spoilage.is_unused(terms, plain, both) && !is_true(terms) {
                 let source = programs.after.blocks[ran.at.0.index()][ran.at.1 as usize].source;
                 return Err(Obstacle::in_output("the output keeps a flag that only one of two copies had", source));
             }

@@ -122,7 +122,12 @@ impl<'a> Kernel<'a> {
             return Err(Rejection::Misnamed(misnamed));
         }
         promises::compare(terms, prover, &self.programs.after, traces)?;
-        flagged_copies::check(terms, Pair { before: &self.programs.before, after: &self.programs.after }, traces)?;
+        flagged_copies::check(
+            terms,
+            prover,
+            Pair { before: &self.programs.before, after: &self.programs.after },
+            traces,
+        )?;
         stop_if_exhausted(terms)?;
         Ok(Proved { assumptions: prover.take_assumptions() })
     }
