@@ -1,12 +1,13 @@
 //! Quads, the groups of four lanes in which a pixel shader takes derivatives and interpolates.
 
-use gcn_tv_mir::{Effects, Role, Traits};
+use gcn_tv_mir::{Effects, Role, Traits, ValueType};
 
 use super::bits::Bits;
 use super::context::Context;
 use super::memory::lds_direct;
 use super::opaque::Call;
 use super::place::Place;
+use crate::float::{FloatFunction, Format};
 use crate::program::{Nature, Op};
 
 impl<'a> Context<'a> {
@@ -65,10 +66,16 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             let shared: &[Role] = if is_first { &[Role::Src0, Role::Src2] } else { &[Role::Src0] };
             call.args.extend([cx.lane(), cx.mode_fields()]);
             call.args.extend(shared.iter().flat_map(|&role| cx.read_quad(cx.register(role))));
-            call.explicit(|role| !shared.contains(&role));
-            cx.write_results(cx.core(&call.name(), &call.args, None, Nature::Unmodelled), |operand| {
-                !operand.is_implicit()
-            });
+            let is_single = cx.inst.opcode.spec(Role::Dst)?.ty == ValueType::F32;
+            call.explicit(|role| !(shared.contains(&role) || role == Role::Clamp && is_single));
+            let results = cx.core(&call.name(), &call.args, None, Nature::Unmodelled);
+            if is_single && cx.field(Role::Clamp) != 0 {
+                let clamped = cx.real(results.get(0, 32), Format::F32).apply(FloatFunction::Clamp, &[]);
+                cx.claim_flags(results.get(0, 32));
+                cx.write(cx.result(Role::Dst), clamped.bits);
+            } else {
+                cx.write_results(results, |operand| !operand.is_implicit());
+            }
         }
         _ => return None,
     }

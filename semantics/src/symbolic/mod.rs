@@ -188,6 +188,7 @@ impl Machine<'_> {
                 path: self.path,
                 active: None,
                 computed: None,
+                traps: self.trace.traps.len() as u32,
                 scope: self.trace.scope,
             });
             self.run_step(step, &mut values);

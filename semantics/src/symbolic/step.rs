@@ -355,6 +355,7 @@ impl Machine<'_> {
             source: frame.step.source,
         }));
         self.trace.events += 1;
+        self.trace.traps.extend((event.signature.class == Class::Trap).then_some(self.path));
         Outcome::Event(number)
     }
 

@@ -147,6 +147,8 @@ pub struct Ran {
     pub active: Option<Term>,
     /// The first value that it writes, and a hash of those that it reads. Copies of one instruction agree in both.
     pub computed: Option<(Term, u64)>,
+    /// How many of [`Trace::traps`] come before it.
+    pub traps: u32,
     /// The loop that it is in.
     pub scope: Scope,
 }
@@ -164,6 +166,8 @@ pub struct Trace {
     pub steps: Vec<Ran>,
     /// The loops entered; scope `n` is at `n - 1`.
     pub loops: Vec<LoopSummary>,
+    /// When the wave gets to each trap.
+    pub traps: Vec<Term>,
     /// How many of the items are events.
     pub events: u32,
     /// The innermost loop that is open.

@@ -18,7 +18,10 @@ pub(super) fn in_first_iteration(
         let summary = trace.summary(scope);
         if summary.path != summary.reached {
             let some_active = terms.any(summary.active);
-            for atom in terms.any_atoms(some_active) {
+            let mut atoms = terms.any_atoms(some_active);
+            // The others only choose the lanes that enter.
+            atoms.retain(|&atom| terms[atom].scope >= scope);
+            for atom in atoms {
                 first = terms.cofactor(first, atom, true);
             }
         }

@@ -7,7 +7,7 @@
 use std::hash::Hash;
 
 use gcn_tv_semantics::program::{Assumption, Program};
-use gcn_tv_semantics::symbolic::{Claimed, Promise, Trace};
+use gcn_tv_semantics::symbolic::{Claimed, Promise, Ran, Trace};
 use gcn_tv_semantics::term::{Kind, Scope, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -50,12 +50,12 @@ fn promises(
     traces: Pair<&Trace>,
     spoilage: &mut Spoilage,
 ) -> Result<(), Obstacle> {
-    let said = traces.before.promises.iter().map(|it| ((it.assumption, it.holds), it.guard, it.scope));
+    let said = traces.before.promises.iter().map(|it| ((it.assumption, it.holds), it.guard, it.step));
     let mut said = Said::new(traces.before, said);
     let kept: FxHashSet<_> = traces.after.promises.iter().map(|promise| (promise.holds, promise.scope)).collect();
     let mut dropped = traces.before.promises.iter().filter(|promise| !kept.contains(&(promise.holds, promise.scope)));
     for &Promise { holds, guard, assumption, source, scope, step } in &traces.after.promises {
-        let known = said.within(terms, (assumption, holds), scope);
+        let known = said.within(terms, (assumption, holds), traces.after.steps[step]);
         let new = terms.and_not(guard, known);
         let is_flag = assumption == Assumption::IntegerFlags;
         if terms.impossible(new) || is_flag && known != Term::FALSE && spoilage.is_unused(terms, step, new) {
@@ -83,13 +83,13 @@ fn claims(
     spoilage: &mut Spoilage,
 ) -> Result<(), Obstacle> {
     let scope_of = |claimed: &Claimed| traces.before.steps[claimed.step].scope;
-    let said = traces.before.claims.iter().map(|it| ((&it.claim, it.about), it.guard, scope_of(it)));
+    let said = traces.before.claims.iter().map(|it| ((&it.claim, it.about), it.guard, it.step));
     let mut said = Said::new(traces.before, said);
     let kept: FxHashSet<_> = traces.after.claims.iter().map(|it| (&it.claim, it.about)).collect();
     let mut dropped: Vec<_> = traces.before.claims.iter().filter(|it| !kept.contains(&(&it.claim, it.about))).collect();
     for &Claimed { ref claim, about, guard, step } in &traces.after.claims {
         let ran = traces.after.steps[step];
-        let known = said.within(terms, (claim, about), ran.scope);
+        let known = said.within(terms, (claim, about), ran);
         let new = terms.and_not(guard, known);
         if terms.impossible(new) || known != Term::FALSE && spoilage.is_unused(terms, step, new) {
             continue;
@@ -111,25 +111,28 @@ fn claims(
 /// Where the input says each thing of each term.
 struct Said<'a, K> {
     trace: &'a Trace,
-    /// The lanes on which it does, in each loop.
-    guards: FxHashMap<(K, Term), Vec<(Term, Scope)>>,
-    known: FxHashMap<((K, Term), Scope), Term>,
+    /// The lanes on which it does, at each step.
+    guards: FxHashMap<(K, Term), Vec<(Term, usize)>>,
+    known: FxHashMap<((K, Term), Scope, u32), Term>,
 }
 
 impl<'a, K: Copy + Eq + Hash> Said<'a, K> {
-    fn new(trace: &'a Trace, all: impl Iterator<Item = ((K, Term), Term, Scope)>) -> Self {
+    fn new(trace: &'a Trace, all: impl Iterator<Item = ((K, Term), Term, usize)>) -> Self {
         let mut guards = FxHashMap::<_, Vec<_>>::default();
-        all.for_each(|(what, guard, scope)| guards.entry(what).or_default().push((guard, scope)));
+        all.for_each(|(what, guard, step)| guards.entry(what).or_default().push((guard, step)));
         Self { trace, guards, known: FxHashMap::default() }
     }
 
-    /// The lanes on which the input says `what` of the same iteration as a point in the loop `to`.
-    fn within(&mut self, terms: &mut Terms, what: (K, Term), to: Scope) -> Term {
-        *self.known.entry((what, to)).or_insert_with(|| {
+    /// The lanes on which the input says `what` of the same iteration as a step of the output, with no trap between.
+    fn within(&mut self, terms: &mut Terms, what: (K, Term), to: Ran) -> Term {
+        *self.known.entry((what, to.scope, to.traps)).or_insert_with(|| {
             let mut known = Term::FALSE;
-            for &(guard, from) in self.guards.get(&what).into_iter().flatten() {
-                if self.trace.keeps_meaning(terms[what.1].scope.max(terms[guard].scope), from, to) {
-                    let first = in_first_iteration(terms, self.trace, [guard, what.1], from, to);
+            for &(guard, step) in self.guards.get(&what).into_iter().flatten() {
+                let from = self.trace.steps[step];
+                let between = self.trace.traps.get(to.traps as usize..from.traps as usize).unwrap_or_default();
+                let guard = between.iter().fold(guard, |guard, &trap| terms.and_not(guard, trap));
+                if self.trace.keeps_meaning(terms[what.1].scope.max(terms[guard].scope), from.scope, to.scope) {
+                    let first = in_first_iteration(terms, self.trace, [guard, what.1], from.scope, to.scope);
                     known = terms.or(known, guard);
                     known = terms.or(known, first);
                 }
