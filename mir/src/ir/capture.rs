@@ -31,7 +31,8 @@ fn use_of(pointer: &str, instruction: &str) -> Use {
         ("store", [value, ..]) if !is_in(&[value]) => Use::Accesses,
         ("atomicrmw" | "cmpxchg", [_, values @ ..]) if !is_in(values) => Use::Accesses,
         ("store" | "atomicrmw" | "cmpxchg", _) => Use::Stores,
-        ("icmp", [_, other]) if *other == "null" => Use::Accesses,
+        // No pointer is based on another for having been compared with it.
+        ("icmp", _) => Use::Accesses,
         ("getelementptr" | "bitcast" | "addrspacecast" | "phi" | "select" | "freeze", _) => Use::Derives,
         ("call", _) if instruction.contains("@llvm.amdgcn.make.buffer.rsrc") => Use::Derives,
         ("call", _) if FORGETFUL.iter().any(|name| instruction.contains(name)) => Use::Accesses,

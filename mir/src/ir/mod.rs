@@ -30,6 +30,12 @@ impl Function {
         self.scope().is_some_and(|scope| scope.module.attribute_words(scope.function).any(|word| word == keyword))
     }
 
+    /// Whether its IR function has a calling convention such as `amdgpu_gs`.
+    #[doc(hidden)]
+    pub fn has_convention(&self, name: &str) -> bool {
+        self.scope().is_some_and(|scope| scope.module.convention_words(scope.function).contains(&name))
+    }
+
     fn scope(&self) -> Option<Scope<'_>> {
         Some(Scope { module: self.source.ir.as_ref()?, function: self.source.definition? })
     }

@@ -12,12 +12,16 @@ const MAX_STEPS: usize = 64;
 /// The words that may stand between `getelementptr` and its type.
 const GEP_FLAGS: [&str; 3] = ["inbounds", "nuw", "nusw"];
 
+/// The intrinsics whose result is based on their first operand.
+const PASS_POINTERS_ON: [&str; 4] =
+    ["@llvm.ptrmask.", "@llvm.amdgcn.make.buffer.rsrc", "@llvm.launder.invariant.group", "@llvm.strip.invariant.group"];
+
 /// A pointer of the embedded IR.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Pointer {
     /// The value that it is a constant distance from, in the same address space; often itself. Within a loop, that
-    /// holds between values of one iteration. An element with a variable index may have no name, and is then spelt out.
+    /// holds between values of one iteration. Variable indices are spelt out, as in `%p + 4 * i64 %i`.
     pub base: Arc<str>,
     /// That distance in bytes, without the memory operand's own offset.
     pub offset: i64,
@@ -141,27 +145,35 @@ impl<'a> Scope<'a> {
             (base, offset) = (from, sum);
         }
         let objects = self.objects(base);
-        let field =
-            self.field_of_element(base).and_then(|(element, distance)| Some((element, offset.checked_add(distance)?)));
-        let (base, offset) = field.map_or((base.into(), offset), |(element, offset)| (element.into(), offset));
+        let (base, offset) = self.with_variable_indices(base, offset).unwrap_or((base.into(), offset));
         Pointer { base, offset, objects }
     }
 
-    /// For a `getelementptr` whose last indices are constants, the text of what precedes those, and what they add.
-    fn field_of_element(&self, value: &'a str) -> Option<(String, i64)> {
-        let mut tokens = Tokens::new(self.module.local(self.function, value.strip_prefix('%')?)?.text);
-        tokens.eat("getelementptr").then_some(())?;
-        while GEP_FLAGS.iter().any(|flag| tokens.eat(flag)) {}
-        let mut items = tokens.items();
-        items.retain(|item| !item.starts_with('!'));
-        let is_constant = |item: &&str| value_of(item).parse::<i64>().is_ok();
-        let variable =
-            items.iter().rposition(|item| !is_constant(item)).filter(|&at| at >= 2 && at + 1 < items.len())?;
-        let as_zero = |item: &&'a str| if is_constant(item) { *item } else { "i32 0" };
-        let indices: Vec<&str> = items[2..].iter().map(as_zero).collect();
-        let distance =
-            self.distance(items[0], &indices)?.checked_sub(self.distance(items[0], &indices[..variable - 1])?)?;
-        Some((items[..=variable].join(", "), distance))
+    /// Spells a chain of `getelementptr` out as its start plus multiples of variables, and adds the rest to `offset`.
+    fn with_variable_indices(&self, mut value: &'a str, mut offset: i64) -> Option<(Arc<str>, i64)> {
+        let mut terms = Vec::new();
+        for _ in 0..MAX_STEPS {
+            let local = value.strip_prefix('%').and_then(|name| self.module.local(self.function, name));
+            let mut tokens = Tokens::new(local.map_or("", |local| local.text));
+            if !tokens.eat("getelementptr") {
+                break;
+            }
+            while GEP_FLAGS.iter().any(|flag| tokens.eat(flag)) {}
+            let mut items = tokens.items();
+            items.retain(|item| !item.starts_with('!'));
+            let [ty, from, indices @ ..] = &items[..] else { return None };
+            let is_variable = |index: &str| value_of(index).parse::<i64>().is_err();
+            let mut constants: Vec<_> = indices.iter().map(|&it| if is_variable(it) { "i32 0" } else { it }).collect();
+            let distance = self.distance(ty, &constants)?;
+            for (at, index) in indices.iter().enumerate().filter(|(_, index)| is_variable(index)) {
+                constants[at] = "i32 1";
+                terms.push(format!(" + {} * {index}", self.distance(ty, &constants)?.checked_sub(distance)?));
+                constants[at] = "i32 0";
+            }
+            (value, offset) = (value_of(from), offset.checked_add(distance)?);
+        }
+        terms.sort_unstable();
+        Some(((value.to_owned() + &terms.concat()).into(), offset))
     }
 
     fn objects(&self, value: &'a str) -> Vec<Object> {
@@ -241,9 +253,9 @@ impl<'a> Scope<'a> {
                 )
             }
             _ if rest.contains("@llvm.amdgcn.kernarg.segment.ptr(") => (Step::Object(ObjectKind::KernelArguments), 4),
-            ("call" | "tail", [call, ..]) if call.contains("@llvm.ptrmask.") => {
-                let masked = Tokens::new(call.split_once('@')?.1.split_once('(')?.1).item();
-                (Step::From(value_of(masked), None), space_of_type(masked))
+            ("call" | "tail", [call, ..]) if PASS_POINTERS_ON.iter().any(|name| call.contains(name)) => {
+                let first = Tokens::new(call.split_once('@')?.1.split_once('(')?.1).item();
+                (Step::From(value_of(first), None), space_of_type(call))
             }
             // Which field it takes is not followed.
             ("extractvalue", _) => (unknown, 0),
@@ -283,7 +295,12 @@ fn variable(text: &str) -> Option<(Step<'_>, u32)> {
     loop {
         match tokens.peek()? {
             "addrspace" => space = address_space(&mut tokens)?,
-            "alias" | "ifunc" => return None,
+            // The linker may put another definition in its place.
+            "ifunc" | "weak" | "linkonce" if text.contains(" alias ") || text.contains("ifunc ") => return None,
+            "alias" => {
+                let aliasee = *tokens.items().get(1)?;
+                return Some((Step::From(value_of(aliasee), Some(0)), space_of_type(aliasee)));
+            }
             word @ ("global" | "constant") => {
                 return Some((Step::Object(ObjectKind::Global { constant: word == "constant" }), space));
             }

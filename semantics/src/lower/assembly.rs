@@ -17,6 +17,9 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     let asm = cx.inst.as_inline_asm()?;
     let statements = asm.statements();
     let is_lane_wise = statements.iter().all(|statement| is_lane_wise(statement, cx.function().dialect));
+    // A later line may take a mask as data.
+    let makes_mask = |statement: &String| statement.starts_with("v_cmp") || statement.contains("_co_");
+    let is_lane_wise = is_lane_wise && !statements.iter().rev().skip(1).any(makes_mask);
     let operands = |kinds: &'static [AsmKind]| {
         let groups = asm.groups.iter().filter(|group| kinds.contains(&group.kind));
         groups.flat_map(|group| &cx.inst.operands[group.operands.clone()]).filter_map(|operand| operand.as_reg())
@@ -54,7 +57,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     Some(())
 }
 
-/// Adds the text and the operands. The class in a flag word is left out, since the register's own says as much.
+/// Adds the text and the operands. The class in a flag word is left out, since it is only a claim.
 fn statement(cx: Context, asm: &InlineAsm, call: &mut Call) {
     const CLASS: u64 = 0x7fff << 16;
     call.explicit(|_| true);
@@ -88,7 +91,7 @@ fn is_named_result(cx: Context, asm: &InlineAsm, operand: &RegOperand) -> bool {
 }
 
 /// Where each register operand lies: the very register if the constraint names one, and else its bank and size.
-/// And which result it is tied to.
+/// And which result it is tied to, and the flag words.
 fn constraints(cx: Context, asm: &InlineAsm) -> Vec<Field> {
     let is_free = |index| asm.groups.iter().any(|group| group.operands.contains(&index) && !group.names_registers);
     let registers = cx.inst.operands.iter().enumerate().filter_map(|(index, it)| Some((index, it.as_reg()?)));
@@ -96,6 +99,7 @@ fn constraints(cx: Context, asm: &InlineAsm) -> Vec<Field> {
     let tie = |operand: &RegOperand| operand.tied_def.map(|result| Field::Number(Role::Other, result.into()));
     listed
         .flat_map(|(index, operand)| [cx.shape_of(operand, !is_free(index))].into_iter().chain(tie(operand)))
+        .chain(asm.groups.iter().map(|group| cx.spelled(&cx.inst.operands[group.operands.start - 1])))
         .chain([Field::Flags(cx.claimed_flags())])
         .collect()
 }

@@ -216,6 +216,9 @@ fn event(cx: Context, class: Class, kind: EventKind, nature: Nature) {
     }
     let results = call.raise(class, kind, nature);
     clobber(cx, results);
+    if opcode.operation == "SI_CALL_ISEL" {
+        cx.undefine(RETURN_ADDRESS.into());
+    }
     cx.write_results(results, |_| true);
     let last = targets(cx.inst).count().saturating_sub(1);
     for (to, index) in targets(cx.inst).zip(0..) {

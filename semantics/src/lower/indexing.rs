@@ -127,7 +127,7 @@ fn write<'a>(cx: Context<'a>, to: Place, from: Place, index: Bits<'a>, value: Bi
     let is_pseudo = |inst: &Inst| inst.opcode.operation.starts_with("SI_INDIRECT_DST");
     let is_within = index.as_constant().is_some_and(|index| index < to.dwords().into());
     if !is_within && !cx.lowering.interface.input.unwrap_or(cx.function()).insts().any(is_pseudo) {
-        cx.claim(Field::Text("an index within its tuple".into()), index);
+        cx.claim(Field::Text(format!("an index below {}", to.dwords()).into()), index);
     }
     let element = |at: u16| index.equals(u64::from(at)).select(value, cx.read(from.dword(at), 32));
     cx.write_dwords(to, (0..to.dwords()).map(element));

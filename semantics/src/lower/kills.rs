@@ -19,7 +19,7 @@ const NULL: i64 = 9;
 pub(super) fn lower(cx: Context) -> Option<()> {
     let live = || cx.read(cx.lowering.live_mask(), cx.wave_size());
     match cx.inst.opcode.operation {
-        "SI_EARLY_TERMINATE_SCC0" => cx.leave(!cx.scc(), Some(early_end(cx.function()))),
+        "SI_EARLY_TERMINATE_SCC0" => end_early(cx, !cx.scc()),
         "SI_PS_LIVE" | "SI_LIVE_MASK" => {
             cx.write(cx.result(Role::Dst), if cx.lowering.modes.has_live_mask() { live() } else { cx.exec() })
         }
@@ -54,7 +54,14 @@ fn kill<'a>(cx: Context<'a>, dies: Bits<'a>) {
         Reach::Exec | Reach::Narrowed if dies.per_lane && cx.inst.opcode.facts.stem != "KILL_COND" => exec & live,
         _ => exec & !killed,
     });
-    cx.leave(live.equals(0), Some(early_end(cx.function())));
+    end_early(cx, live.equals(0));
+}
+
+/// A geometry shader goes on, since it still owes its last message.
+fn end_early<'a>(cx: Context<'a>, when: Bits<'a>) {
+    if !cx.function().has_convention("amdgpu_gs") {
+        cx.leave(when, Some(early_end(cx.function())));
+    }
 }
 
 /// The block, beyond the function's own, in which a wave without live lanes ends.

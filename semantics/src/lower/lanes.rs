@@ -125,7 +125,9 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             swap_rows(cx, if name == "V_PERMLANE16_SWAP_B32" { 4 } else { 5 })
         }
         "V_PERMLANE64_B32" if cx.wave_size() == 64 => gather(Role::Src0, cx.lane() ^ 32, true),
-        "DS_SWIZZLE_B32" => gather(Role::VAddr, swizzle(cx.lane(), cx.field(Role::Offset) & 0xffff), false),
+        "DS_SWIZZLE_B32" if cx.field(Role::Gds) == 0 => {
+            gather(Role::VAddr, swizzle(cx.lane(), cx.field(Role::Offset) & 0xffff), false)
+        }
         "DS_BPERMUTE_B32" => {
             let index = (cx.source(Role::VAddr, 32) + cx.field(Role::Offset)) >> 2;
             let within_half = matches!(cx.generation(), Generation::Gfx10 | Generation::Gfx11);

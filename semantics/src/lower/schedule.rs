@@ -24,6 +24,7 @@ pub(super) fn schedule(insts: &[Inst]) -> Vec<Item> {
     let mut items = without_phis(insts);
     if insts.iter().any(|inst| inst.opcode.encoding == Encoding::Pseudo) {
         place_control_flow(insts, &mut items);
+        place_initial_exec(insts, &mut items);
     }
     items
 }
@@ -99,6 +100,20 @@ fn place_control_flow(insts: &[Inst], items: &mut Vec<Item>) {
                 items[index..].iter().position(leaves).map_or(items.len(), |later| index + later),
                 Item::Branch(at),
             );
+        }
+    }
+}
+
+/// `si-wqm` sets the initial EXEC at the top of its block, after the copy that gives the number of lanes.
+fn place_initial_exec(insts: &[Inst], items: &mut [Item]) {
+    for index in 0..items.len() {
+        let Item::Inst(at) = items[index] else { continue };
+        if matches!(insts[at].opcode.operation, "SI_INIT_EXEC" | "SI_INIT_EXEC_FROM_INPUT") {
+            let count = first_register(&insts[at], false).filter(|reg| reg.as_virtual().is_some());
+            let defines = |item: &Item| matches!(*item, Item::Inst(at) if first_register(&insts[at], true) == count);
+            let copy = items[..index].iter().position(defines).filter(|_| count.is_some());
+            copy.into_iter().for_each(|copy| items[..=copy].rotate_right(1));
+            items[usize::from(copy.is_some())..=index].rotate_right(1);
         }
     }
 }

@@ -131,9 +131,7 @@ impl<'f> Facts<'f> {
             (_, _, Some(x), Some(y)) if x.base == y.base => {
                 (iterations == Iterations::Same || is_fixed(x)) && ranges_apart((a, x.offset), (b, y.offset))
             }
-            (_, _, Some(x), Some(y)) => x.objects.iter().all(|x| {
-                y.objects.iter().all(|y| x.name != y.name && (self.cannot_reach(x, y) || self.cannot_reach(y, x)))
-            }),
+            (_, _, Some(_), Some(_)) => self.objects_apart(a, b),
             _ => false,
         };
         by_pointers
@@ -142,6 +140,15 @@ impl<'f> Facts<'f> {
             || self.excludes(&of_a.excluded_scopes, &of_b.scopes, iterations)
             || self.excludes(&of_b.excluded_scopes, &of_a.scopes, iterations)
             || a.tbaa.zip(b.tbaa).is_some_and(|(a, b)| self.types_apart(a, b))
+    }
+
+    /// Whether two operands point into different objects of the IR.
+    pub fn objects_apart(&self, a: &'f MemOperand, b: &'f MemOperand) -> bool {
+        let are_apart =
+            |x: &Object, y: &Object| x.name != y.name && (self.cannot_reach(x, y) || self.cannot_reach(y, x));
+        let (a, b) = (self.details(a), self.details(b));
+        let pointers = a.pointer.as_ref().zip(b.pointer.as_ref());
+        pointers.is_some_and(|(a, b)| a.objects.iter().all(|x| b.objects.iter().all(|y| are_apart(x, y))))
     }
 
     /// Whether `!noalias.addrspace` keeps a flat access out of the memory that the other is in.

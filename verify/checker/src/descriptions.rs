@@ -84,8 +84,10 @@ impl<'a> MemOperands<'a> {
             old.len() == 1 && is_contiguous && is_exact && self.distance(operand, whole) == Some(-shift)
         };
         let holds_it = |operand: &MemOperand| starts_alike(operand) || is_same_access && self.encloses(operand, whole);
-        let is_elsewhere =
-            |it: &MemOperand| self.distance(it, whole).is_some() && !holds_it(it) && !self.encloses(it, whole);
+        let is_elsewhere = |it: &'a MemOperand| match self.distance(it, whole) {
+            Some(_) => !holds_it(it) && !self.encloses(it, whole),
+            None => self.facts.objects_apart(it, whole),
+        };
         if whole.pointee != Pointee::Unknown && (!is_contiguous || old.iter().any(is_elsewhere)) {
             return Support::None;
         }

@@ -221,6 +221,10 @@ pub(super) fn low_product<'a>(cx: Context<'a>, a: Bits<'a>, b: Bits<'a>) -> Bits
     for (flag, signed) in [(InstFlags::NO_UNSIGNED_WRAP, false), (InstFlags::NO_SIGNED_WRAP, true)] {
         if a.width <= 32 {
             cx.promise(flag, || (a.extend(64, signed) * b.extend(64, signed)).equals(result.extend(64, signed)));
+        } else {
+            // That is enough for either flag, and a run may assume more than it must.
+            let zeros = |factor: Bits<'a>| factor.unary(Operator::LeadingZeros).resize(32);
+            cx.keep_in_runs(flag, || !(zeros(a) + zeros(b)).below(65));
         }
     }
     result

@@ -13,7 +13,9 @@ pub(super) fn forced(cx: Context, space: Space, bytes: u64) -> u64 {
         Space::Private => (bytes.min(4), Feature::UnalignedScratchAccess),
         Space::Global | Space::Flat(_) | Space::Image => (bytes.min(4), Feature::UnalignedBufferAccess),
     };
-    let has_bug = space == Space::Shared && bytes > 4 && cx.target_has(Feature::LdsMisalignedBug);
+    let may_be_shared = matches!(space, Space::Shared | Space::Flat(_));
+    let has_bug = may_be_shared && bytes > 4 && cx.target_has(Feature::LdsMisalignedBug);
+    let native = if has_bug { bytes.next_power_of_two() } else { native };
     let takes_any = cx.target_has(Feature::UnalignedAccessMode) && cx.target_has(feature) && !has_bug;
     let promised = cx.inst.memory.iter().map(MemOperand::alignment).min().unwrap_or(1);
     // A scalar access rounds each part of its address instead.

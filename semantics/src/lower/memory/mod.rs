@@ -77,7 +77,8 @@ impl<'a> Location<'a> {
         let is_scalar = self.cx.inst.opcode.encoding == Encoding::ScalarMemory;
         let lanes = if is_plain_load && !is_scalar { self.cx.loading_lanes() } else { self.lanes() };
         let (address, lanes) = (piece.address.value(), (lanes & piece.in_range).value());
-        let policy = (self.cx.field(Role::CachePolicy) & !VOLATILE) as u32;
+        let returns = u64::from(self.cx.inst.opcode.is(Traits::ATOMIC));
+        let policy = (self.cx.field(Role::CachePolicy) & !VOLATILE & !returns) as u32;
         Box::new(Access { space: self.space, address, lanes, policy, position: piece.position })
     }
 
@@ -103,10 +104,12 @@ impl<'a> Location<'a> {
             return;
         };
         self.is_announced.set(true);
-        // Whether an atomic returns a value is no concern of memory.
+        // Whether an atomic returns a value is no concern of memory. But one without a result may not ask for it.
         let mut signature = Signature::new(Class::Access, cx.inst.opcode.operation_without_result());
         signature.fields.extend(memory.iter().filter_map(|operand| operand.ordering.clone()).map(Field::Text));
-        signature.fields.push(Field::Number(Role::CachePolicy, policy & !u64::from(modifies)));
+        signature
+            .fields
+            .push(Field::Number(Role::CachePolicy, policy & !u64::from(modifies && cx.inst.opcode.results > 0)));
         let args: Vec<_> = pieces.iter().map(|piece| piece.address).chain(data.iter().copied()).collect();
         cx.event(signature, &args, self.lanes(), kind, Nature::Arbitrary);
     }
@@ -243,7 +246,12 @@ fn scalar(cx: Context) -> Location {
     let base = cx.register(if cx.has(Role::Resource) { Role::Resource } else { Role::SAddr });
     let word = |index| cx.uniform(cx.read(base.dword(index), 32));
     if !cx.has(Role::Resource) {
-        return Location::linear(cx, Space::Global, word(1).above(word(0) & aligned) + offset, immediate);
+        let mut start = word(1).above(word(0) & aligned) + offset;
+        if (immediate as i64) < 0 {
+            let is_misplaced = (offset + immediate).sign() & !cx.perhaps("scalar offsets may sum to less than 0");
+            start = is_misplaced.select(cx.core("misplaced", &[start], None, Nature::Unmodelled).get(0, 64), start);
+        }
+        return Location::linear(cx, Space::Global, start, immediate);
     }
     let start = word(1).low(16).resize(32).above(word(0) & aligned) + offset;
     let (stride, records) = (word(1).field(16, 14).resize(64), word(2).resize(64));

@@ -49,7 +49,12 @@ fn checked<'a>(cx: Context<'a>, start: Bits<'a>, offset: u64, is_unsigned: bool,
 /// A buffer access with the function's scratch descriptor.
 pub(super) fn through_buffer<'a>(cx: Context<'a>, vector: Bits<'a>, scalar: Bits<'a>, offset: u64) -> Location<'a> {
     let start = base(cx, cx.function().abi.scratch_resource) + per_lane(cx, scalar) + vector;
-    checked(cx, start, offset, cx.generation() < Generation::Gfx9, &[vector])
+    let first = checked(cx, start, offset, cx.generation() < Generation::Gfx9, &[vector]);
+    // The dwords of the lanes alternate, and whether a wider access steps over them is up to the descriptor.
+    Location::new(cx, Space::Private, move |position, bytes| {
+        let (address, in_range) = (first.find)(position, bytes);
+        (if position < 4 { address } else { address + displacement(cx, "next element", &[address]) }, in_range)
+    })
 }
 
 /// A `SCRATCH_` access.

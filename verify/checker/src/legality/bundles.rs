@@ -48,11 +48,21 @@ impl Faults<'_> {
                 self.doubt(header, "the header of a bundle does not list a register of a member");
             }
         }
+        let is_listed = |inst: &Inst| {
+            let touches_memory = inst.opcode.effects.intersects(Effects::LOADS | Effects::STORES);
+            inst.memory.iter().all(|it| header.memory.contains(it)) && !(touches_memory && inst.memory.is_empty())
+        };
+        if !header.memory.is_empty() && !members.iter().all(is_listed) {
+            self.doubt(header, "the header of a bundle has memory operands, but not those of each member");
+        }
         for defined in listed().filter(|it| it.is_def()) {
-            let ends = |it: &RegOperand| overlap(it, defined) && it.flags.intersects(RegFlags::DEAD | RegFlags::KILLED);
+            let of_it = |it: &&RegOperand| overlap(it, defined) && (it.is_def() || it.flags.contains(RegFlags::KILLED));
+            // Within one instruction, reads come first.
+            let last = members.iter().rev().find_map(|inst| inst.regs().filter(of_it).max_by_key(|it| it.is_def()));
+            let ends = last.is_some_and(|it| it.flags.intersects(RegFlags::DEAD | RegFlags::KILLED));
             if !is_written_by(members, defined) {
                 self.doubt(header, "the header of a bundle defines a register that no member writes");
-            } else if defined.flags.contains(RegFlags::DEAD) && !operands(members).any(ends) {
+            } else if defined.flags.contains(RegFlags::DEAD) && !ends {
                 self.doubt(header, "the header of a bundle calls a register dead, and no member does");
             }
         }

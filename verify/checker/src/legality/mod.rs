@@ -9,6 +9,7 @@
 mod bundles;
 mod claims;
 mod disowned;
+mod masks;
 mod physical;
 mod structure;
 mod virtuals;
@@ -126,6 +127,7 @@ fn examine(function: &Function, expects_ties_resolved: bool) -> Faults<'_> {
     }
     faults.check_structure();
     faults.check_claims_of_operands();
+    faults.check_masks();
     faults.check_virtual_registers();
     if function.tracks_liveness {
         faults.check_physical_registers();

@@ -143,6 +143,12 @@ impl<'a> Faults<'a> {
                     self.disown((id, run.start), inst.opcode.operation, self.halves(reg), &states);
                 }
             }
+            if block.insts[run.start].opcode.operation.starts_with("S_SETPC_B64_return") {
+                let is_kept = |half: &PhysReg| self.function.call_preserves("csr_amdgpu", *half);
+                let mut kept: Vec<_> = states.keys().copied().filter(is_kept).collect();
+                kept.sort_unstable();
+                self.disown((id, run.start), "SI_RETURN", kept.into_iter(), &states);
+            }
             for (inst, reg, _) in all().filter(|access| access.2.intersects(RegFlags::KILLED | RegFlags::DEAD)) {
                 states.extend(self.halves(reg).map(|half| (half, State::Ended(inst))));
             }

@@ -80,14 +80,19 @@ impl Memory<'_, '_, '_> {
         let mut spent_anew =
             read_after_last_use(self.sides.after, output).into_iter().filter(|it| !spent.contains_key(&it.0));
         spent_anew.next().map_or(Ok(()), |(_, site)| Err(Obstacle::in_output(SAYS_MORE, site)))?;
+        let mut counts = FxHashMap::<_, usize>::default();
+        loads(output).for_each(|load| *counts.entry(key(load.0.location)).or_default() += 1);
         for load @ (piece, writers) in loads(output) {
             // Its own counterpart is most likely among the nearest.
             let all = inputs.get(&key(piece.location)).map_or(&[][..], Vec::as_slice);
             let (earlier, later) = all.split_at(all.partition_point(|other| other.1 < writers));
             let [mut partial, mut full] = [Support::Partial, Support::Full].map(Cover::new);
             let mut doubted = None;
+            let is_shared = counts[&key(piece.location)] < all.len()
+                && self.sides.after.access(piece.source).speaks_of_its_time
+                && !all.iter().any(|other| self.sides.before.source.is_invariant(other.0.source));
             for &candidate in later.iter().chain(earlier.iter().rev()) {
-                if self.terms.implies(piece.guard, full.supported) {
+                if !is_shared && self.terms.implies(piece.guard, full.supported) {
                     break;
                 }
                 let lanes = self.lanes_covered(candidate, load, moves);
@@ -110,6 +115,10 @@ impl Memory<'_, '_, '_> {
                 Some(source) => Obstacle::between(SAYS_MORE, source, piece.source),
                 None => Obstacle::in_output("the output may load what the input does not", piece.source),
             };
+            // One load that stands for several must say no more than any.
+            if is_shared {
+                partial.supported = self.terms.and_not(partial.supported, partial.contested);
+            }
             let [partial, full] = [partial, full].map(|cover| cover.lanes(self.terms));
             self.prover.require(self.terms, Claim::holds(piece.guard, partial), obstacle)?;
             let is_full = full == partial || self.terms.implies(piece.guard, full);

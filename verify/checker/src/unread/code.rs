@@ -169,7 +169,20 @@ fn relative_sequences(function: &Function) -> Vec<String> {
     for block in &function.blocks {
         for (at, _) in block.insts.iter().enumerate().filter(|(_, inst)| is_relative(inst)) {
             sequences.push(match block.insts[..at].iter().rposition(|inst| inst.opcode.operation == "S_GETPC_B64") {
-                Some(start) => block.insts[start..=at].iter().filter(emits_code).map(outline).collect(),
+                Some(start) => {
+                    let counter = block.insts[start].regs().next().map(|result| result.reg);
+                    let is_counter = |reg: Reg| {
+                        let parts = reg.as_physical().zip(counter.and_then(Reg::as_physical));
+                        Some(reg) == counter || parts.is_some_and(|(part, whole)| whole.contains(part))
+                    };
+                    let adds_to_it = block.insts[at].regs().any(|operand| !operand.is_def() && is_counter(operand.reg));
+                    block.insts[start..=at]
+                        .iter()
+                        .filter(emits_code)
+                        .map(outline)
+                        .chain([adds_to_it.to_string()])
+                        .collect()
+                }
                 None => return vec![function.insts().filter(emits_code).map(outline).collect()],
             });
         }

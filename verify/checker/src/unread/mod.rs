@@ -6,6 +6,7 @@
 
 mod code;
 mod header;
+mod reserved;
 
 use gcn_tv_mir::Function;
 
@@ -64,6 +65,7 @@ pub(crate) fn change(before: &Function, after: &Function, code_differs: bool) ->
     if code_differs {
         changes.extend(code::changes(before, after));
     }
+    changes.extend(code_differs.then(|| reserved::change(before, after)).flatten());
     changes.into_iter().min_by_key(|change| !change.misleads_runs)
 }
 
