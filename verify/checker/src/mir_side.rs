@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use gcn_tv_mir::{CallingConvention, Function, Generation, Inst, MemFlags, MemOperand, PhysReg, Role};
+use gcn_tv_mir::{CallingConvention, Function, Generation, Inst, MemFlags, MemOperand, PhysReg, RegFile, Role};
 use gcn_tv_semantics::concrete::Site;
 use gcn_tv_semantics::program::{Origin, Program, Slot};
 use rustc_hash::FxHashMap;
@@ -27,6 +27,7 @@ impl<'f> MirSide<'f> {
             frame: frame.map(|it| FrameObject { index: it.index, size: it.size, alignment: it.alignment }).collect(),
             is_kernel: function.abi.convention == CallingConvention::Kernel,
             has_no_caller: function.abi.is_entry || function.insts().any(alias::is_unclobbered),
+            work_item_id: work_item_id(function),
             swizzle_bits: [0, swizzles, 0, 1 << 23],
         };
         Self { function, facts, aliases: alias::Facts::new(function) }
@@ -66,6 +67,18 @@ fn accesses(function: &Function) -> FxHashMap<Site, Access> {
         }
     }
     accesses
+}
+
+/// A kernel has the id in the first dimension in the low ten bits of `$vgpr0`. The others may lie above, if it asks for them.
+fn work_item_id(function: &Function) -> Option<(PhysReg, u32)> {
+    const FIRST_ID: u32 = 0x3ff;
+    let sizes = function.attribute("amdgpu-flat-work-group-size");
+    let (_, most) = sizes.filter(|_| function.abi.convention == CallingConvention::Kernel)?.split_once(',')?;
+    let bits =
+        most.trim().parse().ok().filter(|most| (1..=FIRST_ID + 1).contains(most)).map(u32::next_power_of_two)? - 1;
+    let is_alone =
+        ["amdgpu-no-workitem-id-y", "amdgpu-no-workitem-id-z"].iter().all(|name| function.attribute(name).is_some());
+    Some((PhysReg::new(RegFile::Vgpr, 0, 1), if is_alone { bits } else { bits | !FIRST_ID }))
 }
 
 fn descriptor(inst: &Inst) -> Option<[Origin; 4]> {

@@ -4,7 +4,7 @@
 //! is plain data. What is said of two accesses, and the text of an instruction, are asked for through [`Source`] and
 //! [`Descriptions`], since there are too many pairs to list and most checks print nothing.
 
-use gcn_tv_mir::FrameIndex;
+use gcn_tv_mir::{FrameIndex, PhysReg};
 use gcn_tv_semantics::concrete::Site;
 use gcn_tv_semantics::program::{Origin, Program, Slot};
 use rustc_hash::FxHashMap;
@@ -25,6 +25,9 @@ pub(crate) struct Facts {
     pub is_kernel: bool,
     /// Whether no code of its own wave has stored anything before it starts.
     pub has_no_caller: bool,
+    /// A register with the bits that may be set in it on entry, in the active lanes: the launch bounds limit a
+    /// work-item's id. It counts as an alias fact, since LLVM keeps accesses apart by it.
+    pub work_item_id: Option<(PhysReg, u32)>,
     /// For each dword of a buffer's descriptor, the bits that ask for swizzling or for the lane to be added to the index.
     pub swizzle_bits: [u32; 4],
 }

@@ -6,7 +6,8 @@
 use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::program::Space;
 use gcn_tv_semantics::symbolic::Piece;
-use gcn_tv_semantics::term::{Scope, Term, Terms};
+use gcn_tv_semantics::term::{Kind, Name, Scope, Term, Terms, Unknown};
+use rustc_hash::FxHashMap;
 
 use super::gap::Claim;
 use super::prover::Prover;
@@ -46,10 +47,37 @@ impl Overlap<'_> {
             return true;
         }
         let apart = if comparable { ranges_are_apart(terms, a, b) } else { Term::FALSE };
-        prover.proves(terms, Claim::holds(both, apart)) && {
+        let is_proved = prover.proves(terms, Claim::holds(both, apart))
+            || self
+                .within_launch_bounds(terms, both, apart)
+                .is_some_and(|apart| prover.proves(terms, Claim::holds(both, apart)))
+                && {
+                    prover.assume(Assumption::AliasFacts);
+                    true
+                };
+        if is_proved {
             prover.assume(Assumption::NoRaces);
-            true
         }
+        is_proved
+    }
+
+    /// Another term that equals `term` where `guard` holds, given the range of the lane's own work-item id.
+    fn within_launch_bounds(&self, terms: &mut Terms, guard: Term, term: Term) -> Option<Term> {
+        let (register, bits) = self.input.facts.work_item_id?;
+        let launched = terms.unknown(Unknown::fixed(Name::EntryExec, true), 1, &[]);
+        if !terms.entails(guard, launched) {
+            return None;
+        }
+        let (id, bits) =
+            (terms.unknown(Unknown::fixed(Name::Input(register), true), 32, &[]), terms.constant(32, bits.into()));
+        let mut replaced = FxHashMap::from_iter([(id, terms.binary(Operator::And, id, bits))]);
+        for part in terms.cone(&[term], |part| {
+            part > id && terms[part].per_lane && matches!(terms[part].kind, Kind::Apply(_) | Kind::Branch)
+        }) {
+            let args: Vec<Term> = terms[part].args.iter().map(|arg| *replaced.get(arg).unwrap_or(arg)).collect();
+            replaced.insert(part, terms.with_args(part, &args));
+        }
+        replaced.get(&term).copied().filter(|&bounded| bounded != term)
     }
 }
 

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::gap::Claim;
 
 /// A term that equals another on some lanes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Twin {
     pub term: Term,
     pub lanes: Term,
@@ -248,7 +248,12 @@ impl Twins {
         }
         self.oldest = Some(self.oldest.map_or(shared, |oldest| oldest.min(shared)));
         self.derived.remove(&shared);
-        self.facts.entry(shared).or_default().push(Fact { bits, twin, position });
+        let facts = self.facts.entry(shared).or_default();
+        // A promise that is made again, on other lanes, widens all that has been derived from the first.
+        if !facts.is_empty() && !facts.iter().any(|fact| (fact.bits, fact.twin) == (bits, twin)) {
+            self.derived.retain(|&term, _| term < shared);
+        }
+        facts.push(Fact { bits, twin, position });
     }
 
     /// The twin that the facts give for `term`, or for the term that it is a slice of.

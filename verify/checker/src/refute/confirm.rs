@@ -2,8 +2,8 @@
 //!
 //! Where one can be read in two ways, the stricter reading is taken: that loses a counterexample at worst.
 
-use gcn_tv_semantics::concrete::{Accessed, Bits, Input, Location, Machine, Memory, Run, Settings, Site};
-use gcn_tv_semantics::program::{Assumption, EventKind, Node, Op, Slot, Step};
+use gcn_tv_semantics::concrete::{Accessed, Bits, Input, Location, Machine, Memory, Run, Settings, Site, Source};
+use gcn_tv_semantics::program::{Assumption, EventKind, Node, Op, Origin, Slot, Step};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::sharing::Sharing;
@@ -32,6 +32,7 @@ pub(super) fn lanes_at_fault(side: Side, input: &Input, run: &Run) -> Option<u64
 
     let astray = run.accesses.iter().filter(|access| is_misaligned(side, access) || is_near_aperture(input, access));
     let mut faults: Vec<u64> = astray.map(lanes_of_access).collect();
+    faults.extend(beyond_launch_bounds(side, input));
     let mut sharing = Sharing::new(side);
     for byte in touches.chunk_by(|a, b| a.at == b.at) {
         let dword = byte[0].at.dword();
@@ -43,6 +44,15 @@ pub(super) fn lanes_at_fault(side: Side, input: &Input, run: &Run) -> Option<u64
         }
     }
     faults.into_iter().reduce(|a, b| a | b)
+}
+
+/// The active lanes whose work-item id no launch of the kernel has, if there are any.
+fn beyond_launch_bounds(side: Side, input: &Input) -> Option<u64> {
+    let (register, bits) = side.facts.work_item_id?;
+    side.program.slots.iter().find(|slot| slot.origin == Origin::Physical(register))?;
+    let ids = input.clone().register(register);
+    let lanes = (0..ids.len()).filter(|&lane| ids[lane] & !bits != 0).fold(0, |lanes, lane| lanes | 1 << lane);
+    Some(lanes & input.exec & side.all_lanes()).filter(|&lanes| lanes != 0)
 }
 
 /// Whether no descriptor asks for swizzling where the model takes that for granted.

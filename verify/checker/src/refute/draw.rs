@@ -206,7 +206,8 @@ impl Source for Drawing<'_, '_> {
 
     fn register(&mut self, register: PhysReg) -> [u32; LANES] {
         self.draw.registers.get(&register).copied().unwrap_or_else(|| {
-            let lanes = self.lanes(register);
+            let id = self.material.before.facts.work_item_id.filter(|id| id.0 == register);
+            let lanes = self.lanes(register).map(|value| value & id.map_or(u32::MAX, |(_, bits)| bits));
             self.draw.registers.insert(register, lanes);
             lanes
         })

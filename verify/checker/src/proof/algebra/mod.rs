@@ -172,6 +172,7 @@ impl<'a> Algebra<'a> {
                 let [then, otherwise] = [then, otherwise].map(|arm| self.slice_of(arm, low, width, depth - 1));
                 self.choice(condition, then?, otherwise?)
             }
+            None if low == 0 && self.terms[term].possible & !ones(width) == 0 => Some(self.value(term)),
             None => {
                 let value = self.value(term);
                 self.slice(&value, low, width)
