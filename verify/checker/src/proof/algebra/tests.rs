@@ -200,6 +200,21 @@ fn every_operator_has_its_polynomial() {
 }
 
 #[test]
+fn a_slice_of_a_choice_has_its_polynomial() {
+    let is_proved = |&seed: &u64| {
+        let mut builder = Builder::new(seed, 3);
+        let args = [builder.term(1, 0), builder.applied(Select, 6, 0), builder.applied(Concat, 6, 0)];
+        let choice = builder.terms.verbatim(Select, 6, &args);
+        let term = builder.terms.verbatim(Extract(builder.rng.u8(..=3)), 3, &[choice]);
+        let mut algebra = Algebra::new(&mut builder.terms, Term::TRUE, 3);
+        algebra.translate(&[term], |_| true);
+        let (value, expected) = (algebra.value(term), algebra.terms.zero_extend(term, WIDE));
+        algebra.assert_is("a slice of a choice", &value, Some(expected))
+    };
+    assert_eq!((0..5000).filter(is_proved).take(applications()).count(), applications());
+}
+
+#[test]
 fn every_rule_for_quotients_is_an_identity() {
     let mut proved: BTreeMap<&str, usize> = RULES.iter().map(|&(name, _)| (name, 0)).collect();
     for seed in 0..200 * applications() as u64 {

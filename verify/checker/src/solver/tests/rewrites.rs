@@ -250,3 +250,26 @@ fn conditions_simplify_to_what_they_were() {
         }
     }
 }
+
+#[test]
+fn a_test_of_any_lane_gives_up_only_what_all_lanes_share() {
+    let mut factored = 0;
+    for seed in 0..applications() as u64 * 2 {
+        let mut builder = Builder::new(seed);
+        let [of_wave, of_lane] = [(false, 3 + seed % 4), (true, 2)].map(|(per_lane, atoms)| {
+            (0..atoms).fold(Term::TRUE, |formula, index| {
+                let atom = builder.terms.fresh(Scope::default(), 1, per_lane);
+                builder.terms.binary(if index == 0 { And } else { builder.dice.pick(&[And, Or, Xor]) }, formula, atom)
+            })
+        });
+        let terms = &mut builder.terms;
+        let condition = terms.binary(if seed % 3 == 0 { Xor } else { And }, of_wave, of_lane);
+        let any = terms.any(condition);
+        factored += usize::from(seed % 4 >= 2 && terms[any].kind == Kind::Branch);
+        let halves = [false, true].map(|high| terms.ballot(condition, high));
+        let (zero, mask) = (terms.constant(32, 0), terms.verbatim(Or, 32, &halves));
+        let expected = terms.verbatim(Less, 1, &[zero, mask]);
+        builder.assert_equal("any", Term::TRUE, [expected, any]);
+    }
+    assert!(factored > 0);
+}
