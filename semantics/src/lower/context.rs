@@ -80,7 +80,9 @@ impl<'f> Lowering<'f> {
                 || may_set_rounding(function, inst)
         };
         let is_written = |base: &PhysReg| {
-            let mut defined = function.insts().flat_map(Inst::regs).filter(|operand| operand.is_def());
+            // An output that has dropped the input's writes still counts from the same base.
+            let insts = interface.input.into_iter().chain([function]).flat_map(Function::insts);
+            let mut defined = insts.flat_map(Inst::regs).filter(|operand| operand.is_def());
             defined.any(|operand| operand.reg.as_physical().is_some_and(|reg| reg.overlaps(*base)))
                 || *base == PhysReg::FLAT_SCR
                     && function.insts().any(|inst| flat_scratch_half(function, inst).is_some())

@@ -18,7 +18,18 @@ pub(super) fn compare(
     traces: Pair<&Trace>,
 ) -> Result<(), Obstacle> {
     let queues = [Queue::Main, Queue::Positions, Queue::Exports];
-    queues.into_iter().try_for_each(|queue| compare_queue(terms, prover, descriptions, traces, queue))
+    queues.into_iter().try_for_each(|queue| compare_queue(terms, prover, descriptions, traces, queue))?;
+    // The results of an event are named by its number among all events. Exports have none.
+    let moved = events_of(traces.before).zip(events_of(traces.after)).find(|(before, after)| {
+        (before.signature.class.queue() == Queue::Main) != (after.signature.class.queue() == Queue::Main)
+    });
+    moved.map_or(Ok(()), |(before, after)| {
+        Err(Obstacle::between("instructions with side effects have changed places", before.source, after.source))
+    })
+}
+
+fn events_of(trace: &Trace) -> impl Iterator<Item = &Occurrence> {
+    trace.items.iter().filter_map(|item| if let Item::Event(event) = item { Some(event) } else { None })
 }
 
 fn compare_queue(

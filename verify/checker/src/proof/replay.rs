@@ -171,10 +171,15 @@ impl Guide for Input<'_, '_> {
         if let Some(equal) = equal {
             value = self.cut(terms, value, Term::TRUE, Cut::Equal(equal), trace);
         }
-        match follows {
-            Some((changed, changes))
-                if changed & !bits == 0 && terms[changes].width == 1 && terms.implies(changes, when) =>
-            {
+        // The choice may vary only with what the value or its freedom varies with.
+        let fits = |changes: Term| {
+            let [changes, value, when] = [changes, value, when].map(|term| &terms[term]);
+            changes.width == 1
+                && (!changes.per_lane || value.per_lane || when.per_lane)
+                && changes.scope <= value.scope.max(when.scope)
+        };
+        match follows.filter(|&(_, changes)| fits(changes)) {
+            Some((changed, changes)) if changed & !bits == 0 && terms.implies(changes, when) => {
                 loosened(terms, value, changes, changed)
             }
             _ => value,

@@ -85,16 +85,24 @@ impl Twins {
         let mut known: FxHashMap<Scope, Self> =
             self.by_loop(input).map(|(scope, known)| (scope, known.at_end)).collect();
         known.insert(Scope::default(), self.until(usize::MAX));
-        let mut twin_in = |terms: &mut Terms, scope, term| Some(known.get_mut(&scope)?.of(terms, term));
+        // What both say alike needs no twin, and the lanes of a twin can be dear to work out.
+        let [of_input, of_output] = [&*input, &*output].map(|trace| {
+            let claims = trace.claims.iter().map(|claimed| [claimed.about, claimed.guard]);
+            claims.chain(trace.promises.iter().map(|promise| [promise.holds, promise.guard])).collect::<FxHashSet<_>>()
+        });
+        let mut twin_in = |terms: &mut Terms, scope, said: [Term; 2]| {
+            let is_new = !of_input.contains(&said) || !of_output.contains(&said);
+            Some(known.get_mut(&scope).filter(|_| is_new)?.of(terms, said[0]))
+        };
         for claimed in &mut output.claims {
-            let twin = twin_in(terms, output.steps[claimed.step].scope, claimed.about);
+            let twin = twin_in(terms, output.steps[claimed.step].scope, [claimed.about, claimed.guard]);
             if let Some(twin) = twin.filter(|twin| terms.entails(claimed.guard, twin.lanes)) {
                 claimed.about = twin.term;
             }
         }
         let wanted: FxHashSet<Term> = output.claims.iter().map(|claimed| claimed.about).collect();
         for claimed in std::mem::take(&mut input.claims) {
-            let twin = twin_in(terms, input.steps[claimed.step].scope, claimed.about);
+            let twin = twin_in(terms, input.steps[claimed.step].scope, [claimed.about, claimed.guard]);
             let restated = twin.filter(|twin| twin.term != claimed.about).map(|Twin { term, lanes }| {
                 let guard = terms.and(claimed.guard, lanes);
                 Claimed { about: term, guard: terms.absorb(guard), ..claimed.clone() }
@@ -102,7 +110,8 @@ impl Twins {
             input.claims.extend((restated.is_none() || wanted.contains(&claimed.about)).then_some(claimed));
             input.claims.extend(restated);
         }
-        let mut twin_of = |terms: &mut Terms, promise: &Promise| twin_in(terms, promise.scope, promise.holds);
+        let mut twin_of =
+            |terms: &mut Terms, promise: &Promise| twin_in(terms, promise.scope, [promise.holds, promise.guard]);
         for promise in &mut output.promises {
             if let Some(twin) = twin_of(terms, promise).filter(|twin| terms.entails(promise.guard, twin.lanes)) {
                 promise.holds = twin.term;

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cut_points::CutPoints;
 use super::invariants::Guesses;
-use super::leader::{Lead, Resemblance};
+use super::leader::{Lead, Resemblance, register_name};
 use crate::proof::forwarding::stored_value;
 use crate::proof::gap::Claim;
 use crate::proof::names::{Clock, Offer, Pairing, key, loosened};
@@ -101,7 +101,7 @@ impl<'a, 'b> Follower<'a, 'b> {
         let taken = self.offers_taken.get(&resemblance).copied().unwrap_or(0).min(offers.len() - 1);
         let usable = |&(_, &offer): &(usize, &Offer)| {
             offer.fits(terms, read, trace, self.output)
-                && (matches!(resemblance, Resemblance::Alike(_)) || self.is_current(terms, offer, trace))
+                && (matches!(resemblance, Resemblance::Alike(..)) || self.is_current(terms, offer, trace))
         };
         let earlier = offers.iter().enumerate().take(taken).rev().take(CANDIDATES);
         let (index, &offer) = offers.iter().enumerate().skip(taken).take(CANDIDATES).chain(earlier).find(usable)?;
@@ -110,15 +110,18 @@ impl<'a, 'b> Follower<'a, 'b> {
     }
 
     fn choose(&mut self, terms: &Terms, read: OpenRead, trace: &Trace) -> Option<Offer> {
+        let name = register_name(self.side, read);
         let resemblances = match read.held.value {
             Some(defined) => {
-                [Resemblance::Alike(read.held), Resemblance::Defined(defined), Resemblance::Merged(defined)].map(Some)
+                let [named, alike] = [name, None].map(|name| Resemblance::Alike(read.held, name));
+                let alike = if self.lead.offers.contains_key(&named) { named } else { alike };
+                [alike, Resemblance::Defined(defined), Resemblance::Merged(defined)].map(Some)
             }
             None => {
                 self.followed.takes_fill = true;
                 let [context, any] = [Resemblance::Context(read.context), Resemblance::Undefined]
                     .map(|resemblance| self.lead.strategy.fill.is_none().then_some(resemblance));
-                [Resemblance::of_register(self.side, read), context, any]
+                [name.map(Resemblance::Register), context, any]
             }
         };
         let key = read.identity.filter(|_| read.held.value.is_some()).map(|identity| (identity, read.per_lane));

@@ -33,8 +33,8 @@ pub(super) struct Lead {
 /// What tells which read of the output goes with a read of the input.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Resemblance {
-    /// Both hold this.
-    Alike(Held),
+    /// Both hold this, and with a name, come from the register that has it.
+    Alike(Held, Option<u64>),
     /// Both have this value where they are defined, which is not in the same places.
     Defined(Term),
     /// Both are undefined, and come from the register with this name.
@@ -47,13 +47,11 @@ pub(super) enum Resemblance {
     Merged(Term),
 }
 
-impl Resemblance {
-    /// By the virtual register that `read` comes from, if any.
-    pub fn of_register(side: Side, read: OpenRead) -> Option<Self> {
-        let origin = side.program.slots[read.register?.index()].origin;
-        let name = side.source.name(origin).filter(|_| matches!(origin, Origin::Virtual(..)))?;
-        Some(Self::Register(FxBuildHasher.hash_one(name)))
-    }
+/// The name of the virtual register that `read` comes from, if any, hashed.
+pub(super) fn register_name(side: Side, read: OpenRead) -> Option<u64> {
+    let origin = side.program.slots[read.register?.index()].origin;
+    let name = side.source.name(origin).filter(|_| matches!(origin, Origin::Virtual(..)))?;
+    Some(FxBuildHasher.hash_one(name))
 }
 
 pub(super) struct Leader<'a> {
@@ -87,12 +85,14 @@ impl Guide for Leader<'_> {
             Some(_) if !is_new => {}
             Some(defined) => {
                 let whole = read.held.filled(terms, bits);
-                self.offer(Resemblance::Alike(read.held), bits, read.scope);
+                for name in register_name(self.side, read).map(Some).into_iter().chain([None]) {
+                    self.offer(Resemblance::Alike(read.held, name), bits, read.scope);
+                }
                 self.offer(Resemblance::Defined(defined), whole, read.scope);
             }
             None => {
-                if let Some(register) = Resemblance::of_register(self.side, read) {
-                    self.offer(register, bits, read.scope);
+                if let Some(name) = register_name(self.side, read) {
+                    self.offer(Resemblance::Register(name), bits, read.scope);
                 }
                 self.offer(Resemblance::Context(read.context), bits, read.scope);
                 self.offer(Resemblance::Undefined, bits, read.scope);
