@@ -117,7 +117,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     Ok(decode(&read_bytes(path)?))
 }
 
-fn decode(bytes: &[u8]) -> String {
+pub(crate) fn decode(bytes: &[u8]) -> String {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() }
 }

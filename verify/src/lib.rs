@@ -19,6 +19,7 @@
 pub mod campaign;
 pub mod commands;
 pub mod exit;
+mod finished;
 pub mod input;
 mod ir_text;
 mod launcher;

@@ -61,6 +61,9 @@ pub struct Record {
     /// The verdict.
     #[serde(flatten)]
     pub report: Report,
+    /// What the rules of finished code found, where the verdict is theirs alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) lint: Option<gcn_tv_lint::Outcome>,
     /// What was checked. It is kept only for a wrong or `unproved` verdict.
     #[serde(skip)]
     pub evidence: Option<PassRun>,
@@ -72,7 +75,11 @@ pub struct Record {
 impl PassRun {
     /// Checks it. A fault of the checker's own costs this verdict alone.
     pub fn check(&self, options: &Options) -> Report {
-        self.check_computation(self.pass.clone(), options)
+        let report = self.check_computation(self.pass.clone(), options);
+        match (&self.pass, &self.after) {
+            (Some(passes), Ok(after)) => crate::owed::by_passes(passes, &self.before, after, report),
+            _ => report,
+        }
     }
 
     /// Checks what its output computes. `passes` made that, and have commas between them.
@@ -104,9 +111,22 @@ impl Record {
             stage: None,
             passes: None,
             source: None,
+            lint: None,
             evidence: (report.verdict.is_wrong() || matches!(report.verdict, Verdict::Unproved { .. })).then_some(run),
             kept: None,
             report,
+        }
+    }
+
+    pub(crate) fn with_lint(self, lint: Option<gcn_tv_lint::Outcome>) -> Self {
+        Self { lint, ..self }
+    }
+
+    /// The verdict as a person reads it. It begins with the verdict's name.
+    pub(crate) fn verdict_text(&self) -> String {
+        match &self.lint {
+            Some(outcome) => format!("{}{outcome}", self.report.verdict.name()),
+            None => self.report.verdict.to_string(),
         }
     }
 
@@ -146,6 +166,7 @@ impl Record {
         let is_stretch = self.passes.as_ref().is_some_and(|it| it.len() > 1) && !self.report.verdict.is_wrong();
         match (self.stage, self.pass()) {
             (Some(stage), pass) if is_stretch || pass.is_none() => format!("(stage {stage})"),
+            (None, None) if self.lint.is_some() => "(lint)".into(),
             (_, pass) => pass.unwrap_or("(two files)").into(),
         }
     }

@@ -46,7 +46,8 @@ impl Function {
     }
 
     /// The items of a node.
-    fn metadata(&self, id: MetadataId) -> Option<Vec<&str>> {
+    #[doc(hidden)]
+    pub fn metadata(&self, id: MetadataId) -> Option<Vec<&str>> {
         let mut tokens = Tokens::new(self.node_text(id)?);
         tokens.eat("distinct");
         (tokens.eat("!") && tokens.eat("{")).then(|| tokens.items())

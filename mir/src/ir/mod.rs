@@ -36,6 +36,12 @@ impl Function {
         self.scope().is_some_and(|scope| scope.module.convention_words(scope.function).contains(&name))
     }
 
+    /// The text of its file's IR, and that of its own definition there.
+    #[doc(hidden)]
+    pub fn embedded_ir(&self) -> Option<[&str; 2]> {
+        Some(self.source.ir.as_ref()?.texts(self.source.definition?))
+    }
+
     fn scope(&self) -> Option<Scope<'_>> {
         Some(Scope { module: self.source.ir.as_ref()?, function: self.source.definition? })
     }

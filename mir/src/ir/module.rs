@@ -185,6 +185,11 @@ impl IrModule {
         self.triple.as_deref().filter(|triple| !triple.is_empty())
     }
 
+    /// The whole text, and that of one function.
+    pub fn texts(&self, index: usize) -> [&str; 2] {
+        [&self.text, &self.text[self.definitions[index].whole.clone()]]
+    }
+
     /// The value of a string attribute of a function.
     pub fn attribute(&self, index: usize, key: &str) -> Option<&str> {
         let own = &self.text[self.definitions[index].attributes.clone()];

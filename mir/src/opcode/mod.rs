@@ -67,7 +67,13 @@ impl Opcode {
 
     /// Every form and variant of its operation, itself among them.
     pub fn siblings(self) -> impl Iterator<Item = Self> {
-        Table::of(self.dialect).operation(self.operation).iter().map(Self)
+        Self::of_operation(self.operation, self.dialect)
+    }
+
+    /// Every form and variant of the operation that `dialect` calls `operation`.
+    #[doc(hidden)]
+    pub fn of_operation(operation: &str, dialect: Dialect) -> impl Iterator<Item = Self> + use<> {
+        Table::of(dialect).operation(operation).iter().map(Self)
     }
 
     /// The same variant in another encoding. It need not exist on the same targets.

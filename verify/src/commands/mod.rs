@@ -4,6 +4,7 @@ mod check;
 mod completions;
 mod fuzz;
 mod launch;
+mod lint;
 mod lit;
 mod llc;
 mod opt;
@@ -34,6 +35,7 @@ use crate::system::messages::{print_error, warn};
 Examples:
   gcn-tv llc kernel.ll --mcpu gfx90a --whole         which pass broke my kernel?
   gcn-tv check before.mir after.mir --mcpu gfx1100   is this change right?
+  gcn-tv lint kernel.s --mcpu gfx942                 does my assembly lack a wait?
   gcn-tv lit llvm/test/CodeGen/AMDGPU --llc build/bin/llc --baseline llc-22
                                                      is my LLVM patch right?
   gcn-tv clang -c kernel.cl ...                      check a build as it runs
@@ -43,6 +45,7 @@ Exit status: 0 identical or proved; 1 refuted, illegal or crashed; 2 bad usage o
 enum Command {
     Check(check::Args),
     Llc(llc::Args),
+    Lint(lint::Args),
     Opt(opt::Args),
     Prove(prove::Args),
     Run(run::Args),
@@ -88,6 +91,7 @@ fn run(arguments: &[OsString]) -> Result<Exit> {
     match Command::from_arg_matches(&matches)? {
         Command::Check(args) => check::run(&args),
         Command::Llc(args) => llc::run(&args),
+        Command::Lint(args) => lint::run(&args),
         Command::Opt(args) => opt::run(&args),
         Command::Prove(args) => prove::run(&args),
         Command::Run(args) => run::run(&args),

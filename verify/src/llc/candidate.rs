@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use gcn_tv_checker::{Options, Remark, Report, Verdict, Version};
@@ -103,9 +103,17 @@ impl<'a> Candidate<'a> {
                     Err(error) => failed(error, &compilation.passes[range.clone()]),
                 }
             }
-            (Task::Finished, _) => {
-                let (report, blamed) = owed::by_finished_code(&self.run.before, options);
-                vec![record(PassRun { pass: blamed.map(Into::into), ..self.run.clone() }, report, &[])]
+            (Task::Finished, Some(compilation)) => {
+                let start = Instant::now();
+                match compilation.last_stage(&self.run) {
+                    Ok((run, outcome)) => {
+                        let report = Report::new(owed::verdict(&outcome), start.elapsed());
+                        // The lines of faults are in the verdict, which has them as they are in the kept files.
+                        let lint = report.verdict.is_right().then_some(outcome);
+                        vec![record(run, report, &[]).map(|record| record.with_lint(lint))]
+                    }
+                    Err(error) => failed(error, &[]),
+                }
             }
             (Task::Unsupported { reason, passes }, _) => vec![unsupported(*reason, passes)],
             _ => match self.check_exactly(options) {

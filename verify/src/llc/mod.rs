@@ -5,6 +5,7 @@
 mod batch;
 mod candidate;
 mod complaints;
+mod last_stage;
 mod passes;
 mod pipeline;
 mod request;
@@ -50,7 +51,7 @@ pub struct Llc {
     pipelines: Mutex<HashMap<Vec<String>, Vec<String>>>,
 }
 
-fn locate(program: &Path) -> Option<PathBuf> {
+pub(crate) fn locate(program: &Path) -> Option<PathBuf> {
     if program.components().count() > 1 {
         return Some(program.into());
     }

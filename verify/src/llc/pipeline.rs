@@ -54,6 +54,8 @@ pub(super) struct Compilation<'a> {
     dumps: Vec<OnceLock<Result<Dump, Failure>>>,
     kind: Kind,
     source: OnceLock<Option<Arc<str>>>,
+    /// The functions of its object, or why they cannot be read.
+    pub object: OnceLock<Result<Vec<gcn_tv_lint::read::Finished>, String>>,
 }
 
 /// A run that was read from a trace.
@@ -130,6 +132,7 @@ impl<'a> Compilation<'a> {
             dumps,
             kind,
             source,
+            object: OnceLock::new(),
         })
     }
 
@@ -177,7 +180,7 @@ impl<'a> Compilation<'a> {
     }
 
     /// The limit for getting to `position`. A function takes some 2 kB at least.
-    fn limit_up_to(&self, position: usize) -> Duration {
+    pub fn limit_up_to(&self, position: usize) -> Duration {
         let pass_runs = (1 + self.input.len() / 20_000) * (position + 1);
         START_LIMIT + self.limit.saturating_mul(pass_runs.try_into().unwrap_or(u32::MAX))
     }
@@ -251,6 +254,10 @@ impl<'a> Compilation<'a> {
             }
         }
         Ok(range.end)
+    }
+
+    pub fn functions(&self, position: usize) -> Result<&[Arc<Function>]> {
+        Ok(&self.reached(position)?.functions)
     }
 
     pub fn functions_at(&self, position: usize) -> Result<impl Iterator<Item = &str>> {

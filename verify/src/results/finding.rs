@@ -8,6 +8,7 @@ use gcn_tv_mir::Function;
 
 use crate::lines::point_into_prints;
 use crate::llc::is_bound;
+use crate::owed;
 use crate::record::{Invocation, PassRun, Record};
 use crate::system;
 
@@ -19,6 +20,18 @@ const LLC_FLAGS: &str = "llc_flags";
 pub(crate) fn of(record: &Record) -> Option<Finding> {
     let run = record.evidence.as_ref()?;
     let mut finding = new(run, &record.report.verdict);
+    if let Some(fault) = record.lint.iter().flat_map(|outcome| &outcome.faults).next() {
+        finding.case.pass = owed::LINT.into();
+        finding.case.why = format!("{}: {}", record.place(), record.verdict_text());
+        finding.case.extra.insert("cause".into(), format!("{} {}", owed::LINT, fault.rule).into());
+    }
+    // MIR has no place for a descriptor or an encoding, so it cannot always show again what an object did.
+    if finding.case.pass == owed::LINT || finding.case.pass == gcn_tv_lint::RuleSet::Encoding.pass() {
+        let is_shown = |(code, _)| !owed::lint(&code, &Default::default()).faults.is_empty();
+        if finding.case.pass != owed::LINT || !finding.functions().is_ok_and(is_shown) {
+            finding.wrong = None;
+        }
+    }
     if let Some(source) = &record.source {
         let flags = run.llc.iter().flat_map(|llc| &llc.flags).filter(|flag| !is_bound(flag));
         finding.case.extra.insert(LLC_FLAGS.into(), flags.cloned().collect::<Vec<_>>().into());

@@ -28,7 +28,7 @@ pub fn save(folder: &Path, finding: Finding) -> Result<PathBuf> {
 
 /// Writes a finding as the folder `path`, with its bug report and its test. `false` means that `path` is taken.
 pub fn write(path: &Path, mut finding: Finding) -> Result<bool> {
-    if !is_open(&finding) {
+    if !is_open(&finding) && finding.case.pass != crate::owed::LINT {
         let report = bug_report::files(&finding).unwrap_or_default();
         finding.attachments.extend(report);
     }

@@ -7,6 +7,7 @@ mod common;
 mod compiles;
 mod interrupts;
 mod launcher;
+mod lint;
 mod lit;
 mod llc;
 mod manners;

@@ -13,7 +13,13 @@ pub fn findings() -> Vec<(String, Finding)> {
     folders.sort();
     assert!(!folders.is_empty());
     let read = |folder: &Path| (folder.file_name().unwrap().display().to_string(), Finding::read(folder).unwrap());
-    folders.iter().map(|folder| read(folder)).collect()
+    // The faults of these passes leave what the code computes as it is. The rules of `lint` find them, in `replay`.
+    let is_owed = |finding: &Finding| {
+        ["si-memory-legalizer", "si-insert-waitcnts", "post-RA-hazard-rec"]
+            .iter()
+            .any(|it| finding.case.pass.contains(it))
+    };
+    folders.iter().map(|folder| read(folder)).filter(|(_, finding)| !is_owed(finding)).collect()
 }
 
 /// The input of a finding and one of its outputs, which LLVM `release` wrote.

@@ -50,7 +50,7 @@ impl Junit {
                 _ => Some("failure"),
             },
             verdict: verdict.name(),
-            text: xml_text(&verdict.to_string()),
+            text: xml_text(&record.verdict_text()),
         };
         self.push(&record.place(), case);
     }

@@ -70,7 +70,7 @@ pub fn describe(record: &Record) -> String {
     };
     let pass = record.subject().map(|pass| format!("{pass}: ")).unwrap_or_default();
     let subject = printable(&format!("{}: {}: {pass}", record.place(), record.function()));
-    let verdict = printable(&record.report.verdict.to_string());
+    let verdict = printable(&record.verdict_text());
     let (word, rest) = verdict.split_at(record.report.verdict.name().len());
     format!("{subject}{style}{word}{style:#}{rest}")
 }
@@ -234,6 +234,7 @@ impl<'a> Reporter<'a> {
             self.notes.push(format!("first wrong pass on {} in {}: {pass}", record.function(), record.place()));
         }
         let functions = record.evidence.iter().flat_map(|run| run.after.iter().chain([&run.before]));
+        let functions = functions.filter(|_| record.lint.is_none());
         if let Some(inst) = functions.flat_map(|it| it.insts()).find(|inst| inst.opcode.encoding == Encoding::Unknown) {
             let (name, newest) = (inst.opcode.name, Dialect::default().0);
             self.add(Entry::Note(match name.starts_with("G_") {

@@ -1,0 +1,127 @@
+//! The two ways in which rules cover all paths: dataflow to a fixed point, and a search forward from one instruction.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::hash::Hash;
+
+use rustc_hash::FxHashSet;
+
+use super::{At, Code};
+
+/// The state of a forward dataflow.
+pub(crate) trait Join: Clone {
+    /// Adds what holds on another path, and says whether that changed anything.
+    fn join(&mut self, other: &Self) -> bool;
+}
+
+impl Join for u128 {
+    fn join(&mut self, other: &Self) -> bool {
+        std::mem::replace(self, *self | other) != *self
+    }
+}
+
+impl<T: Join, const N: usize> Join for [T; N] {
+    fn join(&mut self, other: &Self) -> bool {
+        self.iter_mut().zip(other).fold(false, |changed, (own, other)| own.join(other) | changed)
+    }
+}
+
+impl Code<'_> {
+    /// Runs `step` over all paths until the states settle. The third argument is `true` in one last round, which
+    /// visits each reachable instruction once, with all that can hold before it.
+    pub fn solve<S: Join>(&self, entry: S, mut step: impl FnMut(&mut S, At, bool)) {
+        let mut states: Vec<Option<S>> = vec![None; self.runs.len()];
+        let Some(first) = states.first_mut() else { return };
+        *first = Some(entry);
+        let mut work = BTreeSet::from([0]);
+        // Sweeps in layout order carry a change through all loops at once.
+        let mut cursor = 0;
+        while let Some(index) = work.range(cursor..).next().or(work.first()).copied() {
+            work.remove(&index);
+            cursor = index + 1;
+            let run = &self.runs[index];
+            let Some(mut state) = states[index].clone().filter(|_| !run.successors.is_empty()) else { continue };
+            run.ops.clone().for_each(|at| step(&mut state, at, false));
+            for &next in &run.successors {
+                let changed = match &mut states[next] {
+                    Some(known) => known.join(&state),
+                    unknown => unknown.replace(state.clone()).is_none(),
+                };
+                work.extend(changed.then_some(next));
+            }
+        }
+        for (run, state) in self.runs.iter().zip(states) {
+            let Some(mut state) = state else { continue };
+            run.ops.clone().for_each(|at| step(&mut state, at, true));
+        }
+    }
+
+    /// Follows every path from the instruction after `from`, for as long as `step` gives a next state. Paths that meet
+    /// in the same state are followed once.
+    pub fn explore<S: Copy + Eq + Hash>(&self, from: At, state: S, mut step: impl FnMut(S, At) -> Option<S>) {
+        self.search(from, state, |state, at, _| step(state, at));
+    }
+
+    /// The branches that are taken on a path from `from` to `to` on which `step` always gives a next state.
+    pub fn path<S: Copy + Eq + Hash>(
+        &self,
+        from: At,
+        to: At,
+        state: S,
+        mut step: impl FnMut(S, At) -> Option<S>,
+    ) -> Option<Vec<At>> {
+        let mut arrival = None;
+        let trail = self.search(from, state, |state, at, leg| {
+            arrival = arrival.or((at == to).then_some(leg));
+            if arrival.is_some() { None } else { step(state, at) }
+        });
+        let legs = std::iter::successors(arrival?, |&leg| trail[leg].0);
+        let mut jumps: Vec<_> = legs.filter_map(|leg| trail[leg].1).collect();
+        jumps.reverse();
+        Some(jumps)
+    }
+
+    /// A breadth-first search. A leg is one visit of a run; the result has, for each, the leg before it and the jump
+    /// that led to it.
+    fn search<S: Copy + Eq + Hash>(
+        &self,
+        from: At,
+        state: S,
+        mut step: impl FnMut(S, At, Option<usize>) -> Option<S>,
+    ) -> Vec<(Option<usize>, Option<At>)> {
+        let (mut trail, mut seen, mut work) = (Vec::new(), FxHashSet::default(), VecDeque::new());
+        let mut next = Some((self.run_of[from] as usize, from + 1, state, None));
+        while let Some((index, start, state, leg)) = next {
+            let run = &self.runs[index];
+            if let Some(state) = (start..run.ops.end).try_fold(state, |state, at| step(state, at, leg)) {
+                for &successor in run.successors.iter().filter(|&&successor| seen.insert((successor, state))) {
+                    work.push_back((successor, self.runs[successor].ops.start, state, Some(trail.len())));
+                    trail.push((leg, run.ops.clone().last().filter(|_| successor != index + 1)));
+                }
+            }
+            next = work.pop_front();
+        }
+        trail
+    }
+
+    /// The nearest instruction before `to` that `is_source` accepts, on a path through none that `is_barrier` accepts.
+    pub fn nearest_before(
+        &self,
+        to: At,
+        is_source: impl Fn(At) -> bool,
+        is_barrier: impl Fn(At) -> bool,
+    ) -> Option<At> {
+        let mut predecessors = vec![Vec::new(); self.runs.len()];
+        for (index, run) in self.runs.iter().enumerate().filter(|(_, run)| run.is_reachable) {
+            run.successors.iter().for_each(|&successor| predecessors[successor].push(index));
+        }
+        let mut work = VecDeque::from([(self.run_of[to] as usize, to)]);
+        while let Some((index, end)) = work.pop_front() {
+            match (self.runs[index].ops.start..end).rev().find(|&at| is_source(at) || is_barrier(at)) {
+                Some(at) if is_source(at) => return Some(at),
+                Some(_) => {}
+                None => work.extend(predecessors[index].drain(..).map(|before| (before, self.runs[before].ops.end))),
+            }
+        }
+        None
+    }
+}

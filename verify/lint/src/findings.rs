@@ -1,0 +1,88 @@
+//! Collects what the rules find. Only the first faults of a rule are described, so that a function that is wrong
+//! throughout costs no more than a right one.
+
+use gcn_tv_mir::PhysReg;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::code::{At, Code, Kind};
+use crate::read::register_name;
+use crate::{Fault, Outcome, Rule, Unsupported};
+
+const DESCRIBED_PER_RULE: usize = 10;
+
+/// A fault, in terms of positions in the code.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub message: String,
+    pub fix: String,
+    pub register: Option<PhysReg>,
+    pub producer: Option<At>,
+    /// The branches taken, where the rule knows them. Otherwise the shortest path is shown.
+    pub path: Option<Vec<At>>,
+    pub note: Option<&'static str>,
+}
+
+pub(crate) struct Findings<'c> {
+    code: &'c Code<'c>,
+    allowed: &'c [Rule],
+    seen: FxHashSet<(Rule, At)>,
+    counts: FxHashMap<Rule, usize>,
+    faults: Vec<(At, Fault)>,
+    outcome: Outcome,
+}
+
+impl Draft {
+    pub fn new(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { message: message.into(), fix: fix.into(), ..Self::default() }
+    }
+}
+
+impl<'c> Findings<'c> {
+    pub fn new(code: &'c Code<'c>, allowed: &'c [Rule]) -> Self {
+        let (seen, counts, faults, outcome) = Default::default();
+        Self { code, allowed, seen, counts, faults, outcome }
+    }
+
+    /// Records that the instruction at `consumer` breaks `rule`.
+    pub fn add(&mut self, rule: Rule, consumer: At, describe: impl FnOnce() -> Draft) {
+        if self.allowed.contains(&rule) || !self.seen.insert((rule, consumer)) {
+            return;
+        }
+        let count = self.counts.entry(rule).or_default();
+        *count += 1;
+        if *count > DESCRIBED_PER_RULE {
+            self.outcome.more_faults += 1;
+            return;
+        }
+        let Draft { message, fix, register, producer, path, note } = describe();
+        let shortest = || self.code.path(producer?, consumer, (), |(), _| Some(()));
+        let path = path.or_else(shortest).unwrap_or_default();
+        let branches = path.into_iter().filter(|&at| self.code[at].is(Kind::BRANCH));
+        let fault = Fault {
+            rule,
+            source: rule.source(),
+            message,
+            register: register.map(register_name),
+            producer: producer.map(|at| self.code.site(at)),
+            consumer: self.code.site(consumer),
+            path: branches.map(|at| self.code.site(at)).collect(),
+            fix,
+            note,
+        };
+        self.faults.push((consumer, fault));
+    }
+
+    pub fn assume(&mut self, assumption: &'static str) {
+        self.outcome.assumes.insert(assumption);
+    }
+
+    pub fn unsupported(&mut self, at: Option<At>, reason: &str) {
+        let site = || at.map(|at| self.code.site(at));
+        self.outcome.unsupported.get_or_insert_with(|| Unsupported { reason: reason.into(), site: site() });
+    }
+
+    pub fn finish(mut self) -> Outcome {
+        self.faults.sort_by_key(|(at, fault)| (*at, fault.rule));
+        Outcome { faults: self.faults.into_iter().map(|(_, fault)| fault).collect(), ..self.outcome }
+    }
+}

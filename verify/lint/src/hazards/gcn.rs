@@ -1,0 +1,285 @@
+//! The wait states of gfx8 and gfx9, other than those of matrix instructions.
+
+use gcn_tv_mir::{PhysReg, Role};
+
+use super::{ROW, Row, any, is_vector, on, shared, when};
+use crate::Rule;
+use crate::chip::Chip;
+use crate::code::{Access, Kind, Op, is_sgpr};
+
+const MODE: i64 = 1;
+const TRAPSTS: i64 = 3;
+const VSKIP_BIT: i64 = 28;
+
+const VALU_SCALAR: (Kind, Kind) = (Kind::VALU, Kind::WRITES_SCALAR);
+const VALU_EXEC: (Kind, Kind) = (Kind::VALU, Kind::WRITES_EXEC);
+const VALU_OR_ASM: Kind = Kind::VALU.union(Kind::INLINE_ASM);
+
+/// The hardware register that `s_setreg` or `s_getreg` names.
+pub(super) fn hardware_register(op: &Op) -> i64 {
+    op.imm(Role::Imm) & 63
+}
+
+fn sets_vskip(op: &Op) -> bool {
+    let (offset, size) = (op.imm(Role::Imm) >> 6 & 31, (op.imm(Role::Imm) >> 11 & 31) + 1);
+    // A write of the whole register saves and restores other fields.
+    hardware_register(op) == MODE && (offset..offset + size).contains(&VSKIP_BIT) && size < 29
+}
+
+/// The data of a store that is read over two cycles.
+fn wide_data<'a>(op: &'a Op) -> impl Iterator<Item = &'a Access> + Clone {
+    let is_exposed = !op.is(Kind::IMAGE) && op.reg(Role::SOffset).is_none();
+    op.reads().filter(move |access| is_exposed && access.role == Role::Data0 && access.reg.bits() > 64)
+}
+
+fn is_mask(op: &Op, access: &Access) -> bool {
+    op.is(Kind::READS_MASK) && (access.is_implicit || access.role == Role::Src2 && !op.is(Kind::DIV_FMAS))
+}
+
+fn scalar_sources<'a>(op: &'a Op, masks: bool) -> impl Iterator<Item = &'a Access> + Clone {
+    op.reads().filter(move |access| {
+        let is_source = is_sgpr(access.reg) || !access.is_implicit && !access.reg.is_vector();
+        is_source && is_mask(op, access) == masks
+    })
+}
+
+fn in_role<'a>(op: &'a Op, role: Role) -> impl Iterator<Item = &'a Access> + Clone {
+    op.reads().filter(move |access| access.role == role)
+}
+
+fn needs_settled_m0(chip: &Chip, op: &Op) -> bool {
+    let sends = op.is(Kind::MESSAGE | Kind::GDS) || op.row.name == "S_TTRACEDATA";
+    let is_relative = op.row.name.starts_with("S_MOVREL") || op.is(Kind::DS) && op.row.has_word("ADDTID");
+    sends || chip.is_gfx9() && (is_relative || op.is(Kind::INTERP | Kind::LDS_DMA) || op.reads_reg(PhysReg::LDS_DIRECT))
+}
+
+pub(super) const ROWS: &[Row] = &[
+    Row {
+        rule: Rule::Setreg,
+        first: any(Kind::SETREG),
+        second: Kind::SETREG.union(Kind::GETREG),
+        reach: 2,
+        need: |_, a, b| when(hardware_register(a) == hardware_register(b), 2),
+        what: "a hardware register is accessed after `s_setreg` wrote it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::Setreg,
+        first: any(Kind::SETREG),
+        second: Kind::END,
+        need: |_, a, b| when(hardware_register(a) == TRAPSTS && b.row.name.starts_with("S_RFE"), 1),
+        what: "`s_rfe` follows a write of TRAPSTS",
+        ..ROW
+    },
+    Row {
+        rule: Rule::Vskip,
+        first: any(Kind::VSKIP),
+        second: Kind::GETREG,
+        reach: 2,
+        need: |_, _, b| when(hardware_register(b) == MODE, 2),
+        what: "MODE is read after `s_setvskip`",
+        note: Some("LLVM does not keep this rule"),
+        ..ROW
+    },
+    Row {
+        rule: Rule::Vskip,
+        first: any(Kind::SETREG),
+        second: Kind::VALU.union(Kind::VECTOR_MEMORY),
+        reach: 2,
+        need: |_, a, _| when(sets_vskip(a), 2),
+        what: "a vector instruction follows a write of MODE.VSKIP",
+        note: Some("LLVM does not keep this rule"),
+        ..ROW
+    },
+    Row {
+        rule: Rule::ZeroFlagRead,
+        first: VALU_SCALAR,
+        second: Kind::READS_ZERO_FLAG,
+        reach: 5,
+        need: |_, a, b| {
+            let flags = [(PhysReg::VCC, PhysReg::SRC_VCCZ), (PhysReg::EXEC, PhysReg::SRC_EXECZ)];
+            let read =
+                flags.into_iter().find(|&(reg, flag)| b.is(Kind::VALU) && a.writes_reg(reg) && b.reads_reg(flag));
+            on(read.map(|(reg, _)| reg), 5)
+        },
+        what: "the zero flag of {} is a source after the vector ALU wrote the register",
+        note: Some("LLVM does not keep this rule"),
+        ..ROW
+    },
+    Row {
+        rule: Rule::LaneSelect,
+        first: VALU_SCALAR,
+        second: Kind::READ_LANE.union(Kind::WRITE_LANE),
+        reach: 4,
+        need: |_, a, b| on(shared(a.writes(), in_role(b, Role::Src1)), 4),
+        what: "{} selects a lane after the vector ALU wrote it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::DivFmas,
+        first: VALU_SCALAR,
+        second: Kind::DIV_FMAS,
+        reach: 4,
+        need: |_, a, _| on(a.writes_reg(PhysReg::VCC).then_some(PhysReg::VCC), 4),
+        what: "`v_div_fmas` reads {} after the vector ALU wrote it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::StoreData,
+        first: (Kind::STORES, Kind::VMEM),
+        second: VALU_OR_ASM,
+        reach: 2,
+        need: |chip, a, b| on(shared(wide_data(a), b.writes()), 1 + u8::from(chip.since_gfx942())),
+        what: "{} is written while a store of more than 64 bits still reads it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::VmemSgpr,
+        first: VALU_SCALAR,
+        second: Kind::VMEM,
+        reach: 5,
+        need: |_, a, b| on(shared(a.writes(), b.reads().filter(|it| !it.is_implicit && !it.reg.is_vector())), 5),
+        what: "a memory instruction reads {} after the vector ALU wrote it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::VmemExec,
+        first: VALU_SCALAR,
+        second: Kind::VMEM,
+        reach: 5,
+        need: |_, a, b| on(shared(a.writes(), b.reads().filter(|it| it.is_implicit)), 5),
+        what: "a memory instruction reads {} after the vector ALU wrote it",
+        note: Some("the manuals speak only of SGPRs; LLVM also counts registers that are read implicitly"),
+        ..ROW
+    },
+    Row {
+        rule: Rule::M0Read,
+        first: (Kind::SALU, Kind::WRITES_M0),
+        second: Kind::READS_M0,
+        need: |chip, _, b| on((needs_settled_m0(chip, b) && !b.is(Kind::BUFFER)).then_some(PhysReg::M0), 1),
+        what: "{} is read after the scalar ALU wrote it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::M0Buffer,
+        first: (Kind::SALU, Kind::WRITES_M0),
+        second: Kind::LDS_DMA,
+        need: |chip, _, b| on((needs_settled_m0(chip, b) && b.is(Kind::BUFFER)).then_some(PhysReg::M0), 1),
+        what: "a buffer load into LDS reads {} after the scalar ALU wrote it",
+        note: Some("LLVM asks for this; the manuals list only global and scratch loads into LDS"),
+        ..ROW
+    },
+    Row {
+        rule: Rule::DppSource,
+        second: Kind::DPP,
+        reach: 2,
+        need: |_, a, b| on(shared(a.writes(), in_role(b, Role::Src0)), 2),
+        what: "DPP reads {} after the vector ALU wrote it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::DppOperand,
+        second: Kind::DPP,
+        reach: 2,
+        need: |_, a, b| on(shared(a.writes(), b.reads().filter(is_vector).filter(|it| it.role != Role::Src0)), 2),
+        what: "a DPP instruction reads or keeps {} after the vector ALU wrote it",
+        note: Some(
+            "this operand stays in its lane; LLVM counts it, and the manuals do not say which operands they mean",
+        ),
+        ..ROW
+    },
+    Row {
+        rule: Rule::DppExec,
+        first: VALU_EXEC,
+        second: Kind::DPP,
+        reach: 5,
+        need: |_, _, _| on(Some(PhysReg::EXEC), 5),
+        what: "DPP reads {} after the vector ALU wrote it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::ValuSgpr,
+        on: Chip::since_gfx942,
+        first: VALU_SCALAR,
+        reach: 2,
+        need: |_, a, b| on(shared(a.writes(), scalar_sources(b, false)), 2),
+        what: "the vector ALU reads {} after it wrote it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::ValuMask,
+        on: Chip::since_gfx942,
+        first: VALU_SCALAR,
+        second: Kind::READS_MASK,
+        reach: 2,
+        need: |_, a, b| on(shared(a.writes(), scalar_sources(b, true)), 2),
+        what: "the vector ALU reads {} as a lane mask after it wrote it",
+        note: Some(
+            "LLVM asks for this; the CDNA3 and CDNA4 manuals ask for no wait state before a carry, which is read like any mask",
+        ),
+        ..ROW
+    },
+    Row {
+        rule: Rule::LaneAccess,
+        on: Chip::since_gfx942,
+        first: VALU_EXEC,
+        second: Kind::READ_LANE.union(Kind::WRITE_LANE),
+        reach: 4,
+        need: |_, _, _| on(Some(PhysReg::EXEC), 4),
+        what: "a lane is accessed after the vector ALU wrote {}",
+        ..ROW
+    },
+    Row {
+        rule: Rule::LaneAccess,
+        on: Chip::since_gfx942,
+        second: Kind::READ_LANE,
+        need: |_, a, b| on(shared(a.writes(), in_role(b, Role::Src0)), 1),
+        what: "a lane of {} is read after the vector ALU wrote it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::PartialResult,
+        on: Chip::since_gfx942,
+        first: any(Kind::PARTIAL),
+        second: VALU_OR_ASM,
+        need: |_, a, b| on(shared(a.writes().filter(is_vector), b.accesses.iter()), 1),
+        what: "{} is used after SDWA or op_sel wrote a part of it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::PartialResult,
+        on: Chip::since_gfx942,
+        first: any(Kind::INLINE_ASM),
+        second: VALU_OR_ASM,
+        need: |_, a, b| on(shared(a.writes().filter(is_vector), b.accesses.iter()).filter(|_| a.row.name != "COPY"), 1),
+        what: "{} is used after inline assembly, which may have written a part of it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::TransResult,
+        on: Chip::since_gfx942,
+        first: any(Kind::TRANS),
+        need: |_, a, b| on(shared(a.writes(), b.reads()).filter(|_| !b.is(Kind::TRANS)), 1),
+        what: "{} is read after a transcendental instruction wrote it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::Permlane,
+        on: Chip::is_gfx950,
+        second: Kind::PERMLANE,
+        reach: 2,
+        need: |_, a, b| on(shared(a.writes().filter(is_vector), b.reads()), 2),
+        what: "`v_permlane` reads {} after the vector ALU wrote it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::Permlane,
+        on: Chip::is_gfx950,
+        first: (Kind::COMPARE, Kind::WRITES_EXEC),
+        second: Kind::PERMLANE,
+        reach: 4,
+        need: |_, _, _| on(Some(PhysReg::EXEC), 4),
+        what: "`v_permlane` follows a compare that wrote {}",
+        ..ROW
+    },
+];

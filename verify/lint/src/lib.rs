@@ -1,0 +1,103 @@
+//! Finds what finished AMD GPU code owes and lacks: waits, wait states, the memory model's sequences, and resources.
+//!
+//! These are properties of one function, so they take dataflow and no solver. [`lint`] covers all paths of a function,
+//! which may come from MIR or, through [`read`], from assembly or a code object.
+
+mod chip;
+mod code;
+mod encoding;
+mod fault;
+mod findings;
+mod hazards;
+mod memory_model;
+#[doc(hidden)]
+pub mod read;
+mod resources;
+mod rule;
+#[doc(hidden)]
+pub mod trial;
+mod waits;
+
+use gcn_tv_mir::{Function, Inst};
+
+use self::code::{Code, InlineCode, Kind};
+pub use self::fault::{Fault, Outcome, Site, Unsupported};
+use self::findings::Findings;
+#[doc(hidden)]
+pub use self::memory_model::FENCES_ASSUMED;
+use self::read::Listing;
+pub use self::rule::{Rule, RuleSet};
+
+/// What to check, and what is known beyond the function.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// The sets of rules to run. Those that lack their input are left out.
+    pub sets: &'a [RuleSet],
+    /// The rules to keep silent about.
+    pub allowed: &'a [Rule],
+    /// The function before a pass that must honour its fences and waits.
+    pub earlier: Option<&'a Function>,
+    /// The MIR that the function was encoded from.
+    pub last_mir: Option<&'a Function>,
+    /// Where a disassembled function's instructions stand, and its kernel descriptor.
+    #[doc(hidden)]
+    pub listing: Option<&'a Listing>,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self { sets: &RuleSet::ALL, allowed: &[], earlier: None, last_mir: None, listing: None }
+    }
+}
+
+/// Runs the rules on every path of a function.
+pub fn lint(function: &Function, options: &Options) -> Outcome {
+    let inline = InlineCode::new(function);
+    let code = Code::new(function, options.listing, &inline);
+    let mut findings = Findings::new(&code, options.allowed);
+    if !function.target.is_modelled() {
+        findings.unsupported(None, &format!("the rules of {} are not known", function.target));
+        return findings.finish();
+    }
+    if let Some(at) = code.all(Kind::UNKNOWN).next() {
+        findings.unsupported(Some(at), why_unknown(code[at].inst));
+    }
+    let mut ran = Vec::new();
+    for &set in options.sets {
+        match set {
+            RuleSet::MemoryModel => {
+                with_code(options.earlier, |earlier| memory_model::check(&code, earlier, &mut findings))
+            }
+            RuleSet::Waits => waits::check(&code, &mut findings),
+            RuleSet::Hazards => hazards::check(&code, &mut findings),
+            RuleSet::SgprHazards if !code.chip.is_gfx12() => continue,
+            RuleSet::SgprHazards => hazards::check_sgpr_writes(&code, &mut findings),
+            RuleSet::Resources => match options.listing.and_then(|listing| listing.descriptor.as_ref()) {
+                Some(descriptor) => resources::check(&code, descriptor, options.last_mir, &mut findings),
+                None => continue,
+            },
+            RuleSet::Encoding if options.last_mir.is_none() => continue,
+            RuleSet::Encoding => with_code(options.last_mir, |mir| {
+                mir.into_iter().for_each(|mir| encoding::check(&code, mir, &mut findings))
+            }),
+        }
+        ran.push(set);
+    }
+    Outcome { rules: ran, ..findings.finish() }
+}
+
+fn with_code(function: Option<&Function>, run: impl FnOnce(Option<&Code>)) {
+    let inline = function.map(InlineCode::new).unwrap_or_default();
+    run(function.map(|function| Code::new(function, None, &inline)).as_ref());
+}
+
+fn why_unknown(inst: &Inst) -> &'static str {
+    match inst.opcode.name {
+        _ if inst.regs().any(|operand| operand.reg.as_virtual().is_some()) => "the code still has virtual registers",
+        "S_SETPC_B64" | read::UNRESOLVED => "the target of this jump is not known",
+        "INLINEASM_statement" => "this inline assembly cannot be read; lint the object instead",
+        _ if inst.opcode.encoding == gcn_tv_mir::Encoding::Unknown => "this instruction is not known",
+        _ => "the code still has pseudo-instructions",
+    }
+}

@@ -1,0 +1,147 @@
+//! Where the jumps of disassembled code lead.
+
+use std::ops::Range;
+
+use gcn_tv_mir::{Inst, Operand, PhysReg, RegFile, Role};
+use rustc_hash::FxHashMap;
+
+use super::elf::Section;
+use super::listing::Line;
+
+/// The opcode that stands for a jump whose target is not known.
+pub(crate) const UNRESOLVED: &str = "UNRESOLVED_JUMP";
+
+const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
+/// The most instructions that lie between `s_getpc_b64` and the jump that uses it.
+const LOOK_BACK: usize = 24;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Jump {
+    /// To this address in the function.
+    To(u64),
+    Return,
+    /// To another function, which does not come back.
+    TailCall,
+    /// To another function, which does.
+    Call,
+    Unresolved,
+}
+
+/// A value that a jump may be computed from.
+#[derive(Clone, Copy)]
+enum Known {
+    Number(u32),
+    /// The linker has a part in it.
+    Symbolic,
+}
+
+pub(super) struct Jumps<'a> {
+    pub section: &'a Section,
+    pub function: Range<u64>,
+    pub is_kernel: bool,
+    pub lines: &'a [Line<'a>],
+    pub insts: &'a [Inst],
+}
+
+impl Jumps<'_> {
+    /// What the instruction at `index` does, if it may jump.
+    pub fn of(&self, index: usize) -> Option<Jump> {
+        let (inst, address) = (&self.insts[index], self.lines[index].address);
+        let relative = || match self.section.relocations.get(&address) {
+            Some(&target) => target,
+            None => Some(address.wrapping_add_signed(4 + 4 * i64::from(*self.lines[index].words.first()? as i16))),
+        };
+        let begins_function =
+            |target| self.section.functions.binary_search_by_key(&target, |it| it.addresses.start).is_ok();
+        let is_inner = |target| self.function.contains(&target) && target != self.function.start;
+        let source = || inst.regs().find(|operand| !operand.is_def())?.reg.as_physical();
+        Some(match inst.opcode.name {
+            "S_SETPC_B64" => match self.computed(index, source()?) {
+                Some(Ok(target)) if self.function.contains(&target) => Jump::To(target),
+                Some(Ok(target)) if !begins_function(target) => Jump::Unresolved,
+                Some(_) => Jump::TailCall,
+                None if source()? == RETURN_ADDRESS && !self.is_kernel => Jump::Return,
+                None => Jump::Unresolved,
+            },
+            // A subroutine within the function keeps no convention.
+            "S_SWAPPC_B64" => match source().and_then(|source| self.computed(index, source)) {
+                Some(Ok(target)) if is_inner(target) => Jump::Unresolved,
+                _ if inst.regs().next()?.reg.as_physical() != Some(RETURN_ADDRESS) => Jump::Unresolved,
+                _ => Jump::Call,
+            },
+            "S_CALL_B64" if relative().is_none_or(begins_function) => Jump::Call,
+            "S_CALL_B64" => Jump::Unresolved,
+            name if inst.opcode.position(Role::Target).is_some() || name.starts_with("S_CBRANCH_CDBG") => {
+                relative().filter(|target| self.function.contains(target)).map_or(Jump::Unresolved, Jump::To)
+            }
+            _ => return None,
+        })
+    }
+
+    /// The address in `pair`, if the instructions just before compute it from the program counter. `Err` if it is that
+    /// of a symbol.
+    fn computed(&self, index: usize, pair: PhysReg) -> Option<Result<u64, ()>> {
+        let start = index.saturating_sub(LOOK_BACK);
+        let first = (start..index).rfind(|&at| {
+            self.insts[at].opcode.name.starts_with("S_SETPC") || self.insts[at].opcode.position(Role::Target).is_some()
+        });
+        let (mut known, mut carry) = (FxHashMap::<u16, Known>::default(), None);
+        for at in first.map_or(start, |branch| branch + 1)..index {
+            let (inst, line) = (&self.insts[at], &self.lines[at]);
+            let source = |position| match inst.operands.get(position)? {
+                Operand::Imm(_) if self.section.relocations.contains_key(&line.address.wrapping_add(4)) => {
+                    Some(Known::Symbolic)
+                }
+                Operand::Imm(value) => Some(Known::Number(*value as u32)),
+                operand => known.get(&sgpr(operand.as_reg()?.reg.as_physical()?)?).copied(),
+            };
+            let next = line.address.wrapping_add(4);
+            let sum = |subtracts: bool, carried: Option<bool>| match (source(1)?, source(2)?) {
+                (Known::Number(a), Known::Number(b)) => {
+                    let b = i64::from(b) + i64::from(carried?);
+                    let total = i64::from(a) + if subtracts { -b } else { b };
+                    Some((Known::Number(total as u32), Some(total >> 32 != 0)))
+                }
+                _ => Some((Known::Symbolic, None)),
+            };
+            let (low, high) = match inst.opcode.name {
+                "S_GETPC_B64" => (Some((Known::Number(next as u32), carry)), Some(Known::Number((next >> 32) as u32))),
+                "S_ADD_U32" | "S_ADD_I32" => (sum(false, Some(false)), None),
+                "S_SUB_U32" => (sum(true, Some(false)), None),
+                "S_ADDC_U32" => (sum(false, carry), None),
+                "S_SUBB_U32" => (sum(true, carry), None),
+                "S_MOV_B32" | "S_SEXT_I32_I16" => (source(1).map(|value| (value, carry)), None),
+                // llc loads the address of a function that it cannot see from the table of global offsets.
+                "S_LOAD_DWORDX2_IMM" if source(1).is_some() => (Some((Known::Symbolic, carry)), Some(Known::Symbolic)),
+                _ => (None, None),
+            };
+            for reg in inst.regs().filter(|operand| operand.is_def()).filter_map(|operand| operand.reg.as_physical()) {
+                carry = carry.filter(|_| reg != PhysReg::SCC);
+                sgpr(reg)
+                    .into_iter()
+                    .flat_map(|first| first..first + reg.halves / 2)
+                    .for_each(|index| _ = known.remove(&index));
+            }
+            if let Some(((value, carried), first)) =
+                low.zip(inst.regs().next().and_then(|it| sgpr(it.reg.as_physical()?)))
+            {
+                known.insert(first, value);
+                known.extend(high.map(|high| (first + 1, high)));
+                carry = carried;
+            }
+        }
+        let first = sgpr(pair)?;
+        Some(match (*known.get(&first)?, *known.get(&(first + 1))?) {
+            (Known::Number(low), Known::Number(high)) => Ok(u64::from(high) << 32 | u64::from(low)),
+            _ => Err(()),
+        })
+    }
+}
+
+/// A number for the first dword of a scalar register. llc's long branches may use VCC.
+fn sgpr(reg: PhysReg) -> Option<u16> {
+    match reg.file {
+        RegFile::Sgpr => Some(reg.first / 2),
+        _ => PhysReg::VCC.contains(reg).then_some(200 + reg.first / 2),
+    }
+}

@@ -1,0 +1,207 @@
+//! From the output of `llvm-objdump` to functions.
+
+use std::ops::Range;
+
+use gcn_tv_mir::{
+    BlockId, CallingConvention, Dialect, Effects, Function, Generation, Inst, Opcode, Operand, Role, Successor, Target,
+};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::elf::{CodeObject, Section, Symbol};
+use super::jumps::{Jump, Jumps, UNRESOLVED};
+use super::{Decoder, Descriptor, Finished, Result, fail};
+use crate::Site;
+
+/// What an object says of a function beside its code.
+pub struct Listing {
+    /// The text of all instructions.
+    text: String,
+    /// For each instruction, its address, its line in the source or 0, and the end of its text.
+    places: Vec<(u64, u32, u32)>,
+    pub(crate) descriptor: Option<Descriptor>,
+}
+
+impl Listing {
+    /// Where the instruction with this place in the layout stands.
+    pub fn site(&self, index: usize) -> Site {
+        let (address, line, end) = self.places[index];
+        let start = index.checked_sub(1).map_or(0, |before| self.places[before].2);
+        let text = self.text[start as usize..end as usize].into();
+        Site { line: (line != 0).then_some(line), address: Some(address), text, is_inline_asm: false }
+    }
+}
+
+/// One instruction of the disassembly.
+pub(super) struct Line<'a> {
+    pub address: u64,
+    pub text: &'a str,
+    pub words: SmallVec<[u32; 4]>,
+}
+
+fn hexadecimal(digits: &[u8]) -> Option<u64> {
+    let digit = |byte: &u8| char::from(*byte).to_digit(16).map(u64::from);
+    digits.iter().try_fold(0, |value: u64, byte| Some(value << 4 | digit(byte)?))
+}
+
+impl<'a> Line<'a> {
+    /// Reads `\ts_nop 0   // 000000001A40: BF800000`.
+    fn parse(line: &'a str) -> Option<Self> {
+        let bytes = line.as_bytes();
+        let slashes = memchr::memchr_iter(b'/', bytes).find(|&at| bytes[at..].starts_with(b"// "))?;
+        let (address, words) = bytes[slashes + 3..].split_at(memchr::memchr(b':', &bytes[slashes + 3..])?);
+        let words =
+            words[1..].chunks_exact(9).map_while(|word| hexadecimal(word.strip_prefix(b" ")?).map(|word| word as u32));
+        let text = line[..slashes].strip_prefix('\t')?.trim_ascii_end();
+        Some(Self { address: hexadecimal(address)?, text, words: words.collect() })
+    }
+}
+
+/// The instructions of each section, in the file's order.
+fn sections(disassembly: &str) -> Vec<(&str, Vec<Line<'_>>)> {
+    let (mut sections, mut start) = (Vec::<(&str, Vec<_>)>::new(), 0);
+    for end in memchr::memchr_iter(b'\n', disassembly.as_bytes()) {
+        let line = &disassembly[std::mem::replace(&mut start, end + 1)..end];
+        if let Some(name) = line.strip_prefix("Disassembly of section ") {
+            sections.push((name.trim_end().strip_suffix(':').unwrap_or(name), Vec::new()));
+        } else if let Some((section, line)) = sections.last_mut().zip(Line::parse(line)) {
+            section.1.push(line);
+        }
+    }
+    sections
+}
+
+impl CodeObject {
+    /// Its functions, from what `llvm-objdump` prints with [`Self::disassembler_flags`]. `features` are the user's.
+    pub fn functions(&self, disassembly: &str, features: &str) -> Result<Vec<Finished>> {
+        let (mut printed, mut functions) = (sections(disassembly).into_iter(), Vec::new());
+        let mut decoders = FxHashMap::default();
+        for section in &self.sections {
+            let Some((_, lines)) = printed.find(|(name, _)| *name == section.name) else {
+                return fail(format!("the disassembly lacks the section `{}`", section.name));
+            };
+            for symbol in &section.functions {
+                let Range { start, end } = symbol.addresses;
+                let [first, last] = [start, end].map(|address| lines.partition_point(|line| line.address < address));
+                let own = lines.get(first..last).unwrap_or_default();
+                let ends = |line: &Line| line.address.wrapping_add(4 * line.words.len() as u64);
+                let is_whole =
+                    own.is_sorted_by(|a, b| ends(a) == b.address || a.words.is_empty() && a.address < b.address);
+                if own.first().is_none_or(|line| line.address != start) || !is_whole {
+                    return fail(format!("the disassembly does not cover all of `{}`", symbol.name));
+                }
+                let target = self.target_of(symbol, own, features)?;
+                let decoder = decoders.entry(target.wave_size()).or_insert_with(|| Decoder::new(target));
+                functions.push(build(section, symbol, own, target, decoder));
+            }
+        }
+        Ok(functions)
+    }
+
+    /// Only a kernel's descriptor records the size of a wave. Other code shows it by how it treats EXEC.
+    fn target_of(&self, symbol: &Symbol, lines: &[Line], features: &str) -> Result<Target> {
+        let target = self.target(features)?;
+        if target.generation() < Generation::Gfx10 {
+            return Ok(target);
+        }
+        let uses_64_lanes = |line: &Line| line.text.contains("exec_b64") || line.text.contains("_b64 exec,");
+        let is_wave64 = match &symbol.descriptor {
+            Some(descriptor) => !descriptor.is_wave32(),
+            None if features.contains("+wavefrontsize") => return Ok(target),
+            None => self.is_wave64().unwrap_or_else(|| lines.iter().any(uses_64_lanes)),
+        };
+        let (on, off) = if is_wave64 { (64, 32) } else { (32, 64) };
+        self.target(&format!("{features},+wavefrontsize{on},-wavefrontsize{off}"))
+    }
+}
+
+/// All instructions of a disassembly as one function, for fuzzing without an object.
+pub(super) fn bare_function(disassembly: &str, processor: &str) -> Option<Finished> {
+    let lines: Vec<_> = disassembly.lines().filter_map(Line::parse).collect();
+    let addresses = lines.first().filter(|_| lines.is_sorted_by(|a, b| a.address < b.address))?.address..u64::MAX;
+    let (lines_of, relocations) = Default::default();
+    let section = Section { name: String::new(), functions: Vec::new(), lines: lines_of, relocations };
+    let (symbol, target) = (Symbol { name: "f".into(), addresses, descriptor: None }, Target::new(processor, "").ok()?);
+    Some(build(&section, &symbol, &lines, target, &mut Decoder::new(target)))
+}
+
+fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, decoder: &mut Decoder) -> Finished {
+    let bare = |name| Inst::new(Opcode::named(name, Dialect::default()), Vec::new());
+    let mut listing =
+        Listing { text: String::new(), places: Vec::with_capacity(lines.len()), descriptor: symbol.descriptor.clone() };
+    let mut insts = Vec::with_capacity(lines.len());
+    for line in lines {
+        let mut inst = decoder.decode(line.text, &line.words).unwrap_or_else(|| bare("UNDECODED"));
+        if !section.lines.is_empty() {
+            inst.line = section.lines.range(..=line.address).next_back().map_or(0, |(_, &line)| line);
+        }
+        listing.text += line.text;
+        listing.places.push((line.address, inst.line, listing.text.len() as u32));
+        insts.push(inst);
+    }
+
+    let is_kernel = symbol.descriptor.is_some();
+    let finder = Jumps { section, function: symbol.addresses.clone(), is_kernel, lines, insts: &insts };
+    let may_jump = |&index: &usize| {
+        insts[index].opcode.effects.intersects(Effects::BRANCH | Effects::CALL)
+            || insts[index].opcode.encoding == gcn_tv_mir::Encoding::Unknown
+    };
+    let jumps: Vec<_> =
+        (0..insts.len()).filter(may_jump).filter_map(|index| Some((index, finder.of(index)?))).collect();
+    let index_of = |address| lines.binary_search_by_key(&address, |line| line.address).ok();
+    let mut starts = vec![0];
+    starts
+        .extend((0..insts.len()).filter(|&at| insts[at].opcode.effects.contains(Effects::TERMINATOR)).map(|at| at + 1));
+    for &(index, jump) in &jumps {
+        if let Jump::To(address) = jump {
+            starts.extend(index_of(address).into_iter().chain([index + 1]));
+        }
+    }
+    starts.retain(|&start| start < insts.len());
+    starts.sort_unstable();
+    starts.dedup();
+    let block_of = |index: usize| BlockId(starts.partition_point(|&start| start <= index) as u32 - 1);
+
+    let mut function = Function::new(&symbol.name, target);
+    starts.iter().for_each(|_| _ = function.new_block());
+    let mut leaves = false;
+    for (index, jump) in jumps {
+        let inst = &mut insts[index];
+        let rename = |inst: &mut Inst, name| inst.opcode = Opcode::named(name, Dialect::default());
+        match (jump, if let Jump::To(address) = jump { index_of(address) } else { None }) {
+            (_, Some(to)) => {
+                match inst.opcode.position(Role::Target) {
+                    Some(position) => inst.operands[position] = Operand::Block(block_of(to)),
+                    None if inst.opcode.name != "S_SETPC_B64" => inst.operands = vec![Operand::Block(block_of(to))],
+                    None => {}
+                }
+                function[block_of(index)].successors.push(Successor { block: block_of(to), probability: None });
+            }
+            (Jump::Return, _) => rename(inst, "S_SETPC_B64_return"),
+            (Jump::TailCall, _) => {
+                rename(inst, "SI_TCRETURN");
+                inst.operands.extend([Operand::Imm(0), Operand::Imm(0)]);
+            }
+            (Jump::Call, _) => {}
+            (Jump::To(_) | Jump::Unresolved, _) => rename(inst, UNRESOLVED),
+        }
+        leaves |= matches!(jump, Jump::Return | Jump::TailCall);
+    }
+    for (number, &start) in starts.iter().enumerate().rev() {
+        let (block, next) =
+            (&mut function.blocks[number], Successor { block: BlockId(number as u32 + 1), probability: None });
+        block.insts = if start == 0 { std::mem::take(&mut insts) } else { insts.split_off(start) };
+        let stops = block.insts.last().is_some_and(|inst| inst.opcode.effects.contains(Effects::NO_FALL_THROUGH));
+        if !stops && number + 1 < starts.len() && !block.successors.contains(&next) {
+            block.successors.push(next);
+        }
+    }
+    (function.is_ssa, function.tracks_liveness, function.abi.is_entry) = (false, false, is_kernel || !leaves);
+    function.abi.convention = match (is_kernel, leaves) {
+        (true, _) => CallingConvention::Kernel,
+        (false, true) => CallingConvention::Callable,
+        (false, false) => CallingConvention::Shader,
+    };
+    function.abi.lds_size = symbol.descriptor.as_ref().map_or(0, |descriptor| descriptor.lds);
+    Finished { function, listing }
+}

@@ -1,0 +1,74 @@
+//! gfx12's expert scheduling mode, in which the hardware no longer holds a memory instruction back until the vector ALU
+//! has written its registers, nor a write until a memory instruction has read them.
+
+use gcn_tv_mir::Role;
+
+use super::{Counter, Debt, Entry, Pending, Port, Queue, missing, queues, waits};
+use crate::Rule;
+use crate::code::{Code, Kind, Op, whole};
+use crate::findings::Findings;
+use crate::read::register_name;
+
+const SCHED_MODE: i64 = 26;
+
+fn enters_mode(op: &Op) -> bool {
+    op.imm(Role::Imm) & 63 == SCHED_MODE && op.inst.imm(Role::Src0) != Some(0)
+}
+
+/// A function that enters the mode anywhere is held to it everywhere.
+pub(super) fn check(code: &Code, findings: &mut Findings) {
+    let chip = &code.chip;
+    if !chip.is_gfx12() || !code.all(Kind::SETREG).any(|at| enters_mode(&code[at])) {
+        return;
+    }
+    let is_source = |entry: &Entry| entry.queue.counter(chip) == Counter::VmVsrc;
+    code.solve(Pending::default(), |pending, at, is_last| {
+        let op = &code[at];
+        for (counter, count) in waits(chip, op) {
+            pending.wait(chip, counter, count);
+            // An operation that has completed has also read its registers.
+            let open: Vec<_> = pending.entries.iter().filter(|it| !is_source(it)).map(|it| it.debt).collect();
+            pending.complete(|_, entry| is_source(entry) && !open.contains(&entry.debt));
+        }
+        let conflicts = |entry: &Entry| {
+            op.accesses.iter().find(|access| match entry.debt {
+                Debt::Write(reg, _) => op.is(Kind::VECTOR_MEMORY | Kind::EXPORT) && whole(reg).overlaps(access.reg),
+                Debt::Read(reg) => is_source(entry) && access.writes && whole(reg).overlaps(access.reg),
+                _ => false,
+            })
+        };
+        if is_last && let Some((&entry, access)) = pending.entries.iter().find_map(|it| Some((it, conflicts(it)?))) {
+            let name = register_name(access.reg);
+            let message = match is_source(&entry) {
+                true => format!("{name} is written while a memory instruction may not have read it"),
+                false => format!("{name} is used while the vector ALU may still write it"),
+            };
+            findings.add(Rule::ExpertMode, at, || missing(code, pending, &entry, at, message));
+            pending.wait(chip, entry.queue.counter(chip), pending.count(chip, &entry));
+        }
+        if op.is(Kind::CALL) {
+            pending.complete(|_, _| true);
+        }
+        for queue in own_queue(op).into_iter().chain(queues(chip, op)) {
+            pending.advance(queue);
+            for access in op.accesses.iter().filter(|it| it.reg.is_vector() && it.writes == op.is(Kind::VALU)) {
+                let debt =
+                    if access.writes { Debt::Write(access.reg, Port::Unordered) } else { Debt::Read(access.reg) };
+                pending.add(debt, queue, Some(at));
+            }
+        }
+    });
+}
+
+fn own_queue(op: &Op) -> Option<Queue> {
+    Some(match () {
+        _ if op.is(Kind::DS) => Queue::LdsSource,
+        _ if op.is(Kind::FLAT) => Queue::FlatSource,
+        _ if op.is(Kind::VMEM) => Queue::VmemSource,
+        _ if !op.is(Kind::VALU) => return None,
+        _ if op.is(Kind::WMMA) => Queue::Matrix,
+        _ if op.is(Kind::TRANS) => Queue::Trans,
+        _ if op.row.has_word("F64") => Queue::Double,
+        _ => Queue::Valu,
+    })
+}

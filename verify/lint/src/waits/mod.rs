@@ -1,0 +1,361 @@
+//! Waits: no instruction depends on an operation that may not have completed.
+//!
+//! A memory instruction enters one or two [`Queue`]s, and each queue counts in one counter. The state of the dataflow
+//! is the set of *debts* that may be open, such as "write v3", each with its *age*: the number of later operations in
+//! its queue. If a queue keeps order and an operation of age `n` has not completed, its counter is above `n`. So a wait
+//! for a count of `n` or less settles the debt, whatever else counts there. In a queue without order the age stays 0.
+//! Where paths meet, the debts are united, and each keeps its least age. Ages only fall and are bounded, so this ends.
+//!
+//! A function that others call begins with all its caller's operations open, and must leave none but stores.
+
+mod counter;
+mod expert;
+mod overlap;
+mod pending;
+
+use gcn_tv_mir::{CallingConvention, PhysReg, Role};
+
+pub(crate) use self::counter::{Counter, Queue, flat_reach, queues, waits};
+pub(crate) use self::pending::{Debt, Entry, Pending, Port, Sort};
+use crate::Rule;
+use crate::chip::Chip;
+use crate::code::{Access, At, Code, Kind, Op, is_sgpr, whole};
+use crate::findings::{Draft, Findings};
+use crate::hazards::Until;
+use crate::read::register_name;
+
+/// The operand of `s_sendmsg` that frees the wave's VGPRs.
+const DEALLOC_VGPRS: i64 = 3;
+
+const SATURATION: &str = "more operations follow it than the counter holds; LLVM still waits, and RDNA4 5.7.1 says that \
+    the hardware stalls before a counter overflows";
+
+/// Runs the dataflow, and shows `visit` what is pending when each instruction has done its own waiting.
+pub(crate) fn trace(code: &Code, mut visit: impl FnMut(&mut Pending, At)) {
+    let chip = &code.chip;
+    let mut entry = Pending::default();
+    let abi = &code.function.abi;
+    if !abi.is_entry {
+        entry.lds_is_filled = true;
+        let split = [Queue::Sample, Queue::Bvh].into_iter().filter(|_| chip.is_gfx12());
+        for queue in [Queue::Load, Queue::Lds, Queue::Scalar].into_iter().chain(split) {
+            entry.add(Debt::Caller, queue, None);
+        }
+        entry.add(Debt::Access(Sort::Load), Queue::Load, None);
+        entry.add(Debt::Access(Sort::Lds), Queue::Lds, None);
+        add_foreign_stores(chip, &mut entry, None);
+    }
+    code.solve(entry, |pending, at, is_last| {
+        let op = &code[at];
+        if op.is(Kind::WAIT | Kind::INTERP) {
+            wait(chip, pending, op);
+        }
+        if is_last {
+            visit(pending, at);
+        }
+        if op.is(Kind::CALL) {
+            pending.complete(|_, _| true);
+            pending.lds_is_filled = true;
+            add_foreign_stores(chip, pending, Some(at));
+        } else if !op.is(Kind::VALU) {
+            issue(code, pending, at);
+        }
+    });
+}
+
+/// From gfx10 on, functions do not wait for stores when they begin or return.
+fn add_foreign_stores(chip: &Chip, pending: &mut Pending, call: Option<At>) {
+    if !chip.is_gcn() {
+        pending.add(Debt::Access(Sort::Store), Queue::Store, call);
+    }
+}
+
+fn wait(chip: &Chip, pending: &mut Pending, op: &Op) {
+    for (counter, count) in waits(chip, op) {
+        pending.wait(chip, counter, count);
+    }
+    if op.row.name == "S_WAITCNT_lds_direct" {
+        pending.complete(|_, entry| entry.debt == Debt::Access(Sort::LdsDma));
+    }
+}
+
+fn issue(code: &Code, pending: &mut Pending, at: At) {
+    let (chip, op) = (&code.chip, &code[at]);
+    if chip.is_gfx12() && op.row.name == "S_BARRIER_WAIT" {
+        // The barrier cannot complete before this wave's signal has.
+        pending.complete(|_, entry| matches!(entry.debt, Debt::Write(PhysReg::SCC, _)));
+    }
+    for queue in queues(chip, op) {
+        pending.advance(queue);
+        let mut add = |debt| pending.add(debt, queue, Some(at));
+        if queue.counter(chip) == Counter::Exp && queue != Queue::LdsDirect {
+            let sources = op.reads().filter(|it| it.reg.is_vector() || PhysReg::EXEC.contains(it.reg));
+            sources.for_each(|access| add(Debt::Read(access.reg)));
+        } else {
+            let port = match queue {
+                Queue::Lds | Queue::FlatLds => Port::Lds,
+                _ => port(chip, op),
+            };
+            op.writes().for_each(|access| add(Debt::Write(access.reg, port)));
+        }
+        sort(op, queue).into_iter().for_each(|sort| add(Debt::Access(sort)));
+        let is_mir = code.listing.is_none();
+        if op.is(Kind::STORES) && op.is(Kind::DS) && queue == Queue::Lds && !is_mir {
+            add(Debt::LdsWrite);
+        }
+        if op.is(Kind::LDS_DMA) && is_mir || op.is(Kind::SMEM) && overlap::may_change(op) {
+            add(Debt::Named(at));
+        }
+        if op.is(Kind::LDS_DMA) && !is_mir && !pending.lds_is_filled {
+            if pending.entries.iter().all(|entry| entry.debt != Debt::FirstFill) {
+                pending.add(Debt::FirstFill, queue, Some(at));
+            }
+        } else if op.is(Kind::STORES) && matches!(queue, Queue::Lds | Queue::FlatLds) && code.has(Kind::LDS_DMA) {
+            pending.complete(|_, entry| entry.debt == Debt::FirstFill);
+            pending.lds_is_filled = true;
+        }
+    }
+}
+
+/// Through which port the instruction writes its results, if in order with others.
+fn port(chip: &Chip, op: &Op) -> Port {
+    match () {
+        _ if op.is(Kind::LDS_DIRECT) => Port::LdsDirect,
+        _ if op.is(Kind::DS) && !op.is(Kind::GDS) => Port::Lds,
+        _ if !op.is(Kind::VMEM) || chip.is_gfx12() => Port::Unordered,
+        _ if op.is(Kind::BVH) => Port::Bvh,
+        _ if op.is(Kind::SAMPLE) && !op.row.name.starts_with("IMAGE_MSAA_LOAD_X") => Port::Sampler,
+        _ => Port::Memory,
+    }
+}
+
+fn sort(op: &Op, queue: Queue) -> Option<Sort> {
+    let is_private =
+        || op.is(Kind::SCRATCH) || op.is(Kind::FLAT) && op.inst.memory.iter().any(|it| it.address_space % 5 == 0);
+    Some(match queue {
+        _ if op.is(Kind::WRITE_BACK) && op.is(Kind::VMEM) => Sort::WriteBack,
+        _ if !op.is(Kind::LOADS | Kind::STORES | Kind::EXPORT) => return None,
+        Queue::Lds | Queue::FlatLds => Sort::Lds,
+        Queue::Gds => Sort::Gds,
+        Queue::Scalar => Sort::Scalar,
+        _ if !op.is(Kind::VMEM) => Sort::Export,
+        _ if op.is(Kind::LDS_DMA) => Sort::LdsDma,
+        Queue::Store if is_private() => Sort::ScratchStore,
+        _ if op.is(Kind::STORES) && op.writes().next().is_none() => Sort::Store,
+        _ if op.is(Kind::SAMPLE | Kind::BVH) => Sort::Texture,
+        _ => Sort::Load,
+    })
+}
+
+/// Describes a missing wait for `entry` before the instruction at `consumer`.
+pub(crate) fn missing(code: &Code, pending: &Pending, entry: &Entry, consumer: At, message: String) -> Draft {
+    let (chip, counter) = (&code.chip, entry.queue.counter(&code.chip));
+    let still_open = |age: u8, at| {
+        let op: &Op = &code[at];
+        let is_settled =
+            op.is(Kind::CALL) || waits(chip, op).iter().any(|&(own, count)| own == counter && count <= age);
+        let is_behind = entry.queue.is_ordered() && queues(chip, op).contains(&entry.queue);
+        (!is_settled).then_some((age + u8::from(is_behind)).min(counter.limit(chip)))
+    };
+    Draft {
+        producer: entry.producer,
+        path: entry.producer.and_then(|producer| code.path(producer, consumer, 0, still_open)),
+        ..Draft::new(message, format!("put `{}` before it", counter.wait(chip, pending.count(chip, entry))))
+    }
+}
+
+pub(crate) fn check(code: &Code, findings: &mut Findings) {
+    let chip = &code.chip;
+    trace(code, |pending, at| {
+        let op = &code[at];
+        if op.accesses.iter().any(|access| pending.may_concern(access.reg)) {
+            check_registers(code, pending, at, findings);
+        }
+        if op.is(Kind::VECTOR_MEMORY | Kind::RETURN | Kind::MESSAGE | Kind::BARRIER) {
+            check_memory(code, pending, at, findings);
+        }
+    });
+    if chip.is_gcn() {
+        STALE_VCCZ.check(code, findings);
+    }
+    if code.all(Kind::SMEM).any(|at| is_scalar_store(&code[at])) {
+        SCALAR_STORE.check(code, findings);
+    }
+    if chip.since_gfx11() {
+        check_dealloc(code, findings);
+    }
+    expert::check(code, findings);
+    if code.listing.is_some() {
+        if code.has(Kind::LDS_DMA) {
+            findings.assume("once LDS holds data, no access to it overlaps a direct load that is in flight");
+        }
+        if code.has(Kind::FLAT) && chip.flat_is_global {
+            findings.assume("flat addresses do not point into LDS");
+        }
+        if code.has(Kind::INDEXED) {
+            findings.assume("an indexed access depends only on the register that it names");
+        }
+        if code.has(Kind::IMAGE) && chip.is_gcn() {
+            findings.assume("an image address is ready when the registers that the disassembly names are");
+        }
+        if code.has(Kind::VSKIP) {
+            findings.assume("no wait counts on a memory instruction that VSKIP skips");
+        }
+    }
+    if code.has(Kind::CALL) {
+        findings.assume("a callee waits on entry and before it returns, as llc's functions do");
+    }
+}
+
+/// Whether the instruction is sure to write after an earlier one that uses `earlier`. A flat load may use either of two.
+fn writes_after(chip: &Chip, op: &Op, earlier: Port) -> bool {
+    earlier != Port::Unordered && earlier == port(chip, op) && !(op.is(Kind::FLAT) && flat_reach(chip, op.inst).1)
+}
+
+/// The rule that `access` breaks while the debt is open.
+fn conflict(chip: &Chip, op: &Op, access: &Access, entry: &Entry) -> Option<Rule> {
+    // Only a store can take one half of a register while a load fills the other.
+    let reg = if op.is(Kind::VECTOR_MEMORY) && !access.writes { access.reg } else { whole(access.reg) };
+    let by_direction = if access.writes { Rule::WriteBeforeWait } else { Rule::ReadBeforeWait };
+    match entry.debt {
+        Debt::Write(own, _) | Debt::Read(own) if !own.overlaps(reg) => None,
+        Debt::Write(_, own) if access.writes && writes_after(chip, op, own) => None,
+        Debt::Write(..) => Some(by_direction),
+        Debt::Read(_) => access.writes.then_some(Rule::ExportSource),
+        Debt::Caller if entry.queue == Queue::Scalar => is_sgpr(reg).then_some(by_direction),
+        Debt::Caller => reg.is_vector().then_some(by_direction),
+        _ => None,
+    }
+}
+
+fn check_registers(code: &Code, pending: &mut Pending, at: At, findings: &mut Findings) {
+    let (chip, op) = (&code.chip, &code[at]);
+    loop {
+        let conflicts = pending.entries.iter().filter_map(|entry| {
+            op.accesses.iter().find_map(|access| Some((*entry, *access, conflict(chip, op, access, entry)?)))
+        });
+        let is_flat_lds = |entry: &Entry| {
+            matches!(entry.queue, Queue::Lds | Queue::FlatLds)
+                && entry.producer.is_some_and(|it| code[it].is(Kind::FLAT))
+        };
+        let Some((entry, access, rule)) = conflicts.min_by_key(|(entry, ..)| pending.age(entry)) else { return };
+        let rule = match () {
+            _ if pending.age(&entry) >= entry.queue.counter(chip).limit(chip) => Rule::SaturatedWait,
+            _ if is_flat_lds(&entry) => Rule::FlatLdsWait,
+            _ => rule,
+        };
+        findings.add(rule, at, || {
+            let register = match entry.debt {
+                Debt::Write(reg, _) | Debt::Read(reg) if access.reg.contains(reg) => reg,
+                _ => access.reg,
+            };
+            let (name, verb) = (register_name(register), if access.writes { "written" } else { "read" });
+            let message = match entry.debt {
+                Debt::Caller => format!("{name} is {verb} while a load of the caller may still write it"),
+                Debt::Read(_) => format!("{name} is written while an earlier instruction may not have read it"),
+                _ if rule == Rule::FlatLdsWait => {
+                    format!("{name} is {verb} while a flat load from LDS may still write it")
+                }
+                _ => format!("{name} is {verb} while a load may still write it"),
+            };
+            // One fix names all that the instruction lacks, since it is reported only once.
+            let mut draft = Draft { register: Some(register), ..missing(code, pending, &entry, at, message) };
+            let needs = |entry: &&Entry| op.accesses.iter().any(|access| conflict(chip, op, access, entry).is_some());
+            let waits = Counter::ALL.into_iter().filter_map(|counter| {
+                let own = pending.entries.iter().filter(needs).filter(|entry| entry.queue.counter(chip) == counter);
+                Some(format!("`{}`", counter.wait(chip, own.map(|entry| pending.count(chip, entry)).min()?)))
+            });
+            draft.note = (rule == Rule::SaturatedWait).then_some(SATURATION);
+            draft.fix = format!("put {} before it", waits.collect::<Vec<_>>().join(" and "));
+            draft
+        });
+        // Go on as if the wait were there, so that one missing wait is one fault.
+        match rule {
+            Rule::SaturatedWait | Rule::FlatLdsWait => {
+                pending.complete(|_, it| (it.debt, it.queue) == (entry.debt, entry.queue))
+            }
+            _ => pending.wait(chip, entry.queue.counter(chip), pending.count(chip, &entry)),
+        }
+    }
+}
+
+fn check_memory(code: &Code, pending: &mut Pending, at: At, findings: &mut Findings) {
+    let (chip, op) = (&code.chip, &code[at]);
+    let in_lds = op.is(Kind::LOADS | Kind::STORES)
+        && (op.is(Kind::DS) && !op.is(Kind::GDS) || op.is(Kind::FLAT) && flat_reach(chip, op.inst).1);
+    let is_dealloc = op.is(Kind::MESSAGE) && chip.since_gfx11() && op.imm(Role::Imm) == DEALLOC_VGPRS;
+    // A tail call leaves the waiting to its callee.
+    let returns = op.is(Kind::RETURN) && !op.is(Kind::CALL);
+    let is_shader = code.function.abi.is_entry || code.function.abi.convention == CallingConvention::Chain;
+    let stalls = op.is(Kind::BARRIER) && chip.is_gcn() && !chip.since_gfx90a() && chip.may_replay();
+    let broken = |entry: &Entry| match entry.debt {
+        Debt::Named(dma) if in_lds && code[dma].is(Kind::LDS_DMA) => overlap::shares_lds(code.function, &code[dma], op)
+            .then_some((Rule::LdsDmaWait, "LDS is accessed while a direct load may still write it")),
+        Debt::FirstFill if in_lds && !op.is(Kind::STORES) => {
+            Some((Rule::LdsDmaWait, "LDS is read before the first direct load into it is known to have arrived"))
+        }
+        Debt::Named(load) if op.is(Kind::STORES) && op.is(Kind::VMEM) && code[load].is(Kind::SMEM) => {
+            overlap::overwrites(code.function, &code[load], op)
+                .then_some((Rule::ScalarLoadOvertaken, "the store may overtake a scalar load of the same memory"))
+        }
+        Debt::LdsWrite if op.is(Kind::BARRIER) => {
+            Some((Rule::LdsBarrier, "the wave enters a barrier before its write to LDS is known to be complete"))
+        }
+        Debt::Access(Sort::ScratchStore) if is_dealloc => {
+            Some((Rule::DeallocScratch, "the wave's VGPRs and scratch are freed while a scratch store is in flight"))
+        }
+        Debt::Write(..) | Debt::Read(_) | Debt::Caller if returns => {
+            Some((Rule::ReturnWait, "the function returns while an operation still holds a register"))
+        }
+        Debt::Access(sort) if returns && !is_shader && entry.queue != Queue::Store && sort != Sort::WriteBack => {
+            Some((Rule::ReturnWait, "the function returns with an access in flight, which its caller does not expect"))
+        }
+        Debt::Access(Sort::Load | Sort::Texture | Sort::Store) if stalls && code.listing.is_none() => {
+            Some((Rule::BarrierWait, "the wave enters a barrier while an access may still fault and be replayed"))
+        }
+        _ => None,
+    };
+    let faults = pending.entries.iter().filter_map(|entry| Some((*entry, broken(entry)?)));
+    if let Some((entry, (rule, message))) = faults.min_by_key(|(entry, _)| pending.age(entry)) {
+        findings.add(rule, at, || missing(code, pending, &entry, at, message.into()));
+        pending.wait(chip, entry.queue.counter(chip), pending.count(chip, &entry));
+    }
+}
+
+fn check_dealloc(code: &Code, findings: &mut Findings) {
+    for at in code.all(Kind::MESSAGE).filter(|&at| code[at].imm(Role::Imm) == DEALLOC_VGPRS) {
+        let before = (0..at).rfind(|&it| code[it].wait_states > 0);
+        if before.is_none_or(|before| code[before].row.name != "S_NOP") {
+            findings.add(Rule::DeallocNop, at, || Draft {
+                note: Some("the manuals do not list this rule"),
+                ..Draft::new("the message that frees the VGPRs has no `s_nop` before it", "put `s_nop 0` before it")
+            });
+        }
+    }
+}
+
+fn is_scalar_store(op: &Op) -> bool {
+    op.is(Kind::SMEM) && op.is(Kind::STORES) && !op.is(Kind::ATOMIC)
+}
+
+const STALE_VCCZ: Until = Until {
+    rule: Rule::StaleVccz,
+    message: "the branch tests VCCZ, which a write of half of VCC does not update",
+    fix: |_| "put `s_mov_b64 vcc, vcc` before it".into(),
+    first: Kind::WRITES_SCALAR,
+    opens: |op| op.writes().any(|it| matches!(it.reg, PhysReg::VCC_LO | PhysReg::VCC_HI)).into(),
+    closes: |_, op| op.is(Kind::WRITES_SCALAR) && op.writes().any(|access| access.reg == PhysReg::VCC),
+    second: Kind::BRANCH,
+    trips: |op| (op.reads_reg(PhysReg::VCC) && !op.inst.regs().any(|operand| operand.is_undef())).into(),
+};
+
+const SCALAR_STORE: Until = Until {
+    rule: Rule::ScalarStoreWriteBack,
+    message: "the wave ends while a scalar store may still lie in the scalar cache",
+    fix: |_| "put `s_dcache_wb` before it".into(),
+    first: Kind::SMEM,
+    opens: |op| is_scalar_store(op).into(),
+    closes: |_, op| op.is(Kind::SMEM) && op.is(Kind::WRITE_BACK),
+    second: Kind::END,
+    trips: |_| 1,
+};

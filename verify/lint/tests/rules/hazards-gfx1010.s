@@ -1,0 +1,37 @@
+; gfx1010 -xnack
+fn scalar_writes
+  buffer_load_dword v0, off, s[8:11], s0
+  s_nop 7
+  s_mov_b32 s0, 0 ; ! vmem-scalar-write
+  s_load_dword s1, s[4:5], 0
+  v_readfirstlane_b32 s4, v1 ; ! smem-vector-write
+  s_mov_b32 s2, exec_lo
+  v_cmpx_eq_u32 v1, v2 ; ! vcmpx-exec-read
+  v_nop
+  v_permlane16_b32 v3, v3, s6, s6 ; ! permlane
+  s_endpgm
+
+fn across_a_branch
+  ds_write_b32 v0, v1
+  s_cbranch_scc1 .Lon
+.Lon:
+  global_load_dword v2, v[8:9], off ; ! lds-branch-vmem
+  s_endpgm
+
+fn long_image
+  image_sample_d v[20:23], [v0, v2, v4, v6, v8, v10], s[0:7], s[8:11] dmask:0xf dim:SQ_RSRC_IMG_2D
+  buffer_load_dword v1, off, s[8:11], 0 offset:4 ; ! nsa-vmem
+  global_atomic_fmin v[8:9], v2, off
+  s_denorm_mode 0 ; ! atomic-denorm-mode
+  s_endpgm
+
+fn stores_have_their_own_counter
+  global_load_dword v0, v[8:9], off
+  global_store_dword v[8:9], v1, off
+  s_waitcnt vmcnt(1)
+  v_not_b32 v2, v0 ; ! read-before-wait
+  buffer_gl0_inv
+  buffer_gl1_inv
+  global_load_dword v0, v[8:9], off ; ! invalidate-order
+  image_sample v0, v4, s[0:7], s[8:11] dmask:0x1 dim:SQ_RSRC_IMG_1D ; ! write-before-wait
+  s_endpgm

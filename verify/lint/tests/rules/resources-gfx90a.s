@@ -1,0 +1,43 @@
+; gfx90a
+fn registers
+  v_mov_b32 v8, 0 ; ! register-count
+  v_accvgpr_write_b32 a7, 0
+  s_mov_b32 s16, 0 ; ! register-count
+  s_endpgm
+
+fn last_register
+  v_mov_b32 v7, 1
+  v_lshlrev_b64 v[2:3], v7, 1 ; ! shift64
+  s_endpgm
+
+fn segments
+  ds_write_b32 v0, v0 offset:508
+  ds_write_b32 v0, v0 offset:512 ; ! lds-size
+  buffer_store_dword v0, off, s[0:3], 0 offset:12
+  buffer_store_dword v0, off, s[0:3], 0 offset:16 ; ! scratch-size
+  s_endpgm
+
+fn inputs
+  s_load_dword s8, s[0:1], 0
+  v_add_u32 v1, s2, v0
+  v_add_u32 v1, s3, v0 ; ! disabled-input
+  v_bfe_u32 v2, v0, 10, 10 ; ! disabled-input
+  s_endpgm
+
+.macro descriptor name, vgprs, split, lds=0, scratch=0
+  .amdhsa_kernel \name
+    .amdhsa_next_free_vgpr \vgprs
+    .amdhsa_accum_offset \split
+    .amdhsa_next_free_sgpr 10
+    .amdhsa_group_segment_fixed_size \lds
+    .amdhsa_private_segment_fixed_size \scratch
+    .amdhsa_user_sgpr_private_segment_buffer \scratch / 16
+    .amdhsa_system_sgpr_private_segment_wavefront_offset \scratch / 16
+    .amdhsa_user_sgpr_kernarg_segment_ptr 1
+  .end_amdhsa_kernel
+.endm
+.rodata
+descriptor registers, 16, 8
+descriptor last_register, 8, 8
+descriptor segments, 8, 8, 512, 16
+descriptor inputs, 8, 8

@@ -1,0 +1,95 @@
+//! Reads assembly and code objects, by running LLVM's assembler and disassembler.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use gcn_tv_lint::read::{Assembly, CodeObject, Finished};
+use gcn_tv_mir::{Dialect, Generation, Target};
+
+use crate::llc::{Llc, locate};
+use crate::options::TargetOptions;
+use crate::system::process::run_program;
+
+/// Far more than either tool takes on the largest file that is read.
+const LIMIT: Duration = Duration::from_secs(3600);
+
+/// Where LLVM's tools are found.
+#[derive(Clone, Copy)]
+pub(crate) enum Tools<'a> {
+    OnPath,
+    In(&'a Path),
+    /// Those of this llc, if it is at least as new as the opcode table. Older ones print another syntax.
+    For(&'a Llc),
+}
+
+impl Tools<'_> {
+    fn find(self, name: &str) -> Result<PathBuf> {
+        let release = Dialect::default();
+        let numbered = || locate(Path::new(&format!("{name}-{}", release.0)));
+        let found = match self {
+            Self::OnPath => numbered().or_else(|| locate(Path::new(name))),
+            Self::In(folder) => return Ok(folder.join(name)),
+            Self::For(llc) if llc.dialect() >= release => llc.companion(name).or_else(numbered),
+            Self::For(llc) => numbered().or_else(|| llc.companion(name)),
+        };
+        found.with_context(|| format!("neither {name}-{0} nor {name} is on PATH; install LLVM {0}", release.0))
+    }
+
+    /// The functions of a code object. `features` add to those that it names.
+    pub fn disassemble(self, object: &CodeObject, bytes: &[u8], features: &str) -> Result<Vec<Finished>> {
+        let program = self.find("llvm-objdump")?;
+        let flags = [object.disassembler_flags(features), vec!["-".into()]].concat();
+        let output =
+            run_program(&program, &flags, bytes, LIMIT).with_context(|| format!("{} failed", program.display()))?;
+        // Symbols may have any bytes in their names.
+        let text =
+            String::from_utf8(output.stdout).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        Ok(object.functions(&text, features)?)
+    }
+
+    /// The object of an assembly file, and the features that it was assembled with.
+    pub fn assemble(self, path: &Path, text: &str, options: &TargetOptions) -> Result<(Vec<u8>, String)> {
+        let (program, assembly, name) = (self.find("llvm-mc")?, Assembly::new(text), path.display());
+        let Some(id) = options.mcpu.as_deref().or(assembly.target().map(|target| target.1)) else {
+            bail!(
+                "{name} is neither MIR nor an object, and as assembly it has no `.amdgcn_target`; name the processor with --mcpu"
+            );
+        };
+        let triple = options.mtriple.as_deref().or(assembly.target().map(|it| it.0)).unwrap_or(Target::DEFAULT_TRIPLE);
+        let (processor, id_features) = Target::split_id(id);
+        let features = [&id_features, options.mattr.as_deref().unwrap_or_default()].join(",");
+        let target = Target::for_triple(triple, processor, &features).with_context(|| name.to_string())?;
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let run = |text: &str, features: &str| {
+            let flags = [
+                format!("-triple={triple}"),
+                format!("-mcpu={processor}"),
+                format!("-mattr={}", features.trim_matches(',')),
+                format!("-I={}", folder.display()),
+                "-filetype=obj".into(),
+            ];
+            run_program(&program, &flags, text.as_bytes(), LIMIT).map(|output| (output.stdout, features.to_owned()))
+        };
+        // Without a descriptor, only the operands show the size of a wave.
+        let wave64 = format!("{},+wavefrontsize64", features.trim_matches(','));
+        let choices = match assembly.is_wave64() {
+            _ if target.generation() < Generation::Gfx10 || features.contains("wavefrontsize") => vec![&features],
+            Some(true) => vec![&wave64],
+            Some(false) => vec![&features],
+            None => vec![&features, &wave64],
+        };
+        let marked = assembly.marked();
+        if let Some(assembled) = choices.iter().find_map(|features| run(&marked, features).ok()) {
+            ensure!(!assembled.0.is_empty(), "{} wrote nothing for {name}", program.display());
+            return Ok(assembled);
+        }
+        // The text without marks gives the columns that the user sees.
+        run(&assembly.plain(), choices[0]).map_err(|failure| match failure.to_string().split_once("<stdin>") {
+            Some((_, message)) => {
+                anyhow!("{name}{}", message.replace("<stdin>", &name.to_string()).replacen(" error:", "", 1))
+            }
+            None => anyhow!("{name}: {} failed: {failure}", program.display()),
+        })
+    }
+}

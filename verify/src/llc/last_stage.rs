@@ -1,0 +1,101 @@
+//! The stage `final`: the rules of `lint` on the last MIR and on llc's object, and the pass to blame for a fault.
+
+use anyhow::{Result, anyhow};
+use gcn_tv_lint::read::{CodeObject, Finished};
+use gcn_tv_lint::{Options, Outcome, Rule, RuleSet};
+
+use super::pipeline::Compilation;
+use crate::finished::Tools;
+use crate::owed::{self, OF_MIR};
+use crate::record::PassRun;
+
+impl Compilation<'_> {
+    /// What the rules find in the code that `last` ends with. For a fault, also the run of the pass that owed it, whose
+    /// output the outcome is then about.
+    pub(super) fn last_stage(&self, last: &PassRun) -> Result<(PassRun, Outcome)> {
+        let (code, mut options) = (&*last.before, Options::default());
+        options.sets = &OF_MIR;
+        let mut outcome = owed::lint(code, &options);
+        // Fences leave no trace of their own, so they are checked where they still can be placed.
+        if let Some(waited) =
+            self.position_of(RuleSet::Waits).filter(|_| code.embedded_ir().is_none_or(|[_, own]| has_fences(own)))
+        {
+            let (run, fenced) = self.owed_at(RuleSet::MemoryModel, waited, &code.name)?;
+            if let Some(fault) = fenced.faults.first() {
+                return Ok(self.blame(fault.rule, &code.name)?.unwrap_or((run, fenced)));
+            }
+            outcome.assumes.remove(gcn_tv_lint::FENCES_ASSUMED);
+            outcome.extend(fenced);
+        }
+        if let Some(fault) =
+            outcome.faults.iter().filter(|fault| owed::is_llcs(fault)).min_by_key(|fault| fault.rule.set())
+        {
+            return Ok(self.blame(fault.rule, &code.name)?.unwrap_or((last.clone(), outcome)));
+        }
+        if !outcome.faults.is_empty() || !code.target.is_modelled() {
+            return Ok((last.clone(), outcome));
+        }
+        let found = self.object().map(|functions| functions.iter().find(|it| it.function.name == code.name));
+        let encoded = match found {
+            Ok(Some(Finished { function, listing })) => {
+                // The object has the waits of the MIR if it has its instructions, and MIR says more about them.
+                let sets = [RuleSet::Hazards, RuleSet::Resources, RuleSet::Encoding];
+                (options.listing, options.last_mir) = (Some(listing), Some(code));
+                options.sets = if outcome.unsupported.is_some() { &RuleSet::ALL } else { &sets };
+                owed::lint(function, &options)
+            }
+            Ok(None) => Outcome::unsupported("the object has no symbol for the function"),
+            Err(why) => Outcome::unsupported(&format!("the object cannot be read: {why}")),
+        };
+        let pass =
+            encoded.faults.first().filter(|_| outcome.unsupported.is_none()).map(|_| RuleSet::Encoding.pass().into());
+        outcome.extend(encoded);
+        Ok((PassRun { pass, ..last.clone() }, outcome))
+    }
+
+    /// Where the pass that establishes a set stands. Before LLVM 21, the hazard recognizer also kept gfx12's SGPRs.
+    fn position_of(&self, set: RuleSet) -> Option<usize> {
+        let find = |set: RuleSet| self.passes.iter().rposition(|pass| pass == set.pass());
+        find(set)
+            .or_else(|| find(RuleSet::Hazards).filter(|_| set == RuleSet::SgprHazards))
+            .filter(|at| self.range.contains(at))
+    }
+
+    /// What the output of the pass at `position` lacks of a set.
+    fn owed_at(&self, set: RuleSet, position: usize, name: &str) -> Result<(PassRun, Outcome)> {
+        let run = self.stretch(position..position + 1, name)?;
+        let start =
+            self.position_of(RuleSet::MemoryModel).filter(|_| Some(position) <= self.position_of(RuleSet::Waits));
+        let earlier = start.map(|start| self.stretch(start..start + 1, name)).transpose()?;
+        let after = run.after.as_ref().map_err(|why| anyhow!("{why}"))?;
+        let outcome = owed::lint_set(after, set, earlier.as_ref().map(|run| &*run.before), &[]);
+        Ok((run, outcome))
+    }
+
+    /// The first pass, from the one that establishes the rule on, whose output breaks it.
+    fn blame(&self, rule: Rule, name: &str) -> Result<Option<(PassRun, Outcome)>> {
+        for position in self.position_of(rule.set()).into_iter().flat_map(|owner| owner..self.range.end) {
+            let (run, outcome) = self.owed_at(rule.set(), position, name)?;
+            if outcome.faults.iter().any(|fault| fault.rule == rule) {
+                return Ok(Some((run, outcome)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn object(&self) -> Result<&[Finished], &String> {
+        let read = || -> Result<_> {
+            let flags = [&self.flags[..], &["-filetype=obj".into()]].concat();
+            let bytes = self.llc.run(&flags, &self.input, self.limit_up_to(self.passes.len()))?.stdout;
+            let is_wave64 = self.functions(self.passes.len())?.iter().any(|function| function.target.wave_size() == 64);
+            let features = if is_wave64 { "+wavefrontsize64" } else { "" };
+            Tools::For(self.llc).disassemble(&CodeObject::parse(&bytes)?, &bytes, features)
+        };
+        self.object.get_or_init(|| read().map_err(|error| format!("{error:#}"))).as_deref()
+    }
+}
+
+/// Whether IR has fences, or waits of its own that must be kept.
+fn has_fences(ir: &str) -> bool {
+    ir.contains(" fence ") || ir.contains("@llvm.amdgcn.s.wait")
+}
