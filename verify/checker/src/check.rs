@@ -127,7 +127,11 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     };
     let Some(mut search) = sound_search() else {
         return Ok(Verdict::Unproved {
-            reason: unproved::reason(&gap, [before, after], std::iter::empty()),
+            reason: unproved::reason(
+                &gap,
+                [before, after],
+                options.random_runs.then(|| unproved::NO_RUNS.into()).into_iter(),
+            ),
             runs: Runs::default(),
         });
     };

@@ -12,6 +12,9 @@ use crate::Version;
 use crate::mir_side::inst_at;
 use crate::proof::Gap;
 
+/// Why a change that misleads runs gets none.
+pub(crate) const NO_RUNS: &str = "no random run was tried, since the two may then differ although the output is right";
+
 /// The reason of the verdict. `of_runs` is what the random runs have to add.
 pub(crate) fn reason(gap: &Gap, functions: [&Function; 2], of_runs: impl Iterator<Item = String>) -> String {
     let insts = [0, 1].map(|index| inst_at(functions[index], gap.sites[index]?));

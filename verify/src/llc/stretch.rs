@@ -9,7 +9,7 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use gcn_tv_checker::{Options, Report};
+use gcn_tv_checker::{Options, Remark, Report, Verdict, Version};
 
 use super::passes::assignment_start;
 use super::pipeline::Compilation;
@@ -54,7 +54,12 @@ impl Stretches<'_, '_> {
             let part = self.part(range.clone(), self.options)?;
             return Ok(vec![if part.report.verdict.is_wrong() { self.shortest_wrong(part)? } else { part }]);
         };
-        if self.part(range.clone(), &self.hurried(false))?.report.verdict.is_right() {
+        let attempt = self.part(range.clone(), &self.hurried(false))?;
+        // What has no line, such as the target, is as unsupported in every part.
+        if matches!(attempt.report.verdict, Verdict::Unsupported(Remark { side: Version::Before, line: None, .. })) {
+            return Ok(vec![attempt]);
+        }
+        if attempt.report.verdict.is_right() {
             let part = self.part(range.clone(), self.options)?;
             if part.report.verdict.is_right() {
                 return Ok(vec![part]);

@@ -116,6 +116,14 @@ fn an_unproved_run_is_kept_with_the_mir_that_its_lines_mean() {
 }
 
 #[test]
+fn an_unproved_run_without_random_runs_says_why() {
+    let sandbox = Sandbox::new();
+    let framed = |size| add_mir("f", false).replace("body:", &format!("stack:\n  - {{ id: 0, size: {size} }}\nbody:"));
+    sandbox.write("a.mir", framed(8)).write("b.mir", framed(4).replace("5000", "5001"));
+    sandbox.sh("gcn-tv check a.mir b.mir --mcpu gfx900").expect(3).says("no random run was tried, since").says("try: ");
+}
+
+#[test]
 fn the_page_puts_findings_first_and_lists_unproved_runs_by_reason() {
     let sandbox = with_an_unproved_pass();
     sandbox.write("g.mir", sandbox.read("f.mir").replace("name: f", "name: g")).write("wrong.mir", add_mir("h", true));

@@ -79,6 +79,14 @@ fn every_machine_pass_of_every_function_is_in_one_record() {
 }
 
 #[test]
+fn a_stage_is_not_split_for_a_target_that_is_not_modelled() {
+    let sandbox = Sandbox::new();
+    let records = sandbox.write("k.ll", KERNELS).sh("gcn-tv llc k.ll --mcpu bonaire --function flip --whole --json");
+    let late: Vec<_> = records.expect(3).json().into_iter().filter(|record| record["stage"] == "late").collect();
+    assert!(matches!(&late[..], [only] if only["verdict"] == "unsupported"), "{late:?}");
+}
+
+#[test]
 fn a_wrong_late_pass_is_blamed_alone_and_goes_upstream() {
     let sandbox = with_llc_that("postrapseudos", MISCOMPILE);
     let check = "gcn-tv llc k.ll --mcpu gfx900 --whole --llc ./llc --llc-flag=-O1 --out results --json";
