@@ -39,7 +39,12 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         "FAKE_USE" => marker(all_operands(cx, false), Ordered),
         _ if opcode.is(Traits::CALL_FRAME) => {
             let mut call = all_operands(cx, false);
-            let written = cx.inst.regs().filter(|operand| operand.is_def() && operand.reg != PhysReg::SCC.into());
+            // `finalize-isel` adds the stack pointer, which only keeps more code in its place.
+            let stack_pointer = Reg::from(cx.function().abi.stack_pointer);
+            let lacks_it = |inst: &Inst| inst.opcode == opcode && inst.regs().all(|it| it.reg != stack_pointer);
+            let is_added = cx.lowering.interface.input.is_some_and(|input| input.insts().any(lacks_it));
+            let is_claimed = |reg| reg != PhysReg::SCC.into() && !(is_added && reg == stack_pointer);
+            let written = cx.inst.regs().filter(|operand| operand.is_def() && is_claimed(operand.reg));
             call.claims.extend(written.map(|operand| cx.shape_of(operand, true)));
             marker(call, Ordered);
         }

@@ -198,7 +198,9 @@ impl<'a, 'b> Follower<'a, 'b> {
         let cut_points = self.cut_points.as_mut()?;
         let mut candidates = Vec::new();
         if twin != result {
-            candidates.extend(cut_points.has(twin).then_some(Offer { value: twin, scope: trace.scope }));
+            // What a register holds on entry or at a header is no result, but the output may copy it.
+            let is_held = terms.name(twin).is_some() && terms[twin].args.is_empty();
+            candidates.extend((cut_points.has(twin) || is_held).then_some(Offer { value: twin, scope: trace.scope }));
             candidates.extend(cut_points.candidates(terms, self.prover, twin));
         }
         candidates.extend(cut_points.candidates(terms, self.prover, result));
