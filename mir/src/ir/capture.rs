@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::module::IrModule;
 use super::token::Tokens;
 use crate::{Function, MetadataId};
 
@@ -16,12 +17,26 @@ enum Use {
     Accesses,
     /// Its result is based on the pointer.
     Derives,
-    /// It writes the pointer itself to memory.
-    Stores,
     Captures,
 }
 
-fn use_of(pointer: &str, instruction: &str) -> Use {
+/// Whether a call passes `pointer` only as parameters that it or the callee marks as not captured.
+fn is_forgotten(pointer: &str, call: &str, module: &IrModule) -> bool {
+    let mut tokens = Tokens::new(call);
+    let Some(callee) = tokens.find(|token| token.starts_with('@')).filter(|_| tokens.eat("(")) else { return false };
+    let parameters = module.parameters_of(callee);
+    let is_marked = |text: &&str| text.contains("nocapture") || text.contains("captures(none)");
+    let mut arguments = tokens
+        .items()
+        .into_iter()
+        .enumerate()
+        .filter(|(_, it)| Tokens::new(it).any(|token| token == pointer))
+        .peekable();
+    arguments.peek().is_some()
+        && arguments.all(|(at, argument)| is_marked(&argument) || parameters.get(at).is_some_and(is_marked))
+}
+
+fn use_of(pointer: &str, instruction: &str, module: &IrModule) -> Use {
     let mut tokens = Tokens::new(instruction);
     let opcode = tokens.find(|word| !matches!(*word, "tail" | "notail" | "musttail")).unwrap_or_default();
     let operands = tokens.items();
@@ -30,7 +45,6 @@ fn use_of(pointer: &str, instruction: &str) -> Use {
         ("load", _) => Use::Accesses,
         ("store", [value, ..]) if !is_in(&[value]) => Use::Accesses,
         ("atomicrmw" | "cmpxchg", [_, values @ ..]) if !is_in(values) => Use::Accesses,
-        ("store" | "atomicrmw" | "cmpxchg", _) => Use::Stores,
         // No pointer is based on another for having been compared with it.
         ("icmp", _) => Use::Accesses,
         ("getelementptr" | "bitcast" | "addrspacecast" | "phi" | "select" | "freeze", _) => Use::Derives,
@@ -42,9 +56,9 @@ fn use_of(pointer: &str, instruction: &str) -> Use {
                 .split_once('@')
                 .and_then(|(_, call)| call.split_once('('))
                 .map(|it| Tokens::new(it.1).item());
-            if instruction.contains(".buffer.load") || !is_in(first.as_slice()) { Use::Accesses } else { Use::Stores }
+            if instruction.contains(".buffer.load") || !is_in(first.as_slice()) { Use::Accesses } else { Use::Captures }
         }
-        ("call", _) if instruction.contains("@llvm.masked.") => Use::Stores,
+        ("call", _) if is_forgotten(pointer, instruction, module) => Use::Accesses,
         _ => Use::Captures,
     }
 }
@@ -56,8 +70,6 @@ impl Function {
     pub fn values_based_on(&self, object: &str) -> Option<FxHashSet<Arc<str>>> {
         let scope = self.scope()?;
         let local = scope.module.local(scope.function, object.strip_prefix('%')?)?;
-        let is_kept =
-            local.is_parameter && ["nocapture", "captures(none)"].iter().any(|word| local.text.contains(word));
         let mut users: FxHashMap<&str, Vec<(Option<&str>, &str)>> = FxHashMap::default();
         for line in scope.module.body(scope.function).lines().filter(|line| !line.trim_start().starts_with("#dbg")) {
             let mut tokens = Tokens::new(line);
@@ -71,11 +83,10 @@ impl Function {
         while let Some(pointer) = pending.pop() {
             if based.insert(pointer.into()) {
                 for &(result, instruction) in users.get(pointer).into_iter().flatten() {
-                    match use_of(pointer, instruction) {
+                    match use_of(pointer, instruction, scope.module) {
                         Use::Accesses => {}
-                        Use::Stores => return None,
-                        Use::Captures if !is_kept => return None,
-                        Use::Derives | Use::Captures => pending.extend(result),
+                        Use::Captures => return None,
+                        Use::Derives => pending.extend(result),
                     }
                 }
             }

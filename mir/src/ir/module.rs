@@ -20,6 +20,8 @@ pub(crate) struct IrModule {
     by_name: FxHashMap<String, usize>,
     /// Each `attributes #N`, by its `#N`.
     groups: FxHashMap<String, Range<usize>>,
+    /// The lines that declare functions.
+    declarations: Vec<Range<usize>>,
     /// The lines that define types, globals and metadata.
     other_lines: Vec<Range<usize>>,
     /// What follows the `=` of those lines, by the name before it.
@@ -108,6 +110,7 @@ impl IrModule {
             definitions: Vec::new(),
             by_name: FxHashMap::default(),
             groups: FxHashMap::default(),
+            declarations: Vec::new(),
             other_lines: Vec::new(),
             globals: OnceLock::new(),
             triple: None,
@@ -123,6 +126,7 @@ impl IrModule {
                     module.by_name.insert(unquote(&text[definition.name.clone()]).into(), module.definitions.len());
                     module.definitions.push(definition);
                 }
+                Some("declare") => module.declarations.push(start..end),
                 Some("attributes") => _ = module.groups.insert(tokens.next().unwrap_or_default().into(), start..end),
                 Some("target") if tokens.eat("triple") => {
                     module.triple = tokens.nth(1).map(|name| unquote(name).into())
@@ -151,6 +155,18 @@ impl IrModule {
         let mut tokens = Tokens::new(&self.text[definition.name.end..definition.attributes.start]);
         tokens.next();
         tokens.items()
+    }
+
+    /// The text of each parameter of a function that is declared or defined, and is named with its `@`.
+    pub(super) fn parameters_of(&self, name: &str) -> Vec<&str> {
+        if let Some(index) = self.find(&unquote(name)) {
+            return self.parameters(index);
+        }
+        let declarations = self.declarations.iter().map(|line| Tokens::new(&self.text[line.clone()]));
+        let mut named = declarations.filter_map(|mut tokens| {
+            (tokens.find(|it| it.starts_with('@')) == Some(name) && tokens.eat("(")).then_some(tokens)
+        });
+        named.next().map_or(Vec::new(), |mut tokens| tokens.items())
     }
 
     /// The lines of a function's body.

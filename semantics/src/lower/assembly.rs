@@ -18,7 +18,10 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     let statements = asm.statements();
     let is_lane_wise = statements.iter().all(|statement| is_lane_wise(statement, cx.function().dialect));
     // A later line may take a mask as data.
-    let makes_mask = |statement: &String| statement.starts_with("v_cmp") || statement.contains("_co_");
+    let makes_mask = |statement: &String| {
+        let has_carry = |opcode: Opcode| opcode.position(Role::CarryOut).is_some();
+        statement.starts_with("v_cmp") || opcode_of(statement, cx.function().dialect).is_some_and(has_carry)
+    };
     let is_lane_wise = is_lane_wise && !statements.iter().rev().skip(1).any(makes_mask);
     let operands = |kinds: &'static [AsmKind]| {
         let groups = asm.groups.iter().filter(|group| kinds.contains(&group.kind));
@@ -104,12 +107,16 @@ fn constraints(cx: Context, asm: &InlineAsm) -> Vec<Field> {
         .collect()
 }
 
-/// Whether a line is an instruction that we know, and that works on each active lane by itself.
-fn is_lane_wise(statement: &str, dialect: Dialect) -> bool {
+fn opcode_of(statement: &str, dialect: Dialect) -> Option<Opcode> {
     let mnemonic = statement.split_whitespace().next().unwrap_or_default();
     let stem = ["_e32", "_e64", "_sdwa"].iter().fold(mnemonic, |name, form| name.trim_end_matches(form));
     let name = stem.to_ascii_uppercase().replace("_NC_", "_");
-    let opcode = ["_e64", "_e32", ""].iter().find_map(|form| Opcode::find(&format!("{name}{form}"), dialect));
+    ["_e64", "_e32", ""].iter().find_map(|form| Opcode::find(&format!("{name}{form}"), dialect))
+}
+
+/// Whether a line is an instruction that we know, and that works on each active lane by itself.
+fn is_lane_wise(statement: &str, dialect: Dialect) -> bool {
+    let opcode = opcode_of(statement, dialect);
     let reaches_out = Effects::CROSS_LANE | Effects::CALL | Effects::BRANCH;
     !LANE_WORDS.iter().any(|word| statement.contains(word))
         && opcode.is_some_and(|opcode| {

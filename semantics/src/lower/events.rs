@@ -124,7 +124,8 @@ fn export(cx: Context) -> Option<()> {
 pub(super) fn keep_place(cx: Context) {
     let opcode = cx.inst.opcode;
     let may_raise = cx.lowering.watches_exceptions
-        && opcode.is_vector_alu()
+        && (opcode.is_vector_alu()
+            || opcode.encoding == Encoding::Scalar && !opcode.is(Traits::SETS_REGISTER | Traits::GETS_REGISTER))
         && opcode.implicit_uses.contains(&PhysReg::MODE)
         && !cx.inst.flags.contains(InstFlags::NO_FP_EXCEPT);
     if may_raise || cx.inst.tags().any(|tag| !tag.starts_with("mmra")) {

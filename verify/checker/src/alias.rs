@@ -9,8 +9,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use gcn_tv_mir::{
-    AliasScope, CallingConvention, Function, Inst, MemFlags, MemOperand, MetadataId, Object, ObjectKind, Pointee,
-    Pointer, TbaaTag,
+    AliasScope, CallingConvention, FrameObject, Function, Inst, MemFlags, MemOperand, MetadataId, Object, ObjectKind,
+    Pointee, Pointer, TbaaTag,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -95,9 +95,37 @@ impl<'f> Facts<'f> {
                 && (operand.flags.contains(MemFlags::INVARIANT)
                     || is_constant_space(operand.address_space)
                     || is_constant_pool(&operand.pointee)
-                    || self.frame_says(operand, "isImmutable: true")
+                    || self.is_immutable(operand)
                     || self.details(operand).is_constant)
         })
+    }
+
+    /// A tail call may write its own arguments over an immutable object.
+    fn is_immutable(&self, operand: &MemOperand) -> bool {
+        let Pointee::Frame(index) = operand.pointee else { return false };
+        self.function.frame_object(index).is_some_and(|own| {
+            let end = |it: &FrameObject| it.offset.saturating_add_unsigned(it.size);
+            let overlaps = |it: &&FrameObject| it.index.fixed && it.offset < end(own) && own.offset < end(it);
+            own.says("isImmutable: true")
+                && self.function.frame.iter().filter(overlaps).all(|it| it.says("isImmutable: true"))
+        })
+    }
+
+    /// Whether LLVM may know two accesses to be apart for a reason that is not followed here: by the ranges and strides
+    /// of their indices, by the size of a variable, or by where a pointer is captured.
+    pub fn may_be_known_apart(&self, a: &'f Inst, b: &'f Inst) -> bool {
+        let ([a], [b]) = (&a.memory[..], &b.memory[..]) else { return false };
+        let (of_a, of_b) = (self.details(a), self.details(b));
+        let Some((x, y)) = of_a.pointer.as_ref().zip(of_b.pointer.as_ref()) else { return false };
+        let is_beyond = |object: &Object, own: &MemOperand, (other, pointer): (&MemOperand, &Pointer)| match object.kind
+        {
+            ObjectKind::Global { .. } => other.bytes > own.bytes || pointer.offset > 0,
+            kind => {
+                matches!(kind, ObjectKind::Alloca | ObjectKind::Allocated | ObjectKind::Argument { noalias: true, .. })
+            }
+        };
+        let is_subtle = |p: &Object, q: &Object| p.name == q.name || is_beyond(p, a, (b, y)) || is_beyond(q, b, (a, x));
+        x.base != y.base && x.objects.iter().all(|p| y.objects.iter().all(|q| is_subtle(p, q)))
     }
 
     fn frame_says(&self, operand: &MemOperand, entry: &str) -> bool {

@@ -87,7 +87,7 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     }
     let programs = programs?;
     let may_run = options.random_runs && !change.as_ref().is_some_and(|change| change.misleads_runs);
-    let sources = [before, after].map(MirSide::new);
+    let sources = MirSide::both([before, after]);
     let sides = [0, 1].map(|index| sources[index].with(&programs[index]));
     let end = options.deadline(start);
     // Most checks never need to know how free the input is.

@@ -61,6 +61,9 @@ impl<'a> MemOperands<'a> {
         if new.is_empty() || is_unchanged {
             return Support::Full;
         }
+        if oversteps(input.inst, output.inst) {
+            return Support::None;
+        }
         let [whole] = &new[..] else {
             // Several operands say that each byte lies in one of them.
             return if self.keeps_each(input.inst, output.inst) { Support::Full } else { Support::None };
@@ -102,7 +105,10 @@ impl<'a> MemOperands<'a> {
     /// Whether an instruction with side effects keeps its memory operands, which say how it is to be lowered.
     pub fn are_kept(&mut self, input: &'a Inst, output: &'a Inst) -> bool {
         let spaces = |inst: &'a Inst| inst.memory.iter().map(|operand| (operand.address_space, &operand.ordering));
-        spaces(input).eq(spaces(output)) && self.may_use_unit(input, output) && self.keeps_each(input, output)
+        spaces(input).eq(spaces(output))
+            && !oversteps(input, output)
+            && self.may_use_unit(input, output)
+            && self.keeps_each(input, output)
     }
 
     /// The scalar cache does not see vector stores, so only a load of bytes that nothing has written may move to it.
@@ -165,6 +171,17 @@ impl<'a> MemOperands<'a> {
             (_, outer) => distance <= 0 && outer.is_none(),
         })
     }
+}
+
+/// Whether an operand of `output` names more bytes than it moves and than `input` does, or is a last use that `input` is not.
+fn oversteps(input: &Inst, output: &Inst) -> bool {
+    let elements = if output.opcode.position(Role::Offset1).is_some() { 2 } else { 1 };
+    let moved = output.opcode.facts.transfer.map(|it| u64::from(it.count) * u64::from(it.width / 8) * elements);
+    let moved = moved.or(output.opcode.dwords().map(|dwords| u64::from(dwords) * 4)).unwrap_or(0);
+    let most = input.memory.iter().map(|operand| operand.bytes.unwrap_or(u64::MAX)).fold(moved, u64::max);
+    let is_last = |inst: &Inst| inst.memory.iter().any(|operand| operand.flags.contains(MemFlags::LAST_USE));
+    output.memory.iter().any(|operand| operand.bytes > Some(most))
+        || output.memory.len() > 1 && is_last(output) && !is_last(input)
 }
 
 /// Whether the data of an instruction lies in one run of bytes, which it need not with two offsets.

@@ -1,6 +1,6 @@
 //! Makes a [`Side`] of a machine function. The prover and the refuter see MIR through this module alone.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use gcn_tv_mir::{CallingConvention, Function, Generation, Inst, MemFlags, MemOperand, PhysReg, RegFile, Role};
 use gcn_tv_semantics::concrete::Site;
@@ -16,7 +16,13 @@ pub(crate) struct MirSide<'f> {
     function: &'f Function,
     facts: Facts,
     aliases: alias::Facts<'f>,
+    /// For an input, the output, and where each of them has an access.
+    output: Option<&'f Function>,
+    places: OnceCell<[Places<'f>; 2]>,
 }
+
+/// The position of the last instruction with some memory operands.
+type Places<'f> = FxHashMap<&'f [MemOperand], usize>;
 
 impl<'f> MirSide<'f> {
     pub fn new(function: &'f Function) -> Self {
@@ -30,7 +36,12 @@ impl<'f> MirSide<'f> {
             work_item_id: work_item_id(function),
             swizzle_bits: [0, swizzles, 0, 1 << 23],
         };
-        Self { function, facts, aliases: alias::Facts::new(function) }
+        Self { function, facts, aliases: alias::Facts::new(function), output: None, places: OnceCell::new() }
+    }
+
+    /// The input and the output of a check.
+    pub fn both([before, after]: [&'f Function; 2]) -> [Self; 2] {
+        [Self { output: Some(after), ..Self::new(before) }, Self::new(after)]
     }
 
     /// The side, with a `program` that the function was lowered to.
@@ -99,6 +110,16 @@ impl Source for MirSide<'_> {
     fn are_disjoint(&self, sites: [Site; 2], iterations: Iterations) -> bool {
         let [a, b] = sites.map(|site| inst_at(self.function, site));
         a.zip(b).is_some_and(|(a, b)| self.aliases.disjoint(a, b, iterations))
+    }
+
+    fn may_be_rightly_swapped(&self, sites: [Site; 2]) -> bool {
+        let [Some(a), Some(b)] = sites.map(|site| inst_at(self.function, site)) else { return false };
+        let Some(output) = self.output.filter(|_| self.aliases.may_be_known_apart(a, b)) else { return false };
+        let [old, new] = self.places.get_or_init(|| {
+            [self.function, output].map(|function| function.insts().map(|inst| &inst.memory[..]).zip(0..).collect())
+        });
+        let order = |places: &Places| Some(places.get(&a.memory[..])? < places.get(&b.memory[..])?);
+        order(old).zip(order(new)).is_some_and(|(old, new)| old != new)
     }
 
     fn dead_on_entry(&self, program: &Program) -> Vec<Slot> {

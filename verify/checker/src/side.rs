@@ -73,6 +73,9 @@ pub(crate) trait Source {
     /// Whether neither of two instructions writes a byte that the other touches.
     fn are_disjoint(&self, sites: [Site; 2], iterations: Iterations) -> bool;
 
+    /// Whether the output has swapped two instructions, and the compiler may have had a reason that is not followed here.
+    fn may_be_rightly_swapped(&self, sites: [Site; 2]) -> bool;
+
     /// The slots that the function says hold nothing on entry, if what it says can be believed.
     fn dead_on_entry(&self, program: &Program) -> Vec<Slot>;
 

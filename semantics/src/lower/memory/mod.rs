@@ -77,8 +77,7 @@ impl<'a> Location<'a> {
         let is_scalar = self.cx.inst.opcode.encoding == Encoding::ScalarMemory;
         let lanes = if is_plain_load && !is_scalar { self.cx.loading_lanes() } else { self.lanes() };
         let (address, lanes) = (piece.address.value(), (lanes & piece.in_range).value());
-        let returns = u64::from(self.cx.inst.opcode.is(Traits::ATOMIC));
-        let policy = (self.cx.field(Role::CachePolicy) & !VOLATILE & !returns) as u32;
+        let policy = (policy(self.cx) & !VOLATILE) as u32;
         Box::new(Access { space: self.space, address, lanes, policy, position: piece.position })
     }
 
@@ -95,7 +94,7 @@ impl<'a> Location<'a> {
     fn announce(&self, pieces: &[Piece<'a>], data: &[Bits<'a>], modifies: bool) {
         let (cx, memory) = (self.cx, &self.cx.inst.memory);
         let ordering = memory.iter().find_map(|operand| operand.ordering.as_deref());
-        let policy = cx.field(Role::CachePolicy);
+        let policy = policy(cx);
         let kind = if modifies || ordering.is_some() {
             atomic_kind(cx)
         } else if policy & VOLATILE != 0 || memory.iter().any(|operand| operand.flags.contains(MemFlags::VOLATILE)) {
@@ -104,12 +103,10 @@ impl<'a> Location<'a> {
             return;
         };
         self.is_announced.set(true);
-        // Whether an atomic returns a value is no concern of memory. But one without a result may not ask for it.
+        // Whether an atomic returns a value is no concern of memory.
         let mut signature = Signature::new(Class::Access, cx.inst.opcode.operation_without_result());
         signature.fields.extend(memory.iter().filter_map(|operand| operand.ordering.clone()).map(Field::Text));
-        signature
-            .fields
-            .push(Field::Number(Role::CachePolicy, policy & !u64::from(modifies && cx.inst.opcode.results > 0)));
+        signature.fields.push(Field::Number(Role::CachePolicy, policy));
         let args: Vec<_> = pieces.iter().map(|piece| piece.address).chain(data.iter().copied()).collect();
         cx.event(signature, &args, self.lanes(), kind, Nature::Arbitrary);
     }
@@ -127,6 +124,17 @@ impl<'a> Location<'a> {
         let pieces: Vec<_> = data.iter().zip(0..).map(piece).collect();
         self.announce(&pieces, data, false);
         pieces.into_iter().zip(data).for_each(|(piece, &value)| self.store(piece, value));
+    }
+}
+
+/// The cache policy. An atomic's lowest bit asks for its result, and is left set only if it disagrees with the opcode.
+fn policy(cx: Context) -> u64 {
+    let (opcode, bits) = (cx.inst.opcode, cx.field(Role::CachePolicy));
+    match opcode.is(Traits::ATOMIC) && opcode.results > 0 {
+        // There the encoder sets it.
+        true if cx.generation() < Generation::Gfx12 => bits & !1,
+        true => bits ^ u64::from(cx.has(Role::CachePolicy)),
+        false => bits,
     }
 }
 

@@ -1,4 +1,4 @@
-//! A value that the input computes twice, with a flag and without, must still be computed without it.
+//! A value that the input computes twice, with a flag and without, must still be used without it.
 //!
 //! Both are one term, so nothing else tells which of them an instruction reads. If only the flagged copy is left, those
 //! that read the other now get a result that may be spoilt.
@@ -61,13 +61,16 @@ pub(super) fn check(
     }
     let (before, after) = (Copies::new(traces.before), Copies::new(traces.after));
     let mut spoilage = Spoilage::new(programs.before, traces.before);
+    let mut in_output = Spoilage::new(programs.after, traces.after);
     let mut seen = FxHashSet::default();
     for (step, flag, guard) in flags(traces.after) {
         let ran = traces.after.steps[step];
         let Some(value) = ran.computed.filter(|&value| seen.insert((value, flag, guard))) else { continue };
         // A flag that the input has on no copy is for `promises` to judge.
         let copies = before.steps.get(&value).map_or(0, Vec::len);
-        if before.without(value, flag).count() == copies || after.without(value, flag).next().is_some() {
+        if before.without(value, flag).count() == copies
+            || after.without(value, flag).any(|plain| !in_output.is_unused(terms, plain, Term::TRUE))
+        {
             continue;
         }
         for plain in before.without(value, flag) {

@@ -296,7 +296,11 @@ impl Memory<'_, '_, '_> {
         if crossed.peek().is_none() {
             return true;
         }
-        if self.sides.before.source.is_invariant(piece.source) {
+        let is_overwritten = moves.crossed(writers, lender.1).any(|index| {
+            let place = |it: &Piece| (it.location.space, it.location.address);
+            matches!(self.writers[index], Item::Store(store, _) if place(store) == place(piece))
+        });
+        if self.sides.before.source.is_invariant(piece.source) && !is_overwritten {
             self.prover.assume(Assumption::AliasFacts);
             return true;
         }

@@ -40,6 +40,10 @@ impl Overlap<'_> {
             prover.assume(Assumption::NoRaces);
             return true;
         }
+        // No run keeps a fact that says otherwise.
+        if comparable && a.location.space == b.location.space && a.location.address == b.location.address {
+            return false;
+        }
         let iterations = if across.is_some() { Iterations::All } else { Iterations::Same };
         if address_in_step && self.input.source.are_disjoint([a.source, b.source], iterations) {
             prover.assume(Assumption::AliasFacts);

@@ -148,7 +148,11 @@ impl Runs<'_> {
                 (Class::Fence, _) => name.operation == "WAVE_BARRIER",
                 // A plain access may have become volatile.
                 (_, Class::Access) if actual.event.kind == EventKind::Volatile && kind != EventKind::Volatile => true,
-                (Class::Access, Class::Access) => name.operation == other.operation,
+                // A flat access may have become a global one.
+                (Class::Access, Class::Access) => {
+                    name.operation.trim_start_matches("FLAT") == other.operation.trim_start_matches("GLOBAL")
+                        || name.operation == other.operation
+                }
                 (Class::ImageStore, Class::ImageStore) => name.acts_like(other),
                 _ => false,
             };

@@ -44,7 +44,9 @@ impl<'a> Sharing<'a> {
             }
             self.comparisons += earlier.len();
             let is_kept_apart = |&(_, stores, other): &(usize, bool, Site)| {
-                (access.is_store || stores) && source.are_disjoint([access.site, other], Iterations::Same)
+                (access.is_store || stores)
+                    && (source.are_disjoint([access.site, other], Iterations::Same)
+                        || source.may_be_rightly_swapped([access.site, other]))
             };
             if self.comparisons > MAX_COMPARISONS
                 || changes && source.is_invariant(access.site)

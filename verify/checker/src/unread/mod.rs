@@ -7,6 +7,7 @@
 mod code;
 mod header;
 mod reserved;
+mod twins;
 
 use gcn_tv_mir::Function;
 
@@ -66,6 +67,7 @@ pub(crate) fn change(before: &Function, after: &Function, code_differs: bool) ->
         changes.extend(code::changes(before, after));
     }
     changes.extend(code_differs.then(|| reserved::change(before, after)).flatten());
+    changes.extend(code_differs.then(|| twins::change(before, after)).flatten());
     changes.into_iter().min_by_key(|change| !change.misleads_runs)
 }
 

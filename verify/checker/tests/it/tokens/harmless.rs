@@ -133,7 +133,7 @@ fn weakens_access(edit: &Edit, _: &str) -> bool {
         && (is_dropped
             || is_among(&edit.new, "volatile non-temporal invariant \"amdgpu-noclobber\"")
             || edit.new.starts_with(", ") && (edit.line.contains(&edit.new) || edit.line.contains("align 2147483648"))
-            || edit.lead.ends_with('(') && change.is_some_and(|change| change.is_ge())
+            || edit.lead.ends_with('(') && change.is_some_and(|change| change.is_eq())
             || edit.lead.ends_with("align ") && change.is_some_and(|change| change.is_lt())
             || edit.lead.ends_with("addrspace ") && (edit.new == "0" || (edit.old, &*edit.new) == ("4", "1")))
 }
