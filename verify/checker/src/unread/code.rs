@@ -46,7 +46,8 @@ pub(super) fn changes(before: &Function, after: &Function) -> Vec<Change> {
         changes.push(Some(Change::misleading(FRAMES, "the output has replaced the frame indices of the input")));
     }
     // Finished code relies on its distances, and on which registers are still being written.
-    let kinds: [(&str, &dyn Fn(&Inst) -> bool); 3] =
+    type Test<'a> = &'a dyn Fn(&Inst) -> bool;
+    let kinds: [(&str, Test); 3] =
         [(WAITS, &is(Timing::Wait)), (WAIT_STATES, &is(Timing::WaitState)), (LONG_BRANCHES, &is_long_branch)];
     for (kind, test) in kinds {
         if let Some(inst) = before.insts().find(|inst| test(inst))

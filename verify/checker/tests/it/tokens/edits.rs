@@ -137,15 +137,14 @@ pub fn all(text: &str) -> Vec<Edit<'_>> {
         add(0, 0, format!("{line}\n"));
         for (at, word) in words(line) {
             replacements(word, &vocabulary).into_iter().for_each(|new| add(at, word.len(), new));
-            let flags =
-                match part {
-                    Section::Operands if memory.is_some_and(|memory| at > memory) => {
-                        if ["load", "store"].contains(&word) { MEMORY_FLAGS } else { "" }
-                    }
-                    Section::Operands if word.starts_with(['%', '$']) => REGISTER_FLAGS,
-                    Section::Operands if word.starts_with(char::is_uppercase) => INSTRUCTION_FLAGS,
-                    _ => "",
-                };
+            let is_in_memory = memory.is_some_and(|memory| at > memory);
+            let flags = match part {
+                Section::Operands if is_in_memory && ["load", "store"].contains(&word) => MEMORY_FLAGS,
+                Section::Operands if is_in_memory => "",
+                Section::Operands if word.starts_with(['%', '$']) => REGISTER_FLAGS,
+                Section::Operands if word.starts_with(char::is_uppercase) => INSTRUCTION_FLAGS,
+                _ => "",
+            };
             flags.split_whitespace().for_each(|flag| add(at, 0, format!("{flag} ")));
         }
         // Whole operands, and whole facts of a memory operand.
