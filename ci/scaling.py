@@ -69,6 +69,37 @@ def function(shape: Callable[[int], Iterator[str]], size: int) -> str:
     return "---\nname: large\ntracksRegLiveness: true\nbody: |\n" + "".join(f"  {line}\n" for line in lines)
 
 
+def allocate(source: Path, before: Path, after: Path, allocator: str, level: str) -> None:
+    """Has llc write the code before and after register allocation, with so few registers that it spills."""
+    ir = '--- |\n  define amdgpu_kernel void @large() "amdgpu-num-vgpr"="5" { ret void }\n...\n'
+    info = "machineFunctionInfo: { isEntryFunction: true, stackPtrOffsetReg: $sgpr32, scratchRSrcReg: $sgpr96_sgpr97_sgpr98_sgpr99 }"
+    source.write_text(ir + source.read_text().replace("body:", f"{info}\nbody:"))
+    for stop, output in ((allocator, before), ("si-fix-vgpr-copies", after)):
+        flags = [level, "-start-before=phi-node-elimination", f"-stop-before={stop}"]
+        subprocess.run(["llc-22", "-mtriple=amdgcn", "-mcpu=gfx900", *flags, source, "-o", output], check=True)
+
+
+def measure_allocation(gcn_tv: str | Path, size: int) -> None:
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        source, before, after = (Path(scratch, f"{name}.mir") for name in ("source", "before", "after"))
+        for shape in (straight, branchy):
+            for allocator, level in (("greedy", "-O1"), ("regallocfast", "-O0")):
+                costs = []
+                for instructions in (size // 10, size):
+                    source.write_text(function(shape, instructions))
+                    allocate(source, before, after, allocator, level)
+                    command = [gcn_tv, "check", before, after, "--after-pass", allocator]
+                    costs.append(cost(*command))
+                verdict = subprocess.run([*command, "--mcpu=gfx900", "--timeout=600"], capture_output=True, check=True)
+                if b": proved" not in verdict.stdout:
+                    raise SystemExit(f"the output of {allocator} is not proved")
+                ratios = [f"{large / small:.1f}x" for small, large in zip(*costs, strict=True)]
+                spills = after.read_text().count("SI_SPILL_")
+                rows.append([shape.__name__, allocator, str(spills), *ratios, f"{costs[1][1] // 1024} MB"])
+    print_table(["shape", "allocator", "spills and restores", "check's time", "check's memory", "check's peak"], rows)
+
+
 def cost(*command: str | Path) -> tuple[float, int]:
     """The least of several runs: in a virtual machine, the first touch of memory can cost more than all the work."""
     return min(cost_of_run(*command) for _ in range(REPEATS))
@@ -87,9 +118,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=60_000, help="the instructions of the larger function")
     parser.add_argument("--only", choices=PASSES, action="append", help="measure only this pass; may be repeated")
+    parser.add_argument("--allocation", action="store_true", help="measure the check of llc's allocators instead")
     parser.add_argument("--gcn-tv", help="the program [default: a release build of this checkout]")
     args = parser.parse_args()
     gcn_tv = find_gcn_tv(args.gcn_tv)
+    if args.allocation:
+        measure_allocation(gcn_tv, args.size)
+        return
 
     rows = []
     with tempfile.TemporaryDirectory() as scratch:

@@ -81,6 +81,14 @@ impl Function {
         }
         entries
     }
+
+    /// What its header says at a path, unless that is the default.
+    #[doc(hidden)]
+    pub fn header_entry(&self, path: &str) -> Option<String> {
+        let mut entries = Entries::new();
+        list_header(&self.source.header, &mut entries);
+        entries.remove(path)
+    }
 }
 
 impl Block {

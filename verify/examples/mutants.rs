@@ -32,6 +32,15 @@ struct Args {
     /// The time limit for each mutant
     #[arg(long, default_value = "10", value_parser = seconds)]
     timeout: Duration,
+    /// The passes that made the outputs, with commas between. Waits and their like are then left to the stage `final`
+    #[arg(long)]
+    after_pass: Option<String>,
+    /// Try only the proofs that need no solver, which is much faster
+    #[arg(long)]
+    no_solver: bool,
+    /// Mutate the outputs again and again, and no generated functions
+    #[arg(long, requires = "files")]
+    only_files: bool,
     /// The number of threads
     #[arg(long, default_value_t = std::thread::available_parallelism().map_or(1, usize::from))]
     jobs: usize,
@@ -51,7 +60,12 @@ fn read_pair(after: &Path) -> Result<[Function; 2]> {
 fn try_one(args: &Args, index: usize, options: &Options) -> Result<Tally> {
     let seed = args.seed.wrapping_add(index as u64);
     let dice = &mut Dice::seeded(seed);
-    let pair = args.files.get(index).map(|file| read_pair(file)).transpose()?.or_else(|| generated_pair(dice));
+    let pair = args
+        .files
+        .get(if args.only_files { index % args.files.len() } else { index })
+        .map(|file| read_pair(file))
+        .transpose()?
+        .or_else(|| generated_pair(dice));
     let tally = pair.map(|pair| Tally::of(&pair, args.each, dice, options)).unwrap_or_default();
     for (number, (before, mutant)) in tally.false_proofs.iter().enumerate() {
         let folder = args.out.join(format!("{seed}-{number}"));
@@ -64,7 +78,8 @@ fn try_one(args: &Args, index: usize, options: &Options) -> Result<Tally> {
 
 fn main() -> Result<ExitCode> {
     let (args, mut options) = (&Args::parse(), Options::default());
-    options.time_limit = args.timeout;
+    (options.time_limit, options.hurries) = (args.timeout, args.no_solver);
+    (options.pass, options.leaves_to_final) = (args.after_pass.clone(), args.after_pass.is_some());
     let (mut tally, mut failure, decided, options) = (Tally::default(), None, AtomicUsize::new(0), &options);
     let indices = (0..).take_while(|_| decided.load(Ordering::Relaxed) < args.count);
     let job = |index| vec![Box::new(move || try_one(args, index, options)) as Job<_>];

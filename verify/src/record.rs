@@ -85,7 +85,8 @@ impl PassRun {
     /// Checks what its output computes. `passes` made that, and have commas between them.
     pub(crate) fn check_computation(&self, passes: Option<String>, options: &Options) -> Report {
         let (start, mut options) = (Instant::now(), options.clone());
-        options.pass = passes;
+        // Whoever names the passes also checks what they owe.
+        (options.leaves_to_final, options.pass) = (passes.is_some(), passes);
         match &self.after {
             Ok(after) => catch_unwind(AssertUnwindSafe(|| gcn_tv_checker::check(&self.before, after, &options)))
                 .unwrap_or_else(|_| {

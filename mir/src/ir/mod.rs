@@ -42,6 +42,12 @@ impl Function {
         Some(self.source.ir.as_ref()?.texts(self.source.definition?))
     }
 
+    /// Whether its IR function has `internal` or `private` linkage.
+    #[doc(hidden)]
+    pub fn is_local(&self) -> bool {
+        self.scope().is_some_and(|scope| scope.module.is_local(scope.function))
+    }
+
     fn scope(&self) -> Option<Scope<'_>> {
         Some(Scope { module: self.source.ir.as_ref()?, function: self.source.definition? })
     }

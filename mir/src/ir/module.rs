@@ -175,6 +175,10 @@ impl IrModule {
         &self.text[definition.attributes.end..definition.whole.end]
     }
 
+    pub(super) fn is_local(&self, index: usize) -> bool {
+        Tokens::new(self.prefix(index)).any(|word| matches!(word, "internal" | "private"))
+    }
+
     /// The words that name a function's calling convention, if it is one of the GPU's.
     pub(super) fn convention_words(&self, index: usize) -> Vec<&str> {
         Tokens::new(self.prefix(index))

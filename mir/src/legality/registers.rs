@@ -75,6 +75,9 @@ impl Check<'_> {
     }
 
     pub(super) fn register_fits(&mut self, index: usize, spec: &OperandSpec, operand: &RegOperand) {
+        let is_source = self.opcode.is_vector_alu() && matches!(spec.role, Role::Src0 | Role::Src1 | Role::Src2);
+        let is_missing = is_source && operand.reg == Reg::None && !operand.is_undef();
+        self.require(!is_missing, Rule::Bank, Some(index), "is no register");
         let Some((bank, bits)) = shape(self.function, operand).filter(|(bank, _)| *bank != Bank::LaneBoolean) else {
             return;
         };

@@ -84,11 +84,14 @@ impl<'f> Blocks<'f> {
         self.append(steps, at, self.lowering.step(self.inst(at), self.reach(at), write))
     }
 
-    /// The steps that set MODE on entry, and then go to `entry` if they are a block of their own.
-    pub(super) fn set_mode(&self, entry: BlockId, own_block: bool) -> Result<Vec<Step>, Unsupported> {
+    /// The steps that set MODE and the frame on entry, and then go to `entry` if they are a block of their own.
+    pub(super) fn enter(&self, entry: BlockId, own_block: bool) -> Result<Vec<Step>, Unsupported> {
         let mut steps = Vec::new();
         self.write(&mut steps, (entry, 0), |cx| {
-            cx.write(PhysReg::MODE.into(), cx.initial_mode());
+            if self.lowering.mode_changes {
+                cx.write(PhysReg::MODE.into(), cx.initial_mode());
+            }
+            cx.enter();
             if own_block {
                 cx.leave(cx.always(), Some(entry));
             }

@@ -7,12 +7,15 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use gcn_tv_mir::{BlockId, Effects, Feature, Function, Generation, Inst, InstFlags, Operand, PhysReg, Reg, Role};
+use gcn_tv_mir::{
+    BlockId, Effects, Feature, FrameIndex, Function, Generation, Inst, InstFlags, Operand, PhysReg, Reg, Role,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bits::{Bits, Nodes};
 use super::events::{may_set_rounding, watches_exceptions};
-use super::hardware_registers::flat_scratch_half;
+use super::frame::Ghosts;
+use super::hardware_registers::writes_flat_scratch;
 use super::interface::Interface;
 use super::place::{Place, Slots};
 use super::whole_wave::{Modes, Reach};
@@ -32,6 +35,9 @@ pub(super) struct Lowering<'f> {
     /// Whether the sign of any floating-point zero is free, which `si-fold-operands` uses for output modifiers.
     pub(super) ignores_zero_signs: bool,
     pub(super) watches_exceptions: bool,
+    ghosts: OnceCell<Ghosts>,
+    spill_places: OnceCell<FxHashMap<FrameIndex, Place>>,
+    spared: OnceCell<FxHashSet<(*const Inst, PhysReg)>>,
     physical_dwords: OnceCell<Vec<PhysReg>>,
     after_narrowing: OnceCell<FxHashSet<*const Inst>>,
     else_mask: OnceCell<Place>,
@@ -83,9 +89,14 @@ impl<'f> Lowering<'f> {
             // An output that has dropped the input's writes still counts from the same base.
             let insts = interface.input.into_iter().chain([function]).flat_map(Function::insts);
             let mut defined = insts.flat_map(Inst::regs).filter(|operand| operand.is_def());
-            defined.any(|operand| operand.reg.as_physical().is_some_and(|reg| reg.overlaps(*base)))
-                || *base == PhysReg::FLAT_SCR
-                    && function.insts().any(|inst| flat_scratch_half(function, inst).is_some())
+            match interface.frame {
+                Some(frame) if *base == PhysReg::FLAT_SCR => frame.moves_flat_scratch,
+                Some(frame) => frame.moves_descriptor,
+                None => {
+                    defined.any(|operand| operand.reg.as_physical().is_some_and(|reg| reg.overlaps(*base)))
+                        || *base == PhysReg::FLAT_SCR && writes_flat_scratch(function)
+                }
+            }
         };
         Self {
             function,
@@ -99,6 +110,9 @@ impl<'f> Lowering<'f> {
             modes: Modes::new(function, interface),
             ignores_zero_signs: !function.mode.ieee && function.attribute("no-signed-zeros-fp-math") == Some("true"),
             watches_exceptions: watches_exceptions(function),
+            ghosts: OnceCell::new(),
+            spill_places: OnceCell::new(),
+            spared: OnceCell::new(),
             physical_dwords: OnceCell::new(),
             after_narrowing: OnceCell::new(),
             else_mask: OnceCell::new(),
@@ -127,6 +141,20 @@ impl<'f> Lowering<'f> {
         step.lane.set(None);
         step.active.set(None);
         Some(Lowered { nodes: step.nodes.take(), leaves: step.leaves.take() }).filter(|_| finished)
+    }
+
+    pub(super) fn ghosts(&self) -> &Ghosts {
+        self.ghosts.get_or_init(|| Ghosts::new(self))
+    }
+
+    /// The register that stands for a spill slot.
+    pub(super) fn spill_place(&self, slot: FrameIndex) -> Option<Place> {
+        self.spill_places.get_or_init(|| super::spills::places(self)).get(&slot).copied()
+    }
+
+    /// Whether `inst` keeps a dword of a tuple that it lists as defined.
+    pub(super) fn spares(&self, inst: &Inst, dword: PhysReg) -> bool {
+        self.spared.get_or_init(|| super::tuples::spared(self.function)).contains(&(std::ptr::from_ref(inst), dword))
     }
 
     /// Whether a matrix instruction's own block may have switched lanes off before it.
@@ -181,7 +209,8 @@ impl<'f> Lowering<'f> {
         self.physical_dwords.get_or_init(|| {
             let named =
                 self.function.insts().flat_map(Inst::regs).map(|operand| operand.reg).filter_map(Reg::as_physical);
-            let dwords = named.chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]).flat_map(|reg| {
+            let kept = self.interface.kept.iter().map(|kept| kept.register);
+            let dwords = named.chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]).chain(kept).flat_map(|reg| {
                 (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1))
             });
             let mut dwords: Vec<_> = dwords.collect::<FxHashSet<_>>().into_iter().collect();

@@ -5,7 +5,6 @@ use gcn_tv_mir::{
 };
 
 use super::assembly;
-use super::bits::Bits;
 use super::context::{Context, Results};
 use super::control::targets;
 use super::opaque::Call;
@@ -32,11 +31,15 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     match opcode.operation {
         _ if opcode.effects.contains(Effects::RETURN) => end(cx),
         _ if opcode.effects.contains(Effects::CALL) => {
-            show_unlisted(cx, cx.lowering.interface.ambient, cx.always());
+            cx.show_ambient();
             happens(Class::Call, Synchronizing);
         }
         "S_NOP" => happens(Class::Probe, Ordered),
         "FAKE_USE" => marker(all_operands(cx, false), Ordered),
+        // The prologue has made room for the arguments of all calls.
+        _ if opcode.is(Traits::CALL_FRAME)
+            && cx.lowering.interface.frame.is_some()
+            && cx.inst.operands.first() == Some(&Operand::Imm(0)) => {}
         _ if opcode.is(Traits::CALL_FRAME) => {
             let mut call = all_operands(cx, false);
             // `finalize-isel` adds the stack pointer, which only keeps more code in its place.
@@ -160,7 +163,7 @@ pub(super) fn unknown(cx: Context) {
     let ends = opcode.effects.contains(Effects::NO_FALL_THROUGH) && targets(cx.inst).next().is_none();
     let touches_memory = opcode.effects.intersects(Effects::LOADS | Effects::STORES | Effects::ORDERED | Effects::CALL);
     let kind = if touches_memory || ends || !cx.fits_row() { EventKind::Synchronizing } else { EventKind::Ordered };
-    show_unlisted(cx, cx.lowering.interface.ambient, cx.always());
+    cx.show_ambient();
     event(cx, Class::Unknown, kind, Nature::Unmodelled);
     if ends {
         // A jump that may go on in a block of this function has no meaning.
@@ -247,7 +250,9 @@ pub(super) fn clobber<'a>(cx: Context<'a>, results: Results<'a>) {
         for operand in &inst.operands {
             let Operand::RegMask(mask) = operand else { continue };
             for &reg in cx.lowering.physical_dwords() {
-                if reg == PhysReg::M0 || !(function.is_reserved(reg) || function.call_preserves(mask, reg)) {
+                // A callee does not know what this function has set aside.
+                let is_shared = function.is_reserved(reg) && !function.abi.set_aside.iter().any(|it| it.overlaps(reg));
+                if reg == PhysReg::M0 || !(is_shared || function.call_preserves(mask, reg)) {
                     cx.undefine(reg.into());
                 }
             }
@@ -266,22 +271,11 @@ pub(super) fn clobber<'a>(cx: Context<'a>, results: Results<'a>) {
     }
 }
 
-/// Shows `registers` on `lanes` to the proof alone. Before the frame is laid out, code may leave them as it likes.
-fn show_unlisted<'a>(cx: Context<'a>, registers: &[PhysReg], lanes: Bits<'a>) {
-    if !registers.is_empty() {
-        let mut call = Call::for_event(cx, lanes);
-        call.operation = "the registers that the ABI keeps";
-        registers.iter().for_each(|&register| call.bound(register.into()));
-        marker(call, EventKind::Ordered);
-    }
-}
-
 fn end(cx: Context) {
-    let (opcode, interface) = (cx.inst.opcode, cx.lowering.interface);
+    let opcode = cx.inst.opcode;
     let returns = !opcode.is(Traits::ENDS_WAVE);
     if returns {
-        show_unlisted(cx, &[interface.ambient, interface.callee_saved].concat(), cx.always());
-        show_unlisted(cx, interface.inactive_lanes, !cx.active());
+        cx.show_kept();
     }
     let mut call = Call::for_event(cx, cx.active());
     // `SI_RETURN` becomes this, with the return address as an `undef` operand.

@@ -73,15 +73,25 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             field => {
                 let half = flat_scratch_half(cx.function(), cx.inst)?;
                 field.set(cx, Place::from(PhysReg::FLAT_SCR).dword(half), cx.source(Role::Src0, 32));
-                events::lower(cx)?;
+                // Where a kernel's prologue must set it, its accesses and calls show the value.
+                if cx.lowering.interface.frame.is_none_or(|frame| frame.flat_scratch_init.is_none()) {
+                    events::lower(cx)?;
+                }
             }
         },
     }
     Some(())
 }
 
+/// Whether some instruction writes FLAT_SCR.
+pub fn writes_flat_scratch(function: &Function) -> bool {
+    let mut defined = function.insts().flat_map(Inst::regs).filter(|operand| operand.is_def());
+    defined.any(|operand| operand.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::FLAT_SCR)))
+        || function.insts().any(|inst| flat_scratch_half(function, inst).is_some())
+}
+
 /// The dword of FLAT_SCR that an `S_SETREG` writes.
-pub(super) fn flat_scratch_half(function: &Function, inst: &Inst) -> Option<u16> {
+fn flat_scratch_half(function: &Function, inst: &Inst) -> Option<u16> {
     let field = Field::written_by(inst).filter(|_| function.target.generation() >= Generation::Gfx10)?;
     FLAT_SCR_IDS.iter().position(|&id| id == field.register).map(|half| half as u16)
 }

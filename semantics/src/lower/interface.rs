@@ -2,17 +2,19 @@
 
 use gcn_tv_mir::{Function, InstFlags, PhysReg, Reg};
 
+use super::frame::{Frame, Kept};
+
 /// What a function is lowered with, beyond its own text.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Interface<'a> {
     /// The registers that it shows where it ends without a return.
     pub results: &'a [Reg],
-    /// The dwords that a callee or a caller relies on, though no operand lists them: the stack pointer and its like.
+    /// The dwords that a callee relies on, though no operand lists them: the stack pointer and its like.
     pub ambient: &'a [PhysReg],
-    /// The dwords that its caller expects back in all lanes.
-    pub callee_saved: &'a [PhysReg],
-    /// The dwords that its caller expects back in the lanes that are off.
-    pub inactive_lanes: &'a [PhysReg],
+    /// The dwords that its caller expects back.
+    pub kept: &'a [Kept],
+    /// The layout of the frame, if the output has one and the input has not.
+    pub frame: Option<&'a Frame>,
     /// Whether `LIFETIME_START` and `LIFETIME_END` are observed.
     pub keeps_lifetimes: bool,
     /// Whether `SIMULATED_TRAP` is the code that it stands for, and not one event.

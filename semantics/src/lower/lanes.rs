@@ -100,7 +100,9 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         "V_WRITELANE_B32" | "SI_SPILL_S32_TO_VGPR" => {
             // A tie means a copy of the active lanes, and then a change in place.
             let (result, old) = (cx.result(Role::Dst), cx.register(Role::Old));
-            if result != old {
+            // llc marks the old value of a register that it has set aside as `undef`, and still relies on its other lanes.
+            let is_set_aside = |reg| old.as_physical() == Some(reg) && cx.function().is_reserved(reg);
+            if result != old && !result.as_physical().is_some_and(is_set_aside) {
                 cx.copy(result, old);
             }
             let index = cx.uniform(cx.source(Role::Src1, 32)) & last;

@@ -15,6 +15,7 @@ mod control;
 mod copies;
 mod events;
 mod flags;
+mod frame;
 mod hardware_registers;
 mod indexing;
 mod interface;
@@ -31,9 +32,11 @@ mod reaching;
 mod real;
 mod registers;
 mod schedule;
+mod spills;
 #[cfg(test)]
 mod tests;
 mod traps;
+mod tuples;
 mod whole_wave;
 
 use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, Reg, Traits};
@@ -41,7 +44,13 @@ use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, Reg, Traits};
 use self::blocks::Blocks;
 use self::context::{Context, Lowered, Lowering};
 #[doc(hidden)]
+pub use self::frame::{Frame, KEPT_REGISTERS, Kept, STACK_ALIGNMENT};
+#[doc(hidden)]
+pub use self::hardware_registers::writes_flat_scratch;
+#[doc(hidden)]
 pub use self::interface::Interface;
+#[doc(hidden)]
+pub use self::spills::{named_objects, spill_slots};
 use self::whole_wave::Reach;
 #[doc(hidden)]
 pub use self::whole_wave::implies_modes;
@@ -113,10 +122,10 @@ pub fn lower_with(function: &Function, interface: Interface) -> Result<Program, 
     {
         return Err(whole_function("kills or helper lanes in a function that loops back to its entry".into()));
     }
-    if lowering.mode_changes {
+    if lowering.mode_changes || !lowering.ghosts().is_empty() {
         let mut nodes = blocks.iter().flatten().flat_map(|step| &step.nodes);
         let is_loop_header = nodes.any(|node| matches!(node.op, Op::Jump { to, .. } if to == entry));
-        let steps = lowered.set_mode(entry, is_loop_header)?;
+        let steps = lowered.enter(entry, is_loop_header)?;
         if is_loop_header {
             entry = BlockId(blocks.len() as u32);
             blocks.push(steps);
@@ -181,6 +190,7 @@ fn exact(cx: Context) -> Option<()> {
             events::lower,
             lanes::lower,
             indexing::lower,
+            spills::lower,
             memory::spill,
             alu::scalar,
             alu::vector,

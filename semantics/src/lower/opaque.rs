@@ -70,6 +70,13 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// Adds a dword as the value of `register`, wherever it is kept.
+    pub(super) fn bound_as(&mut self, register: PhysReg, place: Place) {
+        self.registers.resize(self.args.len(), None);
+        self.registers.push(Some(register));
+        self.register(place);
+    }
+
     /// Adds an operand beyond those of the row. Tests list values to show them, wherever they lie; the ABI and hidden
     /// inputs name their registers.
     fn further(&mut self, place: Place) {

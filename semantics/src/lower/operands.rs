@@ -112,6 +112,9 @@ impl<'a> Context<'a> {
     }
 
     fn frame_address(self, index: FrameIndex) -> Bits<'a> {
+        if let Some(address) = self.laid_out(index) {
+            return address;
+        }
         match self.function().frame_object(index) {
             Some(object) => self.given(Given::Frame { index, size: object.size, alignment: object.alignment }),
             None => self.give_up(self.constant(0, 32)),

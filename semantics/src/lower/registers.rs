@@ -70,7 +70,7 @@ impl<'a> Context<'a> {
         self.computed(piece).unwrap_or_else(|| self.fetch(piece, lanes, |cell, lanes| Op::Carry { cell, lanes }))
     }
 
-    fn undefined(self, piece: Place) -> Bits<'a> {
+    pub(super) fn undefined(self, piece: Place) -> Bits<'a> {
         self.nodes().push(Op::Undefined(piece.undef_slot()), piece.halves as u8 * 16, piece.kind != Kind::Scalar)
     }
 
@@ -212,7 +212,9 @@ impl<'a> Context<'a> {
     /// Makes undefined the parts of a place that are neither written, listed as a use, nor reserved.
     pub(super) fn undefine_unless_used(self, place: Place) {
         self.undefine_unless(place, |half| {
-            half.as_physical().is_some_and(|reg| self.function().is_reserved(reg))
+            let is_spared = |reg: PhysReg| self.lowering.spares(self.inst, PhysReg::new(reg.file, reg.first / 2, 1));
+            half.as_physical()
+                .is_some_and(|reg| self.function().is_reserved(reg) || reg != PhysReg::SCC && is_spared(reg))
                 || self.inst.regs().any(|operand| !operand.is_def() && self.place(operand).contains(half))
         });
     }

@@ -70,6 +70,11 @@ impl Plan {
         visits.filter_map(|visit| if let Visit::Block(block) = visit { Some(*block) } else { None }).collect()
     }
 
+    /// A block's place in the order.
+    pub fn position(&self, block: BlockId) -> usize {
+        self.positions[block.index()]
+    }
+
     pub(super) fn visits(&self) -> &[Visit] {
         &self.visits
     }

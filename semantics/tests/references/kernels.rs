@@ -64,8 +64,7 @@ fn widen_copies(function: &mut Function) {
     }
 }
 
-/// Claims about liveness do not reach the hardware, and one that `llc` 22 leaves at the end is false: each half of a
-/// split 64-bit move is said to define the whole pair.
+/// Claims about liveness do not reach the hardware, and some that `llc` 22 leaves at the end are false.
 fn forget_liveness(function: &mut Function) {
     for inst in function.blocks.iter_mut().flat_map(|block| &mut block.insts) {
         inst.operands.retain(|operand| !operand.as_reg().is_some_and(|reg| reg.is_def() && reg.is_implicit()));

@@ -1,18 +1,21 @@
 //! The steps of one check, from the cheapest to the dearest.
 
 use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use gcn_tv_mir::{Block, Function, Inst, VRegInfo};
 
+use crate::late::{self, Step};
 use crate::legality::Judgement;
 use crate::lowering::{Agreement, owes_modes};
 use crate::mir_side::{MirDescriptions, MirSide};
 use crate::proof::{self, Gap};
 use crate::refute::{Effort, Search};
+use crate::side::Side;
 use crate::unread::{self, Change, MISLEADS};
-use crate::{Remark, Report, Runs, Verdict, Version, conventions, legality, observed, unproved};
+use crate::{Assumption, Remark, Report, Runs, Verdict, Version, conventions, legality, lockstep, observed, unproved};
 
 /// A longer time limit might not fit the clock.
 const LONGEST_TIME: Duration = Duration::from_secs(1 << 30);
@@ -35,6 +38,8 @@ pub struct Options {
     pub query_folder: Option<PathBuf>,
     /// The pass that made the output, as llc names it, or several with commas between. Some owe more than the input's meaning.
     pub pass: Option<String>,
+    /// Whether waits, wait states and the memory model's sequences are checked elsewhere, in the finished code.
+    pub leaves_to_final: bool,
 }
 
 impl Default for Options {
@@ -46,6 +51,7 @@ impl Default for Options {
             hurries: false,
             query_folder: None,
             pass: None,
+            leaves_to_final: false,
         }
     }
 }
@@ -66,20 +72,24 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Report {
 fn decide(before: &Function, after: &Function, options: &Options, start: Instant) -> Result<Verdict, Remark> {
     let settled = unread::settled(before, after);
     let before = settled.as_ref().unwrap_or(before);
-    let is_same_code = is_identical(before, after);
-    let owed = options.pass.as_deref().and_then(unread::owed_by);
-    let mut change = owed.or_else(|| unread::change(before, after, !is_same_code));
+    let (as_written, is_same_code) = ([before, after], is_identical(before, after));
+    let step = Step::new(before, after, options);
+    let ([before, after], taken_for_granted) = step.reduce(as_written, options);
+    let (before, after) = (&*before, &*after);
+    let owed = options.pass.as_deref().filter(|_| !step.leaves_timing).and_then(unread::owed_by);
+    let mut change = step.obstacle.clone().or(owed).or_else(|| unread::change(before, after, !is_same_code, &step));
     let unproved = |change: Change, runs| Verdict::Unproved { reason: change.reason, runs };
-    if is_same_code && before.mode == after.mode && !owes_modes(before, options.pass.as_deref()) {
+    if is_same_code && before.mode == after.mode && !step.owes_code() && !owes_modes(before, options.pass.as_deref()) {
         return Ok(change.map_or(Verdict::Identical, |change| unproved(change, Runs::default())));
     }
-    let agreement = Agreement::new(before, after).after_pass(options.pass.as_deref());
+    let agreement = Agreement::new(before, after, &step).after_pass(options.pass.as_deref());
     let programs = agreement.programs();
     let mut at_their_word = None;
     // An output may have no meaning because it is illegal.
     if !programs.as_ref().is_err_and(|construct| construct.side == Version::Before) {
-        let Judgement { faults, doubt, at_their_word: stricter } = legality::judge(before, after);
+        let Judgement { faults, doubt, at_their_word: stricter } = legality::judge(as_written[0], as_written[1]);
         at_their_word = stricter;
+        let faults = [faults, step.faults.clone()].concat();
         if !faults.is_empty() {
             return Ok(Verdict::Illegal(faults));
         }
@@ -94,7 +104,7 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     let freest = LazyCell::new(|| agreement.freest_input(&programs));
     let search = |input| Search::new(sources[0].with(input), sides[1], options.seed, end);
     let sound_search = || {
-        let is_sound = may_run && !unread::joins_frame_objects(before, after);
+        let is_sound = may_run && (step.frame.is_some() || !unread::joins_frame_objects(before, after));
         is_sound.then(|| search(freest.as_ref().unwrap_or(&programs[0])))
     };
     let quick = Effort::quick(sides[0]);
@@ -110,16 +120,17 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     let deadline = if may_run { end - (end - start) / 10 } else { end };
     let outcome = match change {
         Some(change) => Err(Gap::new(change.reason)),
-        None => proof::prove(sides, &MirDescriptions::new(before, after), deadline, options),
+        None => prove([before, after], sides, deadline, options),
     };
     let mut gap = match outcome {
-        Ok(proved) => {
+        Ok(_) if is_same_code && step.owes_code() && before.mode == after.mode => return Ok(Verdict::Identical),
+        Ok(mut assumptions) => {
             if let Some([before, after]) = &at_their_word
                 && !decide(before, after, &Options { random_runs: false, ..options.clone() }, start)?.is_right()
             {
                 return Ok(unproved(Change::new(MISLEADS, DISOWNED), Runs::default()));
             }
-            let mut assumptions = proved.into_assumptions();
+            assumptions.extend(taken_for_granted);
             assumptions.extend(conventions::relied_on([before, after], &programs));
             return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(&programs[0]) });
         }
@@ -141,6 +152,31 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
         return Ok(Verdict::Refuted(Box::new(counterexample)));
     }
     Ok(Verdict::Unproved { reason: unproved::reason(&gap, [before, after], search.remarks()), runs: search.runs })
+}
+
+/// Tries to keep the two in step, which is cheap, if registers are or are being allocated. Else it takes the full proof.
+fn prove(
+    functions: [&Function; 2],
+    sides: [Side; 2],
+    deadline: Instant,
+    options: &Options,
+) -> Result<BTreeSet<Assumption>, Gap> {
+    let descriptions = MirDescriptions::new(functions[0], functions[1]);
+    let mut out_of_step = None;
+    if !functions[0].is_ssa || late::has_met_allocator(functions[1]) {
+        let now = Instant::now();
+        match lockstep::prove(sides, &descriptions, now + deadline.saturating_duration_since(now) * 3 / 4) {
+            Ok(assumptions) => return Ok(assumptions),
+            Err(mismatch) => out_of_step = Some(mismatch).filter(|_| late::has_met_allocator(functions[1])),
+        }
+    }
+    if let Some(mismatch) = out_of_step.filter(|mismatch| mismatch.is_final()) {
+        return Err(Gap::new(Change::new(MISLEADS, mismatch.explain(sides)).reason));
+    }
+    proof::prove(sides, &descriptions, deadline, options).map(proof::Proved::into_assumptions).map_err(|mut gap| {
+        gap.reason.extend(out_of_step.map(|mismatch| format!("\n  {}", mismatch.explain(sides))));
+        gap
+    })
 }
 
 /// Whether two functions have the same code. All else is for [`unread`] to compare.

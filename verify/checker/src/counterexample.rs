@@ -27,6 +27,9 @@ pub struct Counterexample {
     pub inputs: Vec<String>,
     /// The first instruction that differs: its text is the message.
     pub first_difference: Remark,
+    /// Which value that instruction loses and how, if it is a matter of registers and spills.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     /// The text of a state file on which `gcn-tv run` shows the difference.
     pub state: String,
 }
@@ -40,6 +43,9 @@ impl fmt::Display for Counterexample {
         }
         for (index, input) in self.inputs.iter().enumerate() {
             write!(f, "\n  {:10}{input}", if index == 0 { "inputs" } else { "" })?;
+        }
+        if let Some(cause) = &self.cause {
+            write!(f, "\n  cause     {cause}")?;
         }
         let Remark { message, side, line } = &self.first_difference;
         write!(f, "\n  first differs in the {side}, at\n")?;

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gcn_tv_mir::{CallingConvention, Effects, Encoding, Feature, Function, InstFlags, PhysReg, Reg, RegFile, Traits};
-use gcn_tv_semantics::lower::{Interface, implies_modes, lower_with};
+use gcn_tv_mir::{Effects, Encoding, Feature, Function, InstFlags, PhysReg, Reg, RegFile, Traits};
+use gcn_tv_semantics::lower::{Frame, Interface, Kept, implies_modes, lower_with};
 use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::program::{Op, Program};
 
-use crate::unread::is_allocated;
+use crate::late::{Step, kept_registers};
 use crate::{Remark, Version, observed};
 
 /// Where a function that does not name them has its scratch descriptor, its stack pointer and its frame pointer.
@@ -22,14 +22,14 @@ pub(crate) struct Agreement<'a> {
     functions: [&'a Function; 2],
     results: [Vec<Reg>; 2],
     ambient: Vec<PhysReg>,
-    callee_saved: Vec<PhysReg>,
-    inactive_lanes: Vec<PhysReg>,
+    kept: Vec<Kept>,
+    frame: Option<&'a Frame>,
     keeps_lifetimes: bool,
     owes_modes: bool,
 }
 
 impl<'a> Agreement<'a> {
-    pub fn new(before: &'a Function, after: &'a Function) -> Self {
+    pub fn new(before: &'a Function, after: &'a Function, step: &'a Step) -> Self {
         // A register that neither writes is the same in both.
         let mut written = written_dwords(before);
         written.append(&mut written_dwords(after));
@@ -40,23 +40,24 @@ impl<'a> Agreement<'a> {
         let uses_descriptor = |reg: &PhysReg| reg.bits() == 32 || !before.target.has(Feature::ArchitectedFlatScratch);
         let ambient: Vec<_> = named.into_iter().chain(usual.map(|(_, reg)| reg).filter(uses_descriptor)).collect();
         let is_ambient = |reg: &PhysReg| reg.file == RegFile::Ttmp || ambient.iter().any(|it| it.overlaps(*reg));
-
-        let has_caller =
-            !abi.is_entry && !matches!(abi.convention, CallingConvention::PixelShader | CallingConvention::Shader);
-        let mask = match abi.convention {
-            CallingConvention::Callable => "csr_amdgpu_gfx90ainsts",
-            _ => "csr_amdgpu_si_gfx_gfx90ainsts",
-        };
-        // While there are virtual registers, the prologue that will save the others is still to come.
-        let saves = has_caller && is_allocated(before);
-        let is_saved = |reg: &PhysReg| saves && before.call_preserves(mask, *reg) && !is_ambient(reg);
-        let select = |test: &dyn Fn(&PhysReg) -> bool| written.iter().copied().filter(test).collect();
+        let mut ambient: Vec<PhysReg> = written.into_iter().filter(is_ambient).collect();
+        if let Some(frame) = &step.frame {
+            // A kernel's descriptor may have moved. Its calls list the copy that they pass.
+            ambient.retain(|reg| {
+                !abi.is_entry || ![abi, &after.abi].iter().any(|abi| abi.scratch_resource.overlaps(*reg))
+            });
+            ambient.extend(frame.raised_by.map(|_| abi.stack_pointer));
+            ambient.extend(frame.flat_scratch_init.into_iter().flat_map(|_| dwords(PhysReg::FLAT_SCR)));
+            ambient.sort_unstable();
+            ambient.dedup();
+        }
         Self {
             functions: [before, after],
             results: observed::results(before, after),
-            ambient: select(&is_ambient),
-            callee_saved: select(&is_saved),
-            inactive_lanes: select(&|reg| has_caller && reg.is_vector() && !is_saved(reg)),
+            kept: kept_registers([before, after], step, &ambient),
+            // A callee only preserves the frame pointer, which the input does not have yet.
+            ambient: ambient.into_iter().filter(|&reg| step.frame.is_none() || reg != abi.frame_pointer).collect(),
+            frame: step.frame.as_ref(),
             // Without markers an object lives throughout, which is always right.
             keeps_lifetimes: after.insts().any(|inst| inst.opcode.is(Traits::LIFETIME)),
             owes_modes: false,
@@ -73,8 +74,8 @@ impl<'a> Agreement<'a> {
         let interface = Interface {
             results: &self.results[index],
             ambient: &self.ambient,
-            callee_saved: &self.callee_saved,
-            inactive_lanes: &self.inactive_lanes,
+            kept: &self.kept,
+            frame: self.frame,
             keeps_lifetimes: self.keeps_lifetimes,
             expands_traps: !self.functions[1].insts().any(|inst| inst.opcode.name == "SIMULATED_TRAP"),
             input: (side == Version::After).then_some(self.functions[0]),
@@ -120,12 +121,14 @@ pub(crate) fn owes_modes(input: &Function, pass: Option<&str>) -> bool {
     pass == Some("si-wqm") && implies_modes(input)
 }
 
-fn written_dwords(function: &Function) -> BTreeSet<PhysReg> {
+/// The dwords that a register lies in.
+pub(crate) fn dwords(reg: PhysReg) -> impl Iterator<Item = PhysReg> {
+    (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1))
+}
+
+pub(crate) fn written_dwords(function: &Function) -> BTreeSet<PhysReg> {
     let insts = function.insts().filter(|inst| !inst.opcode.effects.contains(Effects::ANNOTATION));
     let written = insts.flat_map(|inst| inst.regs()).filter(|it| it.is_def()).filter_map(|it| it.reg.as_physical());
-    let dwords = |reg: PhysReg| {
-        (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1))
-    };
     written.flat_map(dwords).collect()
 }
 

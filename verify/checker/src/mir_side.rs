@@ -4,12 +4,13 @@ use std::cell::{OnceCell, RefCell};
 
 use gcn_tv_mir::{CallingConvention, Function, Generation, Inst, MemFlags, MemOperand, PhysReg, RegFile, Role};
 use gcn_tv_semantics::concrete::Site;
-use gcn_tv_semantics::program::{Origin, Program, Slot};
-use rustc_hash::FxHashMap;
+use gcn_tv_semantics::lower::KEPT_REGISTERS;
+use gcn_tv_semantics::program::{Class, Op, Origin, Program, Slot};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::descriptions::{MemOperands, Part, speaks_of_its_time};
 use crate::side::{Access, Bytes, Descriptions, Facts, FrameObject, Iterations, Side, Source, Support};
-use crate::{alias, legality};
+use crate::{alias, late, legality};
 
 /// A machine function with its facts.
 pub(crate) struct MirSide<'f> {
@@ -31,6 +32,7 @@ impl<'f> MirSide<'f> {
         let facts = Facts {
             accesses: accesses(function),
             frame: frame.map(|it| FrameObject { index: it.index, size: it.size, alignment: it.alignment }).collect(),
+            is_allocated: late::has_met_allocator(function),
             is_kernel: function.abi.convention == CallingConvention::Kernel,
             has_no_caller: function.abi.is_entry || function.insts().any(alias::is_unclobbered),
             work_item_id: work_item_id(function),
@@ -131,8 +133,17 @@ impl Source for MirSide<'_> {
         let is_listed = |register| {
             function[function.layout[0]].live_ins.iter().chain(arguments()).any(|live| live.overlaps(register))
         };
+        // What the caller expects back has a value, though no list says so.
+        let events = program.blocks.iter().flatten().flat_map(|step| &step.nodes).filter_map(|node| match &node.op {
+            Op::Event(event) if event.signature.operation == KEPT_REGISTERS => Some(&event.signature),
+            _ => None,
+        });
+        let owed: FxHashSet<_> =
+            events.filter(|it| it.class != Class::Marker).flat_map(|it| it.registers.iter().flatten()).collect();
         let is_dead = |origin| match origin {
-            Origin::Physical(register) => !function.is_reserved(register) && !is_listed(register),
+            Origin::Physical(register) => {
+                !function.is_reserved(register) && !is_listed(register) && !owed.contains(&register)
+            }
             _ => false,
         };
         (0..).zip(&program.slots).filter(|(_, slot)| is_dead(slot.origin)).map(|(index, _)| Slot(index)).collect()

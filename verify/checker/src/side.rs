@@ -23,6 +23,8 @@ pub(crate) struct Facts {
     pub accesses: FxHashMap<Site, Access>,
     pub frame: Vec<FrameObject>,
     pub is_kernel: bool,
+    /// Whether an allocator has chosen where its values lie.
+    pub is_allocated: bool,
     /// Whether no code of its own wave has stored anything before it starts.
     pub has_no_caller: bool,
     /// A register with the bits that may be set in it on entry, in the active lanes: the launch bounds limit a

@@ -108,6 +108,12 @@ pub enum Assumption {
     UndefinedReads,
     /// Nothing relies on the sign or the payload of a NaN that arithmetic produces.
     NanBits,
+    /// Waits, wait states and the memory model's sequences are right, which the stage `final` checks.
+    FinalStage,
+    /// Each branch is within its range, and the offset of a long one, which MIR does not show, leads to its successor.
+    LongBranches,
+    /// The scratch descriptor that a shader's prologue builds is the one that its driver means.
+    ShaderDescriptor,
 }
 
 impl Report {
@@ -195,6 +201,9 @@ impl fmt::Display for Assumption {
             Self::ValueRanges => "the ranges of the input's loads",
             Self::UndefinedReads => "no reliance on equal reads of an undefined value",
             Self::NanBits => "no reliance on the sign or payload of a computed NaN",
+            Self::FinalStage => "the waits, wait states and cache controls that stage final checks",
+            Self::ShaderDescriptor => "the scratch descriptor that the prologue builds",
+            Self::LongBranches => "branches that reach their targets",
             Self::UniformCopy => "uniform values in VGPR-to-SGPR copies",
             Self::FullWave => "a full wave at matrix instructions",
             Self::LinearBuffer => "buffer descriptors without swizzling",

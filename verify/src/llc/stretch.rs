@@ -50,7 +50,9 @@ impl Stretches<'_, '_> {
     fn cover(&self, range: Range<usize>) -> Result<Vec<Part>> {
         let passes = &self.compilation.passes;
         let cuts: Vec<_> = (range.start + 1..range.end).filter(|&at| assignment_start(passes, at) == at).collect();
-        let Some(&middle) = cuts.get(cuts.len() / 2) else {
+        // Code with fences or waits can be proved on either side of this pass, but not across it.
+        let legalizer = cuts.iter().find(|&&at| passes[at] == "si-memory-legalizer");
+        let Some(&middle) = legalizer.or(cuts.get(cuts.len() / 2)) else {
             let part = self.part(range.clone(), self.options)?;
             return Ok(vec![if part.report.verdict.is_wrong() { self.shortest_wrong(part)? } else { part }]);
         };

@@ -18,6 +18,7 @@ use gcn_tv_mir::{
 };
 
 pub(super) use self::data_share::lds_direct;
+pub(super) use self::scratch::scratch_base;
 use super::bits::Bits;
 use super::context::Context;
 use crate::program::{Access, Assumption, Class, EventKind, Field, Given, Nature, Op, Signature, Space};
@@ -150,9 +151,25 @@ fn aligned(transfer: Transfer, location: Location) -> Location {
     Location { alignment: alignment::forced(location.cx, location.space, bytes), ..location }
 }
 
+/// An access to a spill area, as a copy.
+fn spill_area(transfer: Transfer, location: &Location) -> Option<()> {
+    let (cx, bytes) = (location.cx, transfer.count * u16::from(transfer.width / 8));
+    let data = cx.inst.opcode.position(Role::Data0);
+    let register = cx.register_at(data.or(cx.inst.opcode.position(Role::Dst))?)?;
+    let is_copy = location.space == Space::Private && register.halves * 2 == bytes && !cx.has(Role::Data1);
+    let (area, address) = is_copy.then(|| cx.spill_area(bytes))??;
+    let start = location.piece(0, transfer.width);
+    cx.move_spilled(area, data);
+    cx.promise_place(start.address.equals(address) & start.in_range, if data.is_some() { area } else { register });
+    Some(())
+}
+
 /// A plain load or store.
 fn transfer(transfer: Transfer, location: Location) {
     let (cx, location) = (location.cx, aligned(transfer, location));
+    if cx.lowering.interface.frame.is_some() && spill_area(transfer, &location).is_some() {
+        return;
+    }
     if cx.has(Role::Data0) {
         let sources = [Role::Data0, Role::Data1].into_iter().filter_map(|role| cx.inst.opcode.position(role));
         let dwords = sources.flat_map(|index| cx.source_dwords(index, transfer.count, 32));
@@ -270,10 +287,10 @@ fn scalar(cx: Context) -> Location {
     })
 }
 
-/// The saving and restoring of vector registers in a frame object.
+/// The saving and restoring of vector registers in a frame object that is more than a spill slot.
 pub(super) fn spill(cx: Context) -> Option<()> {
     let opcode = cx.inst.opcode;
-    if !opcode.is(Traits::SPILL) || opcode.operands[0].accepts.contains(Accepts::SGPR) {
+    if !opcode.is(Traits::SPILL) || opcode.operands[0].accepts.contains(Accepts::SGPR) || opcode.operands[0].bits < 32 {
         return None;
     }
     let count = cx.register_at(0)?.dwords();

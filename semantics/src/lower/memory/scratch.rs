@@ -18,11 +18,20 @@ fn displacement<'a>(cx: Context<'a>, name: &str, args: &[Bits<'a>]) -> Bits<'a> 
 
 /// Where `register` puts scratch.
 fn base(cx: Context, register: PhysReg) -> Bits {
+    scratch_base(cx, register, None)
+}
+
+/// Where `register` puts scratch, or would if it held these `dwords`.
+pub(in crate::lower) fn scratch_base<'a>(
+    cx: Context<'a>,
+    register: PhysReg,
+    dwords: Option<Vec<Bits<'a>>>,
+) -> Bits<'a> {
     if !cx.lowering.scratch_bases_written.contains(&register) {
         return cx.constant(0, 32);
     }
     let place = cx.implied(register);
-    let dwords: Vec<_> = (0..place.dwords()).map(|index| cx.read(place.dword(index), 32)).collect();
+    let dwords = dwords.unwrap_or_else(|| (0..place.dwords()).map(|index| cx.read(place.dword(index), 32)).collect());
     displacement(cx, "scratch base", &dwords)
 }
 

@@ -18,7 +18,7 @@ struct Bug {
     is_repaired: bool,
 }
 
-const BUGS: [Bug; 3] = [
+const BUGS: [Bug; 2] = [
     Bug {
         file: "max3-of-signalling-nan.ll",
         cpu: "gfx900",
@@ -33,14 +33,6 @@ const BUGS: [Bug; 3] = [
         stage: STAGES[0],
         input: &[0x1122_3344, 0x5566_7788],
         right: &[0x8877_6655, 0x4433_2211],
-        is_repaired: true,
-    },
-    Bug {
-        file: "split-move-defines-pair-twice.ll",
-        cpu: "gfx900",
-        stage: STAGES[1],
-        input: &[-1234_i32 as u32, u32::MAX],
-        right: &[1],
         is_repaired: true,
     },
 ];

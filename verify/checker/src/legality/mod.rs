@@ -21,6 +21,7 @@ use std::ops::Range;
 use gcn_tv_mir::{Block, Cfg, Function, Inst, InstFlags, Operand, PhysReg, Reg, Rule, VRegLabel};
 
 use self::disowned::Disowned;
+use crate::late::overwrites_only_parts;
 use crate::{Remark, Version};
 
 /// The kind of a fault.
@@ -67,6 +68,8 @@ struct Faults<'a> {
     cfg: Cfg,
     found: Vec<Fault>,
     doubts: Vec<Fault>,
+    /// Those that do no harm if a value is undefined, which a proof can tell.
+    left_to_proof: Vec<Fault>,
     disowned: Vec<Disowned>,
     /// Whether tied virtual registers are meant to be one, as they are after the two-address pass.
     expects_ties_resolved: bool,
@@ -113,16 +116,21 @@ fn steps(block: &Block) -> impl Iterator<Item = Range<usize>> {
 
 /// Every fault of `function`.
 pub fn faults(function: &Function) -> Vec<Fault> {
-    examine(function, false).found
+    let Faults { found, left_to_proof, .. } = examine(function, false);
+    [found, left_to_proof].concat()
 }
 
 fn examine(function: &Function, expects_ties_resolved: bool) -> Faults<'_> {
-    let (found, doubts, disowned) = Default::default();
-    let mut faults = Faults { function, cfg: Cfg::new(function), found, doubts, disowned, expects_ties_resolved };
+    let (found, doubts, left_to_proof, disowned) = Default::default();
+    let mut faults =
+        Faults { function, cfg: Cfg::new(function), found, doubts, left_to_proof, disowned, expects_ties_resolved };
     for inst in function.insts() {
         for fault in function.faults_in(inst) {
             let explicit = inst.regs().filter(|operand| !operand.is_implicit()).map(|operand| operand.reg);
             faults.add(FaultKind::Instruction(fault.rule), inst, explicit, &fault.to_string());
+            if fault.rule == Rule::Tie && overwrites_only_parts(inst) && fault.to_string().contains("written early") {
+                faults.left_to_proof.extend(faults.found.pop());
+            }
         }
     }
     faults.check_structure();
@@ -163,6 +171,17 @@ pub(crate) fn judge(before: &Function, after: &Function) -> Judgement {
     if !found.is_empty() || !doubts.is_empty() || !output.disowned.is_empty() {
         let mut input = examine(before, !before.is_ssa);
         let (old, old_doubts) = (take(&mut input.found), take(&mut input.doubts));
+        // Where the input hands a part that holds nothing to the next block, tail duplication comes to read just that.
+        let disowned: HashSet<_> = input
+            .disowned
+            .iter()
+            .filter(|it| it.operation.is_empty())
+            .filter_map(|it| it.register.reg.as_physical())
+            .map(Name::Physical)
+            .collect();
+        found.retain(|fault| {
+            fault.kind != FaultKind::Undefined || !fault.registers.iter().any(|it| disowned.contains(it))
+        });
         at_their_word = output.disowns_more_than(&input).then(|| [input, output].map(Faults::at_its_word));
         let mut spare: HashMap<_, isize> = HashMap::new();
         old.iter()

@@ -59,7 +59,7 @@ impl Faults<'_> {
                 let fault =
                     self.of_block(id, "control falls out of a block, but its successor is not next in the layout");
                 self.found.push(fault);
-            } else {
+            } else if block.successors.len() > 1 || code().all(|inst| inst.opcode.name != "S_SETPC_B64") {
                 self.doubt_block(id, "no branch leads to one of a block's successors");
             }
         } else if !named.iter().all(|&to| successors().any(|listed| listed == to)) {

@@ -5,6 +5,7 @@
 //! legality never reach the proof, so they do not count.
 
 mod edits;
+mod late;
 mod rare;
 
 use std::fmt;
@@ -13,10 +14,11 @@ use std::time::Instant;
 use fastrand::Rng;
 use gcn_tv_mir::{Function, RegFlags};
 
+use crate::late::{Step, has_met_allocator};
 use crate::lowering::Agreement;
-use crate::mir_side::MirSide;
+use crate::mir_side::{MirDescriptions, MirSide};
 use crate::refute::{Effort, Search};
-use crate::{Options, Verdict, check, legality};
+use crate::{Options, Verdict, check, legality, lockstep};
 
 /// How often a mutator looks for a place where it applies.
 const TRIES: usize = 40;
@@ -42,6 +44,24 @@ const MUTATORS: &[(&str, Mutator)] = &[
     ("one value", rare::one_value),
     ("one lane", rare::one_lane),
     ("100th iteration", rare::late_iteration),
+];
+
+/// Those for code that has been through an allocator.
+const LATE_MUTATORS: &[(&str, Mutator)] = &[
+    ("register", edits::register),
+    ("assignment", late::assignment),
+    ("spill slot", late::slot),
+    ("spill lane", late::lane),
+    ("spill across an exec write", late::across_exec_write),
+    ("lost save or restore", late::lost),
+    ("whole-wave spill", late::whole_wave),
+    ("offset", edits::offset),
+    ("immediate", edits::immediate),
+    ("opcode", edits::opcode),
+    ("dropped", edits::dropped),
+    ("moved across an exec write", edits::across_exec_write),
+    ("moved across a store", edits::across_store),
+    ("moved across an edge", edits::across_edge),
 ];
 
 /// A function with one fault put in.
@@ -72,7 +92,7 @@ pub enum Outcome {
 /// The mutant of `function` that `seed` chooses, unless its kind of fault has no place there.
 pub fn mutate(function: &Function, seed: u64) -> Option<Mutant> {
     let mut rng = Rng::with_seed(seed);
-    let &(kind, mutator) = rng.choice(MUTATORS)?;
+    let &(kind, mutator) = rng.choice(if has_met_allocator(function) { LATE_MUTATORS } else { MUTATORS })?;
     let mut function = function.clone();
     (0..TRIES).find_map(|_| mutator(&mut function, &mut rng))?;
     // Stale claims would make most mutants illegal.
@@ -84,13 +104,23 @@ pub fn mutate(function: &Function, seed: u64) -> Option<Mutant> {
 
 /// Tries `mutant` as an output for the input `before`.
 pub fn judge(before: &Function, mutant: &Function, options: &Options) -> Outcome {
-    let programs = legality::new_faults(before, mutant).is_empty().then(|| Agreement::new(before, mutant).programs());
+    let step = Step::new(before, mutant, options);
+    let is_legal = legality::new_faults(before, mutant).is_empty() && step.faults.is_empty() && step.obstacle.is_none();
+    let ([input, output], _) = step.reduce([before, mutant], options);
+    let programs = is_legal.then(|| Agreement::new(&input, &output, &step).programs());
     let Some(Ok([of_before, of_mutant])) = programs else { return Outcome::Illegal };
-    let sources = [before, mutant].map(MirSide::new);
+    let sources = [&*input, &*output].map(MirSide::new);
     let sides = (sources[0].with(&of_before), sources[1].with(&of_mutant));
     let mut search = Search::new(sides.0, sides.1, options.seed, options.deadline(Instant::now()));
     if search.find(Effort::moderate(sides.0)).is_none() {
         return Outcome::Unseen;
+    }
+    // A doubt about liveness would keep many of these from the proof that is on trial.
+    let descriptions = MirDescriptions::new(&input, &output);
+    if has_met_allocator(mutant)
+        && lockstep::prove([sides.0, sides.1], &descriptions, options.deadline(Instant::now())).is_ok()
+    {
+        return Outcome::FalselyProved;
     }
     let report = check(before, mutant, &Options { random_runs: false, ..options.clone() });
     match report.verdict {

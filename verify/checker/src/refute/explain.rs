@@ -5,6 +5,7 @@ use gcn_tv_semantics::program::Slot;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::compare::Difference;
+use super::loss::{self, Loss};
 use super::{Pair, Trial, output_limit};
 use crate::side::Side;
 use crate::{Counterexample, Remark, State, Version};
@@ -18,7 +19,7 @@ const WRITES: usize = 1 << 20;
 /// The counterexample that `input` is, if it is one.
 pub(super) fn explain(pair: &mut Pair, mut input: Input, step_limit: u64) -> Option<Counterexample> {
     let Trial::Differs(difference) = pair.confirm(&mut input, step_limit) else { return None };
-    let first_difference = first_difference(pair, &mut input, &difference, step_limit);
+    let (first_difference, cause) = first_difference(pair, &mut input, &difference, step_limit);
     input.registers.retain(|_, lanes| *lanes != [0; LANES]);
     input.memory.retain(|&(_, event), value| event > 0 || *value != 0);
     let Difference { what, expected, actual, lane, wrong_lanes, .. } = difference;
@@ -31,6 +32,7 @@ pub(super) fn explain(pair: &mut Pair, mut input: Input, step_limit: u64) -> Opt
         wrong_lanes: lanes_of(wrong_lanes).map(|lane| lane as u32).collect(),
         inputs: inputs(&input),
         first_difference,
+        cause,
         state: State::new(input).to_string(),
     })
 }
@@ -64,15 +66,28 @@ struct Write {
     value: Bits,
 }
 
-/// The first instruction of the output that gives a register of the input a value that the input has nowhere, or else
+/// Where a value was [lost](loss), with the cause. Else the first instruction of the output that gives a register of the input a value that the input has nowhere, or else
 /// not in that register. Without one, the instruction that shows the difference. This is a guide, and no evidence.
-fn first_difference(pair: &mut Pair, input: &mut Input, difference: &Difference, step_limit: u64) -> Remark {
+fn first_difference(
+    pair: &mut Pair,
+    input: &mut Input,
+    difference: &Difference,
+    step_limit: u64,
+) -> (Remark, Option<String>) {
     let lane = difference.lane.map_or_else(|| lanes_of(input.exec).next().unwrap_or(0), usize::from);
     let (mut by_input, mut by_output) = (Vec::new(), Vec::new());
     let settings = Settings::specification(step_limit);
     let run = pair.machines[0].trace(input, settings, &mut |step| record(&mut by_input, step, lane));
     let settings = Settings::implementation(output_limit(&run));
     pair.machines[1].trace(input, settings, &mut |step| record(&mut by_output, step, lane));
+
+    let remark = |side: Side, version, site| Remark::new(side.text(site), version, side.line(site));
+    let both = [Settings::specification(step_limit), settings];
+    if pair.after.facts.is_allocated
+        && let Some(Loss { site, cause }) = loss::find([pair.before, pair.after], &mut pair.machines, input, both, lane)
+    {
+        return (remark(pair.after, Version::After, site), Some(cause));
+    }
 
     let (names_before, names_after) = (names(pair.before), names(pair.after));
     let mut values = FxHashMap::<&str, FxHashSet<Bits>>::default();
@@ -94,11 +109,11 @@ fn first_difference(pair: &mut Pair, input: &mut Input, difference: &Difference,
     let first = (candidates.clone().filter(|write| !anywhere.contains(&write.value.value)).find(is_new_there))
         .or_else(|| candidates.find(is_new_there));
 
-    let remark = |side: Side, version, site| Remark::new(side.text(site), version, side.line(site));
-    match (first.map(|write| write.site).or(difference.after), difference.before) {
+    let first = match (first.map(|write| write.site).or(difference.after), difference.before) {
         (None, Some(site)) => remark(pair.before, Version::Before, site),
         (site, _) => remark(pair.after, Version::After, site.unwrap_or((pair.after.program.entry, 0))),
-    }
+    };
+    (first, None)
 }
 
 fn record(writes: &mut Vec<Write>, step: &Executed, lane: usize) {

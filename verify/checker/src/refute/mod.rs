@@ -9,6 +9,7 @@ mod compare;
 mod confirm;
 mod draw;
 mod explain;
+mod loss;
 mod sharing;
 mod shrink;
 mod uses;

@@ -5,14 +5,12 @@ use gcn_tv_semantics::timing::{self, Timing};
 use rustc_hash::FxHashMap;
 
 use super::{Change, FENCES, FRAMES, LONG_BRANCHES, MISLEADS, WAIT_STATES, WAITS, is_allocated};
+use crate::late::Step;
 
-pub(super) fn changes(before: &Function, after: &Function) -> Vec<Change> {
+pub(super) fn changes(before: &Function, after: &Function, step: &Step) -> Vec<Change> {
     let sides = [before, after];
     let is = |wanted| move |inst: &Inst| timing::of(inst, before.target) == Some(wanted);
-    let is_frame_code = |inst: &Inst| {
-        inst.flags.intersects(InstFlags::FRAME_SETUP | InstFlags::FRAME_DESTROY) && !is_debug(inst)
-            || inst.opcode.is(Traits::CALL_FRAME)
-    };
+    let is_frame_code = |inst: &Inst| step.frame.is_none() && inst.opcode.is(Traits::CALL_FRAME);
     let is_label = |inst: &Inst| inst.opcode.is(Traits::LABEL);
     let mut changes = vec![
         unequal(sides, is(Timing::Wait)).map(|detail| Change::new(WAITS, detail)),
@@ -42,7 +40,12 @@ pub(super) fn changes(before: &Function, after: &Function) -> Vec<Change> {
         changes.push(Some(Change::misleading(FENCES, "the output has lowered the fences of the input")));
     }
     let names_frame = |inst: &Inst| inst.operands.iter().any(|operand| matches!(operand, Operand::Frame(_)));
-    if lost(names_frame) && is_allocated(before) {
+    let keeps_spills = |inst: &Inst| inst.opcode.is(Traits::SPILL);
+    if step.frame.is_none()
+        && lost(names_frame)
+        && is_allocated(before)
+        && !(step.allocates && before.insts().filter(|it| names_frame(it)).all(keeps_spills))
+    {
         changes.push(Some(Change::misleading(FRAMES, "the output has replaced the frame indices of the input")));
     }
     // Finished code relies on its distances, and on which registers are still being written.
@@ -52,6 +55,7 @@ pub(super) fn changes(before: &Function, after: &Function) -> Vec<Change> {
     for (kind, test) in kinds {
         if let Some(inst) = before.insts().find(|inst| test(inst))
             && is_allocated(before)
+            && (kind == LONG_BRANCHES || !step.leaves_timing)
             && !encode_alike(before, after)
         {
             let detail = format!("the code around `{}` has changed, and may need others", before.show(inst));
@@ -59,11 +63,6 @@ pub(super) fn changes(before: &Function, after: &Function) -> Vec<Change> {
         }
     }
     changes.into_iter().flatten().collect()
-}
-
-/// Debug values and unwinding tables change nothing that a wave does.
-fn is_debug(inst: &Inst) -> bool {
-    inst.opcode.is(Traits::DEBUG) || inst.opcode.operation == "CFI_INSTRUCTION"
 }
 
 fn is_long_branch(inst: &Inst) -> bool {

@@ -7,7 +7,9 @@ use gcn_tv_mir::{
     PhysReg, Pointee, RegFile,
 };
 
-use super::{Change, FRAMES};
+use super::bookkeeping::Bookkeeping;
+use super::{Change, FRAMES, is_allocated};
+use crate::late::Step;
 
 /// The keys that may change, by the start of their path, each under its reason.
 const HARMLESS: [&str; 13] = [
@@ -74,10 +76,11 @@ pub(crate) fn settled(before: &Function, after: &Function) -> Option<Function> {
     })
 }
 
-pub(super) fn changes(before: &Function, after: &Function, code_differs: bool) -> Vec<Change> {
+pub(super) fn changes(before: &Function, after: &Function, code_differs: bool, step: &Step) -> Vec<Change> {
     let sides = Sides { before, after, old: before.entries_beside(after), new: after.entries_beside(before) };
     let paths: BTreeSet<&String> = sides.old.keys().chain(sides.new.keys()).collect();
     let differing = paths.into_iter().filter(|&path| sides.old.get(path) != sides.new.get(path));
+    let bookkeeping = Bookkeeping::new([before, after], step);
     let change = |path: &String| {
         let [old, new] = [&sides.old, &sides.new].map(|entries| entries.get(path).map_or("unset", String::as_str));
         let detail = format!("`{path}` is {old} in the input and {new} in the output");
@@ -87,7 +90,7 @@ pub(super) fn changes(before: &Function, after: &Function, code_differs: bool) -
         }
     };
     differing
-        .filter(|path| !sides.is_harmless(path))
+        .filter(|path| !bookkeeping.covers(path) && !sides.is_harmless(path))
         .map(change)
         .chain(ir_change(before, after, code_differs))
         .collect()
@@ -110,12 +113,12 @@ impl Sides<'_> {
             return is_called && old.xor(new).is_some_and(is_fixed);
         }
         if let Some(register) = path.strip_prefix("machineFunctionInfo.reserved.$").and_then(PhysReg::named) {
-            // A register that no instruction names may be set aside for later passes.
+            // A register that the input does not name may be set aside, as a temporary or for later passes.
             let names = |function: &Function| {
                 let mut operands = function.insts().flat_map(|inst| inst.regs());
                 operands.any(|operand| operand.reg.as_physical().is_some_and(|other| other.overlaps(register)))
             };
-            return old.is_none() && !names(self.before) && !names(self.after);
+            return old.is_none() && !names(self.before) && (!names(self.after) || is_allocated(self.before));
         }
         if let Some(object) = self.before.frame.iter().find(|it| path.starts_with(&format!("{}.", it.index))) {
             let is_gone = self.after.frame_object(object.index).is_none();

@@ -4,6 +4,7 @@
 //! differs here stops the proof, unless it is listed as harmless with its reason. Nothing here is a fault for sure, so
 //! the verdict is `unproved`.
 
+mod bookkeeping;
 mod code;
 mod header;
 mod reserved;
@@ -12,18 +13,16 @@ mod twins;
 use gcn_tv_mir::Function;
 
 pub(crate) use self::header::settled;
+use crate::late::Step;
 
 /// llc's passes whose job is to add what is not modelled, each with what that is. One that adds nothing may be wrong.
-const ADDERS: [(&str, &str); 10] = [
+const ADDERS: [(&str, &str); 7] = [
     ("si-insert-waitcnts", WAITS),
     ("si-memory-legalizer", FENCES),
     ("post-RA-hazard-rec", WAIT_STATES),
     ("amdgpu-insert-delay-alu", WAIT_STATES),
     ("amdgpu-wait-sgpr-hazards", WAIT_STATES),
     ("si-insert-hard-clauses", WAIT_STATES),
-    ("prologepilog", FRAMES),
-    ("prolog-epilog", FRAMES),
-    ("branch-relaxation", LONG_BRANCHES),
     ("post-ra-hazard-rec", WAIT_STATES),
 ];
 
@@ -31,8 +30,8 @@ pub(crate) const MISLEADS: &str = "the output may mislead later passes";
 const WAITS: &str = "waits are not modelled";
 const WAIT_STATES: &str = "wait states are not modelled";
 const FENCES: &str = "the waits and cache controls of the memory model are not modelled";
-const FRAMES: &str = "the layout of frames is not modelled";
-const LONG_BRANCHES: &str = "long branches and the addresses of code are not modelled";
+pub(crate) const FRAMES: &str = "the frame has changed in a way that is not modelled";
+const LONG_BRANCHES: &str = "the addresses of code are not modelled";
 
 /// A difference that the programs do not show.
 #[derive(Clone, Debug)]
@@ -49,7 +48,8 @@ impl Change {
         Self { reason: format!("{kind}\n  {detail}"), misleads_runs: false }
     }
 
-    fn misleading(kind: &str, detail: impl std::fmt::Display) -> Self {
+    /// A change that makes runs differ, though the output may be right.
+    pub fn misleading(kind: &str, detail: impl std::fmt::Display) -> Self {
         Self { misleads_runs: true, ..Self::new(kind, detail) }
     }
 }
@@ -61,10 +61,10 @@ pub(crate) fn owed_by(passes: &str) -> Option<Change> {
 }
 
 /// The changes outside the code, and with `code_differs` those within it. One that misleads runs comes first.
-pub(crate) fn change(before: &Function, after: &Function, code_differs: bool) -> Option<Change> {
-    let mut changes = header::changes(before, after, code_differs);
+pub(crate) fn change(before: &Function, after: &Function, code_differs: bool, step: &Step) -> Option<Change> {
+    let mut changes = header::changes(before, after, code_differs, step);
     if code_differs {
-        changes.extend(code::changes(before, after));
+        changes.extend(code::changes(before, after, step));
     }
     changes.extend(code_differs.then(|| reserved::change(before, after)).flatten());
     changes.extend(code_differs.then(|| twins::change(before, after)).flatten());

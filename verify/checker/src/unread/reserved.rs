@@ -21,7 +21,8 @@ pub(super) fn change(before: &Function, after: &Function) -> Option<Change> {
             RegFile::Special => reg.to_string().starts_with("$xnack_mask"),
             // The one for EXEC copies is written where those are lowered.
             RegFile::Sgpr if is_in(&abi.set_aside) => {
-                awaits_lowering && !inst.opcode.implicit_defs.contains(&PhysReg::EXEC)
+                awaits_lowering
+                    && !inst.regs().any(|it| it.reg.as_physical().is_some_and(|reg| PhysReg::EXEC.contains(reg)))
             }
             RegFile::Sgpr if is_in(&[abi.stack_pointer, abi.frame_pointer, abi.scratch_resource]) => awaits_lowering,
             RegFile::Sgpr | RegFile::Agpr => after.is_reserved(reg) && !is_in(&abi.set_aside),

@@ -42,15 +42,20 @@ fn every_wrong_output_is_caught_and_its_counterexample_replays() {
     assert_none(wrong_pairs().filter_map(|(name, [before, wrong])| {
         match check(&before, &wrong, &Options::default()).verdict {
             Verdict::Illegal(_) => None,
+            // What the caller expects back is no part of either function's own run.
+            Verdict::Refuted(it)
+                if ["$sgpr30", "$sgpr31", "$sgpr32"]
+                    .iter()
+                    .any(|kept| it.what.starts_with(&format!("{kept} at SI_RETURN"))) =>
+            {
+                None
+            }
             Verdict::Refuted(counterexample) => {
                 let state: State = counterexample.state.parse().unwrap();
                 let [expected, actual] = [before, wrong].map(|function| {
                     let events = execute(&function, &state, 100_000, None).unwrap().events;
-                    events
-                        .into_iter()
-                        .flat_map(|event| event.values)
-                        .map(|entry| format!("{entry:?}"))
-                        .collect::<Vec<_>>()
+                    let values = events.iter().flat_map(|event| &event.values).map(|entry| format!("{entry:?}"));
+                    (events.len(), values.collect::<Vec<_>>())
                 });
                 (expected == actual).then(|| format!("{name}: both sides show {expected:?}"))
             }

@@ -14,6 +14,8 @@
 //! random runs switched off. `CASE=words` runs only the cases with those words in their title, and prints the verdicts.
 //! `CASES=file` runs those of another file.
 //!
+//! `after P,Q` names the passes that made the output, and checks it as `--whole` would.
+//!
 //! `label wrong` rejects `proved` and `identical`, and `label right` rejects `refuted` and `illegal`.
 
 use std::path::Path;
@@ -29,6 +31,7 @@ pub struct Case {
     pub functions: [Function; 2],
     /// Texts, each with whether the verdict must have it or must lack it.
     pub expectations: Vec<(String, bool)>,
+    pub options: Options,
 }
 
 pub fn cases() -> Vec<Case> {
@@ -46,11 +49,16 @@ fn parse(text: &str) -> Case {
     let (cpu, features) = target.split_once(' ').unwrap_or((target, ""));
     let target = Target::new(cpu, features).unwrap();
     let (mut sides, mut expectations) = ([String::new(), String::new()], Vec::new());
+    let mut options = Options::default();
     for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let (mark, rest) = line.split_once(' ').unwrap();
         let (sides, rest) = match mark {
             "expect" | "reject" => {
                 expectations.push((rest.into(), mark == "expect"));
+                continue;
+            }
+            "after" => {
+                (options.pass, options.leaves_to_final) = (Some(rest.into()), true);
                 continue;
             }
             "label" => {
@@ -70,17 +78,16 @@ fn parse(text: &str) -> Case {
         false => Function::parse_body(&text, target),
     });
     let functions = functions.map(|function| function.unwrap_or_else(|error| panic!("{title}: {error}")));
-    Case { title: title.into(), functions, expectations }
+    Case { title: title.into(), functions, expectations, options }
 }
 
 #[test]
 fn each_case_gets_its_verdict() {
     let filter = env::var("CASE").ok();
-    let mut proof_only = Options::default();
-    proof_only.random_runs = false;
     let wanted = cases().into_iter().filter(|case| filter.as_ref().is_none_or(|words| case.title.contains(words)));
-    assert_none(wanted.filter_map(|Case { title, functions: [before, after], expectations }| {
-        let verdict = check(&before, &after, &Options::default()).verdict;
+    assert_none(wanted.filter_map(|Case { title, functions: [before, after], expectations, mut options }| {
+        let verdict = check(&before, &after, &options).verdict;
+        options.random_runs = false;
         if filter.is_some() {
             println!("{title}\n{verdict}");
         }
@@ -90,7 +97,7 @@ fn each_case_gets_its_verdict() {
         if expectations.iter().any(|(part, wanted)| has(part) != *wanted) {
             return Some(format!("{title}: {verdict}"));
         }
-        let is_falsely_proved = !verdict.is_right() && check(&before, &after, &proof_only).verdict.is_right();
+        let is_falsely_proved = !verdict.is_right() && check(&before, &after, &options).verdict.is_right();
         is_falsely_proved.then(|| format!("{title}: proved without random runs, but {verdict}"))
     }));
 }

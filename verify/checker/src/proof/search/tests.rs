@@ -129,7 +129,7 @@ fn no_corrupted_witness_proves_a_wrong_pair() {
     for (right, wrong) in FAULTS {
         assert!(INPUT.contains(right), "{right}");
         let output = parse(&INPUT.replace(right, wrong));
-        let [of_input, of_output] = Agreement::new(&input, &output).programs().unwrap();
+        let [of_input, of_output] = Agreement::new(&input, &output, &Default::default()).programs().unwrap();
         let sources = [&input, &output].map(MirSide::new);
         let (before, after) = (sources[0].with(&of_input), sources[1].with(&of_output));
         let descriptions = [&input, &output].map(|function| MirDescriptions::new(&input, function));

@@ -1,0 +1,134 @@
+//! The two sequences that add to the program counter, each folded into the one instruction that it stands for.
+//!
+//! The addresses of code are not modelled. But the sequence that computes the address of a symbol is right exactly if
+//! its offsets make up for the distance of its literals from the `S_GETPC_B64`, and those are checked here. MIR does not
+//! show the offset of a long branch, so that is assumed to reach the block's successor.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use gcn_tv_mir::{
+    Block, Dialect, Encoding, Function, Generation, Inst, InstFlags, Opcode, Operand, PhysReg, RegFlags, RegOperand,
+};
+use gcn_tv_semantics::timing;
+
+use crate::Assumption;
+
+/// The bytes of a scalar instruction, and of its literal.
+const DWORD: i64 = 4;
+
+/// `pair = pc + offset`, in instructions that follow one another.
+struct Sum<'a> {
+    pair: PhysReg,
+    /// For the low and the high half, what is added, and how far that literal lies from the value of the counter.
+    addends: [(&'a Operand, i64); 2],
+    is_extended: bool,
+    /// How many instructions it takes, and the waits among them.
+    length: usize,
+    waits: Vec<Inst>,
+}
+
+impl<'a> Sum<'a> {
+    fn at(function: &Function, insts: &'a [Inst]) -> Option<Self> {
+        let first = insts.first().filter(|inst| inst.opcode.name == "S_GETPC_B64")?;
+        let pair = first.regs().next()?.reg.as_physical().filter(|pair| pair.bits() == 64)?;
+        let halves = [0, 1].map(|index| PhysReg::new(pair.file, pair.first / 2 + index, 1));
+        let changes = |inst: &Inst, name, half: usize| {
+            let is_half = |it: &Operand| it.as_reg().is_some_and(|it| it.reg == halves[half].into() && !it.is_undef());
+            let writes_no_more = inst.regs().skip(1).all(|it| !it.is_def() || it.reg == PhysReg::SCC.into());
+            inst.opcode.name == name
+                && inst.operands.iter().take(2).filter(|it| is_half(it)).count() == 2
+                && writes_no_more
+        };
+        let (mut addends, mut waits, mut is_extended, mut distance) = (Vec::new(), Vec::new(), false, 0);
+        for (inst, length) in insts[1..].iter().zip(2..) {
+            distance += DWORD;
+            if timing::of(inst, function.target).is_some() && inst.opcode.encoding == Encoding::Scalar {
+                waits.push(inst.clone());
+            } else if addends.is_empty() && changes(inst, "S_SEXT_I32_I16", 1) {
+                is_extended = true;
+            } else if changes(inst, ["S_ADD_U32", "S_ADDC_U32"][addends.len()], addends.len()) {
+                addends.push((inst.operands.get(2)?, distance));
+                distance += DWORD;
+            } else {
+                return None;
+            }
+            if let [low, high] = addends[..] {
+                return Some(Self { pair, addends: [low, high], is_extended, length, waits });
+            }
+        }
+        None
+    }
+
+    /// The `SI_PC_ADD_REL_OFFSET` that these `insts` compute.
+    fn as_pseudo(&self, function: &Function, insts: &[Inst]) -> Option<Inst> {
+        // From gfx12 on the counter comes without its sign.
+        let is_whole = insts[1..self.length].iter().all(|inst| inst.flags.contains(InstFlags::IN_BUNDLE))
+            && self.is_extended == (function.target.generation() >= Generation::Gfx12);
+        // Up to LLVM 17 the pseudo has the usual distances in its offsets.
+        let usual = if function.dialect < Dialect(18) { [DWORD, 3 * DWORD] } else { [0, 0] };
+        let addend = |half: usize| match self.addends[half] {
+            (Operand::Symbol(symbol), distance) => {
+                let offset = symbol.offset.checked_sub(distance - usual[half])?;
+                Some(Operand::Symbol(Arc::new(gcn_tv_mir::Symbol { offset, ..(**symbol).clone() })))
+            }
+            (Operand::Imm(0), _) if half == 1 => Some(Operand::Imm(0)),
+            _ => None,
+        };
+        let operands = vec![RegOperand::write(self.pair).into(), addend(0)?, addend(1)?, implicit_scc()];
+        is_whole.then(|| like(&insts[0], function, "SI_PC_ADD_REL_OFFSET", operands))
+    }
+
+    /// The instructions that do what these `insts` do, if they are a long branch that ends `block`.
+    fn as_branch(&self, function: &Function, block: &Block, insts: &[Inst]) -> Option<Vec<Inst>> {
+        let ([to], (last, between)) = (&block.successors[..], insts[self.length..].split_last()?) else { return None };
+        let is_label = |(addend, _): &(&Operand, i64)| function.show_operand(addend).to_string().contains("<mcsymbol ");
+        let is_branch = last.opcode.name == "S_SETPC_B64"
+            && last.regs().map(|operand| (operand.reg, operand.is_undef())).eq([(self.pair.into(), false)])
+            && self.addends.iter().all(is_label)
+            && insts[0].annotations.as_deref().is_some_and(|text| text.contains("post-instr-symbol"))
+            && between.iter().all(|inst| timing::of(inst, function.target).is_some());
+        let clobbers = [self.pair, PhysReg::SCC]
+            .map(|it| like(&insts[0], function, "IMPLICIT_DEF", vec![RegOperand::write(it).into()]));
+        let branch = like(last, function, "S_BRANCH", vec![Operand::Block(to.block)]);
+        is_branch.then(|| [&clobbers, &self.waits[..], between, &[branch]].concat())
+    }
+}
+
+fn implicit_scc() -> Operand {
+    RegOperand { flags: RegFlags::DEF | RegFlags::IMPLICIT, ..RegOperand::write(PhysReg::SCC) }.into()
+}
+
+/// An instruction in the place of another.
+fn like(other: &Inst, function: &Function, name: &str, operands: Vec<Operand>) -> Inst {
+    let mut inst = Inst::new(Opcode::named(name, function.dialect), operands);
+    (inst.line, inst.flags) = (other.line, other.flags & InstFlags::IN_BUNDLE);
+    inst
+}
+
+/// Folds the sequences of a function, and returns what that assumes.
+pub(super) fn fold(function: &mut Cow<Function>) -> Option<Assumption> {
+    let mut assumption = None;
+    for index in 0..function.blocks.len() {
+        let block = &function.blocks[index];
+        if !block.insts.iter().any(|inst| inst.opcode.name == "S_GETPC_B64") {
+            continue;
+        }
+        let (mut folded, mut rest) = (Vec::new(), &block.insts[..]);
+        while let Some(first) = rest.first() {
+            let sum = Sum::at(function, rest);
+            if let Some((pseudo, sum)) = sum.as_ref().and_then(|sum| Some((sum.as_pseudo(function, rest)?, sum))) {
+                folded.extend([pseudo].into_iter().chain(sum.waits.iter().cloned()));
+                rest = &rest[sum.length..];
+            } else if let Some(branch) = sum.and_then(|sum| sum.as_branch(function, block, rest)) {
+                folded.extend(branch);
+                (rest, assumption) = (&[], Some(Assumption::LongBranches));
+            } else {
+                folded.push(first.clone());
+                rest = &rest[1..];
+            }
+        }
+        function.to_mut().blocks[index].insts = folded;
+    }
+    assumption
+}

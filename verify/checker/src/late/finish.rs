@@ -1,0 +1,131 @@
+//! Leaves out what the stage `final` checks in the finished code: waits, wait states and the memory model's sequences.
+//!
+//! None of it changes what a wave computes. But a wait or a fence also holds accesses in their places, so those of the
+//! input are left out only for passes that come after all scheduling, and fences only if no access has moved.
+
+use std::borrow::Cow;
+
+use gcn_tv_mir::{Effects, Function, Generation, Inst, MemFlags, Operand, Role, Target, Traits};
+use gcn_tv_semantics::timing::{self, Timing};
+
+/// The passes from the memory legalizer on.
+pub(super) const PASSES: [&str; 19] = [
+    "si-memory-legalizer",
+    "si-insert-waitcnts",
+    "si-mode-register",
+    "si-insert-hard-clauses",
+    "si-late-branch-lowering",
+    "si-set-wave-priority",
+    "amdgpu-set-wave-priority",
+    "si-pre-emit-peephole",
+    "post-RA-hazard-rec",
+    "post-ra-hazard-rec",
+    "amdgpu-wait-sgpr-hazards",
+    "amdgpu-lower-vgpr-encoding",
+    "amdgpu-insert-delay-alu",
+    "branch-relaxation",
+    "release-vgprs",
+    "remove-loads-into-fake-uses",
+    "livedebugvalues",
+    "machine-sanmd",
+    "amdgpu-preload-kern-arg-prolog",
+];
+
+/// The bits of a cache policy that the memory model sets: coherence, scope and temporal hints.
+const MODEL_BITS: i64 = 0x1f;
+
+fn is_cache_control(inst: &Inst) -> bool {
+    inst.opcode.is(Traits::CACHE_CONTROL)
+}
+
+fn retain(function: &mut Cow<Function>, mut keeps: impl FnMut(&Inst) -> bool) {
+    let function = function.to_mut();
+    for block in function.layout.clone() {
+        function[block].insts.retain(&mut keeps);
+    }
+}
+
+/// Says whether it has left anything out, or the `passes` may have had to add something.
+pub(super) fn leave_out(functions: &mut [Cow<Function>; 2], passes: &[&str]) -> bool {
+    let target = functions[0].target;
+    let is_timing = |inst: &Inst| {
+        // Only the program itself waits for its exports' turn.
+        matches!(timing::of(inst, target), Some(Timing::Wait | Timing::WaitState))
+            && inst.opcode.operation != "S_WAIT_EVENT"
+            || inst.opcode.operation == "S_INST_PREFETCH"
+    };
+    let only_finishes = passes.iter().all(|pass| PASSES.contains(pass));
+    let has_timing = functions.each_ref().map(|function| function.insts().any(is_timing));
+    let adds = passes.iter().any(|pass| PASSES.contains(pass));
+    if has_timing[0] && !only_finishes {
+        return true;
+    }
+    if only_finishes && (passes.is_empty() || passes.contains(&"si-memory-legalizer")) {
+        leave_out_fences(functions);
+    }
+    for (function, _) in functions.iter_mut().zip(has_timing).filter(|(_, has_timing)| *has_timing) {
+        retain(function, |inst| !is_timing(inst));
+    }
+    adds || has_timing.contains(&true) || functions.iter().any(|function| matches!(function, Cow::Owned(_)))
+}
+
+/// Takes the fences out of the input, and what they became out of the output, if that has the input's accesses in order.
+fn leave_out_fences([before, after]: &mut [Cow<Function>; 2]) -> Option<()> {
+    let is_fence = |inst: &Inst| inst.opcode.operation == "ATOMIC_FENCE";
+    let target = before.target;
+    let is_held = |inst: &&Inst| {
+        let is_access = inst.opcode.effects.intersects(Effects::LOADS | Effects::STORES | Effects::CALL);
+        !is_fence(inst)
+            && timing::of(inst, target).is_none()
+            && (is_access
+                || is_cache_control(inst)
+                || inst.opcode.is(Traits::BARRIER)
+                || inst.opcode.is(Traits::MESSAGE))
+    };
+    let mut expected = before.insts().filter(is_held).peekable();
+    // For each access of the output, the input's cache policy, or `None` if it is a new cache control.
+    let mut policies = Vec::new();
+    for inst in after.insts().filter(is_held) {
+        match expected.next_if(|old| is_legalized(old, inst, target)) {
+            Some(old) => policies.push(Some(old.operand(Role::CachePolicy).cloned())),
+            None => policies.push(is_cache_control(inst).then_some(None)?),
+        }
+    }
+    if expected.count() > 0 || after.insts().any(is_fence) {
+        return None;
+    }
+    let mut policies = policies.into_iter();
+    let after = after.to_mut();
+    for block in after.layout.clone() {
+        after[block].insts.retain_mut(|inst| match is_held(&&*inst).then(|| policies.next().flatten()) {
+            None => true,
+            Some(None) => false,
+            Some(Some(policy)) => {
+                inst.operand_mut(Role::CachePolicy).zip(policy).into_iter().for_each(|(own, old)| *own = old);
+                true
+            }
+        });
+    }
+    retain(before, |inst| !is_fence(inst));
+    Some(())
+}
+
+/// Whether `new` is `old`, but for a cache policy that its memory operands may call for.
+fn is_legalized(old: &Inst, new: &Inst, target: Target) -> bool {
+    let special = MemFlags::VOLATILE | MemFlags::NON_TEMPORAL | MemFlags::LAST_USE;
+    let may_differ =
+        old.memory.is_empty() || old.memory.iter().any(|it| it.ordering.is_some() || it.flags.intersects(special));
+    // In an atomic, the lowest bit asks for the old value.
+    let free = if old.opcode.effects.contains(Effects::LOADS | Effects::STORES) { MODEL_BITS & !1 } else { MODEL_BITS };
+    // Before gfx12 each bit stands alone, and is only ever set.
+    let has_fields = target.generation() >= Generation::Gfx12;
+    let policy = old.opcode.position(Role::CachePolicy).filter(|_| may_differ);
+    let same = |(index, pair): (usize, (&Operand, &Operand))| match pair {
+        (Operand::Imm(x), Operand::Imm(y)) if Some(index) == policy => {
+            (x ^ y) & !free == 0 && (has_fields || x & !y & MODEL_BITS == 0)
+        }
+        (Operand::Reg(x), Operand::Reg(y)) => x.reg == y.reg,
+        (x, y) => x == y,
+    };
+    old.opcode == new.opcode && old.operands.iter().zip(&new.operands).enumerate().all(same)
+}

@@ -1,0 +1,124 @@
+//! The registers that a function's caller expects back.
+//!
+//! The allocators may use any of them. `si-lower-sgpr-spills` must then restore the SGPRs, and `prologepilog` the stack
+//! pointer, the callee-saved VGPRs and the inactive lanes of all other VGPRs. Each later pass must leave them as its
+//! input does.
+
+use std::collections::BTreeSet;
+
+use gcn_tv_mir::{CallingConvention, Effects, Feature, Function, Operand, PhysReg, RegFile};
+use gcn_tv_semantics::lower::Kept;
+
+use super::{Step, has_virtual_scalars};
+use crate::lowering::{dwords, written_dwords};
+use crate::unread::is_allocated;
+
+const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
+
+/// What both functions show at a return, beside its operands. The `ambient` registers come first.
+pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambient: &[PhysReg]) -> Vec<Kept> {
+    let abi = &before.abi;
+    let (by_input, by_output) = (written_dwords(before), written_dwords(after));
+    let lays_out = step.frame.is_some();
+    let has_caller =
+        !abi.is_entry && !matches!(abi.convention, CallingConvention::PixelShader | CallingConvention::Shader);
+    let returns_to_it = has_caller && abi.convention != CallingConvention::Chain;
+    let mut kept: Vec<Kept> = (ambient.iter())
+        .map(|&register| {
+            let is_restored = lays_out && returns_to_it && register == abi.stack_pointer;
+            let is_owed = is_restored
+                || returns_to_it
+                    && (lays_out && !by_input.contains(&register) || step.follows_prologue && is_allocated(before));
+            Kept { register, only_inactive: false, is_restored, is_owed }
+        })
+        .collect();
+    if !has_caller {
+        return kept;
+    }
+
+    let mask = match (abi.convention, before.target.has(Feature::Gfx90aInsts)) {
+        (CallingConvention::Callable, true) => "csr_amdgpu_gfx90ainsts",
+        (CallingConvention::Callable, false) => "csr_amdgpu",
+        (_, true) => "csr_amdgpu_si_gfx_gfx90ainsts",
+        (_, false) => "csr_amdgpu_si_gfx",
+    };
+    let returns = before.insts().filter(|inst| inst.opcode.effects.contains(Effects::RETURN));
+    let passed =
+        returns.flat_map(|inst| inst.operands.iter().skip(inst.opcode.operands.len())).filter_map(Operand::as_reg);
+    let passed = passed.filter_map(|operand| operand.reg.as_physical()).filter(|it| !it.overlaps(RETURN_ADDRESS));
+    let results: BTreeSet<PhysReg> = passed.flat_map(dwords).collect();
+    let saves_nothing = has_only_known_callers(before);
+    let is_callee_saved = |register: PhysReg| {
+        before.call_preserves(mask, register)
+            && !results.contains(&register)
+            && (!saves_nothing || RETURN_ADDRESS.contains(register))
+    };
+    let (saved_by_input, saved_by_output) = (saved(before), saved(after));
+    let has_scalars = !has_virtual_scalars(before) && (is_allocated(before) || !before.is_ssa) || step.saves_scalars;
+    let destroyed = destroyed_by_calls(after)
+        .into_iter()
+        .filter(|&register| (lays_out || step.saves_scalars) && is_callee_saved(register));
+    let mut candidates: BTreeSet<PhysReg> = by_input.union(&by_output).copied().chain(destroyed).collect();
+    candidates.retain(|register| !ambient.contains(register));
+    for register in candidates {
+        let is_intact = !by_input.contains(&register) || saved_by_input.contains(&register);
+        if !register.is_vector() && is_callee_saved(register) && has_scalars {
+            let is_saved_now = saved_by_output.contains(&register) && !saved_by_input.contains(&register);
+            let is_restored = returns_to_it && (step.saves_scalars || step.allocates && is_saved_now);
+            let is_owed =
+                returns_to_it && (is_restored || is_intact && !before.is_ssa || !by_input.contains(&register));
+            kept.push(Kept { register, only_inactive: false, is_restored, is_owed });
+        } else if lays_out && register.file == RegFile::Agpr && !is_callee_saved(register) {
+            // The ABI says nothing of their inactive lanes, and llc spills whole-wave registers to them.
+        } else if register.is_vector() && (lays_out || !step.allocates || step.follows_prologue && is_allocated(before))
+        {
+            let only_inactive = !is_callee_saved(register) || !lays_out && !is_allocated(before);
+            // llc saves the inactive lanes of those registers that it knows to be written there.
+            let is_known = !only_inactive || after.is_reserved(register) || !by_input.contains(&register);
+            let is_owed = returns_to_it && is_known && (lays_out || step.follows_prologue && is_intact);
+            kept.push(Kept { register, only_inactive, is_restored: lays_out && returns_to_it, is_owed });
+        }
+    }
+    kept
+}
+
+/// Whether all uses of a function are plain calls in its own module, which llc tells what it really destroys.
+fn has_only_known_callers(function: &Function) -> bool {
+    let name = format!("@{}", function.name);
+    let is_plain = |line: &str| {
+        let mut rests = line.match_indices(&name).map(|(at, _)| line[at + name.len()..].chars().next().unwrap_or(' '));
+        rests.all(|next| next.is_alphanumeric() || "._$-".contains(next) || next == '(' && !line.contains("tail call"))
+    };
+    function.is_local()
+        && function.has_attribute("norecurse")
+        && function.embedded_ir().is_some_and(|[ir, _]| ir.lines().all(is_plain))
+}
+
+/// The registers that the entry block stores or spills before it writes them.
+fn saved(function: &Function) -> BTreeSet<PhysReg> {
+    let (mut saved, mut written) = (BTreeSet::new(), BTreeSet::new());
+    for inst in function.layout.first().into_iter().flat_map(|&entry| &function[entry].insts) {
+        let operation = inst.opcode.operation;
+        let saves = inst.opcode.effects.contains(Effects::STORES)
+            || ["SI_SPILL_S32_TO_VGPR", "V_WRITELANE_B32"].contains(&operation);
+        let source =
+            inst.regs().find(|operand| saves && !operand.is_def()).and_then(|operand| operand.reg.as_physical());
+        saved.extend(source.into_iter().flat_map(dwords).filter(|dword| !written.contains(dword)));
+        written.extend(inst.regs().filter(|it| it.is_def()).filter_map(|it| it.reg.as_physical()).flat_map(dwords));
+    }
+    saved
+}
+
+/// The registers that some callee does not preserve.
+fn destroyed_by_calls(function: &Function) -> Vec<PhysReg> {
+    let calls = function.insts().filter(|inst| !inst.opcode.effects.contains(Effects::RETURN));
+    let masks = calls
+        .flat_map(|inst| &inst.operands)
+        .filter_map(|it| if let Operand::RegMask(mask) = it { Some(&**mask) } else { None });
+    let masks: BTreeSet<&str> = masks.collect();
+    let files = [(RegFile::Sgpr, 106), (RegFile::Vgpr, 256)].into_iter().filter(|_| !masks.is_empty());
+    let registers = files.flat_map(|(file, count)| dwords(PhysReg::new(file, 0, count)));
+    registers
+        .filter(|&it| !function.is_reserved(it) && masks.iter().any(|mask| !function.call_preserves(mask, it)))
+        .collect()
+}

@@ -1,0 +1,176 @@
+//! What is particular to register allocation and the passes after it.
+//!
+//! These passes owe more than the input's meaning, and some of what they add has none. A [`Step`] works out which of
+//! them lie between two functions, from their names or else from the code, and what follows from that:
+//!
+//! - [`layout`]: where the output has put its frame objects, and whether they are apart;
+//! - [`kept`]: which registers the caller expects back;
+//! - [`addresses`]: the sequences that compute an address of code, as the one instruction that they stand for;
+//! - [`descriptor`]: the scratch descriptor that a shader's prologue builds;
+//! - [`epilog`]: the empty block that stands for the returns of a shader;
+//! - [`preload`]: the loads of kernel arguments that only older firmware runs;
+//! - [`rounding`]: instructions with a rounding mode of their own;
+//! - [`spill_claims`]: the memory operands of spills;
+//! - [`overlaps`]: the parts of sources that an early result overwrites;
+//! - [`finish`]: the waits and cache controls that are left to the stage `final`.
+
+mod addresses;
+mod descriptor;
+mod epilog;
+mod finish;
+mod kept;
+mod layout;
+mod overlaps;
+mod preload;
+mod rounding;
+mod spill_claims;
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use gcn_tv_mir::{Bank, Function, Inst, Traits};
+use gcn_tv_semantics::lower::Frame;
+
+pub(crate) use self::kept::kept_registers;
+pub(crate) use self::overlaps::overwrites_only_parts;
+use crate::unread::{Change, is_allocated};
+use crate::{Assumption, Options, Remark, Version};
+
+/// The passes between two functions.
+#[derive(Default)]
+pub(crate) struct Step {
+    /// Whether one gives registers or spill slots, or moves SGPRs into lanes.
+    pub allocates: bool,
+    /// Whether one must save the callee-saved SGPRs.
+    pub saves_scalars: bool,
+    /// Whether one must switch the rounding mode for some instructions.
+    pub sets_rounding: bool,
+    /// The layout of the frame, if one has made it.
+    pub frame: Option<Frame>,
+    /// Whether the input already has its prologue, for all that their names tell.
+    pub follows_prologue: bool,
+    /// What is wrong with the layout.
+    pub faults: Vec<Remark>,
+    /// What keeps the layout or the spills from being proved.
+    pub obstacle: Option<Change>,
+    /// Whether timing is another stage's concern.
+    pub leaves_timing: bool,
+}
+
+const ALLOCATORS: [&str; 7] = [
+    "greedy",
+    "regallocfast",
+    "regallocbasic",
+    "virtregrewriter",
+    "virt-reg-rewriter",
+    "si-pre-allocate-wwm-regs",
+    "amdgpu-reserve-wwm-regs",
+];
+
+/// The passes that only ever run after `prologepilog`, beside those that [finish] the code.
+const AFTER_PROLOGUE: [&str; 8] = [
+    "machine-latecleanup",
+    "branch-folder",
+    "tailduplication",
+    "postrapseudos",
+    "si-post-ra-bundler",
+    "postmisched",
+    "block-placement",
+    "gcn-create-vopd",
+];
+
+fn virtual_banks(function: &Function) -> impl Iterator<Item = Bank> {
+    let vregs = function.insts().flat_map(Inst::regs).filter_map(|operand| operand.reg.as_virtual());
+    vregs.filter_map(|vreg| function[vreg].class).map(|class| class.bank())
+}
+
+pub(crate) fn has_virtual_scalars(function: &Function) -> bool {
+    virtual_banks(function).any(|bank| bank == Bank::Scalar)
+}
+
+/// Whether a function has spills, or only physical registers.
+pub(crate) fn has_met_allocator(function: &Function) -> bool {
+    let spills = |inst: &Inst| inst.opcode.is(Traits::SPILL) || inst.opcode.operation == "SI_SPILL_S32_TO_VGPR";
+    is_allocated(function) || function.insts().any(spills)
+}
+
+fn passes(options: &Options) -> Vec<&str> {
+    options.pass.iter().flat_map(|list| list.split(',')).collect()
+}
+
+impl Step {
+    pub fn new(before: &Function, after: &Function, options: &Options) -> Self {
+        let passes = passes(options);
+        let has = |names: &[&str]| passes.iter().any(|pass| names.contains(pass));
+        let spills = |function: &Function| function.insts().filter(|inst| inst.opcode.is(Traits::SPILL)).count();
+        let has_lanes =
+            |function: &Function| function.insts().any(|inst| inst.opcode.operation == "SI_SPILL_S32_TO_VGPR");
+        let gives_registers = !before.is_ssa
+            && (!is_allocated(before) && is_allocated(after)
+                || has_virtual_scalars(before) && !has_virtual_scalars(after));
+        let lays_out = is_allocated(after)
+            && (has(&["prologepilog", "prolog-epilog"]) || passes.is_empty() && layout::is_new(before, after));
+        let saves_scalars =
+            has(&["si-lower-sgpr-spills"]) && !has_virtual_scalars(after) || lays_out && has_virtual_scalars(before);
+        let mut step = Self {
+            allocates: has(&ALLOCATORS)
+                || saves_scalars
+                || passes.is_empty()
+                    && (gives_registers || spills(before) != spills(after) || has_lanes(after) != has_lanes(before)),
+            saves_scalars,
+            sets_rounding: rounding::is_owed(before, after, has(&["si-mode-register"])),
+            follows_prologue: !lays_out
+                && (has(&AFTER_PROLOGUE) || has(&finish::PASSES) || layout::has_prologue(before)),
+            leaves_timing: options.leaves_to_final && is_allocated(before),
+            ..Self::default()
+        };
+        if lays_out {
+            match layout::read(before, after) {
+                Ok((frame, faults)) => (step.frame, step.faults) = (Some(frame), faults),
+                Err(obstacle) => step.obstacle = Some(obstacle),
+            }
+        }
+        step.obstacle = step.obstacle.take().or_else(|| spill_claims::change(before, after, step.frame.as_ref()));
+        let must_end =
+            has(&["si-late-branch-lowering"]) || has(&finish::PASSES) && epilog::misplaced_return(before).is_none();
+        let early = epilog::misplaced_return(after).filter(|_| must_end);
+        step.faults
+            .extend(early.map(|inst| Remark::new("code follows a return to the epilog", Version::After, inst.line)));
+        step
+    }
+
+    /// Whether code that has not changed may be wrong all the same.
+    pub fn owes_code(&self) -> bool {
+        self.saves_scalars || self.frame.is_some() || self.sets_rounding || !self.faults.is_empty()
+    }
+
+    /// Both functions with only what they compute, and what a proof of those then rests on.
+    pub fn reduce<'a>(
+        &self,
+        functions: [&'a Function; 2],
+        options: &Options,
+    ) -> ([Cow<'a, Function>; 2], BTreeSet<Assumption>) {
+        let (mut functions, mut assumptions) = (functions.map(Cow::Borrowed), BTreeSet::new());
+        functions.iter_mut().for_each(overlaps::spoil);
+        // An access that leaves its object could reach a spill.
+        assumptions
+            .extend(self.frame.iter().filter(|frame| !frame.spill_areas.is_empty()).map(|_| Assumption::AliasFacts));
+        if self.frame.as_ref().is_some_and(|frame| frame.descriptor == Some(descriptor::STAND_IN)) {
+            descriptor::take_as_given(&mut functions[1]);
+            assumptions.insert(Assumption::ShaderDescriptor);
+        }
+        if is_allocated(&functions[1]) {
+            epilog::restore_return(&mut functions);
+            preload::leave_out(&mut functions);
+            functions.iter_mut().for_each(|function| assumptions.extend(addresses::fold(function)));
+        }
+        assumptions.extend(passes(options).contains(&"branch-relaxation").then_some(Assumption::LongBranches));
+        if self.sets_rounding {
+            rounding::spell_out(&mut functions[0]);
+        }
+        if self.leaves_timing && finish::leave_out(&mut functions, &passes(options)) {
+            assumptions.insert(Assumption::FinalStage);
+        }
+        (functions, assumptions)
+    }
+}
