@@ -30,9 +30,7 @@ pub(super) fn spared(function: &Function) -> FxHashSet<(*const Inst, PhysReg)> {
                 let is_part = listed(inst, true, false).any(|tuple| tuple.contains(source));
                 spared.extend(doubted.remove(&source).filter(|_| is_part).map(|by| (std::ptr::from_ref(by), source)));
             }
-            let is_own = |tuple: &PhysReg| {
-                [false, true].iter().any(|&def| listed(inst, false, def).any(|it| tuple.contains(it)))
-            };
+            let is_own = |tuple: &PhysReg| listed(inst, false, true).any(|result| tuple.contains(result));
             for dword in listed(inst, true, true).filter(is_own).flat_map(dwords) {
                 if is_built.get(&dword).copied().unwrap_or_else(|| block.live_ins.iter().any(|it| it.contains(dword))) {
                     spared.insert((std::ptr::from_ref(inst), dword));

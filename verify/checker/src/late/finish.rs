@@ -57,7 +57,7 @@ pub(super) fn leave_out(functions: &mut [Cow<Function>; 2], passes: &[&str]) -> 
     let only_finishes = passes.iter().all(|pass| PASSES.contains(pass));
     let has_timing = functions.each_ref().map(|function| function.insts().any(is_timing));
     let adds = passes.iter().any(|pass| PASSES.contains(pass));
-    if has_timing[0] && !only_finishes {
+    if has_timing[0] && !only_finishes || releases_early(&functions[1]) {
         return true;
     }
     if only_finishes && (passes.is_empty() || passes.contains(&"si-memory-legalizer")) {
@@ -67,6 +67,16 @@ pub(super) fn leave_out(functions: &mut [Cow<Function>; 2], passes: &[&str]) -> 
         retain(function, |inst| !is_timing(inst));
     }
     adds || has_timing.contains(&true) || functions.iter().any(|function| matches!(function, Cow::Owned(_)))
+}
+
+/// Whether a wave gives up its VGPRs, and then does anything but end.
+fn releases_early(function: &Function) -> bool {
+    let is_timing = |inst: &&Inst| timing::of(inst, function.target).is_some();
+    function.blocks.iter().any(|block| {
+        let release = block.insts.iter().position(|inst| inst.opcode.is(Traits::MESSAGE) && is_timing(&inst));
+        let next = |at: usize| block.insts[at..].iter().find(|inst| !is_timing(inst) && !inst.opcode.is(Traits::DEBUG));
+        release.is_some_and(|at| !next(at).is_some_and(|inst| inst.opcode.is(Traits::ENDS_WAVE)))
+    })
 }
 
 /// Takes the fences out of the input, and what they became out of the output, if that has the input's accesses in order.

@@ -43,8 +43,10 @@ pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambie
         (_, false) => "csr_amdgpu_si_gfx",
     };
     let returns = before.insts().filter(|inst| inst.opcode.effects.contains(Effects::RETURN));
-    let passed =
-        returns.flat_map(|inst| inst.operands.iter().skip(inst.opcode.operands.len())).filter_map(Operand::as_reg);
+    // The target of a tail call is no argument.
+    let passed = returns.flat_map(|inst| {
+        inst.regs().filter(|it| !it.is_undef() && (it.is_implicit() || !inst.opcode.effects.contains(Effects::CALL)))
+    });
     let passed = passed.filter_map(|operand| operand.reg.as_physical()).filter(|it| !it.overlaps(RETURN_ADDRESS));
     let results: BTreeSet<PhysReg> = passed.flat_map(dwords).collect();
     let saves_nothing = has_only_known_callers(before);
@@ -60,6 +62,8 @@ pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambie
         .filter(|&register| (lays_out || step.saves_scalars) && is_callee_saved(register));
     let mut candidates: BTreeSet<PhysReg> = by_input.union(&by_output).copied().chain(destroyed).collect();
     candidates.retain(|register| !ambient.contains(register));
+    let has_lanes = after.insts().any(|inst| inst.opcode.operation == "SI_SPILL_S32_TO_VGPR");
+    let takes_vectors = step.allocates && (!is_allocated(before) || has_lanes && !step.follows_prologue);
     for register in candidates {
         let is_intact = !by_input.contains(&register) || saved_by_input.contains(&register);
         if !register.is_vector() && is_callee_saved(register) && has_scalars {
@@ -70,8 +74,7 @@ pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambie
             kept.push(Kept { register, only_inactive: false, is_restored, is_owed });
         } else if lays_out && register.file == RegFile::Agpr && !is_callee_saved(register) {
             // The ABI says nothing of their inactive lanes, and llc spills whole-wave registers to them.
-        } else if register.is_vector() && (lays_out || !step.allocates || step.follows_prologue && is_allocated(before))
-        {
+        } else if register.is_vector() && (lays_out || !takes_vectors) {
             let only_inactive = !is_callee_saved(register) || !lays_out && !is_allocated(before);
             // llc saves the inactive lanes of those registers that it knows to be written there.
             let is_known = !only_inactive || after.is_reserved(register) || !by_input.contains(&register);
