@@ -68,6 +68,7 @@ struct Faults<'a> {
     cfg: Cfg,
     found: Vec<Fault>,
     doubts: Vec<Fault>,
+    base_pointer: Option<PhysReg>,
     /// Those that do no harm if a value is undefined, which a proof can tell.
     left_to_proof: Vec<Fault>,
     disowned: Vec<Disowned>,
@@ -121,9 +122,18 @@ pub fn faults(function: &Function) -> Vec<Fault> {
 }
 
 fn examine(function: &Function, expects_ties_resolved: bool) -> Faults<'_> {
+    let base_pointer = physical::base_pointer(function);
     let (found, doubts, left_to_proof, disowned) = Default::default();
-    let mut faults =
-        Faults { function, cfg: Cfg::new(function), found, doubts, left_to_proof, disowned, expects_ties_resolved };
+    let mut faults = Faults {
+        function,
+        cfg: Cfg::new(function),
+        found,
+        doubts,
+        base_pointer,
+        left_to_proof,
+        disowned,
+        expects_ties_resolved,
+    };
     for inst in function.insts() {
         for fault in function.faults_in(inst) {
             let explicit = inst.regs().filter(|operand| !operand.is_implicit()).map(|operand| operand.reg);

@@ -6,7 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use gcn_tv_mir::{BlockId, Effects, Inst, PhysReg, RegFlags, RegOperand, Target};
+use gcn_tv_mir::{BlockId, Effects, Function, Inst, PhysReg, RegFile, RegFlags, RegOperand, Target};
 
 use super::disowned::Disowned;
 use super::{FaultKind, Faults, steps};
@@ -43,15 +43,26 @@ fn accesses(inst: &Inst, target: Target) -> impl Iterator<Item = (PhysReg, RegFl
         .map(move |(reg, flags)| (if reg == PhysReg::VCC && means_mask(flags) { target.vcc() } else { reg }, flags))
 }
 
+/// The register that llc reserves in a realigned frame to reach the arguments, if the prologue sets it.
+pub(super) fn base_pointer(function: &Function) -> Option<PhysReg> {
+    let register = PhysReg::new(RegFile::Sgpr, 34, 1);
+    let copy = [register, function.abi.stack_pointer].map(Some);
+    let sets_it = |inst: &Inst| inst.regs().map(|operand| operand.reg.as_physical()).eq(copy);
+    function[*function.layout.first()?].insts.iter().any(sets_it).then_some(register)
+}
+
 fn is_read(flags: RegFlags) -> bool {
     !flags.intersects(RegFlags::DEF | RegFlags::UNDEF | RegFlags::INTERNAL)
 }
 
 impl<'a> Faults<'a> {
     fn halves(&self, reg: PhysReg) -> impl Iterator<Item = PhysReg> + use<'a> {
-        let function = self.function;
+        let (function, base_pointer) = (self.function, self.base_pointer);
         let halves = (reg.first..reg.first + reg.halves).map(move |first| PhysReg { first, halves: 1, ..reg });
-        let reserved = move |half: PhysReg| function.is_reserved(PhysReg::new(reg.file, half.first / 2, 1));
+        let reserved = move |half: PhysReg| {
+            let dword = PhysReg::new(reg.file, half.first / 2, 1);
+            function.is_reserved(dword) || Some(dword) == base_pointer
+        };
         halves.filter(move |&half| !reserved(half))
     }
 
