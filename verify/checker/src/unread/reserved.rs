@@ -24,6 +24,8 @@ pub(super) fn change(before: &Function, after: &Function) -> Option<Change> {
                 awaits_lowering
                     && !inst.regs().any(|it| it.reg.as_physical().is_some_and(|reg| PhysReg::EXEC.contains(reg)))
             }
+            // `finalize-isel` makes the bounds of a call's frame name it.
+            RegFile::Sgpr if reg == abi.stack_pointer && inst.opcode.is(Traits::CALL_FRAME) => false,
             RegFile::Sgpr if is_in(&[abi.stack_pointer, abi.frame_pointer, abi.scratch_resource]) => awaits_lowering,
             RegFile::Sgpr | RegFile::Agpr => after.is_reserved(reg) && !is_in(&abi.set_aside),
             RegFile::Vgpr => false,
