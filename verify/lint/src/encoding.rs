@@ -68,6 +68,7 @@ fn operation<'a>(op: &'a Op) -> &'a str {
         name => name
             .trim_end_matches("_NORTN")
             .trim_end_matches("_TIED")
+            .trim_end_matches("_gfx80")
             .trim_end_matches("_OP_SEL")
             .trim_end_matches("_16bank"),
     }
@@ -89,9 +90,8 @@ fn difference(code: &Code, found: &Op, expected: &Op) -> Option<&'static str> {
                 (it.writes, if it.reg.is_vector() && !has_halves(found, expected) { whole(it.reg) } else { it.reg })
             })
             .collect();
-        if op.is(Kind::EXPORT) {
-            regs.dedup();
-        }
+        // The disassembler takes the size of an image's data from the mask, and llc may keep a larger tuple.
+        regs.iter_mut().filter(|it| op.is(Kind::IMAGE) && it.1.is_vector()).for_each(|it| it.1.halves = 2);
         regs
     };
     let is_loose = expected.is(Kind::RETURN | Kind::EXPORT | Kind::INDEXED)
@@ -150,7 +150,7 @@ fn is_compared(found: &Op, expected: &Op, position: usize) -> bool {
         Role::Imm => !expected.is(Kind::END),
         // From gfx11 on an export has no bit for the valid mask, which is the first of its three flags.
         Role::Other if found.is(Kind::EXPORT) => position != 5,
-        Role::Other => found.is(Kind::LDS_DIRECT | Kind::INTERP),
+        Role::Other => found.is(Kind::LDS_DIRECT) || found.row.has_word("inreg"),
         _ => true,
     }
 }
@@ -174,6 +174,7 @@ fn encode(code: &Code, op: &Op, position: usize, value: i64) -> i64 {
         Role::Src0Modifiers | Role::Src1Modifiers if op.row.encoding == Encoding::Sdwa => value & 3 | value >> 4,
         Role::Imm | Role::Offset if !op.is(Kind::SMEM | Kind::VMEM) => value & 0xffff,
         Role::BitOp => value & 0xff,
+        Role::Dmask | Role::RowMask | Role::BankMask => value & 0xf,
         Role::Other if op.is(Kind::EXPORT) && value == -1 => 1,
         Role::Unorm
         | Role::R128
@@ -186,7 +187,8 @@ fn encode(code: &Code, op: &Op, position: usize, value: i64) -> i64 {
         | Role::Clamp
         | Role::BoundCtrl => (value != 0).into(),
         // Beyond these bits MIR keeps facts for the compiler.
-        Role::CachePolicy => value & 0x1f,
+        Role::CachePolicy if code.chip.is_gcn() => value & if code.chip.since_gfx90a() { 0x13 } else { 3 },
+        Role::CachePolicy => value & if code.chip.is_gfx12() { 0x1f } else { 7 },
         _ => value & 0xffff_ffff,
     }
 }

@@ -157,7 +157,12 @@ fn check_inputs(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
             let whole = reg.halves <= 2 && role != Role::Old || role == Role::SAddr;
             whole && input_bits(reg) & !*written != 0
         };
-        if is_last && !matches!(op.row.operation, "S_MOV_B32" | "V_MOV_B32" | "V_WRITELANE_B32") {
+        // llc adds the wave's scratch offset to its bases even where it enables no scratch, and uses none.
+        let sum = op.reg(Role::Dst).filter(|_| matches!(op.row.name, "S_ADD_U32" | "S_ADD_I32"));
+        let sets_up_scratch = descriptor.has_scratch_buffer()
+            && op.reg(Role::Src1).is_some_and(|reg| u32::from(reg.first / 2) == descriptor.initial_sgprs(chip))
+            && sum.is_some_and(|sum| PhysReg::FLAT_SCR.contains(sum) || op.reg(Role::Src0) == Some(sum));
+        if is_last && !sets_up_scratch && !matches!(op.row.operation, "S_MOV_B32" | "V_MOV_B32" | "V_WRITELANE_B32") {
             if let Some(access) = op.reads().find(|access| is_missing(access.reg, access.role)) {
                 let message = format!(
                     "{} is read, but nothing writes it and the descriptor enables no input there",

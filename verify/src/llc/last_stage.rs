@@ -32,7 +32,9 @@ impl Compilation<'_> {
         {
             return Ok(self.blame(fault.rule, &code.name)?.unwrap_or((last.clone(), outcome)));
         }
-        if !outcome.faults.is_empty() || !code.target.is_modelled() {
+        // Inline assembly that cannot be read in MIR can still be in the object.
+        let is_hopeless = outcome.unsupported.is_some() && code.insts().all(|inst| inst.as_inline_asm().is_none());
+        if !outcome.faults.is_empty() || is_hopeless {
             return Ok((last.clone(), outcome));
         }
         let found = self.object().map(|functions| functions.iter().find(|it| it.function.name == code.name));

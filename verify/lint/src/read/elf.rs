@@ -23,6 +23,8 @@ const PROCESSORS: &str = "600 601 700 701 702 703 704 - 801 802 803 810 900 902 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
+/// The size of the `amd_kernel_code_t` that such a kernel begins with, as Mesa's still do.
+const OLD_HEADER: u64 = 256;
 
 /// An ELF file for an AMD GPU, relocatable or linked.
 pub struct CodeObject {
@@ -59,8 +61,8 @@ impl CodeObject {
         let processor =
             format!("gfx{}", name.ok_or_else(|| Error(format!("its processor, number {machine:#x}, is not known")))?);
         let is_hsa = ident.os_abi == ELFOSABI_AMDGPU_HSA;
-        if file.symbols().any(|symbol| symbol.elf_symbol().st_type() == STT_AMDGPU_HSA_KERNEL) {
-            return fail("its kernels have the header of code object version 2, and only later versions can be read");
+        if is_hsa && ident.abi_version == 0 {
+            return fail("it has code object version 2, and only later versions can be read");
         }
         // From version 4 on, a feature has two bits, of which the value 2 means off.
         let [xnack, sramecc] = match is_hsa && ident.abi_version >= 2 {
@@ -130,6 +132,7 @@ struct Start<'a> {
     is_function: bool,
     is_global: bool,
     size: u64,
+    header: u64,
     name: &'a str,
 }
 
@@ -150,9 +153,11 @@ fn sections(file: &Elf) -> Result<Vec<Section>> {
             let (name, kind) = (symbol.name()?, symbol.elf_symbol().st_type());
             if let Some(line) = name.strip_prefix(LINE_MARK).and_then(|line| line.parse::<u32>().ok()) {
                 lines.entry(symbol.address()).and_modify(|known: &mut u32| *known = line.max(*known)).or_insert(line);
-            } else if matches!(kind, elf::STT_FUNC | elf::STT_NOTYPE) && !name.is_empty() {
-                let (is_kernel, is_function) = (descriptors.contains_key(name), kind == elf::STT_FUNC);
-                let start = Start { is_kernel, is_function, is_global: symbol.is_global(), size: symbol.size(), name };
+            } else if matches!(kind, elf::STT_FUNC | elf::STT_NOTYPE | STT_AMDGPU_HSA_KERNEL) && !name.is_empty() {
+                let (is_kernel, is_function) = (descriptors.contains_key(name), kind != elf::STT_NOTYPE);
+                let header = if kind == STT_AMDGPU_HSA_KERNEL { OLD_HEADER } else { 0 };
+                let start =
+                    Start { is_kernel, is_function, is_global: symbol.is_global(), size: symbol.size(), header, name };
                 let greatest = starts.remove(&symbol.address()).into_iter().chain([start]).max();
                 starts.extend(greatest.map(|start| (symbol.address(), start)));
             }
@@ -161,14 +166,18 @@ fn sections(file: &Elf) -> Result<Vec<Section>> {
         let has_types = starts.values().any(|start| start.is_function || start.is_kernel);
         starts.retain(|&address, it| it.is_kernel || it.is_function || it.is_global && !has_types || address == first);
         let name = section.name()?;
-        let unnamed = Start { is_kernel: false, is_function: false, is_global: false, size: 0, name };
+        let unnamed = Start { is_kernel: false, is_function: false, is_global: false, size: 0, header: 0, name };
         if !has_types || lines.contains_key(&first) {
             starts.entry(first).or_insert(unnamed);
         }
         let ends = starts.keys().skip(1).copied().chain([end]);
         let functions = starts.iter().zip(ends).map(|((&address, start), next)| Symbol {
             name: start.name.into(),
-            addresses: address..if start.size == 0 { next } else { address.saturating_add(start.size).min(next) },
+            addresses: address.saturating_add(start.header)..if start.size == 0 {
+                next
+            } else {
+                address.saturating_add(start.size).min(next)
+            },
             descriptor: descriptors.remove(start.name),
         });
         let functions = functions.collect();

@@ -72,7 +72,10 @@ impl Jumps<'_> {
             "S_CALL_B64" if relative().is_none_or(begins_function) => Jump::Call,
             "S_CALL_B64" => Jump::Unresolved,
             name if inst.opcode.position(Role::Target).is_some() || name.starts_with("S_CBRANCH_CDBG") => {
-                relative().filter(|target| self.function.contains(target)).map_or(Jump::Unresolved, Jump::To)
+                // A shader that returns to its epilog jumps to its own end.
+                let is_own =
+                    |target: &u64| self.function.contains(target) || *target == self.function.end && !self.is_kernel;
+                relative().filter(is_own).map_or(Jump::Unresolved, Jump::To)
             }
             _ => return None,
         })

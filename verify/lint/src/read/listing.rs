@@ -148,7 +148,10 @@ fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, dec
     };
     let jumps: Vec<_> =
         (0..insts.len()).filter(may_jump).filter_map(|index| Some((index, finder.of(index)?))).collect();
-    let index_of = |address| lines.binary_search_by_key(&address, |line| line.address).ok();
+    let index_of = |address| {
+        let found = lines.binary_search_by_key(&address, |line| line.address).ok();
+        found.or((address == symbol.addresses.end).then_some(lines.len()))
+    };
     let mut starts = vec![0];
     starts
         .extend((0..insts.len()).filter(|&at| insts[at].opcode.effects.contains(Effects::TERMINATOR)).map(|at| at + 1));
@@ -157,7 +160,8 @@ fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, dec
             starts.extend(index_of(address).into_iter().chain([index + 1]));
         }
     }
-    starts.retain(|&start| start < insts.len());
+    let reaches_end = jumps.iter().any(|jump| jump.1 == Jump::To(symbol.addresses.end));
+    starts.retain(|&start| start < insts.len() || reaches_end);
     starts.sort_unstable();
     starts.dedup();
     let block_of = |index: usize| BlockId(starts.partition_point(|&start| start <= index) as u32 - 1);

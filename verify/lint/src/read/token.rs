@@ -154,6 +154,12 @@ impl<'a> Tokens<'a> {
 
     fn add(&mut self, text: &'a str) {
         if text.is_empty() {
+            return;
+        }
+        // After an image's descriptor this is a modifier, and not an AGPR.
+        let is_descriptor = |it: &Argument| matches!(it.value, Value::Reg(reg) if !reg.is_vector() && reg.halves >= 8);
+        if text == "a16" && self.arguments.last().is_some_and(is_descriptor) {
+            self.words.push((text, ""));
         } else if let Some(argument) = argument(text) {
             self.arguments.push(argument);
         } else if let Some(list) = text.strip_prefix('[').and_then(|list| list.strip_suffix(']')) {

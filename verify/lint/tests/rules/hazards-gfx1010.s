@@ -25,6 +25,12 @@ fn long_image
   s_denorm_mode 0 ; ! atomic-denorm-mode
   s_endpgm
 
+fn small_addresses_and_a_jump_to_the_epilog
+  image_load v0, v1, s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_2D a16
+  s_cbranch_scc0 .Lepilog
+  v_not_b32 v2, v0 ; ! read-before-wait
+.Lepilog:
+
 fn stores_have_their_own_counter
   global_load_dword v0, v[8:9], off
   global_store_dword v[8:9], v1, off
