@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
-use gcn_tv_checker::{Remark, Report, Verdict, Version};
+use gcn_tv_checker::{Remark, Report, Runs, Verdict, Version};
 use gcn_tv_lint::{Fault, Options, Outcome, Rule, RuleSet, Site};
 use gcn_tv_mir::Function;
 
@@ -46,16 +46,23 @@ pub(crate) fn by_passes(passes: &str, before: &Function, after: &Function, mut r
     let mut outcome = Outcome::default();
     for set in OF_MIR.into_iter().filter(|_| !report.verdict.is_wrong()) {
         let Some(owner) = position(set.pass()) else { continue };
-        // These two passes keep the blocks and the accesses, so the fences and waits of their input can be placed.
-        let keeps_places = ran.iter().all(|&pass| OF_MIR[..2].iter().any(|set| position(set.pass()) == Some(pass)));
-        let earlier = Some(before).filter(|_| keeps_places && passes != LINT);
+        let earlier = Some(before).filter(|_| ran.first() >= position(RuleSet::MemoryModel.pass()).as_ref());
         if passes == LINT || ran.contains(&owner) {
             outcome.extend(lint_set(after, set, earlier, &[]));
         } else if ran.last() > Some(&owner) {
             let known = lint_set(before, set, None, &[]);
+            // Each rule of the memory model stands alone, while one missing wait may hide another.
             let broken: Vec<_> = known.faults.iter().map(|fault| fault.rule).collect();
-            if known.unsupported.is_none() && (broken.is_empty() || earlier.is_some()) {
+            if known.unsupported.is_none() && (broken.is_empty() || set == RuleSet::MemoryModel) {
                 outcome.extend(lint_set(after, set, earlier, &broken));
+            }
+            let count = |outcome: &Outcome| outcome.faults.len() + outcome.more_faults;
+            if !broken.is_empty()
+                && count(&lint_set(after, set, None, &[])) > count(&known)
+                && report.verdict.is_right()
+            {
+                let reason = format!("the input already breaks the rules of {set}, and the output does so more often");
+                report.verdict = Verdict::Unproved { reason, runs: Runs::default() };
             }
         }
     }

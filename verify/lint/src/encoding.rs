@@ -187,7 +187,7 @@ fn encode(code: &Code, op: &Op, position: usize, value: i64) -> i64 {
         | Role::Clamp
         | Role::BoundCtrl => (value != 0).into(),
         // Beyond these bits MIR keeps facts for the compiler.
-        Role::CachePolicy if code.chip.is_gcn() => value & if code.chip.since_gfx90a() { 0x13 } else { 3 },
+        Role::CachePolicy if code.chip.is_gcn() => value & if code.chip.since_gfx942() { 0x13 } else { 3 },
         Role::CachePolicy => value & if code.chip.is_gfx12() { 0x1f } else { 7 },
         _ => value & 0xffff_ffff,
     }

@@ -88,8 +88,8 @@ pub fn lint(function: &Function, options: &Options) -> Outcome {
 }
 
 fn with_code(function: Option<&Function>, run: impl FnOnce(Option<&Code>)) {
-    let inline = function.map(InlineCode::new).unwrap_or_default();
-    run(function.map(|function| Code::new(function, None, &inline)).as_ref());
+    let inline = function.map(InlineCode::new);
+    run(function.zip(inline.as_ref()).map(|(function, inline)| Code::new(function, None, inline)).as_ref());
 }
 
 fn why_unknown(inst: &Inst) -> &'static str {

@@ -99,6 +99,7 @@ rules! {
         ReadBeforeWait "read-before-wait" "Vega 4.4; RDNA3 5.6; RDNA4 5.7",
         WriteBeforeWait "write-before-wait" "RDNA4 5.7.1; SIInsertWaitcnts",
         SaturatedWait "saturated-wait" "SIInsertWaitcnts",
+        LdsOverwrite "lds-overwrite" "SIInsertWaitcnts",
         FlatLdsWait "flat-lds-wait" "RDNA4 5.7.1.3; SIInsertWaitcnts",
         ExportSource "export-source" "RDNA4 5.7.1.5; SIInsertWaitcnts",
         LdsDmaWait "lds-dma-wait" "CDNA3 9.1.9; SIInsertWaitcnts",
@@ -173,8 +174,15 @@ rules! {
 
 impl Rule {
     /// The rules that LLVM keeps, although the manuals ask less. Code that people wrote for real GPUs breaks them.
-    pub const LLVM_ONLY: &[Self] =
-        &[Self::SaturatedWait, Self::VmemExec, Self::M0Buffer, Self::DppOperand, Self::ValuMask, Self::XnackStore];
+    pub const LLVM_ONLY: &[Self] = &[
+        Self::SaturatedWait,
+        Self::LdsOverwrite,
+        Self::VmemExec,
+        Self::M0Buffer,
+        Self::DppOperand,
+        Self::ValuMask,
+        Self::XnackStore,
+    ];
 
     /// The rule that is called `name`.
     pub fn named(name: &str) -> Option<Self> {

@@ -23,11 +23,13 @@ pub struct Mutation {
 
 /// Each way to delete a wait, to let it allow one more operation, or to take away one wait state.
 pub fn mutations(function: &Function) -> Vec<Mutation> {
-    let inline = InlineCode::default();
+    let inline = InlineCode::new(function);
     let code = Code::new(function, None, &inline);
     let mut all = Vec::new();
-    for op in
-        code.all(Kind::SALU).map(|at| &code[at]).filter(|op| op.is(Kind::WAIT | Kind::DEPCTR) || op.row.name == "S_NOP")
+    for op in code
+        .all(Kind::SALU)
+        .map(|at| &code[at])
+        .filter(|op| (op.is(Kind::WAIT | Kind::DEPCTR) || op.row.name == "S_NOP") && inline.of(op.ordinal).is_none())
     {
         let (bits, is_wait_state) = (op.imm(Role::Imm), !op.is(Kind::WAIT));
         let counts = waits(&code.chip, op).into_iter().filter(|_| !is_wait_state);

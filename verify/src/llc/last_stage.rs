@@ -20,7 +20,8 @@ impl Compilation<'_> {
         if let Some(waited) =
             self.position_of(RuleSet::Waits).filter(|_| code.embedded_ir().is_none_or(|[_, own]| has_fences(own)))
         {
-            let (run, fenced) = self.owed_at(RuleSet::MemoryModel, waited, &code.name)?;
+            let (run, mut fenced) = self.owed_at(RuleSet::MemoryModel, waited, &code.name)?;
+            fenced.extend(owed::lint_set(code, RuleSet::MemoryModel, run.after.as_deref().ok(), &[]));
             if let Some(fault) = fenced.faults.first() {
                 return Ok(self.blame(fault.rule, &code.name)?.unwrap_or((run, fenced)));
             }
@@ -66,8 +67,9 @@ impl Compilation<'_> {
     /// What the output of the pass at `position` lacks of a set.
     fn owed_at(&self, set: RuleSet, position: usize, name: &str) -> Result<(PassRun, Outcome)> {
         let run = self.stretch(position..position + 1, name)?;
-        let start =
-            self.position_of(RuleSet::MemoryModel).filter(|_| Some(position) <= self.position_of(RuleSet::Waits));
+        // Up to the pass that inserts waits the fences must be honoured, and from there on what was made of them.
+        let is_early = Some(position) <= self.position_of(RuleSet::Waits);
+        let start = if is_early { self.position_of(RuleSet::MemoryModel) } else { Some(position) };
         let earlier = start.map(|start| self.stretch(start..start + 1, name)).transpose()?;
         let after = run.after.as_ref().map_err(|why| anyhow!("{why}"))?;
         let outcome = owed::lint_set(after, set, earlier.as_ref().map(|run| &*run.before), &[]);

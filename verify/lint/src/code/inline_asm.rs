@@ -6,8 +6,11 @@ use rustc_hash::FxHashMap;
 use crate::read::{Decoder, register_name};
 
 /// The instructions of each statement that has any, by the statement's place in the function.
-#[derive(Default)]
-pub(crate) struct InlineCode(FxHashMap<u32, Vec<Inst>>);
+pub(crate) struct InlineCode {
+    statements: FxHashMap<u32, Vec<Inst>>,
+    /// An instruction that emits nothing.
+    pub nothing: Inst,
+}
 
 impl InlineCode {
     pub fn new(function: &Function) -> Self {
@@ -24,11 +27,14 @@ impl InlineCode {
             let insts: Vec<_> = asm.statements().iter().map(|text| decode(inst, &asm, text)).collect();
             (!insts.is_empty()).then_some((ordinal, insts))
         });
-        Self(statements.collect())
+        Self {
+            statements: statements.collect(),
+            nothing: Inst::new(Opcode::named("KILL", function.dialect), Vec::new()),
+        }
     }
 
     pub fn of(&self, ordinal: u32) -> Option<&[Inst]> {
-        self.0.get(&ordinal).map(Vec::as_slice)
+        self.statements.get(&ordinal).map(Vec::as_slice)
     }
 }
 

@@ -80,6 +80,8 @@ bitflags::bitflags! {
         const READS_SCALAR = 1 << 51;
         const READS_ZERO_FLAG = 1 << 52;
 
+        /// In MIR, the end of a block that has no branch there. It gives the rules a place to speak of.
+        const BLOCK_END = 1 << 61;
         /// It emits no code.
         const META = 1 << 62;
         /// Its effects are not known.

@@ -47,6 +47,10 @@ pub(crate) struct Code<'f> {
     inline: &'f InlineCode,
 }
 
+fn ends_run(op: &Op) -> bool {
+    op.is(Kind::BRANCH | Kind::RETURN | Kind::END | Kind::UNKNOWN)
+}
+
 impl<'f> Code<'f> {
     pub fn new(function: &'f Function, listing: Option<&'f Listing>, inline: &'f InlineCode) -> Self {
         let chip = Chip::of(function, listing);
@@ -65,6 +69,9 @@ impl<'f> Code<'f> {
                     None => ops.push(op(inst, ordinal)),
                 }
                 ordinal += 1;
+            }
+            if listing.is_none() && !ops[start..].last().is_some_and(ends_run) {
+                ops.push(Op { kind: Kind::META | Kind::BLOCK_END, ..op(&inline.nothing, ordinal) });
             }
             blocks[block.index()] = start..ops.len();
         }
@@ -87,7 +94,6 @@ impl<'f> Code<'f> {
     /// Cuts the blocks after each instruction that may jump, and finds the runs that can be reached.
     fn connect(&mut self) {
         let function = self.function;
-        let ends_run = |op: &Op| op.is(Kind::BRANCH | Kind::RETURN | Kind::END | Kind::UNKNOWN);
         let mut first_run = vec![0; function.blocks.len()];
         let mut pieces = Vec::new();
         for &block in &function.layout {
@@ -152,7 +158,8 @@ impl<'f> Code<'f> {
     }
 
     pub fn site(&self, at: At) -> Site {
-        let op = &self[at];
+        // The end of a block is shown as the instruction that follows it.
+        let op = self.ops[at..].iter().find(|op| !op.is(Kind::BLOCK_END)).unwrap_or(&self[at]);
         match self.listing {
             Some(listing) => listing.site(op.ordinal as usize),
             None => {

@@ -15,6 +15,7 @@ mod sequence;
 use std::ops::Range;
 
 use gcn_tv_mir::{CallingConvention, MemFlags, Role};
+use rustc_hash::FxHashMap;
 
 use self::order::{Order, Scope, Scopes, Spaces, spaces};
 use crate::Rule;
@@ -49,7 +50,11 @@ fn is_anchor(op: &Op) -> bool {
 
 /// Whether control may leave the block at it.
 fn is_exit(op: &Op) -> bool {
-    op.is(Kind::BRANCH | Kind::RETURN | Kind::END)
+    op.is(Kind::BRANCH | Kind::RETURN | Kind::END | Kind::BLOCK_END | Kind::UNKNOWN)
+}
+
+fn is_control(op: &Op) -> bool {
+    op.is(Kind::INVALIDATE | Kind::WRITE_BACK)
 }
 
 fn of_sorts(sorts: Vec<Sort>) -> Box<dyn Fn(&Entry) -> bool> {
@@ -214,24 +219,35 @@ impl Model<'_, '_> {
         let is_lowered = code.ops.iter().all(|op| op.row.name != "ATOMIC_FENCE");
         let is_fence = |op: &Op| is_lowered && op.row.name == "ATOMIC_FENCE";
         let anchors = |code: &Code, ops: &Range<At>| ops.clone().filter(|&at| is_anchor(&code[at])).collect::<Vec<_>>();
-        let numbered: rustc_hash::FxHashMap<_, _> =
-            code.function.blocks.iter().map(|it| it.number).zip(&code.blocks).collect();
-        for (block, old) in earlier.function.blocks.iter().zip(&earlier.blocks) {
-            let owed = old.clone().filter(|&at| is_fence(&earlier[at]) || earlier[at].is(Kind::WAIT));
-            let owed: Vec<_> = owed.filter(|&at| earlier.run_of(at).is_reachable).collect();
-            if owed.is_empty() || code.ops.is_empty() {
-                continue;
-            }
-            let before = anchors(earlier, old);
-            let matching = numbered.get(&block.number).map(|&new| (new.start, anchors(code, new)));
-            let Some((start, after)) = matching.filter(|(_, after)| after.len() == before.len()) else {
-                self.findings.unsupported(None, "the pass changed the accesses around a fence or a wait");
-                continue;
+        let is_owed = |op: &Op| is_fence(op) || op.is(Kind::WAIT) || is_control(op);
+        let blocks = |code: &Code| -> Vec<_> {
+            let ranges = code.function.layout.iter().map(|block| code.blocks[block.index()].clone());
+            ranges.map(|ops| (anchors(code, &ops), ops)).collect()
+        };
+        let (old_blocks, new_blocks) = (blocks(earlier), blocks(code));
+        if !old_blocks.iter().map(|it| it.0.len()).eq(new_blocks.iter().map(|it| it.0.len())) {
+            // Nothing can be placed. It is enough that all is still there, if the earlier version needed no more.
+            let owed = |code: &Code| {
+                let mut counts = FxHashMap::<_, usize>::default();
+                code.ops
+                    .iter()
+                    .filter(|op| is_owed(op))
+                    .for_each(|op| *counts.entry((op.row, op.inst.operands.clone())).or_default() += 1);
+                counts
             };
-            for at in owed {
+            let kept = owed(code);
+            if owed(earlier).iter().any(|(inst, count)| kept.get(inst) < Some(count)) {
+                self.findings.unsupported(None, "the pass changed both the blocks and the fences or waits in them");
+            }
+            return;
+        }
+        for ((before, old), (after, new)) in old_blocks.into_iter().zip(new_blocks) {
+            for at in old.filter(|&at| is_owed(&earlier[at]) && earlier.run_of(at).is_reachable) {
                 let passed = before.partition_point(|&anchor| anchor < at);
-                let gap = self.gap_from(passed.checked_sub(1).map_or(start, |last| after[last] + 1));
-                if !is_fence(&earlier[at]) {
+                let gap = self.gap_from(passed.checked_sub(1).map_or(new.start, |last| after[last] + 1));
+                if is_control(&earlier[at]) {
+                    self.keep_control(earlier, at, gap);
+                } else if !is_fence(&earlier[at]) {
                     self.keep_wait(earlier, at, gap);
                 } else if let Some(order) = Order::of_fence(earlier.function, &scopes, earlier[at].inst) {
                     self.check_fence(gap, order);
@@ -253,11 +269,19 @@ impl Model<'_, '_> {
         }
     }
 
+    fn keep_control(&mut self, earlier: &Code, control: At, gap: Range<At>) {
+        let describe = |op: &Op| (op.row.name, op.imm(Role::CachePolicy));
+        if !gap.clone().any(|it| describe(&self.code[it]) == describe(&earlier[control])) {
+            let fix = format!("put `{}` back before this", earlier.site(control).text);
+            self.findings
+                .add(Rule::DroppedWait, gap.end, || Draft::new("a cache instruction of the pass's input is gone", fix));
+        }
+    }
+
     /// A wait may be dropped only where nothing that it waits for is in flight.
     fn keep_wait(&mut self, earlier: &Code, wait: At, gap: Range<At>) {
         let (code, chip) = (self.code, self.code.chip);
         // It keeps its place among the cache instructions of the gap.
-        let is_control = |op: &Op| op.is(Kind::INVALIDATE | Kind::WRITE_BACK);
         let behind = earlier.ops[wait..]
             .iter()
             .take_while(|op| !is_anchor(op) && !is_exit(op))
@@ -273,9 +297,9 @@ impl Model<'_, '_> {
                     && !earlier[wait].row.has_word("soft")
                     && self.is_beyond(gap.start, counter, count)
             {
-                // Scalar loads may have been issued since, and order nothing.
+                // Scalar loads and exports may have been issued since, and order nothing.
                 let covers = move |entry: &Entry| {
-                    matches!(entry.debt, Debt::Access(sort) if sort != Sort::Scalar)
+                    matches!(entry.debt, Debt::Access(sort) if !matches!(sort, Sort::Scalar | Sort::Export))
                         && entry.queue.counter(&chip) == counter
                 };
                 self.demand(Rule::DroppedWait, end, "an access that the pass's input waited for", Box::new(covers));

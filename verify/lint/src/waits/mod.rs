@@ -38,7 +38,7 @@ pub(crate) fn trace(code: &Code, mut visit: impl FnMut(&mut Pending, At)) {
     if !abi.is_entry {
         entry.lds_is_filled = true;
         let split = [Queue::Sample, Queue::Bvh].into_iter().filter(|_| chip.is_gfx12());
-        for queue in [Queue::Load, Queue::Lds, Queue::Scalar].into_iter().chain(split) {
+        for queue in [Queue::Load, Queue::Lds, Queue::Scalar, Queue::OtherExport].into_iter().chain(split) {
             entry.add(Debt::Caller, queue, None);
         }
         entry.add(Debt::Access(Sort::Load), Queue::Load, None);
@@ -219,10 +219,15 @@ fn conflict(chip: &Chip, op: &Op, access: &Access, entry: &Entry) -> Option<Rule
     let by_direction = if access.writes { Rule::WriteBeforeWait } else { Rule::ReadBeforeWait };
     match entry.debt {
         Debt::Write(own, _) | Debt::Read(own) if !own.overlaps(reg) => None,
-        Debt::Write(_, own) if access.writes && writes_after(chip, op, own) => None,
+        Debt::Write(_, own) if access.writes && writes_after(chip, op, own) => {
+            (own == Port::Lds).then_some(Rule::LdsOverwrite)
+        }
         Debt::Write(..) => Some(by_direction),
         Debt::Read(_) => access.writes.then_some(Rule::ExportSource),
         Debt::Caller if entry.queue == Queue::Scalar => is_sgpr(reg).then_some(by_direction),
+        Debt::Caller if entry.queue == Queue::OtherExport => {
+            (access.writes && reg.is_vector()).then_some(Rule::ExportSource)
+        }
         Debt::Caller => reg.is_vector().then_some(by_direction),
         _ => None,
     }
@@ -240,6 +245,7 @@ fn check_registers(code: &Code, pending: &mut Pending, at: At, findings: &mut Fi
         };
         let Some((entry, access, rule)) = conflicts.min_by_key(|(entry, ..)| pending.age(entry)) else { return };
         let rule = match () {
+            _ if rule == Rule::LdsOverwrite => rule,
             _ if pending.age(&entry) >= entry.queue.counter(chip).limit(chip) => Rule::SaturatedWait,
             _ if is_flat_lds(&entry) => Rule::FlatLdsWait,
             _ => rule,
@@ -251,7 +257,7 @@ fn check_registers(code: &Code, pending: &mut Pending, at: At, findings: &mut Fi
             };
             let (name, verb) = (register_name(register), if access.writes { "written" } else { "read" });
             let message = match entry.debt {
-                Debt::Caller => format!("{name} is {verb} while a load of the caller may still write it"),
+                Debt::Caller => format!("{name} is {verb} while an operation of the caller may still hold it"),
                 Debt::Read(_) => format!("{name} is written while an earlier instruction may not have read it"),
                 _ if rule == Rule::FlatLdsWait => {
                     format!("{name} is {verb} while a flat load from LDS may still write it")
@@ -265,13 +271,17 @@ fn check_registers(code: &Code, pending: &mut Pending, at: At, findings: &mut Fi
                 let own = pending.entries.iter().filter(needs).filter(|entry| entry.queue.counter(chip) == counter);
                 Some(format!("`{}`", counter.wait(chip, own.map(|entry| pending.count(chip, entry)).min()?)))
             });
-            draft.note = (rule == Rule::SaturatedWait).then_some(SATURATION);
+            draft.note = match rule {
+                Rule::SaturatedWait => Some(SATURATION),
+                Rule::LdsOverwrite => Some("LLVM waits here; the manuals say that LDS operations stay in order"),
+                _ => None,
+            };
             draft.fix = format!("put {} before it", waits.collect::<Vec<_>>().join(" and "));
             draft
         });
         // Go on as if the wait were there, so that one missing wait is one fault.
         match rule {
-            Rule::SaturatedWait | Rule::FlatLdsWait => {
+            Rule::SaturatedWait | Rule::FlatLdsWait | Rule::LdsOverwrite => {
                 pending.complete(|_, it| (it.debt, it.queue) == (entry.debt, entry.queue))
             }
             _ => pending.wait(chip, entry.queue.counter(chip), pending.count(chip, &entry)),
@@ -335,7 +345,8 @@ fn check_dealloc(code: &Code, findings: &mut Findings) {
 }
 
 fn is_scalar_store(op: &Op) -> bool {
-    op.is(Kind::SMEM) && op.is(Kind::STORES) && !op.is(Kind::ATOMIC)
+    // With GLC it writes through the cache.
+    op.is(Kind::SMEM) && op.is(Kind::STORES) && !op.is(Kind::ATOMIC) && op.imm(Role::CachePolicy) & 1 == 0
 }
 
 const STALE_VCCZ: Until = Until {

@@ -93,6 +93,21 @@ fn kernel(body: &str, processor: &str) -> Function {
 }
 
 #[test]
+fn a_fence_at_the_end_of_a_block_owes_nothing_of_the_next() {
+    let store = "GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 0, implicit $exec";
+    let version = |fence| {
+        kernel(
+            &format!("bb.0:\n{store}\n{fence}\nbb.1:\n{store}\nS_CBRANCH_SCC1 %bb.1, implicit $scc\nbb.2:\nS_ENDPGM 0"),
+            "gfx900",
+        )
+    };
+    let check = |after, before| broken(&version(after), Some(&version(before)), RuleSet::MemoryModel);
+    assert_eq!(check("S_WAITCNT 0", "ATOMIC_FENCE 5, 1"), [].into());
+    assert_eq!(check("", "ATOMIC_FENCE 5, 1"), [Rule::Release].into());
+    assert_eq!(check("S_WAITCNT 0", "S_WAITCNT 0\nBUFFER_WBINVL1 implicit $exec"), [Rule::DroppedWait].into());
+}
+
+#[test]
 fn a_barrier_that_cannot_back_off_needs_a_wait() {
     let body = "GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 0, implicit $exec\nS_BARRIER\nS_ENDPGM 0";
     assert_eq!(broken(&kernel(body, "gfx900"), None, RuleSet::Waits), [Rule::BarrierWait].into());

@@ -12,7 +12,7 @@ fn overwrite
   global_load_dword v0, v[8:9], off
   global_load_dword v0, v[8:9], off offset:4
   ds_read_b32 v1, v7
-  ds_read_b32 v1, v7 offset:4
+  ds_read_b32 v1, v7 offset:4 ; ! lds-overwrite
   v_mov_b32 v0, 0 ; ! write-before-wait
   global_load_dword v1, v[8:9], off ; ! write-before-wait
   s_endpgm
@@ -108,7 +108,8 @@ fn store_after_scalar_load
   s_endpgm
 
 fn callee
-  v_not_b32 v0, v0 ; ! write-before-wait
+  s_waitcnt vmcnt(0) expcnt(0)
+  s_not_b32 s0, s1 ; ! write-before-wait
   s_waitcnt 0
   global_load_dword v0, v[8:9], off
   s_setpc_b64 s[30:31] ; ! return-wait
