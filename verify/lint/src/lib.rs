@@ -63,6 +63,11 @@ pub fn lint(function: &Function, options: &Options) -> Outcome {
     if let Some(at) = code.all(Kind::UNKNOWN).next() {
         findings.unsupported(Some(at), why_unknown(code[at].inst));
     }
+    let unreached = code.runs.iter().filter(|run| !run.is_reachable).flat_map(|run| &code.ops[run.ops.clone()]);
+    let mut unreached = unreached.filter(|op| !op.accesses.is_empty());
+    if !code.has(Kind::UNKNOWN) && unreached.next().is_some() {
+        findings.assume("the instructions that no path reaches never run");
+    }
     let mut ran = Vec::new();
     for &set in options.sets {
         match set {
@@ -96,6 +101,7 @@ fn why_unknown(inst: &Inst) -> &'static str {
     match inst.opcode.name {
         _ if inst.regs().any(|operand| operand.reg.as_virtual().is_some()) => "the code still has virtual registers",
         "S_SETPC_B64" | read::UNRESOLVED => "the target of this jump is not known",
+        read::RUNS_ON => "the code runs on past a global label; mark the functions with `.type NAME,@function`",
         "INLINEASM_statement" => "this inline assembly cannot be read; lint the object instead",
         _ if inst.opcode.encoding == gcn_tv_mir::Encoding::Unknown => "this instruction is not known",
         _ => "the code still has pseudo-instructions",

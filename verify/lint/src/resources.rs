@@ -86,16 +86,28 @@ fn check_registers(code: &Code, descriptor: &Descriptor, findings: &mut Findings
     }
 }
 
+/// The address register's value, if a move shortly before gives it a constant.
+fn constant_address(code: &Code, at: At) -> Option<i64> {
+    const LOOK_BACK: usize = 32;
+    let reg = code[at].reg(Role::VAddr).filter(|_| code[at].row.position(Role::Offset).is_some())?;
+    let last = code.ops[code.run_of(at).ops.start..at].iter().rev().take(LOOK_BACK).find(|op| op.writes_reg(reg))?;
+    last.inst.imm(Role::Src0).filter(|&value| last.row.name == "V_MOV_B32_e32" && (0..1 << 20).contains(&value))
+}
+
 fn check_lds(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
     let accesses = code.all(Kind::DS).filter(|&at| code[at].is(Kind::LOADS | Kind::STORES) && !code[at].is(Kind::GDS));
     for at in accesses {
         if descriptor.lds == 0 || descriptor.recorded.has_dynamic_lds {
             return findings.assume("the launch adds the LDS that the descriptor does not grant");
         }
+        // A base that is not known may be a little below 0.
         let offset = code[at].imm(Role::Offset);
-        if offset >= descriptor.lds.checked_next_multiple_of(LDS_BLOCK).unwrap_or(u32::MAX).into() {
-            let message =
-                format!("LDS is accessed at offset {offset}, and the descriptor grants {} bytes", descriptor.lds);
+        let (last, granted) = match constant_address(code, at) {
+            Some(base) => (base + offset + bytes(&code[at]) - 1, descriptor.lds),
+            None => (offset, descriptor.lds.checked_next_multiple_of(LDS_BLOCK).unwrap_or(u32::MAX)),
+        };
+        if last >= granted.into() {
+            let message = format!("LDS is accessed at byte {last}, and the descriptor grants {} bytes", descriptor.lds);
             let fix = "raise `.amdhsa_group_segment_fixed_size`, unless each launch adds the rest";
             findings.add(Rule::LdsSize, at, || Draft::new(message, fix));
         }

@@ -48,6 +48,8 @@ pub(super) struct Symbol {
     pub name: String,
     pub addresses: Range<u64>,
     pub descriptor: Option<Descriptor>,
+    /// Only a label parts it from the code that follows, so it may be meant to run into that.
+    pub may_run_on: bool,
 }
 
 impl CodeObject {
@@ -179,6 +181,7 @@ fn sections(file: &Elf) -> Result<Vec<Section>> {
                 address.saturating_add(start.size).min(next)
             },
             descriptor: descriptors.remove(start.name),
+            may_run_on: !has_types && next != end,
         });
         let functions = functions.collect();
         let relocations = section.relocations().map(|(offset, relocation)| {

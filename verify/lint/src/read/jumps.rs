@@ -11,6 +11,9 @@ use super::listing::Line;
 /// The opcode that stands for a jump whose target is not known.
 pub(crate) const UNRESOLVED: &str = "UNRESOLVED_JUMP";
 
+/// The opcode that stands for a last instruction from which control falls into another function.
+pub(crate) const RUNS_ON: &str = "RUNS_ON";
+
 const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
 /// The most instructions that lie between `s_getpc_b64` and the jump that uses it.
 const LOOK_BACK: usize = 24;

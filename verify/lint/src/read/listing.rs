@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::elf::{CodeObject, Section, Symbol};
-use super::jumps::{Jump, Jumps, UNRESOLVED};
+use super::jumps::{Jump, Jumps, RUNS_ON, UNRESOLVED};
 use super::{Decoder, Descriptor, Finished, Result, fail};
 use crate::Site;
 
@@ -121,7 +121,8 @@ pub(super) fn bare_function(disassembly: &str, processor: &str) -> Option<Finish
     let addresses = lines.first().filter(|_| lines.is_sorted_by(|a, b| a.address < b.address))?.address..u64::MAX;
     let (lines_of, relocations) = Default::default();
     let section = Section { name: String::new(), functions: Vec::new(), lines: lines_of, relocations };
-    let (symbol, target) = (Symbol { name: "f".into(), addresses, descriptor: None }, Target::new(processor, "").ok()?);
+    let (symbol, target) =
+        (Symbol { name: "f".into(), addresses, descriptor: None, may_run_on: false }, Target::new(processor, "").ok()?);
     Some(build(&section, &symbol, &lines, target, &mut Decoder::new(target)))
 }
 
@@ -190,6 +191,10 @@ fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, dec
             (Jump::To(_) | Jump::Unresolved, _) => rename(inst, UNRESOLVED),
         }
         leaves |= matches!(jump, Jump::Return | Jump::TailCall);
+    }
+    let runs_on = |inst: &&mut Inst| symbol.may_run_on && !inst.opcode.effects.contains(Effects::NO_FALL_THROUGH);
+    if let Some(last) = insts.last_mut().filter(runs_on) {
+        last.opcode = Opcode::named(RUNS_ON, Dialect::default());
     }
     for (number, &start) in starts.iter().enumerate().rev() {
         let (block, next) =

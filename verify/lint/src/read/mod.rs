@@ -26,7 +26,7 @@ pub use self::container::{Image, code_objects, is_binary};
 pub(crate) use self::decoder::Decoder;
 pub(crate) use self::descriptor::Descriptor;
 pub use self::elf::CodeObject;
-pub(crate) use self::jumps::UNRESOLVED;
+pub(crate) use self::jumps::{RUNS_ON, UNRESOLVED};
 pub use self::listing::Listing;
 pub(crate) use self::token::register_name;
 

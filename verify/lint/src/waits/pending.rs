@@ -63,24 +63,24 @@ pub(crate) struct Entry {
 
 /// A set of registers that may hold more than was put into it.
 #[derive(Clone, Copy, Default)]
-struct Filter([u64; 16]);
+struct Filter([u64; 32]);
 
 impl Filter {
     /// The word that holds the register's first dword, and its bits in that word and the next.
     fn bits(reg: PhysReg) -> (usize, u128) {
-        let first = reg.file as usize * 192 + usize::from(reg.first / 2);
+        let first = reg.file as usize * 256 + usize::from(reg.first / 2);
         (first / 64, ((1 << reg.halves.div_ceil(2).min(64)) - 1) << (first % 64))
     }
 
     fn insert(&mut self, reg: PhysReg) {
         let (word, bits) = Self::bits(reg);
-        self.0[word % 16] |= bits as u64;
-        self.0[(word + 1) % 16] |= (bits >> 64) as u64;
+        self.0[word % 32] |= bits as u64;
+        self.0[(word + 1) % 32] |= (bits >> 64) as u64;
     }
 
     fn may_hold(&self, reg: PhysReg) -> bool {
         let (word, bits) = Self::bits(reg);
-        self.0[word % 16] & bits as u64 != 0 || self.0[(word + 1) % 16] & (bits >> 64) as u64 != 0
+        self.0[word % 32] & bits as u64 != 0 || self.0[(word + 1) % 32] & (bits >> 64) as u64 != 0
     }
 }
 
@@ -116,16 +116,18 @@ impl Pending {
 
     /// Adds a debt of the newest operation in the queue. It replaces an older one, which completes no later.
     pub fn add(&mut self, debt: Debt, queue: Queue, producer: Option<At>) {
-        self.put(Entry { debt, queue, producer, stamp: self.clocks[queue as usize] });
+        self.put(Entry { debt, queue, producer, stamp: self.clocks[queue as usize] }, 0);
     }
 
-    fn put(&mut self, entry: Entry) -> bool {
+    /// Keeps the younger of it and a known entry, which is likely to stand at `hint`. Says whether it is kept.
+    fn put(&mut self, entry: Entry, hint: usize) -> bool {
         let may_be_known = match entry.debt {
             Debt::Write(reg, _) | Debt::Read(reg) => self.registers.may_hold(reg),
             _ => true,
         };
         let is_same = |known: &Entry| known.queue == entry.queue && known.debt == entry.debt;
-        let Some(known) = may_be_known.then(|| self.entries.iter().rposition(is_same)).flatten() else {
+        let hinted = self.entries.get(hint).filter(|known| is_same(known)).map(|_| hint);
+        let Some(known) = hinted.or_else(|| may_be_known.then(|| self.entries.iter().rposition(is_same))?) else {
             self.note(entry.debt);
             self.entries.push(entry);
             return true;
@@ -152,7 +154,11 @@ impl Pending {
 
     /// Drops what has completed once the counter is at most `count`: had it not, more than that would be left.
     pub fn wait(&mut self, chip: &Chip, counter: Counter, count: u8) {
-        self.complete(|pending, entry| entry.queue.counter(chip) == counter && pending.age(entry) >= count);
+        let is_complete =
+            |pending: &Self, entry: &Entry| entry.queue.counter(chip) == counter && pending.age(entry) >= count;
+        if self.entries.iter().any(|entry| is_complete(self, entry)) {
+            self.complete(is_complete);
+        }
     }
 
     pub fn complete(&mut self, is_complete: impl Fn(&Self, &Entry) -> bool) {
@@ -174,9 +180,9 @@ impl Join for Pending {
     fn join(&mut self, other: &Self) -> bool {
         let mut changed = self.lds_is_filled && !other.lds_is_filled;
         self.lds_is_filled &= other.lds_is_filled;
-        for entry in &other.entries {
-            changed |=
-                self.put(Entry { stamp: self.clocks[entry.queue as usize] - i32::from(other.age(entry)), ..*entry });
+        for (position, entry) in other.entries.iter().enumerate() {
+            let stamp = self.clocks[entry.queue as usize] - i32::from(other.age(entry));
+            changed |= self.put(Entry { stamp, ..*entry }, position);
         }
         changed
     }

@@ -54,6 +54,13 @@ fn each_rule_has_an_example_and_a_line_in_the_manual() {
 }
 
 #[test]
+fn code_that_is_not_checked_is_named() {
+    let outcome = |text| lint_finished(&disassemble(&assemble(text, "gfx900", ""), "")[0]);
+    assert!(outcome("s_mov_b32 s0, 0\n.globl next\nnext:\ns_endpgm\n").unsupported.is_some());
+    assert!(outcome("s_endpgm\nhelper:\ns_mov_b32 s0, 0\ns_endpgm\n").to_string().contains("no path reaches"));
+}
+
+#[test]
 fn a_fault_names_both_instructions_the_path_and_the_mend() {
     let text = "global_load_dword v1, v[2:3], off\nglobal_load_dword v4, v[2:3], off\ns_cbranch_scc1 .Lskip\n\
         s_waitcnt vmcnt(0)\n.Lskip:\nv_not_b32 v0, v1\ns_endpgm\n";

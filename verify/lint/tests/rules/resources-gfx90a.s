@@ -13,6 +13,9 @@ fn last_register
 fn segments
   ds_write_b32 v0, v0 offset:508
   ds_write_b32 v0, v0 offset:512 ; ! lds-size
+  v_mov_b32 v1, 256
+  ds_read_b64 v[2:3], v1 offset:248
+  ds_read_b64 v[4:5], v1 offset:252 ; ! lds-size
   buffer_store_dword v0, off, s[0:3], 0 offset:12
   buffer_store_dword v0, off, s[0:3], 0 offset:16 ; ! scratch-size
   s_endpgm
