@@ -44,7 +44,10 @@ pub(crate) fn by_passes(passes: &str, before: &Function, after: &Function, mut r
     let position = |name: &str| known_passes().map(|it| it.1).position(|known| Some(known) == known_pass(name));
     let ran: BTreeSet<_> = passes.split(',').filter_map(position).collect();
     let mut outcome = Outcome::default();
-    for set in OF_MIR.into_iter().filter(|_| !report.verdict.is_wrong()) {
+    if report.verdict.is_wrong() {
+        return report;
+    }
+    for set in OF_MIR {
         let Some(owner) = position(set.pass()) else { continue };
         let earlier = Some(before).filter(|_| ran.first() >= position(RuleSet::MemoryModel.pass()).as_ref());
         if passes == LINT || ran.contains(&owner) {

@@ -217,7 +217,6 @@ pub(super) const ROWS: &[Row] = &[
         note: Some(
             "LLVM asks for this; the CDNA3 and CDNA4 manuals ask for no wait state before a carry, which is read like any mask",
         ),
-        ..ROW
     },
     Row {
         rule: Rule::LaneAccess,

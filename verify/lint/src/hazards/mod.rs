@@ -94,7 +94,7 @@ fn check_rows(code: &Code, findings: &mut Findings) {
     let chip = &code.chip;
     let rows = [gcn::ROWS, matrix::ROWS, rdna::ROWS].into_iter().flatten();
     let rows: Vec<_> = rows.filter(|row| (row.on)(chip) && code.has(row.first.1) && code.has(row.second)).collect();
-    let mut found: Vec<(&Row, At, At, u8, u8, Option<PhysReg>)> = Vec::new();
+    let mut found = Vec::new();
     for from in code.all(rows.iter().map(|row| row.first.1).collect()) {
         let producer = &code[from];
         let fits = |row: &&&Row| producer.kind.contains(row.first.0) && producer.is(row.first.1);

@@ -267,9 +267,8 @@ impl Decoder {
         // The disassembler prints what the bits say, also where llc would never put such a register.
         let is_source =
             matches!(spec.role, Role::Src0 | Role::Src1 | Role::Src2) && opcode.encoding != Encoding::Matrix;
-        if !spec.accepts.contains(bank)
-            && !(is_source && bank == Accepts::SGPR && spec.accepts.contains(Accepts::INLINE))
-        {
+        let takes_scalar = is_source && bank == Accepts::SGPR && spec.accepts.contains(Accepts::INLINE);
+        if !spec.accepts.contains(bank) && !takes_scalar {
             return None;
         }
         let halves = (spec.bits_on(self.target) / 16) as u16;

@@ -3,8 +3,11 @@
 
 use gcn_tv_mir::{Dialect, Encoding, Generation, Opcode, Target};
 
-/// For mnemonics that start in one of these ways: parts of newer names, each with the part of the older.
-const RENAMINGS: &[(&[&str], &[(&str, &str)])] = &[
+/// Parts of newer names, each with the part of the older.
+type Parts = &'static [(&'static str, &'static str)];
+
+/// What is renamed in the mnemonics that start in one of these ways.
+const RENAMINGS: &[(&[&str], Parts)] = &[
     (
         &["GLOBAL_", "FLAT_", "SCRATCH_", "BUFFER_", "TBUFFER_", "S_LOAD", "S_BUFFER_"],
         &[

@@ -51,7 +51,7 @@ pub(crate) fn register_name(reg: PhysReg) -> String {
     };
     let first = reg.first / 2;
     match reg.halves {
-        1 => format!("{prefix}{first}.{}", if reg.first % 2 == 0 { 'l' } else { 'h' }),
+        1 => format!("{prefix}{first}.{}", if reg.first.is_multiple_of(2) { 'l' } else { 'h' }),
         2 => format!("{prefix}{first}"),
         _ => format!("{prefix}[{first}:{}]", first + reg.halves / 2 - 1),
     }
