@@ -99,7 +99,7 @@ pub(crate) fn check_sgpr_writes(code: &Code, findings: &mut Findings) {
     code.solve(entry, |[exposed, by_salu, by_valu], at, is_last| {
         let op = &code[at];
         settle(op, by_salu, by_valu);
-        if op.is(Kind::SMEM | Kind::VMEM) {
+        if op.is(Kind::SMEM | Kind::BUFFER | Kind::IMAGE) {
             (*by_salu, *by_valu) = (0, 0);
         } else if op.is(Kind::DS) {
             let last = code.ops[code.run_of(at).ops.start..=at].iter().rev().take(nops_that_cull);
