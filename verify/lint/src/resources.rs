@@ -5,7 +5,7 @@
 //! So sizes are checked against constant addresses, and against what the metadata and the MIR record. An input counts
 //! as missing only if no path has written its register.
 
-use gcn_tv_mir::{Addressing, Function, Generation, PhysReg, RegFile, Role};
+use gcn_tv_mir::{Addressing, Function, Generation, PhysReg, RegFile, Role, Traits};
 
 use crate::Rule;
 use crate::code::{At, Code, Kind, Op};
@@ -97,11 +97,15 @@ fn constant_address(code: &Code, at: At) -> Option<i64> {
 fn check_lds(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
     let accesses = code.all(Kind::DS).filter(|&at| code[at].is(Kind::LOADS | Kind::STORES) && !code[at].is(Kind::GDS));
     for at in accesses {
-        if descriptor.lds == 0 || descriptor.recorded.has_dynamic_lds {
-            return findings.assume("the launch adds the LDS that the descriptor does not grant");
+        // Metadata does not always show dynamic LDS, so a size that a compiler recorded is taken for the static part.
+        if descriptor.lds == 0 || descriptor.recorded.lds.is_some() {
+            return findings.assume("the launch adds whatever LDS is used beyond the descriptor's");
         }
         // A base that is not known may be a little below 0.
-        let offset = code[at].imm(Role::Offset);
+        let op = &code[at];
+        let element = op.row.facts.transfer.map_or(4, |it| i64::from(it.count) * i64::from(it.width) / 8);
+        let stride = element * if op.row.is(Traits::STRIDE_64) { 64 } else { 1 };
+        let offset = op.imm(Role::Offset) + op.imm(Role::Offset0).max(op.imm(Role::Offset1)) * stride;
         let (last, granted) = match constant_address(code, at) {
             Some(base) => (base + offset + bytes(&code[at]) - 1, descriptor.lds),
             None => (offset, descriptor.lds.checked_next_multiple_of(LDS_BLOCK).unwrap_or(u32::MAX)),
@@ -174,7 +178,12 @@ fn check_inputs(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
         let sets_up_scratch = descriptor.has_scratch_buffer()
             && op.reg(Role::Src1).is_some_and(|reg| u32::from(reg.first / 2) == descriptor.initial_sgprs(chip))
             && sum.is_some_and(|sum| PhysReg::FLAT_SCR.contains(sum) || op.reg(Role::Src0) == Some(sum));
-        if is_last && !sets_up_scratch && !matches!(op.row.operation, "S_MOV_B32" | "V_MOV_B32" | "V_WRITELANE_B32") {
+        let clears = op.row.facts.stem == "XOR" && op.reg(Role::Src0) == op.reg(Role::Src1);
+        if is_last
+            && !clears
+            && !sets_up_scratch
+            && !matches!(op.row.operation, "S_MOV_B32" | "V_MOV_B32" | "V_WRITELANE_B32")
+        {
             if let Some(access) = op.reads().find(|access| is_missing(access.reg, access.role)) {
                 let message = format!(
                     "{} is read, but nothing writes it and the descriptor enables no input there",

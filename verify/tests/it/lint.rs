@@ -36,7 +36,10 @@ fn a_missing_wait_reaches_each_kind_of_report() {
     sandbox.sh("gcn-tv report results -o page.html").expect(0);
     assert!(sandbox.read("page.html").contains("read-before-wait"));
     sandbox.sh("gcn-tv replay results").expect(0).says("wrong.mir illegal");
-    sandbox.sh("gcn-tv lint . --allow read-before-wait").expect(0).says("proved (memory model, waits, hazards)");
+    sandbox
+        .sh("rm -r results && gcn-tv lint . --allow read-before-wait")
+        .expect(0)
+        .says("proved (memory model, waits, hazards)");
 }
 
 #[test]

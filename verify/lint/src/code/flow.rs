@@ -19,6 +19,12 @@ impl Join for u128 {
     }
 }
 
+impl<A: Join, B: Join> Join for (A, B) {
+    fn join(&mut self, other: &Self) -> bool {
+        self.0.join(&other.0) | self.1.join(&other.1)
+    }
+}
+
 impl<T: Join, const N: usize> Join for [T; N] {
     fn join(&mut self, other: &Self) -> bool {
         self.iter_mut().zip(other).fold(false, |changed, (own, other)| own.join(other) | changed)

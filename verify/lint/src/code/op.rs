@@ -90,6 +90,9 @@ impl<'f> Op<'f> {
                 self.accesses.push(Access { reg, role: Role::Other, writes, is_implicit: true });
             }
         }
+        if self.accesses.iter().any(|access| access.reg == PhysReg::SRC_VCCZ) {
+            self.accesses.push(Access { reg: chip.target.vcc(), role: Role::Other, writes: false, is_implicit: true });
+        }
         let Some(&first) = self.accesses.first() else { return };
         if row.encoding == Encoding::Sdwa && self.imm(Role::DstUnused) == SDWA_PRESERVE {
             self.accesses.push(Access { role: Role::Old, writes: false, ..first });

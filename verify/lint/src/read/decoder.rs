@@ -312,6 +312,14 @@ fn without_row(mnemonic: &str, tokens: &Tokens) -> Option<Inst> {
         Value::Int(value) => Some(Operand::Imm(value)),
         Value::Float(_) | Value::Off => None,
     };
-    let operands = tokens.arguments.iter().enumerate().filter_map(operand).collect();
+    let mut operands: Vec<Operand> = tokens.arguments.iter().enumerate().filter_map(operand).collect();
+    if ["IMAGE_ATOMIC", "DS_BVH_STACK", "V_SWAPREL", "V_CVT_PKACCUM", "V_INTERP_P2"]
+        .iter()
+        .any(|it| name.starts_with(it))
+    {
+        // These also read what they write.
+        let written = operands.iter().filter_map(Operand::as_reg).filter(|operand| operand.is_def());
+        operands.extend(written.map(|operand| RegOperand::read(operand.reg).into()).collect::<Vec<Operand>>());
+    }
     Some(Inst::new(Opcode::named(&name, Dialect::default()), operands))
 }

@@ -22,7 +22,6 @@ pub(crate) struct Descriptor {
 pub(crate) struct Recorded {
     pub lds: Option<u32>,
     pub scratch: Option<u32>,
-    pub has_dynamic_lds: bool,
 }
 
 impl Descriptor {
@@ -111,11 +110,8 @@ pub(super) fn recorded(mut note: &[u8]) -> FxHashMap<String, Recorded> {
     let Ok(root) = rmpv::decode::read_value_ref_with_max_depth(&mut note, 32) else { return FxHashMap::default() };
     let kernel = |kernel: &ValueRef| {
         let size = |key| member(kernel, key)?.as_u64()?.try_into().ok();
-        let mut kinds =
-            items(member(kernel, ".args")).iter().filter_map(|argument| text(member(argument, ".value_kind")?));
-        let has_dynamic_lds = kinds.any(|kind| matches!(kind, "dynamic_shared_pointer" | "hidden_dynamic_lds_size"));
         let (lds, scratch) = (size(".group_segment_fixed_size"), size(".private_segment_fixed_size"));
-        Some((text(member(kernel, ".symbol")?)?.to_owned(), Recorded { lds, scratch, has_dynamic_lds }))
+        Some((text(member(kernel, ".symbol")?)?.to_owned(), Recorded { lds, scratch }))
     };
     items(member(&root, "amdhsa.kernels")).iter().filter_map(kernel).collect()
 }

@@ -44,6 +44,8 @@ pub(super) struct Jumps<'a> {
     pub is_kernel: bool,
     pub lines: &'a [Line<'a>],
     pub insts: &'a [Inst],
+    /// Where the direct branches lead, in order.
+    pub joins: Vec<u64>,
 }
 
 impl Jumps<'_> {
@@ -87,7 +89,9 @@ impl Jumps<'_> {
     /// The address in `pair`, if the instructions just before compute it from the program counter. `Err` if it is that
     /// of a symbol.
     fn computed(&self, index: usize, pair: PhysReg) -> Option<Result<u64, ()>> {
-        let start = index.saturating_sub(LOOK_BACK);
+        let is_join = |&at: &usize| self.joins.binary_search(&self.lines[at].address).is_ok();
+        let farthest = index.saturating_sub(LOOK_BACK);
+        let start = (farthest..=index).rfind(is_join).unwrap_or(farthest);
         let first = (start..index).rfind(|&at| {
             self.insts[at].opcode.name.starts_with("S_SETPC") || self.insts[at].opcode.position(Role::Target).is_some()
         });

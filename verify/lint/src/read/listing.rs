@@ -142,7 +142,13 @@ fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, dec
     }
 
     let is_kernel = symbol.descriptor.is_some();
-    let finder = Jumps { section, function: symbol.addresses.clone(), is_kernel, lines, insts: &insts };
+    let mut finder =
+        Jumps { section, function: symbol.addresses.clone(), is_kernel, lines, insts: &insts, joins: Vec::new() };
+    let is_direct =
+        |inst: &Inst| inst.opcode.effects.contains(Effects::BRANCH) && inst.opcode.position(Role::Target).is_some();
+    let direct = (0..insts.len()).filter(|&index| is_direct(&insts[index])).filter_map(|index| finder.of(index));
+    finder.joins = direct.filter_map(|jump| if let Jump::To(address) = jump { Some(address) } else { None }).collect();
+    finder.joins.sort_unstable();
     let may_jump = |&index: &usize| {
         insts[index].opcode.effects.intersects(Effects::BRANCH | Effects::CALL)
             || insts[index].opcode.encoding == gcn_tv_mir::Encoding::Unknown

@@ -15,15 +15,21 @@ fn enters_mode(op: &Op) -> bool {
     op.imm(Role::Imm) & 63 == SCHED_MODE && op.inst.imm(Role::Src0) != Some(0)
 }
 
-/// A function that enters the mode anywhere is held to it everywhere.
+/// Beside what is pending, the state says whether the mode is on along some path.
 pub(super) fn check(code: &Code, findings: &mut Findings) {
     let chip = &code.chip;
     if !chip.is_gfx12() || !code.all(Kind::SETREG).any(|at| enters_mode(&code[at])) {
         return;
     }
     let is_source = |entry: &Entry| entry.queue.counter(chip) == Counter::VmVsrc;
-    code.solve(Pending::default(), |pending, at, is_last| {
+    code.solve((Pending::default(), 0u128), |(pending, is_on), at, is_last| {
         let op = &code[at];
+        if op.is(Kind::SETREG) && op.imm(Role::Imm) & 63 == SCHED_MODE {
+            *is_on = enters_mode(op).into();
+        }
+        if *is_on == 0 {
+            return pending.complete(|_, _| true);
+        }
         for (counter, count) in waits(chip, op) {
             pending.wait(chip, counter, count);
             // An operation that has completed has also read its registers.

@@ -123,6 +123,8 @@ fn port(chip: &Chip, op: &Op) -> Port {
         _ if op.is(Kind::LDS_DIRECT) => Port::LdsDirect,
         _ if op.is(Kind::DS) && !op.is(Kind::GDS) => Port::Lds,
         _ if !op.is(Kind::VMEM) || chip.is_gfx12() => Port::Unordered,
+        // gfx11.5 may run a point sample as a load.
+        _ if op.row.operation == "IMAGE_SAMPLE" && chip.is_gfx11() && !chip.is_gfx11_0() => Port::Unordered,
         _ if op.is(Kind::BVH) => Port::Bvh,
         _ if op.is(Kind::SAMPLE) && !op.row.name.starts_with("IMAGE_MSAA_LOAD_X") => Port::Sampler,
         _ => Port::Memory,
@@ -305,7 +307,7 @@ fn check_memory(code: &Code, pending: &mut Pending, at: At, findings: &mut Findi
             Some((Rule::LdsDmaWait, "LDS is read before the first direct load into it is known to have arrived"))
         }
         Debt::Named(load) if op.is(Kind::STORES) && op.is(Kind::VMEM) && code[load].is(Kind::SMEM) => {
-            overlap::overwrites(code.function, &code[load], op)
+            overlap::overwrites(code, load, at)
                 .then_some((Rule::ScalarLoadOvertaken, "the store may overtake a scalar load of the same memory"))
         }
         Debt::LdsWrite if op.is(Kind::BARRIER) => {

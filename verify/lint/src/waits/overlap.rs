@@ -2,7 +2,7 @@
 
 use gcn_tv_mir::{Function, MemFlags, MemOperand, ObjectKind, Pointer, Role};
 
-use crate::code::{Kind, Op};
+use crate::code::{At, Code, Kind, Op};
 
 const FLAT: u32 = 0;
 const LOCAL: u32 = 3;
@@ -24,7 +24,8 @@ pub(super) fn may_change(load: &Op) -> bool {
 
 /// Whether a vector store may write what a scalar load reads, and the code gives a reason to think so: the two have
 /// the same base register, or come from the same object of the IR.
-pub(super) fn overwrites(function: &Function, load: &Op, store: &Op) -> bool {
+pub(super) fn overwrites(code: &Code, from: At, to: At) -> bool {
+    let (function, load, store) = (code.function, &code[from], &code[to]);
     let pairs = || load.inst.memory.iter().flat_map(|a| store.inst.memory.iter().map(move |b| (a, b)));
     if pairs().next().is_some() && pairs().all(|(a, b)| are_apart(function, a, b)) {
         return false;
@@ -38,7 +39,9 @@ pub(super) fn overwrites(function: &Function, load: &Op, store: &Op) -> bool {
             (Some(a), Some(b)) => a.objects.iter().any(|object| b.objects.contains(object)),
             _ => a.address_space == b.address_space || b.address_space == FLAT,
         };
-    base(load).is_some() && base(load) == base(store) && may_reach || pairs().any(|(a, b)| shares_object(a, b))
+    let is_kept = |reg| !code.ops.get(from..to).unwrap_or_default().iter().any(|op| op.writes_reg(reg));
+    base(load) == base(store) && may_reach && base(load).is_some_and(is_kept)
+        || pairs().any(|(a, b)| shares_object(a, b))
 }
 
 fn are_apart(function: &Function, a: &MemOperand, b: &MemOperand) -> bool {

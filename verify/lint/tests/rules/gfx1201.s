@@ -21,6 +21,7 @@ fn scalar_writes
   s_mov_b32 s0, 1
   v_mov_b32 v0, s0
   s_mov_b32 s1, 2
+  global_store_b32 v[8:9], v7, off
   s_mov_b32 s2, s1 ; ! sgpr-write
   v_readfirstlane_b32 s0, v0
   s_wait_alu 0xf1ff
@@ -39,4 +40,7 @@ fn expert
   v_mov_b32 v0, 0 ; ! expert-mode
   s_wait_dscnt 0
   v_mov_b32 v1, 0
+  s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 0
+  v_mov_b32 v0, 0
+  ds_store_b32 v7, v0
   s_endpgm

@@ -105,6 +105,9 @@ fn store_after_scalar_load
   global_store_dword v0, v1, s[4:5] offset:4
   global_store_dword v0, v1, s[6:7]
   global_store_dword v0, v1, s[4:5] ; ! scalar-load-overtaken
+  s_load_dword s1, s[4:5], 0
+  s_mov_b64 s[4:5], s[6:7]
+  global_store_dword v0, v1, s[4:5]
   s_endpgm
 
 fn callee
@@ -139,6 +142,15 @@ fn long_jump
 .Lfar:
   v_not_b32 v0, v0 ; ! write-before-wait
   s_setpc_b64 s[2:3] ; ! unsupported
+
+fn two_ways_to_a_jump
+  s_cbranch_scc1 .Ljump
+  s_getpc_b64 s[0:1]
+  s_add_u32 s0, s0, 12
+  s_addc_u32 s1, s1, 0
+.Ljump:
+  s_setpc_b64 s[0:1] ; ! unsupported
+  s_endpgm
 
 fn data_among_code
   s_branch .Lover
