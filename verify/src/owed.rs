@@ -41,7 +41,7 @@ pub(crate) fn is_llcs(fault: &Fault) -> bool {
 /// Adds to the report on what `after` computes what it owes after `passes`, which have commas between them.
 pub(crate) fn by_passes(passes: &str, before: &Function, after: &Function, mut report: Report) -> Report {
     let start = Instant::now();
-    let position = |name: &str| known_passes().map(|it| it.1).position(|known| Some(known) == known_pass(name));
+    let position = |name: &str| known_pass(name).and_then(|name| known_passes().position(|it| it.1 == name));
     let ran: BTreeSet<_> = passes.split(',').filter_map(position).collect();
     let mut outcome = Outcome::default();
     if report.verdict.is_wrong() {

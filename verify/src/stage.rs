@@ -1,6 +1,8 @@
 //! The stages of a compile, and where each of llc's machine passes stands among them.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::LazyLock;
 
 use serde::Serialize;
 
@@ -68,9 +70,12 @@ pub(crate) fn known_passes() -> impl Iterator<Item = (Stage, &'static str)> {
 
 /// The name that `-stop-after` has for a known pass. The two pass managers mostly differ in dashes and capitals.
 pub(crate) fn known_pass(name: &str) -> Option<&'static str> {
-    let letters = |name: &str| name.replace('-', "").to_ascii_lowercase();
-    let wanted = letters(name.split('<').next().unwrap_or(name));
-    known_passes().map(|(_, known)| known).find(|known| letters(known) == wanted)
+    fn letters(name: &str) -> String {
+        name.replace('-', "").to_ascii_lowercase()
+    }
+    static BY_LETTERS: LazyLock<HashMap<String, &str>> =
+        LazyLock::new(|| known_passes().map(|(_, known)| (letters(known), known)).collect());
+    BY_LETTERS.get(&letters(name.split('<').next().unwrap_or(name))).copied()
 }
 
 impl Stage {
