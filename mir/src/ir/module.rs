@@ -169,6 +169,15 @@ impl IrModule {
         named.next().map_or(Vec::new(), |mut tokens| tokens.items())
     }
 
+    /// Whether a function that is declared, and is named with its `@`, has a `noalias` result.
+    pub(super) fn allocates(&self, name: &str) -> bool {
+        self.declarations.iter().any(|line| {
+            let tokens = Tokens::new(&self.text[line.clone()]);
+            tokens.clone().find(|it| it.starts_with('@')) == Some(name)
+                && tokens.take_while(|it| !it.starts_with('@')).any(|it| it == "noalias")
+        })
+    }
+
     /// The lines of a function's body.
     pub(super) fn body(&self, index: usize) -> &str {
         let definition = &self.definitions[index];

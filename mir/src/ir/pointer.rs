@@ -259,13 +259,17 @@ impl<'a> Scope<'a> {
             }
             // Which field it takes is not followed.
             ("extractvalue", _) => (unknown, 0),
-            ("call" | "tail", [call, ..])
-                if call.split(['@', '%']).next()?.split(' ').any(|word| word == "noalias") =>
-            {
+            ("call" | "tail", [call, ..]) if self.allocates(call) => {
                 (Step::Object(ObjectKind::Allocated), space_of_type(call))
             }
             _ => (unknown, space_of_type(items.first()?)),
         })
+    }
+
+    /// Whether a call or its callee says that the result is `noalias`.
+    fn allocates(&self, call: &str) -> bool {
+        let first = Tokens::new(call).find(|token| token.starts_with(['@', '%']) || *token == "noalias");
+        first.is_some_and(|token| token == "noalias" || self.module.allocates(token))
     }
 
     /// The bytes that a `getelementptr` adds, if all of its indices are constants.

@@ -83,7 +83,14 @@ impl<'a> Context<'a> {
             self.claim(Field::Flags(flag), result);
         }
         for flag in flags & OF_SOURCES {
-            sources.iter().for_each(|&source| self.claim(Field::SourceFlags(flag), source));
+            // Those of floats speak of each source by itself. The others hold only of this very operation.
+            let is_alone = (InstFlags::NO_NANS | InstFlags::NO_INFS).contains(flag);
+            for &source in &sources {
+                self.claim(
+                    Field::SourceFlags(flag),
+                    if is_alone { source } else { source ^ result.resize(source.width) },
+                );
+            }
         }
         if let [first, second] = sources[..] {
             self.keep_in_runs(InstFlags::SAME_SIGN, || !(first.sign() ^ second.sign()));

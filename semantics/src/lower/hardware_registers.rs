@@ -15,8 +15,8 @@ const FLAT_SCR_IDS: [u64; 2] = [20, 21];
 
 /// The low bits of MODE, which [`FloatMode`] describes. Rounding starts out to nearest.
 const FLOAT_MODE_WIDTH: u8 = 10;
-/// The field `EXCP_EN`.
-const EXCEPTION_ENABLES: u64 = 0x3ff << 12;
+/// The bits of MODE whose effect is not modelled, such as `EXCP_EN` and `DEBUG`.
+const UNMODELLED: u64 = 0xffff_ffff >> FLOAT_MODE_WIDTH << FLOAT_MODE_WIDTH & !(1 << FP16_OVERFLOW);
 /// The number of the bit `FP16_OVFL`, from gfx9 on.
 const FP16_OVERFLOW: u8 = 23;
 /// The bit of MODE that makes vector instructions add an index to their register numbers, before gfx10.
@@ -62,11 +62,12 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             field if field.register == MODE_ID => {
                 let value = cx.source(Role::Src0, 32);
                 field.set(cx, mode, value);
-                // What an exception does is not modelled, so the writes that enable one must stay.
-                if field.mask() & EXCEPTION_ENABLES != 0 {
-                    let mut call = Call::for_event(cx, cx.always()).named("the exception enables of MODE");
-                    call.field(Role::Imm, field.mask() & EXCEPTION_ENABLES);
-                    call.args.push(value << field.offset & field.mask() & EXCEPTION_ENABLES);
+                let indexing = if cx.generation() < Generation::Gfx10 { INDEXING_MODE } else { 0 };
+                let others = field.mask() & UNMODELLED & !indexing;
+                if others != 0 {
+                    let mut call = Call::for_event(cx, cx.always()).named("the other bits of MODE");
+                    call.field(Role::Imm, others);
+                    call.args.push(value << field.offset & others);
                     events::marker(call, EventKind::Ordered);
                 }
             }

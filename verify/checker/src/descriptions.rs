@@ -66,7 +66,9 @@ impl<'a> MemOperands<'a> {
         }
         let [whole] = &new[..] else {
             // Several operands say that each byte lies in one of them.
-            return if self.keeps_each(input.inst, output.inst) { Support::Full } else { Support::None };
+            let gains_one = input.inst.opcode.operation == output.inst.opcode.operation
+                && new.iter().any(|new| !old.iter().any(|old| self.says_less(input.inst, old, new, MemFlags::empty())));
+            return if !gains_one && self.keeps_each(input.inst, output.inst) { Support::Full } else { Support::None };
         };
         let room =
             |operand: &MemOperand, part: Part| operand.bytes.map(|bytes| bytes as i64 - i64::from(part.position));
@@ -89,6 +91,7 @@ impl<'a> MemOperands<'a> {
         let holds_it = |operand: &MemOperand| starts_alike(operand) || is_same_access && self.encloses(operand, whole);
         let is_elsewhere = |it: &'a MemOperand| match self.distance(it, whole) {
             Some(_) => !holds_it(it) && !self.encloses(it, whole),
+            None if matches!((&it.pointee, &whole.pointee), (Pointee::Frame(_), Pointee::Frame(_))) => true,
             None => self.facts.objects_apart(it, whole),
         };
         if whole.pointee != Pointee::Unknown && (!is_contiguous || old.iter().any(is_elsewhere)) {

@@ -108,8 +108,11 @@ impl<'a> Location<'a> {
         let mut signature = Signature::new(Class::Access, cx.inst.opcode.operation_without_result());
         signature.fields.extend(memory.iter().filter_map(|operand| operand.ordering.clone()).map(Field::Text));
         signature.fields.push(Field::Number(Role::CachePolicy, policy));
+        // An `unordered` access may move or go, so no difference at it is a fault for sure.
+        let nature =
+            if ordering.is_some_and(|it| it.ends_with("unordered")) { Nature::Unmodelled } else { Nature::Arbitrary };
         let args: Vec<_> = pieces.iter().map(|piece| piece.address).chain(data.iter().copied()).collect();
-        cx.event(signature, &args, self.lanes(), kind, Nature::Arbitrary);
+        cx.event(signature, &args, self.lanes(), kind, nature);
     }
 
     /// Loads values of `width` bits that follow one another.

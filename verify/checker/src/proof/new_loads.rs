@@ -103,7 +103,8 @@ impl Memory<'_, '_, '_> {
                 }
                 let is_timely = !self.sides.after.access(piece.source).speaks_of_its_time
                     || self.reads_the_same(candidate, load, moves);
-                let support = self.support_of_load(candidate, piece);
+                let is_repeated = self.sides.after.access(piece.source).is_last_use && candidate.0.scope != piece.scope;
+                let support = if is_repeated { Support::None } else { self.support_of_load(candidate, piece) };
                 if support == Support::None || !is_timely {
                     doubted = Some(candidate.0.source);
                 }

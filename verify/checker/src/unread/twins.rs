@@ -1,6 +1,7 @@
-//! Opcodes that compute the same as another, but that later passes treat with less care.
+//! Code that computes the same as the input's, but in a form that later passes treat with less care.
 
-use gcn_tv_mir::{Effects, Function, Generation, Inst, PhysReg, Role};
+use gcn_tv_mir::{Effects, Encoding, Function, Generation, Inst, PhysReg, Role};
+use rustc_hash::FxHashMap;
 
 use super::{Change, MISLEADS, is_allocated};
 
@@ -8,14 +9,18 @@ use super::{Change, MISLEADS, is_allocated};
 const FLOAT_FIELDS: i64 = 8;
 
 pub(super) fn change(before: &Function, after: &Function) -> Option<Change> {
+    let mut spare = FxHashMap::<&str, usize>::default();
+    before
+        .insts()
+        .filter(|inst| is_lax(before, inst))
+        .for_each(|inst| *spare.entry(inst.opcode.name).or_default() += 1);
     let is_new = |inst: &&Inst| {
-        is_lax(after, inst) && !before.insts().any(|old| old.opcode == inst.opcode && is_lax(before, old))
+        let count = spare.get_mut(inst.opcode.name).filter(|count| **count > 0);
+        count.map(|count| *count -= 1).is_none()
     };
-    let mut lax: Vec<&Inst> = after.insts().filter(|inst| is_lax(after, inst)).collect();
-    lax.dedup_by_key(|inst| inst.opcode.name);
-    let detail = match lax.into_iter().find(is_new) {
-        Some(inst) => format!("`{}` is a form that the input does not have", after.show(inst)),
-        None => loosened_mask(before, after)?,
+    let detail = match after.insts().filter(|inst| is_lax(after, inst)).find(is_new) {
+        Some(inst) => format!("`{}` has a form that the input does not give it", after.show(inst)),
+        None => loosened_mask(before, after).or_else(|| unmarked_lanes(before, after))?,
     };
     Some(Change::new(MISLEADS, detail))
 }
@@ -38,35 +43,46 @@ fn is_lax(function: &Function, inst: &Inst) -> bool {
     }
 }
 
+fn writes_exec(inst: &&Inst) -> bool {
+    let is_exec = |reg: PhysReg| reg.overlaps(PhysReg::EXEC);
+    let is_saving = inst.opcode.encoding == Encoding::Scalar && inst.opcode.implicit_defs.contains(&PhysReg::EXEC);
+    is_saving || inst.regs().next().is_some_and(|it| it.is_def() && it.reg.as_physical().is_some_and(is_exec))
+}
+
 /// The allocator puts its code after the writes of EXEC that open a block, and before the terminators.
 fn loosened_mask(before: &Function, after: &Function) -> Option<String> {
-    let writes_exec = |inst: &&Inst| {
-        inst.regs()
-            .next()
-            .is_some_and(|it| it.is_def() && it.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::EXEC)))
-    };
-    let is_terminator = |inst: &Inst| inst.opcode.effects.contains(Effects::TERMINATOR);
     let keeps_numbers = before.blocks.iter().map(|it| it.number).eq(after.blocks.iter().map(|it| it.number));
     if !keeps_numbers || is_allocated(after) {
         return None;
     }
-    let is_opened = |insts: &[Inst]| {
+    let is_terminator = |inst: &&Inst| inst.opcode.effects.contains(Effects::TERMINATOR);
+    let opener = |insts: &[Inst]| {
         let is_real = |inst: &&Inst| !inst.is_phi() && !inst.opcode.effects.contains(Effects::ANNOTATION);
         let is_copy = |inst: &&Inst| matches!(inst.opcode.name, "COPY" | "IMPLICIT_DEF");
-        let first = insts.iter().filter(is_real).find(|inst| !is_copy(inst));
-        first.filter(writes_exec).is_some_and(|inst| inst.opcode.facts.stem == "OR")
+        insts.iter().filter(is_real).find(|inst| !is_copy(inst)).filter(writes_exec).map(|inst| inst.opcode)
     };
     before.blocks.iter().zip(&after.blocks).find_map(|(old, new)| {
-        let [was, is] = [old, new].map(|block| block.insts.iter().rfind(writes_exec));
-        let is_demoted = was.zip(is).is_some_and(|(was, is)| {
-            was.opcode.operation == is.opcode.operation && is_terminator(was) && !is_terminator(is)
+        let [was, is] = [old, new].map(|block| {
+            let writes = || block.insts.iter().filter(writes_exec);
+            (writes().any(|inst| is_terminator(&inst)), writes().filter(|inst| !is_terminator(inst)).count())
         });
+        if was.0 && !is.0 && is.1 > was.1 {
+            return Some(format!("`{}` is no terminator", after.show(new.insts.iter().rfind(writes_exec)?)));
+        }
         // Once scalar registers are allocated, their spills and restores may stand first.
-        let first = new.insts.iter().find(writes_exec).filter(|it| it.regs().any(|it| it.reg.as_virtual().is_some()));
-        let is_displaced =
-            is_opened(&old.insts) && !is_opened(&new.insts) && first.is_some_and(|it| it.opcode.facts.stem == "OR");
-        let problem = if is_demoted { "is no terminator any more" } else { "no longer opens its block" };
-        let inst = if is_demoted { is } else { first.filter(|_| is_displaced) }?;
-        Some(format!("`{}` {problem}", after.show(inst)))
+        let first =
+            new.insts.iter().find(writes_exec).filter(|it| it.regs().any(|it| it.reg.as_virtual().is_some()))?;
+        let is_displaced = opener(&old.insts) == Some(first.opcode) && opener(&new.insts).is_none() && was.1 == is.1;
+        let restores = matches!(first.opcode.facts.stem, "OR" | "OR_SAVEEXEC" | "MOV") && !is_terminator(&first);
+        (is_displaced && restores).then(|| format!("`{}` no longer opens its block", after.show(first)))
     })
+}
+
+/// The allocator keeps the inactive lanes of other values only from code that stands between `ENTER_STRICT` marks.
+fn unmarked_lanes(before: &Function, after: &Function) -> Option<String> {
+    let is_strict =
+        |inst: &Inst| matches!(inst.opcode.name, "STRICT_WWM" | "STRICT_WQM" | "ENTER_STRICT_WWM" | "ENTER_STRICT_WQM");
+    let [old, new] = [before, after].map(|function| function.insts().filter(writes_exec).count());
+    let is_lost = before.insts().any(is_strict) && !after.insts().any(is_strict) && !is_allocated(after);
+    (is_lost && new > old).then(|| "nothing marks the code that runs on further lanes".into())
 }
