@@ -124,7 +124,7 @@ fn read<'a>(cx: Context<'a>, tuple: Place, index: Bits<'a>) {
 
 fn write<'a>(cx: Context<'a>, to: Place, from: Place, index: Bits<'a>, value: Bits<'a>) {
     // Beyond the tuple lie other registers. So the output may write by an index only where the input does, or once did.
-    let is_pseudo = |inst: &Inst| inst.opcode.operation.starts_with("SI_INDIRECT_DST");
+    let is_pseudo = |inst: &Inst| inst.opcode.facts.stem == "INDIRECT_DST";
     let is_within = index.as_constant().is_some_and(|index| index < to.dwords().into());
     if !is_within && !cx.lowering.interface.input.unwrap_or(cx.function()).insts().any(is_pseudo) {
         cx.claim(Field::Text(format!("an index below {}", to.dwords()).into()), index);

@@ -3,7 +3,9 @@
 //! Later passes reorder, hoist and lower accesses by their memory operands, and know more of the IR than we do. So an
 //! operand of the output may say only what the input says of the same bytes, or less.
 
-use gcn_tv_mir::{Effects, Encoding, Function, Inst, Likeness, MemFlags, MemOperand, MetadataId, Pointee, Role};
+use gcn_tv_mir::{
+    Effects, Encoding, Function, Inst, Likeness, MemFlags, MemOperand, MetadataId, Pointee, Role, Traits,
+};
 
 use crate::alias::{Facts, is_unclobbered, is_within_space};
 use crate::side::Support;
@@ -190,7 +192,7 @@ fn oversteps(input: &Inst, output: &Inst) -> bool {
 /// Whether the data of an instruction lies in one run of bytes, which it need not with two offsets.
 fn is_contiguous(inst: &Inst) -> bool {
     let offsets = inst.imm(Role::Offset0).zip(inst.imm(Role::Offset1));
-    offsets.is_none_or(|(first, second)| second == first + 1 && !inst.opcode.operation.contains("ST64"))
+    offsets.is_none_or(|(first, second)| second == first + 1 && !inst.opcode.is(Traits::STRIDE_64))
 }
 
 fn is_aligned_no_more(old: &MemOperand, new: &MemOperand) -> bool {

@@ -167,7 +167,10 @@ impl Faults<'_> {
     /// What the hardware or the allocator needs of some opcodes. `next` follows `inst` in its bundle.
     fn check_demands(&mut self, inst: &Inst, next: Option<&Inst>) {
         let (function, opcode) = (self.function, inst.opcode);
-        if opcode.operation.starts_with("DS_GWS") && next.is_none_or(|next| next.opcode.operation != "S_WAITCNT") {
+        if opcode.encoding == Encoding::DataShare
+            && opcode.is(Traits::BARRIER)
+            && next.is_none_or(|next| next.opcode.operation != "S_WAITCNT")
+        {
             self.doubt(inst, "a GWS instruction is not bundled with the wait that must follow it");
         }
         let Some((result, vreg)) = inst.regs().next().and_then(|it| Some((it, it.reg.as_virtual()?))) else { return };

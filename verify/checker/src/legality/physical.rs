@@ -154,7 +154,7 @@ impl<'a> Faults<'a> {
                     self.disown((id, run.start), inst.opcode.operation, self.halves(reg), &states);
                 }
             }
-            if block.insts[run.start].opcode.operation.starts_with("S_SETPC_B64_return") {
+            if block.insts[run.start].opcode.name == "S_SETPC_B64_return" {
                 let is_kept = |half: &PhysReg| self.function.call_preserves("csr_amdgpu", *half);
                 let mut kept: Vec<_> = states.keys().copied().filter(is_kept).collect();
                 kept.sort_unstable();

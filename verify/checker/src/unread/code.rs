@@ -23,8 +23,9 @@ pub(super) fn changes(before: &Function, after: &Function, step: &Step) -> Vec<C
     if sides.map(relative_sequences).iter().collect::<Vec<_>>().windows(2).any(|pair| pair[0] != pair[1]) {
         changes.push(Some(Change::misleading(LONG_BRANCHES, "the code around an `S_GETPC_B64` has changed")));
     }
-    let marks_whole_wave =
-        |inst: &Inst| ["ENTER_STRICT_", "EXIT_STRICT_"].iter().any(|it| inst.opcode.name.starts_with(it));
+    let marks_whole_wave = |inst: &Inst| {
+        matches!(inst.opcode.name, "ENTER_STRICT_WWM" | "ENTER_STRICT_WQM" | "EXIT_STRICT_WWM" | "EXIT_STRICT_WQM")
+    };
     if before.insts().any(marks_whole_wave) && !is_allocated(after) {
         let counts = sides.map(|function| function.insts().filter(|inst| marks_whole_wave(inst)).count());
         let detail = "the output has lost a mark by which the allocator finds whole-wave code";
