@@ -71,8 +71,10 @@ def function(shape: Callable[[int], Iterator[str]], size: int) -> str:
 
 def allocate(source: Path, before: Path, after: Path, allocator: str, level: str) -> None:
     """Has llc write the code before and after register allocation, with so few registers that it spills."""
-    ir = '--- |\n  define amdgpu_kernel void @large() "amdgpu-num-vgpr"="5" { ret void }\n...\n'
-    info = "machineFunctionInfo: { isEntryFunction: true, stackPtrOffsetReg: $sgpr32, scratchRSrcReg: $sgpr96_sgpr97_sgpr98_sgpr99 }"
+    limit = 4 if allocator == "greedy" else 24
+    ir = f'--- |\n  define amdgpu_kernel void @large() "amdgpu-num-vgpr"="{limit}" {{ ret void }}\n...\n'
+    stack = "stackPtrOffsetReg: $sgpr32, scratchRSrcReg: $sgpr96_sgpr97_sgpr98_sgpr99"
+    info = f"machineFunctionInfo: {{ isEntryFunction: true, {stack} }}"
     source.write_text(ir + source.read_text().replace("body:", f"{info}\nbody:"))
     for stop, output in ((allocator, before), ("si-fix-vgpr-copies", after)):
         flags = [level, "-start-before=phi-node-elimination", f"-stop-before={stop}"]
@@ -89,7 +91,7 @@ def measure_allocation(gcn_tv: str | Path, size: int) -> None:
                 for instructions in (size // 10, size):
                     source.write_text(function(shape, instructions))
                     allocate(source, before, after, allocator, level)
-                    command = [gcn_tv, "check", before, after, "--after-pass", allocator]
+                    command: list[str | Path] = [gcn_tv, "check", before, after, "--after-pass", allocator]
                     costs.append(cost(*command))
                 verdict = subprocess.run([*command, "--mcpu=gfx900", "--timeout=600"], capture_output=True, check=True)
                 if b": proved" not in verdict.stdout:
