@@ -112,6 +112,15 @@ pub struct Body {
     pub instructions: Vec<Instruction>,
     /// The parameters, and then the results in the order in which the text first names them.
     pub locals: Vec<Local>,
+    pub(crate) by_name: OnceLock<rustc_hash::FxHashMap<Name, LocalId>>,
+}
+
+impl Body {
+    /// The value of this name.
+    pub fn local_named(&self, name: &str) -> Option<LocalId> {
+        let all = || (0..).zip(&self.locals).map(|(index, local)| (local.name.clone(), LocalId(index))).collect();
+        self.by_name.get_or_init(all).get(name).copied()
+    }
 }
 
 /// A basic block.

@@ -22,7 +22,7 @@ mod types;
 mod value;
 
 #[doc(hidden)]
-pub use self::read::unquote;
+pub use self::read::{spell, tokens, unquote};
 #[doc(hidden)]
 pub use self::{attribute::*, function::*, instruction::*, layout::*, metadata::*, module::*, types::*, value::*};
 pub use self::{error::Error, module::Module};

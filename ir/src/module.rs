@@ -34,6 +34,11 @@ pub struct Module {
     pub(crate) nodes: FxHashMap<MetadataId, Metadata>,
     pub(crate) symbols: FxHashMap<Name, Symbol>,
     pub(crate) definitions: Definitions,
+    /// The bytes of each `NAME = ...`, whether or not it could be read.
+    pub(crate) assignments: Vec<Range<u32>>,
+    /// Whether the text ends within a bracket.
+    #[doc(hidden)]
+    pub is_cut_off: bool,
 }
 
 /// What a global name stands for, by its index.
@@ -108,7 +113,8 @@ impl Module {
 
 #[doc(hidden)]
 impl Module {
-    /// Reads a module without the definitions that have a fault, and gives the first such fault.
+    /// Reads a module without the definitions that have a fault, and gives the first such fault. A function whose
+    /// signature has one stays, with no parameters and a body that cannot be read.
     pub fn parse_partly(text: &str) -> (Self, Option<Error>) {
         read::module(text)
     }
@@ -128,6 +134,16 @@ impl Module {
         &self.text[span.start as usize..span.end as usize]
     }
 
+    /// The text of each definition of a type, a variable, an alias or a node, with its name.
+    pub fn assignments(&self) -> impl Iterator<Item = &str> {
+        self.assignments.iter().map(|span| self.text_of(span))
+    }
+
+    /// The numbers of all nodes, in no order.
+    pub fn node_ids(&self) -> impl Iterator<Item = MetadataId> {
+        self.nodes.keys().copied()
+    }
+
     /// The functions that have a body.
     pub fn definitions(&self) -> impl Iterator<Item = &Function> {
         self.functions.iter().filter(|function| function.is_definition())
@@ -135,7 +151,12 @@ impl Module {
 
     /// The function of this name.
     pub fn function(&self, name: &str) -> Option<&Function> {
-        if let Symbol::Function(index) = self.symbols.get(name)? { self.functions.get(*index) } else { None }
+        self.functions.get(self.function_index(name)?)
+    }
+
+    /// The index of the function of this name.
+    pub fn function_index(&self, name: &str) -> Option<usize> {
+        if let Symbol::Function(index) = self.symbols.get(name)? { Some(*index) } else { None }
     }
 
     /// The variable of this name.

@@ -244,7 +244,8 @@ impl Function {
 
     /// Whether the two can stand in one [`crate::Module`]: they were read from one file, or neither has IR.
     pub fn shares_ir_with(&self, other: &Self) -> bool {
-        self.source.ir.as_ref().map(Arc::as_ptr) == other.source.ir.as_ref().map(Arc::as_ptr)
+        let [own, others] = [self, other].map(|function| function.source.ir.as_ref().map(|ir| Arc::as_ptr(&ir.module)));
+        own == others
     }
 
     /// Every instruction, in layout order.

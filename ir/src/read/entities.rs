@@ -82,6 +82,9 @@ pub(crate) fn module(text: &str) -> (Module, Option<Error>) {
         ..=MAX_BYTES => outline(Parser::new(text, start, &empty), &mut entities),
         _ => fault(0, format!("the module is larger than the limit of {} MiB", MAX_BYTES >> 20)),
     });
+    reader.module.is_cut_off = reader.fault.is_some();
+    let is_assignment = |it: &&Entity| matches!(it.first.kind, Kind::Local | Kind::Global | Kind::Metadata);
+    reader.module.assignments = entities.iter().filter(is_assignment).map(Entity::span).collect();
     let of = |wanted: fn(&Token) -> bool| entities.iter().copied().filter(move |entity| wanted(&entity.first));
     let types: FxHashMap<_, _> = of(|it| it.kind == Kind::Local).map(|it| (unquote(it.first.text), it)).collect();
     for entity in of(|it| it.text == "target") {
@@ -156,7 +159,11 @@ impl<'a> Reader<'a> {
             },
             (_, "define" | "declare") => {
                 let line = self.lines.at(self.text, first.start);
-                let function = self.parse(entity, |it| it.function(entity, line))?;
+                let function = self.parse(entity, |it| it.function(entity, line)).or_else(|fault| {
+                    let error = self.lines.error(self.text, Fault { at: fault.at, message: fault.message.clone() });
+                    self.note(Err(fault));
+                    self.parse(entity, |it| it.unreadable_function(entity, line, error))
+                })?;
                 self.name(entity, &function.name, Symbol::Function(self.module.functions.len()))?;
                 self.module.functions.push(function);
             }
@@ -286,6 +293,40 @@ impl Parser<'_> {
             Ok(Some(Parameter { name: name.into(), ty, attributes }))
         })?;
         Ok((parameters.into_iter().flatten().collect(), is_variadic))
+    }
+
+    /// The linkage, the convention, the name and the attributes of a function whose signature has a fault.
+    fn unreadable_function(&mut self, entity: Entity, line: u32, error: Error) -> Result<Function> {
+        let linkage = self.keyword(Linkage::from_keyword).unwrap_or(Linkage::External);
+        self.skip_linker_words()?;
+        let convention = self.convention()?;
+        while !matches!(self.token.kind, Kind::Global | Kind::End) {
+            self.next();
+        }
+        let name = self.take(Kind::Global, "the function's name")?;
+        self.skip_group()?;
+        let parameters_end = self.previous_end as u32;
+        self.skip_linker_words()?;
+        let (address_space, attributes) = (self.address_space()?.unwrap_or(0), self.attributes()?);
+        self.resume_at(entity.end);
+        Ok(Function {
+            name: unquote(name.text).into(),
+            linkage,
+            convention,
+            result: Type::Void,
+            result_attributes: Default::default(),
+            parameters: Vec::new(),
+            is_variadic: true,
+            attributes,
+            address_space,
+            metadata: Attachments::default(),
+            line,
+            span: entity.span(),
+            name_span: name.start as u32..name.end() as u32,
+            parameters_end,
+            body_start: (entity.first.text == "define").then_some(parameters_end),
+            body: Err(error).into(),
+        })
     }
 
     fn function(&mut self, entity: Entity, line: u32) -> Result<Function> {

@@ -182,3 +182,22 @@ pub fn unquote(token: &str) -> Cow<'_, str> {
     }
     name.into()
 }
+
+/// A name as the IR writes it after `sigil`.
+pub fn spell(sigil: char, name: &str) -> String {
+    let is_number = name.bytes().all(|byte| byte.is_ascii_digit());
+    if !name.is_empty() && name.bytes().all(is_in_name) && (is_number || !name.as_bytes()[0].is_ascii_digit()) {
+        return format!("{sigil}{name}");
+    }
+    let escaped = name.bytes().map(|byte| match byte {
+        b' '..=b'~' if byte != b'"' && byte != b'\\' => char::from(byte).to_string(),
+        _ => format!("\\{byte:02X}"),
+    });
+    format!("{sigil}\"{}\"", escaped.collect::<String>())
+}
+
+/// The tokens of a text. A name keeps its sigil, and a string its quotes.
+pub fn tokens(text: &str) -> impl Iterator<Item = &str> + Clone {
+    let all = std::iter::successors(Some(token_at(text, 0)), |token| Some(token_at(text, token.end())));
+    all.take_while(|token| token.kind != Kind::End).map(|token| token.text)
+}

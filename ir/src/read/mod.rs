@@ -18,8 +18,8 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::body::body;
 pub(crate) use self::entities::module;
-pub use self::lexer::unquote;
 use self::lexer::{Kind, Token};
+pub use self::lexer::{spell, tokens, unquote};
 pub(crate) use self::metadata::field;
 use crate::{Attributes, Error, Module, Name, Operand};
 

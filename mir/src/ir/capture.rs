@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
+use gcn_tv_ir::{self as ir, AttributeValue, Attributes, Call, CastOperator, Metadata, Operand, Operation, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::module::IrModule;
-use super::token::Tokens;
 use crate::{Function, MetadataId};
 
 /// The intrinsics that keep no copy of their pointers.
-const FORGETFUL: [&str; 5] = ["@llvm.lifetime.", "@llvm.memcpy", "@llvm.memmove", "@llvm.memset", "@llvm.dbg."];
+const FORGETFUL: [&str; 4] = ["llvm.lifetime.", "llvm.memcpy", "llvm.memmove", "llvm.memset"];
 
 /// What an instruction does with a pointer among its operands.
 enum Use {
@@ -21,44 +20,40 @@ enum Use {
 }
 
 /// Whether a call passes `pointer` only as parameters that it or the callee marks as not captured.
-fn is_forgotten(pointer: &str, call: &str, module: &IrModule) -> bool {
-    let mut tokens = Tokens::new(call);
-    let Some(callee) = tokens.find(|token| token.starts_with('@')).filter(|_| tokens.eat("(")) else { return false };
-    let parameters = module.parameters_of(callee);
-    let is_marked = |text: &&str| text.contains("nocapture") || text.contains("captures(none)");
-    let mut arguments = tokens
-        .items()
-        .into_iter()
-        .enumerate()
-        .filter(|(_, it)| Tokens::new(it).any(|token| token == pointer))
-        .peekable();
+fn is_forgotten(pointer: &Value, call: &Call, module: &ir::Module) -> bool {
+    let Some(name) = call.callee_name() else { return false };
+    let parameters = module.function(name).map_or(&[][..], |callee| &callee.parameters);
+    let is_marked =
+        |it: &Attributes| it.has("nocapture") || it.get("captures") == Some(&AttributeValue::Other("none".into()));
+    let mut arguments = call.arguments.iter().enumerate().filter(|(_, it)| it.operand.value == *pointer).peekable();
     arguments.peek().is_some()
-        && arguments.all(|(at, argument)| is_marked(&argument) || parameters.get(at).is_some_and(is_marked))
+        && arguments
+            .all(|(at, it)| is_marked(&it.attributes) || parameters.get(at).is_some_and(|it| is_marked(&it.attributes)))
 }
 
-fn use_of(pointer: &str, instruction: &str, module: &IrModule) -> Use {
-    let mut tokens = Tokens::new(instruction);
-    let opcode = tokens.find(|word| !matches!(*word, "tail" | "notail" | "musttail")).unwrap_or_default();
-    let operands = tokens.items();
-    let is_in = |items: &[&str]| items.iter().any(|item| Tokens::new(item).any(|token| token == pointer));
-    match (opcode, &operands[..]) {
-        ("load", _) => Use::Accesses,
-        ("store", [value, ..]) if !is_in(&[value]) => Use::Accesses,
-        ("atomicrmw" | "cmpxchg", [_, values @ ..]) if !is_in(values) => Use::Accesses,
+fn use_of(pointer: &Value, operation: &Operation, module: &ir::Module) -> Use {
+    let unless_among =
+        |data: &[&Operand]| if data.iter().any(|it| it.value == *pointer) { Use::Captures } else { Use::Accesses };
+    match operation {
         // No pointer is based on another for having been compared with it.
-        ("icmp", _) => Use::Accesses,
-        ("getelementptr" | "bitcast" | "addrspacecast" | "phi" | "select" | "freeze", _) => Use::Derives,
-        ("call", _) if instruction.contains("@llvm.amdgcn.make.buffer.rsrc") => Use::Derives,
-        ("call", _) if FORGETFUL.iter().any(|name| instruction.contains(name)) => Use::Accesses,
-        ("call", _) if instruction.contains("@llvm.amdgcn.") && instruction.contains(".ptr.buffer.") => {
+        Operation::Load { .. } | Operation::ICmp { .. } => Use::Accesses,
+        Operation::Store { value, .. } | Operation::AtomicRmw { value, .. } => unless_among(&[value]),
+        Operation::CmpXchg { expected, new, .. } => unless_among(&[expected, new]),
+        Operation::Cast { operator: CastOperator::BitCast | CastOperator::AddrSpaceCast, .. }
+        | Operation::GetElementPtr { .. }
+        | Operation::Phi { .. }
+        | Operation::Select { .. }
+        | Operation::Freeze { .. } => Use::Derives,
+        Operation::Call(call) => match call.callee_name().map_or("", |name| name) {
+            name if name.starts_with("llvm.amdgcn.make.buffer.rsrc") => Use::Derives,
+            name if FORGETFUL.iter().any(|start| name.starts_with(start)) => Use::Accesses,
             // Data comes first. A load has none.
-            let first = instruction
-                .split_once('@')
-                .and_then(|(_, call)| call.split_once('('))
-                .map(|it| Tokens::new(it.1).item());
-            if instruction.contains(".buffer.load") || !is_in(first.as_slice()) { Use::Accesses } else { Use::Captures }
-        }
-        ("call", _) if is_forgotten(pointer, instruction, module) => Use::Accesses,
+            name if name.starts_with("llvm.amdgcn.") && name.contains(".ptr.buffer.") => unless_among(
+                call.arguments.first().filter(|_| !name.contains(".buffer.load")).map(|it| &it.operand).as_slice(),
+            ),
+            _ if is_forgotten(pointer, call, module) => Use::Accesses,
+            _ => Use::Captures,
+        },
         _ => Use::Captures,
     }
 }
@@ -69,24 +64,23 @@ impl Function {
     #[doc(hidden)]
     pub fn values_based_on(&self, object: &str) -> Option<FxHashSet<Arc<str>>> {
         let scope = self.scope()?;
-        let local = scope.module.local(scope.function, object.strip_prefix('%')?)?;
-        let mut users: FxHashMap<&str, Vec<(Option<&str>, &str)>> = FxHashMap::default();
-        for line in scope.module.body(scope.function).lines().filter(|line| !line.trim_start().starts_with("#dbg")) {
-            let mut tokens = Tokens::new(line);
-            let result = tokens.next().filter(|_| tokens.eat("="));
-            let instruction = if result.is_some() { tokens.rest } else { line };
-            for name in Tokens::new(instruction).filter(|token| token.starts_with('%')) {
-                users.entry(name).or_default().push((result, instruction));
+        let mut users: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for instruction in &scope.body?.instructions {
+            for operand in instruction.operation.operands() {
+                if let Value::Local(local) = operand.value {
+                    users.entry(local).or_default().push(instruction);
+                }
             }
         }
-        let (mut based, mut pending) = (FxHashSet::default(), vec![local.name]);
-        while let Some(pointer) = pending.pop() {
-            if based.insert(pointer.into()) {
-                for &(result, instruction) in users.get(pointer).into_iter().flatten() {
-                    match use_of(pointer, instruction, scope.module) {
+        let (mut based, mut pending) = (FxHashSet::default(), vec![scope.local(object.strip_prefix('%')?)?]);
+        while let Some(local) = pending.pop() {
+            let pointer = Value::Local(local);
+            if based.insert(scope.name(&pointer).into()) {
+                for instruction in users.get(&local).into_iter().flatten() {
+                    match use_of(&pointer, &instruction.operation, scope.module) {
                         Use::Accesses => {}
                         Use::Captures => return None,
-                        Use::Derives => pending.extend(result),
+                        Use::Derives => pending.extend(instruction.result),
                     }
                 }
             }
@@ -98,15 +92,23 @@ impl Function {
     /// entry block, and those that instruction selection has made.
     #[doc(hidden)]
     pub fn scopes_of_iterations(&self) -> FxHashSet<MetadataId> {
-        let node = |token: &str| token.strip_prefix('!')?.parse().ok().map(MetadataId);
-        let body = self.scope().map_or("", |scope| scope.module.body(scope.function));
-        let branches =
-            |line: &&str| matches!(Tokens::new(line).next(), Some("br" | "switch" | "callbr" | "indirectbr"));
-        let declarations =
-            body.lines().skip_while(|line| !branches(line)).filter(|line| line.contains("noalias.scope.decl"));
-        let lists = declarations.filter_map(|line| Tokens::new(line).find_map(node));
-        let declared = lists.filter_map(|list| self.alias_scopes(list)).flatten().map(|entry| entry.scope);
-        let made = self.source.header.metadata.iter().filter_map(|text| node(Tokens::new(text).next()?));
-        declared.chain(made).collect()
+        let mut scopes: FxHashSet<_> = self.header_nodes().map(|(id, _)| id).collect();
+        let Some(scope) = self.scope() else { return scopes };
+        let Some(body) = scope.body else {
+            scopes.extend(scope.module.node_ids().map(|id| MetadataId(id.0)));
+            return scopes;
+        };
+        let calls = body.instructions[body.blocks[0].range.end as usize..].iter().filter_map(|it| it.operation.call());
+        for call in calls.filter(|call| call.callee_name().is_some_and(|name| name.ends_with("noalias.scope.decl"))) {
+            if let Some(Value::Metadata(list)) = call.arguments.first().map(|it| &it.operand.value)
+                && let Some(list) = scope.module.tuple(list)
+            {
+                scopes.extend(
+                    list.iter()
+                        .filter_map(|it| if let Metadata::Reference(id) = it { Some(MetadataId(id.0)) } else { None }),
+                );
+            }
+        }
+        scopes
     }
 }

@@ -3,10 +3,9 @@
 //! llc reprints IR with other numbers for metadata and attribute groups, and with alignments spelled out. So the two are
 //! compared token by token, from a name to all that it refers to, while metadata is paired off one to one.
 
+use gcn_tv_ir::{self as ir, Attribute, AttributeValue, Attributes, tokens};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::module::IrModule;
-use super::token::Tokens;
 use crate::{Function, MetadataId, Pointee};
 
 /// Attributes that llc adds from its flags, or respells, and that machine code does not depend on.
@@ -33,7 +32,7 @@ enum Pending<'a> {
 impl<'a> Likeness<'a> {
     /// Compares nothing yet.
     pub fn new(before: &'a Function, after: &'a Function) -> Self {
-        let texts = [before, after].map(|function| function.source.ir.as_deref().map(IrModule::text));
+        let texts = [before, after].map(|function| function.source.ir.as_ref().map(|ir| ir.module.text()));
         let is_verbatim = (before.shares_ir_with(after) || texts[0] == texts[1])
             && before.source.definition == after.source.definition
             && before.source.header.metadata == after.source.header.metadata;
@@ -49,13 +48,13 @@ impl<'a> Likeness<'a> {
     /// Whether both have the same parameters and attributes. A function without IR has none, like llc's stand-in for it.
     pub fn of_signatures(&self) -> bool {
         let [before, after] = self.functions.map(|function| {
-            let Some(scope) = function.scope() else { return Default::default() };
-            let parameters: Vec<_> = scope.module.parameters(scope.function).into_iter().map(parameter).collect();
-            (
-                parameters,
-                attributes(scope.module.attribute_words(scope.function)),
-                scope.module.convention_words(scope.function),
-            )
+            let Some((module, function)) = function.ir() else { return Default::default() };
+            // Of a signature that cannot be read, there is only the text.
+            let unread =
+                function.is_variadic.then(|| module.text_of(&(function.name_span.end..function.parameters_end)));
+            let parameters: Vec<_> = function.parameters.iter().map(parameter).collect();
+            let convention = Some(function.convention.keyword()).filter(|name| name.contains('_'));
+            (parameters, unread.map(significant), attributes(&function.attributes), convention)
         });
         before == after
     }
@@ -63,10 +62,10 @@ impl<'a> Likeness<'a> {
     /// Whether both use the same values in the same order. llc's stand-in for a function without IR uses none.
     pub fn of_bodies(&self) -> bool {
         let [before, after] = self.functions.map(|function| {
-            let body = function.scope().map_or("", |scope| scope.module.body(scope.function));
+            let body = function.ir().map_or("", |(module, it)| module.text_of(&(it.parameters_end..it.span.end)));
             // llc respells intrinsics, and numbers the values that have no name.
             let is_value = |token: &&str| token.starts_with(['%', '@']) && !token.starts_with("@llvm.");
-            Tokens::new(body).filter(is_value).filter(|token| token[1..].parse::<u32>().is_err())
+            tokens(body).filter(is_value).filter(|token| token[1..].parse::<u32>().is_err())
         });
         before.eq(after)
     }
@@ -79,7 +78,7 @@ impl<'a> Likeness<'a> {
     /// Whether what a memory operand points into is computed alike.
     pub fn of_pointee(&mut self, pointee: &'a Pointee) -> bool {
         let Pointee::Ir(value) = pointee else { return true };
-        let names = Tokens::new(value).filter(|token| token.starts_with(['%', '@']));
+        let names = tokens(value).filter(|token| token.starts_with(['%', '@']));
         self.settle(names.map(Pending::Name).collect())
     }
 
@@ -138,10 +137,18 @@ fn node(token: &str) -> Option<MetadataId> {
 fn definition<'a>(function: &'a Function, name: &str) -> Option<Vec<&'a str>> {
     let scope = function.scope()?;
     let bare = name.strip_prefix("%ir.").or(name.strip_prefix('%'));
-    let Some(local) = bare.and_then(|bare| scope.module.local(scope.function, bare)) else {
-        return scope.module.global(name).map(significant);
+    let Some(local) = bare.and_then(|bare| scope.local(bare)) else {
+        // Where the body cannot be read, any value may rest on all of it.
+        let unread = (scope.body.is_none() && bare.is_some()).then(|| scope.module.text_of(&scope.function.span));
+        return function.source.ir.as_ref()?.assignment(name).or(unread).map(significant);
     };
-    let mut tokens = if local.is_parameter { vec![local.name] } else { significant(local.text) };
+    let Some(instruction) = scope.definition(local) else {
+        return Some(vec!["parameter", &scope.function.parameters[local.0 as usize].name]);
+    };
+    let mut tokens = significant(scope.module.text_of(&instruction.span));
+    if tokens.get(1) == Some(&"=") {
+        tokens.drain(..2);
+    }
     // llc spells out the alignment of each load and `alloca`.
     if let Some(at) = tokens.iter().position(|&token| token == "align") {
         tokens.drain(at..(at + 2).min(tokens.len()));
@@ -151,7 +158,7 @@ fn definition<'a>(function: &'a Function, name: &str) -> Option<Vec<&'a str>> {
 
 /// The tokens of a line, but for commas, attribute groups and debug locations.
 fn significant(text: &str) -> Vec<&str> {
-    let mut tokens = Tokens::new(text);
+    let mut tokens = ir::tokens(text);
     let mut kept = Vec::new();
     while let Some(token) = tokens.next() {
         match token {
@@ -163,34 +170,19 @@ fn significant(text: &str) -> Vec<&str> {
     kept
 }
 
-/// The words of a parameter in a fixed order. llc names one that has no name by its position.
-fn parameter(text: &str) -> Vec<&str> {
-    let is_numbered = |token: &str| token.strip_prefix('%').is_some_and(|name| name.parse::<u32>().is_ok());
-    let words = Tokens::new(text).filter(|token| !matches!(*token, "(" | ")") && !is_numbered(token));
-    let mut words: Vec<_> =
-        words.flat_map(|word| if word == "nocapture" { vec!["captures", "none"] } else { vec![word] }).collect();
-    words.sort_unstable();
-    words
+/// A parameter's name, type and attributes. llc names one that has no name by its position.
+fn parameter(parameter: &ir::Parameter) -> (Option<&str>, &ir::Type, FxHashSet<Attribute>) {
+    let modern = |attribute: &Attribute| match &*attribute.name {
+        "nocapture" => Attribute { name: "captures".into(), value: AttributeValue::Other("none".into()) },
+        _ => attribute.clone(),
+    };
+    let name = Some(&*parameter.name).filter(|name| name.parse::<u32>().is_err());
+    (name, &parameter.ty, parameter.attributes.iter().map(modern).collect())
 }
 
-/// Each attribute with its value, in a fixed order. The processor and its features are compared as the target.
-fn attributes<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let (mut found, mut depth, mut continues) = (Vec::<String>::new(), 0, false);
-    for word in words {
-        match found.last_mut() {
-            Some(last) if depth > 0 || continues || matches!(word, "(" | "=") => last.push_str(word),
-            _ => found.push(word.into()),
-        }
-        depth += i32::from(word == "(") - i32::from(word == ")");
-        continues = word == "=";
-    }
-    found.retain(|attribute| {
-        let name = attribute.split(['(', '=']).next().unwrap_or_default();
-        !RESPELLED.contains(&name)
-            && !matches!(name, "\"target-cpu\"" | "\"target-features\"")
-            && !name.starts_with('!')
-    });
-    found.sort_unstable();
-    found.dedup();
-    found
+/// A function's attributes. The processor and its features are compared as the target.
+fn attributes(all: &Attributes) -> Vec<&Attribute> {
+    all.iter()
+        .filter(|it| !RESPELLED.contains(&&*it.name) && !matches!(&*it.name, "target-cpu" | "target-features"))
+        .collect()
 }

@@ -1,22 +1,23 @@
 //! The LLVM IR that a MIR file embeds.
 //!
-//! It is kept as text. Reading a file only finds where each function and attribute group stands; pointers and metadata
-//! are looked at when somebody asks. Whatever is not understood comes out as unknown.
+//! [`gcn_tv_ir`] reads it. A definition that it refuses does not stop the file: what rests on that comes out as unknown.
 
 mod capture;
 mod likeness;
 mod metadata;
 mod module;
 mod pointer;
-mod token;
-mod types;
+
+use std::sync::Arc;
+
+use gcn_tv_ir as ir;
 
 pub use self::likeness::Likeness;
 pub use self::metadata::{AliasScope, TbaaTag};
 pub(crate) use self::module::IrModule;
 use self::pointer::Scope;
 pub use self::pointer::{Object, ObjectKind, Pointer};
-use crate::{Function, Pointee};
+use crate::{Function, Pointee, Target};
 
 impl Function {
     /// The value of a string attribute of its IR function, such as `"no-signed-zeros-fp-math"`.
@@ -24,32 +25,49 @@ impl Function {
         self.source.ir.as_ref()?.attribute(self.source.definition?, key)
     }
 
+    /// A function without code that stands for the definition of `name` in `module`.
+    #[doc(hidden)]
+    pub fn declared_by(module: Arc<ir::Module>, name: &str, target: Target) -> Self {
+        let (ir, mut function) = (IrModule::from(module), Self::new(name, target));
+        function.source.definition = ir.find(name);
+        function.abi.convention = function.source.definition.map(|index| ir.convention(index)).unwrap_or_default();
+        function.source.ir = Some(Arc::new(ir));
+        function
+    }
+
+    /// Its file's IR, and its own definition there. The module lacks any definition that could not be read.
+    #[doc(hidden)]
+    pub fn ir(&self) -> Option<(&Arc<ir::Module>, &ir::Function)> {
+        let module = &self.source.ir.as_ref()?.module;
+        Some((module, &module.functions[self.source.definition?]))
+    }
+
     /// Whether its IR function has a keyword attribute, such as `strictfp`.
     #[doc(hidden)]
     pub fn has_attribute(&self, keyword: &str) -> bool {
-        self.scope().is_some_and(|scope| scope.module.attribute_words(scope.function).any(|word| word == keyword))
+        self.ir().is_some_and(|(_, function)| function.attributes.has(keyword))
     }
 
     /// Whether its IR function has a calling convention such as `amdgpu_gs`.
     #[doc(hidden)]
     pub fn has_convention(&self, name: &str) -> bool {
-        self.scope().is_some_and(|scope| scope.module.convention_words(scope.function).contains(&name))
+        self.ir().is_some_and(|(_, function)| function.convention.keyword() == name)
     }
 
     /// The text of its file's IR, and that of its own definition there.
     #[doc(hidden)]
     pub fn embedded_ir(&self) -> Option<[&str; 2]> {
-        Some(self.source.ir.as_ref()?.texts(self.source.definition?))
+        self.ir().map(|(module, function)| [module.text(), module.text_of(&function.span)])
     }
 
     /// Whether its IR function has `internal` or `private` linkage.
     #[doc(hidden)]
     pub fn is_local(&self) -> bool {
-        self.scope().is_some_and(|scope| scope.module.is_local(scope.function))
+        self.ir().is_some_and(|(_, function)| function.linkage.is_local())
     }
 
     fn scope(&self) -> Option<Scope<'_>> {
-        Some(Scope { module: self.source.ir.as_ref()?, function: self.source.definition? })
+        self.ir().map(|(module, function)| Scope { module, function, body: module.body(function).ok() })
     }
 
     /// What the IR says of a [`Pointee::Ir`]. Each call walks the IR anew, so keep the answer.

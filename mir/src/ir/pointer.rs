@@ -1,20 +1,18 @@
 //! What the IR says of a pointer. These are facts; which of them rule out an alias is for the asker to decide.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use super::module::IrModule;
-use super::token::Tokens;
-use super::types::{Type, address_space};
+use gcn_tv_ir::{self as ir, Call, CastOperator, DataLayout, LocalId, Operand, Operation, Type, Value, spell, unquote};
+
+/// llc takes this layout, whatever the module states.
+static LAYOUT: LazyLock<DataLayout> = LazyLock::new(DataLayout::default);
 
 /// How many values one question may visit, so that its cost does not grow with the function.
 const MAX_STEPS: usize = 64;
 
-/// The words that may stand between `getelementptr` and its type.
-const GEP_FLAGS: [&str; 3] = ["inbounds", "nuw", "nusw"];
-
 /// The intrinsics whose result is based on their first operand.
 const PASS_POINTERS_ON: [&str; 4] =
-    ["@llvm.ptrmask.", "@llvm.amdgcn.make.buffer.rsrc", "@llvm.launder.invariant.group", "@llvm.strip.invariant.group"];
+    ["llvm.ptrmask.", "llvm.amdgcn.make.buffer.rsrc", "llvm.launder.invariant.group", "llvm.strip.invariant.group"];
 
 /// A pointer of the embedded IR.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,240 +73,205 @@ pub enum ObjectKind {
 /// How a value is made.
 enum Step<'a> {
     /// From another pointer, at a distance that may be known.
-    From(&'a str, Option<i64>),
-    OneOf(Vec<&'a str>),
+    From(&'a Operand, Option<i64>),
+    OneOf(Vec<&'a Operand>),
     Object(ObjectKind),
 }
 
 /// The IR as one function sees it.
 pub(super) struct Scope<'a> {
-    pub module: &'a IrModule,
-    pub function: usize,
-}
-
-/// The value in `TYPE VALUE`: a name, or a constant expression.
-fn value_of(operand: &str) -> &str {
-    let mut tokens = Tokens::new(operand);
-    let mut last = "";
-    loop {
-        let rest = tokens.rest.trim_start();
-        match tokens.next() {
-            None => return last,
-            Some("getelementptr" | "bitcast" | "addrspacecast" | "inttoptr" | "select") => return rest,
-            Some(token) => last = token,
-        }
-    }
-}
-
-/// The address space of the pointer type that starts `text`. With typed pointers, the outermost comes last.
-fn space_of_type(text: &str) -> u32 {
-    let mut tokens = Tokens::new(text);
-    let (mut space, mut stated) = (0, 0);
-    while let Some(token) = tokens.peek() {
-        if token == "addrspace" {
-            stated = address_space(&mut tokens).unwrap_or(0);
-            continue;
-        }
-        tokens.next();
-        match token {
-            "ptr" if !text.contains('*') => return address_space(&mut tokens).unwrap_or(0),
-            "*" => space = std::mem::take(&mut stated),
-            "getelementptr" | "bitcast" | "addrspacecast" => break,
-            _ if token.starts_with('@') => break,
-            _ => {}
-        }
-    }
-    space
+    pub module: &'a ir::Module,
+    pub function: &'a ir::Function,
+    /// Unless it cannot be read.
+    pub body: Option<&'a ir::Body>,
 }
 
 impl<'a> Scope<'a> {
-    /// The IR's spelling of a [`crate::Pointee::Ir`].
-    fn value(&self, pointee: &'a str) -> &'a str {
-        match pointee.strip_prefix("%ir.") {
-            Some(name) => self.module.local(self.function, name).map_or(pointee, |local| local.name),
-            None => value_of(pointee.trim_matches('`')),
+    /// The value that is called `name`, without a sigil.
+    pub fn local(&self, name: &str) -> Option<LocalId> {
+        let name = unquote(name);
+        let parameter =
+            || self.function.parameters.iter().position(|it| *it.name == *name).map(|at| LocalId(at as u32));
+        self.body.map_or_else(parameter, |body| body.local_named(&name))
+    }
+
+    /// The instruction that defines a value.
+    pub fn definition(&self, local: LocalId) -> Option<&'a ir::Instruction> {
+        let body = self.body?;
+        Some(&body[body[local].definition?])
+    }
+
+    fn name_and_type(&self, local: LocalId) -> (&'a str, &'a Type) {
+        match self.body {
+            Some(body) => (&body[local].name, &body[local].ty),
+            None => (&self.function.parameters[local.0 as usize].name, &self.function.parameters[local.0 as usize].ty),
         }
     }
 
-    pub fn address_space(&self, pointee: &'a str) -> u32 {
-        match pointee.strip_prefix('`') {
-            Some(typed) => space_of_type(typed),
-            None => self.step(self.value(pointee)).1,
+    /// The value that a [`crate::Pointee::Ir`] names.
+    fn value(&self, pointee: &str) -> Option<Operand> {
+        if let Some(name) = pointee.strip_prefix("%ir.") {
+            let local = self.local(name)?;
+            return Some(Operand { ty: self.name_and_type(local).1.clone(), value: Value::Local(local) });
+        }
+        if !pointee.starts_with('@') {
+            return self.module.parse_constant(pointee.trim_matches('`'));
+        }
+        let name = unquote(pointee);
+        let of_alias = || self.module.alias(&name)?.aliasee.ty.address_space();
+        let space = self.module.variable(&name).map(|variable| variable.address_space).or_else(of_alias);
+        Some(Operand { ty: Type::Pointer(space.unwrap_or(0)), value: Value::Global(name.into()) })
+    }
+
+    /// A name that no other value has.
+    pub fn name(&self, value: &Value) -> String {
+        match value {
+            Value::Local(local) => spell('%', self.name_and_type(*local).0),
+            Value::Global(name) => spell('@', name),
+            constant => format!("{constant:?}"),
         }
     }
 
-    pub fn pointer(&self, pointee: &'a str) -> Pointer {
-        let (mut base, mut offset) = (self.value(pointee), 0_i64);
+    pub fn address_space(&self, pointee: &str) -> u32 {
+        self.value(pointee).and_then(|value| value.ty.address_space()).unwrap_or(0)
+    }
+
+    pub fn pointer(&self, pointee: &str) -> Pointer {
+        let Some(value) = self.value(pointee) else {
+            let objects = vec![Object { name: pointee.into(), kind: ObjectKind::Unknown, address_space: 0 }];
+            return Pointer { base: pointee.into(), offset: 0, objects };
+        };
+        let (mut base, mut offset) = (&value, 0_i64);
         for _ in 0..MAX_STEPS {
-            let (Step::From(from, Some(distance)), _) = self.step(base) else { break };
+            let Step::From(from, Some(distance)) = self.step(base) else { break };
             let Some(sum) = offset.checked_add(distance) else { break };
             (base, offset) = (from, sum);
         }
         let objects = self.objects(base);
-        let (base, offset) = self.with_variable_indices(base, offset).unwrap_or((base.into(), offset));
-        Pointer { base, offset, objects }
+        let (base, offset) =
+            self.with_variable_indices(base, offset).unwrap_or_else(|| (self.name(&base.value), offset));
+        Pointer { base: base.into(), offset, objects }
     }
 
     /// Spells a chain of `getelementptr` out as its start plus multiples of variables, and adds the rest to `offset`.
-    fn with_variable_indices(&self, mut value: &'a str, mut offset: i64) -> Option<(Arc<str>, i64)> {
+    fn with_variable_indices(&self, mut value: &'a Operand, mut offset: i64) -> Option<(String, i64)> {
         let mut terms = Vec::new();
         for _ in 0..MAX_STEPS {
-            let local = value.strip_prefix('%').and_then(|name| self.module.local(self.function, name));
-            let mut tokens = Tokens::new(local.map_or("", |local| local.text));
-            if !tokens.eat("getelementptr") {
-                break;
-            }
-            while GEP_FLAGS.iter().any(|flag| tokens.eat(flag)) {}
-            let mut items = tokens.items();
-            items.retain(|item| !item.starts_with('!'));
-            let [ty, from, indices @ ..] = &items[..] else { return None };
-            let is_variable = |index: &str| value_of(index).parse::<i64>().is_err();
-            let mut constants: Vec<_> = indices.iter().map(|&it| if is_variable(it) { "i32 0" } else { it }).collect();
-            let distance = self.distance(ty, &constants)?;
-            for (at, index) in indices.iter().enumerate().filter(|(_, index)| is_variable(index)) {
-                constants[at] = "i32 1";
-                terms.push(format!(" + {} * {index}", self.distance(ty, &constants)?.checked_sub(distance)?));
-                constants[at] = "i32 0";
-            }
-            (value, offset) = (value_of(from), offset.checked_add(distance)?);
+            let Value::Local(local) = value.value else { break };
+            let operation = self.definition(local).map(|instruction| &instruction.operation);
+            let Some(Operation::GetElementPtr { element, pointer, indices, .. }) = operation else { break };
+            let (distance, variables) = distance(element, indices)?;
+            terms
+                .extend(variables.iter().map(|(scale, it)| format!(" + {scale} * {} {}", it.ty, self.name(&it.value))));
+            (value, offset) = (pointer, offset.checked_add(distance)?);
         }
         terms.sort_unstable();
-        Some(((value.to_owned() + &terms.concat()).into(), offset))
+        Some((self.name(&value.value) + &terms.concat(), offset))
     }
 
-    fn objects(&self, value: &'a str) -> Vec<Object> {
+    fn objects(&self, value: &'a Operand) -> Vec<Object> {
+        let object = |value: &Operand, kind| Object {
+            name: self.name(&value.value).into(),
+            kind,
+            address_space: value.ty.address_space().unwrap_or(0),
+        };
         let (mut values, mut objects) = (vec![value], Vec::new());
         let mut next = 0;
-        while let Some(&name) = values.get(next)
+        while let Some(&current) = values.get(next)
             && values.len() <= MAX_STEPS
         {
             next += 1;
-            let sources = match self.step(name) {
-                (Step::From(from, _), _) => vec![from],
-                (Step::OneOf(choices), _) => choices,
-                (Step::Object(kind), address_space) => {
-                    objects.push(Object { name: name.into(), kind, address_space });
+            let sources = match self.step(current) {
+                Step::From(from, _) => vec![from],
+                Step::OneOf(choices) => choices,
+                Step::Object(kind) => {
+                    objects.push(object(current, kind));
                     continue;
                 }
             };
-            for source in sources.into_iter().take(MAX_STEPS + 1) {
-                if !values.contains(&source) {
+            for source in sources {
+                if values.len() <= MAX_STEPS && !values.contains(&source) {
                     values.push(source);
                 }
             }
         }
-        if next < values.len() || objects.is_empty() {
-            let address_space = self.step(value).1;
-            return vec![Object { name: value.into(), kind: ObjectKind::Unknown, address_space }];
-        }
-        objects
+        if next < values.len() || objects.is_empty() { vec![object(value, ObjectKind::Unknown)] } else { objects }
     }
 
-    /// How `value` is made, and its address space.
-    fn step(&self, value: &'a str) -> (Step<'a>, u32) {
-        let step = match value.split_at_checked(1) {
-            Some(("%", name)) => self.module.local(self.function, name).and_then(|local| match local.is_parameter {
-                true => Some(parameter(local.text)),
-                false => self.operation(local.text, false),
-            }),
-            Some(("@", _)) => self.module.global(value).and_then(variable),
-            _ => self.operation(value, true),
+    fn step(&self, value: &'a Operand) -> Step<'a> {
+        let step = match &value.value {
+            Value::Local(local) => match self.function.parameters.get(local.0 as usize) {
+                Some(ir::Parameter { attributes, .. }) => Some(Step::Object(ObjectKind::Argument {
+                    noalias: attributes.has("noalias") || attributes.has("byval"),
+                    readonly: attributes.has("readonly") || attributes.has("readnone"),
+                })),
+                None => self.definition(*local).and_then(|instruction| self.operation(&instruction.operation)),
+            },
+            Value::Global(name) => match self.module.variable(name) {
+                Some(variable) => Some(Step::Object(ObjectKind::Global { constant: variable.is_constant })),
+                // The linker may put another definition in an alias's place.
+                None => (self.module.alias(name).filter(|alias| !alias.is_ifunc && !alias.linkage.is_interposable()))
+                    .map(|alias| Step::From(&alias.aliasee, Some(0))),
+            },
+            Value::Expression(operation) => self.operation(operation),
+            _ => None,
         };
-        step.unwrap_or((Step::Object(ObjectKind::Unknown), 0))
+        step.unwrap_or(Step::Object(ObjectKind::Unknown))
     }
 
-    fn operation(&self, text: &'a str, is_constant: bool) -> Option<(Step<'a>, u32)> {
-        let mut tokens = Tokens::new(text);
-        let opcode = tokens.next()?;
-        while GEP_FLAGS.iter().any(|flag| tokens.eat(flag)) {}
-        if is_constant && !tokens.eat("(") {
-            return None;
-        }
-        let rest = tokens.rest;
-        let mut items = tokens.items();
-        items.retain(|item| !item.starts_with('!'));
-        let unknown = Step::Object(ObjectKind::Unknown);
-        Some(match (opcode, &items[..]) {
-            ("getelementptr", [ty, from, indices @ ..]) => {
-                (Step::From(value_of(from), self.distance(ty, indices)), space_of_type(from))
+    fn operation(&self, operation: &'a Operation) -> Option<Step<'a>> {
+        Some(match operation {
+            Operation::GetElementPtr { element, pointer, indices, .. } => {
+                Step::From(pointer, distance(element, indices).filter(|it| it.1.is_empty()).map(|it| it.0))
             }
-            ("bitcast" | "addrspacecast" | "inttoptr", [cast]) => {
-                let (from, to) = cast.rsplit_once(" to ")?;
-                let distance = (opcode == "bitcast").then_some(0);
-                (if opcode == "inttoptr" { unknown } else { Step::From(value_of(from), distance) }, space_of_type(to))
+            Operation::Cast { operator: CastOperator::BitCast, operand, .. } => Step::From(operand, Some(0)),
+            Operation::Cast { operator: CastOperator::AddrSpaceCast, operand, .. } => Step::From(operand, None),
+            Operation::Select { if_true, if_false, .. } => Step::OneOf(vec![if_true, if_false]),
+            Operation::Phi { incoming, .. } => Step::OneOf(incoming.iter().map(|it| &it.0).collect()),
+            Operation::Load { access, .. } => {
+                Step::Object(ObjectKind::Loaded { from: access.pointer.ty.address_space()? })
             }
-            ("select", [_, a, b]) => (Step::OneOf(vec![value_of(a), value_of(b)]), space_of_type(a)),
-            ("phi", [first, ..]) => {
-                let incoming = items.iter().map(|item| Some(Tokens::new(item.rsplit_once('[')?.1).item()));
-                (Step::OneOf(incoming.collect::<Option<_>>()?), space_of_type(first.rsplit_once('[')?.0))
-            }
-            ("load", [ty, from, ..]) => {
-                (Step::Object(ObjectKind::Loaded { from: space_of_type(from) }), space_of_type(ty))
-            }
-            ("alloca", _) => {
-                let stated = items.iter().find(|item| item.starts_with("addrspace"));
-                (
-                    Step::Object(ObjectKind::Alloca),
-                    stated.map_or(Some(0), |item| address_space(&mut Tokens::new(item)))?,
-                )
-            }
-            _ if rest.contains("@llvm.amdgcn.kernarg.segment.ptr(") => (Step::Object(ObjectKind::KernelArguments), 4),
-            ("call" | "tail", [call, ..]) if PASS_POINTERS_ON.iter().any(|name| call.contains(name)) => {
-                let first = Tokens::new(call.split_once('@')?.1.split_once('(')?.1).item();
-                (Step::From(value_of(first), None), space_of_type(call))
-            }
-            // Which field it takes is not followed.
-            ("extractvalue", _) => (unknown, 0),
-            ("call" | "tail", [call, ..]) if self.allocates(call) => {
-                (Step::Object(ObjectKind::Allocated), space_of_type(call))
-            }
-            _ => (unknown, space_of_type(items.first()?)),
+            Operation::Alloca { .. } => Step::Object(ObjectKind::Alloca),
+            Operation::Call(call) => return self.call(call),
+            _ => return None,
         })
     }
 
-    /// Whether a call or its callee says that the result is `noalias`.
-    fn allocates(&self, call: &str) -> bool {
-        let first = Tokens::new(call).find(|token| token.starts_with(['@', '%']) || *token == "noalias");
-        first.is_some_and(|token| token == "noalias" || self.module.allocates(token))
-    }
-
-    /// The bytes that a `getelementptr` adds, if all of its indices are constants.
-    fn distance(&self, ty: &'a str, indices: &[&str]) -> Option<i64> {
-        let indices: Vec<i64> = indices.iter().map(|index| value_of(index).parse().ok()).collect::<Option<_>>()?;
-        let Some((first, inner)) = indices.split_first() else { return Some(0) };
-        let whole = Type::parse(ty, &|name| self.module.global(name)?.trim_start().strip_prefix("type"))?;
-        let start = (first.checked_mul(whole.size.try_into().ok()?)?, &whole);
-        let (distance, _) = inner.iter().try_fold(start, |(distance, ty), &index| {
-            let (offset, part) = ty.part(index)?;
-            Some((distance.checked_add(offset)?, part))
-        })?;
-        Some(distance)
-    }
-}
-
-fn parameter(text: &str) -> (Step<'_>, u32) {
-    let has = |word| Tokens::new(text).any(|token| token == word);
-    let kind =
-        ObjectKind::Argument { noalias: has("noalias") || has("byval"), readonly: has("readonly") || has("readnone") };
-    (Step::Object(kind), space_of_type(text))
-}
-
-fn variable(text: &str) -> Option<(Step<'_>, u32)> {
-    let mut tokens = Tokens::new(text);
-    let mut space = 0;
-    loop {
-        match tokens.peek()? {
-            "addrspace" => space = address_space(&mut tokens)?,
-            // The linker may put another definition in its place.
-            "ifunc" | "weak" | "linkonce" if text.contains(" alias ") || text.contains("ifunc ") => return None,
-            "alias" => {
-                let aliasee = *tokens.items().get(1)?;
-                return Some((Step::From(value_of(aliasee), Some(0)), space_of_type(aliasee)));
-            }
-            word @ ("global" | "constant") => {
-                return Some((Step::Object(ObjectKind::Global { constant: word == "constant" }), space));
-            }
-            _ => _ = tokens.next(),
+    fn call(&self, call: &'a Call) -> Option<Step<'a>> {
+        let name = call.callee_name().map_or("", |name| name);
+        let declaration = self.module.function(name).filter(|callee| !callee.is_definition());
+        if name == "llvm.amdgcn.kernarg.segment.ptr" {
+            Some(Step::Object(ObjectKind::KernelArguments))
+        } else if PASS_POINTERS_ON.iter().any(|start| name.starts_with(start)) {
+            Some(Step::From(&call.arguments.first()?.operand, None))
+        } else {
+            let is_fresh = call.result_attributes.has("noalias") || declaration?.result_attributes.has("noalias");
+            is_fresh.then_some(Step::Object(ObjectKind::Allocated))
         }
     }
+}
+
+/// The bytes that the constant indices of a `getelementptr` add, and each other index with the bytes of its unit.
+fn distance<'a>(element: &Type, indices: &'a [Operand]) -> Option<(i64, Vec<(i64, &'a Operand)>)> {
+    let (mut ty, mut bytes, mut variables) = (element, 0_i64, Vec::new());
+    for (position, index) in indices.iter().enumerate() {
+        let constant = if let Value::Integer(integer) = &index.value { integer.to_i64() } else { None };
+        match ty {
+            _ if position == 0 => {}
+            Type::Struct(fields) => {
+                let field = usize::try_from(constant?).ok()?;
+                bytes = bytes.checked_add((*LAYOUT.field_offsets(fields).get(field)?).try_into().ok()?)?;
+                ty = &fields.fields[field];
+                continue;
+            }
+            Type::Vector(_, element) if LAYOUT.bits(element) != LAYOUT.alloc_size(element) * 8 => return None,
+            _ => ty = ty.part(0)?,
+        }
+        let unit = i64::try_from(LAYOUT.alloc_size(ty)).ok().filter(|_| !matches!(ty, Type::Opaque(_)))?;
+        match constant {
+            Some(constant) => bytes = bytes.checked_add(constant.checked_mul(unit)?)?,
+            None => variables.push((unit, index)),
+        }
+    }
+    Some((bytes, variables))
 }

@@ -63,3 +63,17 @@ fn metadata_and_attributes_are_resolved() {
     assert_eq!(function.attribute("no-signed-zeros-fp-math"), Some("true"));
     assert_eq!(function.abi.convention, CallingConvention::Kernel);
 }
+
+#[test]
+fn ir_that_cannot_be_read_leaves_its_pointers_unknown() {
+    for (parameter, instruction) in [("ptr noalias %p", "frobnicate"), ("quaternion %z, ptr %p", "fence acquire")] {
+        let text = format!(
+            "--- |\n  define amdgpu_kernel void @f({parameter}) #0 {{\n    %q = getelementptr i8, ptr %p, i64 3\n    \
+             {instruction}\n    ret void\n  }}\n  attributes #0 = {{ \"target-cpu\"=\"gfx900\" }}\n...\n---\nname: f\n...\n"
+        );
+        let function = Function::parse(&text, &ReadOptions::default()).unwrap();
+        assert_eq!(function.abi.convention, CallingConvention::Kernel);
+        assert_eq!(describe(&function, "%ir.q").2[0].1, ObjectKind::Unknown);
+        assert!(function.to_string().contains(instruction));
+    }
+}

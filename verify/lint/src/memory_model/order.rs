@@ -1,5 +1,6 @@
 //! What an atomic or a fence asks for: its ordering, its scope, and the address spaces that it orders.
 
+use gcn_tv_ir::Metadata;
 use gcn_tv_mir::{Function, Inst, MetadataId, Operand};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,7 +101,8 @@ impl Order {
         let node = inst.annotations.as_deref().and_then(|text| text.split_once("mmra ").map(|it| it.1));
         if let Some(node) = node {
             // llc prints a node that the IR lacks as an address. Then the fence is held to the least that it may mean.
-            let named = synchronized_spaces(function, node, 2).unwrap_or(Some(Spaces::empty()));
+            let id = node.strip_prefix('!').and_then(|rest| rest.split([',', ' ']).next()?.parse().ok());
+            let named = id.and_then(|id| synchronized_spaces(function, id, 2)).unwrap_or(Some(Spaces::empty()));
             order.orders = named.unwrap_or(Spaces::all());
         }
         Some(order)
@@ -108,14 +110,22 @@ impl Order {
 }
 
 /// The memories that a relaxation annotation limits a fence to, if it does. The outer `None`: it cannot be read.
-fn synchronized_spaces(function: &Function, node: &str, depth: u8) -> Option<Option<Spaces>> {
-    let id = node.strip_prefix('!')?.split([',', ' ']).next()?.parse().ok()?;
-    match function.metadata(MetadataId(id))?[..] {
-        [r#"!"amdgpu-synchronize-as""# | r#"!"amdgpu-as""#, r#"!"local""#] => Some(Some(Spaces::LDS)),
-        [r#"!"amdgpu-synchronize-as""# | r#"!"amdgpu-as""#, r#"!"global""#] => Some(Some(Spaces::GLOBAL)),
-        [first, _] if first.starts_with("!\"") => Some(None),
-        ref tags => {
-            let each = tags.iter().map(|tag| synchronized_spaces(function, tag, depth.checked_sub(1)?));
+fn synchronized_spaces(function: &Function, node: u32, depth: u8) -> Option<Option<Spaces>> {
+    match &function.metadata(MetadataId(node))?[..] {
+        [Metadata::String(key), value] => Some(match (&**key, value) {
+            ("amdgpu-synchronize-as" | "amdgpu-as", Metadata::String(space)) if &**space == "local" => {
+                Some(Spaces::LDS)
+            }
+            ("amdgpu-synchronize-as" | "amdgpu-as", Metadata::String(space)) if &**space == "global" => {
+                Some(Spaces::GLOBAL)
+            }
+            _ => None,
+        }),
+        tags => {
+            let each = tags.iter().map(|tag| match tag {
+                Metadata::Reference(id) => synchronized_spaces(function, id.0, depth.checked_sub(1)?),
+                _ => None,
+            });
             Some(each.collect::<Option<Vec<_>>>()?.into_iter().flatten().reduce(Spaces::union))
         }
     }
