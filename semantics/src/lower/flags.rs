@@ -13,7 +13,7 @@ use crate::float::Format;
 use crate::operator::ones;
 use crate::program::{Assumption, Field, Op};
 
-/// The flags that say nothing of a result: hints to the layout, and marks that the checker compares by themselves.
+/// The flags that say nothing of a result: hints to the layout and to debuggers, and the mark of a bundle.
 const NO_CLAIMS: InstFlags = InstFlags::UNPREDICTABLE
     .union(InstFlags::NO_MERGE)
     .union(InstFlags::FRAME_SETUP)

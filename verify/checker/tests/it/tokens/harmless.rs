@@ -21,6 +21,17 @@ const HARMLESS: &[(&str, Test)] = &[
     ("the claims about liveness still hold", changes_liveness),
     ("a memory operand says less, or what follows from the IR", weakens_access),
     ("the flag is a hint, or stands where no value is computed", adds_idle_flag),
+    ("the flag marks a prologue or an epilogue, for debuggers and the scavenger's search", |edit, _| {
+        edit.section == Section::Operands && edit.old.is_empty() && is_among(&edit.new, "frame-setup frame-destroy")
+    }),
+    ("a PHI is never convergent", |edit, _| {
+        edit.old.is_empty() && edit.new == "noconvergent " && edit.rest().starts_with("PHI")
+    }),
+    ("before gfx12 the encoder sets the bit that asks for an atomic's result", |edit, file| {
+        let is_policy =
+            edit.line.contains("_ATOMIC_") && edit.line.contains("_RTN") && edit.rest().starts_with(", implicit");
+        is_policy && (edit.old, &*edit.new) == ("1", "0") && !file.contains("gfx12")
+    }),
     ("the operand's flag only binds the allocator, or means nothing there", adds_operand_flag),
     ("a further implicit operand only keeps a register alive", |edit, _| {
         edit.old.is_empty() && edit.new.starts_with(", implicit")
@@ -147,9 +158,11 @@ fn adds_idle_flag(edit: &Edit, _: &str) -> bool {
         && (!computes && edit.new != "noconvergent " || is_among(&edit.new, "nomerge unpredictable"))
 }
 
-fn adds_operand_flag(edit: &Edit, _: &str) -> bool {
+fn adds_operand_flag(edit: &Edit, file: &str) -> bool {
     let is_written = edit.rest().contains(" = ") || edit.lead.rsplit(',').next().is_some_and(|it| it.contains("def "));
-    let is_reserved = ["$exec", "$mode", "$flat_scr", "$sgpr32", "$noreg"].iter().any(|it| edit.rest().starts_with(it));
+    let descriptor = file.split_once("scratchRSrcReg:").and_then(|(_, rest)| rest.split('\'').nth(1));
+    let mut reserved = ["$exec", "$mode", "$flat_scr", "$sgpr32", "$noreg"].into_iter().chain(descriptor);
+    let is_reserved = reserved.any(|it| edit.rest().starts_with(it));
     edit.section == Section::Operands
         && edit.old.is_empty()
         && match edit.new.trim() {
