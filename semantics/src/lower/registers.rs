@@ -212,9 +212,8 @@ impl<'a> Context<'a> {
     /// Makes undefined the parts of a place that are neither written, listed as a use, nor reserved.
     pub(super) fn undefine_unless_used(self, place: Place) {
         self.undefine_unless(place, |half| {
-            let is_spared = |reg: PhysReg| self.lowering.spares(self.inst, PhysReg::new(reg.file, reg.first / 2, 1));
-            half.as_physical()
-                .is_some_and(|reg| self.function().is_reserved(reg) || reg != PhysReg::SCC && is_spared(reg))
+            let dword = half.as_physical().map(|reg| PhysReg::new(reg.file, reg.first / 2, 1));
+            dword.is_some_and(|dword| self.function().is_reserved(dword) || self.lowering.spares(self.inst, dword))
                 || self.inst.regs().any(|operand| !operand.is_def() && self.place(operand).contains(half))
         });
     }

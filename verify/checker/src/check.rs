@@ -34,6 +34,10 @@ pub struct Options {
     pub random_runs: bool,
     /// Whether it gives up early: a proof without the solver, or else a few dozen runs. Most verdicts need no more.
     pub hurries: bool,
+    /// Whether the caller will check the parts of a stretch that is not proved. The proof then hurries, and the only runs
+    /// are those that any proof follows.
+    #[doc(hidden)]
+    pub is_tentative: bool,
     /// A folder that receives each solver query as SMT-LIB text.
     pub query_folder: Option<PathBuf>,
     /// The pass that made the output, as llc names it, or several with commas between. Some owe more than the input's meaning.
@@ -49,6 +53,7 @@ impl Default for Options {
             seed: 0,
             random_runs: true,
             hurries: false,
+            is_tentative: false,
             query_folder: None,
             pass: None,
             leaves_to_final: false,
@@ -136,6 +141,9 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
         }
         Err(gap) => gap,
     };
+    if options.is_tentative {
+        return Ok(Verdict::Unproved { reason: gap.reason, runs: Runs::default() });
+    }
     let Some(mut search) = sound_search() else {
         return Ok(Verdict::Unproved {
             reason: unproved::reason(
@@ -173,6 +181,8 @@ fn prove(
     if let Some(mismatch) = out_of_step.filter(|mismatch| mismatch.is_final()) {
         return Err(Gap::new(Change::new(MISLEADS, mismatch.explain(sides)).reason));
     }
+    let now = Instant::now();
+    let deadline = if options.is_tentative { now + deadline.saturating_duration_since(now) / 4 } else { deadline };
     proof::prove(sides, &descriptions, deadline, options).map(proof::Proved::into_assumptions).map_err(|mut gap| {
         gap.reason.extend(out_of_step.map(|mismatch| format!("\n  {}", mismatch.explain(sides))));
         gap

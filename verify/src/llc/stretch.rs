@@ -3,8 +3,8 @@
 //! Refinement is transitive, so proofs of parts that meet end to end prove the stretch. Every part goes from one stop of
 //! llc to another, since from register allocation on passes change the header, which a trace does not show.
 //!
-//! A failed proof costs its whole time limit. So a stretch that can be split gets only a hurried attempt first, and the
-//! verdict that is reported always comes from a full check.
+//! A failed proof costs its whole time limit. So a stretch that can be split gets only a tentative check, which
+//! is a full one if it succeeds without the solver.
 
 use std::ops::Range;
 
@@ -38,7 +38,7 @@ impl Stretches<'_, '_> {
             return Ok(parts);
         }
         // Runs of the whole may show a fault that no run of a part does.
-        let whole = self.part(range.clone(), &self.hurried(true))?;
+        let whole = self.part(range.clone(), &self.hurried())?;
         if !whole.report.verdict.is_wrong() {
             return Ok(parts);
         }
@@ -56,16 +56,15 @@ impl Stretches<'_, '_> {
             let part = self.part(range.clone(), self.options)?;
             return Ok(vec![if part.report.verdict.is_wrong() { self.shortest_wrong(part)? } else { part }]);
         };
-        let attempt = self.part(range.clone(), &self.hurried(false))?;
+        let mut tentative = self.options.clone();
+        tentative.is_tentative = true;
+        let attempt = self.part(range.clone(), &tentative)?;
         // What has no line, such as the target, is as unsupported in every part.
-        if matches!(attempt.report.verdict, Verdict::Unsupported(Remark { side: Version::Before, line: None, .. })) {
+        let verdict = &attempt.report.verdict;
+        if verdict.is_right()
+            || matches!(verdict, Verdict::Unsupported(Remark { side: Version::Before, line: None, .. }))
+        {
             return Ok(vec![attempt]);
-        }
-        if attempt.report.verdict.is_right() {
-            let part = self.part(range.clone(), self.options)?;
-            if part.report.verdict.is_right() {
-                return Ok(vec![part]);
-            }
         }
         let mut parts = self.cover(range.start..middle)?;
         parts.extend(self.cover(middle..range.end)?);
@@ -87,9 +86,9 @@ impl Stretches<'_, '_> {
         Ok(wrong)
     }
 
-    fn hurried(&self, random_runs: bool) -> Options {
+    fn hurried(&self) -> Options {
         let mut options = self.options.clone();
-        (options.hurries, options.random_runs, options.query_folder) = (true, random_runs, None);
+        (options.hurries, options.random_runs, options.query_folder) = (true, true, None);
         options.time_limit /= 4;
         options
     }

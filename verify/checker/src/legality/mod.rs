@@ -9,6 +9,7 @@
 mod bundles;
 mod claims;
 mod disowned;
+mod expansions;
 mod masks;
 mod physical;
 mod structure;
@@ -151,6 +152,7 @@ fn examine(function: &Function, expects_ties_resolved: bool) -> Faults<'_> {
         faults.check_physical_registers();
         faults.find_untracked_claims();
     }
+    faults.find_announced_reads();
     faults
 }
 

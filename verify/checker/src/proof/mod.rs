@@ -62,7 +62,8 @@ pub(crate) fn prove(
     let problem = Problem { sides: Pair { before, after }, descriptions };
     let mut terms = Terms::new(before.program.wave_size, Some(deadline));
     let mut prover = Prover::new(Solver { deadline, folder: options.query_folder.as_deref() });
-    let outcome = search::prove(&mut terms, &mut prover, problem, options.hurries);
+    let hurries = options.hurries || options.is_tentative;
+    let outcome = search::prove(&mut terms, &mut prover, problem, hurries);
     if let Some(error) = prover.take_write_error() {
         return Err(Gap::new(format!("a query could not be written: {error}")));
     }
@@ -74,7 +75,7 @@ pub(crate) fn prove(
             return Obstacle::EXHAUSTED.explain(&terms, None);
         }
         // A hint takes time, and serves only the runs that follow.
-        let wants_hint = options.random_runs && !options.hurries;
+        let wants_hint = options.random_runs && !hurries;
         obstacle.explain(&terms, wants_hint.then_some(prover.solver))
     })
 }

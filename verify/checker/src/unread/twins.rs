@@ -1,6 +1,6 @@
 //! Code that computes the same as the input's, but in a form that later passes treat with less care.
 
-use gcn_tv_mir::{Effects, Encoding, Function, Generation, Inst, PhysReg, Role};
+use gcn_tv_mir::{Effects, Encoding, Function, Generation, Inst, InstFlags, PhysReg, Role};
 use rustc_hash::FxHashMap;
 
 use super::{Change, MISLEADS, is_allocated};
@@ -20,7 +20,7 @@ pub(super) fn change(before: &Function, after: &Function) -> Option<Change> {
     };
     let detail = match after.insts().filter(|inst| is_lax(after, inst)).find(is_new) {
         Some(inst) => format!("`{}` has a form that the input does not give it", after.show(inst)),
-        None => loosened_mask(before, after).or_else(|| unmarked_lanes(before, after))?,
+        None => [loosened_mask, unmarked_lanes, silenced].into_iter().find_map(|find| find(before, after))?,
     };
     Some(Change::new(MISLEADS, detail))
 }
@@ -85,4 +85,23 @@ fn unmarked_lanes(before: &Function, after: &Function) -> Option<String> {
     let [old, new] = [before, after].map(|function| function.insts().filter(writes_exec).count());
     let is_lost = before.insts().any(is_strict) && !after.insts().any(is_strict) && !is_allocated(after);
     (is_lost && new > old).then(|| "nothing marks the code that runs on further lanes".into())
+}
+
+/// `nofpexcept` speaks of an instruction. The proof follows values, so it allows the flag on each copy of one that has it.
+fn silenced(before: &Function, after: &Function) -> Option<String> {
+    let is_quiet = |inst: &Inst| inst.flags.contains(InstFlags::NO_FP_EXCEPT);
+    // For each operation, how many more the output has without the flag, and with it.
+    let mut growth = FxHashMap::<&str, [isize; 2]>::default();
+    for (function, step) in [(before, -1), (after, 1)] {
+        for inst in function.insts().filter(|inst| inst.opcode.implicit_uses.contains(&PhysReg::MODE)) {
+            growth.entry(inst.opcode.operation).or_default()[usize::from(is_quiet(inst))] += step;
+        }
+    }
+    let has_gained = |inst: &&Inst| {
+        is_quiet(inst) && growth.get(inst.opcode.operation).is_some_and(|&[loud, quiet]| loud < 0 && quiet > 0)
+    };
+    Some(format!(
+        "more instructions like `{}` are said to raise no exception",
+        after.show(after.insts().find(has_gained)?)
+    ))
 }

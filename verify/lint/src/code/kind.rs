@@ -79,6 +79,8 @@ bitflags::bitflags! {
         /// It names an SGPR or VCC as a source.
         const READS_SCALAR = 1 << 51;
         const READS_ZERO_FLAG = 1 << 52;
+        /// The message that frees the wave's VGPRs.
+        const DEALLOC = 1 << 60;
 
         /// In MIR, the end of a block that has no branch there. It gives the rules a place to speak of.
         const BLOCK_END = 1 << 61;

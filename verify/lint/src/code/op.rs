@@ -12,6 +12,8 @@ const OP_SEL: i64 = 4;
 const DST_OP_SEL: i64 = 8;
 const SDWA_DWORD: i64 = 6;
 const SDWA_PRESERVE: i64 = 2;
+/// The operand of `s_sendmsg` that frees the wave's VGPRs.
+const DEALLOC_VGPRS: i64 = 3;
 
 /// A read or a write of a register.
 #[derive(Clone, Copy, Debug)]
@@ -149,6 +151,8 @@ impl<'f> Op<'f> {
         }
         if self.is(Kind::DS) && self.imm(Role::Gds) != 0 {
             self.kind |= Kind::GDS | Kind::READS_M0;
+        } else if self.is(Kind::MESSAGE) && chip.since_gfx11() && self.imm(Role::Imm) == DEALLOC_VGPRS {
+            self.kind |= Kind::DEALLOC;
         } else if self.is(Kind::VALU) && chip.since_gfx942() && self.writes_part() {
             self.kind |= Kind::PARTIAL;
         }

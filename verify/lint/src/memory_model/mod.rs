@@ -3,7 +3,7 @@
 //! llc drops a wait for a counter on which nothing is pending, so a sequence cannot be matched word for word. Instead
 //! the dataflow of [`crate::waits`] tells which sorts of access may be in flight before each instruction, and a sequence
 //! is right if none that it orders is. Write-backs and invalidations must stand in the *gap* next to the access: the
-//! instructions up to the nearest other access, barrier or call.
+//! instructions up to the nearest other access, barrier, call or message.
 //!
 //! Orderings and scopes stand only in MIR, and fences only before `si-memory-legalizer`. So fences, and waits that must
 //! not be lost, come from an earlier version of the function. They are placed by counting the accesses before them in
@@ -45,7 +45,8 @@ struct Model<'c, 'f> {
 
 /// Whether it ends a gap.
 fn is_anchor(op: &Op) -> bool {
-    op.is(Kind::LOADS | Kind::STORES) && !op.is(Kind::SMEM) || op.is(Kind::BARRIER | Kind::CALL)
+    op.is(Kind::LOADS | Kind::STORES) && !op.is(Kind::SMEM)
+        || op.is(Kind::BARRIER | Kind::CALL | Kind::MESSAGE) && !op.is(Kind::DEALLOC)
 }
 
 /// Whether control may leave the block at it.

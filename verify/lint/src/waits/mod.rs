@@ -24,9 +24,6 @@ use crate::findings::{Draft, Findings};
 use crate::hazards::Until;
 use crate::read::register_name;
 
-/// The operand of `s_sendmsg` that frees the wave's VGPRs.
-const DEALLOC_VGPRS: i64 = 3;
-
 const SATURATION: &str = "more operations follow it than the counter holds; LLVM still waits, and RDNA4 5.7.1 says that \
     the hardware stalls before a counter overflows";
 
@@ -295,7 +292,7 @@ fn check_memory(code: &Code, pending: &mut Pending, at: At, findings: &mut Findi
     let (chip, op) = (&code.chip, &code[at]);
     let in_lds = op.is(Kind::LOADS | Kind::STORES)
         && (op.is(Kind::DS) && !op.is(Kind::GDS) || op.is(Kind::FLAT) && flat_reach(chip, op.inst).1);
-    let is_dealloc = op.is(Kind::MESSAGE) && chip.since_gfx11() && op.imm(Role::Imm) == DEALLOC_VGPRS;
+    let is_dealloc = op.is(Kind::DEALLOC);
     // A tail call leaves the waiting to its callee.
     let returns = op.is(Kind::RETURN) && !op.is(Kind::CALL);
     let is_shader = code.function.abi.is_entry || code.function.abi.convention == CallingConvention::Chain;
@@ -335,7 +332,7 @@ fn check_memory(code: &Code, pending: &mut Pending, at: At, findings: &mut Findi
 }
 
 fn check_dealloc(code: &Code, findings: &mut Findings) {
-    for at in code.all(Kind::MESSAGE).filter(|&at| code[at].imm(Role::Imm) == DEALLOC_VGPRS) {
+    for at in code.all(Kind::DEALLOC) {
         let before = (0..at).rfind(|&it| code[it].wait_states > 0);
         if before.is_none_or(|before| code[before].row.name != "S_NOP") {
             findings.add(Rule::DeallocNop, at, || Draft {

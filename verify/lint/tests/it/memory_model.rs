@@ -108,6 +108,16 @@ fn a_fence_at_the_end_of_a_block_owes_nothing_of_the_next() {
 }
 
 #[test]
+fn a_message_may_not_overtake_a_release() {
+    let (store, message) =
+        ("GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 0, implicit $exec", "S_SENDMSG 1, implicit $exec, implicit $m0");
+    let version = |first, second| kernel(&format!("{store}\n{first}\n{second}\nS_ENDPGM 0"), "gfx900");
+    let check = |after| broken(&after, Some(&version("ATOMIC_FENCE 5, 1", message)), RuleSet::MemoryModel);
+    assert_eq!(check(version("S_WAITCNT 0", message)), [].into());
+    assert_eq!(check(version(message, "S_WAITCNT 0")), [Rule::Release].into());
+}
+
+#[test]
 fn a_barrier_that_cannot_back_off_needs_a_wait() {
     let body = "GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 0, implicit $exec\nS_BARRIER\nS_ENDPGM 0";
     assert_eq!(broken(&kernel(body, "gfx900"), None, RuleSet::Waits), [Rule::BarrierWait].into());
