@@ -116,6 +116,21 @@ pub struct Body {
 }
 
 impl Body {
+    /// Whether some block can reach itself.
+    pub fn has_loop(&self) -> bool {
+        let successors = |block: usize| self[self.blocks[block].terminator()].operation.successors();
+        let mut entries = vec![0_u32; self.blocks.len()];
+        (0..self.blocks.len()).flat_map(successors).for_each(|block| entries[block.0 as usize] += 1);
+        let mut free: Vec<_> = (0..self.blocks.len()).filter(|&block| entries[block] == 0).collect();
+        while let Some(block) = free.pop() {
+            for next in successors(block).into_iter().map(|next| next.0 as usize) {
+                entries[next] -= 1;
+                free.extend((entries[next] == 0).then_some(next));
+            }
+        }
+        entries.iter().any(|&count| count > 0)
+    }
+
     /// The value of this name.
     pub fn local_named(&self, name: &str) -> Option<LocalId> {
         let all = || (0..).zip(&self.locals).map(|(index, local)| (local.name.clone(), LocalId(index))).collect();

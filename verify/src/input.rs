@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
-use gcn_tv_mir::{Dialect, Module, ReadError, ReadOptions};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use gcn_tv_mir::{Dialect, Function, Module, ReadError, ReadOptions};
 
 use crate::ir_text;
 use crate::system::messages::warn;
@@ -77,6 +77,19 @@ impl Input {
             bail!("{}:{}:1: the file ends before any machine function", self.name, self.text().lines().count().max(1));
         }
         Ok(module)
+    }
+
+    /// Its functions, of which there is at least one. Those of LLVM IR have no code, and stand for their IR.
+    pub(crate) fn functions(&self, options: &ReadOptions) -> Result<Vec<Function>> {
+        if self.kind != Kind::Ir {
+            return Ok(self.module(options)?.functions);
+        }
+        let named = ir_text::with_names(self.text());
+        let module = Module::parse_ir(named.as_deref().unwrap_or(self.text()), options).map_err(|error| {
+            ReadError::of_pasting(self.text()).map_or_else(|| self.explain(&error), |mark| self.explain(&mark))
+        })?;
+        ensure!(!module.functions.is_empty(), "{} defines no function", self.name);
+        Ok(module.functions)
     }
 
     /// The error, above the line that it points into.

@@ -16,8 +16,9 @@ pub(crate) fn point_into_prints(run: &mut PassRun, verdict: &mut Verdict, keeps_
     if verdict.is_right() || matches!(verdict, Verdict::Crashed(_) | Verdict::Unsupported(Remark { line: None, .. })) {
         return;
     }
-    let before = (!keeps_input).then(|| renumber(&mut run.before));
-    let after = run.after.as_mut().ok().map(renumber);
+    // The print of LLVM IR has the lines that it had.
+    let before = (!keeps_input && !run.before.is_ir()).then(|| renumber(&mut run.before));
+    let after = run.after.as_mut().ok().filter(|after| !after.is_ir()).map(renumber);
     let moved = |side, line| match if side == Version::Before { &before } else { &after } {
         Some(lines) => lines.get(&line).copied(),
         None => Some(line),

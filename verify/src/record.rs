@@ -4,13 +4,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use gcn_tv_checker::{Options, Report, Runs, Verdict};
+use gcn_tv_checker::{IrFunction, Options, Report, Runs, Verdict};
 use gcn_tv_mir::{Cfg, Function};
 use serde::Serialize;
 
 use crate::stage::Stage;
 
-/// One run of one pass on one function.
+/// One run of one pass on one function. A function without code stands for its LLVM IR.
 #[derive(Clone, Debug)]
 pub struct PassRun {
     /// The pass, or `None` where two files are compared.
@@ -72,12 +72,33 @@ pub struct Record {
     pub(crate) source: Option<Arc<str>>,
 }
 
+/// The LLVM IR that a function stands for, if it has no code.
+pub(crate) fn as_ir(function: &Function) -> Option<IrFunction> {
+    let (module, own) = function.ir().filter(|_| function.is_ir())?;
+    Some(IrFunction::new(module.clone(), &*own.name, function.target))
+}
+
+fn has_loop(function: &Function) -> bool {
+    match function.ir().filter(|_| function.is_ir()) {
+        Some((module, own)) => module.body(own).is_ok_and(|body| body.has_loop()),
+        None => Cfg::new(function).has_loop(),
+    }
+}
+
 impl PassRun {
+    /// Whether it has the input and the output of `other`.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        let ir = |run: &'_ Self| -> Vec<String> {
+            run.after.iter().chain([&run.before]).filter(|it| it.is_ir()).map(|it| it.to_file()).collect()
+        };
+        self.before == other.before && self.after == other.after && ir(self) == ir(other)
+    }
+
     /// Checks it. A fault of the checker's own costs this verdict alone.
     pub fn check(&self, options: &Options) -> Report {
         let report = self.check_computation(self.pass.clone(), options);
         match (&self.pass, &self.after) {
-            (Some(passes), Ok(after)) => crate::owed::by_passes(passes, &self.before, after, report),
+            (Some(passes), Ok(after)) if !after.is_ir() => crate::owed::by_passes(passes, &self.before, after, report),
             _ => report,
         }
     }
@@ -87,8 +108,13 @@ impl PassRun {
         let (start, mut options) = (Instant::now(), options.clone());
         // Whoever names the passes also checks what they owe.
         (options.leaves_to_final, options.pass) = (passes.is_some(), passes);
+        let check = |after: &Function| match (as_ir(&self.before), as_ir(after)) {
+            (Some(before), Some(after)) => gcn_tv_checker::check_ir(&before, &after, &options),
+            (Some(before), None) => gcn_tv_checker::check_selection(&before, after, &options),
+            (None, _) => gcn_tv_checker::check(&self.before, after, &options),
+        };
         match &self.after {
-            Ok(after) => catch_unwind(AssertUnwindSafe(|| gcn_tv_checker::check(&self.before, after, &options)))
+            Ok(after) => catch_unwind(AssertUnwindSafe(|| check(after)))
                 .unwrap_or_else(|_| {
                     let reason = "the checker failed, which is a bug in gcn-tv".into();
                     Report::new(Verdict::Unproved { reason, runs: Runs::default() }, start.elapsed())
@@ -107,7 +133,7 @@ impl Record {
             pass: run.pass.clone(),
             instance: run.instance,
             target: run.before.target.to_string(),
-            loops: Cfg::new(&run.before).has_loop(),
+            loops: has_loop(&run.before),
             run_line: None,
             stage: None,
             passes: None,

@@ -35,6 +35,29 @@ impl Function {
         function
     }
 
+    /// Whether it has IR and no code, as before instruction selection. It then stands for its IR.
+    #[doc(hidden)]
+    pub fn is_ir(&self) -> bool {
+        self.blocks.is_empty() && self.source.definition.is_some()
+    }
+
+    /// The function that stands for its IR.
+    #[doc(hidden)]
+    pub fn without_code(&self) -> Self {
+        let mut function = Self::new(&self.name, self.target);
+        (function.dialect, function.abi.convention) = (self.dialect, self.abi.convention);
+        (function.source.ir, function.source.definition) = (self.source.ir.clone(), self.source.definition);
+        function
+    }
+
+    /// A file that holds it: MIR, or all of its module if it [stands for its IR](Self::is_ir), on the same lines.
+    #[doc(hidden)]
+    pub fn to_file(&self) -> String {
+        let Some((module, function)) = self.ir().filter(|_| self.is_ir()) else { return self.to_string() };
+        let indent = module.text()[..function.span.start as usize].rsplit(|it| it != ' ').next().unwrap_or_default();
+        module.text().split_inclusive('\n').map(|line| line.strip_prefix(indent).unwrap_or(line)).collect()
+    }
+
     /// Its file's IR, and its own definition there. The module lacks any definition that could not be read.
     #[doc(hidden)]
     pub fn ir(&self) -> Option<(&Arc<ir::Module>, &ir::Function)> {

@@ -103,12 +103,17 @@ fn identify(
     if ir.is_some() && definition.is_none() {
         return fault(section.start, format!("the file's IR has no function `{name}`"));
     }
+    declared(name, ir, definition, options).or_else(|why| fault(section.start, why))
+}
+
+/// A function without code, with the target that its IR and the options give it.
+pub(super) fn declared(name: &str, ir: Option<&Arc<IrModule>>, definition: Option<usize>, options: &ReadOptions) -> Result<Function, String> {
     let attribute = |key| ir.zip(definition).and_then(|(ir, index)| ir.attribute(index, key));
     let (own_cpu, own_features) = (attribute("target-cpu"), attribute("target-features").unwrap_or_default());
     let id = options.cpu.as_deref().map(Target::split_id);
     let (given_cpu, id_features) = (id.as_ref().map(|id| id.0), id.as_ref().map_or("", |id| &id.1));
     let Some(cpu) = (if options.as_llc { own_cpu.or(given_cpu) } else { given_cpu.or(own_cpu) }) else {
-        return fault(section.start, format!("function `{name}` has no `target-cpu` attribute; name one with --mcpu"));
+        return Err(format!("function `{name}` has no `target-cpu` attribute; name one with --mcpu"));
     };
     let features = match &options.features {
         Some(given) if options.as_llc => format!("{own_features},{given}"),
@@ -118,7 +123,7 @@ fn identify(
     };
     let features = format!("{features},{id_features}");
     let triple = options.triple.as_deref().or_else(|| ir?.triple()).unwrap_or(Target::DEFAULT_TRIPLE);
-    let target = Target::for_triple(triple, cpu, &features).or_else(|error| fault(section.start, error.to_string()))?;
+    let target = Target::for_triple(triple, cpu, &features).map_err(|error| error.to_string())?;
 
     let mut function = Function::new(name, target);
     function.dialect = options.dialect;

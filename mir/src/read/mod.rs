@@ -48,6 +48,26 @@ impl Fault {
 }
 
 impl Module {
+    /// Reads a file of LLVM IR, with a function [without code](Function::is_ir) for each definition.
+    #[doc(hidden)]
+    pub fn parse_ir(text: &str, options: &ReadOptions) -> Result<Self, ReadError> {
+        let read = gcn_tv_ir::Module::parse(text).and_then(|mut module| {
+            // As llc does, whatever the text states.
+            module.layout = Default::default();
+            module.read_bodies().map(|()| module)
+        });
+        let module = read.map_err(|it| ReadError { line: it.line, column: it.column, message: it.message })?;
+        let ir = Arc::new(IrModule::from(Arc::new(module)));
+        let declared = |own: &gcn_tv_ir::Function| {
+            // llc gives no name to a function that has only a number.
+            let name = if *own.name == *"0" { "" } else { &own.name };
+            let function = header::declared(name, Some(&ir), ir.find(&own.name), options);
+            function.map_err(|message| ReadError { line: own.line, column: 1, message })
+        };
+        let functions = ir.module.definitions().map(declared).collect::<Result<_, _>>()?;
+        Ok(Self { functions, preamble: String::new(), ir: Some(ir) })
+    }
+
     /// Reads a MIR file.
     pub fn parse(text: &str, options: &ReadOptions) -> Result<Self, ReadError> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);

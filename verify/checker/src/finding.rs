@@ -15,6 +15,9 @@ const VERSION: u32 = 1;
 const CASE: &str = "case.toml";
 const BEFORE: &str = "before.mir";
 const WRONG: &str = "wrong.mir";
+const BEFORE_IR: &str = "before.ll";
+const WRONG_IR: &str = "wrong.ll";
+const FROM_IR: &str = "from-ir.ll";
 const RIGHT: &str = "right.mir";
 const STATE: &str = "state.toml";
 
@@ -24,9 +27,9 @@ const STATE: &str = "state.toml";
 pub struct Finding {
     /// `case.toml`
     pub case: Case,
-    /// `before.mir`: the input of the pass.
+    /// `before.mir`: the input of the pass. If that is LLVM IR, `before.ll`, or else `from-ir.ll`.
     pub before: String,
-    /// `wrong.mir`: its output, unless it crashed.
+    /// `wrong.mir` or `wrong.ll`: its output, unless it crashed.
     pub wrong: Option<String>,
     /// `right.mir`: the output of some version of the pass that is right.
     pub right: Option<String>,
@@ -51,8 +54,10 @@ pub struct Case {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub mattr: String,
     /// `wrong-value`, `wrong-memory`, `illegal-code` or `crash`.
+    #[serde(default)]
     pub kind: String,
     /// What goes wrong.
+    #[serde(default)]
     pub why: String,
     /// The LLVM release in whose dialect `before.mir` and `wrong.mir` are.
     pub wrong_from: Option<u8>,
@@ -61,6 +66,12 @@ pub struct Case {
     /// All other keys.
     #[serde(flatten)]
     pub extra: toml::Table,
+}
+
+/// A MIR file indents its IR, or starts a document before it.
+fn is_ir(text: &str) -> bool {
+    let telling = text.lines().find(|line| ["---", "name:", "define "].iter().any(|it| line.trim_start().starts_with(it)));
+    telling.is_some_and(|line| line.trim_start().starts_with("define "))
 }
 
 fn first_version() -> u32 {
@@ -118,12 +129,24 @@ impl Finding {
         let state = verdict.counterexample().map(|counterexample| counterexample.state.clone());
         Self {
             case,
-            before: before.to_string(),
-            wrong: wrong.map(Function::to_string),
+            before: before.to_file(),
+            wrong: wrong.map(Function::to_file),
             right: None,
             state,
             attachments: Vec::new(),
         }
+    }
+
+    /// Whether the pass takes LLVM IR: it works on IR, or selects instructions.
+    pub fn is_of_ir(&self) -> bool {
+        is_ir(&self.before)
+    }
+
+    /// The names of the files that [`Self::write`] gives to the input and the output.
+    #[doc(hidden)]
+    pub fn file_names(&self) -> [&'static str; 2] {
+        let wrong = if self.wrong.as_deref().is_some_and(is_ir) { WRONG_IR } else { WRONG };
+        [if self.is_of_ir() { BEFORE_IR } else { BEFORE }, wrong]
     }
 
     /// Whether a folder holds a finding.
@@ -140,10 +163,11 @@ impl Finding {
             let message = format!("version {} is newer than this gcn-tv, which reads version {VERSION}", case.version);
             return Err(FindingError::at(&folder.join(CASE))(message));
         }
+        let first_of = |names: &[&'static str]| *names.iter().find(|it| folder.join(it).exists()).unwrap_or(&names[0]);
         Ok(Self {
             case,
-            before: required(BEFORE)?,
-            wrong: optional(WRONG)?,
+            before: required(first_of(&[BEFORE, BEFORE_IR, FROM_IR]))?,
+            wrong: optional(first_of(&[WRONG, WRONG_IR]))?,
             right: optional(RIGHT)?,
             state: optional(STATE)?,
             attachments: Vec::new(),
@@ -154,7 +178,8 @@ impl Finding {
     /// the folder already holds something.
     pub fn write(&self, folder: &Path) -> Result<bool, FindingError> {
         let case = toml::to_string(&self.case).map_err(FindingError::at(folder))?;
-        let files = [(CASE, Some(&case)), (BEFORE, Some(&self.before)), (WRONG, self.wrong.as_ref())];
+        let [before, wrong] = self.file_names();
+        let files = [(CASE, Some(&case)), (before, Some(&self.before)), (wrong, self.wrong.as_ref())];
         let files = files.into_iter().chain([(RIGHT, self.right.as_ref()), (STATE, self.state.as_ref())]);
         let files = files.chain(self.attachments.iter().map(|(name, text)| (name.as_str(), Some(text))));
         let write = || -> io::Result<bool> {

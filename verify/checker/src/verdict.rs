@@ -57,6 +57,10 @@ pub struct Runs {
     pub tried: u32,
     /// Those on which both functions ran to the end and were compared.
     pub compared: u32,
+    /// The blocks of the input that its entry leads to, or 0 if they are not counted.
+    pub blocks: u32,
+    /// Those that some compared run went through.
+    pub blocks_reached: u32,
 }
 
 /// One of the two functions of a check.

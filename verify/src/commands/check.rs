@@ -4,32 +4,35 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use gcn_tv_mir::{Function, ReadOptions};
 
 use crate::exit::Exit;
-use crate::input::Input;
-use crate::llc::is_transform;
+use crate::input::{Input, Kind};
+use crate::llc::{is_transform, read_as_text};
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
 use crate::record::{PassRun, Record};
 use crate::results::reporter::{Entry, Reporter};
 use crate::shard::Shard;
+use crate::skip;
 use crate::stage::known_pass;
 use crate::system::jobs::Job;
 
-/// Decide whether the functions of one MIR file refine those of another
+/// Decide whether the functions of one file refine those of another: MIR, LLVM IR, or MIR that was selected for IR
 #[derive(clap::Args)]
 #[command(after_help = "\
-Example:
+Examples:
   llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -run-pass=si-fold-operands before.mir -o after.mir
-  gcn-tv check before.mir after.mir --mcpu gfx90a")]
+  gcn-tv check before.mir after.mir --mcpu gfx90a
+  gcn-tv check kernel.ll optimized.ll --mcpu gfx90a
+  gcn-tv check kernel.ll selected.mir")]
 pub struct Args {
     /// The input of a pass, or - for standard input
     before: PathBuf,
     /// Its output. Functions pair up by name
     after: PathBuf,
     /// The pass that made AFTER, as llc's -stop-after names it. AFTER then owes what code at that point owes
-    #[arg(long, value_name = "PASS", value_parser = passes)]
+    #[arg(long, value_name = "PASS")]
     after_pass: Option<String>,
     #[command(flatten)]
     target: TargetOptions,
@@ -54,7 +57,15 @@ fn passes(list: &str) -> Result<String> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     ensure!(args.before.as_os_str() != "-" || args.after.as_os_str() != "-", "only one file can be standard input");
-    let (before, after) = (Input::read(&args.before)?, Input::read(&args.after)?);
+    let (before, after) = (read_as_text(&args.before)?, read_as_text(&args.after)?);
+    ensure!(
+        before.kind == Kind::Ir || after.kind != Kind::Ir,
+        "{} is LLVM IR, which no pass makes of MIR; the input comes first",
+        after.name
+    );
+    // LLVM IR owes nothing, whatever pass made it.
+    let named = |list: &String| if after.kind == Kind::Ir { Ok(list.clone()) } else { passes(list) };
+    let pass = args.after_pass.as_ref().map(named).transpose().context("--after-pass")?;
     let [inputs, outputs] = read_both(&before, &after, &args.target.read_options())?;
     args.check.require_functions(&inputs, &before.name)?;
 
@@ -64,15 +75,21 @@ pub fn run(args: &Args) -> Result<Exit> {
     let (file, options) = (&before.name, &args.check.checker());
     let mut reporter = Reporter::new("check", &args.report, Shard::default())?;
     reporter.run(&args.check, pairs, "functions", |(output, input)| {
+        if output.is_none() && input.is_ir() && input.is_local() {
+            bail!(skip::Kind::NotApplicable.because("it is local, and only the input has it").at(&input.name));
+        }
         let output = output.with_context(|| format!("{} has no function `{}`", after.name, input.name))?;
-        let run = PassRun { pass: args.after_pass.clone(), ..pair(input, output)? };
+        let run = PassRun { pass: pass.clone(), ..pair(input, output)? };
         let report = run.check(options);
         Ok(vec![Box::new(move || Record::new(file, run, report).into()) as Job<Entry>])
     });
     let mut extra: Vec<_> = outputs.keys().filter(|name| args.check.wants(name)).collect();
     extra.sort();
     for name in extra {
-        reporter.add(Entry::Error(anyhow!("{file} has no function `{name}`")));
+        reporter.add(match before.kind == Kind::Ir && outputs[name].is_local() {
+            true => skip::Kind::Unchecked.because("it is local, and only the output has it").at(name).into(),
+            false => Entry::Error(anyhow!("{file} has no function `{name}`")),
+        });
     }
     reporter.finish()
 }
@@ -80,13 +97,13 @@ pub fn run(args: &Args) -> Result<Exit> {
 /// Reads both files. llc's output names its target, so its input need not.
 fn read_both(before: &Input, after: &Input, options: &ReadOptions) -> Result<[Vec<Function>; 2]> {
     let borrowing = |input: &Input, other: &[Function]| {
-        input.module(&ReadOptions { as_llc: true, ..ReadOptions::for_target(other[0].target, options.dialect) })
+        input.functions(&ReadOptions { as_llc: true, ..ReadOptions::for_target(other[0].target, options.dialect) })
     };
-    let read = |input: &Input| input.module(options).map(|module| module.functions);
+    let read = |input: &Input| input.functions(options);
     match (read(before), read(after)) {
         (Ok(inputs), Ok(outputs)) => Ok([inputs, outputs]),
-        (Ok(inputs), Err(_)) => borrowing(after, &inputs).map(|module| [inputs, module.functions]),
-        (Err(_), Ok(outputs)) => borrowing(before, &outputs).map(|module| [module.functions, outputs]),
+        (Ok(inputs), Err(_)) => borrowing(after, &inputs).map(|outputs| [inputs, outputs]),
+        (Err(_), Ok(outputs)) => borrowing(before, &outputs).map(|inputs| [inputs, outputs]),
         (Err(error), Err(_)) => Err(error),
     }
 }

@@ -199,7 +199,7 @@ impl<'a> Session<'a> {
         let mut seen = self.seen();
         seen.checked += usize::from(!runs.candidates.is_empty());
         for candidate in runs.candidates {
-            seen.passes.extend(candidate.run.pass.clone());
+            seen.passes.extend(candidate.names());
             let subject = subject.clone();
             jobs.push(Box::new(move || self.check(&subject, &candidate)));
         }
@@ -221,7 +221,7 @@ impl<'a> Session<'a> {
                 Kind::NotApplicable.because("its passes change no code")
             }
             (true, false) if passes.is_empty() => {
-                Kind::Unchecked.because("it runs only passes on LLVM IR or of instruction selection")
+                Kind::Unchecked.because("it runs only passes on LLVM IR or of instruction selection, which need --whole")
             }
             (true, false) => Kind::Unchecked
                 .because(format!("it runs only passes from register allocation on, which need --whole: {passes}")),
@@ -302,10 +302,6 @@ impl<'a> Session<'a> {
 
     /// A patch leaves nearly every run as it was, and those need no check.
     fn is_as_in_baseline(&'a self, subject: &Subject<'a>, candidate: &Candidate) -> bool {
-        let run = &candidate.run;
-        self.baseline.is_some()
-            && self
-                .counterpart(subject, candidate)
-                .is_some_and(|other| other.run.before == run.before && other.run.after == run.after)
+        self.baseline.is_some() && self.counterpart(subject, candidate).is_some_and(|other| other.run.is_same_as(&candidate.run))
     }
 }

@@ -24,7 +24,8 @@ pub struct Args {
     /// LLVM IR (.ll, .bc), which takes the real pipeline, or MIR; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// The passes, or `all` for every machine pass up to register allocation. On MIR they run one after the other
+    /// The passes, or `all` for every machine pass up to register allocation. On MIR they run one after the other.
+    /// `ir` and `selection`, or a pass of theirs that takes no MIR, name that whole stage
     /// [default: those that `gcn-tv opt` has]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     passes: Vec<String>,

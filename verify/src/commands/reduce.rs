@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use gcn_tv_checker::Finding;
+use gcn_tv_checker::{Finding, Verdict};
 use gcn_tv_mir::Function;
 
 use crate::exit::Exit;
 use crate::input;
-use crate::llc::{Llc, is_bound};
+use crate::llc::{Llc, is_bound, read_as_text};
 use crate::options::{CheckOptions, TargetOptions, seconds};
+use crate::reduction::ir::IrSubject;
 use crate::reduction::{self, Subject, Trial};
 use crate::results::finding::{self, Details};
 use crate::results::reporter::printable;
@@ -24,12 +25,13 @@ use crate::system::output;
 #[command(after_help = "\
 Examples:
   gcn-tv reduce kernel.mir --passes si-fold-operands --llc llc-22 --mcpu gfx90a -o small.mir
+  gcn-tv reduce kernel.ll --passes amdgpu-isel --llc llc-22 --mcpu gfx90a -o small.ll
   gcn-tv reduce campaign/findings/NAME --llc llc-22 --case ci/crashers/fold-drops-clamp
   gcn-tv reduce fuzz/artifacts/machine-cse/crash-0123 --artifact machine-cse --case ci/crashers/cse-across-exec
 
 It exits 0 once it has written a function that still fails, and 2 if none fails.")]
 pub struct Args {
-    /// A MIR file, a finding's folder, or an artifact of cargo-fuzz
+    /// MIR, LLVM IR, a finding's folder, or an artifact of cargo-fuzz
     file: PathBuf,
     /// The passes that go wrong, in order [default: those of the finding or the artifact]
     #[arg(long, value_name = "A,B")]
@@ -67,6 +69,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
     }
     let llc = args.llc.as_deref().map(|path| Llc::for_target(Some(path), &args.target)).transpose()?;
+    if args.artifact.is_none()
+        && let Some((source, finding)) = ir_input(&args.file)?
+    {
+        let llc = llc.map_or_else(|| Llc::for_target(None, &args.target), Ok)?;
+        return reduce_ir(args, &llc, &source, finding.as_ref()).map(|()| Exit::Right);
+    }
     let (own_passes, functions) = read(args, llc.as_ref())?;
     let passes = args.passes.clone().or(own_passes).context("--passes must name the pass that goes wrong")?;
     let mut flags = Finding::read(&args.file).map(|finding| finding::flags(&finding)).unwrap_or_default();
@@ -91,6 +99,40 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
 }
 
+/// The text of a file of LLVM IR, or that of a finding whose pass takes IR.
+fn ir_input(path: &Path) -> Result<Option<(String, Option<Finding>)>> {
+    if Finding::is_in(path) {
+        let finding = Some(Finding::read(path)?).filter(Finding::is_of_ir);
+        return Ok(finding.map(|it| (finding::source(path).unwrap_or(it.before.clone()), Some(it))));
+    }
+    // Standard input can be read only once.
+    let input = path.is_file().then(|| read_as_text(path)).transpose()?;
+    Ok(input.filter(|input| input.kind == input::Kind::Ir).map(|input| (input.text().into(), None)))
+}
+
+fn reduce_ir(args: &Args, llc: &Llc, source: &str, finding: Option<&Finding>) -> Result<()> {
+    let mut subject = match finding {
+        Some(finding) => IrSubject::of(finding, llc),
+        None => {
+            let pass = args.passes.clone().context("--passes must name the pass that goes wrong")?;
+            IrSubject { llc, pass, target: args.target.read_options(), flags: Vec::new(), functions: args.check.function.clone() }
+        }
+    };
+    subject.pass = args.passes.clone().unwrap_or(subject.pass);
+    subject.flags.extend_from_slice(&args.llc_flag);
+    let name = args.file.display().to_string();
+    let record = subject.reduce(&name, source, &args.check.checker(), Instant::now() + args.seconds)?;
+    let is_right = || format!("{} does not go wrong on {name}", subject.pass);
+    let (record, reduced) = record.and_then(|record| Some((record.clone(), record.source?))).with_context(is_right)?;
+    if let Some(path) = &args.output {
+        output::write(path, reduced.as_bytes())?;
+    }
+    if let Some(folder) = &args.case {
+        keep(folder, finding::of(&record).with_context(is_right)?, vec![llc.dialect().0])?;
+    }
+    summarize([source, &reduced].map(reduction::ir::size), &record.report.verdict)
+}
+
 /// The functions to try, with the passes that the input names.
 fn read(args: &Args, llc: Option<&Llc>) -> Result<(Option<String>, Vec<Function>)> {
     if let Some(target) = &args.artifact {
@@ -113,20 +155,25 @@ fn write(args: &Args, trial: &Trial, size: usize) -> Result<()> {
         output::write(path, trial.run.before.to_string().as_bytes())?;
     }
     if let Some(folder) = &args.case {
-        keep(folder, trial, &args.file)?;
+        let mut finding = reduction::finding(trial);
+        finding::inherit_source(&mut finding, &args.file);
+        keep(folder, finding, trial.run.llc.iter().map(|_| trial.run.before.dialect.0).collect())?;
     }
-    let summary = format!("{size} instructions became {}: {}", trial.run.before.insts().count(), trial.verdict);
+    summarize([size, trial.run.before.insts().count()], &trial.verdict)
+}
+
+fn summarize([size, reduced]: [usize; 2], verdict: &Verdict) -> Result<()> {
+    let summary = format!("{size} instructions became {reduced}: {verdict}");
     Ok(writeln!(std::io::stderr(), "{}", summary.lines().map(printable).collect::<Vec<_>>().join("\n"))?)
 }
 
 /// A case says which releases are wrong, and nothing of when or where it was found.
-fn keep(folder: &Path, trial: &Trial, original: &Path) -> Result<()> {
-    let mut finding = reduction::finding(trial);
-    let flags = finding::flags(&finding);
-    finding.case.extra.retain(|key, _| key == "cause" || key == "mtriple");
-    finding.case.extra.extend((!flags.is_empty()).then(|| ("flags".into(), flags.into())));
-    finding::inherit_source(&mut finding, original);
-    let wrong_in: Vec<_> = trial.run.llc.iter().map(|_| trial.run.before.dialect.0).collect();
+fn keep(folder: &Path, mut finding: Finding, wrong_in: Vec<u8>) -> Result<()> {
+    let (flags, is_of_ir) = (finding::flags(&finding), finding.is_of_ir());
+    let is_kept = |key: &str| ["cause", "mtriple", finding::LLC_FLAGS].contains(&key) || is_of_ir && key == "function";
+    let is_from_llc = finding.llc().is_some();
+    finding.case.extra.retain(|key, _| is_kept(key));
+    finding.case.extra.extend((is_from_llc && !flags.is_empty()).then(|| ("flags".into(), flags.into())));
     finding.case.extra.extend([("wrong_in".into(), wrong_in.into()), ("right_in".into(), Vec::<u8>::new().into())]);
     let written = interrupt::uninterrupted(|| finding.write(folder))?;
     ensure!(written, "{} already holds something", folder.display());

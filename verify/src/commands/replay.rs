@@ -13,7 +13,8 @@ use serde::Serialize;
 use crate::exit::Exit;
 use crate::llc::Llc;
 use crate::options::{CheckOptions, seconds};
-use crate::record::PassRun;
+use crate::record::{PassRun, Record};
+use crate::reduction::ir::IrSubject;
 use crate::reduction::Subject;
 use crate::results::finding::{self, Details, is_open};
 use crate::results::folder;
@@ -69,7 +70,7 @@ struct Line {
     file: String,
     function: String,
     pass: String,
-    /// Whose output was checked: `wrong.mir`, `right.mir`, `gcn-tv` or `llc VERSION`.
+    /// Whose output was checked: `wrong.mir`, `wrong.ll`, `right.mir`, `gcn-tv` or `llc VERSION`.
     output: String,
     standing: Standing,
     #[serde(flatten)]
@@ -130,7 +131,7 @@ fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<(Vec<Line>, 
     let read = |text: &str, release| Function::parse(text, &case.read_options(release));
     if let Some(wrong) = wrong {
         let judge = |verdict: &Verdict| if is_open(&finding) { Standing::Open } else { required(verdict.is_wrong()) };
-        add("wrong.mir", stored(before.clone(), wrong), &judge);
+        add(finding.file_names()[1], stored(before.clone(), wrong), &judge);
     }
     if let Some(right) = &finding.right {
         let pair = stored(read(&finding.before, case.right_from)?, read(right, case.right_from).context("right.mir")?);
@@ -141,16 +142,12 @@ fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<(Vec<Line>, 
     {
         add("gcn-tv", run, &|verdict| required(!verdict.is_wrong()));
     }
-    for llc in llcs {
+    for llc in llcs.iter().filter(|_| !finding.is_of_ir()) {
         let release = llc.dialect().0;
-        let lists =
-            |key| case.extra.get(key).and_then(toml::Value::as_array).map(|list| list.contains(&release.into()));
-        let was_wrong = lists("wrong_in")
-            .unwrap_or(case.wrong_from == Some(release) && finding.llc().is_some() && !is_open(&finding));
+        let (was_wrong, listed) = expectation(&finding, release);
         let mut before = read(&finding.before, Some(release))?;
         before.renumber();
         let subject = Subject::new(&case.pass, Some(llc), options.time_limit)?.with_flags(finding::flags(&finding));
-        let listed = was_wrong || lists("right_in") == Some(true);
         // A release that the case does not list may lack its pass, its target or its opcodes.
         let run = match subject.run(vec![before]).and_then(|mut runs| runs.remove(0).map_err(anyhow::Error::msg)) {
             Ok(run) if listed || run.after.is_ok() || !subject.rejects(&run.before)? => run,
@@ -161,18 +158,57 @@ fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<(Vec<Line>, 
                 continue;
             }
         };
-        add(&format!("llc {}", llc.version()), run, &|verdict| match (was_wrong, verdict.is_wrong()) {
-            _ if !listed => Standing::Open,
-            (true, false) if verdict.is_right() => Standing::Fixed,
-            (true, false) => Standing::Open,
-            (was, is) => required(was == is),
-        });
+        add(&format!("llc {}", llc.version()), run, &|verdict| standing(was_wrong, listed, verdict));
+    }
+    for llc in llcs.iter().filter(|_| finding.is_of_ir()) {
+        match replay_ir(folder, &finding, llc, options)? {
+            Ok(line) => lines.push(line),
+            Err(why) => skips.push(Kind::NotApplicable.because(why).at(&format!("llc {}", llc.version()))),
+        }
     }
     if lines.is_empty() {
         skips
             .push(Kind::Unchecked.because("it has no stored output, and only an llc that runs its pass can replay it"));
     }
     Ok((lines, skips.into_iter().map(|skip| skip.at(&folder.display().to_string())).collect()))
+}
+
+/// Whether a release was wrong, and whether the case says anything of it.
+fn expectation(finding: &Finding, release: u8) -> (bool, bool) {
+    let case = &finding.case;
+    let lists = |key| case.extra.get(key).and_then(toml::Value::as_array).map(|list| list.contains(&release.into()));
+    let was_wrong = lists("wrong_in").unwrap_or(case.wrong_from == Some(release) && finding.llc().is_some() && !is_open(finding));
+    (was_wrong, was_wrong || lists("right_in") == Some(true))
+}
+
+fn standing(was_wrong: bool, is_listed: bool, verdict: &Verdict) -> Standing {
+    match (was_wrong, verdict.is_wrong()) {
+        _ if !is_listed => Standing::Open,
+        (true, false) if verdict.is_right() => Standing::Fixed,
+        (true, false) => Standing::Open,
+        (false, true) => Standing::Regression,
+        _ => Standing::Expected,
+    }
+}
+
+/// Compiles the IR of a case, and checks the stage of its pass. The inner error says why this release cannot.
+fn replay_ir(folder: &Path, finding: &Finding, llc: &Llc, options: &Options) -> Result<Result<Line, String>> {
+    let (subject, (was_wrong, is_listed)) = (IrSubject::of(finding, llc), expectation(finding, llc.dialect().0));
+    let source = finding::source(folder).unwrap_or(finding.before.clone());
+    let records = match subject.records(finding::FROM_IR, &source, options) {
+        Err(error) if !is_listed => return Ok(Err(format!("{error:#}"))),
+        records => records?,
+    };
+    let weight = |record: &Record| (subject.is_blamed_by(record), Exit::from(&record.report.verdict));
+    let Some(record) = records.into_iter().max_by_key(weight) else { return Ok(Err("it does not run the pass".into())) };
+    let standing = match &record.report.verdict {
+        verdict if !verdict.is_wrong() || subject.is_blamed_by(&record) => standing(was_wrong, is_listed, verdict),
+        _ if was_wrong => Standing::Regression,
+        _ => Standing::Open,
+    };
+    let pass = record.pass().filter(|_| record.report.verdict.is_wrong()).unwrap_or(&subject.pass).into();
+    let (file, function, output) = (folder.display().to_string(), record.function().into(), format!("llc {}", llc.version()));
+    Ok(Ok(Line { file, function, pass, output, standing, report: record.report }))
 }
 
 fn print(lines: &[Line], json: bool) -> Result<()> {

@@ -4,13 +4,16 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use gcn_tv_checker::{Action, Execution, ExecutionError, Finding, State, StateError, execute};
+use gcn_tv_checker::{Action, Execution, ExecutionError, Finding, State, StateError, execute, execute_ir};
 use gcn_tv_mir::{Function, ReadError};
 use serde::Serialize;
 
 use crate::exit::Exit;
-use crate::input::{self, read_module};
+use crate::input;
+use crate::llc::read_as_text;
 use crate::options::TargetOptions;
+use crate::record::as_ir;
+use crate::results::finding;
 
 /// Execute a function on one wave, and show what it stores, exports and returns
 #[derive(clap::Args)]
@@ -31,7 +34,7 @@ A state file:
 
 In a value, ? is a digit that the function leaves undefined, and [0-3] names the lanes that have it.")]
 pub struct Args {
-    /// A MIR file, or the folder of a finding
+    /// MIR, LLVM IR, or the folder of a finding
     file: PathBuf,
     /// The registers and memory on entry [default: a finding's own, or else all lanes active and all values 0]
     #[arg(long, value_name = "STATE")]
@@ -62,10 +65,13 @@ struct Line<'a, T> {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
+    let mut name = args.function.clone();
     let (files, options, own_state) = if args.file.is_dir() {
         let finding = Finding::read(&args.file)?;
-        let names = ["before.mir"].into_iter().chain(finding.wrong.map(|_| "wrong.mir"));
-        let options = finding.case.read_options(finding.case.wrong_from);
+        let [before, wrong] = finding.file_names();
+        let before = if args.file.join(before).exists() { before } else { finding::FROM_IR };
+        let (names, options) = ([before].into_iter().chain(finding.wrong.as_ref().map(|_| wrong)), finding::read_options(&finding));
+        name = name.or(finding::text_key(&finding, "function").filter(|_| finding.is_of_ir()).map(Into::into));
         (names.map(|name| args.file.join(name)).collect(), options, finding.state.map(|_| args.file.join("state.toml")))
     } else {
         (vec![args.file.clone()], args.target.read_options(), None)
@@ -75,7 +81,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut out = BufWriter::new(io::stdout().lock());
     let mut exit = Exit::Right;
     for file in files {
-        let function = choose(read_module(&file, &options)?.functions, args.function.as_deref(), &file)?;
+        let function = choose(read_as_text(&file)?.functions(&options)?, name.as_deref(), &file)?;
         exit = exit.max(run_one(&mut out, args, &file, &function, &state)?);
     }
     out.flush()?;
@@ -117,7 +123,12 @@ fn run_one(out: &mut impl Write, args: &Args, file: &Path, function: &Function, 
             written = if args.json { json(out, file, function, &action) } else { writeln!(out, "{action}") };
         }
     };
-    let execution = match execute(function, state, args.steps, args.trace.then_some(&mut show)) {
+    let trace: Option<&mut dyn FnMut(Action)> = args.trace.then_some(&mut show);
+    let execution = match as_ir(function) {
+        Some(function) => execute_ir(&function, state, args.steps, trace),
+        None => execute(function, state, args.steps, trace),
+    };
+    let execution = match execution {
         Err(ExecutionError::Unsupported(construct)) => {
             let line = construct.line.map(|line| format!(":{line}")).unwrap_or_default();
             eprintln!("{}{line}: unsupported: {}", file.display(), construct.message);

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use gcn_tv_checker::{Options, Remark, Report, Verdict, Version};
 
+use super::front::FrontCheck;
 use super::pipeline::{Compilation, Traced};
 use super::stretch::{Part, Stretches};
 use crate::lines::point_into_prints;
@@ -20,12 +21,12 @@ pub struct Candidate<'a> {
     pub run: PassRun,
     /// Its stage, where every stage is checked.
     pub(crate) stage: Option<Stage>,
-    task: Task,
+    task: Task<'a>,
     compilation: Option<Arc<Compilation<'a>>>,
 }
 
 /// What checking a candidate means. Positions are those of its compilation.
-pub(super) enum Task {
+pub(super) enum Task<'a> {
     /// One pass that ran by itself. The lines of its input may be those of the user's file.
     Alone { has_users_lines: bool },
     /// One pass, from the stops around it.
@@ -34,6 +35,8 @@ pub(super) enum Task {
     Traced { position: usize, is_lossy: bool },
     /// Several passes, which may get several verdicts.
     Stretch(Range<usize>),
+    /// The stage `ir` or `selection`. The last passes of selection go from MIR to MIR, and have runs of their own.
+    Front(Vec<Candidate<'a>>),
     /// What finished code owes.
     Finished,
     /// Passes that cannot be checked.
@@ -55,7 +58,7 @@ impl<'a> Candidate<'a> {
         Self { run, stage: None, task: Task::Stopped(position), compilation: Some(compilation.clone()) }
     }
 
-    pub(super) fn of_stage(stage: Stage, run: PassRun, task: Task, compilation: &Arc<Compilation<'a>>) -> Self {
+    pub(super) fn of_stage(stage: Stage, run: PassRun, task: Task<'a>, compilation: &Arc<Compilation<'a>>) -> Self {
         Self { run, stage: Some(stage), task, compilation: Some(compilation.clone()) }
     }
 
@@ -69,12 +72,19 @@ impl<'a> Candidate<'a> {
         match self.task {
             Task::Stopped(position) | Task::Traced { position, .. } => position..position + 1,
             Task::Stretch(ref range) => range.clone(),
-            Task::Alone { .. } | Task::Finished | Task::Unsupported { .. } => 0..0,
+            Task::Alone { .. } | Task::Front(_) | Task::Finished | Task::Unsupported { .. } => 0..0,
         }
     }
 
     pub(crate) fn is_stretch(&self) -> bool {
-        matches!(self.task, Task::Stretch(_))
+        matches!(self.task, Task::Stretch(_) | Task::Front(_))
+    }
+
+    /// The names by which `--passes` may have asked for it.
+    pub(crate) fn names(&self) -> Vec<String> {
+        let of_stage = self.compilation.iter().zip(self.stage).flat_map(|(it, stage)| it.front.names(stage));
+        let inner = if let Task::Front(inner) = &self.task { &inner[..] } else { &[] };
+        of_stage.chain(inner.iter().chain([self]).filter_map(|it| it.run.pass.clone())).collect()
     }
 
     /// Its verdicts, as of `file`. Where an error leaves a part of a stage without one, a record says so too.
@@ -101,6 +111,19 @@ impl<'a> Candidate<'a> {
                 match (Stretches { compilation, function: &self.run.before.name, options }).check(range.clone()) {
                     Ok(parts) => parts.into_iter().map(record).collect(),
                     Err(error) => failed(error, &compilation.passes[range.clone()]),
+                }
+            }
+            (Task::Front(last_passes), Some(compilation)) => {
+                let (front, stage) = (&compilation.front, self.stage.unwrap_or(Stage::Ir));
+                let record = |Part { range, run, report }| record(run, report, &front.passes[range]);
+                let check = FrontCheck { compilation, function: &self.run.before.name, options };
+                let checked = match stage {
+                    Stage::Ir => check.ir(front.range(stage)).map(|parts| (parts, Vec::new())),
+                    _ => check_selection(&check, last_passes, file),
+                };
+                match checked {
+                    Ok((parts, later)) => parts.into_iter().map(record).chain(later).collect(),
+                    Err(error) => failed(error, &front.passes[front.range(stage)]),
                 }
             }
             (Task::Finished, Some(compilation)) => {
@@ -156,4 +179,25 @@ impl<'a> Candidate<'a> {
         exact.elapsed += report.elapsed;
         Ok((run, exact))
     }
+}
+
+/// The verdict on selection as a whole. Its `last_passes` are checked too, since illegal code may compute what it should,
+/// but their records are given only beside a wrong verdict.
+fn check_selection(check: &FrontCheck, last_passes: &[Candidate], file: &str) -> Result<(Vec<Part>, Vec<Result<Record>>)> {
+    let (whole, mut options) = (check.selection()?, check.options.clone());
+    options.hurries |= whole.report.verdict.is_right();
+    let mut records: Vec<_> = last_passes.iter().flat_map(|pass| pass.records(file, &options)).collect();
+    for record in records.iter_mut().flatten() {
+        (record.stage, record.passes) = (Some(Stage::Selection), Some(record.pass().into_iter().map(Into::into).collect()));
+    }
+    let is_wrong = |record: &Result<Record>| record.as_ref().is_ok_and(|record| record.report.verdict.is_wrong());
+    let part = match (whole.report.verdict.is_wrong(), records.iter().any(is_wrong)) {
+        (true, true) => check.hidden_selector(whole),
+        (true, false) => check.blame_selector(whole)?,
+        (false, _) => {
+            records.retain(|record| record.is_err() || is_wrong(record));
+            whole
+        }
+    };
+    Ok((vec![part], records))
 }

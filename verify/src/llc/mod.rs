@@ -5,6 +5,7 @@
 mod batch;
 mod candidate;
 mod complaints;
+mod front;
 mod last_stage;
 mod passes;
 mod pipeline;
@@ -28,7 +29,7 @@ pub(crate) use self::passes::{ALL, is_transform};
 pub use self::passes::{DEFAULT_PASSES, Selection};
 pub(crate) use self::request::legacy_name;
 pub use self::request::{Request, Runs};
-use crate::input::warn_if_newer;
+use crate::input::{Input, Kind, warn_if_newer};
 use crate::options::TargetOptions;
 pub use crate::record::Invocation;
 pub use crate::system::process::Failure;
@@ -56,6 +57,17 @@ pub(crate) fn locate(program: &Path) -> Option<PathBuf> {
         return Some(program.into());
     }
     std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+/// Reads a file, and turns bitcode into text with the `llvm-dis` beside the default llc.
+pub(crate) fn read_as_text(path: &Path) -> Result<Input> {
+    let input = Input::read(path)?;
+    if input.kind != Kind::Bitcode {
+        return Ok(input);
+    }
+    let text = Llc::find(None).ok().and_then(|llc| llc.disassemble(&input.bytes));
+    let text = text.with_context(|| format!("{} is bitcode that no llvm-dis here can read; give it as text", input.name))?;
+    Input::new(input.name, text.into())
 }
 
 impl Llc {

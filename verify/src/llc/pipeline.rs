@@ -17,6 +17,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use gcn_tv_mir::{Dialect, Function, ReadOptions};
 
 use super::batch::read_output;
+use super::front::Front;
 use super::passes::{after_selection, allocation_end, allocation_start, is_selector, is_transform};
 use super::{Failure, Invocation, Llc, START_LIMIT, trace};
 use crate::input::Kind;
@@ -45,8 +46,8 @@ pub(super) struct Compilation<'a> {
     pub limit: Duration,
     /// The passes that make machine code of IR. There are none for MIR input.
     selectors: Vec<String>,
-    /// The passes that run up to the last of those.
-    pub early_passes: Vec<String>,
+    /// The passes of the stages `ir` and `selection` that run, with the stops among them.
+    pub front: Front,
     /// The passes that follow them and may change the code.
     pub passes: Vec<String>,
     /// The positions of those that the `-start-` and `-stop-` flags let run.
@@ -116,8 +117,8 @@ impl<'a> Compilation<'a> {
             selectors.clear();
         }
         let dumps = std::iter::repeat_with(OnceLock::new).take(passes.len() + 1).collect();
-        let early = if selectors.is_empty() { 0 } else { from_start.len().saturating_sub(passes.len()) };
-        let (early_passes, range, source) = (from_start[..early].into(), first..end.max(first), OnceLock::new());
+        let (range, source) = (first..end.max(first), OnceLock::new());
+        let front = if selectors.is_empty() { Front::default() } else { Front::new(&all, &from_start, &up_to_stop) };
         Ok(Self {
             llc,
             input,
@@ -126,7 +127,7 @@ impl<'a> Compilation<'a> {
             invocation,
             limit,
             selectors,
-            early_passes,
+            front,
             passes,
             range,
             dumps,

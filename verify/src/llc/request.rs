@@ -14,6 +14,7 @@ use crate::input::{Input, Kind};
 use crate::ir_text;
 use crate::record::PassRun;
 use crate::skip::{self, Skip};
+use crate::stage::Stage;
 
 /// The limit for a compile whose passes are not being judged.
 const WHOLE_COMPILE_LIMIT: Duration = Duration::from_secs(3600);
@@ -46,6 +47,8 @@ pub struct Runs<'a> {
     passes: Vec<String>,
     /// Those that follow them.
     pub later_passes: Vec<String>,
+    /// The names that stand for the stages before them.
+    front_names: Vec<String>,
     /// The functions and passes that were asked for and have no run.
     pub(crate) skips: Vec<Skip>,
     /// The machine passes that llc would run and that were not asked for, each once.
@@ -114,9 +117,8 @@ impl<'a> Request<'a> {
             }
             (Selection::Named(names), _) => {
                 let runs = self.pipeline(input, None, None)?;
-                match names
-                    .iter()
-                    .find(|&name| name != ALL && !runs.passes.contains(name) && !runs.later_passes.contains(name))
+                let lists = [&runs.front_names, &runs.passes, &runs.later_passes];
+                match names.iter().find(|&name| name != ALL && !lists.iter().any(|list| list.contains(name)))
                 {
                     Some(name) => bail!("unknown pass `{name}`; llc runs {}, and later ones", runs.passes.join(", ")),
                     None => Ok(runs),
@@ -288,7 +290,17 @@ impl<'a> Request<'a> {
 
     /// Runs the real pipeline. `start` and `stop` are llc's flags for a part of it, such as `-stop-after=livevars`.
     pub fn pipeline(&self, input: &Input, start: Option<&str>, stop: Option<&str>) -> Result<Runs<'a>> {
-        self.compile(input, [start, stop], |compilation, defined| self.pipeline_runs(compilation, defined))
+        self.compile(input, [start, stop], |compilation, defined| {
+            let (front, mut runs) = (&compilation.front, self.pipeline_runs(compilation, defined));
+            let stages = [Stage::Ir, Stage::Selection];
+            runs.front_names = stages.iter().flat_map(|&stage| front.names(stage)).collect();
+            let asked: Vec<_> = stages.into_iter().filter(|&stage| self.asks_for(front, stage)).collect();
+            if !asked.is_empty() {
+                self.add_front(compilation, &asked, &mut runs);
+                super::whole::sort(&mut runs.candidates);
+            }
+            runs
+        })
     }
 
     /// What `take` makes of the compilation of `input`, and of the functions that it defines.
@@ -329,7 +341,10 @@ impl<'a> Request<'a> {
     pub(super) fn pipeline_runs(&self, compilation: &Arc<Compilation<'a>>, defined: Vec<String>) -> Runs<'a> {
         let passes = &compilation.passes;
         let allocation = allocation_start(passes);
-        let is_asked = |&at: &usize| self.selection.takes(&passes[at], at < allocation);
+        let selects = self.asks_for(&compilation.front, Stage::Selection);
+        let is_asked = |&at: &usize| {
+            self.selection.takes(&passes[at], at < allocation) || selects && compilation.stage(at) == Stage::Selection
+        };
         let (positions, others): (Vec<_>, Vec<_>) = compilation.range.clone().partition(is_asked);
         let mut runs = Runs {
             passes: passes[..allocation].into(),

@@ -1,7 +1,7 @@
 //! `--whole`: every stage of a compile, for each function.
 //!
-//! Up to register allocation each pass has a run of its own, as with `--passes all`. Each later stage is one
-//! [stretch](super::stretch). A stage that cannot be checked still has a record, which says so.
+//! The [first two](super::front) start from LLVM IR. From there to register allocation each pass has a run of its own, as
+//! with `--passes all`. Each later stage is one [stretch](super::stretch). A stage that cannot be checked still has a record, which says so.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::candidate::Task;
-use super::passes::{allocation_start, selection_start};
+use super::passes::allocation_start;
 use super::pipeline::Compilation;
 use super::{Candidate, Request, Runs, Selection};
 use crate::input::{Input, Kind};
@@ -17,7 +17,7 @@ use crate::record::PassRun;
 use crate::skip;
 use crate::stage::Stage;
 
-const UNREACHED: &str = "llc failed before the end of this stage";
+pub(super) const UNREACHED: &str = "llc failed before the end of this stage";
 
 impl<'a> Request<'a> {
     /// The runs that `gcn-tv llc --whole` checks.
@@ -41,6 +41,8 @@ impl<'a> Request<'a> {
             runs.left_out.clear();
             runs.has_passes = !compilation.range.is_empty();
             complete(compilation, &mut runs.candidates);
+            request.add_front(compilation, &[Stage::Ir, Stage::Selection], &mut runs);
+            sort(&mut runs.candidates);
             runs
         })
     }
@@ -73,16 +75,20 @@ impl<'a> Request<'a> {
     }
 }
 
-/// Adds for each function a record of all that its runs do not cover, and sorts by function and stage.
-fn complete<'a>(compilation: &Arc<Compilation<'a>>, all: &mut Vec<Candidate<'a>>) {
+/// Sorts by function and stage. Within a stage, what starts from LLVM IR comes first.
+pub(super) fn sort(all: &mut [Candidate]) {
     let mut rank = HashMap::new();
     for candidate in &*all {
         let next = rank.len();
         rank.entry(candidate.run.before.name.clone()).or_insert(next);
     }
-    let order = |candidate: &Candidate| (rank[&candidate.run.before.name], candidate.stage);
-    all.sort_by_key(order);
-    let (mut front, mut back) = (Vec::new(), Vec::new());
+    all.sort_by_key(|it| (rank[&it.run.before.name], it.stage.unwrap_or(Stage::Virtual), !it.run.before.is_ir()));
+}
+
+/// Adds for each function a record of the machine passes that its runs do not reach, and of the finished code.
+fn complete<'a>(compilation: &Arc<Compilation<'a>>, all: &mut Vec<Candidate<'a>>) {
+    sort(all);
+    let mut back = Vec::new();
     for own in all.chunk_by(|a, b| a.run.before.name == b.run.before.name) {
         let last = &own[own.len() - 1];
         let about = |stage, code: &Arc<_>, task| {
@@ -93,13 +99,6 @@ fn complete<'a>(compilation: &Arc<Compilation<'a>>, all: &mut Vec<Candidate<'a>>
         let unsupported = |stage, reason, passes: &[String]| {
             about(stage, &own[0].run.before, Task::Unsupported { reason, passes: passes.into() })
         };
-        let (on_ir, selecting) = compilation.early_passes.split_at(selection_start(&compilation.early_passes));
-        if !on_ir.is_empty() {
-            front.push(unsupported(Stage::Ir, "the passes on LLVM IR are not checked yet", on_ir));
-        }
-        if !selecting.is_empty() {
-            front.push(unsupported(Stage::Selection, "instruction selection is not checked yet", selecting));
-        }
         let unreached = last.positions().end..compilation.range.end;
         for (stage, range) in compilation.stages(unreached.clone()) {
             back.push(unsupported(stage, UNREACHED, &compilation.passes[range]));
@@ -110,7 +109,5 @@ fn complete<'a>(compilation: &Arc<Compilation<'a>>, all: &mut Vec<Candidate<'a>>
             _ => unsupported(Stage::Final, UNREACHED, &[]),
         }));
     }
-    all.splice(0..0, front);
     all.extend(back);
-    all.sort_by_key(order);
 }

@@ -222,7 +222,7 @@ pub fn finding(trial: &Trial) -> Finding {
 
 /// The key of a stored finding's cause: as it states it, or else as its two functions show it.
 pub fn cause_of(finding: &Finding) -> Result<String> {
-    if finding.case.extra.contains_key("cause") {
+    if finding.case.extra.contains_key("cause") || finding.is_of_ir() {
         return Ok(finding.cause());
     }
     let (before, wrong) = finding.functions()?;

@@ -1,10 +1,12 @@
 //! Shrinks a function on which a pass fails, and names the cause by what is left.
 //!
-//! The [`reducer`] tries [`edits`], which the [`editor`] makes, on a [`subject`]: a pass of ours or of an llc.
+//! The [`reducer`] tries [`edits`], which the [`editor`] makes, on a [`subject`]: a pass of ours or of an llc. LLVM IR
+//! is left to `llvm-reduce`, in [`ir`].
 
 pub(crate) mod cause;
 mod editor;
 mod edits;
+pub(crate) mod ir;
 mod masks;
 mod physical;
 mod reducer;

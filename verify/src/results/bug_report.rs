@@ -13,12 +13,33 @@ use crate::results::finding::{self, Details};
 pub fn files(finding: &Finding) -> Result<Vec<(String, String)>> {
     let (before, wrong) = finding.functions()?;
     let report = markdown(finding, &before, wrong.as_ref())?;
-    Ok(vec![("report.md".into(), report), ("test.mir".into(), lit_test(finding, &before, wrong.as_ref())?)])
+    Ok(vec![("report.md".into(), report), (test_name(finding).into(), lit_test(finding, &before, wrong.as_ref())?)])
+}
+
+pub(crate) fn test_name(finding: &Finding) -> &'static str {
+    if finding.is_of_ir() { "test.ll" } else { "test.mir" }
+}
+
+/// The name and the text of the file that llc is run on. A pass that takes LLVM IR runs only within the pipeline.
+fn input(finding: &Finding) -> (&str, &str) {
+    let source = finding.attachments.iter().find(|(name, _)| name == finding::FROM_IR && finding.is_of_ir());
+    source.map_or((finding.file_names()[0], &finding.before), |(name, text)| (name, text))
+}
+
+/// The flag that stops the pipeline where the finding's output is from.
+fn stop_flag(finding: &Finding) -> String {
+    match (finding.case.pass.as_str(), finding.case.extra.get("instance")) {
+        ("amdgpu-isel" | "instruction-select", _) => "-stop-after=finalize-isel".into(),
+        (pass, Some(instance)) => format!("-stop-after={pass},{instance}"),
+        (pass, None) => format!("-stop-after={pass}"),
+    }
 }
 
 /// llc's flags for running the pass alone, quoted for a shell.
 fn llc_flags(finding: &Finding, before: &Function) -> Result<String> {
-    let flags = [target_flags(before.target), pass_flags(&finding.case.pass, &finding::flags(finding))].concat();
+    let mut further = finding::flags(finding);
+    further.extend(finding.is_of_ir().then(|| stop_flag(finding)));
+    let flags = [target_flags(before.target), pass_flags(&finding.case.pass, &further)].concat();
     let is_plain = |flag: &str| flag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=+,.".contains(&byte));
     let quoted = flags.iter().map(|flag| if is_plain(flag) { Ok(flag.into()) } else { shlex::try_quote(flag) });
     Ok(quoted.collect::<Result<Vec<_>, _>>()?.join(" "))
@@ -40,20 +61,21 @@ fn markdown(finding: &Finding, before: &Function, wrong: Option<&Function>) -> R
         _ => "changes what a function computes",
     };
     let mut out = format!("# [AMDGPU] {pass} {fault} on {}\n\n{}\n\n", before.target, fenced("", &case.why));
-    let llc = format!("llc {} before.mir -o -", llc_flags(finding, before)?);
-    let command = match (finding.llc(), case.extra.contains_key("found")) {
+    let ((file, text), language) = (input(finding), if finding.is_of_ir() { "llvm" } else { "yaml" });
+    let llc = format!("llc {} {file} -o -", llc_flags(finding, before)?);
+    let command = match (finding.llc(), case.extra.contains_key("found") && !finding.is_of_ir()) {
         (Some(used), _) => format!("# LLVM {}\n{llc}", used.version),
         (None, false) => format!("# LLVM {}\n{llc}", before.dialect.0),
         (None, true) => format!("gcn-tv opt before.mir --mcpu {} --mattr='{}' --passes {pass}", case.mcpu, case.mattr),
     };
     writeln!(
         out,
-        "## To reproduce\n\n{}\n\n`before.mir`:\n\n{}\n",
+        "## To reproduce\n\n{}\n\n`{file}`:\n\n{}\n",
         fenced("sh", &command),
-        fenced("yaml", &finding.before)
+        fenced(language, text)
     )?;
     if let Some(wrong) = wrong {
-        let (old, new) = (before.body().to_string(), wrong.body().to_string());
+        let (old, new) = (finding::listing(before), finding::listing(wrong));
         let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().header("before", "after").to_string();
         writeln!(out, "## What the pass does\n\n{}\n", fenced("diff", &diff))?;
     }
@@ -74,15 +96,26 @@ fn lit_test(finding: &Finding, before: &Function, wrong: Option<&Function>) -> R
     let (flags, why) = (llc_flags(finding, before)?, finding.case.why.split_whitespace().collect::<Vec<_>>().join(" "));
     // A colon after a directive's name would make it one.
     let why = why.replace(':', ";");
+    let (mark, text) = (if finding.is_of_ir() { ';' } else { '#' }, input(finding).1);
     let Some(wrong) = wrong else {
-        return Ok(format!("# RUN: not --crash llc {flags} -o /dev/null %s\n\n# FIXME: {why}\n\n{}", finding.before));
+        return Ok(format!("{mark} RUN: not --crash llc {flags} -o /dev/null %s\n\n{mark} FIXME: {why}\n\n{text}"));
     };
-    let mut out = format!("# RUN: llc {flags} -o - %s | FileCheck %s\n\n# FIXME: This output is wrong. {why}\n\n");
-    writeln!(out, "# CHECK-LABEL: body:")?;
-    for inst in wrong.insts() {
-        writeln!(out, "# CHECK: {}", pattern(&wrong.show(inst).to_string()))?;
+    let mut out = format!("{mark} RUN: llc {flags} -o - %s | FileCheck %s\n\n{mark} FIXME: This output is wrong. {why}\n\n");
+    let (label, insts): (String, Vec<_>) = match wrong.ir().filter(|_| wrong.is_ir()) {
+        Some((module, own)) => {
+            let insts = module.body(own)?.instructions.iter().filter_map(|inst| module.text_of(&inst.span).lines().next());
+            (format!("define {{{{.*}}}}{}(", module.text_of(&own.name_span)), insts.map(Into::into).collect())
+        }
+        None => {
+            let label = if finding.is_of_ir() { format!("name: {}", wrong.name) } else { "body:".into() };
+            (label, wrong.insts().map(|inst| wrong.show(inst).to_string()).collect())
+        }
+    };
+    writeln!(out, "{mark} CHECK-LABEL: {label}")?;
+    for inst in insts {
+        writeln!(out, "{mark} CHECK: {}", pattern(&inst))?;
     }
-    Ok(format!("{out}\n{}", finding.before))
+    Ok(format!("{out}\n{text}"))
 }
 
 /// What FileCheck finds in llc's print of an instruction, however llc numbers registers, blocks and metadata.

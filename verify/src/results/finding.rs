@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use gcn_tv_checker::{Counterexample, Finding, Verdict};
-use gcn_tv_mir::Function;
+use gcn_tv_mir::{Function, Module, ReadOptions};
 
 use crate::lines::point_into_prints;
 use crate::llc::is_bound;
@@ -13,8 +13,8 @@ use crate::record::{Invocation, PassRun, Record};
 use crate::system;
 
 /// The file that keeps the IR of a finding, and the key of the flags with which llc compiled it.
-const FROM_IR: &str = "from-ir.ll";
-const LLC_FLAGS: &str = "llc_flags";
+pub(crate) const FROM_IR: &str = "from-ir.ll";
+pub(crate) const LLC_FLAGS: &str = "llc_flags";
 
 /// The finding of a record, if its run is one to keep.
 pub(crate) fn of(record: &Record) -> Option<Finding> {
@@ -42,7 +42,7 @@ pub(crate) fn of(record: &Record) -> Option<Finding> {
 
 /// Gives a reduced finding the IR of the one in `folder`, which it was made from.
 pub(crate) fn inherit_source(reduced: &mut Finding, folder: &Path) {
-    if let (Ok(source), Ok(original)) = (std::fs::read_to_string(folder.join(FROM_IR)), Finding::read(folder)) {
+    if let (Some(source), Ok(original)) = (source(folder), Finding::read(folder)) {
         reduced.case.extra.extend(original.case.extra.into_iter().filter(|(key, _)| key == LLC_FLAGS));
         reduced.attachments.push((FROM_IR.into(), source));
     }
@@ -71,6 +71,7 @@ pub fn new(run: &PassRun, verdict: &Verdict) -> Finding {
     let mut finding = Finding::new(pass, &run.before, run.after.as_deref().ok(), verdict);
     let extra = &mut finding.case.extra;
     extra.insert("function".into(), run.before.name.clone().into());
+    extra.extend((run.before.is_ir() && run.instance > 0).then(|| ("instance".into(), run.instance.into())));
     extra.insert("mtriple".into(), run.before.target.triple().into());
     extra.insert("found".into(), i64::try_from(system::now()).unwrap_or_default().into());
     extra.insert("cause".into(), signature(run, verdict).into());
@@ -132,10 +133,43 @@ impl Details for Finding {
     }
 
     fn functions(&self) -> Result<(Function, Option<Function>)> {
-        let mut options = self.case.read_options(self.case.wrong_from);
-        options.triple = self.case.extra.get("mtriple").and_then(toml::Value::as_str).map(Into::into);
-        let read =
-            |text: &str, file| Function::parse(text, &options).map_err(|error| anyhow::anyhow!("{file}:{error}"));
-        Ok((read(&self.before, "before.mir")?, self.wrong.as_deref().map(|text| read(text, "wrong.mir")).transpose()?))
+        let (options, name) = (read_options(self), text_key(self, "function"));
+        let read = |text: &str, file: &str| {
+            let located = |error| anyhow::anyhow!("{file}:{error}");
+            if file.ends_with(".mir") {
+                return Function::parse(text, &options).map_err(located);
+            }
+            let mut functions = Module::parse_ir(text, &options).map_err(located)?.functions.into_iter();
+            functions.find(|it| name.is_none_or(|name| it.name == name)).with_context(|| format!("{file} lacks the function"))
+        };
+        let [before, wrong] = self.file_names();
+        Ok((read(&self.before, before)?, self.wrong.as_deref().map(|text| read(text, wrong)).transpose()?))
+    }
+}
+
+/// A key of `case.toml` that holds a string.
+pub(crate) fn text_key<'a>(finding: &'a Finding, key: &str) -> Option<&'a str> {
+    finding.case.extra.get(key)?.as_str()
+}
+
+/// How to read the input and the wrong output.
+pub(crate) fn read_options(finding: &Finding) -> ReadOptions {
+    let triple = text_key(finding, "mtriple").map(Into::into);
+    ReadOptions { triple, ..finding.case.read_options(finding.case.wrong_from) }
+}
+
+/// The IR from which llc got to the finding in `folder`, if that is kept.
+pub(crate) fn source(folder: &Path) -> Option<String> {
+    std::fs::read_to_string(folder.join(FROM_IR)).ok()
+}
+
+/// A function's code without its surroundings, to be shown.
+pub(crate) fn listing(function: &Function) -> String {
+    match function.embedded_ir().filter(|_| function.is_ir()) {
+        Some([_, own]) => {
+            let indent = own.rsplit('\n').next().unwrap_or_default().trim_end_matches('}');
+            own.lines().flat_map(|line| [line.strip_prefix(indent).unwrap_or(line), "\n"]).collect()
+        }
+        None => function.body().to_string(),
     }
 }

@@ -7,16 +7,19 @@ use anyhow::Result;
 use gcn_tv_checker::Finding;
 
 use super::bug_report;
-use super::finding::is_open;
+use super::finding::{is_open, text_key};
 use crate::system::{digest, interrupt};
 
 /// Where a finding stands in an output folder: under `findings`, or under `unproved` if it is not known to be wrong.
 pub(crate) fn place(finding: &Finding) -> PathBuf {
     let case = &finding.case;
     let parts = [&case.mcpu, &case.mattr, &finding.before, finding.wrong.as_deref().unwrap_or_default()];
+    // A file of LLVM IR holds all the functions of its module.
+    let function = text_key(finding, "function").filter(|_| finding.is_of_ir());
+    let parts: Vec<_> = parts.into_iter().chain(function).map(str::as_bytes).collect();
     let pass = case.pass.replace(|character: char| !character.is_ascii_alphanumeric(), "-");
     let shelf = if is_open(finding) { "unproved" } else { "findings" };
-    Path::new(shelf).join(format!("{pass}-{}", &digest(&parts.map(str::as_bytes))[..12]))
+    Path::new(shelf).join(format!("{pass}-{}", &digest(&parts)[..12]))
 }
 
 /// Saves a finding in an output folder, with its bug report and its test, unless it is there already.

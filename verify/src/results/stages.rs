@@ -11,8 +11,8 @@ use crate::stage::Stage;
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Standing {
     Proved,
-    /// No difference in so many random runs, of the record with the fewest.
-    Tested(std::cmp::Reverse<u32>),
+    /// No difference in random runs: the fewest of any record, and the least percentage of blocks that a record's reached.
+    Tested(u32, Option<u32>),
     Untested,
     NotChecked,
     /// With the first pass to blame.
@@ -32,7 +32,9 @@ impl Stages {
         let standing = match &record.report.verdict {
             verdict if verdict.is_right() => Standing::Proved,
             verdict if verdict.is_wrong() => Standing::Wrong(record.pass_instance().unwrap_or_default()),
-            Verdict::Unproved { runs, .. } if runs.compared > 0 => Standing::Tested(std::cmp::Reverse(runs.compared)),
+            Verdict::Unproved { runs, .. } if runs.compared > 0 => {
+                Standing::Tested(runs.compared, (runs.blocks_reached * 100).checked_div(runs.blocks))
+            }
             Verdict::Unproved { .. } => Standing::Untested,
             _ => Standing::NotChecked,
         };
@@ -42,9 +44,13 @@ impl Stages {
             self.functions.push((name, BTreeMap::new()));
         }
         let known = self.functions[index].1.entry(stage).or_insert(Standing::Proved);
-        if !matches!(known, Standing::Wrong(_)) && standing > *known {
-            *known = standing;
-        }
+        *known = match (known.clone(), standing) {
+            (Standing::Tested(runs, blocks), Standing::Tested(other_runs, other_blocks)) => {
+                Standing::Tested(runs.min(other_runs), blocks.into_iter().chain(other_blocks).min())
+            }
+            (first @ Standing::Wrong(_), _) => first,
+            (known, standing) => known.max(standing),
+        };
     }
 
     pub fn lines(&self) -> impl Iterator<Item = String> {
@@ -56,7 +62,8 @@ impl Stages {
                     Standing::Wrong(pass) if pass.is_empty() => (0, stage.to_string()),
                     Standing::Wrong(pass) => (0, format!("{stage} ({pass})")),
                     Standing::Proved => (1, stage.to_string()),
-                    Standing::Tested(runs) => (2, format!("{stage} ({} runs)", runs.0)),
+                    Standing::Tested(runs, None) => (2, format!("{stage} ({runs} runs)")),
+                    Standing::Tested(runs, Some(share)) => (2, format!("{stage} ({runs} runs, {share}% of blocks)")),
                     Standing::Untested => (3, stage.to_string()),
                     Standing::NotChecked => (4, stage.to_string()),
                 };

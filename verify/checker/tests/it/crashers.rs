@@ -19,7 +19,7 @@ pub fn findings() -> Vec<(String, Finding)> {
             .iter()
             .any(|it| finding.case.pass.contains(it))
     };
-    folders.iter().map(|folder| read(folder)).filter(|(_, finding)| !is_owed(finding)).collect()
+    folders.iter().map(|folder| read(folder)).filter(|(_, finding)| !is_owed(finding) && !finding.is_of_ir()).collect()
 }
 
 /// The input of a finding and one of its outputs, which LLVM `release` wrote.

@@ -9,7 +9,8 @@ use gcn_tv_checker::Finding;
 use serde::Serialize;
 use similar::{DiffTag, TextDiff};
 
-use crate::results::finding::Details;
+use crate::record::PassRun;
+use crate::results::finding::{Details, listing};
 
 /// The unchanged lines that are shown around a change.
 const CONTEXT: usize = 6;
@@ -48,10 +49,11 @@ impl Evidence {
     pub fn new(folder: &Path, finding: &Finding) -> Result<Self> {
         let (before, wrong) = finding.functions()?;
         let witness = finding.counterexample().or_else(|| {
-            let report = gcn_tv_checker::check(&before, wrong.as_ref()?, &gcn_tv_checker::Options::default());
+            let (before, after) = (before.clone().into(), Ok(wrong.clone()?.into()));
+            let report = PassRun { pass: None, instance: 0, before, after, llc: None }.check(&Default::default());
             report.verdict.counterexample().cloned()
         });
-        let old = before.body().to_string();
+        let old = listing(&before);
         Ok(Self {
             size: finding.before.len(),
             folder: folder.display().to_string(),
@@ -61,7 +63,7 @@ impl Evidence {
             why: finding.case.why.clone(),
             llvm: finding.llc().map(|llc| llc.version),
             hunks: match wrong {
-                Some(wrong) => side_by_side(&old, &wrong.body().to_string()),
+                Some(wrong) => side_by_side(&old, &listing(&wrong)),
                 None => vec![
                     old.lines().map(|line| Line { before: Some(line.into()), after: None, changed: false }).collect(),
                 ],

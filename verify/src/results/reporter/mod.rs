@@ -270,7 +270,7 @@ impl<'a> Reporter<'a> {
         if !self.blamed.is_empty() && self.options.out.is_none() {
             self.notes.push("add `--out DIR` to keep each wrong run, with its input and a bug report".into());
         } else if self.summary.total().contains_key("unproved") && self.options.out.is_none() && !is_check {
-            self.notes.push("add `--out DIR` to keep each unproved run, with the MIR that its lines mean".into());
+            self.notes.push("add `--out DIR` to keep each unproved run, with the files that its lines mean".into());
         }
         if self.owes_verdicts && self.summary.checked_nothing() {
             // The summary shows as much without it, and another shard may have more.
