@@ -8,8 +8,9 @@ Each input is one of
   a folder of dumps PASS/NAME.CPU.INSTANCE.before.mir and .after.mir; checked by `gcn-tv check`
   a file            the output of `gcn-tv --json`, such as one that --save wrote
 
-With --whole it first prints how many functions have each stage proved. For a corpus, --llc-flag=-O0 and --tight measure
-that without optimization, and on the functions that spill when they get 24 VGPRs and 32 SGPRs.
+With --whole, or --passes ir,selection, it first prints how many functions have each stage proved, and how many have it
+proved or tested on runs that reach 80% of its blocks. For a corpus, --llc-flag=-global-isel, --llc-flag=-O0 and --tight
+measure that with GlobalISel, without optimization, and on the functions that spill when they get 24 VGPRs and 32 SGPRs.
 
 Runs that change nothing, and targets that are not modelled, are left out of the rates of runs.
 """
@@ -31,6 +32,8 @@ from common import corpus_files, cpu_of, find_gcn_tv, llc_flags, print_table, sa
 Record = dict[str, Any]
 RIGHT = ("proved", "identical")
 WRONG = ("refuted", "illegal", "crashed")
+STAGES = ["ir", "selection", "virtual", "allocation", "late", "final"]
+WELL_TESTED = 0.8
 TIGHT = '"amdgpu-num-vgpr"="24" "amdgpu-num-sgpr"="32"'
 
 
@@ -132,17 +135,38 @@ def print_whole_functions(records: list[Record]) -> None:
     print_table(["source", "functions", "with every run proved", "share"], rows)
 
 
+def is_well_tested(record: Record) -> bool:
+    """Whether random runs found no difference, and went through most blocks of the input."""
+    runs = record.get("runs", {})
+    return bool(runs.get("compared") and runs["blocks_reached"] >= WELL_TESTED * runs["blocks"] > 0)
+
+
 def print_stages(records: list[Record]) -> None:
     """A stage of a function is proved if it has records, and each is proved or changed nothing."""
-    functions: dict[tuple[str, str, int], dict[str, bool]] = defaultdict(dict)
+    functions: dict[tuple[str, str, int], dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in (record for record in records if "stage" in record):
-        stages = functions[record["file"], record["function"], record.get("run_line", 0)]
-        stages[record["stage"]] = stages.get(record["stage"], True) and record["verdict"] in RIGHT
-    rows = []
-    for wanted in [["allocation", "late"], ["virtual"], ["allocation"], ["late"], ["final"]] if functions else []:
-        count = sum(all(stages.get(stage, False) for stage in wanted) for stages in functions.values())
-        rows.append([" and ".join(wanted), len(functions), count, f"{count / len(functions):.1%}"])
-    print_table(["stages", "functions", "proved", "share"], rows)
+        functions[record["file"], record["function"], record.get("run_line", 0)][record["stage"]].append(record)
+
+    def row(title: str, group: list[dict[str, list[Record]]], wanted: list[str]) -> list[object]:
+        own = [[record for stage in wanted for record in stages[stage]] for stages in group if stages.keys() >= {*wanted}]
+        proved = sum(all(it["verdict"] in RIGHT for it in chain) for chain in own)
+        tested = sum(all(it["verdict"] in RIGHT or is_well_tested(it) for it in chain) for chain in own)
+        return [title, len(group), proved, f"{proved / len(group):.1%}", tested, f"{tested / len(group):.1%}"]
+
+    everything = list(functions.values())
+    checked = {stage for stages in everything for stage in stages}
+    chains = {"allocation and late": STAGES[3:5], "selection to final": STAGES[1:], "all": STAGES}
+    rows = [
+        row(title, everything, wanted)
+        for title, wanted in ({stage: [stage] for stage in STAGES} | chains).items()
+        if checked >= {*wanted}
+    ]
+    selectors: dict[str, list[dict[str, list[Record]]]] = defaultdict(list)
+    for stages in (stages for stages in everything if "selection" in stages):
+        is_global = any("irtranslator" in record["passes"] for record in stages["selection"])
+        selectors["GlobalISel" if is_global else "SelectionDAG"].append(stages)
+    rows += [row(f"selection by {name}", group, ["selection"]) for name, group in selectors.items()]
+    print_table(["stages", "functions", "proved", "share", "proved or well tested", "share"], rows)
 
 
 def general_reason(record: Record) -> str:

@@ -114,11 +114,10 @@ impl PassRun {
             (None, _) => gcn_tv_checker::check(&self.before, after, &options),
         };
         match &self.after {
-            Ok(after) => catch_unwind(AssertUnwindSafe(|| check(after)))
-                .unwrap_or_else(|_| {
-                    let reason = "the checker failed, which is a bug in gcn-tv".into();
-                    Report::new(Verdict::Unproved { reason, runs: Runs::default() }, start.elapsed())
-                }),
+            Ok(after) => catch_unwind(AssertUnwindSafe(|| check(after))).unwrap_or_else(|_| {
+                let reason = "the checker failed, which is a bug in gcn-tv".into();
+                Report::new(Verdict::Unproved { reason, runs: Runs::default() }, start.elapsed())
+            }),
             Err(crash) => Report::new(Verdict::Crashed(crash.clone()), Duration::ZERO),
         }
     }

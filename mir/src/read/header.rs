@@ -107,7 +107,12 @@ fn identify(
 }
 
 /// A function without code, with the target that its IR and the options give it.
-pub(super) fn declared(name: &str, ir: Option<&Arc<IrModule>>, definition: Option<usize>, options: &ReadOptions) -> Result<Function, String> {
+pub(super) fn declared(
+    name: &str,
+    ir: Option<&Arc<IrModule>>,
+    definition: Option<usize>,
+    options: &ReadOptions,
+) -> Result<Function, String> {
     let attribute = |key| ir.zip(definition).and_then(|(ir, index)| ir.attribute(index, key));
     let (own_cpu, own_features) = (attribute("target-cpu"), attribute("target-features").unwrap_or_default());
     let id = options.cpu.as_deref().map(Target::split_id);

@@ -70,7 +70,8 @@ pub struct Case {
 
 /// A MIR file indents its IR, or starts a document before it.
 fn is_ir(text: &str) -> bool {
-    let telling = text.lines().find(|line| ["---", "name:", "define "].iter().any(|it| line.trim_start().starts_with(it)));
+    let telling =
+        text.lines().find(|line| ["---", "name:", "define "].iter().any(|it| line.trim_start().starts_with(it)));
     telling.is_some_and(|line| line.trim_start().starts_with("define "))
 }
 

@@ -220,9 +220,8 @@ impl<'a> Session<'a> {
             (true, false) if matches!(mode, Mode::Passes(..)) => {
                 Kind::NotApplicable.because("its passes change no code")
             }
-            (true, false) if passes.is_empty() => {
-                Kind::Unchecked.because("it runs only passes on LLVM IR or of instruction selection, which need --whole")
-            }
+            (true, false) if passes.is_empty() => Kind::Unchecked
+                .because("it runs only passes on LLVM IR or of instruction selection, which need --whole"),
             (true, false) => Kind::Unchecked
                 .because(format!("it runs only passes from register allocation on, which need --whole: {passes}")),
             (false, _) => {
@@ -302,6 +301,7 @@ impl<'a> Session<'a> {
 
     /// A patch leaves nearly every run as it was, and those need no check.
     fn is_as_in_baseline(&'a self, subject: &Subject<'a>, candidate: &Candidate) -> bool {
-        self.baseline.is_some() && self.counterpart(subject, candidate).is_some_and(|other| other.run.is_same_as(&candidate.run))
+        self.baseline.is_some()
+            && self.counterpart(subject, candidate).is_some_and(|other| other.run.is_same_as(&candidate.run))
     }
 }

@@ -115,7 +115,13 @@ fn reduce_ir(args: &Args, llc: &Llc, source: &str, finding: Option<&Finding>) ->
         Some(finding) => IrSubject::of(finding, llc),
         None => {
             let pass = args.passes.clone().context("--passes must name the pass that goes wrong")?;
-            IrSubject { llc, pass, target: args.target.read_options(), flags: Vec::new(), functions: args.check.function.clone() }
+            IrSubject {
+                llc,
+                pass,
+                target: args.target.read_options(),
+                flags: Vec::new(),
+                functions: args.check.function.clone(),
+            }
         }
     };
     subject.pass = args.passes.clone().unwrap_or(subject.pass);

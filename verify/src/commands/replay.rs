@@ -14,8 +14,8 @@ use crate::exit::Exit;
 use crate::llc::Llc;
 use crate::options::{CheckOptions, seconds};
 use crate::record::{PassRun, Record};
-use crate::reduction::ir::IrSubject;
 use crate::reduction::Subject;
+use crate::reduction::ir::IrSubject;
 use crate::results::finding::{self, Details, is_open};
 use crate::results::folder;
 use crate::results::reporter::{print_error, printable};
@@ -177,7 +177,8 @@ fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<(Vec<Line>, 
 fn expectation(finding: &Finding, release: u8) -> (bool, bool) {
     let case = &finding.case;
     let lists = |key| case.extra.get(key).and_then(toml::Value::as_array).map(|list| list.contains(&release.into()));
-    let was_wrong = lists("wrong_in").unwrap_or(case.wrong_from == Some(release) && finding.llc().is_some() && !is_open(finding));
+    let was_wrong =
+        lists("wrong_in").unwrap_or(case.wrong_from == Some(release) && finding.llc().is_some() && !is_open(finding));
     (was_wrong, was_wrong || lists("right_in") == Some(true))
 }
 
@@ -200,14 +201,17 @@ fn replay_ir(folder: &Path, finding: &Finding, llc: &Llc, options: &Options) -> 
         records => records?,
     };
     let weight = |record: &Record| (subject.is_blamed_by(record), Exit::from(&record.report.verdict));
-    let Some(record) = records.into_iter().max_by_key(weight) else { return Ok(Err("it does not run the pass".into())) };
+    let Some(record) = records.into_iter().max_by_key(weight) else {
+        return Ok(Err("it does not run the pass".into()));
+    };
     let standing = match &record.report.verdict {
         verdict if !verdict.is_wrong() || subject.is_blamed_by(&record) => standing(was_wrong, is_listed, verdict),
         _ if was_wrong => Standing::Regression,
         _ => Standing::Open,
     };
     let pass = record.pass().filter(|_| record.report.verdict.is_wrong()).unwrap_or(&subject.pass).into();
-    let (file, function, output) = (folder.display().to_string(), record.function().into(), format!("llc {}", llc.version()));
+    let (file, function, output) =
+        (folder.display().to_string(), record.function().into(), format!("llc {}", llc.version()));
     Ok(Ok(Line { file, function, pass, output, standing, report: record.report }))
 }
 

@@ -70,7 +70,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         let finding = Finding::read(&args.file)?;
         let [before, wrong] = finding.file_names();
         let before = if args.file.join(before).exists() { before } else { finding::FROM_IR };
-        let (names, options) = ([before].into_iter().chain(finding.wrong.as_ref().map(|_| wrong)), finding::read_options(&finding));
+        let (names, options) =
+            ([before].into_iter().chain(finding.wrong.as_ref().map(|_| wrong)), finding::read_options(&finding));
         name = name.or(finding::text_key(&finding, "function").filter(|_| finding.is_of_ir()).map(Into::into));
         (names.map(|name| args.file.join(name)).collect(), options, finding.state.map(|_| args.file.join("state.toml")))
     } else {

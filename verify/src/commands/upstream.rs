@@ -49,7 +49,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     let is_right = || format!("{pass} of LLVM {} does not go wrong on {source} by itself", llc.version());
     let (reduced, [size, new_size]) = if finding.is_of_ir() {
         let text = finding::source(&args.finding).unwrap_or(finding.before.clone());
-        let record = IrSubject::of(&finding, &llc).reduce(finding::FROM_IR, &text, &options, deadline)?.with_context(is_right)?;
+        let record = IrSubject::of(&finding, &llc)
+            .reduce(finding::FROM_IR, &text, &options, deadline)?
+            .with_context(is_right)?;
         let sizes = [&*text, record.source.as_deref().unwrap_or_default()].map(reduction::ir::size);
         (finding::of(&record).with_context(is_right)?, sizes)
     } else {

@@ -183,12 +183,17 @@ impl<'a> Candidate<'a> {
 
 /// The verdict on selection as a whole. Its `last_passes` are checked too, since illegal code may compute what it should,
 /// but their records are given only beside a wrong verdict.
-fn check_selection(check: &FrontCheck, last_passes: &[Candidate], file: &str) -> Result<(Vec<Part>, Vec<Result<Record>>)> {
+fn check_selection(
+    check: &FrontCheck,
+    last_passes: &[Candidate],
+    file: &str,
+) -> Result<(Vec<Part>, Vec<Result<Record>>)> {
     let (whole, mut options) = (check.selection()?, check.options.clone());
     options.hurries |= whole.report.verdict.is_right();
     let mut records: Vec<_> = last_passes.iter().flat_map(|pass| pass.records(file, &options)).collect();
     for record in records.iter_mut().flatten() {
-        (record.stage, record.passes) = (Some(Stage::Selection), Some(record.pass().into_iter().map(Into::into).collect()));
+        (record.stage, record.passes) =
+            (Some(Stage::Selection), Some(record.pass().into_iter().map(Into::into).collect()));
     }
     let is_wrong = |record: &Result<Record>| record.as_ref().is_ok_and(|record| record.report.verdict.is_wrong());
     let part = match (whole.report.verdict.is_wrong(), records.iter().any(is_wrong)) {

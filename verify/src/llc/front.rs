@@ -75,7 +75,8 @@ impl Front {
     }
 
     fn instance(&self, position: usize) -> u32 {
-        self.skipped.iter().chain(&self.passes[..position]).filter(|&pass| *pass == self.passes[position]).count() as u32
+        self.skipped.iter().chain(&self.passes[..position]).filter(|&pass| *pass == self.passes[position]).count()
+            as u32
     }
 }
 
@@ -95,7 +96,8 @@ impl Compilation<'_> {
         let stops = sides.flat_map(|(side, at)| {
             (0..=front.instance(at)).rev().map(move |instance| format!("-stop-{side}={},{instance}", front.passes[at]))
         });
-        let stops_there = |flags: &Vec<String>| self.llc.pipeline(flags).is_ok_and(|ran| ran == front.passes[..position]);
+        let stops_there =
+            |flags: &Vec<String>| self.llc.pipeline(flags).is_ok_and(|ran| ran == front.passes[..position]);
         stops.map(|stop| [&self.flags[..], &[stop]].concat()).find(stops_there)
     }
 
@@ -160,7 +162,8 @@ impl<'a> Request<'a> {
         };
         let is_of_selection = |it: &Candidate| it.positions().any(|at| compilation.stage(at) == Stage::Selection);
         let takes_in = |it: &Candidate| stages.contains(&Stage::Selection) && is_of_selection(it);
-        let (mut last_passes, later): (Vec<_>, _) = std::mem::take(&mut runs.candidates).into_iter().partition(takes_in);
+        let (mut last_passes, later): (Vec<_>, _) =
+            std::mem::take(&mut runs.candidates).into_iter().partition(takes_in);
         for selected in functions.iter().filter(|function| self.wants(&function.name)) {
             for &stage in &stages {
                 let range = front.range(stage);
@@ -188,7 +191,10 @@ fn ends(compilation: &Compilation, stage: Stage, selected: &Arc<Function>) -> Re
     let at = |position| compilation.front_function(position, &selected.name);
     if stage == Stage::Ir {
         let input = at(0).map_err(|_| "llc cannot write its input as it has read it")?;
-        return Ok([input.ok_or("llc has made this function, and its input has none to compare it with")?, selected.clone()]);
+        return Ok([
+            input.ok_or("llc has made this function, and its input has none to compare it with")?,
+            selected.clone(),
+        ]);
     }
     if front.passes.iter().any(|pass| pass == "amdgpu-isel") && front.passes.iter().all(|pass| pass != LAST) {
         return Err("llc stops before finalize-isel, where a scalar register may still hold a value for each lane");
@@ -246,7 +252,8 @@ impl FrontCheck<'_, '_> {
 
     /// In place of a wrong selection that a later pass explains, the verdict on the passes before that one.
     pub fn hidden_selector(&self, mut wrong: Part) -> Part {
-        let (front, reason) = (&self.compilation.front, "a later pass of selection is wrong, which hides what these do");
+        let (front, reason) =
+            (&self.compilation.front, "a later pass of selection is wrong, which hides what these do");
         wrong.range.end = front.selected();
         wrong.run.pass = Some(front.passes[wrong.range.end - 1].clone());
         wrong.report = Report::new(Verdict::Unsupported(Remark::new(reason, Version::Before, 0)), Duration::ZERO);

@@ -66,7 +66,8 @@ pub(crate) fn read_as_text(path: &Path) -> Result<Input> {
         return Ok(input);
     }
     let text = Llc::find(None).ok().and_then(|llc| llc.disassemble(&input.bytes));
-    let text = text.with_context(|| format!("{} is bitcode that no llvm-dis here can read; give it as text", input.name))?;
+    let text =
+        text.with_context(|| format!("{} is bitcode that no llvm-dis here can read; give it as text", input.name))?;
     Input::new(input.name, text.into())
 }
 

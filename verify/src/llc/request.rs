@@ -118,8 +118,7 @@ impl<'a> Request<'a> {
             (Selection::Named(names), _) => {
                 let runs = self.pipeline(input, None, None)?;
                 let lists = [&runs.front_names, &runs.passes, &runs.later_passes];
-                match names.iter().find(|&name| name != ALL && !lists.iter().any(|list| list.contains(name)))
-                {
+                match names.iter().find(|&name| name != ALL && !lists.iter().any(|list| list.contains(name))) {
                     Some(name) => bail!("unknown pass `{name}`; llc runs {}, and later ones", runs.passes.join(", ")),
                     None => Ok(runs),
                 }

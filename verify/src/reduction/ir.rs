@@ -74,7 +74,8 @@ impl<'a> IrSubject<'a> {
         let mut arguments = vec!["--test=/bin/sh".into(), format!("--skip-delta-passes={}", skipped_steps(&program))];
         // An input that is not refuted would take the whole limit.
         let limit = (first.report.elapsed * 3).max(Duration::from_secs(1)).min(options.time_limit);
-        let test = ["-c".into(), IS_INTERESTING.into(), self.pass.clone()].into_iter().chain(self.command(&first, limit)?);
+        let test =
+            ["-c".into(), IS_INTERESTING.into(), self.pass.clone()].into_iter().chain(self.command(&first, limit)?);
         arguments.extend(test.map(|word| format!("--test-arg={word}")));
         arguments.extend([format!("--output={}", output.display()), input.display().to_string()]);
         // It writes each smaller input as it finds it, so it may be cut short.
@@ -93,7 +94,8 @@ impl<'a> IrSubject<'a> {
     /// The command that checks the stage of `record` on a file which follows it.
     fn command(&self, record: &Record, limit: Duration) -> Result<Vec<String>> {
         let target = record.evidence.as_ref().context("the verdict has no run")?.before.target;
-        let mut words = vec![std::env::current_exe()?.display().to_string(), "llc".into(), "--json".into(), "--jobs=1".into()];
+        let mut words =
+            vec![std::env::current_exe()?.display().to_string(), "llc".into(), "--json".into(), "--jobs=1".into()];
         words.extend([
             format!("--llc={}", self.llc.location().unwrap_or_default().display()),
             format!("--passes={}", self.pass),
@@ -114,10 +116,14 @@ pub(crate) fn size(source: &str) -> usize {
     module.definitions().filter_map(|function| module.body(function).ok()).map(|body| body.instructions.len()).sum()
 }
 
-    /// Those of [`SKIPPED_STEPS`] that this release has.
-    fn skipped_steps(program: &std::path::Path) -> String {
-        let listed = run_program(program, &["--print-delta-passes"], b"", Duration::from_secs(20));
-        let listed = listed.map(|it| String::from_utf8_lossy(&[it.stdout, it.stderr].concat()).into_owned()).unwrap_or_default();
-        SKIPPED_STEPS.split(',').filter(|step| listed.split_whitespace().any(|it| it == *step)).collect::<Vec<_>>().join(",")
-    }
-
+/// Those of [`SKIPPED_STEPS`] that this release has.
+fn skipped_steps(program: &std::path::Path) -> String {
+    let listed = run_program(program, &["--print-delta-passes"], b"", Duration::from_secs(20));
+    let listed =
+        listed.map(|it| String::from_utf8_lossy(&[it.stdout, it.stderr].concat()).into_owned()).unwrap_or_default();
+    SKIPPED_STEPS
+        .split(',')
+        .filter(|step| listed.split_whitespace().any(|it| it == *step))
+        .collect::<Vec<_>>()
+        .join(",")
+}

@@ -68,12 +68,7 @@ fn markdown(finding: &Finding, before: &Function, wrong: Option<&Function>) -> R
         (None, false) => format!("# LLVM {}\n{llc}", before.dialect.0),
         (None, true) => format!("gcn-tv opt before.mir --mcpu {} --mattr='{}' --passes {pass}", case.mcpu, case.mattr),
     };
-    writeln!(
-        out,
-        "## To reproduce\n\n{}\n\n`{file}`:\n\n{}\n",
-        fenced("sh", &command),
-        fenced(language, text)
-    )?;
+    writeln!(out, "## To reproduce\n\n{}\n\n`{file}`:\n\n{}\n", fenced("sh", &command), fenced(language, text))?;
     if let Some(wrong) = wrong {
         let (old, new) = (finding::listing(before), finding::listing(wrong));
         let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().header("before", "after").to_string();
@@ -100,10 +95,12 @@ fn lit_test(finding: &Finding, before: &Function, wrong: Option<&Function>) -> R
     let Some(wrong) = wrong else {
         return Ok(format!("{mark} RUN: not --crash llc {flags} -o /dev/null %s\n\n{mark} FIXME: {why}\n\n{text}"));
     };
-    let mut out = format!("{mark} RUN: llc {flags} -o - %s | FileCheck %s\n\n{mark} FIXME: This output is wrong. {why}\n\n");
+    let mut out =
+        format!("{mark} RUN: llc {flags} -o - %s | FileCheck %s\n\n{mark} FIXME: This output is wrong. {why}\n\n");
     let (label, insts): (String, Vec<_>) = match wrong.ir().filter(|_| wrong.is_ir()) {
         Some((module, own)) => {
-            let insts = module.body(own)?.instructions.iter().filter_map(|inst| module.text_of(&inst.span).lines().next());
+            let insts =
+                module.body(own)?.instructions.iter().filter_map(|inst| module.text_of(&inst.span).lines().next());
             (format!("define {{{{.*}}}}{}(", module.text_of(&own.name_span)), insts.map(Into::into).collect())
         }
         None => {

@@ -140,7 +140,9 @@ impl Details for Finding {
                 return Function::parse(text, &options).map_err(located);
             }
             let mut functions = Module::parse_ir(text, &options).map_err(located)?.functions.into_iter();
-            functions.find(|it| name.is_none_or(|name| it.name == name)).with_context(|| format!("{file} lacks the function"))
+            functions
+                .find(|it| name.is_none_or(|name| it.name == name))
+                .with_context(|| format!("{file} lacks the function"))
         };
         let [before, wrong] = self.file_names();
         Ok((read(&self.before, before)?, self.wrong.as_deref().map(|text| read(text, wrong)).transpose()?))
