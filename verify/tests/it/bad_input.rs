@@ -29,9 +29,10 @@ fn what_is_not_mir_is_named_with_a_way_to_get_mir() {
         .write("k.ll", SATURATE_IR)
         .sh(&format!("{llc} -print-after=machine-cse 2> k.txt && {llc} -filetype=obj"))
         .expect(0);
-    for (file, what) in [("k.s", "assembly"), ("k.o", "object file"), ("k.txt", "-print-after"), ("k.ll", "LLVM IR")] {
+    for (file, what) in [("k.s", "assembly"), ("k.o", "object file"), ("k.txt", "-print-after")] {
         sandbox.sh(&format!("gcn-tv check {file} {file} --mcpu gfx900")).expect(2).says(what).says("-stop-before");
     }
+    sandbox.sh("gcn-tv opt k.ll --passes none --mcpu gfx900 -o -").expect(2).says("LLVM IR").says("-stop-before");
 }
 
 #[test]
