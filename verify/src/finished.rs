@@ -79,8 +79,14 @@ impl Tools<'_> {
             Some(false) => vec![&features],
             None => vec![&features, &wave64],
         };
+        // Nor does anything but the operands show whether they name halves of registers.
+        let has_halves = target.generation() >= Generation::Gfx11 && !features.contains("real-true16");
+        let spellings = if has_halves { &["", ",+real-true16", ",-real-true16"][..] } else { &[""] };
+        let mut choices_and_spellings = spellings
+            .iter()
+            .flat_map(|halves| choices.iter().map(move |it| format!("{}{halves}", it.trim_matches(','))));
         let marked = assembly.marked();
-        if let Some(assembled) = choices.iter().find_map(|features| run(&marked, features).ok()) {
+        if let Some(assembled) = choices_and_spellings.find_map(|features| run(&marked, &features).ok()) {
             ensure!(!assembled.0.is_empty(), "{} wrote nothing for {name}", program.display());
             return Ok(assembled);
         }

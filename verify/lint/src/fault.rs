@@ -17,6 +17,8 @@ pub struct Outcome {
     pub faults: Vec<Fault>,
     /// How many more there are.
     pub more_faults: usize,
+    /// The first breach of each rule that binds only other code: see [`Rule::LLVM_ONLY`] and [`Rule::BEYOND_LLC`].
+    pub notes: Vec<Fault>,
     /// What was not understood. The paths that lead through it are not checked.
     pub unsupported: Option<Unsupported>,
     /// What the code does not say, and the rules took for granted.
@@ -79,12 +81,17 @@ impl Outcome {
     }
 
     /// Adds what further rules found.
-    pub fn extend(&mut self, Self { rules, faults, more_faults, unsupported, assumes }: Self) {
+    pub fn extend(&mut self, Self { rules, faults, more_faults, notes, unsupported, assumes }: Self) {
         self.rules.extend(rules);
         self.rules.sort();
         self.rules.dedup();
         self.faults.extend(faults);
         self.more_faults += more_faults;
+        for note in notes {
+            if self.notes.iter().all(|known| known.rule != note.rule) {
+                self.notes.push(note);
+            }
+        }
         self.unsupported = self.unsupported.take().or(unsupported);
         self.assumes.extend(assumes);
     }
@@ -93,6 +100,14 @@ impl Outcome {
 /// What follows the name of the verdict.
 impl fmt::Display for Outcome {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.write_verdict(out)?;
+        let mut notes = self.notes.iter();
+        notes.try_for_each(|it| write!(out, "\n  note: {}: {} [{}]", it.consumer.place(), it.message, it.rule))
+    }
+}
+
+impl Outcome {
+    fn write_verdict(&self, out: &mut fmt::Formatter) -> fmt::Result {
         if self.faults.is_empty() {
             if let Some(unsupported) = &self.unsupported {
                 return write!(out, ": {unsupported}");

@@ -1,12 +1,15 @@
 //! Collects what the rules find. Only the first faults of a rule are described, so that a function that is wrong
 //! throughout costs no more than a right one.
+//!
+//! LLVM and the manuals differ on some rules. Code is held to those of its author: compiled code to LLVM's, and other code
+//! to the manuals'. Where it breaks one of the others, that is a note.
 
 use gcn_tv_mir::PhysReg;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{At, Code, Kind};
 use crate::read::register_name;
-use crate::{Fault, Outcome, Rule, Unsupported};
+use crate::{Fault, Options, Outcome, Rule, Unsupported};
 
 const DESCRIBED_PER_RULE: usize = 10;
 
@@ -25,6 +28,7 @@ pub(crate) struct Draft {
 pub(crate) struct Findings<'c> {
     code: &'c Code<'c>,
     allowed: &'c [Rule],
+    noted: Vec<Rule>,
     seen: FxHashSet<(Rule, At)>,
     counts: FxHashMap<Rule, usize>,
     faults: Vec<(At, Fault)>,
@@ -38,9 +42,16 @@ impl Draft {
 }
 
 impl<'c> Findings<'c> {
-    pub fn new(code: &'c Code<'c>, allowed: &'c [Rule]) -> Self {
+    pub fn new(code: &'c Code<'c>, options: &Options<'c>) -> Self {
+        let mut noted = Rule::BEYOND_LLC.to_vec();
+        if let Some(listing) = code.listing.filter(|listing| !listing.is_compiled) {
+            noted = Rule::LLVM_ONLY.to_vec();
+            // An assembler claims any XNACK mode unless it is told one.
+            noted.extend([Rule::XnackClause, Rule::XnackSource].into_iter().filter(|_| !listing.asks_for_xnack));
+        }
+        noted.retain(|rule| !options.denied.contains(rule));
         let (seen, counts, faults, outcome) = Default::default();
-        Self { code, allowed, seen, counts, faults, outcome }
+        Self { code, allowed: options.allowed, noted, seen, counts, faults, outcome }
     }
 
     /// Records that the instruction at `consumer` breaks `rule`.
@@ -50,8 +61,9 @@ impl<'c> Findings<'c> {
         }
         let count = self.counts.entry(rule).or_default();
         *count += 1;
-        if *count > DESCRIBED_PER_RULE {
-            self.outcome.more_faults += 1;
+        let is_note = self.noted.contains(&rule);
+        if *count > if is_note { 1 } else { DESCRIBED_PER_RULE } {
+            self.outcome.more_faults += usize::from(!is_note);
             return;
         }
         let Draft { message, fix, register, producer, path, note } = describe();
@@ -69,7 +81,13 @@ impl<'c> Findings<'c> {
             fix,
             note,
         };
-        self.faults.push((consumer, fault));
+        if !is_note {
+            return self.faults.push((consumer, fault));
+        }
+        self.outcome.notes.push(fault);
+        if matches!(rule, Rule::XnackClause | Rule::XnackSource) {
+            self.assume("no memory instruction is replayed after a page fault");
+        }
     }
 
     pub fn assume(&mut self, assumption: &'static str) {

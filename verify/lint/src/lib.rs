@@ -36,6 +36,8 @@ pub struct Options<'a> {
     pub sets: &'a [RuleSet],
     /// The rules to keep silent about.
     pub allowed: &'a [Rule],
+    /// The rules whose breach is a fault, even where it would be only a note.
+    pub denied: &'a [Rule],
     /// The function before a pass that must honour its fences and waits.
     pub earlier: Option<&'a Function>,
     /// The MIR that the function was encoded from.
@@ -47,7 +49,7 @@ pub struct Options<'a> {
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Self { sets: &RuleSet::ALL, allowed: &[], earlier: None, last_mir: None, listing: None }
+        Self { sets: &RuleSet::ALL, allowed: &[], denied: &[], earlier: None, last_mir: None, listing: None }
     }
 }
 
@@ -55,7 +57,7 @@ impl Default for Options<'_> {
 pub fn lint(function: &Function, options: &Options) -> Outcome {
     let inline = InlineCode::new(function);
     let code = Code::new(function, options.listing, &inline);
-    let mut findings = Findings::new(&code, options.allowed);
+    let mut findings = Findings::new(&code, options);
     if !function.target.is_modelled() {
         findings.unsupported(None, &format!("the rules of {} are not known", function.target));
         return findings.finish();

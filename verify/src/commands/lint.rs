@@ -26,6 +26,7 @@ use crate::system::jobs::Job;
 
 /// The name for all of [`Rule::LLVM_ONLY`].
 const LLVM_ONLY: &str = "llvm-only";
+const ALL: &str = "all";
 
 /// The files that are taken from a folder.
 const EXTENSIONS: [&str; 5] = ["s", "amdgcn", "co", "hsaco", "mir"];
@@ -35,7 +36,7 @@ const EXTENSIONS: [&str; 5] = ["s", "amdgcn", "co", "hsaco", "mir"];
 #[command(after_help = "\
 Examples:
   gcn-tv lint kernel.s --mcpu gfx942
-  gcn-tv lint kernel.hsaco --allow llvm-only
+  gcn-tv lint kernel.hsaco --allow lds-barrier --deny llvm-only
   gcn-tv lint librocrand.so --mcpu gfx90a    only the code for this processor")]
 pub struct Args {
     /// Assembly, a code object, a bundle, a host library, or MIR after llc's last pass; - is standard input. Of a folder,
@@ -46,6 +47,10 @@ pub struct Args {
     #[arg(long, value_name = "RULE", value_delimiter = ',', hide_possible_values = true,
         value_parser = PossibleValuesParser::new(Rule::ALL.iter().map(|rule| rule.name()).chain([LLVM_ONLY])))]
     allow: Vec<String>,
+    /// Take a breach of this rule for a fault, where it would be a note; `all` stands for every rule. May be repeated
+    #[arg(long, value_name = "RULE", value_delimiter = ',', hide_possible_values = true,
+        value_parser = PossibleValuesParser::new(Rule::ALL.iter().map(|rule| rule.name()).chain([LLVM_ONLY, ALL])))]
+    deny: Vec<String>,
     /// Take only the function with this name; may be repeated
     #[arg(long, value_name = "NAME")]
     function: Vec<String>,
@@ -68,11 +73,16 @@ struct Linter<'a> {
     args: &'a Args,
     check: CheckOptions,
     allowed: Vec<Rule>,
+    denied: Vec<Rule>,
     tools: Tools<'a>,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let named = |name: &String| Rule::named(name).map_or(Rule::LLVM_ONLY.to_vec(), |rule| vec![rule]);
+    let named = |name: &String| match name.as_str() {
+        LLVM_ONLY => Rule::LLVM_ONLY.to_vec(),
+        ALL => Rule::ALL.to_vec(),
+        name => Rule::named(name).into_iter().collect(),
+    };
     let linter = Linter {
         args,
         check: CheckOptions {
@@ -82,6 +92,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             emit_smt: None,
         },
         allowed: args.allow.iter().flat_map(named).collect(),
+        denied: args.deny.iter().flat_map(named).collect(),
         tools: args.llvm_tools.as_deref().map_or(Tools::OnPath, Tools::In),
     };
     let files = files(&args.files)?;
@@ -169,7 +180,7 @@ impl Linter<'_> {
 
     fn record(&self, file: &str, function: Function, listing: Option<&Listing>) -> Option<Entry> {
         let (start, mut options) = (Instant::now(), Options::default());
-        (options.allowed, options.listing) = (&self.allowed, listing);
+        (options.allowed, options.denied, options.listing) = (&self.allowed, &self.denied, listing);
         let outcome = self.check.wants(&function.name).then(|| owed::lint(&function, &options))?;
         let (report, code) = (Report::new(owed::verdict(&outcome), start.elapsed()), Arc::new(function));
         let run = PassRun { pass: None, instance: 0, before: code.clone(), after: Ok(code), llc: None };

@@ -7,6 +7,7 @@ mod flow;
 mod inline_asm;
 mod kind;
 mod op;
+mod values;
 
 use std::ops::{Index, Range};
 
@@ -18,6 +19,7 @@ pub(crate) use self::flow::Join;
 pub(crate) use self::inline_asm::InlineCode;
 pub(crate) use self::kind::{Kind, layout, results_without_row};
 pub(crate) use self::op::{Access, Depctr, Op, is_sgpr, whole};
+pub(crate) use self::values::Values;
 use crate::Site;
 use crate::chip::Chip;
 use crate::read::Listing;

@@ -5,7 +5,7 @@ use gcn_tv_mir::{PhysReg, RegFile};
 
 use super::nops;
 use crate::Rule;
-use crate::code::{At, Code, Join, Kind};
+use crate::code::{At, Code, Join, Kind, Op};
 use crate::findings::{Draft, Findings};
 use crate::read::register_name;
 
@@ -46,10 +46,23 @@ fn check_kind(code: &Code, findings: &mut Findings, kind: Kind) {
             return;
         }
         let follows_result = state[1] != Registers::default();
+        let before = state[0];
         for access in &op.accesses {
             state[usize::from(access.writes)].join(&bits(access.reg));
         }
-        if !is_last || !follows_result {
+        if !is_last {
+            return;
+        }
+        if !follows_result {
+            // A replay cannot find half of a single dword written, and an atomic is never replayed after it has returned.
+            let is_wide = kind == Kind::SMEM && op.writes().any(|access| access.reg.halves > 2) && !op.is(Kind::ATOMIC);
+            let overwrites = |op: &Op| op.writes().any(|access| meet(&bits(access.reg), &before));
+            if is_wide && meet(&state[0], &state[1]) || overwrites(op) {
+                findings.add(Rule::XnackSource, at, || Draft {
+                    fix: "load into other registers".into(),
+                    ..describe(code, at, &ends, state)
+                });
+            }
             return;
         }
         if meet(&state[0], &state[1]) {

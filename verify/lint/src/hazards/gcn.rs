@@ -1,6 +1,6 @@
 //! The wait states of gfx8 and gfx9, other than those of matrix instructions.
 
-use gcn_tv_mir::{PhysReg, Role};
+use gcn_tv_mir::{Encoding, PhysReg, Role};
 
 use super::{ROW, Row, any, is_vector, on, shared, when};
 use crate::Rule;
@@ -22,13 +22,18 @@ pub(super) fn hardware_register(op: &Op) -> i64 {
 
 fn sets_vskip(op: &Op) -> bool {
     let (offset, size) = (op.imm(Role::Imm) >> 6 & 31, (op.imm(Role::Imm) >> 11 & 31) + 1);
-    // A write of the whole register saves and restores other fields.
-    hardware_register(op) == MODE && (offset..offset + size).contains(&VSKIP_BIT) && size < 29
+    hardware_register(op) == MODE && (offset..offset + size).contains(&VSKIP_BIT)
+}
+
+/// Whether `s_setreg` writes all fields up to VSKIP, as code does that saves and restores the others, and has no
+/// constant that sets VSKIP.
+pub(super) fn restores_mode(op: &Op, value: Option<u32>) -> bool {
+    sets_vskip(op) && op.imm(Role::Imm) >> 6 & 31 == 0 && value.is_none_or(|value| value >> VSKIP_BIT & 1 == 0)
 }
 
 /// The data of a store that is read over two cycles.
-fn wide_data<'a>(op: &'a Op) -> impl Iterator<Item = &'a Access> + Clone {
-    let is_exposed = !op.is(Kind::IMAGE) && op.reg(Role::SOffset).is_none();
+fn wide_data<'a>(op: &'a Op, has_offset_register: bool) -> impl Iterator<Item = &'a Access> + Clone {
+    let is_exposed = !op.is(Kind::IMAGE) && op.reg(Role::SOffset).is_some() == has_offset_register;
     op.reads().filter(move |access| is_exposed && access.role == Role::Data0 && access.reg.bits() > 64)
 }
 
@@ -97,12 +102,10 @@ pub(super) const ROWS: &[Row] = &[
         second: Kind::READS_ZERO_FLAG,
         reach: 5,
         need: |_, a, b| {
-            let flags = [(PhysReg::VCC, PhysReg::SRC_VCCZ), (PhysReg::EXEC, PhysReg::SRC_EXECZ)];
-            let read =
-                flags.into_iter().find(|&(reg, flag)| b.is(Kind::VALU) && a.writes_reg(reg) && b.reads_reg(flag));
-            on(read.map(|(reg, _)| reg), 5)
+            // The manuals do not pair each register with its own flag.
+            on([PhysReg::VCC, PhysReg::EXEC].into_iter().find(|&reg| b.is(Kind::VALU) && a.writes_reg(reg)), 5)
         },
-        what: "the zero flag of {} is a source after the vector ALU wrote the register",
+        what: "VCCZ or EXECZ is a source after the vector ALU wrote {}",
         note: Some("LLVM does not keep this rule"),
         ..ROW
     },
@@ -129,8 +132,18 @@ pub(super) const ROWS: &[Row] = &[
         first: (Kind::STORES, Kind::VMEM),
         second: VALU_OR_ASM,
         reach: 2,
-        need: |chip, a, b| on(shared(wide_data(a), b.writes()), 1 + u8::from(chip.since_gfx942())),
+        need: |chip, a, b| on(shared(wide_data(a, false), b.writes()), 1 + u8::from(chip.since_gfx942())),
         what: "{} is written while a store of more than 64 bits still reads it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::StoreDataOffset,
+        on: Chip::since_gfx942,
+        first: (Kind::STORES, Kind::BUFFER),
+        second: VALU_OR_ASM,
+        need: |_, a, b| on(shared(wide_data(a, true), b.writes()), 1),
+        what: "{} is written while a store of more than 64 bits still reads it",
+        note: Some("the manuals and LLVM 22 exempt a store with an SGPR offset; it was seen to go wrong on gfx950"),
         ..ROW
     },
     Row {
@@ -252,6 +265,18 @@ pub(super) const ROWS: &[Row] = &[
         second: VALU_OR_ASM,
         need: |_, a, b| on(shared(a.writes().filter(is_vector), b.accesses.iter()).filter(|_| a.row.name != "COPY"), 1),
         what: "{} is used after inline assembly, which may have written a part of it",
+        ..ROW
+    },
+    Row {
+        rule: Rule::MixResult,
+        on: Chip::since_gfx942,
+        need: |_, a, b| {
+            let is_high =
+                a.row.encoding == Encoding::Packed && !a.is(Kind::PARTIAL) && a.row.operation.contains("MIXHI");
+            on(shared(a.writes().filter(|_| is_high), b.reads()), 1)
+        },
+        what: "{} is read after `v_fma_mixhi_f16` wrote its high half",
+        note: Some("llc waits only if the first source has 16 bits; the manuals speak of any result that is moved"),
         ..ROW
     },
     Row {

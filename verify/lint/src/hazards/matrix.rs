@@ -103,6 +103,29 @@ fn accumulation(chip: &Chip, first: Mfma, second: Mfma, is_same: bool) -> u8 {
     }
 }
 
+/// What the manuals ask, beyond llc, of an MFMA that takes over the result of another, and of a write of a result.
+fn overlap(chip: &Chip, a: &Op, b: &Op) -> Need {
+    let (result, first) = (a.reg(Role::Dst)?, Mfma::of(chip, a));
+    if !b.is(Kind::MFMA) {
+        let is_long = chip.is_gfx950() && first.unit == Unit::Double && first.passes > 4 && b.is(Kind::VALU);
+        return on(shared(a.writes().filter(|_| is_long), b.writes()), first.latency(chip));
+    }
+    let accumulator = b.reg(Role::Src2).filter(|reg| reg.overlaps(result))?;
+    let second = Mfma::of(chip, b);
+    // Only an MFMA of as many passes gets the very same registers forwarded.
+    let needed = match (first.unit, second.unit) {
+        _ if accumulator == result && first.passes == second.passes => 0,
+        (Unit::Single, Unit::Xdl) if !chip.is_gfx950() => first.passes,
+        _ => accumulation(chip, first, second, false),
+    };
+    on(Some(accumulator).filter(|_| needed > accumulation(chip, first, second, accumulator == result)), needed)
+}
+
+/// The wait states for which an MFMA keeps the next one of its unit from being issued.
+pub(super) fn occupies(chip: &Chip, op: &Op) -> Option<u8> {
+    op.is(Kind::MFMA).then(|| Mfma::of(chip, op)).filter(|mfma| mfma.unit == Unit::Xdl).map(|mfma| mfma.passes - 1)
+}
+
 /// Another instruction reads or overwrites the result of an MFMA.
 fn result(chip: &Chip, a: &Op, b: &Op) -> Need {
     let result = a.reg(Role::Dst).filter(|_| !b.is(Kind::MFMA))?;
@@ -110,7 +133,6 @@ fn result(chip: &Chip, a: &Op, b: &Op) -> Need {
         let mfma = Mfma::of(chip, a);
         let needed = match mfma.unit {
             Unit::Double if !access.writes && !b.is(Kind::VALU) => 9 << u8::from(mfma.passes > 4),
-            // The CDNA4 manual asks for 19 before a write too, which llc does not give.
             Unit::Double if access.writes => mfma.latency(chip).min(11),
             _ => mfma.latency(chip),
         };
@@ -211,6 +233,26 @@ pub(super) const ROWS: &[Row] = &[
         need: dot,
         what: "{} is used after a dot product wrote it",
         ..ROW
+    },
+    Row {
+        rule: Rule::DotMfma,
+        on: Chip::since_gfx90a,
+        first: any(Kind::DOT),
+        second: Kind::MFMA,
+        reach: 3,
+        need: |_, a, b| on(shared(a.writes(), b.accesses.iter()), 3),
+        what: "an MFMA uses {} after a dot product wrote it",
+        note: Some("LLVM does not keep this rule"),
+    },
+    Row {
+        rule: Rule::MfmaOverlap,
+        on: Chip::since_gfx942,
+        first: any(Kind::MFMA),
+        second: Kind::VALU,
+        reach: 20,
+        need: overlap,
+        what: "{} is used after an MFMA wrote it",
+        note: Some("LLVM 22 gives fewer wait states than the manuals ask"),
     },
     Row {
         rule: Rule::Dgemm,

@@ -46,7 +46,7 @@ pub(super) const ROWS: &[Row] = &[
 pub(super) fn check(code: &Code, findings: &mut Findings) {
     let chip = &code.chip;
     if chip.is_gfx10_1() {
-        for rule in [VMEM_SCALAR_WRITE, SMEM_VECTOR_WRITE, VCMPX_EXEC_READ] {
+        for rule in [VMEM_SCALAR_WRITE, VMEM_EXEC_WRITE, SMEM_VECTOR_WRITE, VCMPX_EXEC_READ] {
             rule.check(code, findings);
         }
         check_lds_branch_vmem(code, findings);
@@ -101,6 +101,13 @@ const VMEM_SCALAR_WRITE: Until = Until {
     closes: |_, op| settles_memory_sources(op),
     second: Kind::SALU.union(Kind::SMEM),
     trips: |op| scalars(op.writes().filter(|access| !access.is_implicit)),
+};
+
+/// `s_and_saveexec` and its like write EXEC without naming it, which LLVM overlooks.
+const VMEM_EXEC_WRITE: Until = Until {
+    rule: Rule::VmemExecWrite,
+    trips: |op| scalars(op.writes().filter(|access| access.is_implicit)),
+    ..VMEM_SCALAR_WRITE
 };
 
 const SMEM_VECTOR_WRITE: Until = Until {

@@ -116,7 +116,7 @@ impl Model<'_, '_> {
         }
         if op.is(Kind::LOADS) && order.acquires {
             let gap = self.gap_from(at + 1);
-            let first = self.invalidate(gap.clone(), order);
+            let firsts = self.invalidate(gap, order, Some(at));
             // The access itself must be over before the caches are emptied, and before the next access begins.
             let waits_in_memory = sequence::spans_caches(&code.chip, order.scope);
             let waits_in_lds = order.crosses && order.scope > Scope::Wave && code.chip.has_lds();
@@ -126,7 +126,9 @@ impl Model<'_, '_> {
                     if is_shared { waits_in_lds } else { waits_in_memory && matches!(entry.debt, Debt::Access(_)) };
                 entry.producer == Some(at) && matters
             };
-            self.demand(Rule::Acquire, first.unwrap_or(gap.end), "the acquiring access", Box::new(covers));
+            for first in firsts {
+                self.demand(Rule::Acquire, first, "the acquiring access", Box::new(covers));
+            }
         }
     }
 
@@ -195,23 +197,34 @@ impl Model<'_, '_> {
         self.demand(Rule::Release, gap.end, "an access before the release", of_sorts(sorts));
     }
 
-    /// The gap has the invalidations of an acquire, in their order. Returns where they begin.
-    fn invalidate(&mut self, gap: Range<At>, order: Order) -> Option<At> {
+    /// The gap has the invalidations of an acquire, in their order, or else each path from it has them before its next
+    /// access. A loop may repeat the acquiring `access` first. Returns where they begin.
+    fn invalidate(&mut self, gap: Range<At>, order: Order, access: Option<At>) -> Vec<At> {
         let (code, chip) = (self.code, &self.code.chip);
         let needed = sequence::invalidations(chip, order.scope);
         // The last of each counts, since an earlier one may belong to the access before a fence.
-        let (mut end, mut first) = (gap.end, None);
-        for control in needed.iter().rev().filter(|_| order.orders.contains(Spaces::GLOBAL)) {
-            let Some(at) = (gap.start..end).rfind(|&it| control.is(chip, &code[it])) else {
-                let all: Vec<_> = needed.iter().map(|control| format!("`{}`", control.spelling(chip))).collect();
-                let message = "after an acquire, later loads may still find stale lines in a cache";
-                let fix = format!("put {} before this", all.join(" and then "));
-                self.findings.add(Rule::Acquire, gap.end, || Draft::new(message, fix));
-                return None;
-            };
-            (end, first) = (at, Some(at));
+        let mut own = needed.iter().rev().filter(|_| order.orders.contains(Spaces::GLOBAL));
+        if let Some(first) =
+            own.try_fold(gap.end, |end, control| (gap.start..end).rfind(|&it| control.is(chip, &code[it])))
+        {
+            return vec![first];
         }
-        first
+        let (mut firsts, mut is_missing) = (Vec::new(), !code[gap.end].is(Kind::BRANCH | Kind::BLOCK_END));
+        code.explore(gap.end, 0, |passed: usize, at| {
+            let op = Some(&code[at]).filter(|_| !is_missing && Some(at) != access)?;
+            is_missing |= is_anchor(op) || op.is(Kind::RETURN | Kind::END | Kind::UNKNOWN);
+            let is_next = needed[passed].is(chip, op);
+            firsts.extend((is_next && passed == 0).then_some(at));
+            Some(passed + usize::from(is_next)).filter(|&passed| passed < needed.len())
+        });
+        if !is_missing && !firsts.is_empty() {
+            return firsts;
+        }
+        let all: Vec<_> = needed.iter().map(|control| format!("`{}`", control.spelling(chip))).collect();
+        let message = "after an acquire, later loads may still find stale lines in a cache";
+        let fix = format!("put {} before this", all.join(" and then "));
+        self.findings.add(Rule::Acquire, gap.end, || Draft::new(message, fix));
+        vec![gap.end]
     }
 
     /// Holds the code to the fences and the waits of an earlier version.
@@ -264,9 +277,10 @@ impl Model<'_, '_> {
             self.release(gap.clone(), order, true);
         }
         if order.acquires {
-            let at = self.invalidate(gap.clone(), order).unwrap_or(gap.end);
-            let sorts = of_sorts(self.ordered_sorts(order, false));
-            self.demand(Rule::Acquire, at, "an access before the acquiring fence", sorts);
+            for at in self.invalidate(gap, order, None) {
+                let sorts = of_sorts(self.ordered_sorts(order, false));
+                self.demand(Rule::Acquire, at, "an access before the acquiring fence", sorts);
+            }
         }
     }
 

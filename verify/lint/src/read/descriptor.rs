@@ -22,6 +22,7 @@ pub(crate) struct Descriptor {
 pub(crate) struct Recorded {
     pub lds: Option<u32>,
     pub scratch: Option<u32>,
+    pub counts_spills: bool,
 }
 
 impl Descriptor {
@@ -111,7 +112,10 @@ pub(super) fn recorded(mut note: &[u8]) -> FxHashMap<String, Recorded> {
     let kernel = |kernel: &ValueRef| {
         let size = |key| member(kernel, key)?.as_u64()?.try_into().ok();
         let (lds, scratch) = (size(".group_segment_fixed_size"), size(".private_segment_fixed_size"));
-        Some((text(member(kernel, ".symbol")?)?.to_owned(), Recorded { lds, scratch }))
+        Some((
+            text(member(kernel, ".symbol")?)?.to_owned(),
+            Recorded { lds, scratch, counts_spills: size(".sgpr_spill_count").is_some() },
+        ))
     };
     items(member(&root, "amdhsa.kernels")).iter().filter_map(kernel).collect()
 }

@@ -20,6 +20,8 @@ const PROCESSORS: &str = "600 601 700 701 702 703 704 - 801 802 803 810 900 902 
     940 1100 1013 1150 1103 1036 1101 1102 1200 1250 1151 941 942 - 1201 950 \
     - 9-generic 10-1-generic 10-3-generic 11-generic 1152 - - 1153 12-generic 1251 - - - - 9-4-generic";
 
+const COMPILERS_SECTIONS: [&str; 3] = [".AMDGPU.gpr_maximums", ".AMDGPU.csdata", ".note.GNU-stack"];
+
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
@@ -32,6 +34,9 @@ pub struct CodeObject {
     processor: String,
     pub(super) features: String,
     pub(super) sections: Vec<Section>,
+    /// Whether it has a section that LLVM's back end always writes, and people do not.
+    pub(super) is_compiled: bool,
+    pub(super) asks_for_xnack: bool,
 }
 
 /// A section with code.
@@ -48,6 +53,7 @@ pub(super) struct Symbol {
     pub name: String,
     pub addresses: Range<u64>,
     pub descriptor: Option<Descriptor>,
+    pub has_size: bool,
     /// Only a label parts it from the code that follows, so it may be meant to run into that.
     pub may_run_on: bool,
 }
@@ -73,7 +79,16 @@ impl CodeObject {
         };
         let features = [(xnack, "-xnack"), (sramecc, "-sramecc")].into_iter().filter(|it| !it.0).map(|it| it.1);
         let triple = if is_hsa { Target::DEFAULT_TRIPLE } else { "amdgcn-amd-amdpal" };
-        Ok(Self { triple, processor, features: features.collect::<Vec<_>>().join(","), sections: sections(&file)? })
+        let comment = file.section_by_name(".comment").and_then(|it| it.data().ok()).unwrap_or_default();
+        Ok(Self {
+            triple,
+            processor,
+            features: features.collect::<Vec<_>>().join(","),
+            sections: sections(&file)?,
+            is_compiled: COMPILERS_SECTIONS.iter().any(|name| file.section_by_name(name).is_some())
+                || memchr::memmem::find(comment, b"clang version").is_some(),
+            asks_for_xnack: xnack && (!is_hsa || ident.abi_version < 2 || flags >> 8 & 3 == 3),
+        })
     }
 
     /// The processor.
@@ -98,10 +113,12 @@ impl CodeObject {
     pub fn disassembler_flags(&self, features: &str) -> Vec<String> {
         // LLVM has dropped gfx940 and gfx941, which decode as gfx942 does.
         let processor = if matches!(&*self.processor, "gfx940" | "gfx941") { "gfx942" } else { &self.processor };
-        let has_choice = self.target("").is_ok_and(|target| target.generation() >= Generation::Gfx10);
-        let is_wave64 = has_choice && self.is_wave64().unwrap_or(features.contains("+wavefrontsize64"));
+        let since = |generation| self.target("").is_ok_and(|target| target.generation() >= generation);
+        let is_wave64 = since(Generation::Gfx10) && self.is_wave64().unwrap_or(features.contains("+wavefrontsize64"));
+        // Without `real-true16` the disassembly does not show which half of a register is meant.
+        let own = [(is_wave64, "--mattr=+wavefrontsize64"), (since(Generation::Gfx11), "--mattr=+real-true16")];
         let flags = ["--disassemble".into(), "--disassemble-zeroes".into(), format!("--mcpu={processor}")];
-        flags.into_iter().chain(is_wave64.then(|| "--mattr=+wavefrontsize64".into())).collect()
+        flags.into_iter().chain(own.into_iter().filter(|it| it.0).map(|it| it.1.into())).collect()
     }
 }
 
@@ -181,6 +198,7 @@ fn sections(file: &Elf) -> Result<Vec<Section>> {
                 address.saturating_add(start.size).min(next)
             },
             descriptor: descriptors.remove(start.name),
+            has_size: start.size > 0,
             may_run_on: !has_types && next != end,
         });
         let functions = functions.collect();

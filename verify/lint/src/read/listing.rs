@@ -20,6 +20,10 @@ pub struct Listing {
     /// For each instruction, its address, its line in the source or 0, and the end of its text.
     places: Vec<(u64, u32, u32)>,
     pub(crate) descriptor: Option<Descriptor>,
+    /// Whether LLVM's back end made the code.
+    pub(crate) is_compiled: bool,
+    /// Whether the object or the user says that XNACK is on, and not only that it may be.
+    pub(crate) asks_for_xnack: bool,
 }
 
 impl Listing {
@@ -92,7 +96,11 @@ impl CodeObject {
                 }
                 let target = self.target_of(symbol, own, features)?;
                 let decoder = decoders.entry(target.wave_size()).or_insert_with(|| Decoder::new(target));
-                functions.push(build(section, symbol, own, target, decoder));
+                let mut finished = build(section, symbol, own, target, decoder);
+                let has_spill_counts = symbol.descriptor.as_ref().is_some_and(|it| it.recorded.counts_spills);
+                finished.listing.is_compiled = self.is_compiled || symbol.has_size && has_spill_counts;
+                finished.listing.asks_for_xnack = self.asks_for_xnack || features.contains("+xnack");
+                functions.push(finished);
             }
         }
         Ok(functions)
@@ -121,15 +129,22 @@ pub(super) fn bare_function(disassembly: &str, processor: &str) -> Option<Finish
     let addresses = lines.first().filter(|_| lines.is_sorted_by(|a, b| a.address < b.address))?.address..u64::MAX;
     let (lines_of, relocations) = Default::default();
     let section = Section { name: String::new(), functions: Vec::new(), lines: lines_of, relocations };
-    let (symbol, target) =
-        (Symbol { name: "f".into(), addresses, descriptor: None, may_run_on: false }, Target::new(processor, "").ok()?);
+    let (symbol, target) = (
+        Symbol { name: "f".into(), addresses, descriptor: None, has_size: false, may_run_on: false },
+        Target::new(processor, "").ok()?,
+    );
     Some(build(&section, &symbol, &lines, target, &mut Decoder::new(target)))
 }
 
 fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, decoder: &mut Decoder) -> Finished {
     let bare = |name| Inst::new(Opcode::named(name, Dialect::default()), Vec::new());
-    let mut listing =
-        Listing { text: String::new(), places: Vec::with_capacity(lines.len()), descriptor: symbol.descriptor.clone() };
+    let mut listing = Listing {
+        text: String::new(),
+        places: Vec::with_capacity(lines.len()),
+        descriptor: symbol.descriptor.clone(),
+        is_compiled: false,
+        asks_for_xnack: false,
+    };
     let mut insts = Vec::with_capacity(lines.len());
     for line in lines {
         let mut inst = decoder.decode(line.text, &line.words).unwrap_or_else(|| bare("UNDECODED"));

@@ -16,6 +16,7 @@ mod pending;
 use gcn_tv_mir::{CallingConvention, PhysReg, Role};
 
 pub(crate) use self::counter::{Counter, Queue, flat_reach, queues, waits};
+use self::overlap::LdsAddresses;
 pub(crate) use self::pending::{Debt, Entry, Pending, Port, Sort};
 use crate::Rule;
 use crate::chip::Chip;
@@ -28,7 +29,11 @@ const SATURATION: &str = "more operations follow it than the counter holds; LLVM
     the hardware stalls before a counter overflows";
 
 /// Runs the dataflow, and shows `visit` what is pending when each instruction has done its own waiting.
-pub(crate) fn trace(code: &Code, mut visit: impl FnMut(&mut Pending, At)) {
+pub(crate) fn trace(code: &Code, visit: impl FnMut(&mut Pending, At)) {
+    trace_with(code, &LdsAddresses::default(), visit);
+}
+
+fn trace_with(code: &Code, addresses: &LdsAddresses, mut visit: impl FnMut(&mut Pending, At)) {
     let chip = &code.chip;
     let mut entry = Pending::default();
     let abi = &code.function.abi;
@@ -55,7 +60,7 @@ pub(crate) fn trace(code: &Code, mut visit: impl FnMut(&mut Pending, At)) {
             pending.lds_is_filled = true;
             add_foreign_stores(chip, pending, Some(at));
         } else if !op.is(Kind::VALU) {
-            issue(code, pending, at);
+            issue(code, addresses, pending, at);
         }
     });
 }
@@ -76,7 +81,7 @@ fn wait(chip: &Chip, pending: &mut Pending, op: &Op) {
     }
 }
 
-fn issue(code: &Code, pending: &mut Pending, at: At) {
+fn issue(code: &Code, addresses: &LdsAddresses, pending: &mut Pending, at: At) {
     let (chip, op) = (&code.chip, &code[at]);
     if chip.is_gfx12() && op.row.name == "S_BARRIER_WAIT" {
         // The barrier cannot complete before this wave's signal has.
@@ -95,12 +100,12 @@ fn issue(code: &Code, pending: &mut Pending, at: At) {
             };
             op.writes().for_each(|access| add(Debt::Write(access.reg, port)));
         }
-        sort(op, queue).into_iter().for_each(|sort| add(Debt::Access(sort)));
+        sort(code, op, queue).into_iter().for_each(|sort| add(Debt::Access(sort)));
         let is_mir = code.listing.is_none();
-        if op.is(Kind::STORES) && op.is(Kind::DS) && queue == Queue::Lds && !is_mir {
+        if op.is(Kind::STORES) && matches!(queue, Queue::Lds | Queue::FlatLds) && !is_mir {
             add(Debt::LdsWrite);
         }
-        if op.is(Kind::LDS_DMA) && is_mir || op.is(Kind::SMEM) && overlap::may_change(op) {
+        if op.is(Kind::LDS_DMA) && (is_mir || addresses.knows(at)) || op.is(Kind::SMEM) && overlap::may_change(op) {
             add(Debt::Named(at));
         }
         if op.is(Kind::LDS_DMA) && !is_mir && !pending.lds_is_filled {
@@ -128,9 +133,12 @@ fn port(chip: &Chip, op: &Op) -> Port {
     }
 }
 
-fn sort(op: &Op, queue: Queue) -> Option<Sort> {
-    let is_private =
-        || op.is(Kind::SCRATCH) || op.is(Kind::FLAT) && op.inst.memory.iter().any(|it| it.address_space % 5 == 0);
+fn sort(code: &Code, op: &Op, queue: Queue) -> Option<Sort> {
+    let may_reach_scratch = || match code.listing {
+        Some(listing) => listing.descriptor.as_ref().is_none_or(|descriptor| descriptor.enables_scratch()),
+        None => op.inst.memory.iter().any(|it| it.address_space % 5 == 0),
+    };
+    let is_private = || op.is(Kind::SCRATCH) || op.is(Kind::FLAT) && may_reach_scratch();
     Some(match queue {
         _ if op.is(Kind::WRITE_BACK) && op.is(Kind::VMEM) => Sort::WriteBack,
         _ if !op.is(Kind::LOADS | Kind::STORES | Kind::EXPORT) => return None,
@@ -164,14 +172,14 @@ pub(crate) fn missing(code: &Code, pending: &Pending, entry: &Entry, consumer: A
 }
 
 pub(crate) fn check(code: &Code, findings: &mut Findings) {
-    let chip = &code.chip;
-    trace(code, |pending, at| {
+    let (chip, addresses) = (&code.chip, LdsAddresses::new(code));
+    trace_with(code, &addresses, |pending, at| {
         let op = &code[at];
         if op.accesses.iter().any(|access| pending.may_concern(access.reg)) {
             check_registers(code, pending, at, findings);
         }
         if op.is(Kind::VECTOR_MEMORY | Kind::RETURN | Kind::MESSAGE | Kind::BARRIER) {
-            check_memory(code, pending, at, findings);
+            check_memory(code, &addresses, pending, at, findings);
         }
     });
     if chip.is_gcn() {
@@ -186,7 +194,7 @@ pub(crate) fn check(code: &Code, findings: &mut Findings) {
     expert::check(code, findings);
     if code.listing.is_some() {
         if code.has(Kind::LDS_DMA) {
-            findings.assume("once LDS holds data, no access to it overlaps a direct load that is in flight");
+            findings.assume("no access to LDS whose address is not known overlaps a direct load that is in flight");
         }
         if code.has(Kind::FLAT) && chip.flat_is_global {
             findings.assume("flat addresses do not point into LDS");
@@ -288,7 +296,7 @@ fn check_registers(code: &Code, pending: &mut Pending, at: At, findings: &mut Fi
     }
 }
 
-fn check_memory(code: &Code, pending: &mut Pending, at: At, findings: &mut Findings) {
+fn check_memory(code: &Code, addresses: &LdsAddresses, pending: &mut Pending, at: At, findings: &mut Findings) {
     let (chip, op) = (&code.chip, &code[at]);
     let in_lds = op.is(Kind::LOADS | Kind::STORES)
         && (op.is(Kind::DS) && !op.is(Kind::GDS) || op.is(Kind::FLAT) && flat_reach(chip, op.inst).1);
@@ -298,8 +306,11 @@ fn check_memory(code: &Code, pending: &mut Pending, at: At, findings: &mut Findi
     let is_shader = code.function.abi.is_entry || code.function.abi.convention == CallingConvention::Chain;
     let stalls = op.is(Kind::BARRIER) && chip.is_gcn() && !chip.since_gfx90a() && chip.may_replay();
     let broken = |entry: &Entry| match entry.debt {
-        Debt::Named(dma) if in_lds && code[dma].is(Kind::LDS_DMA) => overlap::shares_lds(code.function, &code[dma], op)
-            .then_some((Rule::LdsDmaWait, "LDS is accessed while a direct load may still write it")),
+        Debt::Named(dma) if in_lds && code[dma].is(Kind::LDS_DMA) => match code.listing {
+            Some(_) => addresses.overlap(code, dma, at),
+            None => overlap::shares_lds(code.function, &code[dma], op),
+        }
+        .then_some((Rule::LdsDmaWait, "LDS is accessed while a direct load may still write it")),
         Debt::FirstFill if in_lds && !op.is(Kind::STORES) => {
             Some((Rule::LdsDmaWait, "LDS is read before the first direct load into it is known to have arrived"))
         }
@@ -350,13 +361,16 @@ fn is_scalar_store(op: &Op) -> bool {
 
 const STALE_VCCZ: Until = Until {
     rule: Rule::StaleVccz,
-    message: "the branch tests VCCZ, which a write of half of VCC does not update",
+    message: "VCCZ is read, which a write of half of VCC does not update",
     fix: |_| "put `s_mov_b64 vcc, vcc` before it".into(),
     first: Kind::WRITES_SCALAR,
     opens: |op| op.writes().any(|it| matches!(it.reg, PhysReg::VCC_LO | PhysReg::VCC_HI)).into(),
     closes: |_, op| op.is(Kind::WRITES_SCALAR) && op.writes().any(|access| access.reg == PhysReg::VCC),
-    second: Kind::BRANCH,
-    trips: |op| (op.reads_reg(PhysReg::VCC) && !op.inst.regs().any(|operand| operand.is_undef())).into(),
+    second: Kind::BRANCH.union(Kind::READS_ZERO_FLAG),
+    trips: |op| match op.is(Kind::BRANCH) {
+        true => (op.reads_reg(PhysReg::VCC) && !op.inst.regs().any(|operand| operand.is_undef())).into(),
+        false => op.reads_reg(PhysReg::SRC_VCCZ).into(),
+    },
 };
 
 const SCALAR_STORE: Until = Until {

@@ -9,7 +9,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use gcn_tv_lint::read::{Assembly, CodeObject, Finished};
-use gcn_tv_lint::{Options, Outcome, lint};
+use gcn_tv_lint::{Options, Outcome, Rule, lint};
 use gcn_tv_mir::{Function, Module, ReadOptions};
 
 /// What a tool of LLVM 22 writes for this input.
@@ -52,6 +52,6 @@ fn read_mir(text: Vec<u8>) -> Vec<Function> {
 
 fn lint_finished(finished: &Finished) -> Outcome {
     let mut options = Options::default();
-    options.listing = Some(&finished.listing);
+    (options.listing, options.denied) = (Some(&finished.listing), Rule::ALL);
     lint(&finished.function, &options)
 }

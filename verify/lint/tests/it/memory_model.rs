@@ -136,3 +136,17 @@ fn inline_assembly_is_read() {
     assert_eq!(check("ds_read_b32 $0, $1\\0As_waitcnt lgkmcnt(0)"), [].into());
     assert!(lint(&kernel(&body("v_new_thing $0"), "gfx900"), &Options::default()).unsupported.is_some());
 }
+
+#[test]
+fn an_invalidation_may_stand_in_a_later_block() {
+    let check = |exit: &str| {
+        let body = format!(
+            "bb.0:\n$vgpr2 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 1, implicit $exec :: (load acquire (s32), addrspace 1)\n\
+            S_WAITCNT 0\nS_CBRANCH_SCC1 %bb.0, implicit $scc\nbb.1:\n{exit}\nbb.2:\nBUFFER_WBINVL1_VOL implicit $exec\n\
+            bb.3:\n$vgpr3 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 4, 0, implicit $exec\nS_ENDPGM 0\n"
+        );
+        broken(&Function::parse_body(&body, Target::new("gfx900", "").unwrap()).unwrap(), None, RuleSet::MemoryModel)
+    };
+    assert_eq!(check("S_BRANCH %bb.2"), BTreeSet::new());
+    assert_eq!(check("S_CBRANCH_VCCZ %bb.3, implicit $vcc"), BTreeSet::from([Rule::Acquire]));
+}

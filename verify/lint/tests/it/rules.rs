@@ -70,3 +70,21 @@ fn a_fault_names_both_instructions_the_path_and_the_mend() {
     assert_eq!(lines, [Some(1), Some(3), Some(6)]);
     assert_eq!((fault.register.as_deref(), &*fault.fix), (Some("v1"), "put `s_waitcnt vmcnt(1)` before it"));
 }
+
+#[test]
+fn code_is_held_to_the_rules_of_its_author() {
+    let rules = |tail: &str, features| {
+        let text = format!(
+            "v_fma_mixhi_f16 v0, v1, v2, v3\nv_add_co_u32 v2, vcc, v0, v3\nv_addc_co_u32 v4, vcc, v4, v5, vcc\n\
+            s_load_dword s0, s[6:7], 0\ns_load_dword s6, s[8:9], 0\ns_endpgm\n{tail}"
+        );
+        let finished = &disassemble(&assemble(&text, "gfx942", features), "")[0];
+        let mut options = gcn_tv_lint::Options::default();
+        options.listing = Some(&finished.listing);
+        let outcome = gcn_tv_lint::lint(&finished.function, &options);
+        [outcome.faults, outcome.notes].map(|list| list.iter().map(|it| it.rule.name()).collect::<Vec<_>>().join(" "))
+    };
+    assert_eq!(rules("", ""), ["mix-result", "valu-mask xnack-clause"]);
+    assert_eq!(rules("", "+xnack"), ["mix-result xnack-clause", "valu-mask"]);
+    assert_eq!(rules(".section .AMDGPU.csdata\n", ""), ["valu-mask xnack-clause", "mix-result"]);
+}

@@ -41,3 +41,8 @@ fn stores_have_their_own_counter
   global_load_dword v0, v[8:9], off ; ! invalidate-order
   image_sample v0, v4, s[0:7], s[8:11] dmask:0x1 dim:SQ_RSRC_IMG_1D ; ! write-before-wait
   s_endpgm
+
+fn unnamed_exec
+  global_load_dword v0, v[8:9], off
+  s_and_saveexec_b32 s0, s1 ; ! vmem-exec-write
+  s_endpgm

@@ -45,3 +45,9 @@ fn freeing
   scratch_store_b32 off, v0, off
   s_sendmsg sendmsg(MSG_DEALLOC_VGPRS) ; ! dealloc-scratch dealloc-nop
   s_endpgm
+
+fn flat_may_be_scratch
+  flat_store_b32 v[0:1], v2
+  s_nop 0
+  s_sendmsg sendmsg(MSG_DEALLOC_VGPRS) ; ! dealloc-scratch
+  s_endpgm

@@ -59,3 +59,28 @@ fn clauses
   global_load_dword v0, v[8:9], off
   global_store_dword v[8:9], v1, off ; ! xnack-store
   s_endpgm
+
+fn sources_of_a_replay
+  s_load_dwordx2 s[4:5], s[4:5], 0 ; ! xnack-source
+  global_store_dword v[8:9], v1, off
+  global_load_dword v1, v[10:11], off ; ! xnack-source
+  s_endpgm
+
+fn all_of_mode
+  s_setreg_imm32_b32 hwreg(HW_REG_MODE), 0x3f0
+  v_nop
+  s_nop 0
+  s_setreg_imm32_b32 hwreg(HW_REG_MODE), 0x100003f0
+  v_nop ; ! vskip
+  s_mov_b32 s0, 0x10000000
+  s_setreg_b32 hwreg(HW_REG_MODE), s0
+  v_nop ; ! vskip
+  s_endpgm
+
+fn zero_flags
+  v_cmp_eq_u32 vcc, v0, v1
+  v_mov_b32 v2, src_execz ; ! zero-flag-read
+  s_nop 4
+  s_mov_b32 vcc_hi, 0
+  v_mov_b32 v2, src_vccz ; ! stale-vccz
+  s_endpgm

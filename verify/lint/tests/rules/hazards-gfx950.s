@@ -43,3 +43,34 @@ fn write_back
   buffer_wbl2 sc1
   global_store_dword v[0:1], v2, off sc1 ; ! write-back-wait
   s_endpgm
+
+fn replaced_scalar_result
+  v_readlane_b32 s0, v0, 0
+  s_and_b32 s0, s0, 15
+  v_add_u32 v1, s0, v1 ; ! replaced-sgpr
+  v_cmp_eq_u32 s[2:3], v0, v0
+  s_mov_b32 s2, 0
+  v_add_u32 v1, s3, v1 ; ! valu-sgpr
+  s_endpgm
+
+fn beyond_llc
+  v_fma_mixhi_f16 v0, v1, v2, v3
+  v_not_b32 v4, v0 ; ! mix-result
+  buffer_store_dwordx4 v[0:3], off, s[8:11], s0
+  v_mov_b32 v3, 0 ; ! store-data-offset
+  v_dot2_f32_f16 v0, v1, v2, v0
+  s_nop 1
+  v_mfma_f32_16x16x32_f16 v[8:11], v[0:3], v[4:7], v[8:11] ; ! dot-mfma
+  v_mfma_f32_16x16x4_f32 v[8:11], v4, v5, v[8:11] ; ! mfma-overlap
+  v_mfma_f64_16x16x4_f64 v[16:23], v[4:5], v[4:5], 0
+  s_nop 15
+  v_mov_b32 v16, 0 ; ! mfma-overlap
+  s_endpgm
+
+fn matrices_take_their_passes
+  v_mfma_f32_16x16x16_f16 v[8:11], v[0:1], v[2:3], 0
+  v_mfma_f32_16x16x16_f16 v[12:15], v[0:1], v[2:3], 0
+  v_not_b32 v4, v8 ; ! mfma-result
+  v_mfma_f32_16x16x16_f16 v[16:19], v[0:1], v[2:3], 0
+  v_not_b32 v4, v9 ; ! mfma-passes
+  s_endpgm

@@ -25,6 +25,20 @@ fn inputs
   v_add_u32 v1, s2, v0
   v_add_u32 v1, s3, v0 ; ! disabled-input
   v_bfe_u32 v2, v0, 10, 10 ; ! disabled-input
+  v_mov_b32 v3, s3
+  v_not_b32 v4, v3 ; ! disabled-input
+  s_lshl_b64 s[6:7], s[2:3], 1 ; ! disabled-input
+  s_endpgm
+
+fn lds_addresses
+  v_lshlrev_b32 v1, 2, v0
+  v_add_u32 v1, 0x1f8, v1
+  v_sub_u32 v2, s2, v0
+  s_cbranch_scc1 .Lon
+.Lon:
+  ds_write2_b32 v1, v0, v0 offset1:1
+  ds_write2_b32 v1, v0, v0 offset1:2 ; ! lds-size
+  ds_write_b32 v2, v0 offset:1024
   s_endpgm
 
 .macro descriptor name, vgprs, split, lds=0, scratch=0
@@ -44,3 +58,4 @@ descriptor registers, 16, 8
 descriptor last_register, 8, 8
 descriptor segments, 8, 8, 512, 16
 descriptor inputs, 8, 8
+descriptor lds_addresses, 8, 8, 512

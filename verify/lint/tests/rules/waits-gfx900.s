@@ -91,6 +91,8 @@ fn barrier
   s_barrier
   ds_write_b32 v7, v0
   s_barrier ; ! lds-barrier
+  flat_store_dword v[8:9], v0
+  s_barrier ; ! lds-barrier
   s_endpgm
 
 fn double_buffer
@@ -98,6 +100,16 @@ fn double_buffer
   global_load_dword v[8:9], off offset:256 lds
   s_waitcnt vmcnt(1)
   ds_read_b32 v0, v7
+  s_endpgm
+
+fn known_addresses
+  s_mov_b32 m0, 512
+  v_mov_b32 v7, 256
+  ds_write_b32 v7, v7
+  global_load_dword v[8:9], off lds
+  ds_read_b32 v0, v7 offset:252
+  ds_read_b32 v1, v7 offset:512
+  ds_read_b32 v2, v7 offset:508 ; ! lds-dma-wait
   s_endpgm
 
 fn store_after_scalar_load
