@@ -159,6 +159,11 @@ fn read_limited(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Whether the text is assembly.
+pub(crate) fn is_assembly(text: &str) -> bool {
+    classify(text).is_err_and(|what| what.starts_with("assembly"))
+}
+
 /// Goes by the first line that tells. An error says what the text is instead.
 fn classify(text: &str) -> Result<Kind, String> {
     const IR: [&str; 7] = ["define ", "declare ", "target ", "source_filename", "attributes #", "@", "module asm"];

@@ -92,8 +92,8 @@ impl<'p> Wave<'_, 'p> {
     ) {
         let is_made_up = match nature {
             Nature::Unmodelled => true,
-            Nature::Modelled(model) => !model.is_exact(),
-            Nature::Arbitrary => false,
+            Nature::Modelled(model) => !model.is_exact() && self.world.is_none(),
+            Nature::Arbitrary => self.world.is_some(),
         };
         let doubted = if is_made_up && self.settings.doubts_unmodelled { u64::MAX } else { doubted };
         for &(number, place) in results {

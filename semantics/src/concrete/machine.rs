@@ -1,11 +1,13 @@
 //! The loop that runs a wave.
 
+use std::cell::RefCell;
 use std::ops::ControlFlow;
 
 use gcn_tv_mir::BlockId;
 
 use super::bits::Bits;
 use super::executable::{Executable, Operation};
+use super::group::{Member, World};
 use super::input::{Source, mix};
 use super::lanes::apply;
 use super::memory::{Dwords, Frame};
@@ -57,12 +59,7 @@ pub struct Machine<'p> {
 impl<'p> Machine<'p> {
     /// A machine for `executable`.
     pub fn new(executable: Executable<'p>) -> Self {
-        let mut storage = Storage::new(executable.words.clone(), executable.rows);
-        storage.rows[executable.lane.at()] = Row(std::array::from_fn(|lane| lane as u32));
-        for &(row, value) in &executable.constant_rows {
-            storage.rows[row as usize] = Row([value; LANES]);
-        }
-        Self { executable, storage, dwords: Dwords::default(), undefined_inputs: Vec::new() }
+        Self { storage: executable.storage(), executable, dwords: Dwords::default(), undefined_inputs: Vec::new() }
     }
 
     /// From now on, these physical registers are undefined on entry, whatever the source says.
@@ -83,28 +80,7 @@ impl<'p> Machine<'p> {
     fn start<'m>(&'m mut self, source: &'m mut dyn Source, settings: Settings) -> Wave<'m, 'p> {
         let Self { executable, storage, dwords, undefined_inputs } = self;
         dwords.clear();
-        let seed = source.seed();
-        let garbage_seed = mix(seed, settings.is_specification.into());
-        let mut wave = Wave {
-            executable,
-            storage,
-            dwords,
-            settings,
-            run: Run { reached: vec![false; executable.blocks.len()], ..Run::default() },
-            lanes: ones(executable.program.wave_size as u8),
-            open_lanes: u64::MAX,
-            apertures: [Given::SharedAperture, Given::PrivateAperture].map(|given| source.given(&given)),
-            frame: Frame::default(),
-            main_events: 0,
-            epoch: 0,
-            last_unmodelled_epoch: 0,
-            changes: 0,
-            garbage: Row(std::array::from_fn(|lane| mix(garbage_seed, lane as u64) as u32)),
-            garbage_key: garbage_seed,
-            seed,
-            source,
-        };
-        wave.enter();
+        let mut wave = Wave::new(executable, storage, dwords, source, settings);
         undefined_inputs.iter().for_each(|slot| wave.undefine(executable.slots[slot.index()]));
         wave
     }
@@ -123,6 +99,9 @@ pub(super) struct Wave<'m, 'p> {
     pub executable: &'m Executable<'p>,
     pub storage: &'m mut Storage,
     pub dwords: &'m mut Dwords,
+    /// In a workgroup, the memory that stands in place of `dwords`.
+    pub world: Option<&'m RefCell<dyn World>>,
+    pub member: Member,
     pub source: &'m mut dyn Source,
     pub settings: Settings,
     pub run: Run<'p>,
@@ -156,7 +135,54 @@ struct Snapshot {
 /// The steps before the first [`Snapshot`]. Each later one comes after twice as many, as in Brent's method.
 const FIRST_SNAPSHOT: u64 = 1 << 12;
 
-impl<'p> Wave<'_, 'p> {
+impl Executable<'_> {
+    /// The storage of one wave, with the constants in place.
+    pub(super) fn storage(&self) -> Storage {
+        let mut storage = Storage::new(self.words.clone(), self.rows);
+        storage.rows[self.lane.at()] = Row(std::array::from_fn(|lane| lane as u32));
+        for &(row, value) in &self.constant_rows {
+            storage.rows[row as usize] = Row([value; LANES]);
+        }
+        storage
+    }
+}
+
+impl<'m, 'p> Wave<'m, 'p> {
+    /// A wave at the program's entry.
+    pub fn new(
+        executable: &'m Executable<'p>,
+        storage: &'m mut Storage,
+        dwords: &'m mut Dwords,
+        source: &'m mut dyn Source,
+        settings: Settings,
+    ) -> Self {
+        let seed = source.seed();
+        let garbage_seed = mix(seed, settings.is_specification.into());
+        let mut wave = Wave {
+            executable,
+            storage,
+            dwords,
+            world: None,
+            member: Member::default(),
+            settings,
+            run: Run { reached: vec![false; executable.blocks.len()], ..Run::default() },
+            lanes: ones(executable.program.wave_size as u8),
+            open_lanes: u64::MAX,
+            apertures: [Given::SharedAperture, Given::PrivateAperture].map(|given| source.given(&given)),
+            frame: Frame::default(),
+            main_events: 0,
+            epoch: 0,
+            last_unmodelled_epoch: 0,
+            changes: 0,
+            garbage: Row(std::array::from_fn(|lane| mix(garbage_seed, lane as u64) as u32)),
+            garbage_key: garbage_seed,
+            seed,
+            source,
+        };
+        wave.enter();
+        wave
+    }
+
     fn enter(&mut self) {
         let executable = self.executable;
         for (index, (slot, &place)) in executable.program.slots.iter().zip(&executable.slots).enumerate() {

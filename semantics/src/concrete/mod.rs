@@ -12,6 +12,7 @@ mod bits;
 mod compile;
 mod events;
 mod executable;
+mod group;
 mod input;
 mod kernels;
 mod lanes;
@@ -26,6 +27,7 @@ mod transfers;
 
 pub use bits::Bits;
 pub use executable::Executable;
+pub use group::{Accessor, Group, GroupRun, Member, Stop, World};
 pub use input::{Fill, Input, Reader, Source, mix};
 pub use machine::{Machine, Settings};
 pub use memory::{Location, Memory};

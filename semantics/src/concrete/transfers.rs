@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use super::bits::Bits;
 use super::executable::Transfer;
+use super::group::{Accessor, Member, World};
 use super::input::Reader;
 use super::machine::{Exit, Wave};
 use super::memory::{Dword, Location, Memory};
@@ -20,7 +21,43 @@ impl Dword {
 }
 
 impl Wave<'_, '_> {
+    fn accessor(&self, transfer: &Transfer, lane: usize) -> Accessor {
+        let last = self.run.events.last();
+        let is_atomic = last.is_some_and(|last| last.site == transfer.site && last.event.kind.announces());
+        let lane = transfer.per_lane.then_some(lane as u8);
+        Accessor { member: Member { is_atomic, ..self.member }, lane, site: transfer.site }
+    }
+
+    fn load_from(&mut self, world: &mut dyn World, transfer: &Transfer) {
+        let (lanes, width) = (self.takers(transfer), transfer.data.width);
+        for lane in lanes_of(lanes.most()) {
+            let data = match self.locate(transfer, lane) {
+                (at, true) if lanes.unknown >> lane & 1 == 0 => {
+                    world.load(at, width / 8, self.accessor(transfer, lane))
+                }
+                _ => Bits { value: 0, unknown: ones(width) },
+            };
+            self.storage.set(transfer.data, lane, data);
+        }
+    }
+
+    fn store_to(&mut self, world: &mut dyn World, transfer: &Transfer) -> ControlFlow<Exit> {
+        let (lanes, width) = (self.takers(transfer), transfer.data.width);
+        for lane in lanes_of(lanes.most()) {
+            let (at, true) = self.locate(transfer, lane) else {
+                return self.flaw(FlawKind::UnknownAddress, transfer.site, 1 << lane);
+            };
+            let mut data = self.storage.get(transfer.data, lane);
+            data.unknown |= if lanes.unknown >> lane & 1 == 0 { 0 } else { ones(width) };
+            world.store(at, width / 8, data, self.accessor(transfer, lane));
+        }
+        ControlFlow::Continue(())
+    }
+
     pub(super) fn load(&mut self, transfer: &Transfer) {
+        if let Some(world) = self.world {
+            return self.load_from(&mut *world.borrow_mut(), transfer);
+        }
         let (lanes, width) = (self.takers(transfer), transfer.data.width);
         let reader = Some(Reader { site: transfer.site, position: transfer.position });
         for lane in lanes_of(lanes.most()) {
@@ -43,6 +80,9 @@ impl Wave<'_, '_> {
     }
 
     pub(super) fn store(&mut self, transfer: &Transfer) -> ControlFlow<Exit> {
+        if let Some(world) = self.world {
+            return self.store_to(&mut *world.borrow_mut(), transfer);
+        }
         let (lanes, width) = (self.takers(transfer), transfer.data.width);
         for lane in lanes_of(lanes.most()) {
             let (at, is_known) = self.locate(transfer, lane);

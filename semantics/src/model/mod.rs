@@ -26,6 +26,8 @@ pub enum Model {
     Widen(Minifloat, Format),
     /// The reverse, with `FP16_OVFL` as a third argument.
     Narrow(Format, Minifloat),
+    /// The exchange of elements of this width among each 16 lanes, after a transposing load of 64 bits from LDS.
+    Transpose(u8),
     /// A bit that is likely to be set, though the sources do not settle it.
     Likely,
     /// How far some registers move a memory that only they reach. A run counts addresses from there, so it is 0.
@@ -36,7 +38,7 @@ impl Model {
     /// Whether the hardware gives these very bits.
     pub fn is_exact(self) -> bool {
         match self {
-            Self::Approximate(..) | Self::Likely => false,
+            Self::Approximate(..) | Self::Transpose(_) | Self::Likely => false,
             Self::Displacement | Self::Widen(..) | Self::Narrow(..) => true,
             Self::Matrix(matrix) => matrix.is_exact(),
         }
@@ -49,9 +51,19 @@ impl Model {
             Self::Widen(from, to) => unless_open(from.widen(to, arg(0, lane), arg(1, lane))),
             Self::Narrow(from, to) => unless_open(to.narrow(from, arg(0, lane), arg(1, lane), arg(2, lane) != 0)),
             Self::Approximate(function, format) => function.evaluate(format, result, |index| arg(index, lane)),
+            Self::Transpose(width) => transposed(width.into(), result as usize, lane, arg),
             Self::Likely => 1,
             Self::Displacement => 0,
             Self::Matrix(matrix) => matrix.evaluate(result as usize, lane, arg),
         }
     }
+}
+
+/// Each 16 lanes have loaded a matrix of 16 columns, row by row, and each gets its own column.
+fn transposed(width: usize, dword: usize, lane: usize, arg: &dyn Fn(usize, usize) -> u64) -> u64 {
+    let element = |row: usize| {
+        let bit = (16 * row + lane % 16) * width;
+        arg(bit % 64 / 32, lane / 16 * 16 + bit / 64) >> (bit % 32) & ((1 << width) - 1)
+    };
+    (0..32 / width).map(|item| element(dword * 32 / width + item) << (item * width)).sum()
 }

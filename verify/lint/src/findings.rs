@@ -27,7 +27,7 @@ pub(crate) struct Draft {
 
 pub(crate) struct Findings<'c> {
     code: &'c Code<'c>,
-    allowed: &'c [Rule],
+    allowed: Vec<Rule>,
     noted: Vec<Rule>,
     seen: FxHashSet<(Rule, At)>,
     counts: FxHashMap<Rule, usize>,
@@ -43,15 +43,21 @@ impl Draft {
 
 impl<'c> Findings<'c> {
     pub fn new(code: &'c Code<'c>, options: &Options<'c>) -> Self {
-        let mut noted = Rule::BEYOND_LLC.to_vec();
-        if let Some(listing) = code.listing.filter(|listing| !listing.is_compiled) {
+        let (mut allowed, mut noted) = (options.allowed.to_vec(), Rule::BEYOND_LLC.to_vec());
+        // A target allows any XNACK mode unless it is told one.
+        let asks_for_xnack = match code.listing {
+            Some(listing) => listing.asks_for_xnack,
+            None => code.function.attribute("target-features").is_some_and(|features| features.contains("+xnack")),
+        };
+        if code.listing.is_some_and(|listing| !listing.is_compiled) {
             noted = Rule::LLVM_ONLY.to_vec();
-            // An assembler claims any XNACK mode unless it is told one.
-            noted.extend([Rule::XnackClause, Rule::XnackSource].into_iter().filter(|_| !listing.asks_for_xnack));
+            noted.extend([Rule::XnackClause, Rule::XnackSource].into_iter().filter(|_| !asks_for_xnack));
+        } else if !asks_for_xnack && !options.denied.contains(&Rule::XnackSource) {
+            allowed.push(Rule::XnackSource);
         }
         noted.retain(|rule| !options.denied.contains(rule));
         let (seen, counts, faults, outcome) = Default::default();
-        Self { code, allowed: options.allowed, noted, seen, counts, faults, outcome }
+        Self { code, allowed, noted, seen, counts, faults, outcome }
     }
 
     /// Records that the instruction at `consumer` breaks `rule`.

@@ -13,7 +13,7 @@ use gcn_tv_lint::{Options, Rule};
 use gcn_tv_mir::{Function, Target};
 
 use crate::exit::Exit;
-use crate::finished::Tools;
+use crate::finished::{Tools, is_for};
 use crate::input::{self, Input, Kind};
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
 use crate::owed;
@@ -148,7 +148,7 @@ impl Linter<'_> {
         for (image, number) in images.into_iter().zip(1..) {
             let object = CodeObject::parse(&image.bytes);
             let processor = object.as_ref().map_or("unknown", CodeObject::processor).to_owned();
-            if object.is_ok() && wanted.is_some_and(|wanted| wanted != processor) && !is_alias(wanted, &processor) {
+            if object.is_ok() && wanted.is_some_and(|wanted| !is_for(&processor, wanted)) {
                 others.push(processor);
                 continue;
             }
@@ -189,11 +189,4 @@ impl Linter<'_> {
         record.lint = Some(outcome);
         Some(record.into())
     }
-}
-
-/// Whether the user wrote an old name such as `fiji`, which an object does not record.
-fn is_alias(wanted: Option<&str>, processor: &str) -> bool {
-    wanted.is_some_and(|wanted| {
-        !wanted.starts_with("gfx") && Target::new(wanted, "").ok() == Target::new(processor, "").ok()
-    })
 }

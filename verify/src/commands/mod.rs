@@ -3,6 +3,7 @@
 mod check;
 mod completions;
 mod fuzz;
+mod grid;
 mod launch;
 mod lint;
 mod lit;

@@ -3,24 +3,32 @@
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use gcn_tv_checker::{Action, Execution, ExecutionError, Finding, State, StateError, execute, execute_ir};
+use gcn_tv_grid::{Kernel, first_wave};
+use gcn_tv_lint::read::Loaded;
 use gcn_tv_mir::{Function, ReadError};
+use gcn_tv_semantics::lower::lower;
 use serde::Serialize;
 
+use super::grid;
 use crate::exit::Exit;
-use crate::input;
-use crate::llc::read_as_text;
+use crate::finished::{Object, Tools, is_finished};
+use crate::input::{self, Input};
+use crate::llc::as_text;
 use crate::options::TargetOptions;
 use crate::record::as_ir;
 use crate::results::finding;
 
-/// Execute a function on one wave, and show what it stores, exports and returns
+const STEPS: u64 = 1_000_000;
+
+/// Execute a function on one wave, or a kernel on a whole grid
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   gcn-tv run kernel.mir --mcpu gfx90a --input state.toml --trace
   gcn-tv run out/findings/NAME          run both sides of a finding on its input
+  gcn-tv run add.hsaco --grid 4 --arg x.npy --arg y.npy --arg sum.npy --arg 1000 --out results
 
 A state file:
   version = 1
@@ -34,7 +42,7 @@ A state file:
 
 In a value, ? is a digit that the function leaves undefined, and [0-3] names the lanes that have it.")]
 pub struct Args {
-    /// MIR, LLVM IR, or the folder of a finding
+    /// MIR, LLVM IR, assembly, a code object, or the folder of a finding
     file: PathBuf,
     /// The registers and memory on entry [default: a finding's own, or else all lanes active and all values 0]
     #[arg(long, value_name = "STATE")]
@@ -45,14 +53,19 @@ pub struct Args {
     /// The function to run, if the file has several
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
-    /// Stop after about this many instructions
-    #[arg(long, value_name = "N", default_value_t = 1_000_000)]
-    steps: u64,
+    /// Stop after about this many instructions of the wave, or of one workgroup [default: a million; for a grid, 100 million]
+    #[arg(long, value_name = "N")]
+    steps: Option<u64>,
     /// Print one JSON object a line: one for each traced instruction, and one for each run
     #[arg(long)]
     json: bool,
+    /// The folder with llvm-mc and llvm-objdump [default: those of LLVM 22 on PATH]
+    #[arg(long, value_name = "DIR")]
+    llvm_tools: Option<PathBuf>,
     #[command(flatten)]
     target: TargetOptions,
+    #[command(flatten)]
+    grid: grid::Args,
 }
 
 /// A line of `--json`.
@@ -82,7 +95,15 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut out = BufWriter::new(io::stdout().lock());
     let mut exit = Exit::Right;
     for file in files {
-        let function = choose(read_as_text(&file)?.functions(&options)?, name.as_deref(), &file)?;
+        let bytes = input::read_bytes(&file)?;
+        if is_finished(&bytes) {
+            exit = exit.max(run_finished(&mut out, args, &file, bytes, &state)?);
+            continue;
+        }
+        ensure!(args.grid.grid.is_none(), "--grid takes assembly or a code object, and {} is neither", file.display());
+        let mut functions = as_text(Input::new(file.display().to_string(), bytes)?)?.functions(&options)?;
+        let names: Vec<_> = functions.iter().map(|function| function.name.as_str()).collect();
+        let function = functions.swap_remove(choose(&names, name.as_deref(), &file)?);
         exit = exit.max(run_one(&mut out, args, &file, &function, &state)?);
     }
     out.flush()?;
@@ -96,22 +117,52 @@ fn read_state(path: &Path) -> Result<State> {
     state.with_context(|| format!("{} is no state file", path.display()))
 }
 
-fn choose(mut functions: Vec<Function>, name: Option<&str>, file: &Path) -> Result<Function> {
-    let names: Vec<&str> = functions.iter().map(|function| function.name.as_str()).collect();
-    let index = match name {
+fn choose(names: &[&str], name: Option<&str>, file: &Path) -> Result<usize> {
+    Ok(match name {
         Some(name) => names
             .iter()
             .position(|other| *other == name)
             .with_context(|| format!("{} has no function `{name}`", file.display()))?,
         None if names.len() == 1 => 0,
+        None if names.is_empty() => bail!("{} has no code", file.display()),
         None => bail!(
             "{} has {} functions, such as `{}`; choose one with --function",
             file.display(),
             names.len(),
             names[0]
         ),
+    })
+}
+
+fn run_finished(out: &mut impl Write, args: &Args, file: &Path, bytes: Vec<u8>, state: &State) -> Result<Exit> {
+    let Object { bytes, functions } =
+        args.llvm_tools.as_deref().map_or(Tools::OnPath, Tools::In).read(file, bytes, &args.target)?;
+    let names: Vec<_> = functions.iter().map(|it| it.function.name.as_str()).collect();
+    let kernels: Vec<_> =
+        functions.iter().filter(|it| it.listing.is_kernel()).map(|it| it.function.name.as_str()).collect();
+    let name = args.function.as_deref().or(kernels.first().copied().filter(|_| kernels.len() == 1));
+    let loaded =
+        Loaded::new(&bytes, &functions, choose(&names, name, file)?).with_context(|| file.display().to_string())?;
+    let function = &loaded.function;
+    if args.grid.grid.is_none() {
+        let state = state.in_surroundings(&first_wave(&loaded));
+        return run_one(out, args, file, function, &state);
+    }
+    ensure!(loaded.signature.is_some(), "`{}` has no kernel descriptor, so it cannot be launched", function.name);
+    let program = match lower(function, &[]) {
+        Ok(program) => program,
+        Err(unsupported) => {
+            eprintln!("{}: unsupported: {unsupported}", file.display());
+            return Ok(Exit::Unknown);
+        }
     };
-    Ok(functions.swap_remove(index))
+    let places = |site| loaded.site(site).to_string();
+    let outcome = args.grid.run(&Kernel::loaded(&loaded, &program), &places, args.steps.unwrap_or(100 * STEPS))?;
+    match args.json {
+        true => json(out, file, function, &outcome)?,
+        false => write!(out, "{}: {}\n{outcome}", file.display(), function.name)?,
+    }
+    Ok(outcome.exit)
 }
 
 fn run_one(out: &mut impl Write, args: &Args, file: &Path, function: &Function, state: &State) -> Result<Exit> {
@@ -126,8 +177,8 @@ fn run_one(out: &mut impl Write, args: &Args, file: &Path, function: &Function, 
     };
     let trace: Option<&mut dyn FnMut(Action)> = args.trace.then_some(&mut show);
     let execution = match as_ir(function) {
-        Some(function) => execute_ir(&function, state, args.steps, trace),
-        None => execute(function, state, args.steps, trace),
+        Some(function) => execute_ir(&function, state, args.steps.unwrap_or(STEPS), trace),
+        None => execute(function, state, args.steps.unwrap_or(STEPS), trace),
     };
     let execution = match execution {
         Err(ExecutionError::Unsupported(construct)) => {

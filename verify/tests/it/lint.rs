@@ -104,3 +104,16 @@ fn a_later_pass_owes_the_waits_that_its_input_has() {
     check("hasty.mir hasty.mir", "si-pre-emit-peephole").expect(0);
     check("hasty.mir hasty.mir", "si-insert-waitcnts").expect(1).says("read-before-wait");
 }
+
+#[test]
+fn assembly_of_later_releases_is_read() {
+    let sandbox = Sandbox::new();
+    let text = ".amdgcn_target \"amdgpu12.01-amd-amdhsa-unknown-gfx1201\"\nv_mov_b16 v1.h, v2.l\n\
+        global_load_b32 v9, v[2:3], off\nv_dual_sub_f32 v4, v4, v8 :: v_dual_sub_f32 v5, v5, v8\n\
+        v_dual_sub_f32 v4, v4, v9 :: v_dual_sub_f32 v5, v5, v9\ns_endpgm\n";
+    sandbox
+        .write("k.s", text)
+        .sh("gcn-tv lint k.s")
+        .expect(1)
+        .says("line 5: v_dual_sub_f32 v4, v4, v9 :: v_dual_sub_f32 v5, v5, v9");
+}

@@ -5,6 +5,7 @@ mod bad_input;
 mod campaign;
 mod common;
 mod compiles;
+mod grid;
 mod interrupts;
 mod launcher;
 mod lint;

@@ -21,6 +21,7 @@ pub(super) use self::data_share::lds_direct;
 pub(super) use self::scratch::scratch_base;
 use super::bits::Bits;
 use super::context::Context;
+use crate::model::Model;
 use crate::program::{Access, Assumption, Class, EventKind, Field, Given, Nature, Op, Signature, Space};
 
 /// The bit of a cache policy operand by which LLVM marks a buffer access as volatile.
@@ -235,8 +236,12 @@ pub(super) fn lower(cx: Context) -> Option<()> {
 fn transposed(location: &Location) -> Option<()> {
     let cx = location.cx;
     let dwords = u32::from(cx.inst.opcode.spec(Role::Dst)?.bits / 32);
-    let results =
-        cx.core(cx.inst.opcode.operation, &location.load_all(dwords, 32), Some(cx.active()), Nature::Unmodelled);
+    let nature = match cx.inst.opcode.operation {
+        "DS_READ_B64_TR_B16" => Nature::Modelled(Model::Transpose(16)),
+        "DS_READ_B64_TR_B8" => Nature::Modelled(Model::Transpose(8)),
+        _ => Nature::Unmodelled,
+    };
+    let results = cx.core(cx.inst.opcode.operation, &location.load_all(dwords, 32), Some(cx.active()), nature);
     cx.write_dwords(cx.result(Role::Dst), (0..dwords).map(|dword| results.get(dword, 32)));
     Some(())
 }

@@ -37,6 +37,18 @@ impl State {
         Self { input, arguments: Vec::new() }
     }
 
+    /// The same state, with the registers and the memory of `others` where it sets none.
+    #[doc(hidden)]
+    pub fn in_surroundings(&self, others: &Input) -> Self {
+        let mut state = self.clone();
+        others
+            .registers
+            .iter()
+            .for_each(|(&register, &lanes)| _ = state.input.registers.entry(register).or_insert(lanes));
+        others.memory.iter().for_each(|(&at, &dword)| _ = state.input.memory.entry(at).or_insert(dword));
+        state
+    }
+
     /// The input that it gives to `function`.
     pub(crate) fn input_for(&self, function: &Function) -> Result<Input, StateError> {
         let mut input = self.input.clone();
@@ -57,6 +69,15 @@ impl State {
         }
         let [low, high] = halves.map(|half| input.registers.get(&half).map_or(0, |lanes| u64::from(lanes[0])));
         set_bytes(&mut input, Location { memory: Memory::Global, address: high << 32 | low }, 0, &self.arguments);
+        let header = |key| function.header_entry(&format!("machineFunctionInfo.{key}"));
+        let first =
+            header("argumentInfo.firstKernArgPreloadReg.reg").and_then(|it| PhysReg::named(it.strip_prefix('$')?));
+        if let Some((first, count)) = first.zip(header("numKernargPreloadSGPRs").and_then(|it| it.parse::<u8>().ok())) {
+            for (index, bytes) in (0..count.into()).zip(self.arguments.chunks(4)) {
+                let dword = bytes.iter().rev().fold(0, |dword, &byte| dword << 8 | u64::from(byte));
+                set_register(&mut input, PhysReg::new(first.file, first.first / 2 + index, 1), |_| dword);
+            }
+        }
         Ok(input)
     }
 }

@@ -291,6 +291,13 @@ impl Decoder {
         Some(fitted.into())
     }
 
+    /// An instruction with these operands, and its implicit ones.
+    pub fn complete(&self, name: &str, mut operands: Vec<Operand>) -> Inst {
+        let opcode = Opcode::named(name, Dialect::default());
+        self.add_implicit(opcode, &mut operands);
+        Inst::new(opcode, operands)
+    }
+
     fn add_implicit(&self, opcode: Opcode, operands: &mut Vec<Operand>) {
         for (regs, flags) in [(opcode.implicit_defs, RegFlags::DEF), (opcode.implicit_uses, RegFlags::empty())] {
             operands.extend(regs.iter().map(|&reg| {

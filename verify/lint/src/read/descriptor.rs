@@ -1,9 +1,9 @@
-//! The kernel descriptor, as `AMDGPUUsage` lays it out, and what the metadata repeats of it.
+//! The kernel descriptor, as `AMDGPUUsage` lays it out.
 
-use gcn_tv_mir::{Feature, Generation};
-use rmpv::ValueRef;
-use rustc_hash::FxHashMap;
+use gcn_tv_mir::{Feature, FloatMode, Generation, PhysReg, RegFile, Target};
 
+use super::signature::Recorded;
+use super::{Result, Signature, fail};
 use crate::chip::Chip;
 
 #[derive(Clone, Debug)]
@@ -15,14 +15,6 @@ pub(crate) struct Descriptor {
     rsrc3: u32,
     properties: u32,
     pub recorded: Recorded,
-}
-
-/// What the code object's metadata says of a kernel.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Recorded {
-    pub lds: Option<u32>,
-    pub scratch: Option<u32>,
-    pub counts_spills: bool,
 }
 
 impl Descriptor {
@@ -91,31 +83,75 @@ impl Descriptor {
         let offset = self.enables_scratch() && !chip.has(Feature::ArchitectedFlatScratch);
         (self.rsrc2 >> 1 & 31) + (self.rsrc2 >> 7 & 15).count_ones() + u32::from(offset)
     }
-}
 
-fn member<'v, 'a>(map: &'v ValueRef<'a>, key: &str) -> Option<&'v ValueRef<'a>> {
-    let ValueRef::Map(members) = map else { return None };
-    members.iter().find(|(name, _)| text(name) == Some(key)).map(|(_, value)| value)
-}
+    pub fn signature(&self) -> Signature {
+        Signature { lds: self.lds, ..self.recorded.signature.clone() }
+    }
 
-fn text<'v>(value: &'v ValueRef) -> Option<&'v str> {
-    if let ValueRef::String(text) = value { text.as_str() } else { None }
-}
+    /// How many dwords of the arguments arrive in SGPRs.
+    pub fn preloaded(&self) -> Result<u32> {
+        match self.properties >> 23 {
+            0 => Ok(self.properties >> 16),
+            _ => fail("it preloads arguments other than the first, which is not modelled"),
+        }
+    }
 
-fn items<'v, 'a>(list: Option<&'v ValueRef<'a>>) -> &'v [ValueRef<'a>] {
-    if let Some(ValueRef::Array(items)) = list { items } else { &[] }
-}
+    /// The inputs that it enables, by their keys in MIR's `argumentInfo`, each with its register and its bits of that.
+    pub fn inputs(&self, target: Target) -> Vec<(&'static str, PhysReg, Option<u32>)> {
+        let user = [
+            ("privateSegmentBuffer", 4),
+            ("dispatchPtr", 2),
+            ("queuePtr", 2),
+            ("kernargSegmentPtr", 2),
+            ("dispatchID", 2),
+            ("flatScratchInit", 2),
+            ("privateSegmentSize", 1),
+        ];
+        let user = (0..).zip(user).filter(|(bit, _)| self.properties >> bit & 1 != 0).map(|it| it.1);
+        let user = user.chain((self.properties >> 16 != 0).then_some(("firstKernArgPreloadReg", 1)));
+        let system = (7..).zip(["workGroupIDX", "workGroupIDY", "workGroupIDZ", "workGroupInfo"]);
+        // gfx12 gives the ids in trap temporaries.
+        let is_in_sgpr =
+            |bit: u32| self.rsrc2 >> bit & 1 != 0 && (bit == 10 || target.generation() < Generation::Gfx12);
+        let has_offset = self.enables_scratch() && !target.has(Feature::ArchitectedFlatScratch);
+        let system = system
+            .filter(|it| is_in_sgpr(it.0))
+            .map(|it| it.1)
+            .chain(has_offset.then_some("privateSegmentWaveByteOffset"));
+        let place = |next: &mut u16, (name, dwords)| {
+            *next += dwords;
+            Some((name, PhysReg::new(RegFile::Sgpr, *next - dwords, dwords), None))
+        };
+        let mut inputs: Vec<_> = user.scan(0, place).collect();
+        inputs.extend(system.map(|name| (name, 1)).scan((self.rsrc2 >> 1 & 31) as u16, place));
+        let packs_ids = target.has(Feature::Gfx90aInsts) || target.generation() >= Generation::Gfx11;
+        let ids = self.work_item_ids() as usize;
+        inputs.extend((0..).zip(["workItemIDX", "workItemIDY", "workItemIDZ"]).take(ids).map(|(index, name)| {
+            match packs_ids {
+                true => (name, PhysReg::new(RegFile::Vgpr, 0, 1), (ids > 1).then_some(0x3ff << (10 * index))),
+                false => (name, PhysReg::new(RegFile::Vgpr, index, 1), None),
+            }
+        }));
+        inputs
+    }
 
-/// What a metadata note records, by the name of each kernel's descriptor.
-pub(super) fn recorded(mut note: &[u8]) -> FxHashMap<String, Recorded> {
-    let Ok(root) = rmpv::decode::read_value_ref_with_max_depth(&mut note, 32) else { return FxHashMap::default() };
-    let kernel = |kernel: &ValueRef| {
-        let size = |key| member(kernel, key)?.as_u64()?.try_into().ok();
-        let (lds, scratch) = (size(".group_segment_fixed_size"), size(".private_segment_fixed_size"));
-        Some((
-            text(member(kernel, ".symbol")?)?.to_owned(),
-            Recorded { lds, scratch, counts_spills: size(".sgpr_spill_count").is_some() },
-        ))
-    };
-    items(member(&root, "amdhsa.kernels")).iter().filter_map(kernel).collect()
+    /// gfx12 has no bits for IEEE mode and for clamping, and MIR then keeps the defaults.
+    pub fn float_mode(&self, target: Target) -> FloatMode {
+        let (bit, is_gfx12) = (|at: u32| self.rsrc1 >> at & 1 != 0, target.generation() >= Generation::Gfx12);
+        FloatMode {
+            ieee: bit(23) || is_gfx12,
+            dx10_clamp: bit(21) || is_gfx12,
+            f32_input_denormals: bit(16),
+            f32_output_denormals: bit(17),
+            f64_f16_input_denormals: bit(18),
+            f64_f16_output_denormals: bit(19),
+        }
+    }
+
+    /// Rounding and `FP16_OVFL`, where they are not as MIR takes them: each as the operands of an `s_setreg`.
+    pub fn other_modes(&self) -> impl Iterator<Item = (i64, i64)> {
+        let field = |offset: i64, size: i64| 1 | offset << 6 | (size - 1) << 11;
+        let fields = [(field(0, 4), self.rsrc1 >> 12 & 15), (field(23, 1), self.rsrc1 >> 26 & 1)];
+        fields.into_iter().filter(|it| it.1 != 0).map(|(field, value)| (field, value.into()))
+    }
 }

@@ -9,8 +9,7 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationTarget
 use rustc_hash::FxHashMap;
 
 use super::assembly::LINE_MARK;
-use super::descriptor::{self, Descriptor};
-use super::{Error, Result, fail};
+use super::{Descriptor, Error, Result, fail, signature};
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -41,6 +40,8 @@ pub struct CodeObject {
 
 /// A section with code.
 pub(super) struct Section {
+    /// Its place among all sections of the file.
+    pub number: usize,
     pub name: String,
     pub functions: Vec<Symbol>,
     /// The source line of the code from each address on.
@@ -128,7 +129,7 @@ fn descriptors(file: &Elf) -> Result<FxHashMap<String, Descriptor>> {
         let Some(mut notes) = section.elf_section_header().notes(LittleEndian, file.data())? else { continue };
         while let Some(note) = notes.next()? {
             if note.name() == b"AMDGPU" && note.n_type(LittleEndian) == NT_AMDGPU_METADATA {
-                recorded.extend(descriptor::recorded(note.desc()));
+                recorded.extend(signature::recorded(note.desc()));
             }
         }
     }
@@ -207,7 +208,13 @@ fn sections(file: &Elf) -> Result<Vec<Section>> {
             let symbol = file.symbol_by_index(index).ok().filter(|it| it.section_index() == Some(section.index()));
             (offset, symbol.map(|symbol| symbol.address().wrapping_add_signed(relocation.addend())))
         });
-        sections.push(Section { name: name.into(), functions, lines, relocations: relocations.collect() });
+        sections.push(Section {
+            number: section.index().0,
+            name: name.into(),
+            functions,
+            lines,
+            relocations: relocations.collect(),
+        });
     }
     match descriptors.keys().min() {
         Some(kernel) => fail(format!("it has a descriptor for `{kernel}`, but no code under that name")),

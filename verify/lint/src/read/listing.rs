@@ -19,6 +19,8 @@ pub struct Listing {
     text: String,
     /// For each instruction, its address, its line in the source or 0, and the end of its text.
     places: Vec<(u64, u32, u32)>,
+    /// The number of the section that holds the code.
+    pub(super) section: usize,
     pub(crate) descriptor: Option<Descriptor>,
     /// Whether LLVM's back end made the code.
     pub(crate) is_compiled: bool,
@@ -27,6 +29,11 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// Whether the function has a kernel descriptor.
+    pub fn is_kernel(&self) -> bool {
+        self.descriptor.is_some()
+    }
+
     /// Where the instruction with this place in the layout stands.
     pub fn site(&self, index: usize) -> Site {
         let (address, line, end) = self.places[index];
@@ -128,7 +135,7 @@ pub(super) fn bare_function(disassembly: &str, processor: &str) -> Option<Finish
     let lines: Vec<_> = disassembly.lines().filter_map(Line::parse).collect();
     let addresses = lines.first().filter(|_| lines.is_sorted_by(|a, b| a.address < b.address))?.address..u64::MAX;
     let (lines_of, relocations) = Default::default();
-    let section = Section { name: String::new(), functions: Vec::new(), lines: lines_of, relocations };
+    let section = Section { number: 0, name: String::new(), functions: Vec::new(), lines: lines_of, relocations };
     let (symbol, target) = (
         Symbol { name: "f".into(), addresses, descriptor: None, has_size: false, may_run_on: false },
         Target::new(processor, "").ok()?,
@@ -141,6 +148,7 @@ fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, dec
     let mut listing = Listing {
         text: String::new(),
         places: Vec::with_capacity(lines.len()),
+        section: section.number,
         descriptor: symbol.descriptor.clone(),
         is_compiled: false,
         asks_for_xnack: false,

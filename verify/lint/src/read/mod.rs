@@ -14,9 +14,12 @@ mod decoder;
 mod descriptor;
 mod elf;
 mod fields;
+mod image;
 mod jumps;
 mod listing;
+mod load;
 mod mnemonic;
+mod signature;
 mod token;
 
 use gcn_tv_mir::Function;
@@ -26,8 +29,11 @@ pub use self::container::{Image, code_objects, is_binary};
 pub(crate) use self::decoder::Decoder;
 pub(crate) use self::descriptor::Descriptor;
 pub use self::elf::CodeObject;
+pub use self::image::Memory;
 pub(crate) use self::jumps::{RUNS_ON, UNRESOLVED};
 pub use self::listing::Listing;
+pub use self::load::Loaded;
+pub use self::signature::{Parameter, Signature};
 pub(crate) use self::token::register_name;
 
 /// Why a file cannot be read.

@@ -1,0 +1,21 @@
+//! Runs a kernel on a whole grid: every wave of every workgroup, with barriers, shared LDS and buffers.
+//!
+//! This crate stands in for the runtime and the command processor. It lays out the arguments and the dispatch packet, and
+//! gives each wave the registers that `AMDGPUUsage` promises. The workgroups then run one after the other.
+//!
+//! Only gcn-tv's own crates use it, so all of it may change.
+#![doc(hidden)]
+
+mod dispatch;
+mod entry;
+mod launch;
+mod memory;
+mod races;
+mod words;
+
+pub use self::dispatch::{Dispatched, Halt, Kernel, Manner};
+pub use self::entry::{Entry, first_wave};
+pub use self::launch::{Argument, Launch, LaunchError};
+pub use self::memory::{Contents, Fault};
+pub use self::races::{Access, Race};
+pub use self::words::Places;
