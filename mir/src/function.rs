@@ -88,6 +88,8 @@ pub(crate) struct VRegDetails {
     pub preferred: Option<Box<str>>,
     /// Flags such as `WWM_REG`.
     pub flags: Vec<Box<str>>,
+    /// The rest of its entry in the header, such as `split-from` and `assigned-phys`.
+    pub other_keys: Vec<(String, String)>,
 }
 
 /// An object in the stack frame.

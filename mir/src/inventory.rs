@@ -137,8 +137,9 @@ fn list_abi(abi: &Abi, entries: &mut Entries) {
 fn list_register(info: &VRegInfo, entries: &mut Entries) {
     let VRegInfo { label, class: _, is_listed: _, details } = info;
     // A register without a class has no meaning, and a hint binds no allocator.
-    let Some(VRegDetails { bank: _, ty: _, preferred: _, flags }) = details.as_deref() else { return };
+    let Some(VRegDetails { bank: _, ty: _, preferred: _, flags, other_keys }) = details.as_deref() else { return };
     entries.extend(flags.iter().map(|flag| (format!("registers.{label}.{flag}"), true.to_string())));
+    entries.extend(other_keys.iter().map(|(key, value)| (format!("registers.{label}.{key}"), value.clone())));
 }
 
 fn list_object(object: &FrameObject, entries: &mut Entries) {

@@ -64,7 +64,9 @@ fn processor_advice(name: &str) -> String {
 
 fn kind_of_triple(triple: &str) -> String {
     match triple.starts_with("amdgpu") {
-        true => format!("from an LLVM newer than {}, the newest that gcn-tv knows", Dialect::default().0),
+        true => {
+            format!("for a processor that is newer than LLVM {}, the newest that gcn-tv knows", Dialect::default().0)
+        }
         false => "not for amdgcn".into(),
     }
 }
@@ -102,10 +104,26 @@ impl Target {
         parts.map(feature).collect::<Option<Vec<_>>>().map_or((id, String::new()), |list| (cpu, list.join(",")))
     }
 
+    /// The processor that a triple names by its architecture, as from LLVM 23 on: `amdgpu9.0a` is gfx90a, and `amdgpu9.4`
+    /// is gfx9-4-generic.
+    #[doc(hidden)]
+    pub fn processor_in(triple: &str) -> Option<&'static str> {
+        let version = triple.split('-').next()?.strip_prefix("amdgpu")?;
+        let name = match version.split_once('.') {
+            Some((major, rest)) if rest.len() > 1 => format!("gfx{major}{rest}"),
+            // Before gfx9 there are no generic processors, and code for the first runs on all.
+            None if matches!(version, "6" | "7") => format!("gfx{version}00"),
+            None if version == "8" => "gfx801".into(),
+            _ => format!("gfx{}-generic", version.replace('.', "-")),
+        };
+        Self::processors().find(|known| *known == name)
+    }
+
     /// The target that llc would use. `cpu` may be a target id, or empty for llc's default. Features that change
     /// nothing here are ignored.
     pub fn for_triple(triple: &str, cpu: &str, features: &str) -> Result<Self, TargetError> {
-        if triple.split('-').next() != Some("amdgcn") {
+        let implied = Self::processor_in(triple);
+        if implied.is_none() && !matches!(triple.split('-').next(), Some("amdgcn" | "amdgpu")) {
             return Err(TargetError::Triple(triple.into()));
         }
         let triple = [Self::DEFAULT_TRIPLE, "amdgcn-amd-amdpal", "amdgcn-mesa-mesa3d"]
@@ -114,7 +132,7 @@ impl Target {
             .unwrap_or("amdgcn--");
         let hsa = triple == Self::DEFAULT_TRIPLE;
         let (processor, id_features) = Self::split_id(cpu);
-        let wanted = match processor {
+        let wanted = match implied.filter(|_| processor.is_empty()).unwrap_or(processor) {
             "" if hsa => "generic-hsa",
             "" => "generic",
             named => named,

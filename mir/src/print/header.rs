@@ -85,6 +85,7 @@ impl Printer<'_> {
                     let flags = details.flags.iter().map(|flag| Node::scalar(&**flag)).collect();
                     write!(self.out, ", flags: {}", Node::new(Value::Sequence(flags)))?;
                 }
+                details.other_keys.iter().try_for_each(|(key, value)| write!(self.out, ", {key}: {value}"))?;
             }
             self.text(" }\n");
         }

@@ -117,7 +117,9 @@ pub(super) fn declared(
     let (own_cpu, own_features) = (attribute("target-cpu"), attribute("target-features").unwrap_or_default());
     let id = options.cpu.as_deref().map(Target::split_id);
     let (given_cpu, id_features) = (id.as_ref().map(|id| id.0), id.as_ref().map_or("", |id| &id.1));
-    let Some(cpu) = (if options.as_llc { own_cpu.or(given_cpu) } else { given_cpu.or(own_cpu) }) else {
+    let triple = options.triple.as_deref().or_else(|| ir?.triple()).unwrap_or(Target::DEFAULT_TRIPLE);
+    let named = if options.as_llc { own_cpu.or(given_cpu) } else { given_cpu.or(own_cpu) };
+    let Some(cpu) = named.or(Target::processor_in(triple)) else {
         return Err(format!("function `{name}` has no `target-cpu` attribute; name one with --mcpu"));
     };
     let features = match &options.features {
@@ -127,7 +129,6 @@ pub(super) fn declared(
         None => String::new(),
     };
     let features = format!("{features},{id_features}");
-    let triple = options.triple.as_deref().or_else(|| ir?.triple()).unwrap_or(Target::DEFAULT_TRIPLE);
     let target = Target::for_triple(triple, cpu, &features).map_err(|error| error.to_string())?;
 
     let mut function = Function::new(name, target);
@@ -329,6 +330,11 @@ impl Reader<'_, '_> {
             let info = &mut self.function[vreg];
             if let Some(preferred) = item.get("preferred-register").and_then(Node::text).filter(|reg| !reg.is_empty()) {
                 info.details.get_or_insert_default().preferred = Some(preferred.into());
+            }
+            let is_known = |key: &str| matches!(key, "id" | "class" | "preferred-register" | "flags");
+            for (key, value) in item.entries().iter().filter(|(key, value)| !is_known(key) && value.text() != Some(""))
+            {
+                info.details.get_or_insert_default().other_keys.push((key.to_string(), value.to_string()));
             }
             for flag in item.get("flags").map_or(Ok(&[][..]), |flags| field.items(flags))? {
                 info.details.get_or_insert_default().flags.push(field.text(flag)?.into());

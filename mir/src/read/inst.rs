@@ -2,6 +2,7 @@
 
 use super::Result;
 use super::body::Reader;
+use crate::inline_asm::is_symbolic;
 use crate::spelling::{INST_FLAGS, look_up};
 use crate::{Dialect, Inst, InstFlags, Opcode, Operand, PhysReg, RegFlags, RegOperand, SubReg};
 
@@ -32,6 +33,7 @@ impl Reader<'_, '_> {
             }
             let operand = match opcode.name {
                 "CFI_INSTRUCTION" => self.text_operand(b"{")?,
+                "INLINEASM" | "INLINEASM_BR" if is_symbolic(self.cursor.rest()) => self.text_operand(b",{")?,
                 _ => self.operand()?,
             };
             self.operands.push(operand);

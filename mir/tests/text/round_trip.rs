@@ -197,3 +197,28 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn the_spellings_of_later_releases_are_understood_and_kept() {
+    let statement = "INLINEASM &\"v_not_b32 $0, $1\", sideeffect attdialect, regdef:VGPR_32, def %1, reguse tiedto:$0, \
+        %0(tied-def 3), imm, 7, clobber, implicit-def early-clobber $vgpr5, implicit $exec";
+    let text = format!(
+        "--- |\n  target triple = \"amdgpu9.0a-amd-amdhsa\"\n  define void @f() {{\n    ret void\n  }}\n...\n---\nname: f\n\
+        registers:\n  - {{ id: 0, class: vgpr_32, split-from: '', assigned-phys: '' }}\n  \
+        - {{ id: 1, class: vgpr_32, split-from: '%0', assigned-phys: '$vgpr5' }}\nbody: |\n  bb.0:\n    {statement}\n...\n"
+    );
+    let module = read(&text);
+    let function = &module.functions[0];
+    assert_eq!(function.target.cpu(), "gfx90a");
+    let asm = function.insts().next().unwrap().as_inline_asm().unwrap();
+    let groups: Vec<_> = asm.groups.iter().map(|it| (it.operands.start, it.names_registers, it.is_matched)).collect();
+    assert_eq!(groups, [(3, false, false), (5, false, true), (7, true, false), (9, true, false)]);
+    assert!(asm.has_effects());
+    let printed = module.to_string();
+    assert!(printed.contains("sideeffect attdialect, regdef:VGPR_32, def %1"), "{printed}");
+    assert!(printed.contains("reguse tiedto:$0, %0:vgpr_32(tied-def 3), imm, 7, clobber, "), "{printed}");
+    assert_eq!(read(&printed).functions[0].entries_beside(function)["registers.%1.assigned-phys"], "'$vgpr5'");
+    let processors =
+        ["amdgpu12.01", "amdgpu9.4-amd-amdpal", "amdgpu11", "amdgpu", "amdgpu13.10"].map(Target::processor_in);
+    assert_eq!(processors, [Some("gfx1201"), Some("gfx9-4-generic"), Some("gfx11-generic"), None, None]);
+}

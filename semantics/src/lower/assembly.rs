@@ -68,8 +68,10 @@ fn statement(cx: Context, asm: &InlineAsm, call: &mut Call) {
     for group in asm.groups.iter().filter(has_class) {
         let is_field = |operand: &&Operand| operand.as_reg().is_none();
         let position = cx.inst.operands[..group.operands.start - 1].iter().filter(is_field).count();
-        if let Some(Field::Number(_, word)) = call.fields.get_mut(position) {
-            *word &= !CLASS;
+        match call.fields.get_mut(position) {
+            Some(Field::Number(_, word)) => *word &= !CLASS,
+            Some(Field::Text(words)) => *words = words.split(':').next().unwrap_or_default().into(),
+            _ => {}
         }
     }
 }

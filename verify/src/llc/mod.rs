@@ -61,7 +61,11 @@ pub(crate) fn locate(program: &Path) -> Option<PathBuf> {
 
 /// Reads a file, and turns bitcode into text with the `llvm-dis` beside the default llc.
 pub(crate) fn read_as_text(path: &Path) -> Result<Input> {
-    let input = Input::read(path)?;
+    as_text(Input::read(path)?)
+}
+
+/// The same for a file that is read already.
+pub(crate) fn as_text(input: Input) -> Result<Input> {
     if input.kind != Kind::Bitcode {
         return Ok(input);
     }

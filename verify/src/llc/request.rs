@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use gcn_tv_mir::{Function, ReadOptions, Target};
+use gcn_tv_mir::{Dialect, Function, ReadOptions, Target};
 
 use super::passes::{ALL, DEFAULT_PASSES, allocation_start, is_transform};
 use super::pipeline::Compilation;
@@ -274,16 +274,15 @@ impl<'a> Request<'a> {
             text = std::str::from_utf8(&decoded).unwrap_or_default();
         }
         let triple = self.target.triple.as_deref().or(ir_text::triple(text)).unwrap_or(Target::DEFAULT_TRIPLE);
-        Target::for_triple(triple, "", "")?;
-        if self.target.cpu.is_none() && !text.contains("\"target-cpu\"") {
+        let (target, implied) = (Target::for_triple(triple, "", "")?, Target::processor_in(triple));
+        if self.target.cpu.is_none() && implied.is_none() && !text.contains("\"target-cpu\"") {
             bail!("no function has a `target-cpu` attribute; name a processor with --mcpu");
         }
-        let cpu = self
-            .target
-            .cpu
-            .iter()
-            .filter(|cpu| !cpu.is_empty())
-            .map(|cpu| format!("-mcpu={}", Target::split_id(cpu).0));
+        // An llc up to release 22 takes the processor only by its flag.
+        let is_too_new = triple.starts_with("amdgpu") && self.llc.dialect() <= Dialect(22);
+        let (triple, implied) = if is_too_new { (target.triple(), implied) } else { (triple, None) };
+        let cpu = self.target.cpu.as_deref().filter(|cpu| !cpu.is_empty()).or(implied);
+        let cpu = cpu.map(|cpu| format!("-mcpu={}", Target::split_id(cpu).0));
         Ok([format!("-mtriple={triple}")].into_iter().chain(cpu).collect())
     }
 

@@ -73,7 +73,7 @@ fn input_from_a_newer_llvm_is_called_that() {
         .sh("gcn-tv llc bare.ll --mcpu gfx900")
         .expect(2)
         .says("an LLVM newer than this llc");
-    sandbox.sh("gcn-tv llc k.ll --mtriple amdgpu9.00-amd-amdhsa").expect(2).says("from an LLVM newer than 22");
+    sandbox.sh("gcn-tv llc k.ll --mtriple amdgpu13.10-amd-amdhsa").expect(2).says("newer than LLVM 22");
 
     let mir = add_mir("f", false);
     sandbox.write("f.mir", &mir).write("opcode.mir", mir.replace("V_ADD_CO_U32", "V_NOVELTY"));

@@ -123,5 +123,9 @@ fn the_passes_that_a_line_leaves_out_are_named() {
     sandbox.write("two.mir", format!("{run} -run-pass=machine-cse,livevars\n{}", add_mir("f", false)));
     sandbox.sh("gcn-tv lit two.mir --passes livevars").expect(0).says("two.mir:1: ").says("does not name: machine-cse");
     sandbox.write("new.ll", format!("; RUN: llc -mtriple=amdgpu8.03-amd-amdhsa < %s\n{SATURATE_IR}"));
-    sandbox.sh("gcn-tv lit new.ll two.mir").expect(3).says("new.ll:1: the triple `amdgpu8.03-amd-amdhsa`");
+    sandbox.sh("gcn-tv lit new.ll").expect(1).says("si-fold-operands");
+    sandbox
+        .sh("sed -i s/8.03/13.10/ new.ll && gcn-tv lit new.ll two.mir")
+        .expect(3)
+        .says("new.ll:1: the triple `amdgpu13.10");
 }

@@ -61,7 +61,7 @@ pub struct Finished {
     pub listing: Listing,
 }
 
-/// Reads arbitrary bytes with each reader, and lints what comes out. None of it may panic.
+/// Reads arbitrary bytes with each reader, and loads and lints what comes out. None of it may panic.
 pub fn fuzz(data: &[u8]) {
     // A zero byte at the end of the text parts a disassembly from the file that it claims to be of.
     let split = data.iter().position(|&byte| byte == 0).filter(|_| !is_binary(data));
@@ -69,8 +69,12 @@ pub fn fuzz(data: &[u8]) {
     let text = String::from_utf8_lossy(if split.is_some() { text } else { data });
     Assembly::new(&text).marked();
     let images = code_objects(file).unwrap_or_default();
-    let objects = images.iter().filter_map(|image| CodeObject::parse(&image.bytes).ok());
-    let mut functions: Vec<_> = objects.flat_map(|object| object.functions(&text, "").unwrap_or_default()).collect();
+    let mut functions = Vec::new();
+    for image in &images {
+        let own = CodeObject::parse(&image.bytes).and_then(|object| object.functions(&text, "")).unwrap_or_default();
+        (0..own.len()).for_each(|index| _ = Loaded::new(&image.bytes, &own, index));
+        functions.extend(own);
+    }
     let processors = ["gfx803", "gfx908", "gfx90a", "gfx950", "gfx1010", "gfx1100", "gfx1201"];
     functions.extend(listing::bare_function(&text, processors[data.len() % processors.len()]));
     for Finished { function, listing } in &functions {
