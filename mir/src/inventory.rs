@@ -85,9 +85,15 @@ impl Function {
     /// What its header says at a path, unless that is the default.
     #[doc(hidden)]
     pub fn header_entry(&self, path: &str) -> Option<String> {
+        self.header_entries().remove(path)
+    }
+
+    /// All that its header says beyond the defaults, by path.
+    #[doc(hidden)]
+    pub fn header_entries(&self) -> Entries {
         let mut entries = Entries::new();
         list_header(&self.source.header, &mut entries);
-        entries.remove(path)
+        entries
     }
 }
 

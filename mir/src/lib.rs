@@ -5,6 +5,7 @@ mod cfg;
 mod class;
 mod feature;
 mod function;
+mod generic_type;
 mod inline_asm;
 mod inst;
 mod inventory;
@@ -29,6 +30,8 @@ pub use cfg::Cfg;
 pub use class::{Bank, RegClass};
 pub use feature::Feature;
 pub use function::{Block, BlockId, FloatMode, FrameObject, Function, Successor, VRegInfo, VRegLabel};
+#[doc(hidden)]
+pub use generic_type::{ElementKind, GenericType};
 #[doc(hidden)]
 pub use inline_asm::{AsmGroup, AsmKind, InlineAsm};
 pub use inst::{Inst, InstFlags};

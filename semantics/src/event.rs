@@ -70,6 +70,8 @@ pub enum Class {
     Probe,
     /// An opcode that is not modelled.
     Unknown,
+    /// Something that happens in a run, but is not compared.
+    Unwatched,
     /// Something that a proof must find on both sides, though a difference in it need not be a fault. Runs skip it.
     Marker,
 }
@@ -83,6 +85,8 @@ pub enum Queue {
     Positions,
     /// All other exports.
     Exports,
+    /// What keeps no order.
+    Unwatched,
 }
 
 /// A part of an instruction that is no value.
@@ -149,7 +153,11 @@ impl Event {
 impl Class {
     /// The events that it keeps its order with.
     pub fn queue(self) -> Queue {
-        if let Self::Export(queue) = self { queue } else { Queue::Main }
+        match self {
+            Self::Export(queue) => queue,
+            Self::Unwatched => Queue::Unwatched,
+            _ => Queue::Main,
+        }
     }
 
     /// Whether the wave may never get past it, so that what follows may rely on a test that it makes.

@@ -21,3 +21,5 @@ pub mod symbolic;
 pub mod term;
 #[doc(hidden)]
 pub mod timing;
+#[doc(hidden)]
+pub mod translate;

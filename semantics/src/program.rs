@@ -152,6 +152,8 @@ pub enum Op {
         /// Which bits are free.
         bits: u64,
     },
+    /// Any one of these values, as a proof chooses. A run takes the first. Only the input of a proof has such a choice.
+    Either(Vec<Value>),
     /// Sets a register on `lanes`.
     Write {
         /// What is written.
@@ -340,4 +342,8 @@ pub enum Assumption {
     LinearBuffer,
     /// No typed access straddles the end of its buffer.
     WholeElement,
+    /// The behaviour of the IR is defined.
+    Defined,
+    /// LLVM's sequences for division, square roots and conversions compute those.
+    Expansions,
 }

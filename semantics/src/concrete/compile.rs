@@ -303,6 +303,11 @@ impl<'p> Compiler<'p> {
                     Part::High => self.half(slot, 16, !note.needs_all_lanes),
                 });
             }
+            Op::Either(ref forms) => {
+                return Some(
+                    self.copy(self.place(forms[0]), if per_lane { Shape::per_lane(width) } else { Shape::Shared }),
+                );
+            }
             Op::Undefined(_) | Op::Arbitrary(_) => Operation::Undefine { to: self.temporary(per_lane, width) },
             Op::Loosen { value, when, bits } => {
                 let (value, when) = (self.place(value), self.place(when));
@@ -475,6 +480,7 @@ fn for_each_operand(op: &Op, mut visit: impl FnMut(Value)) {
         Op::Constant(_) | Op::Lane | Op::Active | Op::Given(_) | Op::Undefined(_) | Op::Arbitrary(_) => {}
         Op::Read { .. } | Op::Carry { .. } | Op::Claim { .. } => {}
         Op::Apply(_, args) => visit_all(args),
+        Op::Either(forms) => visit_all(&forms[..1]),
         Op::MaskBit { halves, .. } => visit_all(halves),
         Op::Loosen { value: a, when: b, .. }
         | Op::Write { value: a, lanes: b, .. }

@@ -6,6 +6,7 @@ use super::input::{hash_name, mix};
 use super::machine::Wave;
 use super::record::{Observed, Shown};
 use super::storage::{Place, Shape, Storage, lanes_of};
+use crate::model::Model;
 use crate::operator::ones;
 use crate::program::{Class, EventKind, Nature, Queue};
 
@@ -21,8 +22,9 @@ impl<'p> Wave<'_, 'p> {
         let needed = if call.active_only { self.active().most() } else { self.lanes };
         let nature = call.core.nature;
         if let Nature::Modelled(model) = nature {
+            let nudge = self.settings.nudge.unwrap_or(0);
             return self.deliver(&call.results, needed, nature, doubted, |storage, number, _, lane| {
-                model.evaluate(number, lane, &|arg, lane| storage.get(call.args[arg], lane).value)
+                model.nudged(model.evaluate(number, lane, &|arg, lane| storage.get(call.args[arg], lane).value), nudge)
             });
         }
         let hash_lane = |storage: &Storage, hash, lane| {
@@ -92,7 +94,9 @@ impl<'p> Wave<'_, 'p> {
     ) {
         let is_made_up = match nature {
             Nature::Unmodelled => true,
-            Nature::Modelled(model) => !model.is_exact() && self.world.is_none(),
+            Nature::Modelled(model) => {
+                !model.is_exact() && self.world.is_none() && (self.settings.nudge.is_none() || model == Model::Likely)
+            }
             Nature::Arbitrary => self.world.is_some(),
         };
         let doubted = if is_made_up && self.settings.doubts_unmodelled { u64::MAX } else { doubted };

@@ -110,6 +110,7 @@ impl Meeting {
             | Class::Fence
             | Class::CacheControl
             | Class::Access
+            | Class::Unwatched
             | Class::HardwareRegister
             | Class::Probe
             | Class::Marker => return None,

@@ -26,6 +26,8 @@ pub struct Settings {
     pub is_specification: bool,
     /// Whether the results of unmodelled cores and events are unknown.
     pub doubts_unmodelled: bool,
+    /// If set, modelled results count as known, and each approximation is off by so many units in its last place.
+    pub nudge: Option<i8>,
     /// Whether the run ends at its first [`Flaw`].
     pub stops_at_flaw: bool,
     /// About how many steps it may take. Every 16 accesses of single lanes count as one more.
@@ -38,7 +40,14 @@ pub struct Settings {
 impl Settings {
     /// For the input of a pass.
     pub fn specification(step_limit: u64) -> Self {
-        Self { is_specification: true, doubts_unmodelled: true, stops_at_flaw: true, step_limit, most_kept: None }
+        Self {
+            is_specification: true,
+            doubts_unmodelled: true,
+            nudge: None,
+            stops_at_flaw: true,
+            step_limit,
+            most_kept: None,
+        }
     }
 
     /// For the output of a pass.

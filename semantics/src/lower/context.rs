@@ -15,6 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::bits::{Bits, Nodes};
 use super::events::{may_set_rounding, watches_exceptions};
 use super::frame::Ghosts;
+use super::generic::Registers;
 use super::hardware_registers::writes_flat_scratch;
 use super::interface::Interface;
 use super::place::{Place, Slots};
@@ -27,6 +28,7 @@ pub(super) struct Lowering<'f> {
     pub(super) function: &'f Function,
     pub(super) interface: Interface<'f>,
     pub(super) slots: RefCell<Slots>,
+    pub(super) generic: Registers<'f>,
     /// Whether some instruction writes MODE. Otherwise modes are constants.
     pub(super) mode_changes: bool,
     /// Those of FLAT_SCR and the scratch descriptor that some instruction writes.
@@ -98,14 +100,17 @@ impl<'f> Lowering<'f> {
                 }
             }
         };
+        let generic = interface.reading.map(|_| Registers::new(function)).unwrap_or_default();
+        let shapes = interface.reading.map(|reading| generic.shapes(function, reading)).unwrap_or_default();
         Self {
             function,
+            generic,
             scratch_bases_written: [PhysReg::FLAT_SCR, function.abi.scratch_resource]
                 .into_iter()
                 .filter(is_written)
                 .collect(),
             interface,
-            slots: Slots::new(function).into(),
+            slots: Slots::new(function, shapes).into(),
             mode_changes: function.insts().any(writes_mode),
             modes: Modes::new(function, interface),
             ignores_zero_signs: !function.mode.ieee && function.attribute("no-signed-zeros-fp-math") == Some("true"),

@@ -101,6 +101,11 @@ impl<'a> Context<'a> {
         self.nodes().effect(Op::Claim { claim, about: about.value(), lanes: self.computing_lanes().value() });
     }
 
+    /// The same of a generic instruction, which runs on the active lanes.
+    pub(super) fn assert_claim(self, claim: Field, about: Bits<'a>) {
+        self.nodes().effect(Op::Claim { claim, about: about.value(), lanes: self.active().value() });
+    }
+
     /// Ends the lowering of an instruction. Its flags are about the first value that it computes, unless it has said
     /// otherwise. LLVM gives them no meaning on a move.
     pub(super) fn settle_flags(self) {

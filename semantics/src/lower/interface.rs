@@ -3,6 +3,7 @@
 use gcn_tv_mir::{Function, InstFlags, PhysReg, Reg};
 
 use super::frame::{Frame, Kept};
+use super::generic::Reading;
 
 /// What a function is lowered with, beyond its own text.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,4 +27,8 @@ pub struct Interface<'a> {
     /// For a run that must hold up as a counterexample, the fast-math flags that leave a result open. Such a run is also
     /// void where it breaks `nnan`, `ninf`, `nsz` or `!range`. No proof may rest on a program that is lowered so.
     pub freedoms: Option<InstFlags>,
+    /// Whether each byte of a plain access is a piece of its own, so that accesses of different widths can be paired.
+    pub in_bytes: bool,
+    /// How generic instructions are read. Without it they have no meaning.
+    pub reading: Option<Reading>,
 }

@@ -16,6 +16,7 @@ mod copies;
 mod events;
 mod flags;
 mod frame;
+mod generic;
 mod hardware_registers;
 mod indexing;
 mod interface;
@@ -46,6 +47,8 @@ use self::context::{Context, Lowered, Lowering};
 #[doc(hidden)]
 pub use self::frame::{Frame, KEPT_REGISTERS, Kept, STACK_ALIGNMENT};
 #[doc(hidden)]
+pub use self::generic::Reading;
+#[doc(hidden)]
 pub use self::hardware_registers::writes_flat_scratch;
 #[doc(hidden)]
 pub use self::interface::Interface;
@@ -53,7 +56,7 @@ pub use self::interface::Interface;
 pub use self::spills::{named_objects, spill_slots};
 use self::whole_wave::Reach;
 #[doc(hidden)]
-pub use self::whole_wave::implies_modes;
+pub use self::whole_wave::{has_helper_lanes, implies_modes};
 use crate::model::Model;
 use crate::program::{Nature, Op, Program};
 
@@ -69,9 +72,14 @@ pub struct Unsupported {
 }
 
 impl Unsupported {
+    pub(crate) fn new(construct: impl Into<String>, line: u32) -> Self {
+        Self { construct: construct.into(), line }
+    }
+
     fn of(function: &Function, inst: &Inst) -> Self {
         let mut vregs = inst.regs().filter_map(|operand| operand.reg.as_virtual());
         let construct = match vregs.any(|vreg| function[vreg].class.is_none()) {
+            true if inst.opcode.name.starts_with("G_") => format!("the generic instruction `{}`", inst.opcode.name),
             true => format!("a register without a class in `{}`", inst.opcode.name),
             false => format!("the operands of `{}`", inst.opcode.name),
         };
@@ -161,7 +169,9 @@ fn instruction(lowering: &Lowering, inst: &Inst, reach: Reach) -> Option<(Lowere
     if inst.opcode.effects.contains(Effects::ANNOTATION) || inst.opcode.operation == "BUNDLE" {
         return Some((Lowered { nodes: Vec::new(), leaves: false }, Tier::Exact));
     }
-    [Tier::Exact, Tier::Shaped, Tier::Unknown].into_iter().find_map(|tier| {
+    // What a generic instruction leaves open is part of its meaning, so an unknown one has none.
+    let is_generic = inst.regs().filter_map(|it| it.reg.as_virtual()).any(|it| lowering.function[it].class.is_none());
+    [Tier::Exact, Tier::Shaped, Tier::Unknown].into_iter().take(if is_generic { 1 } else { 3 }).find_map(|tier| {
         let lowered = lowering.step(inst, reach, |cx| {
             events::keep_place(cx);
             match tier {
@@ -182,7 +192,7 @@ fn instruction(lowering: &Lowering, inst: &Inst, reach: Reach) -> Option<(Lowere
 fn exact(cx: Context) -> Option<()> {
     let any = |families: &[fn(Context) -> Option<()>]| families.iter().find_map(|lower| lower(cx));
     match cx.inst.opcode.encoding {
-        Encoding::Generic => any(&[copies::lower, events::lower]),
+        Encoding::Generic => any(&[generic::lower, copies::lower, events::lower]),
         Encoding::Pseudo => any(&[
             control::lower,
             kills::lower,
@@ -202,7 +212,7 @@ fn exact(cx: Context) -> Option<()> {
         Encoding::Export => events::lower(cx),
         Encoding::Dual => alu::dual(cx),
         Encoding::Dpp8 => lanes::lower(cx),
-        Encoding::Unknown => None,
+        Encoding::Unknown => generic::lower(cx),
         _ if cx.inst.opcode.is_vector_alu() => {
             any(&[alu::vector, lanes::lower, quads::lower, copies::lower, indexing::lower, events::lower])
         }

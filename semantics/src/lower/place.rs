@@ -113,12 +113,14 @@ pub(super) struct Slots {
     pub(super) table: Vec<SlotInfo>,
     physical: FxHashMap<(RegFile, u16), Slot>,
     virtuals: Vec<Option<Place>>,
+    /// The kind and the dwords of each generic register.
+    generic: Vec<Option<(Kind, u16)>>,
 }
 
 impl Slots {
-    pub(super) fn new(function: &Function) -> Self {
-        let mut slots =
-            Self { table: Vec::new(), physical: FxHashMap::default(), virtuals: vec![None; function.vregs.len()] };
+    pub(super) fn new(function: &Function, generic: Vec<Option<(Kind, u16)>>) -> Self {
+        let virtuals = vec![None; function.vregs.len()];
+        let mut slots = Self { table: Vec::new(), physical: FxHashMap::default(), virtuals, generic };
         let exec = [PhysReg::EXEC_LO, PhysReg::EXEC_HI].map(|half| slots.cell(half.into()).slot);
         debug_assert_eq!(exec, Slot::EXEC);
         slots
@@ -137,11 +139,11 @@ impl Slots {
 
     fn virtual_place(&mut self, function: &Function, vreg: VReg) -> Option<Place> {
         if self.virtuals.get(vreg.index())?.is_none() {
-            let class = function[vreg].class?;
-            let (kind, halves) = match class.bank() {
-                Bank::LaneBoolean => (Kind::Boolean, 2),
-                Bank::Scalar => (Kind::Scalar, class.bits().div_ceil(16)),
-                _ => (Kind::Vector, class.bits().div_ceil(16)),
+            let (kind, halves) = match function[vreg].class.map(|class| (class.bank(), class.bits().div_ceil(16))) {
+                None => self.generic.get(vreg.index())?.map(|(kind, dwords)| (kind, 2 * u32::from(dwords)))?,
+                Some((Bank::LaneBoolean, _)) => (Kind::Boolean, 2),
+                Some((Bank::Scalar, halves)) => (Kind::Scalar, halves),
+                Some((_, halves)) => (Kind::Vector, halves),
             };
             self.virtuals[vreg.index()] =
                 Some(self.allocate(kind, halves as u16, |dword| Origin::Virtual(vreg, dword)));

@@ -103,6 +103,39 @@ impl<'a> Real<'a> {
         self.equals(self)
     }
 
+    /// 0 and 1 for signalling and quiet NaNs; then 2 to 9, from negative infinity through the normals, denormals and
+    /// zeros to positive infinity.
+    pub(super) fn class(self) -> Bits<'a> {
+        let (format, magnitude) = (self.format, self.abs().bits);
+        let number = |class| magnitude.constant(class, 16);
+        let finite = (magnitude & format.infinity()).equals(0).select(magnitude.equals(0).select(number(6), 7), 8);
+        let positive = magnitude.equals(format.infinity()).select(number(9), finite);
+        let signed = self.bits.sign().select(number(11) - positive, positive);
+        self.is_number().select(signed, self.bits.bit(format.fraction_width() - 1).resize(16))
+    }
+
+    /// Whether a mask has the bit of its [class](Self::class).
+    pub(super) fn is_in_classes(self, mask: u64) -> Bits<'a> {
+        (self.bits.constant(mask, 16) >> self.class()).bit(0)
+    }
+
+    /// `other` where a condition holds, and else this number.
+    pub(super) fn select(self, condition: Bits<'a>, other: Self) -> Self {
+        let width = self.bits.width.min(32);
+        self.with_bits(Bits::join(
+            other.bits.split(width).zip(self.bits.split(width)).map(|(a, b)| condition.select(a, b)),
+        ))
+    }
+
+    /// One of two constants of the same format.
+    pub(super) fn choose(self, condition: Bits<'a>, then: f64, otherwise: f64) -> Self {
+        self.number(otherwise).select(condition, self.number(then))
+    }
+
+    pub(super) fn with_sign_of(self, other: Bits<'a>) -> Self {
+        self.with_bits(other.sign().above(self.bits.low(self.bits.width - 1)))
+    }
+
     pub(super) fn abs(self) -> Self {
         self.with_bits(self.bits & !self.format.sign())
     }

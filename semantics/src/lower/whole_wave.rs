@@ -155,6 +155,11 @@ pub fn implies_modes(function: &Function) -> bool {
     modes.has_live_mask() || !modes.reaches.is_empty()
 }
 
+/// Whether a function runs with helper lanes that its EXEC does not show.
+pub fn has_helper_lanes(function: &Function) -> bool {
+    Modes::new(function, Interface::default()).switches.iter().any(|switch| switch.1 == Switch::Widen)
+}
+
 /// What each instruction is needed for.
 struct Marks<'f> {
     function: &'f Function,

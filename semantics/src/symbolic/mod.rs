@@ -65,6 +65,11 @@ pub trait Guide {
     /// `value`, perhaps with some of `bits` changed where `when` holds.
     fn loosen(&mut self, terms: &mut Terms, value: Term, when: Term, bits: u64, trace: &Trace) -> Term;
 
+    /// One of `forms`, whose value matters where `care` holds. Without a choice, it is some function of them all.
+    fn either(&mut self, terms: &mut Terms, forms: &[Term], _care: Term, _trace: &Trace) -> Term {
+        terms.unknown(Unknown::fixed(Name::Numbered("either", 0), false), terms[forms[0]].width, forms)
+    }
+
     /// What a load gives. It is about to join `trace`.
     fn load(&mut self, terms: &mut Terms, piece: &Piece, trace: &Trace) -> Term;
 

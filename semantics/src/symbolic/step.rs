@@ -114,6 +114,12 @@ impl Machine<'_> {
             Op::Loosen { value, when, bits } => {
                 self.guide.loosen(self.terms, frame.term(*value), frame.term(*when), *bits, &self.trace)
             }
+            Op::Either(forms) => {
+                let forms: SmallVec<[Term; 4]> = forms.iter().map(|&form| frame.term(form)).collect();
+                let active = self.active();
+                let care = self.care(active);
+                self.guide.either(self.terms, &forms, care, &self.trace)
+            }
             Op::MaskBit { halves, lanes } => {
                 let bit = self.terms.mask_bit(halves.map(|half| frame.term(half)));
                 let care = self.care(frame.term(*lanes));

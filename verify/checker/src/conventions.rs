@@ -38,7 +38,6 @@ fn shares_undefined(function: &Function) -> bool {
 fn computes_anew(functions: [&Function; 2], programs: &[Program; 2]) -> bool {
     let [old, new] = [0, 1].map(|side| {
         let (function, program) = (functions[side], &programs[side]);
-        let is_arithmetic = |op: &Op| matches!(op, Op::Apply(Operator::Float(operator), _) if operator.rounds());
         let steps =
             program.blocks.iter().flatten().filter(move |step| step.nodes.iter().any(|it| is_arithmetic(&it.op)));
         steps.filter_map(move |step| inst_at(function, step.source)).map(move |inst| {
@@ -53,4 +52,13 @@ fn computes_anew(functions: [&Function; 2], programs: &[Program; 2]) -> bool {
     });
     let old: FxHashSet<_> = old.collect();
     new.into_iter().any(|inst| !old.contains(&inst))
+}
+
+/// Whether a program has floating-point arithmetic.
+pub(crate) fn has_arithmetic(program: &Program) -> bool {
+    program.blocks.iter().flatten().flat_map(|step| &step.nodes).any(|node| is_arithmetic(&node.op))
+}
+
+fn is_arithmetic(op: &Op) -> bool {
+    matches!(op, Op::Apply(Operator::Float(operator), _) if operator.rounds())
 }

@@ -56,7 +56,8 @@ impl<'a> MemOperands<'a> {
     /// Compares a part of an access of the input with the part of the output's that touches the same bytes.
     pub fn support(&mut self, input: Part<'a>, output: Part<'a>) -> Support {
         let (old, new) = (&input.inst.memory, &output.inst.memory);
-        if !self.may_use_unit(input.inst, output.inst) || old.is_empty() && !new.is_empty() {
+        let is_fresh = input.is_unclobbered && !output.inst.opcode.effects.contains(Effects::STORES);
+        if !(is_fresh || self.may_use_unit(input.inst, output.inst)) || old.is_empty() && !new.is_empty() {
             return Support::None;
         }
         let is_unchanged = input.position == output.position && old == new && self.likeness.is_verbatim();

@@ -4,8 +4,8 @@ use std::fmt;
 
 use gcn_tv_mir::Function;
 use gcn_tv_semantics::concrete::{
-    Accessed, Bits, Ending, Executable, Executed, FlawKind, Machine, Observed, Run, Settings, Shown, Site, Stored,
-    lanes_of,
+    Accessed, Bits, Ending, Executable, Executed, FlawKind, Input, Machine, Observed, Run, Settings, Shown, Site,
+    Stored, lanes_of,
 };
 use gcn_tv_semantics::lower::lower;
 use gcn_tv_semantics::program::Slot;
@@ -79,12 +79,14 @@ pub fn execute(
     let program =
         lower(function, &results).map_err(|fault| ExecutionError::Unsupported(Remark::of(fault, Version::Before)))?;
     let source = MirSide::new(function);
-    let side = source.with(&program);
-    let mut input = state.input_for(function)?;
+    Ok(run(source.with(&program), state.input_for(function)?, step_limit, trace))
+}
+
+pub(crate) fn run(side: Side, mut input: Input, step_limit: u64, trace: Option<&mut dyn FnMut(Action)>) -> Execution {
     let mut settings = Settings::specification(step_limit);
     (settings.doubts_unmodelled, settings.stops_at_flaw) = (false, false);
     settings.most_kept = Some(step_limit.max(LEAST_KEPT));
-    let mut machine = Machine::new(Executable::new(&program));
+    let mut machine = Machine::new(Executable::new(side.program));
     let run = match trace {
         None => machine.run(&mut input, settings),
         Some(trace) => machine.trace(&mut input, settings, &mut |step| {
@@ -109,7 +111,7 @@ pub fn execute(
         };
         format!("at {}, {what}", side.place(flaw.site))
     });
-    Ok(Execution { events: (0..run.events.len()).map(|index| side.event(&run, index)).collect(), stopped, warning })
+    Execution { events: (0..run.events.len()).map(|index| side.event(&run, index)).collect(), stopped, warning }
 }
 
 impl Side<'_> {

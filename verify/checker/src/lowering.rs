@@ -81,6 +81,8 @@ impl<'a> Agreement<'a> {
             input: (side == Version::After).then_some(self.functions[0]),
             shows_all_modes: self.owes_modes && side == Version::After,
             freedoms,
+            in_bytes: false,
+            reading: None,
         };
         lower_with(self.functions[index], interface).map_err(|construct| Remark::of(construct, side))
     }

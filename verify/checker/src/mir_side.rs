@@ -2,7 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 
-use gcn_tv_mir::{CallingConvention, Function, Generation, Inst, MemFlags, MemOperand, PhysReg, RegFile, Role};
+use gcn_tv_mir::{CallingConvention, Cfg, Function, Generation, Inst, MemFlags, MemOperand, PhysReg, RegFile, Role};
 use gcn_tv_semantics::concrete::Site;
 use gcn_tv_semantics::lower::KEPT_REGISTERS;
 use gcn_tv_semantics::program::{Class, Op, Origin, Program, Slot};
@@ -37,6 +37,8 @@ impl<'f> MirSide<'f> {
             has_no_caller: function.abi.is_entry || function.insts().any(alias::is_unclobbered),
             work_item_id: work_item_id(function),
             swizzle_bits: [0, swizzles, 0, 1 << 23],
+            blocks: Cfg::new(function).reverse_postorder().to_vec(),
+            ir: None,
         };
         Self { function, facts, aliases: alias::Facts::new(function), output: None, places: OnceCell::new() }
     }
@@ -44,6 +46,15 @@ impl<'f> MirSide<'f> {
     /// The input and the output of a check.
     pub fn both([before, after]: [&'f Function; 2]) -> [Self; 2] {
         [Self { output: Some(after), ..Self::new(before) }, Self::new(after)]
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    /// Whether LLVM may know two accesses to be apart for a reason that is not followed here.
+    pub fn may_be_known_apart(&self, sites: [Site; 2]) -> bool {
+        matches!(sites.map(|site| inst_at(self.function, site)), [Some(a), Some(b)] if self.aliases.may_be_known_apart(a, b))
     }
 
     /// The side, with a `program` that the function was lowered to.

@@ -4,9 +4,10 @@
 //! is plain data. What is said of two accesses, and the text of an instruction, are asked for through [`Source`] and
 //! [`Descriptions`], since there are too many pairs to list and most checks print nothing.
 
-use gcn_tv_mir::{FrameIndex, PhysReg};
-use gcn_tv_semantics::concrete::Site;
+use gcn_tv_mir::{BlockId, FrameIndex, PhysReg};
+use gcn_tv_semantics::concrete::{Input, Site};
 use gcn_tv_semantics::program::{Origin, Program, Slot};
+use gcn_tv_semantics::translate::{Constant, EntryFact};
 use rustc_hash::FxHashMap;
 
 /// One of the two functions of a check.
@@ -18,6 +19,7 @@ pub(crate) struct Side<'a> {
 }
 
 /// What a function says of itself, beyond what it computes.
+#[derive(Clone)]
 pub(crate) struct Facts {
     /// The instructions that say something of their accesses.
     pub accesses: FxHashMap<Site, Access>,
@@ -32,6 +34,24 @@ pub(crate) struct Facts {
     pub work_item_id: Option<(PhysReg, u32)>,
     /// For each dword of a buffer's descriptor, the bits that ask for swizzling or for the lane to be added to the index.
     pub swizzle_bits: [u32; 4],
+    /// The blocks that runs should reach.
+    pub blocks: Vec<BlockId>,
+    pub ir: Option<IrFacts>,
+}
+
+/// What is known of an input that is IR, which a compiler changes far more than machine code.
+#[derive(Clone)]
+pub(crate) struct IrFacts {
+    pub entry: Vec<EntryFact>,
+    /// The register that has the first id of its work-item.
+    pub work_item_ids: Option<PhysReg>,
+    pub constants: Vec<Constant>,
+    /// Whether the output must leave LDS as the input does, at the same addresses.
+    pub watches_lds: bool,
+    /// Whether the order is open in which lanes that branch apart have their events.
+    pub diverges: bool,
+    /// Why a difference may be no fault.
+    pub doubt: Option<&'static str>,
 }
 
 /// What an instruction says of its accesses. The default says nothing.
@@ -52,6 +72,7 @@ pub(crate) struct Access {
     pub descriptor: Option<[Origin; 4]>,
 }
 
+#[derive(Clone)]
 pub(crate) struct FrameObject {
     pub index: FrameIndex,
     pub size: u64,
@@ -92,6 +113,16 @@ pub(crate) trait Source {
 
     /// What a register is called, unless the lowering added it.
     fn name(&self, origin: Origin) -> Option<String>;
+
+    /// What an operand of an event is called that the ABI wants in `register`, if the code does not name that.
+    fn result_name(&self, _register: PhysReg) -> Option<String> {
+        None
+    }
+
+    /// Takes the function's arguments out of `input`, and gives those that are not 0 by their names.
+    fn take_arguments(&self, _input: &mut Input) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// Some bytes of an instruction's data.

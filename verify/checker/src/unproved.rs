@@ -3,7 +3,7 @@
 //! The first line names the obstacle and no place, so that runs can be grouped by it. Nothing here is evidence.
 
 use std::collections::VecDeque;
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use gcn_tv_mir::{Function, Inst, Operand, Reg, RegOperand, VReg};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::Version;
 use crate::mir_side::inst_at;
 use crate::proof::Gap;
+use crate::side::Side;
 
 /// Why a change that misleads runs gets none.
 pub(crate) const NO_RUNS: &str = "no random run was tried, since the two may then differ although the output is right";
@@ -31,6 +32,21 @@ pub(crate) fn reason(gap: &Gap, functions: [&Function; 2], of_runs: impl Iterato
     text + "\n  try: " + advice(gap, insts.iter().any(Option::is_some))
 }
 
+/// The same for sides that are not both machine code.
+pub(crate) fn reason_of_sides(gap: &Gap, sides: [Side; 2], of_runs: impl Iterator<Item = String>) -> String {
+    let mut text = gap.reason.clone();
+    for ((side, site), version) in sides.into_iter().zip(gap.sites).zip([Version::Before, Version::After]) {
+        site.into_iter().for_each(|site| show_line(&mut text, side.line(site), version, side.text(site)));
+    }
+    of_runs.for_each(|remark| _ = write!(text, "\n  {remark}"));
+    text + "\n  try: " + advice(gap, gap.sites.iter().any(Option::is_some))
+}
+
+fn show_line(text: &mut String, line: u32, side: Version, instruction: impl Display) {
+    let line = if line == 0 { "in".into() } else { format!("line {line} of") };
+    _ = write!(text, "\n    {line} the {side}: {instruction}");
+}
+
 fn advice(gap: &Gap, has_place: bool) -> &'static str {
     match (gap.ran_out_of_time, has_place) {
         (true, _) => "a longer --timeout",
@@ -41,9 +57,7 @@ fn advice(gap: &Gap, has_place: bool) -> &'static str {
 
 fn show(text: &mut String, functions: [&Function; 2], insts: [Option<&Inst>; 2]) {
     for ((function, inst), side) in functions.into_iter().zip(insts).zip([Version::Before, Version::After]) {
-        let Some(inst) = inst else { continue };
-        let line = if inst.line == 0 { "in".into() } else { format!("line {} of", inst.line) };
-        _ = write!(text, "\n    {line} the {side}: {}", function.show(inst));
+        inst.into_iter().for_each(|inst| show_line(text, inst.line, side, function.show(inst)));
     }
 }
 

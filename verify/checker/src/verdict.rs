@@ -118,6 +118,14 @@ pub enum Assumption {
     LongBranches,
     /// The scratch descriptor that a shader's prologue builds is the one that its driver means.
     ShaderDescriptor,
+    /// The IR has no undefined behaviour.
+    Defined,
+    /// LLVM's sequences for division, square roots, conversions and transcendental functions compute those.
+    Expansions,
+    /// The sum of a buffer's vector offset and its immediate one wraps at 32 bits.
+    BufferOffsetsWrap,
+    /// The output's memory operands are true of the IR in its own file, which is not the input.
+    OwnIr,
 }
 
 impl Report {
@@ -191,6 +199,8 @@ impl From<program::Assumption> for Assumption {
             program::Assumption::FullWave => Self::FullWave,
             program::Assumption::LinearBuffer => Self::LinearBuffer,
             program::Assumption::WholeElement => Self::WholeElement,
+            program::Assumption::Defined => Self::Defined,
+            program::Assumption::Expansions => Self::Expansions,
         }
     }
 }
@@ -207,6 +217,10 @@ impl fmt::Display for Assumption {
             Self::NanBits => "no reliance on the sign or payload of a computed NaN",
             Self::FinalStage => "the waits, wait states and cache controls that stage final checks",
             Self::ShaderDescriptor => "the scratch descriptor that the prologue builds",
+            Self::Defined => "no undefined behaviour in the IR",
+            Self::Expansions => "LLVM's sequences for division and other functions",
+            Self::BufferOffsetsWrap => "buffer offsets that wrap as llc takes them to",
+            Self::OwnIr => "memory operands that are true of the output's own IR",
             Self::LongBranches => "branches that reach their targets",
             Self::UniformCopy => "uniform values in VGPR-to-SGPR copies",
             Self::FullWave => "a full wave at matrix instructions",

@@ -18,7 +18,7 @@ pub(super) fn compare<'a>(x: Sources<'a>, name: Typed) -> Option<Bits<'a>> {
         return integer_relation(x.int(Src0, name.width), x.int(Src1, name.width), name);
     };
     if name.stem == "CLASS" {
-        return Some((x.int(Src1, 16) >> class(x.real(Src0, format))).bit(0));
+        return Some((x.int(Src1, 16) >> x.real(Src0, format).class()).bit(0));
     }
     let relation = FLOAT_RELATIONS.iter().position(|&relation| relation == name.stem)?;
     Some(float_relation(x.real(Src0, format), x.real(Src1, format), relation as u8))
@@ -52,15 +52,4 @@ pub(in crate::lower) fn float_relation<'a>(a: Real<'a>, b: Real<'a>, relation: u
         7 => a.is_number() & b.is_number(),
         _ => !float_relation(a, b, !relation & 7),
     }
-}
-
-/// 0 and 1 for signalling and quiet NaNs; then 2 to 9, from negative infinity through the normals, denormals and zeros
-/// to positive infinity.
-fn class(value: Real) -> Bits {
-    let (format, magnitude) = (value.format, value.abs().bits);
-    let number = |class| magnitude.constant(class, 16);
-    let finite = (magnitude & format.infinity()).equals(0).select(magnitude.equals(0).select(number(6), 7), 8);
-    let positive = magnitude.equals(format.infinity()).select(number(9), finite);
-    let signed = value.bits.sign().select(number(11) - positive, positive);
-    value.is_number().select(signed, value.bits.bit(format.fraction_width() - 1).resize(16))
 }

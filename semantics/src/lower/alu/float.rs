@@ -23,14 +23,7 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
     let [a, b, c, k] = [Src0, Src1, Src2, Imm].map(|role| move || x.real(role, format));
     let [min, max] = [FloatFunction::Min, FloatFunction::Max].map(|function| move |a, b| extreme(cx, function, a, b));
     let [minimum, maximum] = [min, max].map(|extreme| move |a, b| propagating_nans(extreme(a, b), a, b));
-    let approximate = |function| {
-        let a = a();
-        let args = [a.bits, a.mode, a.saturates];
-        a.with_bits(
-            approximation(cx, name, function, format, &args[..if format == Format::F16 { 3 } else { 2 }])
-                .get(0, name.width),
-        )
-    };
+    let approximate = |function| approximate(cx, name.stem, function, a());
     Some(Outcome::from(match name.stem {
         "ADD" => a() + b(),
         "SUB" => a() - b(),
@@ -96,10 +89,8 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
         "SIN" => approximate(Approximation::Sine),
         "COS" => approximate(Approximation::Cosine),
         "DIV_SCALE" => {
-            let a = a();
-            let results =
-                approximation(cx, name, Approximation::DivisionScale, format, &[a.bits, b().bits, c().bits, a.mode]);
-            return Some(Outcome::from(a.with_bits(results.get(0, name.width))).with_carry(results.get(1, 1)));
+            let (scaled, scales_quotient) = division_scale(cx, [a(), b(), c()]);
+            return Some(Outcome::from(scaled).with_carry(scales_quotient));
         }
         // It takes denormals whatever the mode.
         "DIV_FMAS" => {
@@ -116,15 +107,29 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
     }))
 }
 
+/// The result of the instruction with this `stem`, which is known only closely.
+pub(in crate::lower) fn approximate<'a>(cx: Context<'a>, stem: &str, function: Approximation, a: Real<'a>) -> Real<'a> {
+    let args = [a.bits, a.mode, a.saturates];
+    let args = &args[..if a.format == Format::F16 { 3 } else { 2 }];
+    a.with_bits(approximation(cx, stem, function, a.format, args).get(0, a.bits.width))
+}
+
+/// The results of `V_DIV_SCALE`.
+pub(in crate::lower) fn division_scale<'a>(cx: Context<'a>, [a, b, c]: [Real<'a>; 3]) -> (Real<'a>, Bits<'a>) {
+    let args = [a.bits, b.bits, c.bits, a.mode];
+    let results = approximation(cx, "DIV_SCALE", Approximation::DivisionScale, a.format, &args);
+    (a.with_bits(results.get(0, a.bits.width)), results.get(1, 1))
+}
+
 fn approximation<'a>(
     cx: Context<'a>,
-    name: Typed,
+    stem: &str,
     function: Approximation,
     format: Format,
     args: &[Bits<'a>],
 ) -> Results<'a> {
     cx.core(
-        &format!("V_{}_F{}", name.stem, name.width),
+        &format!("V_{stem}_F{}", format.width()),
         args,
         None,
         Nature::Modelled(Model::Approximate(function, format)),
@@ -146,12 +151,12 @@ fn legacy_product<'a>(a: Real<'a>, b: Real<'a>) -> Real<'a> {
 }
 
 /// Before gfx9, minimum and maximum never flush.
-fn extreme<'a>(cx: Context<'a>, function: FloatFunction, a: Real<'a>, b: Real<'a>) -> Real<'a> {
+pub(in crate::lower) fn extreme<'a>(cx: Context<'a>, function: FloatFunction, a: Real<'a>, b: Real<'a>) -> Real<'a> {
     let kept = if cx.generation() < Generation::Gfx9 { mode::DENORMALS } else { 0 };
     a.with_bits(a.under(kept, kept).apply(function, &[b.bits]).bits)
 }
 
-fn propagating_nans<'a>(result: Real<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
+pub(in crate::lower) fn propagating_nans<'a>(result: Real<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
     result.with_bits((a.is_number() & b.is_number()).select(result.bits, (a + b).bits))
 }
 

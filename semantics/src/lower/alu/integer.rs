@@ -274,7 +274,7 @@ pub(super) fn bit_field<'a>(value: Bits<'a>, offset: Bits<'a>, count: Bits<'a>, 
 }
 
 /// The number of zeros that `count` finds before a one, or -1 if there is none.
-pub(super) fn first_one(value: Bits, count: Operator) -> Bits {
+pub(in crate::lower) fn first_one(value: Bits, count: Operator) -> Bits {
     value.equals(0).select(value.constant(ones(32), 32), value.unary(count).low(32))
 }
 

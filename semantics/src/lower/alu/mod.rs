@@ -17,7 +17,10 @@ use gcn_tv_mir::{Effects, Encoding, Generation, Number, Opcode, PhysReg, Role, T
 
 pub(super) use self::compare::float_relation;
 pub(super) use self::dual::dual;
+pub(super) use self::float::{approximate, division_scale, extreme, propagating_nans};
+pub(super) use self::integer::first_one;
 use self::results::Outcome;
+pub(super) use self::results::loosened;
 pub(super) use self::scalar::scalar;
 use self::sources::Sources;
 use super::bits::Bits;

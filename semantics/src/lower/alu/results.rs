@@ -59,7 +59,7 @@ impl<'a> Outcome<'a> {
 }
 
 /// The freedom that `nnan`, `ninf` and `nsz` give. Only the result is looked at, which grants no more than LLVM does.
-fn loosened<'a>(cx: Context<'a>, value: Real<'a>) -> Real<'a> {
+pub(in crate::lower) fn loosened<'a>(cx: Context<'a>, value: Real<'a>) -> Real<'a> {
     let (bits, format, flags) = (value.bits, value.format, cx.inst.flags);
     let excluded = match (flags.contains(InstFlags::NO_NANS), flags.contains(InstFlags::NO_INFS)) {
         (true, true) => Some((bits & format.infinity()).equals(format.infinity())),

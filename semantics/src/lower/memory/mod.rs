@@ -8,6 +8,7 @@ mod atomic;
 mod buffer;
 mod data_share;
 mod format;
+mod generic;
 mod image;
 mod scratch;
 
@@ -18,6 +19,7 @@ use gcn_tv_mir::{
 };
 
 pub(super) use self::data_share::lds_direct;
+pub(super) use self::generic::lower as generic;
 pub(super) use self::scratch::scratch_base;
 use super::bits::Bits;
 use super::context::Context;
@@ -85,11 +87,26 @@ impl<'a> Location<'a> {
 
     fn load(&self, piece: Piece<'a>, width: u8) -> Bits<'a> {
         let per_lane = self.cx.inst.opcode.encoding != Encoding::ScalarMemory;
-        piece.in_range.select(self.cx.nodes().push(Op::Load(self.access(piece)), width, per_lane), 0)
+        let load = |(piece, width)| self.cx.nodes().push(Op::Load(self.access(piece)), width, per_lane);
+        piece.in_range.select(Bits::join(self.parts(piece, width).map(load)), 0)
     }
 
     fn store(&self, piece: Piece<'a>, value: Bits<'a>) {
-        self.cx.nodes().effect(Op::Store(self.access(piece), value.value()));
+        for ((piece, width), index) in self.parts(piece, value.width).zip(0..) {
+            self.cx.nodes().effect(Op::Store(self.access(piece), value.field(index * width, width).value()));
+        }
+    }
+
+    /// A piece with its width, or else each of its bytes.
+    fn parts(&self, piece: Piece<'a>, width: u8) -> impl Iterator<Item = (Piece<'a>, u8)> {
+        let splits = self.cx.lowering.interface.in_bytes && !self.is_announced.get() && self.space != Space::Image;
+        let size = if splits { 8 } else { width };
+        let part = move |index: u32| Piece {
+            address: piece.address + u64::from(index),
+            position: piece.position + index,
+            ..piece
+        };
+        (0..u32::from(width / size)).map(move |index| (part(index), size))
     }
 
     /// Starts an access that is volatile or atomic with its event.

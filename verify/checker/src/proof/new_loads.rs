@@ -1,6 +1,7 @@
 //! Shows that the output loads only what the input loads or says can be loaded, and says no more of it.
 
 use gcn_tv_semantics::concrete::Site;
+use gcn_tv_semantics::program::Space;
 use gcn_tv_semantics::symbolic::{Item, Location, Piece, Trace};
 use gcn_tv_semantics::term::{Term, Terms};
 use rustc_hash::FxHashMap;
@@ -150,6 +151,11 @@ impl Memory<'_, '_, '_> {
             return Term::FALSE;
         }
         let mut lanes = in_first_iteration(self.terms, self.trace, [piece.guard, address], piece.scope, load.scope);
+        // One lane's load shows that any may make it, if all have the same address in the same memory.
+        if !self.terms[address].per_lane && matches!(piece.location.space, Space::Global | Space::Shared) {
+            let some_lane = self.terms.any(lanes);
+            lanes = self.terms.or(lanes, some_lane);
+        }
         // The input never gets to its load if the wave ends on the way.
         for index in moves.crossed(writers, load_writers).filter(|&index| index < writers) {
             if let Item::Event(event) = self.writers[index]

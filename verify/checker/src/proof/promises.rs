@@ -35,7 +35,8 @@ pub(super) fn compare(
     traces: Pair<&Trace>,
 ) -> Result<(), Obstacle> {
     for promise in traces.before.promises.iter().chain(&traces.after.promises) {
-        if promise.assumption != Assumption::IntegerFlags {
+        let is_idle = promise.assumption == Assumption::UniformCopy && promise.holds == Term::TRUE;
+        if promise.assumption != Assumption::IntegerFlags && !is_idle {
             rely_on(terms, prover, promise)?;
         }
     }

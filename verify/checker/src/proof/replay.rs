@@ -7,7 +7,7 @@
 use std::iter::Peekable;
 use std::slice;
 
-use gcn_tv_semantics::operator::Operator;
+use gcn_tv_semantics::operator::{Operator, ones};
 use gcn_tv_semantics::program::Program;
 use gcn_tv_semantics::symbolic::{self, Exec, Form, Guide, Header, Held, OpenRead, Piece, Place, Plan, Run, Trace};
 use gcn_tv_semantics::term::{Scope, Term, Terms};
@@ -56,6 +56,7 @@ pub(super) fn input(
         names,
         choices: witness.answers.choices.iter(),
         loads: witness.answers.loads.iter(),
+        forms: witness.answers.forms.iter(),
         loosenings: witness.answers.loosenings.iter(),
         cuts: witness.answers.cuts.iter().peekable(),
         results: 0,
@@ -118,6 +119,7 @@ struct Input<'a, 'b> {
     names: &'a Names,
     choices: slice::Iter<'a, Choice>,
     loads: slice::Iter<'a, Option<usize>>,
+    forms: slice::Iter<'a, usize>,
     loosenings: slice::Iter<'a, Loosening>,
     cuts: Peekable<slice::Iter<'a, (usize, Cut)>>,
     /// How many results there have been.
@@ -163,13 +165,20 @@ impl Guide for Input<'_, '_> {
 
     fn merged(&mut self, _: Term, _: Term, _: Scope) {}
 
+    fn either(&mut self, _: &mut Terms, forms: &[Term], _: Term, _: &Trace) -> Term {
+        *self.forms.next().and_then(|&position| forms.get(position)).unwrap_or(&forms[0])
+    }
+
     fn loosen(&mut self, terms: &mut Terms, mut value: Term, when: Term, bits: u64, trace: &Trace) -> Term {
         let Loosening { clears, equal, follows } = self.loosenings.next().copied().unwrap_or_default();
         if clears {
             value = cleared(terms, value, when, bits);
         }
         if let Some(equal) = equal {
-            value = self.cut(terms, value, Term::TRUE, Cut::Equal(equal), trace);
+            let is_free = Offer { value: equal, scope: trace.scope }.is_usable(terms, trace, self.output)
+                && (!terms[equal].per_lane || terms[value].per_lane || terms[when].per_lane);
+            let bound = if is_free { bound_where(terms, value, when, bits) } else { Term::TRUE };
+            value = self.cut(terms, value, bound, Cut::Equal(equal), trace);
         }
         // The choice may vary only with what the value or its freedom varies with.
         let fits = |changes: Term| {
@@ -222,6 +231,11 @@ impl Guide for Input<'_, '_> {
     fn at_header(&mut self, terms: &mut Terms, header: &Header, _: &Trace) -> Held {
         at_header(terms, &self.witness.invariants.places.before, header)
     }
+}
+
+/// Where not all of `value` is free.
+pub(super) fn bound_where(terms: &mut Terms, value: Term, when: Term, bits: u64) -> Term {
+    if bits == ones(terms[value].width) { terms.not(when) } else { Term::TRUE }
 }
 
 /// `value`, without `bits` where `when` holds.

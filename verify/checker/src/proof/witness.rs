@@ -45,6 +45,8 @@ pub(super) struct Answers {
     pub choices: Vec<Choice>,
     /// For each load from memory, the number of the output's load that gives the same.
     pub loads: Vec<Option<usize>>,
+    /// For each choice among several forms, the position of the one that is taken.
+    pub forms: Vec<usize>,
     /// For each result of which some bits are free.
     pub loosenings: Vec<Loosening>,
     /// The cut points, in order, each with the number of its result.
@@ -65,7 +67,7 @@ pub(super) enum Choice {
 pub(super) struct Loosening {
     /// Whether it clears them.
     pub clears: bool,
-    /// A term that equals the result then.
+    /// A term that equals the result then, or that does wherever not all of its bits are free.
     pub equal: Option<Term>,
     /// The bits that it changes as the output does, and when.
     pub follows: Option<(u64, Term)>,

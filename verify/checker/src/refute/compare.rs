@@ -79,7 +79,8 @@ impl Runs<'_> {
             return Break(Comparison::Unsettled(None));
         }
         [Queue::Main, Queue::Positions, Queue::Exports].into_iter().try_for_each(|queue| self.queue(queue))?;
-        self.loads()
+        // LLVM knows much of the IR's objects that lets it load more.
+        if self.before.facts.ir.is_some() { Continue(()) } else { self.loads() }
     }
 
     /// Compares the events that keep their order with each other.
@@ -103,10 +104,26 @@ impl Runs<'_> {
                     "the runs differ at `{name}`, which is not modelled"
                 ))));
             }
+            if outcome.is_break() && self.may_be_rearranged(expected, actual) {
+                return Break(Comparison::Unsettled(Some(
+                    "the runs have their calls or their events in another order".into(),
+                )));
+            }
             outcome?;
         }
         let Some(extra) = actual.next().map(|index| &self.actual.events[index]) else { return Continue(()) };
         Difference::new("the next event", "none", extra.event.signature.to_string()).at(None, Some(extra.site), None)
+    }
+
+    /// Whether a compiler of IR may have made one event of the other. It inlines, merges and drops calls, and orders
+    /// the events of lanes that have branched apart as it likes.
+    fn may_be_rearranged(&self, expected: &Observed, actual: &Observed) -> bool {
+        let (Some(facts), Some(last)) = (&self.before.facts.ir, self.expected.events.last()) else { return false };
+        let signatures = [expected, actual].map(|it| &it.event.signature);
+        let is_of_some_lanes = |it: &&Observed| !is_end(it) && it.lanes.value & last.lanes.value != last.lanes.value;
+        !signatures[0].acts_like(signatures[1])
+            && signatures.iter().any(|it| matches!(it.class, Class::Call | Class::Assembly))
+            || facts.diverges && [expected, actual].iter().any(is_of_some_lanes)
     }
 
     /// The output's run is over before the input's event `index`.
@@ -239,9 +256,11 @@ impl Runs<'_> {
     fn extra_stores(&self, by_input: &FxHashMap<Location, &Stored>, stores: &[Stored]) -> ControlFlow<Comparison> {
         for stored in stores.iter().filter(|stored| !matches!(stored.at.memory, Memory::Private(_))) {
             let other = by_input.get(&stored.at);
-            if stored.certainly_written & !other.map_or(0, |other| other.written) != 0 {
+            let expected = other.map_or(stored.old, |other| other.new);
+            // An atomic of the IR on a byte becomes one on its dword.
+            let counts = self.before.facts.ir.is_none() || expected.conflicts(stored.new) != 0;
+            if counts && stored.certainly_written & !other.map_or(0, |other| other.written) != 0 {
                 let what = format!("{}, where the output writes bytes that the input does not", stored.at);
-                let expected = other.map_or(stored.old, |other| other.new);
                 let difference = Difference::new(what, expected.hex(32), stored.new.hex(32));
                 return Difference { is_visible: expected.conflicts(stored.new) != 0, ..difference }.at(
                     None,
@@ -329,7 +348,8 @@ impl Side<'_> {
             Op::Read { cell, .. } | Op::Carry { cell, .. } => self.name(cell.slot),
             _ => None,
         });
-        let register = register.or_else(|| Some(observed.event.signature.register(position)?.to_string()));
+        let named = |register| self.source.result_name(register).unwrap_or_else(|| register.to_string());
+        let register = register.or_else(|| observed.event.signature.register(position).map(named));
         register.unwrap_or_else(|| format!("operand {position}"))
     }
 }

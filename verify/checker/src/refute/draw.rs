@@ -149,6 +149,8 @@ impl Drawing<'_, '_> {
         let recent = &mut recent[used_as as usize];
         if rng.u8(..) >= if is_scalar { style.wild_scalars } else { style.wild_vectors } {
             *recent = values::tame(rng, *style, used_as);
+        } else if style.is_extreme && used_as == Use::Integer {
+            *recent = pick(rng, &values::EXTREMES);
         } else if rng.u8(..8) != 0 || used_as == Use::BufferFlags {
             *recent = values::wild(rng, &self.material.constants, used_as);
         }
@@ -176,6 +178,12 @@ impl Drawing<'_, '_> {
             _ if register == PhysReg::SCC => return [self.draw.rng.u32(..2); LANES],
             // Older targets take M0 as the size of LDS.
             _ if register == PhysReg::M0 && self.draw.rng.bool() => return [u32::MAX; LANES],
+            _ if self.material.before.facts.ir.as_ref().is_some_and(|facts| facts.work_item_ids == Some(register))
+                && self.draw.rng.u8(..8) != 0 =>
+            {
+                let first = self.material.before.program.wave_size * pick(&mut self.draw.rng, &[0, 0, 0, 1, 3]);
+                return std::array::from_fn(|lane| first + lane as u32);
+            }
             (RegFile::Vgpr, 0) if as_launched => return std::array::from_fn(|lane| lane as u32),
             (RegFile::Vgpr, 1 | 2) if as_launched => return [0; LANES],
             (RegFile::Sgpr, _) if as_launched && used_as == Use::Integer && self.draw.rng.u8(..4) != 0 => {

@@ -19,9 +19,14 @@ const WRITES: usize = 1 << 20;
 /// The counterexample that `input` is, if it is one.
 pub(super) fn explain(pair: &mut Pair, mut input: Input, step_limit: u64) -> Option<Counterexample> {
     let Trial::Differs(difference) = pair.confirm(&mut input, step_limit) else { return None };
-    let (first_difference, cause) = first_difference(pair, &mut input, &difference, step_limit);
+    let facts = pair.before.facts.ir.as_ref();
+    facts.into_iter().for_each(|facts| facts.settle(&mut input));
     input.registers.retain(|_, lanes| *lanes != [0; LANES]);
     input.memory.retain(|&(_, event), value| event > 0 || *value != 0);
+    let mut others = input.clone();
+    let inputs = [pair.before.source.take_arguments(&mut others), inputs(&others)].concat();
+    facts.into_iter().for_each(|facts| facts.lay_out_constants(&mut input));
+    let (first_difference, cause) = first_difference(pair, &mut input, &difference, step_limit);
     let Difference { what, expected, actual, lane, wrong_lanes, .. } = difference;
     Some(Counterexample {
         what,
@@ -30,7 +35,7 @@ pub(super) fn explain(pair: &mut Pair, mut input: Input, step_limit: u64) -> Opt
         exec: format!("{:#x}", input.exec),
         lane: lane.map(u32::from),
         wrong_lanes: lanes_of(wrong_lanes).map(|lane| lane as u32).collect(),
-        inputs: inputs(&input),
+        inputs,
         first_difference,
         cause,
         state: State::new(input).to_string(),
@@ -84,6 +89,7 @@ fn first_difference(
     let remark = |side: Side, version, site| Remark::new(side.text(site), version, side.line(site));
     let both = [Settings::specification(step_limit), settings];
     if pair.after.facts.is_allocated
+        && pair.before.facts.ir.is_none()
         && let Some(Loss { site, cause }) = loss::find([pair.before, pair.after], &mut pair.machines, input, both, lane)
     {
         return (remark(pair.after, Version::After, site), Some(cause));

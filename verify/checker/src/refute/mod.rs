@@ -9,6 +9,7 @@ mod compare;
 mod confirm;
 mod draw;
 mod explain;
+mod launch;
 mod loss;
 mod sharing;
 mod shrink;
@@ -23,6 +24,7 @@ use gcn_tv_semantics::program::Assumption;
 
 use self::compare::{Comparison, Difference};
 use self::draw::{Draw, Material};
+use self::launch::Launch;
 use self::void::Voids;
 use crate::proof::Hint;
 use crate::side::Side;
@@ -78,11 +80,17 @@ impl Effort {
 /// A search for a counterexample, which can be taken up again.
 pub(crate) struct Search<'a> {
     pair: Pair<'a>,
+    /// The input as it is most likely compiled, which knows every value. Only where it differs is `pair` asked.
+    scout: Option<(Side<'a>, Machine<'a>)>,
+    /// Why a difference may be no fault.
+    doubt: Option<&'static str>,
     material: Material<'a>,
     seed: u64,
     /// The inputs that reached a block first. Later ones are often variations of these.
     pioneers: Vec<Draw>,
     reached: Vec<bool>,
+    /// The blocks that compared runs have reached.
+    covered: Vec<bool>,
     hint: Hint,
     /// What has been tried.
     pub runs: Runs,
@@ -102,6 +110,10 @@ struct Pair<'a> {
     steps: u64,
     /// Whether the input's machine knows which registers are not live on entry. Finding that out can wait.
     is_strict: bool,
+    /// For an input of IR, how far off approximations are. See [`Settings::nudge`].
+    nudge: Option<i8>,
+    /// Whether the scout stands for the input, so that made-up values count as known.
+    is_scouting: bool,
 }
 
 /// What came of one input.
@@ -118,15 +130,57 @@ impl<'a> Search<'a> {
     pub fn new(before: Side<'a>, after: Side<'a>, seed: u64, deadline: Instant) -> Self {
         let machines = [before, after].map(|side| Machine::new(Executable::new(side.program)));
         Self {
-            pair: Pair { before, after, machines, deadline, steps: 0, is_strict: false },
+            pair: Pair {
+                before,
+                after,
+                machines,
+                deadline,
+                steps: 0,
+                is_strict: false,
+                is_scouting: false,
+                nudge: before.facts.ir.as_ref().map(|_| 0),
+            },
+            scout: None,
+            doubt: before.facts.ir.as_ref().and_then(|facts| facts.doubt),
+            covered: vec![false; before.program.blocks.len()],
             material: Material::new(before, after),
             seed,
             pioneers: Vec::new(),
             reached: vec![false; before.program.blocks.len()],
             hint: Hint::default(),
-            runs: Runs::default(),
+            runs: Runs { blocks: before.facts.blocks.len() as u32, ..Runs::default() },
             suspicion: None,
             voids: Voids::default(),
+        }
+    }
+
+    /// `scout` has the blocks of the input.
+    pub fn with_scout(self, scout: Side<'a>) -> Self {
+        let material = Material::new(scout, self.pair.after);
+        Self { scout: Some((scout, Machine::new(Executable::new(scout.program)))), material, ..self }
+    }
+
+    /// With a reason, no difference counts as a counterexample.
+    pub fn doubt(&mut self, reason: Option<&'static str>) {
+        self.doubt = self.doubt.or(reason);
+    }
+
+    /// Runs both functions on a draw, the scout first.
+    fn attempt(&mut self, draw: &mut Draw, step_limit: u64) -> (Trial, Run<'a>) {
+        let Some((side, machine)) = &mut self.scout else {
+            return self.pair.attempt(&mut draw.source(&self.material), step_limit);
+        };
+        let mut exchange = |pair: &mut Pair<'a>| {
+            std::mem::swap(&mut pair.before, side);
+            std::mem::swap(&mut pair.machines[0], machine);
+            pair.is_scouting = !pair.is_scouting;
+        };
+        exchange(&mut self.pair);
+        let (trial, run) = self.pair.attempt(&mut draw.source(&self.material), step_limit);
+        exchange(&mut self.pair);
+        match trial {
+            Trial::Differs(_) => (self.pair.attempt(&mut draw.source(&self.material), step_limit).0, run),
+            _ => (trial, run),
         }
     }
 
@@ -183,14 +237,16 @@ impl<'a> Search<'a> {
         self.runs.tried += 1;
         for _ in 0..=RETRIES {
             let start = Instant::now();
-            let (mut trial, run) = self.pair.attempt(&mut draw.source(&self.material), step_limit);
+            let (mut trial, run) = self.attempt(&mut draw, step_limit);
             if run.reached.iter().zip(&self.reached).any(|(&now, &earlier)| now && !earlier) {
                 self.reached.iter_mut().zip(&run.reached).for_each(|(earlier, now)| *earlier |= now);
                 self.pioneers.push(draw.vary(0));
             }
             // Confirming cannot be interrupted, and takes a few times as long as the attempt did.
             let differed = matches!(trial, Trial::Differs(_));
-            if differed && start + 3 * start.elapsed() < self.pair.deadline {
+            if let Some(doubt) = self.doubt.filter(|_| differed) {
+                trial = Trial::Void(Some(format!("the runs differ, but that may be no fault: {doubt}")));
+            } else if differed && start + 3 * start.elapsed() < self.pair.deadline {
                 let mut input = draw.to_input(&self.material);
                 trial = self.pair.confirm(&mut input, step_limit);
                 if let Trial::Differs(_) = trial {
@@ -204,6 +260,9 @@ impl<'a> Search<'a> {
                 Trial::Retry(exec) if exec != 0 && exec != draw.exec && !self.pair.is_late() => draw.exec = exec,
                 Trial::Same => {
                     self.runs.compared += 1;
+                    self.covered.iter_mut().zip(&run.reached).for_each(|(earlier, now)| *earlier |= now);
+                    let blocks = self.pair.before.facts.blocks.iter();
+                    self.runs.blocks_reached = blocks.filter(|block| self.covered[block.index()]).count() as u32;
                     break;
                 }
                 Trial::Void(Some(suspicion)) => {
@@ -258,6 +317,7 @@ impl<'a> Pair<'a> {
                 None if !confirm::buffers_are_linear(self.before, &mut self.machines[0], input, step_limit) => {
                     Trial::Void(None)
                 }
+                None if !self.differs_for_any_approximation(input, step_limit) => Trial::Void(None),
                 None => trial,
                 Some(lanes) => Trial::Retry(input.exec & !lanes),
             },
@@ -265,8 +325,27 @@ impl<'a> Pair<'a> {
         }
     }
 
-    fn run(&mut self, side: usize, source: &mut dyn Source, settings: Settings) -> Run<'a> {
-        let run = self.machines[side].run(source, settings);
+    /// Whether the two also differ with every approximation rounded down, and with every one rounded up.
+    fn differs_for_any_approximation(&mut self, input: &mut Input, step_limit: u64) -> bool {
+        let Some(usual) = self.nudge else { return true };
+        let differs = [-1, 1].into_iter().all(|nudge| {
+            self.nudge = Some(nudge);
+            matches!(self.attempt(input, step_limit).0, Trial::Differs(_))
+        });
+        self.nudge = Some(usual);
+        differs
+    }
+
+    fn run(&mut self, side: usize, source: &mut dyn Source, mut settings: Settings) -> Run<'a> {
+        (settings.nudge, settings.doubts_unmodelled) = (self.nudge, !self.is_scouting);
+        let run = match &self.before.facts.ir {
+            None => self.machines[side].run(source, settings),
+            Some(facts) => {
+                let mut run = self.machines[side].run(&mut Launch::new(source, facts), settings);
+                facts.defer_stores(&mut run);
+                run
+            }
+        };
         // Setting the registers up costs about as much as a step for every few of them.
         self.steps += run.steps + run.accesses.len() as u64 / 16 + self.before.program.slots.len() as u64 / 4 + 8;
         run

@@ -42,6 +42,9 @@ const INTEGER_CORNERS: &[u32] = &[
     !0,
 ];
 
+/// The integers at which arithmetic overflows. So few that two or three operands meet at them.
+pub(super) const EXTREMES: [u32; 5] = [0, 1, u32::MAX, 1 << 31, u32::MAX >> 1];
+
 // Zeros, denormals, the least normal, values around 1, the greatest, infinity, and a signalling and two quiet NaNs.
 const HALF_CORNERS: &[u32] =
     &[0, 1, 0x3ff, 0x400, 0x3800, 0x3bff, 0x3c00, 0x3c01, 0x7bff, 0x7c00, 0x7c01, 0x7e00, 0x7e55];
@@ -92,12 +95,21 @@ pub(super) struct Style {
     pub aliases: bool,
     /// Others write memory at synchronizing events.
     pub interferes: bool,
+    /// Wild integers are among the [`EXTREMES`].
+    pub is_extreme: bool,
 }
 
 impl Style {
     /// The first inputs are fixed, so that a few runs already cover the most common faults.
     pub fn new(rng: &mut Rng, number: u32) -> Self {
-        let tame = Self { wild_scalars: 0, wild_vectors: 0, magnitude: 6, aliases: false, interferes: true };
+        let tame = Self {
+            wild_scalars: 0,
+            wild_vectors: 0,
+            magnitude: 6,
+            aliases: false,
+            interferes: true,
+            is_extreme: false,
+        };
         match number {
             0 => Self { wild_vectors: 16, ..tame },
             1 => Self { wild_scalars: 100, wild_vectors: 160, ..tame },
@@ -107,6 +119,7 @@ impl Style {
                 magnitude: pick(rng, &[2, 4, 4, 8, 8, 20, 70, 300]),
                 aliases: rng.u8(..5) == 0,
                 interferes: rng.bool(),
+                is_extreme: number % 16 == 6,
             },
         }
     }

@@ -14,7 +14,7 @@ use crate::proof::forwarding::stored_value;
 use crate::proof::gap::Claim;
 use crate::proof::names::{Clock, Offer, Pairing, key, loosened};
 use crate::proof::prover::{Means, Prover};
-use crate::proof::replay::cleared;
+use crate::proof::replay::{bound_where, cleared};
 use crate::proof::uniform::Twins;
 use crate::proof::witness::{Answers, Choice, Cut, Loosening};
 use crate::side::Side;
@@ -52,6 +52,8 @@ pub(super) struct Follower<'a, 'b> {
     offers_taken: FxHashMap<Resemblance, usize>,
     loads_taken: FxHashMap<Location, usize>,
     cut_points: Option<CutPoints<'a>>,
+    /// All terms that the output's results are made of.
+    parts: Option<FxHashSet<Term>>,
     /// The offers taken for registers that are defined in places.
     fills: FxHashMap<(Identity, bool), Offer>,
 }
@@ -81,6 +83,7 @@ impl<'a, 'b> Follower<'a, 'b> {
             offers_taken,
             loads_taken,
             cut_points,
+            parts: None,
             fills,
         }
     }
@@ -217,6 +220,12 @@ impl<'a, 'b> Follower<'a, 'b> {
         Some(equal)
     }
 
+    /// Whether the output has a result that equals `value`, or its low dword.
+    fn has_equal(&mut self, terms: &mut Terms, value: Term, care: Term, trace: &Trace) -> bool {
+        let dword = if terms[value].width > 32 { terms.extract(value, 0, 32) } else { value };
+        self.find_equal(terms, dword, care, trace).is_some()
+    }
+
     /// Links the scalar `result` to what the output computes in each lane instead. Gives the scalar that the output makes
     /// of that again, if there is one.
     fn link(&mut self, terms: &mut Terms, result: Term, path: Term, trace: &Trace) -> Option<Term> {
@@ -257,7 +266,11 @@ impl<'a, 'b> Follower<'a, 'b> {
         if twin != value && !self.lead.loosened.contains_key(&value) && self.lead.loosened.contains_key(&twin) {
             return Loosening { clears: false, equal: None, follows: Some((bits, when)) };
         }
-        let equal = self.find_equal(terms, value, Term::TRUE, trace);
+        if when == Term::FALSE {
+            return Loosening::default();
+        }
+        let bound = bound_where(terms, value, when, bits);
+        let equal = self.find_equal(terms, value, bound, trace);
         // Output modifiers, for one, clear the sign of a zero.
         if equal.is_none() && !self.lead.results.is_empty() && !self.lead.loosened.contains_key(&value) {
             let cleared = cleared(terms, value, when, bits);
@@ -287,6 +300,15 @@ impl Guide for Follower<'_, '_> {
     }
 
     fn merged(&mut self, _: Term, _: Term, _: Scope) {}
+
+    fn either(&mut self, terms: &mut Terms, forms: &[Term], care: Term, trace: &Trace) -> Term {
+        let parts = self.parts.get_or_insert_with(|| terms.cone(&self.lead.computed, |_| true).into_iter().collect());
+        let known = forms.iter().position(|form| parts.contains(form));
+        let position =
+            known.or_else(|| forms.iter().position(|&form| self.has_equal(terms, form, care, trace))).unwrap_or(0);
+        self.followed.answers.forms.push(position);
+        forms[position]
+    }
 
     fn loosen(&mut self, terms: &mut Terms, value: Term, when: Term, bits: u64, trace: &Trace) -> Term {
         let loosening = self.loosening(terms, value, when, bits, trace);

@@ -28,6 +28,8 @@ pub(super) struct Lead {
     pub loosened: FxHashMap<Term, Vec<(u64, Term)>>,
     /// The results of its instructions, in order.
     pub results: Vec<Offer>,
+    /// The same terms, under any strategy.
+    pub computed: Vec<Term>,
 }
 
 /// What tells which read of the output goes with a read of the input.
@@ -108,8 +110,9 @@ impl Guide for Leader<'_> {
         }
     }
 
-    fn loosen(&mut self, terms: &mut Terms, value: Term, when: Term, bits: u64, _: &Trace) -> Term {
+    fn loosen(&mut self, terms: &mut Terms, value: Term, when: Term, bits: u64, trace: &Trace) -> Term {
         if when != Term::FALSE {
+            self.settle(terms, value, when, trace);
             self.lead.loosened.entry(value).or_default().push((bits, when));
         }
         loosened(terms, value, when, bits)
@@ -126,6 +129,7 @@ impl Guide for Leader<'_> {
     }
 
     fn settle(&mut self, _: &mut Terms, result: Term, _: Term, trace: &Trace) -> Term {
+        self.lead.computed.push(result);
         if self.lead.strategy.means > Means::Form {
             self.lead.results.push(Offer { value: result, scope: trace.scope });
         }

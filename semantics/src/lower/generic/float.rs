@@ -1,0 +1,338 @@
+//! Generic operations on floating-point numbers. What LLVM may do otherwise is in [`freedom`](super::freedom).
+
+use gcn_tv_mir::{ElementKind, Feature, Generation, GenericType, InstFlags};
+
+use super::elements::Args;
+use super::integer::predicate;
+use super::{Reading, Wide, expansions, freedom};
+use crate::float::{FloatFunction, Format, mode};
+use crate::lower::alu::{extreme, float_relation, propagating_nans};
+use crate::lower::bits::Bits;
+use crate::lower::context::Context;
+use crate::lower::real::Real;
+use crate::model::{Exact, Model};
+use crate::program::Nature;
+
+/// The conditions of `fcmp`, with a bit each for "holds if less", "if equal", "if greater" and "if unordered".
+const RELATIONS: [&str; 16] =
+    ["false", "olt", "oeq", "ole", "ogt", "one", "oge", "ord", "uno", "ult", "ueq", "ule", "ugt", "une", "uge", "true"];
+
+pub(super) fn lower(cx: Context, name: &str) -> Option<()> {
+    let name = name.strip_prefix("STRICT_").unwrap_or(name);
+    cx.for_each_element(|x| operation(x, name))
+}
+
+pub(in crate::lower) fn format_of(ty: GenericType) -> Option<Format> {
+    match (ty.kind, ty.bits) {
+        (ElementKind::BFloat, _) => Some(Format::Bf16),
+        (_, bits) => [Format::F16, Format::F32, Format::F64].into_iter().find(|it| u32::from(it.width()) == bits),
+    }
+}
+
+/// A source that is a floating-point number.
+pub(super) fn source<'a>(x: &Args<'a>, index: usize) -> Option<Real<'a>> {
+    Some(x.cx.real(x.get(index)?.narrow()?, format_of(x.source_type(index)?)?))
+}
+
+fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
+    let cx = x.cx;
+    let format = || format_of(cx.type_at(0)?);
+    let sources = |count: usize| {
+        (0..count).map(|index| source(x, index).filter(|it| Some(it.format) == format())).collect::<Option<Vec<_>>>()
+    };
+    let computed = |count, compute: &dyn Fn(&[Real<'a>]) -> Option<Real<'a>>| {
+        let sources = sources(count)?;
+        Some(freedom::of_arithmetic(x, &sources, compute(&sources)?).into())
+    };
+    let moved = |count, compute: &dyn Fn(&[Real<'a>]) -> Real<'a>| {
+        sources(count).map(|sources| freedom::of_flags(x, &sources, compute(&sources)).into())
+    };
+    match name {
+        "FNEG" => moved(1, &|it| -it[0]),
+        "FABS" => moved(1, &|it| it[0].abs()),
+        "FCOPYSIGN" => {
+            let sign = source(x, 1)?;
+            moved(1, &|it| {
+                freedom::open_if(
+                    x,
+                    InstFlags::NO_SIGNED_ZEROS,
+                    sign.abs().bits.equals(0),
+                    it[0].with_sign_of(sign.bits),
+                )
+            })
+        }
+        // The result of a target's intrinsic, and its sources.
+        "WITH_FLAGS" => {
+            let Some(result) = source(x, 0) else { return x.get(0) };
+            let others: Vec<_> = (1..cx.inst.operands.len() - 1).filter_map(|index| source(x, index)).collect();
+            Some(freedom::of_arithmetic(x, &others, result).into())
+        }
+        "FCMP" => {
+            let relation = RELATIONS.iter().position(|&it| Some(it) == x.operand(0).and_then(predicate))?;
+            let (a, b) = source(x, 1).zip(source(x, 2)).filter(|(a, b)| a.format == b.format)?;
+            Some(Wide::from(freedom::of_query(x, &[a, b], float_relation(a, b, relation as u8))).extend(x.width, false))
+        }
+        "IS_FPCLASS" => {
+            let a = source(x, 0)?;
+            Some(freedom::of_query(x, &[a], a.is_in_classes(x.operand(1)?.as_imm()? as u64)).into())
+        }
+
+        "FADD" | "FSUB" => {
+            computed(2, &|it| Some(sum(x, it[0], if name == "FSUB" { -it[1] } else { it[1] }, name == "FSUB")))
+        }
+        "FMUL" => computed(2, &|it| Some(it[0] * it[1])),
+        "FMA" => computed(3, &|it| {
+            Some(freedom::open_if(
+                x,
+                InstFlags::empty(),
+                cx.constant((it[0].format == Format::Bf16).into(), 1),
+                it[0].fused(it[1], it[2]),
+            ))
+        }),
+        "FMAD" => computed(3, &|it| Some(it[0] * it[1] + it[2])),
+        "FMULADD" => {
+            computed(3, &|it| Some(freedom::any_of(x, &by_habit(cx, it[0].fused(it[1], it[2]), it[0] * it[1] + it[2]))))
+        }
+        "FDIV" => computed(2, &|it| {
+            Some(match cx.reading().chooses() {
+                true => freedom::any_of(x, &expansions::quotients(x, it[0], it[1])),
+                false => exact(cx, Exact::Quotient, it),
+            })
+        }),
+        "FSQRT" => computed(1, &|it| {
+            Some(match cx.reading().chooses() {
+                true => freedom::any_of(x, &expansions::roots(x, it[0])),
+                false => exact(cx, Exact::Root, it),
+            })
+        }),
+        "FCANONICALIZE" => {
+            let a = source(x, 0)?;
+            let forms = canonical_forms(cx, a);
+            Some(
+                freedom::of_flags(x, &[a], if cx.reading().chooses() { freedom::any_of(x, &forms) } else { forms[1] })
+                    .into(),
+            )
+        }
+
+        "FMINNUM" | "FMINIMUMNUM" => {
+            computed(2, &|it| Some(number_extreme(x, FloatFunction::Min, it, name == "FMINNUM")))
+        }
+        "FMAXNUM" | "FMAXIMUMNUM" => {
+            computed(2, &|it| Some(number_extreme(x, FloatFunction::Max, it, name == "FMAXNUM")))
+        }
+        "FMINNUM_IEEE" => computed(2, &|it| Some(extreme(cx, FloatFunction::Min, it[0], it[1]))),
+        "FMAXNUM_IEEE" => computed(2, &|it| Some(extreme(cx, FloatFunction::Max, it[0], it[1]))),
+        "FMINIMUM" | "FMAXIMUM" => {
+            let function = if name == "FMINIMUM" { FloatFunction::Min } else { FloatFunction::Max };
+            computed(2, &|it| Some(propagating_nans(extreme(cx, function, it[0], it[1]), it[0], it[1])))
+        }
+
+        "FFLOOR" => computed(1, &|it| Some(it[0].round(mode::DOWN))),
+        "FCEIL" => computed(1, &|it| Some(it[0].round(mode::UP))),
+        "INTRINSIC_TRUNC" | "FTRUNC" => computed(1, &|it| Some(it[0].round(mode::TOWARD_ZERO))),
+        "FRINT" | "FNEARBYINT" | "INTRINSIC_ROUNDEVEN" => computed(1, &|it| Some(it[0].round(0))),
+        "INTRINSIC_ROUND" => computed(1, &|it| {
+            let whole = it[0].round(mode::TOWARD_ZERO);
+            let goes_up = float_relation((it[0] - whole).abs(), whole.number(0.5), 6);
+            Some(whole + whole.choose(goes_up, 1.0, 0.0).with_sign_of(it[0].bits))
+        }),
+        "FLDEXP" => {
+            let power = x.get(1)?.narrow()?;
+            let power = if power.width > 32 { power.saturate(32, true) } else { power.extend(32, true) };
+            computed(1, &|it| Some(it[0].apply(FloatFunction::Scale, &[power])))
+        }
+        "FFREXP" if x.result == 0 => computed(1, &|it| Some(it[0].apply(FloatFunction::Mantissa, &[]))),
+        "FFREXP" => {
+            let a = source(x, 0)?;
+            let exponent = freedom::of_query(x, &[a], a.query(FloatFunction::Exponent, &[], 32));
+            let is_open = (a.bits & a.format.infinity()).equals(a.format.infinity());
+            Some(Wide::from(freedom::open_where(x, is_open, exponent)).extend(x.width, true))
+        }
+
+        "FPEXT" | "FPTRUNC" => {
+            let (a, to) = (source(x, 0)?, format()?);
+            Some(freedom::of_arithmetic(x, &[a], freedom::any_of(x, &expansions::conversions(cx, a, to))).into())
+        }
+        "SITOFP" | "UITOFP" => {
+            let a = x.get(0)?;
+            x.flag(InstFlags::NON_NEGATIVE, || a.sign());
+            Some(from_integer(x, &a, name == "SITOFP", format()?).bits.into())
+        }
+        "FPTOSI" | "FPTOUI" | "FPTOSI_SAT" | "FPTOUI_SAT" => to_integer(x, name.contains("SI"), name.ends_with("SAT")),
+
+        "FREM" | "FPOW" | "FPOWI" | "FEXP" | "FEXP2" | "FEXP10" | "FLOG" | "FLOG2" | "FLOG10" | "FSIN" | "FCOS" => {
+            let a = source(x, 0)?;
+            let mut args = vec![a.bits, a.mode];
+            args.extend(x.get(1).and_then(|it| it.narrow()));
+            let unknown = || a.with_bits(cx.core(name, &args, None, Nature::Unmodelled).get(0, a.bits.width));
+            let forms = expansions::approximations(x, name, a);
+            let is_known = !forms.is_empty() && !matches!(cx.reading(), Reading::Freest | Reading::Compared);
+            Some(freedom::of_flags(x, &[a], if is_known { freedom::any_of(x, &forms) } else { unknown() }).into())
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn exact<'a>(cx: Context<'a>, function: Exact, sources: &[Real<'a>]) -> Real<'a> {
+    let first = sources[0];
+    let args: Vec<_> = [first.mode].into_iter().chain(sources.iter().map(|it| it.bits)).collect();
+    let nature = Nature::Modelled(Model::Exact(function, first.format));
+    let result = cx.core(&format!("{function:?} {:?}", first.format), &args, None, nature).get(0, first.bits.width);
+    // As the result of an operator, a NaN has any sign and payload.
+    if cx.reading().is_strict() { first.with_bits(result) * first.number(1.0) } else { first.with_bits(result) }
+}
+
+/// The two results of a product and a sum, that which llc prefers first. Where it may, it takes the unfused `V_MAD`.
+fn by_habit<'a>(cx: Context<'a>, fused: Real<'a>, unfused: Real<'a>) -> [Real<'a>; 2] {
+    let flushes = fused.mode.as_constant().is_some_and(|it| it & mode::DENORMALS == 0);
+    if flushes && fused.format == Format::F32 && cx.target_has(Feature::MadMacF32) {
+        [unfused, fused]
+    } else {
+        [fused, unfused]
+    }
+}
+
+/// With `contract`, either term may be a product that is not rounded.
+fn sum<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>, is_negated: bool) -> Real<'a> {
+    let mut forms = vec![a + b];
+    let fuses = x.cx.inst.flags.contains(InstFlags::CONTRACT) && x.cx.reading() != Reading::Compared;
+    for (index, other, negates) in [(2, a, is_negated), (1, b, false)].into_iter().filter(|_| fuses) {
+        if let Some([p, q]) = factors(x.cx, index, x.element, a.format) {
+            let fused = if negates { -p } else { p }.fused(q, other);
+            let is_preferred = by_habit(x.cx, fused, forms[0])[0].bits.value() == fused.bits.value();
+            forms.insert(if is_preferred { 0 } else { forms.len() }, fused);
+            forms.extend((negates && x.cx.reading().chooses()).then(|| p.fused(-q, other)));
+        }
+    }
+    freedom::any_of(x, &forms)
+}
+
+/// The factors of an operand that is a product with `contract`, perhaps negated or widened.
+fn factors(cx: Context, index: usize, element: u32, format: Format) -> Option<[Real; 2]> {
+    let definition = cx.definition(index)?;
+    match definition.inst.opcode.name {
+        "G_FMUL" if definition.inst.flags.contains(InstFlags::CONTRACT) => {
+            let own = format_of(definition.type_at(0)?)?;
+            let factor = |index| Some(cx.real(definition.element(index, element)?.bits.narrow()?, own));
+            Some(
+                [factor(1)?, factor(2)?]
+                    .map(|it| if own == format { it } else { it.convert(format, cx.float_mode(format)) }),
+            )
+        }
+        "G_FNEG" => factors(definition, 1, element, format).map(|[p, q]| [-p, q]),
+        "G_FPEXT" => factors(definition, 1, element, format),
+        _ => None,
+    }
+}
+
+/// The two instructions by which llc quiets and flushes a number.
+fn canonical_forms<'a>(cx: Context<'a>, a: Real<'a>) -> [Real<'a>; 2] {
+    let product = a * a.number(1.0);
+    let quiets =
+        cx.generation() >= Generation::Gfx9 && (cx.function().mode.ieee || cx.generation() >= Generation::Gfx12);
+    [if quiets { extreme(cx, FloatFunction::Max, a, a) } else { product }, product]
+}
+
+/// A NaN loses to a number. If it `is_lax`, a signalling one may win, and either zero may.
+fn number_extreme<'a>(x: &Args<'a>, function: FloatFunction, sources: &[Real<'a>], is_lax: bool) -> Real<'a> {
+    let (cx, [a, b]) = (x.cx, [sources[0], sources[1]]);
+    if !cx.reading().chooses() {
+        let result = a.under(mode::IEEE, 0).apply(function, &[b.bits]);
+        let are_zeros = (a.abs().bits | b.abs().bits).equals(0) & cx.constant(is_lax.into(), 1);
+        return if cx.reading() == Reading::Freest {
+            a.with_bits(result.bits.loosen(are_zeros, a.format.sign()))
+        } else {
+            a.with_bits(result.bits)
+        };
+    }
+    let may_stay = is_lax || cx.inst.flags.contains(InstFlags::NO_NANS);
+    let forms = |it: Real<'a>| canonical_forms(cx, it).into_iter().chain(may_stay.then_some(it));
+    let all: Vec<_> = forms(a).flat_map(|a| forms(b).map(move |b| extreme(cx, function, a, b))).collect();
+    freedom::any_of(x, &all)
+}
+
+fn from_integer<'a>(x: &Args<'a>, a: &Wide<'a>, signed: bool, format: Format) -> Real<'a> {
+    let cx = x.cx;
+    let of_dword = |dword: Bits<'a>, signed, format| {
+        cx.real(dword, format).apply(if signed { FloatFunction::FromSigned } else { FloatFunction::FromUnsigned }, &[])
+    };
+    if a.width() <= 32 {
+        let dword = a.extend(32, signed).bits(0, 32);
+        let mut forms = vec![of_dword(dword, signed, format)];
+        // Every integer that overflows no half is exact as a float. llc rounds to a `bfloat` by way of one too.
+        if format.width() == 16 && (cx.reading().chooses() || format == Format::Bf16) {
+            forms.push(of_dword(dword, signed, Format::F32).convert(format, cx.float_mode(format)));
+        }
+        if cx.reading().chooses() && (cx.inst.flags.contains(InstFlags::NON_NEGATIVE) || a.width() < 32 && !signed) {
+            forms.push(of_dword(dword, !signed, format));
+        }
+        return freedom::any_of(x, &forms);
+    }
+    let wide = a.extend(a.width().max(128), signed);
+    let nature = if wide.width() == 128 {
+        Nature::Modelled(Model::Exact(Exact::FromInteger { signed }, format))
+    } else {
+        Nature::Unmodelled
+    };
+    let result = cx.real(
+        cx.core(&format!("{format:?} of an integer, {signed}"), wide.limbs(), None, nature).get(0, format.width()),
+        format,
+    );
+    let expansion = a
+        .narrow()
+        .filter(|_| cx.reading().chooses())
+        .and_then(|a| expansions::from_integer(cx, a.extend(64, signed), signed, format));
+    freedom::open_if(
+        x,
+        InstFlags::empty(),
+        cx.constant((format == Format::Bf16).into(), 1),
+        expansion.unwrap_or(result),
+    )
+}
+
+/// A number that does not fit gives poison, unless the result `saturates`.
+fn to_integer<'a>(x: &Args<'a>, signed: bool, saturates: bool) -> Option<Wide<'a>> {
+    let (cx, a, width) = (x.cx, source(x, 0)?, x.width);
+    let as_double = a.convert(Format::F64, cx.constant(mode::DENORMALS, mode::WIDTH)).round(mode::TOWARD_ZERO);
+    let bound = 2f64.powi((width - u32::from(signed)) as i32);
+    let [is_low, is_high] = [
+        as_double.less(as_double.number(if signed { -bound } else { 0.0 })),
+        float_relation(as_double, as_double.number(bound), 6),
+    ];
+    let result = if width <= 32 {
+        let function = if signed { FloatFunction::ToSigned } else { FloatFunction::ToUnsigned };
+        let mut forms = vec![a.query(function, &[], 32)];
+        // Where they differ, the result is poison.
+        if cx.reading().chooses() && !saturates && width < 32 {
+            forms.extend(
+                [
+                    a.query(FloatFunction::ToSigned, &[], 32),
+                    forms[0].extend(64, signed).saturate(16, signed).resize(32),
+                ]
+                .into_iter()
+                .take(if width <= 16 { 2 } else { 1 }),
+            );
+        }
+        Wide::from(cx.either(forms.into_iter().map(|it| it.low(width as u8)).collect()))
+    } else {
+        let nature = if width <= 128 {
+            Nature::Modelled(Model::Exact(Exact::ToInteger { signed }, a.format))
+        } else {
+            Nature::Unmodelled
+        };
+        let results = cx.core(&format!("integer of {:?}, {signed}", a.format), &[a.bits], None, nature);
+        let expansion = (cx.reading().chooses() && width == 64 && !saturates)
+            .then(|| expansions::to_integer(cx, a, signed))
+            .flatten();
+        expansion.map_or_else(
+            || Wide::join((0..width.div_ceil(64)).map(|limb| results.get(limb, 64))).low(width),
+            Wide::from,
+        )
+    };
+    if !saturates {
+        x.spoil(|| is_low | is_high | !a.is_number());
+        return Some(result);
+    }
+    let least = if signed { result.least_signed() } else { result.number(0) };
+    Some(Wide::select(is_low, &least, &Wide::select(is_high, &least.map(|limb| !limb), &result)))
+}

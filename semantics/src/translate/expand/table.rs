@@ -1,0 +1,295 @@
+//! Intrinsics that are one instruction, or a few generic ones.
+
+use gcn_tv_mir::Role::{self, Abid, Blgp, Cbsz, Clamp, Data0, Dst, Imm, Offset, Old, Other, Src0, Src1, Src2, VAddr};
+use gcn_tv_mir::{Generation, GenericType, InstFlags, MemFlags, MemOperand, Operand, PhysReg, Traits};
+
+use super::buffers::described;
+use super::{Call, Expander};
+use crate::translate::builder::{read, write};
+use crate::translate::space;
+use crate::translate::surroundings::largest_workgroup;
+
+const ONE: &[Role] = &[Src0];
+const TWO: &[Role] = &[Src0, Src1];
+const THREE: &[Role] = &[Src0, Src1, Src2];
+const CLAMPED: &[Role] = &[Src0, Src1, Src2, Clamp];
+
+/// Each name with its operation and the roles of its arguments. `$` stands for the width of the first argument. Names in
+/// capitals are those of generic instructions.
+const INSTRUCTIONS: &[(&str, &str, &[Role])] = &[
+    ("rcp", "V_RCP_F$", ONE),
+    ("rsq", "V_RSQ_F$", ONE),
+    ("sqrt", "V_SQRT_F$", ONE),
+    ("exp2", "V_EXP_F$", ONE),
+    ("log", "V_LOG_F$", ONE),
+    ("sin", "V_SIN_F$", ONE),
+    ("cos", "V_COS_F$", ONE),
+    ("fract", "V_FRACT_F$", ONE),
+    ("frexp.mant", "V_FREXP_MANT_F$", ONE),
+    ("frexp.exp", "V_FREXP_EXP_I32_F$", ONE),
+    ("frexp.exp", "V_FREXP_EXP_I16_F$", ONE),
+    ("ldexp", "V_LDEXP_F$", TWO),
+    ("trig.preop", "V_TRIG_PREOP_F$", TWO),
+    ("class", "V_CMP_CLASS_F$", TWO),
+    ("fmed3", "V_MED3_F$", THREE),
+    ("div.fixup", "V_DIV_FIXUP_F$", THREE),
+    ("fmul.legacy", "V_MUL_LEGACY_F32", TWO),
+    ("fma.legacy", "V_FMA_LEGACY_F32", THREE),
+    ("fmad.ftz", "V_MAD_F$", THREE),
+    ("cubeid", "V_CUBEID_F32", THREE),
+    ("cubesc", "V_CUBESC_F32", THREE),
+    ("cubetc", "V_CUBETC_F32", THREE),
+    ("cubema", "V_CUBEMA_F32", THREE),
+    ("cvt.pkrtz", "V_CVT_PKRTZ_F16_F32", TWO),
+    ("cvt.pknorm.i16", "V_CVT_PKNORM_I16_F32", TWO),
+    ("cvt.pknorm.u16", "V_CVT_PKNORM_U16_F32", TWO),
+    ("cvt.pk.i16", "V_CVT_PK_I16_I32", TWO),
+    ("cvt.pk.u16", "V_CVT_PK_U16_U32", TWO),
+    ("cvt.pk.u8.f32", "V_CVT_PK_U8_F32", THREE),
+    ("mul.i24", "V_MUL_I32_I24", TWO),
+    ("mul.u24", "V_MUL_U32_U24", TWO),
+    ("mulhi.i24", "V_MUL_HI_I32_I24", TWO),
+    ("mulhi.u24", "V_MUL_HI_U32_U24", TWO),
+    ("ubfe", "V_BFE_U$", THREE),
+    ("sbfe", "V_BFE_I$", THREE),
+    ("sffbh", "V_FFBH_I$", ONE),
+    ("perm", "V_PERM_B32", THREE),
+    ("alignbyte", "V_ALIGNBYTE_B32", THREE),
+    ("lerp", "V_LERP_U8", THREE),
+    ("sad.u8", "V_SAD_U8", THREE),
+    ("sad.hi.u8", "V_SAD_HI_U8", THREE),
+    ("sad.u16", "V_SAD_U16", THREE),
+    ("msad.u8", "V_MSAD_U8", THREE),
+    ("qsad.pk.u16.u8", "V_QSAD_PK_U16_U8", THREE),
+    ("mqsad.pk.u16.u8", "V_MQSAD_PK_U16_U8", THREE),
+    ("mqsad.u32.u8", "V_MQSAD_U32_U8", THREE),
+    ("mbcnt.lo", "V_MBCNT_LO_U32_B32", TWO),
+    ("mbcnt.hi", "V_MBCNT_HI_U32_B32", TWO),
+    ("prng.b32", "V_PRNG_B32", ONE),
+    ("bitop3", "V_BITOP3_B$", &[Src0, Src1, Src2, Role::BitOp]),
+    ("fdot2", "V_DOT2_F32_F16", CLAMPED),
+    ("sdot2", "V_DOT2_I32_I16", CLAMPED),
+    ("udot2", "V_DOT2_U32_U16", CLAMPED),
+    ("sdot4", "V_DOT4_I32_I8", CLAMPED),
+    ("udot4", "V_DOT4_U32_U8", CLAMPED),
+    ("sdot8", "V_DOT8_I32_I4", CLAMPED),
+    ("udot8", "V_DOT8_U32_U4", CLAMPED),
+    ("ds.swizzle", "DS_SWIZZLE_B32", &[VAddr, Offset]),
+    ("ds.permute", "DS_PERMUTE_B32", &[VAddr, Data0]),
+    ("ds.bpermute", "DS_BPERMUTE_B32", &[VAddr, Data0]),
+    ("ds.read.tr4.b64", "DS_READ_B64_TR_B4", &[VAddr]),
+    ("ds.read.tr8.b64", "DS_READ_B64_TR_B8", &[VAddr]),
+    ("ds.read.tr16.b64", "DS_READ_B64_TR_B16", &[VAddr]),
+    ("ds.read.tr6.b96", "DS_READ_B96_TR_B6", &[VAddr]),
+    ("interp.inreg.p10", "V_INTERP_P10_F32_inreg", THREE),
+    ("interp.inreg.p2", "V_INTERP_P2_F32_inreg", THREE),
+    ("ps.live", "SI_PS_LIVE", &[]),
+    ("live.mask", "SI_LIVE_MASK", &[]),
+    ("kill", "SI_KILL_I1_PSEUDO", ONE),
+    ("wqm.demote", "SI_DEMOTE_I1", ONE),
+    ("init.exec", "SI_INIT_EXEC", &[Imm]),
+    ("wave.barrier", "WAVE_BARRIER", &[]),
+    ("s.barrier.signal", "S_BARRIER_SIGNAL_IMM", &[Imm]),
+    ("s.barrier.wait", "S_BARRIER_WAIT", &[Imm]),
+    ("s.waitcnt", "S_WAITCNT", &[Imm]),
+    ("s.sleep", "S_SLEEP", &[Imm]),
+    ("s.setprio", "S_SETPRIO", &[Imm]),
+    ("s.nop", "S_NOP", &[Imm]),
+    ("s.memtime", "S_MEMTIME", &[]),
+    ("s.memrealtime", "S_MEMREALTIME", &[]),
+    ("sched.barrier", "SCHED_BARRIER", &[Other]),
+    ("sched.group.barrier", "SCHED_GROUP_BARRIER", &[Other, Other, Other]),
+    ("iglp.opt", "IGLP_OPT", &[Other]),
+    ("FFBH_U32", "V_FFBH_U32", ONE),
+    ("FFBL_B32", "V_FFBL_B32", ONE),
+    ("RCP_IFLAG", "V_RCP_IFLAG_F32", ONE),
+    ("SMED3", "V_MED3_I$", THREE),
+    ("UMED3", "V_MED3_U$", THREE),
+    ("FMED3", "V_MED3_F$", THREE),
+    ("CVT_PK_I16_I32", "V_CVT_PK_I16_I32", TWO),
+    ("CVT_F32_UBYTE0", "V_CVT_F32_UBYTE0", ONE),
+    ("CVT_F32_UBYTE1", "V_CVT_F32_UBYTE1", ONE),
+    ("CVT_F32_UBYTE2", "V_CVT_F32_UBYTE2", ONE),
+    ("CVT_F32_UBYTE3", "V_CVT_F32_UBYTE3", ONE),
+];
+
+/// Intrinsics whose last argument goes to M0, with the arguments in the order of the instruction's operands.
+const THROUGH_M0: &[(&str, &str, &[(Role, usize)])] = &[
+    ("interp.p1", "V_INTERP_P1_F32", &[(Src0, 0), (Other, 2), (Other, 1)]),
+    ("interp.p2", "V_INTERP_P2_F32", &[(Old, 0), (Src0, 1), (Other, 3), (Other, 2)]),
+    ("interp.mov", "V_INTERP_MOV_F32", &[(Other, 0), (Other, 2), (Other, 1)]),
+    ("lds.param.load", "LDS_PARAM_LOAD", &[(Other, 1), (Other, 0)]),
+    ("s.sendmsg", "S_SENDMSG", &[(Imm, 0)]),
+];
+
+/// The flags that let LLVM compute the result of an intrinsic otherwise.
+const LOOSE: InstFlags =
+    InstFlags::CONTRACT.union(InstFlags::APPROXIMATE).union(InstFlags::REASSOCIATE).union(InstFlags::RECIPROCAL);
+
+impl Expander<'_> {
+    pub(super) fn listed(&mut self, name: &str, call: &Call) -> Option<()> {
+        let start = self.out.function[self.out.block].insts.len();
+        self.composed(name, call).or_else(|| self.matrix(name, call)).or_else(|| self.plain(name, call))?;
+        // The flags stand on a generic instruction, which knows what they mean for each reading.
+        let is_float =
+            |opcode: gcn_tv_mir::Opcode| opcode.implicit_uses.contains(&PhysReg::MODE) && opcode.is_vector_alu();
+        let computes = self.out.function[self.out.block].insts[start..].iter().any(|inst| is_float(inst.opcode));
+        let flags = call.inst.flags & (LOOSE | InstFlags::NO_NANS | InstFlags::NO_INFS | InstFlags::NO_SIGNED_ZEROS);
+        if let Some(result) =
+            call.result().filter(|&it| computes && self.out.type_of(it).count == 1 && self.out.type_of(it).bits > 1)
+        {
+            let plain = self.out.register(self.out.type_of(result), false);
+            self.out.last().operands[0] = write(plain);
+            let is_alike = |operand: &&Operand| {
+                operand.as_reg().and_then(|it| it.reg.as_virtual()).is_some_and(|it| self.out.type_of(it).bits >= 16)
+            };
+            let sources: Vec<_> = call.args.iter().filter(is_alike).cloned().collect();
+            self.out.emit("G_WITH_FLAGS", [write(result), read(plain)].into_iter().chain(sources)).flags = flags;
+        }
+        Some(())
+    }
+
+    fn plain(&mut self, name: &str, call: &Call) -> Option<()> {
+        let results = &[Dst][..call.results.len().min(1)];
+        if let Some(&(_, operation, places)) =
+            THROUGH_M0.iter().find(|it| it.0 == name && it.2.len() + 1 == call.args.len())
+        {
+            let opcode = self.out.opcode(operation, |_| true)?;
+            self.out.copy(PhysReg::M0, call.register(places.len())?);
+            let mut operands: Vec<_> = places.iter().map(|&(role, index)| (role, call.args[index].clone())).collect();
+            operands.extend(call.result().map(|result| (Dst, write(result))));
+            return self.out.target(opcode, &operands).map(drop);
+        }
+        let width = call.register(0).map_or(32, |first| self.out.type_of(first).bits).to_string();
+        let find = |&(_, operation, roles): &(&str, &str, &'static [Role])| {
+            Some((self.out.opcode(&operation.replace('$', &width), |_| true)?, roles))
+        };
+        let (opcode, roles) = INSTRUCTIONS.iter().filter(|it| it.0 == name).find_map(find)?;
+        let inst = self.out.target(opcode, &call.in_roles(results, roles)?)?;
+        if opcode.is(Traits::TRANSPOSES) {
+            inst.memory = described(
+                call,
+                MemOperand::new(MemFlags::LOAD, opcode.spec(Dst).map(|it| u64::from(it.bits / 8)), space::LOCAL),
+            );
+        }
+        Some(())
+    }
+
+    /// The name of a matrix intrinsic is that of its operation, in one of two spellings.
+    fn matrix(&mut self, name: &str, call: &Call) -> Option<()> {
+        let roles: &[Role] = match name.split_once('.')?.0 {
+            "mfma" => &[Src0, Src1, Src2, Cbsz, Abid, Blgp],
+            "wmma" => THREE,
+            _ => return None,
+        };
+        let opcode = self.out.opcode(&format!("V_{}", name.replace('.', "_").to_uppercase()), |_| true)?;
+        self.out.target(opcode, &call.in_roles(&[Dst], roles)?).map(drop)
+    }
+
+    fn composed(&mut self, name: &str, call: &Call) -> Option<()> {
+        let result_bits = call.result().map(|result| self.out.type_of(result).bits);
+        match name {
+            "s.barrier" => {
+                let function = &self.out.function;
+                let is_one_wave = largest_workgroup(function) <= function.target.wave_size();
+                if is_one_wave && self.surroundings.machine.as_ref().is_none_or(|it| !it.has_barrier) {
+                    self.out.emit("WAVE_BARRIER", []);
+                } else if function.target.generation() >= Generation::Gfx12 {
+                    self.out.emit("S_BARRIER_SIGNAL_IMM", [Operand::Imm(-1)]);
+                    self.out.emit("S_BARRIER_WAIT", [Operand::Imm(-1)]);
+                } else {
+                    self.out.emit("S_BARRIER", []);
+                }
+            }
+            "mul.i24" | "mul.u24" if result_bits == Some(64) => {
+                let extension = if name == "mul.i24" { "G_SEXT" } else { "G_ZEXT" };
+                let [a, b] = [call.register(0)?, call.register(1)?].map(|factor| {
+                    let low = self.out.resize(factor, 24, extension);
+                    self.out.resize(low, 64, extension)
+                });
+                let product = self.out.binary("G_MUL", a, b);
+                self.finish(call, product)?;
+            }
+            "MAD_U64_U32" | "MAD_I64_I32" => {
+                let extension = if name == "MAD_I64_I32" { "G_SEXT" } else { "G_ZEXT" };
+                let [a, b] =
+                    [call.register(0)?, call.register(1)?].map(|factor| self.out.resize(factor, 64, extension));
+                let (product, &[sum, carry]) = (self.out.binary("G_MUL", a, b), &call.results[..]) else { return None };
+                self.out.emit("G_UADDO", [write(sum), write(carry), read(product), call.args.get(2)?.clone()]);
+            }
+            "CLAMP" => {
+                let opcode = self.out.opcode(&format!("V_MAX_F{}", result_bits?), |_| true)?;
+                let source = call.args.first()?;
+                self.out.target(
+                    opcode,
+                    &[
+                        (Dst, write(call.result()?)),
+                        (Src0, source.clone()),
+                        (Src1, source.clone()),
+                        (Clamp, Operand::Imm(1)),
+                    ],
+                )?;
+            }
+            "div.scale" => {
+                let opcode =
+                    self.out.opcode(&format!("V_DIV_SCALE_F{}", self.out.type_of(call.register(0)?).bits), |_| true)?;
+                let (&[scaled, carry], [dividend, divisor, _]) = (&call.results[..], call.args) else { return None };
+                let chosen = if self.is_set(call, 2)? { dividend } else { divisor };
+                let sources = [(Src0, chosen), (Src1, divisor), (Src2, dividend)].map(|(role, it)| (role, it.clone()));
+                self.out.target(
+                    opcode,
+                    &[&[(Dst, write(scaled)), (Role::CarryOut, write(carry))], &sources[..]].concat(),
+                )?;
+            }
+            "div.fmas" => {
+                let opcode = self.out.opcode(&format!("V_DIV_FMAS_F{}", result_bits?), |_| true)?;
+                self.out.copy(self.out.function.target.vcc(), call.register(3)?);
+                self.out.target(
+                    opcode,
+                    &Call { args: &call.args[..3], results: call.results.clone(), ..*call }.in_roles(&[Dst], THREE)?,
+                )?;
+            }
+            "fdiv.fast" => {
+                let (a, b) = (call.register(0)?, call.register(1)?);
+                let [limit, factor, one] = [2f32.powi(96), 2f32.powi(-32), 1.0]
+                    .map(|it| self.out.constant(GenericType::DWORD, it.to_bits().into()));
+                let magnitude = self.out.unary("G_FABS", GenericType::DWORD, b);
+                let is_huge = self.out.pure(
+                    "G_FCMP",
+                    GenericType::BOOL,
+                    [crate::translate::builder::text("floatpred(ogt)"), read(magnitude), read(limit)],
+                );
+                let scale = self.out.select(is_huge, factor, one);
+                let (scaled, inverse) =
+                    (self.out.binary("G_FMUL", b, scale), self.out.register(GenericType::DWORD, false));
+                self.out
+                    .target(self.out.opcode("V_RCP_F32", |_| true)?, &[(Dst, write(inverse)), (Src0, read(scaled))])?;
+                let quotient = self.out.binary("G_FMUL", a, inverse);
+                let result = self.out.binary("G_FMUL", scale, quotient);
+                self.finish(call, result)?;
+            }
+            "exp" | "exp.compr" => {
+                let last = call.args.len().checked_sub(1).filter(|&last| last == if name == "exp" { 7 } else { 5 })?;
+                let opcode =
+                    self.out.opcode(if self.is_set(call, last - 1)? { "EXP_DONE" } else { "EXP" }, |_| true)?;
+                let unused = read(self.out.varying("G_IMPLICIT_DEF", GenericType::DWORD, []));
+                let data = call.args[2..last - 1].iter().cloned().chain([unused.clone(), unused]);
+                let fields = [
+                    call.args[0].clone(),
+                    call.args[last].clone(),
+                    Operand::Imm(-i64::from(name != "exp")),
+                    call.args[1].clone(),
+                ];
+                let operands =
+                    [Src0, Src1, Src2, Role::Src3].into_iter().zip(data).chain(fields.map(|field| (Other, field)));
+                self.out.target(opcode, &operands.collect::<Vec<_>>())?;
+            }
+            "groupstaticsize" => {
+                let size = self.out.constant(GenericType::DWORD, self.surroundings.machine.as_ref()?.lds_size.into());
+                self.finish(call, size)?;
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}

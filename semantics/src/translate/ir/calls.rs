@@ -1,0 +1,174 @@
+//! Calls. One of a function is an event that shows its callee and the registers of its arguments.
+
+use gcn_tv_ir::{Attributes, Call, CallingConvention, Instruction, Value};
+use gcn_tv_mir::{Feature, GenericType, Operand, PhysReg, RegFile, RegFlags, Symbol, VReg};
+
+use super::convention::Slot;
+use super::intrinsics::constant_pointer;
+use super::{Outcome, Translator};
+use crate::translate::builder::{implicit, write};
+use crate::translate::surroundings::{PACKED_IDS, SCALAR_INPUTS};
+
+/// For each of [`SCALAR_INPUTS`], the intrinsic that gives it.
+const INTRINSICS: [&str; 8] = [
+    "dispatch.ptr",
+    "queue.ptr",
+    "implicitarg.ptr",
+    "dispatch.id",
+    "workgroup.id.x",
+    "workgroup.id.y",
+    "workgroup.id.z",
+    "lds.kernel.id",
+];
+
+const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
+
+impl<'a> Translator<'a> {
+    pub(super) fn call(&mut self, call: &'a Call, instruction: &Instruction) -> Outcome<Vec<VReg>> {
+        let name = call.callee_name();
+        let callee = name.and_then(|name| self.module.function(name));
+        let results = match (&call.callee.value, name.and_then(|name| name.strip_prefix("llvm."))) {
+            (Value::InlineAsm(asm), _) => {
+                self.opaque(&format!("asm {:?}, {:?}", asm.text, asm.constraints), call, instruction)?
+            }
+            (_, Some("amdgcn.kernarg.segment.ptr")) if call.result_attributes.integer("align") <= Some(16) => {
+                return self.opaque("llvm.amdgcn.kernarg.segment.ptr", call, instruction);
+            }
+            (_, Some(intrinsic)) => self.intrinsic(intrinsic, call, instruction)?,
+            _ => self.call_function(call, callee, instruction)?,
+        };
+        let results = self.with_attributes(results, &call.result_attributes);
+        let is_steering = name.is_some_and(|name| super::flow::is_steering(name));
+        Ok(match callee.filter(|it| it.result == instruction.ty && !is_steering) {
+            Some(callee) => self.with_attributes(results, &callee.result_attributes),
+            None => results,
+        })
+    }
+
+    fn call_function(
+        &mut self,
+        call: &'a Call,
+        callee: Option<&gcn_tv_ir::Function>,
+        instruction: &Instruction,
+    ) -> Outcome<Vec<VReg>> {
+        if call.ty.is_variadic || self.returns_through_memory(call.convention, &instruction.ty)? {
+            return self.refuse("a call with variable arguments, or with a result in memory");
+        }
+        let (address, inputs) = (self.read(&call.callee)?, self.inputs_for(call, callee));
+        let taken: Vec<_> = inputs.iter().map(|it| it.0).collect();
+        let Some(mut assignment) = self.argument_registers(call.convention, &taken) else {
+            return self.refuse(format!("a call with the convention `{}`", call.convention.keyword()));
+        };
+        let mut registers = Vec::new();
+        for (argument, position) in call.arguments.iter().zip(0..) {
+            let declared = callee.and_then(|it| it.parameters.get(position)).filter(|it| it.ty == argument.operand.ty);
+            let attributes: Attributes = declared
+                .iter()
+                .flat_map(|it| it.attributes.iter())
+                .chain(argument.attributes.iter())
+                .cloned()
+                .collect();
+            let leaves = self.values(&argument.operand)?;
+            for value in self.with_attributes(leaves, &attributes) {
+                for part in self.parts(self.out.type_of(value)) {
+                    let slot = assignment.next(attributes.has("inreg"));
+                    let (Slot::Register(register), false) = (slot, attributes.has("byval") && self.is_compiled())
+                    else {
+                        return self.refuse("a call with arguments on the stack");
+                    };
+                    self.pass(register, value, part, &attributes);
+                    registers.push(register);
+                }
+            }
+        }
+        inputs.into_iter().for_each(|(register, value)| self.out.copy(register, value));
+
+        let (leaves, mut assignment) = (self.leaves(&instruction.ty)?, self.result_registers(call.convention));
+        let mut in_register = |(_, bits)| {
+            if let Slot::Register(register) = assignment.next(false) { Some((register, bits)) } else { None }
+        };
+        let results: Vec<Vec<_>> =
+            leaves.iter().map(|leaf| self.parts(leaf.ty).into_iter().filter_map(&mut in_register).collect()).collect();
+        let symbol =
+            |name: &gcn_tv_ir::Name| Symbol { name: gcn_tv_ir::spell('@', name).into(), offset: 0, target_flags: None };
+        let named = call.callee_name().map_or(Operand::Imm(0), |name| Operand::Symbol(symbol(name).into()));
+        let graphics = if call.convention == CallingConvention::Gfx { "_si_gfx" } else { "" };
+        let accumulators = if self.out.function.target.has(Feature::Gfx90aInsts) { "_gfx90ainsts" } else { "" };
+        let operands = [
+            write(RETURN_ADDRESS),
+            address,
+            named,
+            Operand::RegMask(format!("csr_amdgpu{graphics}{accumulators}").into()),
+        ];
+        let uses = taken.into_iter().chain(registers).map(|register| implicit(register, RegFlags::empty()));
+        let definitions = results.iter().flatten().map(|it| implicit(it.0, RegFlags::DEF));
+        self.out.emit("G_SI_CALL", operands.into_iter().chain(uses).chain(definitions));
+
+        // The made-up results of a run do not fill their registers as the callee has promised.
+        let declared = callee.map(|it| &it.result_attributes);
+        if [Some(&call.result_attributes), declared]
+            .into_iter()
+            .flatten()
+            .any(|it| super::convention::extension(it).is_some())
+            && self.is_compiled()
+        {
+            self.doubt = Some("a callee extends its result");
+        }
+        let gather = |(leaf, parts): (super::values::Leaf, Vec<(PhysReg, u32)>)| {
+            let part = |(register, bits)| {
+                let dword = self.out.copy_of(register, GenericType::DWORD, false);
+                self.out.extract(dword, 0, GenericType::scalar(bits))
+            };
+            let parts: Vec<_> = parts.into_iter().map(part).collect();
+            self.out.merge(&parts, leaf.ty)
+        };
+        Ok(leaves.into_iter().zip(results).map(gather).collect())
+    }
+
+    /// What a callee gets of the launch, unless its attributes decline it. Between two versions of the IR it is the same.
+    fn inputs_for(&mut self, call: &Call, callee: Option<&gcn_tv_ir::Function>) -> Vec<(PhysReg, VReg)> {
+        if !self.is_compiled() || call.convention == CallingConvention::Gfx {
+            return Vec::new();
+        }
+        let needs = |intrinsic: &str| {
+            let key = format!("amdgpu-no-{}", intrinsic.replace('.', "-"));
+            [Some(&call.attributes), callee.map(|it| &it.attributes)]
+                .into_iter()
+                .flatten()
+                .all(|it| it.string(&key).is_none())
+        };
+        let is_kernel = self.out.function.abi.convention == gcn_tv_mir::CallingConvention::Kernel;
+        let mut inputs = Vec::new();
+        for ((key, first, dwords), intrinsic) in SCALAR_INPUTS.into_iter().zip(INTRINSICS).filter(|it| needs(it.1)) {
+            let ty = if dwords == 2 { constant_pointer() } else { GenericType::DWORD };
+            let is_known = match key {
+                "implicitArgPtr" if is_kernel => self.surroundings.input("kernargSegmentPtr").is_some(),
+                "LDSKernelId" if is_kernel => self.definition.metadata.get("llvm.amdgcn.lds.kernel.id").is_some(),
+                _ => self.surroundings.input(key).is_some(),
+            };
+            // A callee reads these from the hardware's own registers.
+            let is_architected = self.surroundings.input(key).is_some_and(|it| it.0.file == RegFile::Ttmp);
+            let value = if is_known && !is_architected {
+                self.out.intrinsic(intrinsic, ty, true)
+            } else {
+                self.out.pure("G_IMPLICIT_DEF", ty, [])
+            };
+            inputs.push((PhysReg::new(RegFile::Sgpr, first, dwords), value));
+        }
+        let wanted: Vec<_> = ["workitem.id.x", "workitem.id.y", "workitem.id.z"]
+            .into_iter()
+            .zip([0, 10, 20])
+            .filter(|it| needs(it.0))
+            .collect();
+        let pack = |translator: &mut Self| {
+            let fields = wanted.iter().map(|&(intrinsic, shift)| {
+                let id = translator.out.intrinsic(intrinsic, GenericType::DWORD, false);
+                translator.out.with_number("G_SHL", id, shift)
+            });
+            fields.collect::<Vec<_>>().into_iter().reduce(|all, field| translator.out.binary("G_OR", all, field))
+        };
+        let ids = self.packed_ids.filter(|_| !wanted.is_empty()).or_else(|| pack(self));
+        inputs.extend(ids.map(|ids| (PACKED_IDS, ids)));
+        inputs
+    }
+}

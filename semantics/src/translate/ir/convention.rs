@@ -1,0 +1,112 @@
+//! The calling conventions: how a value is cut into dwords, and which register or stack slot each gets.
+
+use gcn_tv_ir::{Attributes, CallingConvention};
+use gcn_tv_mir::{Dialect, Feature, GenericType, PhysReg, RegFile, VReg};
+
+use super::Translator;
+
+/// Where one dword goes.
+#[derive(Clone, Copy)]
+pub(super) enum Slot {
+    Register(PhysReg),
+    /// At this offset among the arguments on the stack.
+    Stack(u64),
+}
+
+/// Hands out the registers of a convention in order.
+pub(super) struct Assignment {
+    scalars: Vec<u16>,
+    vectors: Vec<u16>,
+    stack: u64,
+}
+
+impl Assignment {
+    fn new(scalars: impl DoubleEndedIterator<Item = u16>, vectors: impl DoubleEndedIterator<Item = u16>) -> Self {
+        Self { scalars: scalars.rev().collect(), vectors: vectors.rev().collect(), stack: 0 }
+    }
+
+    /// A scalar for which no register is left goes where a vector would.
+    pub fn next(&mut self, is_scalar: bool) -> Slot {
+        let scalar =
+            if is_scalar { self.scalars.pop().map(|index| PhysReg::new(RegFile::Sgpr, index, 1)) } else { None };
+        let register = scalar.or_else(|| self.vectors.pop().map(|index| PhysReg::new(RegFile::Vgpr, index, 1)));
+        register.map_or_else(|| Slot::Stack(self.on_stack(4, 4)), Slot::Register)
+    }
+
+    pub fn on_stack(&mut self, bytes: u64, alignment: u64) -> u64 {
+        let start = self.stack.next_multiple_of(alignment.max(4));
+        self.stack = start.saturating_add(bytes.next_multiple_of(4));
+        start
+    }
+}
+
+pub(super) fn is_shader(convention: CallingConvention) -> bool {
+    use CallingConvention::{Cs, Es, Gs, Hs, Ls, Ps, Vs};
+    matches!(convention, Vs | Gs | Ps | Cs | Hs | Ls | Es)
+}
+
+impl Translator<'_> {
+    /// The registers for arguments, but for those that are `taken` by inputs. Two versions of the IR need no stack.
+    pub(super) fn argument_registers(&self, convention: CallingConvention, taken: &[PhysReg]) -> Option<Assignment> {
+        let function = &self.out.function;
+        let has_descriptor = !function.target.uses_flat_scratch();
+        let is_free = |index: &u16| {
+            let register = PhysReg::new(RegFile::Sgpr, *index, 1);
+            !(has_descriptor && *index < 4 || taken.iter().any(|it| it.overlaps(register)))
+        };
+        Some(match convention {
+            _ if is_shader(convention) => Assignment::new(0..44, 0..136),
+            _ if !self.is_compiled() => Assignment::new(16..106, (0..31).chain(32..256)),
+            CallingConvention::C
+            | CallingConvention::Fast
+            | CallingConvention::Cold
+            | CallingConvention::SpirFunction => {
+                Assignment::new((0..if function.dialect >= Dialect(18) { 30 } else { 0 }).filter(is_free), 0..31)
+            }
+            CallingConvention::Gfx => Assignment::new(4..30, 0..32),
+            _ => return None,
+        })
+    }
+
+    pub(super) fn result_registers(&self, convention: CallingConvention) -> Assignment {
+        match convention {
+            _ if is_shader(convention) => Assignment::new(0..44, 0..136),
+            _ if !self.is_compiled() => Assignment::new(0..0, 0..256),
+            CallingConvention::Gfx => Assignment::new(0..0, 0..136),
+            _ => Assignment::new(0..0, 0..32),
+        }
+    }
+
+    /// The first bit and the width of each part of a value that takes a register of its own.
+    pub(super) fn parts(&self, ty: GenericType) -> Vec<(u32, u32)> {
+        let is_packed = ty.bits == 16 && self.out.function.target.has(Feature::Insts16Bit);
+        let unit = if is_packed { ty.size() } else { ty.bits };
+        let starts = (0..ty.size()).step_by(unit as usize);
+        starts.flat_map(|start| (0..unit).step_by(32).map(move |low| (start + low, (unit - low).min(32)))).collect()
+    }
+
+    /// Puts a part of `value` into a register. Only attributes say what fills the rest of it.
+    pub(super) fn pass(&mut self, register: PhysReg, value: VReg, (low, bits): (u32, u32), attributes: &Attributes) {
+        let ty = self.out.type_of(value);
+        let element = GenericType::scalar(if ty.bits == 16 { 16 } else { bits });
+        let part = self.out.extract(value, low, GenericType { count: bits / element.bits, ..element });
+        let dword = match extension(attributes).filter(|_| ty.count == 1) {
+            _ if bits == 32 => part,
+            Some(signed) => self.out.resize(part, 32, if signed { "G_SEXT" } else { "G_ZEXT" }),
+            None => {
+                let (part, rest) =
+                    (self.out.resize(part, bits.next_multiple_of(16), "G_ANYEXT"), GenericType::scalar(16));
+                let rest = (bits <= 16).then(|| self.out.varying("G_IMPLICIT_DEF", rest, []));
+                rest.map_or(part, |rest| {
+                    self.out.merge(&[part, rest], GenericType { count: 2, ..GenericType::scalar(16) })
+                })
+            }
+        };
+        self.out.copy(register, dword);
+    }
+}
+
+/// Whether a narrow integer fills its register with its sign or with zeros, if it does with either.
+pub(super) fn extension(attributes: &Attributes) -> Option<bool> {
+    (attributes.has("signext") || attributes.has("zeroext")).then(|| attributes.has("signext"))
+}

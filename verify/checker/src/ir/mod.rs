@@ -1,0 +1,236 @@
+//! Checks whose input is LLVM IR: against other IR, or against the machine code that was selected for it.
+//!
+//! The IR is [translated](gcn_tv_semantics::translate) to generic machine code, so the prover and the refuter are those
+//! of machine passes. They see both programs through a [view](views) that leaves out what a compiler is free to change.
+
+mod selected;
+mod side;
+mod signature;
+mod views;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use gcn_tv_ir::Module;
+use gcn_tv_mir::{Function, InstFlags, Pointee, Target};
+use gcn_tv_semantics::lower::{Interface, Reading, lower_with};
+use gcn_tv_semantics::program::Program;
+use gcn_tv_semantics::translate::{Translation, translate};
+
+use self::side::IrSide;
+use crate::execution::{self, Action, Execution, ExecutionError};
+use crate::mir_side::{MirDescriptions, MirSide};
+use crate::proof::{self, Gap};
+use crate::refute::{Effort, Search};
+use crate::side::{Facts, Side, Source};
+use crate::{Assumption, Options, Remark, Report, Runs, State, Verdict, Version, conventions, observed, unproved};
+
+/// A function of LLVM IR, with the GPU that it is compiled for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct IrFunction {
+    /// The module that defines it.
+    pub module: Arc<Module>,
+    /// Its name, without `@`.
+    pub name: String,
+    /// The GPU.
+    pub target: Target,
+    /// Whether any product may be fused with a sum, as under llc's `-fp-contract=fast`.
+    pub contracts: bool,
+}
+
+impl IrFunction {
+    /// The function `name` of `module`.
+    pub fn new(module: Arc<Module>, name: impl Into<String>, target: Target) -> Self {
+        Self { module, name: name.into(), target, contracts: false }
+    }
+
+    /// As generic machine code, whose inputs and objects lie where `compiled` has them.
+    #[doc(hidden)]
+    pub fn translate(&self, compiled: Option<&Function>, side: Version) -> Result<Translation, Remark> {
+        let flags = if self.contracts { InstFlags::CONTRACT } else { InstFlags::empty() };
+        translate(&self.module, &self.name, self.target, compiled, flags)
+            .map_err(|construct| Remark::of(construct, side))
+    }
+}
+
+/// Decides whether the IR `after` refines the IR `before`.
+pub fn check_ir(before: &IrFunction, after: &IrFunction, options: &Options) -> Report {
+    timed(|start| {
+        if signature::is_identical(before, after) {
+            return Ok(Verdict::Identical);
+        }
+        let change = signature::change(before, after)?;
+        let (input, mut output) = (before.translate(None, Version::Before)?, after.translate(None, Version::After)?);
+        // An access of the IR is to its own pointer, whatever that is called.
+        let accesses =
+            output.function.blocks.iter_mut().flat_map(|block| &mut block.insts).flat_map(|inst| &mut inst.memory);
+        accesses.for_each(|access| access.pointee = Pointee::Unknown);
+        let mut source = IrSide::new(&input, Version::Before);
+        source.facts.ir.iter_mut().for_each(|facts| signature::allow_for_layout(facts, [&input, &output], change));
+        let theirs = IrSide::new(&output, Version::After);
+        Check {
+            input: &input,
+            source: &source,
+            output: &output.function,
+            theirs: (&theirs.facts, &theirs),
+            obstacle: change.map(|it| it.reason.into()),
+            is_ir: true,
+        }
+        .decide(options, start, BTreeSet::new())
+    })
+}
+
+/// Decides whether the machine code `after` refines the IR `before`. It may be generic, selected or finished.
+pub fn check_selection(before: &IrFunction, after: &Function, options: &Options) -> Report {
+    timed(|start| {
+        let input = before.translate(Some(after), Version::Before)?;
+        let selected::Selected { function: output, obstacle, doubt, assumptions } = selected::prepare(&input, after)?;
+        let mut source = IrSide::new(&input, Version::Before);
+        source.facts.ir.iter_mut().for_each(|facts| facts.doubt = facts.doubt.or(doubt));
+        let theirs = MirSide::new(&output);
+        Check {
+            input: &input,
+            source: &source,
+            output: &output,
+            theirs: (theirs.facts(), &theirs),
+            obstacle,
+            is_ir: false,
+        }
+        .decide(options, start, assumptions)
+    })
+}
+
+/// Runs `function` on one wave, as [`execute`](crate::execute) runs machine code.
+pub fn execute_ir(
+    function: &IrFunction,
+    state: &State,
+    step_limit: u64,
+    trace: Option<&mut dyn FnMut(Action)>,
+) -> Result<Execution, ExecutionError> {
+    let translation = function.translate(None, Version::Before).map_err(ExecutionError::Unsupported)?;
+    let program = lowered(&translation.function, Reading::Strict, Interface::default(), Version::Before)
+        .map_err(ExecutionError::Unsupported)?;
+    let source = IrSide::new(&translation, Version::Before);
+    let mut input = state.input_for(&translation.function)?;
+    source.facts.ir.iter().for_each(|facts| facts.lay_out_constants(&mut input));
+    Ok(execution::run(source.with(&program), input, step_limit, trace))
+}
+
+fn timed(decide: impl FnOnce(Instant) -> Result<Verdict, Remark>) -> Report {
+    let start = Instant::now();
+    Report::new(decide(start).unwrap_or_else(Verdict::Unsupported), start.elapsed())
+}
+
+fn lowered(function: &Function, reading: Reading, interface: Interface, side: Version) -> Result<Program, Remark> {
+    lower_with(function, Interface { reading: Some(reading), ..interface })
+        .map_err(|construct| Remark::of(construct, side))
+}
+
+/// An input of IR, and an output of either kind.
+struct Check<'a> {
+    input: &'a Translation,
+    source: &'a IrSide<'a>,
+    output: &'a Function,
+    theirs: (&'a Facts, &'a dyn Source),
+    /// What rules a proof out.
+    obstacle: Option<String>,
+    is_ir: bool,
+}
+
+impl Check<'_> {
+    fn sides<'p>(&'p self, [before, after]: [&'p Program; 2]) -> [Side<'p>; 2] {
+        [self.source.with(before), Side { program: after, facts: self.theirs.0, source: self.theirs.1 }]
+    }
+
+    fn decide(
+        &self,
+        options: &Options,
+        start: Instant,
+        mut assumptions: BTreeSet<Assumption>,
+    ) -> Result<Verdict, Remark> {
+        let for_runs = |function, reading, side| {
+            lowered(function, reading, Interface::default(), side).map(|it| views::for_runs(it, self.input.is_one_wave))
+        };
+        let (usual, freest) = (
+            for_runs(&self.input.function, Reading::Usual, Version::Before)?,
+            for_runs(&self.input.function, Reading::Freest, Version::Before)?,
+        );
+        let output = for_runs(self.output, Reading::Spoilt, Version::After)?;
+        let (end, [scout, after]) = (options.deadline(start), self.sides([&usual, &output]));
+        let mut search = Search::new(self.source.with(&freest), after, options.seed, end).with_scout(scout);
+        search.doubt(
+            views::makes_up_other_values([&usual, &output]).then_some("the two ask the texture unit in different ways"),
+        );
+        if options.random_runs
+            && let Some(counterexample) = search.run(Effort::quick(scout))
+        {
+            return Ok(Verdict::Refuted(Box::new(counterexample)));
+        }
+
+        // The rest of the time is for the runs that follow a failed proof.
+        let deadline = if options.random_runs { end - (end - start) / 3 } else { end };
+        let mut gap = match self
+            .obstacle
+            .clone()
+            .map_or_else(|| self.prove(deadline, options), |reason| Ok(Err(Gap::new(reason))))?
+        {
+            Ok(used) => {
+                assumptions.extend(used);
+                assumptions.extend(conventions::has_arithmetic(&output).then_some(Assumption::NanBits));
+                return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(&usual) });
+            }
+            Err(gap) => gap,
+        };
+        if !options.random_runs {
+            return Ok(Verdict::Unproved {
+                reason: unproved::reason_of_sides(&gap, [scout, after], std::iter::empty()),
+                runs: Runs::default(),
+            });
+        }
+        search.follow(gap.hint.take().unwrap_or_default());
+        if let Some(counterexample) =
+            search.run(if options.hurries { Effort::moderate(scout) } else { Effort::thorough(scout) })
+        {
+            return Ok(Verdict::Refuted(Box::new(counterexample)));
+        }
+        Ok(Verdict::Unproved {
+            reason: unproved::reason_of_sides(&gap, [scout, after], search.remarks()),
+            runs: search.runs,
+        })
+    }
+
+    /// Tries the cheapest reading first. It follows poison, or splits accesses into bytes, only if that may help.
+    fn prove(&self, deadline: Instant, options: &Options) -> Result<Result<BTreeSet<Assumption>, Gap>, Remark> {
+        let descriptions = MirDescriptions::new(&self.input.function, self.output);
+        let keeps_lifetimes = self.output.insts().any(|inst| inst.opcode.is(gcn_tv_mir::Traits::LIFETIME));
+        let mut attempts = vec![(if self.is_ir { Reading::Compared } else { Reading::Chosen }, false)];
+        let mut first_gap = None;
+        while let Some((reading, in_bytes)) = attempts.pop() {
+            let interface = Interface { in_bytes, keeps_lifetimes, ..Interface::default() };
+            let of_output = if self.is_ir { Reading::Compared } else { Reading::Spoilt };
+            let programs = [(&self.input.function, reading, Version::Before), (self.output, of_output, Version::After)]
+                .map(|(function, reading, side)| {
+                    lowered(function, reading, interface, side)
+                        .map(|it| views::for_proofs(it, &self.input.entry_facts, self.is_ir))
+                });
+            let [before, after] = programs;
+            let (before, after) = (before?, after?);
+            let gap = match proof::prove(self.sides([&before, &after]), &descriptions, deadline, options) {
+                Ok(proved) => return Ok(Ok(proved.into_assumptions())),
+                Err(gap) => gap,
+            };
+            if first_gap.is_none() && !options.hurries {
+                let in_bytes = views::differ_in_narrow_accesses([&before, &after]);
+                attempts.extend((!self.is_ir).then_some((Reading::ChosenWithPoison, in_bytes)));
+                attempts.extend(in_bytes.then_some((reading, true)));
+            }
+            if Instant::now() >= deadline {
+                attempts.clear();
+            }
+            first_gap = if reading == Reading::ChosenWithPoison { first_gap } else { Some(gap) };
+        }
+        Ok(Err(first_gap.expect("there is an attempt")))
+    }
+}

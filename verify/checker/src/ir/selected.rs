@@ -1,0 +1,195 @@
+//! Restates selected code in the terms of the IR that it was selected for.
+//!
+//! - An address that is relative to the program counter, or loaded from the GOT, is that of its symbol.
+//! - A tail call is a call and a return.
+//! - A buffer's immediate offset is part of its vector offset, and wraps with it, as llc takes it to.
+//! - The marks around a call that passes nothing on the stack mean nothing.
+
+use std::collections::BTreeSet;
+
+use gcn_tv_mir::{
+    Addressing, Bank, Dialect, Effects, Encoding, Function, Inst, InstFlags, Opcode, Operand, PhysReg, Reg, RegClass,
+    RegFile, RegFlags, RegOperand, Role, Symbol, Traits,
+};
+use gcn_tv_semantics::translate::{Surroundings, Translation, expand};
+use rustc_hash::FxHashMap;
+
+use crate::{Assumption, Remark, Version, late, legality};
+
+const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
+
+/// The flags that the proof does not follow from one instruction to the next.
+const UNFOLLOWED: InstFlags = InstFlags::NO_NANS
+    .union(InstFlags::NO_INFS)
+    .union(InstFlags::NO_SIGNED_ZEROS)
+    .union(InstFlags::RECIPROCAL)
+    .union(InstFlags::CONTRACT)
+    .union(InstFlags::APPROXIMATE)
+    .union(InstFlags::REASSOCIATE);
+
+pub(super) struct Selected {
+    pub function: Function,
+    /// What rules a proof out.
+    pub obstacle: Option<String>,
+    /// Why a difference may be no fault.
+    pub doubt: Option<&'static str>,
+    pub assumptions: BTreeSet<Assumption>,
+}
+
+pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected, Remark> {
+    if input.function.target.wave_size() != output.target.wave_size() {
+        return Err(Remark::new("another wave size than the input has", Version::After, 0));
+    }
+    let is_generic = output.insts().any(|inst| inst.opcode.name.starts_with("G_"));
+    let mut function = match is_generic {
+        true => expand(output.clone(), &Surroundings::of(output))
+            .map_err(|construct| Remark::of(construct, Version::After))?,
+        false => output.clone(),
+    };
+    let mut assumptions = BTreeSet::new();
+    resolve_symbols(&mut function);
+    let returned = input.function.insts().find(|inst| inst.opcode.effects.contains(Effects::RETURN)).cloned();
+    for block in function.layout.clone() {
+        let mut insts = Vec::new();
+        for mut inst in std::mem::take(&mut function[block].insts) {
+            if let Some(sum) = unfolded_offset(&mut function, &mut inst) {
+                assumptions.insert(Assumption::BufferOffsetsWrap);
+                insts.push(sum);
+            }
+            match returned.as_ref().and_then(|returned| as_call_and_return(&inst, returned)) {
+                Some(both) => insts.extend(both),
+                None if inst.opcode.is(Traits::CALL_FRAME) => {}
+                None => insts.push(inst),
+            }
+        }
+        function[block].insts = insts;
+    }
+
+    let flags = |function: &Function| function.insts().fold(InstFlags::empty(), |all, inst| all | inst.flags);
+    let is_strict = input.function.has_attribute("strictfp");
+    let least_lds =
+        input.function.attribute("amdgpu-lds-size").and_then(|sizes| sizes.split(',').next()?.parse::<u32>().ok());
+    let doubts = [
+        (
+            input.function.mode != output.mode,
+            "the output has another floating-point mode than the IR's attributes ask for",
+        ),
+        (
+            late::has_met_allocator(output) && !input.escaping_allocas.is_empty(),
+            "the frame has been laid out, and its addresses may be seen",
+        ),
+    ];
+    let obstacles = [
+        (is_generic, "generic machine code is only tested"),
+        (is_strict, "the function is `strictfp`, and exceptions are not modelled"),
+        (
+            !flags(&input.function).contains(flags(output) & UNFOLLOWED),
+            "the output has a fast-math flag that the IR has nowhere",
+        ),
+        (output.abi.is_entry && least_lds > Some(output.abi.lds_size), "the output has less LDS than the IR asks for"),
+        (output.abi.is_entry != input.function.abi.is_entry, "the output is entered in another way"),
+    ];
+    let doubt = doubts.into_iter().find(|it| it.0).map(|it| it.1);
+    let obstacle = doubt.or(obstacles.into_iter().find(|it| it.0).map(|it| it.1)).map(String::from);
+    let obstacle = obstacle
+        .or_else(|| Some(format!("the output breaks a rule of MIR\n  {}", legality::faults(output).first()?.message)));
+    let texts = [&input.function, output].map(|function| function.ir().and_then(|(module, it)| module.body(it).ok()));
+    let describes_other_ir =
+        texts[1].is_some() && !is_same_code(texts) && output.insts().any(|inst| !inst.memory.is_empty());
+    assumptions.extend(describes_other_ir.then_some(Assumption::OwnIr));
+    Ok(Selected { function, obstacle, doubt, assumptions })
+}
+
+fn is_same_code(bodies: [Option<&gcn_tv_ir::Body>; 2]) -> bool {
+    let [a, b] = bodies.map(|body| {
+        body.into_iter().flat_map(|body| {
+            body.instructions.iter().map(move |it| (it.result.map(|local| &body[local].name), &it.operation))
+        })
+    });
+    a.eq(b)
+}
+
+fn resolve_symbols(function: &mut Function) {
+    let (dialect, mut entries) = (function.dialect, FxHashMap::<Reg, Symbol>::default());
+    let moved = |inst: &Inst, symbol: Symbol| {
+        let operands = vec![inst.operands[0].clone(), Operand::Symbol(symbol.into())];
+        let mut moved = Inst::new(Opcode::named("S_MOV_B64", dialect), operands);
+        moved.line = inst.line;
+        moved
+    };
+    // Before LLVM 18 the operands count from where each of them is encoded.
+    let slack = if dialect >= Dialect(18) { [0, 0] } else { [4, 12] };
+    for inst in function
+        .blocks
+        .iter_mut()
+        .flat_map(|block| &mut block.insts)
+        .filter(|inst| inst.opcode.name == "SI_PC_ADD_REL_OFFSET")
+    {
+        let [Operand::Reg(result), Operand::Symbol(low), Operand::Symbol(high), ..] = &inst.operands[..] else {
+            continue;
+        };
+        let kind = low.target_flags.as_deref().and_then(|it| it.strip_suffix("-lo"));
+        let symbol = Symbol { name: low.name.clone(), offset: low.offset - slack[0], target_flags: None };
+        if kind != high.target_flags.as_deref().and_then(|it| it.strip_suffix("-hi"))
+            || (&low.name, symbol.offset) != (&high.name, high.offset - slack[1])
+        {
+            continue;
+        }
+        match kind {
+            Some("amdgpu-rel32") => *inst = moved(inst, symbol),
+            Some("amdgpu-gotprel32") if symbol.offset == 0 && function.is_ssa => _ = entries.insert(result.reg, symbol),
+            _ => {}
+        }
+    }
+    for inst in function.blocks.iter_mut().flat_map(|block| &mut block.insts) {
+        let base = match inst.opcode.name {
+            "S_LOAD_DWORDX2_IMM" if inst.imm(Role::Offset) == Some(0) => inst.operand(Role::SAddr),
+            _ => None,
+        };
+        if let Some(symbol) =
+            base.and_then(Operand::as_reg).filter(|it| it.sub.is_none()).and_then(|it| entries.get(&it.reg))
+        {
+            *inst = moved(inst, symbol.clone());
+        }
+    }
+}
+
+/// The callee's result is in the registers that the function `returned` its own in.
+fn as_call_and_return(inst: &Inst, returned: &Inst) -> Option<[Inst; 2]> {
+    let [address, callee, Operand::Imm(0), rest @ ..] = &inst.operands[..] else { return None };
+    if !inst.opcode.name.starts_with("SI_TCRETURN") {
+        return None;
+    }
+    let results = returned.regs().map(|it| RegOperand { flags: RegFlags::IMPLICIT | RegFlags::DEF, ..*it }.into());
+    let operands = [RegOperand::write(RETURN_ADDRESS).into(), address.clone(), callee.clone()]
+        .into_iter()
+        .chain(rest.iter().cloned())
+        .chain(results);
+    let mut both = [Inst::new(Opcode::named("SI_CALL", inst.opcode.dialect), operands.collect()), returned.clone()];
+    both.iter_mut().for_each(|new| new.line = inst.line);
+    Some(both)
+}
+
+/// The sum that gives a buffer access its whole offset in a register, if it has an immediate one.
+fn unfolded_offset(function: &mut Function, inst: &mut Inst) -> Option<Inst> {
+    let is_scratch = inst.operand(Role::Resource)?.as_reg()?.reg == function.abi.scratch_resource.into();
+    let offset = inst
+        .imm(Role::Offset)
+        .filter(|&offset| offset != 0 && inst.opcode.encoding == Encoding::Buffer && !is_scratch)?;
+    if inst.opcode.addressing != Addressing::VectorOffset
+        || inst.opcode.is(Traits::TO_LDS)
+        || late::has_met_allocator(function)
+    {
+        return None;
+    }
+    let whole = function.new_vreg(RegClass::of(Bank::Vector, 32, function.target)?);
+    let sources = [
+        (Role::Dst, RegOperand::write(whole).into()),
+        (Role::Src0, Operand::Imm(offset)),
+        (Role::Src1, inst.operand(Role::VAddr)?.clone()),
+    ];
+    let mut sum = Inst::build(Opcode::find("V_ADD_U32_e64", function.dialect)?, sources)?;
+    (*inst.operand_mut(Role::VAddr)?, sum.line) = (RegOperand::read(whole).into(), inst.line);
+    *inst.operand_mut(Role::Offset)? = Operand::Imm(0);
+    Some(sum)
+}
