@@ -87,6 +87,7 @@ def gather(path: Path, args: argparse.Namespace) -> Iterator[Record]:
         return
     flags += ["--jobs", str(args.jobs), *(["--passes", args.passes] if args.passes else [])]
     flags += ["--whole"] if args.whole else []
+    flags += ["--stages", args.stages] if args.stages else []
     if corpus := sample(corpus_files(path), args.sample):
         command = [gcn_tv, "llc", *flags, *(f"--llc-flag={flag}" for flag in args.llc_flag)]
         if args.llc_flag:
@@ -181,6 +182,7 @@ def main() -> None:
     parser.add_argument("--gcn-tv", help="the program [default: a release build of this checkout]")
     parser.add_argument("--passes", help="passed on to gcn-tv, such as `all`")
     parser.add_argument("--whole", action="store_true", help="check every stage")
+    parser.add_argument("--stages", help="with --whole on a corpus, check only these, such as `allocation,late`")
     parser.add_argument("--llc-flag", action="append", default=[], help="a further flag for llc on a corpus")
     parser.add_argument("--tight", action="store_true", help="take the functions that spill with few registers")
     parser.add_argument("--timeout", default="10")

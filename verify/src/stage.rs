@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use serde::Serialize;
 
 /// A part of the way from llc's input to its object code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Stage {
     /// From llc's input to the IR that selection takes.

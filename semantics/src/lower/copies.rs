@@ -17,6 +17,8 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         "WWM_COPY" => Context { reach: Reach::Wave, ..cx }.move_operand(cx.result_at(0), 1),
         "SI_INIT_M0" => cx.move_operand(PhysReg::M0.into(), 0),
         "V_SWAP_B32" | "V_SWAP_B16" => (0..2).for_each(|result| cx.move_operand(cx.result_at(result), result + 2)),
+        // `prologepilog` may give a whole-wave register another number, and with it other bits in the lanes that are off.
+        "IMPLICIT_DEF" if awaits_renaming(cx) => Context { reach: Reach::Wave, ..cx }.undefine(cx.result_at(0)),
         "IMPLICIT_DEF" | "INIT_UNDEF" => cx.undefine(cx.result_at(0)),
         "KILL" => {
             for result in cx.inst.regs().filter(|operand| operand.is_def() && !operand.is_implicit()) {
@@ -51,6 +53,13 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         _ => return None,
     }
     Some(())
+}
+
+/// Whether the result is a whole-wave register of a function whose frame is being laid out.
+fn awaits_renaming(cx: Context) -> bool {
+    let interface = cx.lowering.interface;
+    let is_set_aside = |reg: PhysReg| reg.is_vector() && cx.function().abi.set_aside.contains(&reg);
+    interface.frame.is_some() && interface.input.is_none() && cx.result_at(0).as_physical().is_some_and(is_set_aside)
 }
 
 fn sub_register(cx: Context, index: usize) -> Option<SubReg> {

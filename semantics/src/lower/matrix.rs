@@ -1,6 +1,6 @@
 //! MFMA and WMMA: one function of all lanes' operands, which a [`Matrix`] computes where it knows the shape.
 
-use gcn_tv_mir::{Encoding, Function, Generation, Inst, MatrixShape, Number, Role, Type, ValueType};
+use gcn_tv_mir::{Encoding, Function, Generation, Inst, MatrixShape, Number, Reg, Role, Traits, Type, ValueType};
 use rustc_hash::FxHashSet;
 
 use super::context::Context;
@@ -45,7 +45,25 @@ pub(super) fn after_narrowing(function: &Function) -> FxHashSet<*const Inst> {
     let mut found = FxHashSet::default();
     for block in &function.blocks {
         let mut is_narrowed = false;
+        // The register that last got a copy of EXEC, as around a spill, with whether that was narrowed.
+        let mut saved: Option<(Reg, bool)> = None;
         for inst in &block.insts {
+            let [result, source] = [0, 1].map(|at| Some(inst.operands.get(at)?.as_reg()?.reg));
+            let is_move = inst.opcode.facts.stem == "MOV";
+            let restored = saved.filter(|it| is_move && writes_exec(inst) && source == Some(it.0));
+            let is_written = |reg: Reg| {
+                let overlaps =
+                    |other: Reg| other.as_physical().zip(reg.as_physical()).is_some_and(|(a, b)| a.overlaps(b));
+                inst.regs().any(|it| it.is_def() && (it.reg == reg || overlaps(it.reg)))
+            };
+            saved.take_if(|it| is_written(it.0));
+            if inst.opcode.is(Traits::SAVES_EXEC) || is_move && source == Some(function.target.exec().into()) {
+                saved = result.map(|reg| (reg, is_narrowed));
+            }
+            if let Some((_, was_narrowed)) = restored {
+                is_narrowed = was_narrowed;
+                continue;
+            }
             match inst.opcode.operation {
                 _ if inst.opcode.encoding == Encoding::Matrix => {
                     found.extend(is_narrowed.then_some(inst as *const Inst))

@@ -130,10 +130,12 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     let mut gap = match outcome {
         Ok(_) if is_same_code && step.owes_code() && before.mode == after.mode => return Ok(Verdict::Identical),
         Ok(mut assumptions) => {
-            if let Some([before, after]) = &at_their_word
-                && !decide(before, after, &Options { random_runs: false, ..options.clone() }, start)?.is_right()
-            {
-                return Ok(unproved(Change::new(MISLEADS, DISOWNED), Runs::default()));
+            if let Some([before, after]) = &at_their_word {
+                let verdict = decide(before, after, &Options { random_runs: false, ..options.clone() }, start)?;
+                if !verdict.is_right() {
+                    let detail = format!("{DISOWNED}\n  without that value, it is {verdict}");
+                    return Ok(unproved(Change::new(MISLEADS, detail), Runs::default()));
+                }
             }
             assumptions.extend(taken_for_granted);
             assumptions.extend(conventions::relied_on([before, after], &programs));

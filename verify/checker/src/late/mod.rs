@@ -33,6 +33,7 @@ use gcn_tv_semantics::lower::Frame;
 
 pub(crate) use self::kept::kept_registers;
 pub(crate) use self::overlaps::overwrites_only_parts;
+pub(crate) use self::preload::entry_past_preloads;
 use crate::unread::{Change, is_allocated};
 use crate::{Assumption, Options, Remark, Version};
 

@@ -5,19 +5,25 @@
 
 use std::borrow::Cow;
 
-use gcn_tv_mir::{Effects, Function, Inst, PhysReg, Role};
+use gcn_tv_mir::{BlockId, Effects, Function, Inst, PhysReg, Role};
 
 use crate::lowering::dwords;
 
+fn is_load(inst: &Inst) -> bool {
+    inst.opcode.effects.contains(Effects::LOADS) && inst.memory.is_empty()
+}
+
+/// Where a kernel with such a block starts if that is skipped. Only there are its live-ins listed.
+pub(crate) fn entry_past_preloads(function: &Function) -> Option<BlockId> {
+    let &[entry, padding, start, ..] = &function.layout[..] else { return None };
+    let has_prolog = function[entry].insts.first().is_some_and(is_load) && function[padding].insts.is_empty();
+    let leads_there = |block: BlockId| function[block].successors.iter().map(|it| it.block).eq([start]);
+    (function.abi.is_entry && has_prolog && leads_there(entry) && leads_there(padding)).then_some(start)
+}
+
 pub(super) fn leave_out([before, after]: &mut [Cow<Function>; 2]) -> Option<()> {
-    let &[entry, padding, ..] = &after.layout[..] else { return None };
-    let is_load = |inst: &Inst| inst.opcode.effects.contains(Effects::LOADS) && inst.memory.is_empty();
-    let has_prolog = |function: &Function| {
-        function.layout.first().and_then(|&entry| function[entry].insts.first()).is_some_and(is_load)
-    };
-    if !after.abi.is_entry || !after[padding].insts.is_empty() || !has_prolog(after) || has_prolog(before) {
-        return None;
-    }
+    entry_past_preloads(after).filter(|_| entry_past_preloads(before).is_none())?;
+    let entry = after.layout[0];
     let count: u16 = before.header_entry("machineFunctionInfo.numKernargPreloadSGPRs")?.parse().ok()?;
     let first = before.header_entry("machineFunctionInfo.argumentInfo.firstKernArgPreloadReg.reg")?;
     let first = PhysReg::named(first.strip_prefix('$')?)?;

@@ -5,6 +5,17 @@ use gcn_tv_mir::{Effects, Inst, PhysReg, Reg, RegFlags, RegOperand};
 use super::claims::overlap;
 use super::{FaultKind, Faults};
 
+pub(super) const UNWRITTEN: &str = "the header of a bundle defines a register that no member writes";
+
+/// Whether `inst` copies a register to its own low half, and defines the rest. llc expands that to a bundle without members.
+pub(super) fn becomes_empty(inst: &Inst) -> bool {
+    let mut registers = inst.regs().map(|operand| operand.reg.as_physical());
+    let (result, source, listed) = (registers.next().flatten(), registers.next().flatten(), registers.next().flatten());
+    inst.opcode.name == "COPY"
+        && listed == source
+        && result.is_some_and(|it| source == Some(PhysReg { halves: 2, ..it }))
+}
+
 /// Whether some of `others` name all of `operand`.
 fn cover<'a>(others: impl Iterator<Item = &'a RegOperand> + Clone, operand: &RegOperand) -> bool {
     let Reg::Physical(reg) = operand.reg else {
@@ -61,7 +72,7 @@ impl Faults<'_> {
             let last = members.iter().rev().find_map(|inst| inst.regs().filter(of_it).max_by_key(|it| it.is_def()));
             let ends = last.is_some_and(|it| it.flags.intersects(RegFlags::DEAD | RegFlags::KILLED));
             if !is_written_by(members, defined) {
-                self.doubt(header, "the header of a bundle defines a register that no member writes");
+                self.doubt(header, UNWRITTEN);
             } else if defined.flags.contains(RegFlags::DEAD) && !ends {
                 self.doubt(header, "the header of a bundle calls a register dead, and no member does");
             }

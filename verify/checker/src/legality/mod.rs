@@ -66,6 +66,7 @@ enum Name {
 
 struct Faults<'a> {
     function: &'a Function,
+    version: Version,
     cfg: Cfg,
     found: Vec<Fault>,
     doubts: Vec<Fault>,
@@ -118,15 +119,16 @@ fn steps(block: &Block) -> impl Iterator<Item = Range<usize>> {
 
 /// Every fault of `function`.
 pub fn faults(function: &Function) -> Vec<Fault> {
-    let Faults { found, left_to_proof, .. } = examine(function, false);
+    let Faults { found, left_to_proof, .. } = examine(function, Version::After, false);
     [found, left_to_proof].concat()
 }
 
-fn examine(function: &Function, expects_ties_resolved: bool) -> Faults<'_> {
+fn examine(function: &Function, version: Version, expects_ties_resolved: bool) -> Faults<'_> {
     let base_pointer = physical::base_pointer(function);
     let (found, doubts, left_to_proof, disowned) = Default::default();
     let mut faults = Faults {
         function,
+        version,
         cfg: Cfg::new(function),
         found,
         doubts,
@@ -177,11 +179,11 @@ pub(crate) struct Judgement {
 
 pub(crate) fn judge(before: &Function, after: &Function) -> Judgement {
     let remark = |fault: &Fault| Remark::new(&fault.message, Version::After, fault.line);
-    let mut output = examine(after, !before.is_ssa);
+    let mut output = examine(after, Version::After, !before.is_ssa);
     let (mut found, doubts) = (take(&mut output.found), take(&mut output.doubts));
     let (mut doubt, mut at_their_word) = (None, None);
     if !found.is_empty() || !doubts.is_empty() || !output.disowned.is_empty() {
-        let mut input = examine(before, !before.is_ssa);
+        let mut input = examine(before, Version::Before, !before.is_ssa);
         let (old, old_doubts) = (take(&mut input.found), take(&mut input.doubts));
         // Where the input hands a part that holds nothing to the next block, tail duplication comes to read just that.
         let disowned: HashSet<_> = input
@@ -199,6 +201,8 @@ pub(crate) fn judge(before: &Function, after: &Function) -> Judgement {
         old.iter()
             .chain(&old_doubts)
             .for_each(|fault| *spare.entry((fault.kind, fault.likeness.clone())).or_default() += 1);
+        *spare.entry((FaultKind::Structure, (bundles::UNWRITTEN.into(), Vec::new()))).or_default() +=
+            before.insts().filter(|inst| bundles::becomes_empty(inst)).count() as isize;
         let is_beyond_input = |fault: &&Fault| {
             let count = spare.get_mut(&(fault.kind, fault.likeness.clone()));
             count.is_none_or(|count| std::mem::replace(count, *count - 1) <= 0)

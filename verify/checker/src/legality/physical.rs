@@ -10,6 +10,7 @@ use gcn_tv_mir::{BlockId, Effects, Function, Inst, PhysReg, RegFile, RegFlags, R
 
 use super::disowned::Disowned;
 use super::{FaultKind, Faults, steps};
+use crate::Version;
 
 #[derive(Clone, Copy)]
 enum State<'a> {
@@ -131,7 +132,9 @@ impl<'a> Faults<'a> {
         let live_ins = block.live_parts().into_iter().flat_map(|reg| self.halves(reg));
         let mut states: HashMap<_, _> = live_ins.map(|half| (half, State::Live)).collect();
         if std::ptr::eq(block, &self.function[self.function.layout[0]]) {
-            states.extend(self.left_by_caller().map(|half| (half, State::Live)));
+            let by_hardware = crate::late::entry_past_preloads(self.function).map(|id| self.function[id].live_parts());
+            let by_hardware = by_hardware.into_iter().flatten().flat_map(|reg| self.halves(reg));
+            states.extend(self.left_by_caller().chain(by_hardware).map(|half| (half, State::Live)));
         }
         let target = self.function.target;
         for run in steps(block) {
@@ -154,17 +157,26 @@ impl<'a> Faults<'a> {
                     self.disown((id, run.start), inst.opcode.operation, self.halves(reg), &states);
                 }
             }
-            if block.insts[run.start].opcode.name == "S_SETPC_B64_return" {
-                let is_kept = |half: &PhysReg| self.function.call_preserves("csr_amdgpu", *half);
+            // The fast allocator calls the restore of an SGPR dead, as the pseudo does not list it. Its expansion is no worse.
+            let name = block.insts[run.start].opcode.name;
+            if name == "S_SETPC_B64_return" || name == "SI_RETURN" && self.version == Version::Before {
+                let is_kept = |half: &PhysReg| {
+                    self.function.call_preserves("csr_amdgpu", *half) && (name != "SI_RETURN" || !half.is_vector())
+                };
                 let mut kept: Vec<_> = states.keys().copied().filter(is_kept).collect();
                 kept.sort_unstable();
                 self.disown((id, run.start), "SI_RETURN", kept.into_iter(), &states);
             }
-            for (inst, reg, _) in all().filter(|access| access.2.intersects(RegFlags::KILLED | RegFlags::DEAD)) {
-                states.extend(self.halves(reg).map(|half| (half, State::Ended(inst))));
-            }
-            for (_, reg, _) in all().filter(|access| access.2 & (RegFlags::DEF | RegFlags::DEAD) == RegFlags::DEF) {
-                states.extend(self.halves(reg).map(|half| (half, State::Live)));
+            // The members of a bundle say what they will once it is unpacked.
+            for inst in &block.insts[run] {
+                for (reg, _) in accesses(inst, target).filter(|it| it.1.intersects(RegFlags::KILLED | RegFlags::DEAD)) {
+                    states.extend(self.halves(reg).map(|half| (half, State::Ended(inst))));
+                }
+                for (reg, _) in
+                    accesses(inst, target).filter(|it| it.1 & (RegFlags::DEF | RegFlags::DEAD) == RegFlags::DEF)
+                {
+                    states.extend(self.halves(reg).map(|half| (half, State::Live)));
+                }
             }
         }
         states
@@ -187,7 +199,7 @@ impl<'a> Faults<'a> {
             tuples.into_iter().any(|tuple| tuple != reg && tuple.contains(reg))
         };
         match ended {
-            Some(claim) if !live || needs_all => {
+            Some(claim) if needs_all || !live && !is_part_of_listed_tuple() => {
                 self.add_for(FaultKind::Liveness, claim, reg.into(), "is marked killed or dead but read later");
             }
             None if any && !live && !is_part_of_listed_tuple() => {

@@ -6,10 +6,11 @@ use std::hash::{Hash, Hasher};
 
 use gcn_tv_semantics::program::{Node, Op, Step};
 use gcn_tv_semantics::term::Term;
-use rustc_hash::{FxHashMap, FxHasher};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use super::effects::Log;
-use super::value::{Register, Values};
+use super::survey::single_lane;
+use super::value::{Half, Register, Values};
 
 /// How many steps of the same shape are tried on either side of the likeliest.
 const REACH: usize = 256;
@@ -47,6 +48,8 @@ pub(super) struct Partners {
     counted: usize,
     /// For the nodes of the input's last step, the readings that they take.
     chosen: Vec<(usize, usize)>,
+    /// The values in the output's first so many readings.
+    read: (FxHashSet<Half>, usize),
 }
 
 /// What a step computes, whatever it reads.
@@ -56,6 +59,7 @@ fn shape(step: &Step) -> u64 {
         match &node.op {
             Op::Apply(operator, _) => operator.hash(&mut hasher),
             Op::Core(core) => core.name.hash(&mut hasher),
+            Op::Write { lanes, .. } => single_lane(step, *lanes).into_iter().for_each(|lane| lane.hash(&mut hasher)),
             Op::Load(_) | Op::Store(..) | Op::AtLane { .. } => std::mem::discriminant(&node.op).hash(&mut hasher),
             _ => {}
         }
@@ -71,6 +75,16 @@ impl Partners {
     /// The reading for the node at `position` of the input's last step.
     pub fn of(&self, position: usize) -> Option<usize> {
         self.chosen.iter().find(|choice| choice.0 == position).map(|choice| choice.1)
+    }
+
+    /// For a read without a partner: one of the values that it may take, if possible one that the output has read.
+    pub fn likeliest(&mut self, members: &[Half], output: &Log) -> Option<Half> {
+        let (read, count) = &mut self.read;
+        if members.len() > 1 {
+            let new = &output.readings[std::mem::replace(count, output.readings.len())..];
+            read.extend(new.iter().flat_map(|reading| reading.view.halves()));
+        }
+        members.iter().rfind(|member| read.contains(member)).or(members.first()).copied()
     }
 
     /// Seeks a partner for the input's last step, which makes these `reads`.
@@ -118,6 +132,9 @@ fn assign(
             let reading = &output.readings[at];
             reading.fits(values, node) && values.refines(view, &reading.view, reading.care)
         };
+        if view.halves().all(|half| half == Half::Lost) {
+            continue;
+        }
         let found = free.iter().copied().find(&mut agrees).or_else(|| all.clone().find(&mut agrees))?;
         free.retain(|&other| other != found);
         chosen.push((*position, found));

@@ -58,11 +58,16 @@ struct Join<'a> {
     masks: FxHashMap<Vec<Term>, Term>,
     /// The masks of the input's enablers.
     enablers: Vec<Set>,
+    /// Whether the last of those is a low dword's, which has not met its high one.
+    has_lone_low: bool,
     /// What arrives in the output's registers, with what it became.
     outputs: Vec<(usize, Pieces, Half)>,
     /// The first `indexed` of those, by each group, edge and value that they have.
     index: FxHashMap<(usize, u32, Half), Vec<usize>>,
     indexed: usize,
+    /// For each group, the one case of a register that its lanes are in. Many registers have the same sets of lanes.
+    meetings: Vec<Vec<Option<usize>>>,
+    meeting_numbers: FxHashMap<(usize, SmallVec<[Term; 4]>), usize>,
     is_provisional: bool,
 }
 
@@ -74,9 +79,22 @@ pub(super) fn join<'a>(
 ) -> Result<(State, bool), Mismatch> {
     values.rank = site.rank;
     let edges: Vec<_> = edges.iter().map(|(&(from, _), state)| (from >= site.rank, state)).collect();
-    let (variables, masks, enablers, outputs, index) = Default::default();
-    let mut join =
-        Join { values, site, edges, variables, masks, enablers, outputs, index, indexed: 0, is_provisional: false };
+    let (variables, masks, enablers, outputs, index, meetings, meeting_numbers) = Default::default();
+    let mut join = Join {
+        values,
+        site,
+        edges,
+        variables,
+        masks,
+        enablers,
+        outputs,
+        index,
+        indexed: 0,
+        has_lone_low: false,
+        meetings,
+        meeting_numbers,
+        is_provisional: false,
+    };
     let mut files = [File::new(), File::new()];
     for side in [1, 0] {
         files[side] = join.scalars(side);
@@ -111,19 +129,42 @@ impl<'a> Join<'a> {
         let mut file = File::with_capacity(slots.len());
         for slot in slots {
             let (incoming, mut joined) = (self.incoming(side, slot), Register::plain([Half::Lost; 2]));
-            if !self.site.surveys[side].is_per_lane(slot) {
+            let is_scalar = !self.site.surveys[side].is_per_lane(slot);
+            let is_enabler = side == 0 && self.site.enablers.contains_key(&slot);
+            if let Some(word) = self
+                .unchanged(incoming.iter().map(|it| it.and_then(Register::only)))
+                .filter(|_| is_scalar && !is_enabler)
+            {
+                joined = Register::plain(word);
+            } else if is_scalar {
                 let words = incoming.iter().map(|it| it.unwrap_or(&joined).cases.clone());
                 let words: SmallVec<[_; 4]> = words.collect();
                 joined = Register::plain(self.scalar(Location { side, slot, pin: None }, &words));
             }
             let pinned = incoming.iter().flatten().flat_map(|it| &it.pins).fold(0u64, |lanes, pin| lanes | 1 << pin.0);
             for lane in (0..64).filter(|lane| pinned >> lane & 1 != 0) {
+                let pins = incoming.iter().map(|it| it.and_then(|it| it.pin(lane)));
+                let is_enabler = is_enabler && self.site.enablers[&slot] >> lane & 1 != 0;
+                if let Some(word) = self.unchanged(pins).filter(|_| !is_enabler) {
+                    joined.pins.push((lane, word));
+                    continue;
+                }
                 let words: SmallVec<[_; 4]> = incoming.iter().map(|register| self.in_lane(*register, lane)).collect();
                 joined.pins.push((lane, self.scalar(Location { side, slot, pin: Some(lane) }, &words)));
             }
             file.push((slot, joined));
         }
         file
+    }
+
+    /// The word that arrives on every edge, if it may stay. Most do, and need no pieces.
+    fn unchanged(&self, mut words: impl Iterator<Item = Option<Word>>) -> Option<Word> {
+        let first = words.next()??;
+        (first.iter().all(|&half| self.may_stay(half)) && words.all(|word| word == Some(first))).then_some(first)
+    }
+
+    fn may_stay(&self, half: Half) -> bool {
+        self.is_older(half) || half == Half::UNDEFINED || half == Half::Lost
     }
 
     /// What one lane of a register holds, by the sets that the lane may be in.
@@ -166,12 +207,27 @@ impl<'a> Join<'a> {
             && let Kind::Ballot { high } = self.values.terms[term].kind
             && let Some(incoming) = self.bits(words, high)
         {
-            let mask = Set { joined: self.values.terms[term].args[0], incoming };
-            if !self.enablers.contains(&mask) {
-                self.enablers.push(mask);
-            }
+            self.add_enabler(Set { joined: self.values.terms[term].args[0], incoming }, high);
         }
         joined
+    }
+
+    /// The two dwords of a mask follow one another. They are one condition, unless scalar code has picked a lane from it.
+    fn add_enabler(&mut self, mut mask: Set, high: bool) {
+        let follows_low = std::mem::take(&mut self.has_lone_low) && high;
+        if let Some(low) = self.enablers.pop_if(|low| follows_low && *low != mask) {
+            let terms = &mut self.values.terms;
+            let mut both = |low: Term, high: Term| {
+                let halves = [terms.ballot(low, false), terms.ballot(high, true)];
+                terms.mask_bit(halves)
+            };
+            let incoming = low.incoming.iter().zip(&mask.incoming).map(|(&low, &high)| both(low, high)).collect();
+            mask = Set { joined: both(low.joined, mask.joined), incoming };
+        }
+        if !self.enablers.contains(&mask) {
+            self.enablers.push(mask);
+            self.has_lone_low = !high;
+        }
     }
 
     /// For each word, the condition that it is the ballot of.
@@ -208,9 +264,20 @@ impl<'a> Join<'a> {
         let incoming = self.incoming(side, slot);
         let need = self.site.surveys[side].need(slot, self.site.points[side]);
         let mut cases = Cases::new();
+        let meetings: SmallVec<[_; 4]> =
+            incoming.iter().enumerate().map(|(edge, register)| self.meeting(edge, *register, groups)).collect();
         for (number, group) in groups.iter().enumerate().filter(|(_, group)| !lanes::is_empty(group)) {
             let mut joined = [Half::Lost; 2];
-            if number > 0 || need == Need::All {
+            let arrives = (incoming.iter().zip(&meetings).zip(&group.incoming)).filter(|it| *it.1 != Term::FALSE);
+            let words = arrives.map(|((register, &meeting), _)| match register {
+                Some(register) => self.meetings[meeting][number].map(|case| register.cases[case].1),
+                None => Some([Half::Lost; 2]),
+            });
+            if number == 0 && need != Need::All {
+                // These lanes are written before they are read.
+            } else if let Some(word) = self.unchanged(words) {
+                joined = word;
+            } else {
                 for (half, pieces) in self.pieces(&incoming, group).into_iter().enumerate() {
                     let kept = self.kept(location, half, &pieces);
                     joined[half] = self.half(location, number, half, pieces, kept);
@@ -225,6 +292,21 @@ impl<'a> Join<'a> {
             only.0 = Term::TRUE;
         }
         cases
+    }
+
+    /// The number of the [meeting](Self::meetings) of a register's cases on an edge with the groups.
+    fn meeting(&mut self, edge: usize, register: Option<&Register>, groups: &[Set]) -> usize {
+        let sets: SmallVec<[Term; 4]> = register.into_iter().flat_map(|it| &it.cases).map(|case| case.0).collect();
+        *self.meeting_numbers.entry((edge, sets)).or_insert_with_key(|(_, sets)| {
+            let only = |group: &Set| {
+                let meets =
+                    |&case: &usize| sets.len() == 1 || self.values.terms.overlap(sets[case], group.incoming[edge]);
+                let mut met = (0..sets.len()).filter(meets);
+                met.next().filter(|_| met.next().is_none())
+            };
+            self.meetings.push(groups.iter().map(only).collect());
+            self.meetings.len() - 1
+        })
     }
 
     /// What arrives in the two halves of a register, for one group.
@@ -263,7 +345,7 @@ impl<'a> Join<'a> {
     fn kept(&mut self, location: Location, half: usize, pieces: &Pieces) -> Option<Half> {
         let first = pieces.first()?.2;
         let mut others = pieces.iter().filter(|piece| piece.2 != first).peekable();
-        if !self.is_older(first) && first != Half::UNDEFINED && first != Half::Lost {
+        if !self.may_stay(first) {
             return None;
         }
         if others.peek().is_none() {

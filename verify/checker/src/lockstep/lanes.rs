@@ -43,6 +43,26 @@ impl Lanes {
         self.inhabited.iter().any(|&set| !terms.overlap(set, outside))
     }
 
+    /// Notes that `lanes` has a lane, if it only asks of the first lane of a mask to have its own values, as the
+    /// comparisons of a waterfall loop do.
+    pub fn note_first_lane(&mut self, terms: &mut Terms, lanes: Term, first: Term) {
+        let Some(mask) = self.of_lane(terms, first) else { return };
+        let mut rest = lanes;
+        for atom in terms.atoms(lanes, |_| true) {
+            let Some([a, b]) = terms.as_applied(atom, Operator::Equal) else { continue };
+            if [(a, b), (b, a)]
+                .into_iter()
+                .any(|(shared, own)| !terms[shared].per_lane && terms.at_lane(own, first) == shared)
+            {
+                rest = terms.cofactor(rest, atom, true);
+            }
+        }
+        let known = terms.and(mask, self.possible);
+        if rest != lanes && terms.implies(known, rest) && !self.inhabited.contains(&lanes) {
+            self.inhabited.push(lanes);
+        }
+    }
+
     /// A condition that holds of the lane with this `index`: a mask that is not empty, if it is the first of that.
     pub fn of_lane(&self, terms: &mut Terms, index: Term) -> Option<Term> {
         let bits = terms.wave_size().ilog2() as u8;

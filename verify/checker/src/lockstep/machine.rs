@@ -66,6 +66,8 @@ pub(super) struct Machine<'a> {
     budget: usize,
     site: Site,
     active: Option<Term>,
+    /// The index of the lane that was last read, if that was computed and EXEC has not been looked at anew since.
+    chosen_lane: Option<Term>,
     outcomes: Vec<Outcome>,
     /// What the running step has read: the cell, the lanes and the value.
     reads: SmallVec<[(Cell, Term, Term); 8]>,
@@ -90,6 +92,7 @@ impl<'a> Machine<'a> {
             budget: 0,
             site: (point.block, 0),
             active: None,
+            chosen_lane: None,
             outcomes: Vec::new(),
             reads: SmallVec::new(),
             announced: None,
@@ -102,7 +105,7 @@ impl<'a> Machine<'a> {
     pub fn start(&mut self, file: &File, point: Point) {
         self.registers = file.iter().cloned().collect();
         (self.origin, self.point, self.budget, self.active) = (point, point, self.survey.size(), None);
-        (self.log, self.partners) = Default::default();
+        (self.log, self.partners, self.chosen_lane) = Default::default();
     }
 
     pub fn go_to(&mut self, point: Point) {
@@ -146,6 +149,9 @@ impl<'a> Machine<'a> {
                 _ => None,
             });
             self.step(values, step, output)?;
+            if self.active.is_none() && self.chosen_lane.is_some() {
+                self.active(values)?;
+            }
             let Some((when, to)) = exits.next() else { continue };
             let is_sure = matches!(step.nodes[when.index()].op, Op::Constant(1));
             match to.map(|block| Point { block, step: 0 }) {
@@ -241,7 +247,11 @@ impl<'a> Machine<'a> {
         let last = values.terms.wave_size() as usize / 32 - 1;
         let words = [0, last].map(|half| self.register(Slot::EXEC[half]).cases.first().and_then(|case| whole(case.1)));
         let [Some(low), Some(high)] = words else { return self.fail("EXEC is undefined") };
-        Ok(*self.active.insert(values.terms.mask_bit([low, high])))
+        let active = values.terms.mask_bit([low, high]);
+        if let Some(first) = self.chosen_lane.take() {
+            values.lanes.note_first_lane(&mut values.terms, active, first);
+        }
+        Ok(*self.active.insert(active))
     }
 
     pub fn register(&mut self, slot: Slot) -> &mut Register {
@@ -297,7 +307,13 @@ impl<'a> Machine<'a> {
                 terms.within(bit, self.term(*lanes))
             }
             Op::Ballot { condition, high } => terms.ballot(self.term(*condition), *high),
-            Op::AtLane { value, lane } => terms.at_lane(self.term(*value), self.term(*lane)),
+            Op::AtLane { value, lane } => {
+                let lane = self.term(*lane);
+                if !terms[lane].per_lane && terms.as_constant(lane).is_none() {
+                    self.chosen_lane = Some(lane);
+                }
+                terms.at_lane(self.term(*value), lane)
+            }
             Op::Result(of, index) => match (&step.nodes[of.index()].op, &self.outcomes[of.index()]) {
                 (Op::Core(core), _) => {
                     let args: Vec<Term> = core.args.iter().chain(&core.across).map(|&arg| self.term(arg)).collect();
@@ -398,7 +414,7 @@ impl<'a> Machine<'a> {
                 return Ok(reading.term);
             }
             for (_, word) in &mut view.cases {
-                *word = word.map(|half| values.members(&half).first().copied().unwrap_or(half));
+                *word = word.map(|half| self.partners.likeliest(values.members(&half), output).unwrap_or(half));
             }
         }
         let term = match node.op {

@@ -55,6 +55,11 @@ impl Register {
         Self { cases: smallvec![(Term::TRUE, word)], pins: Vec::new() }
     }
 
+    /// Its word, if that is the same in all lanes but its pins.
+    pub fn only(&self) -> Option<Word> {
+        if let [(_, word)] = self.cases[..] { Some(word) } else { None }
+    }
+
     pub fn pin(&self, lane: u8) -> Option<Word> {
         self.pins.binary_search_by_key(&lane, |pin| pin.0).ok().map(|index| self.pins[index].1)
     }
