@@ -8,6 +8,7 @@ use gcn_tv_mir::{BlockId, Effects, Inst, PhysReg, RegFile, RegOperand};
 use rustc_hash::FxHashMap;
 
 use super::disowned::Disowned;
+use super::physical::reads_all_listed;
 use super::{Faults, steps};
 use crate::lowering::dwords;
 
@@ -45,10 +46,9 @@ fn tuples(inst: &Inst) -> impl Iterator<Item = PhysReg> {
 
 /// The dwords whose values an instruction needs.
 fn reads(inst: &Inst) -> impl Iterator<Item = PhysReg> {
-    // Other implicit operands only say which tuple a part belongs to.
     let is_used = |it: &RegOperand| {
         let is_implied = || it.reg.as_physical().is_some_and(|reg| inst.opcode.implicit_uses.contains(&reg));
-        !it.is_implicit() || !inst.opcode.effects.is_empty() || is_implied()
+        !it.is_implicit() || reads_all_listed(inst) || is_implied()
     };
     // A copy between AGPRs takes a VGPR on its way. So the move that announces its result does not list its source,
     // though the two may overlap.

@@ -52,6 +52,11 @@ pub(super) fn base_pointer(function: &Function) -> Option<PhysReg> {
     function[*function.layout.first()?].insts.iter().any(sets_it).then_some(register)
 }
 
+/// Whether the implicit operands of an instruction are values for it. Else they only say which tuple a part belongs to.
+pub(super) fn reads_all_listed(inst: &Inst) -> bool {
+    !(inst.opcode.effects - Effects::LOADS - Effects::STORES).is_empty() && inst.opcode.name != "BUNDLE"
+}
+
 fn is_read(flags: RegFlags) -> bool {
     !flags.intersects(RegFlags::DEF | RegFlags::UNDEF | RegFlags::INTERNAL)
 }
@@ -149,10 +154,9 @@ impl<'a> Faults<'a> {
                 let allocated = !self.function.is_ssa || self.function.vregs.is_empty();
                 let needs_all = !allocated && !flags.contains(RegFlags::IMPLICIT | RegFlags::KILLED);
                 self.check_read(inst, reg, needs_all, &mut states);
-                // Other implicit operands only say which tuple a part belongs to.
                 if !flags.contains(RegFlags::IMPLICIT)
                     || inst.opcode.implicit_uses.contains(&reg)
-                    || !inst.opcode.effects.is_empty() && inst.opcode.name != "BUNDLE"
+                    || reads_all_listed(inst)
                 {
                     self.disown((id, run.start), inst.opcode.operation, self.halves(reg), &states);
                 }
