@@ -8,7 +8,7 @@ Each input is one of
   a folder of dumps PASS/NAME.CPU.INSTANCE.before.mir and .after.mir; checked by `gcn-tv check`
   a file            the output of `gcn-tv --json`, such as one that --save wrote
 
-With --whole, or --passes ir,selection, it first prints how many functions have each stage proved, and how many have it
+With --whole, or stages for --passes, it first prints how many functions have each stage proved, and how many have it
 proved or tested on runs that reach 80% of its blocks. For a corpus, --llc-flag=-global-isel, --llc-flag=-O0 and --tight
 measure that with GlobalISel, without optimization, and on the functions that spill when they get 24 VGPRs and 32 SGPRs.
 
@@ -87,7 +87,6 @@ def gather(path: Path, args: argparse.Namespace) -> Iterator[Record]:
         return
     flags += ["--jobs", str(args.jobs), *(["--passes", args.passes] if args.passes else [])]
     flags += ["--whole"] if args.whole else []
-    flags += ["--stages", args.stages] if args.stages else []
     if corpus := sample(corpus_files(path), args.sample):
         command = [gcn_tv, "llc", *flags, *(f"--llc-flag={flag}" for flag in args.llc_flag)]
         if args.llc_flag:
@@ -182,7 +181,6 @@ def main() -> None:
     parser.add_argument("--gcn-tv", help="the program [default: a release build of this checkout]")
     parser.add_argument("--passes", help="passed on to gcn-tv, such as `all`")
     parser.add_argument("--whole", action="store_true", help="check every stage")
-    parser.add_argument("--stages", help="with --whole on a corpus, check only these, such as `allocation,late`")
     parser.add_argument("--llc-flag", action="append", default=[], help="a further flag for llc on a corpus")
     parser.add_argument("--tight", action="store_true", help="take the functions that spill with few registers")
     parser.add_argument("--timeout", default="10")

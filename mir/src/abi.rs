@@ -59,6 +59,12 @@ impl Default for Abi {
 }
 
 impl Abi {
+    /// Whether the function is given no stack pointer, so that its frame starts at 0.
+    #[doc(hidden)]
+    pub fn starts_stack(&self) -> bool {
+        self.is_entry || self.convention == CallingConvention::Chain
+    }
+
     /// Registers beyond a function's occupancy limit are reserved too, but llc never names them.
     pub(crate) fn reserves(&self, reg: PhysReg, target: Target) -> bool {
         let addressable_sgprs = match target.generation() {

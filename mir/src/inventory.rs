@@ -158,6 +158,15 @@ fn list_object(object: &FrameObject, entries: &mut Entries) {
     list_text(&index.to_string(), &format!("{{ {} }}", other_keys.trim_start_matches(',')), entries);
 }
 
+impl Block {
+    /// What its label says in parentheses, such as `align 16`.
+    #[doc(hidden)]
+    pub fn attributes(&self) -> impl Iterator<Item = &str> {
+        let list = self.label_suffix.as_deref().and_then(|suffix| suffix.rsplit_once(" (").or(suffix.split_once('(')));
+        list.into_iter().flat_map(|(_, list)| list.trim_end().trim_end_matches(')').split(',')).map(str::trim)
+    }
+}
+
 /// The name of a block in the IR, its alignment and the probabilities of its edges steer only the layout.
 fn list_block(block: &Block, entries: &mut Entries) {
     let Block {
@@ -165,13 +174,11 @@ fn list_block(block: &Block, entries: &mut Entries) {
         successors: _,
         live_ins: _,
         insts: _,
-        label_suffix,
+        label_suffix: _,
         successors_are_implied: _,
         live_in_masks: _,
     } = block;
-    let attributes = label_suffix.as_deref().and_then(|suffix| suffix.rsplit_once(" (").or(suffix.split_once('(')));
-    for attribute in attributes.into_iter().flat_map(|(_, list)| list.trim_end().trim_end_matches(')').split(',')) {
-        let attribute = attribute.trim();
+    for attribute in block.attributes() {
         if !attribute.starts_with("%ir-block.") && !attribute.starts_with("align ") {
             entries.insert(format!("bb.{number}.{attribute}"), true.to_string());
         }

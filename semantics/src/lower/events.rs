@@ -1,7 +1,8 @@
 //! What the world outside the wave sees: ends, calls, barriers, exports, messages, and opcodes that we do not know.
 
 use gcn_tv_mir::{
-    AsmKind, Effects, Encoding, Function, Inst, InstFlags, Operand, PhysReg, Reg, RegFile, RegOperand, Role, Traits,
+    AsmKind, Effects, Encoding, Function, Generation, Inst, InstFlags, Operand, PhysReg, Reg, RegFile, RegOperand,
+    Role, Traits,
 };
 
 use super::assembly;
@@ -58,7 +59,10 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         {
             let mut call = Call::for_core(cx);
             call.explicit(|_| true);
-            cx.write(cx.result_at(0), cx.given(Given::Named(call.name().into())));
+            let value = cx.given(Given::Named(call.name().into()));
+            // From gfx12 on the counter comes without its sign, which the pseudo restores.
+            let is_extended = opcode.name == "S_GETPC_B64_pseudo" && cx.generation() >= Generation::Gfx12;
+            cx.write(cx.result_at(0), if is_extended { value.low(48).extend(64, true) } else { value });
         }
         // Branch relaxation writes a long branch so. Its address is not modelled, and must stay what it is.
         "S_SETPC_B64" => {

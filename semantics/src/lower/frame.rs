@@ -102,7 +102,7 @@ impl<'a> Context<'a> {
         let (abi, uses_flat) = (&function.abi, function.target.uses_flat_scratch());
         let shift = if uses_flat { 0 } else { u64::from(self.wave_size().ilog2()) };
         let zeros = STACK_ALIGNMENT.ilog2() as u8 + shift as u8;
-        let incoming = match abi.is_entry {
+        let incoming = match abi.starts_stack() {
             true => self.constant(0, 32),
             false => {
                 let given = self.read(abi.stack_pointer.into(), 32).field(zeros, STACK_POINTER_WIDTH - zeros);
@@ -110,7 +110,7 @@ impl<'a> Context<'a> {
             }
         };
         let aligned = match frame.alignment {
-            _ if abi.is_entry => incoming,
+            _ if abi.starts_stack() => incoming,
             STACK_ALIGNMENT => incoming,
             alignment => (incoming + ((alignment - 1) << shift)) & (alignment << shift).wrapping_neg(),
         };
@@ -118,7 +118,7 @@ impl<'a> Context<'a> {
         self.write(base, aligned >> shift);
         match frame.raised_by.filter(|_| is_input) {
             Some(size) => self.write(abi.stack_pointer.into(), incoming + (size << shift)),
-            None if !abi.is_entry => self.write(abi.stack_pointer.into(), incoming),
+            None if !abi.starts_stack() => self.write(abi.stack_pointer.into(), incoming),
             None => {}
         }
         for (register, words) in

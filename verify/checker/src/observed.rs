@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use gcn_tv_mir::{Bank, Effects, Function, PhysReg, Reg, RegFlags, VReg, VRegLabel};
+use gcn_tv_mir::{Bank, Effects, Function, Inst, PhysReg, Reg, RegFlags, VReg, VRegLabel};
 use gcn_tv_semantics::program::{Class, EventKind, Op, Origin, Program, Slot, Step};
 use rustc_hash::FxHashMap;
 
@@ -39,7 +39,8 @@ fn just_ends(function: &Function) -> bool {
 /// The dwords whose last mention is a definition that is written out and not dead.
 fn physical_results(function: &Function) -> Vec<PhysReg> {
     let mut is_result = BTreeMap::new();
-    for inst in function.insts().filter(|inst| !inst.opcode.effects.contains(Effects::ANNOTATION)) {
+    let is_real = |inst: &&Inst| !inst.opcode.effects.contains(Effects::ANNOTATION) && inst.opcode.name != "FAKE_USE";
+    for inst in function.insts().filter(is_real) {
         let (uses, defs) = (inst.regs().filter(|reg| !reg.is_def()), inst.regs().filter(|reg| reg.is_def()));
         for operand in uses.chain(defs) {
             let Some(register) = operand.reg.as_physical() else { continue };

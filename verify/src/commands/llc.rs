@@ -11,7 +11,6 @@ use crate::options::{CheckOptions, ReportOptions, TargetOptions};
 use crate::results::reporter::{Entry, Reporter, listed};
 use crate::shard::Shard;
 use crate::skip::Kind;
-use crate::stage::Stage;
 use crate::system::jobs::Job;
 
 /// Check llc's passes on your code, each run of each on its own
@@ -26,16 +25,13 @@ pub struct Args {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The passes, or `all` for every machine pass up to register allocation. On MIR they run one after the other.
-    /// `ir` and `selection`, or a pass of theirs that takes no MIR, name that whole stage
+    /// The name of a stage of --whole, or a pass of `ir` or `selection` that takes no MIR, stands for that stage
     /// [default: those that `gcn-tv opt` has]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     passes: Vec<String>,
     /// Check every stage from llc's input to its object code, and end with a line for each function
     #[arg(long, conflicts_with = "passes")]
     whole: bool,
-    /// With --whole, check only these stages
-    #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "whole", hide_possible_values = true)]
-    stages: Vec<Stage>,
     /// The llc to run [default: llc-22 or llc on PATH]
     #[arg(long, value_name = "PATH")]
     llc: Option<PathBuf>,
@@ -70,14 +66,10 @@ pub fn run(args: &Args) -> Result<Exit> {
         let runs = if args.whole { request.whole_runs(&input) } else { request.runs(&input) }?;
         let is_empty = runs.candidates.is_empty() && runs.errors.is_empty() && request.functions.is_empty();
         ensure!(!is_empty, "{}: llc runs none of the passes on any function", input.name);
-        let is_wanted =
-            |run: &Candidate| args.stages.is_empty() || run.stage.is_some_and(|it| args.stages.contains(&it));
-        let mut jobs: Vec<_> =
-            runs.candidates.into_iter().filter(is_wanted).map(|run| job(&input.name, run, options)).collect();
+        let mut jobs: Vec<_> = runs.candidates.into_iter().map(|run| job(&input.name, run, options)).collect();
         jobs.extend(runs.errors.into_iter().map(|error| listed(Entry::Error(error))));
         jobs.extend(runs.skips.into_iter().map(|skip| listed(skip.at(&input.name))));
         let left_out = match request.selection {
-            _ if !args.stages.is_empty() => Some("the stages that `--stages` does not name".into()),
             _ if runs.left_out.is_empty() => None,
             Selection::All => Some(format!(
                 "the passes on LLVM IR, instruction selection, and from register allocation on: {}",

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use clap::ValueEnum;
 use gcn_tv_mir::{Dialect, Function, ReadOptions, Target};
 
 use super::passes::{ALL, DEFAULT_PASSES, allocation_start, is_transform};
@@ -116,6 +117,10 @@ impl<'a> Request<'a> {
                 bail!("{}: `--passes all` needs LLVM IR; for MIR, name the passes to run", input.name)
             }
             (Selection::Named(names), _) => {
+                let stages: Option<Vec<_>> = names.iter().map(|name| Stage::from_str(name, false).ok()).collect();
+                if let Some(stages) = stages.filter(|stages| stages.iter().any(|&it| it > Stage::Selection)) {
+                    return self.stage_runs(input, [None, None], &stages);
+                }
                 let runs = self.pipeline(input, None, None)?;
                 let lists = [&runs.front_names, &runs.passes, &runs.later_passes];
                 match names.iter().find(|&name| name != ALL && !lists.iter().any(|list| list.contains(name))) {

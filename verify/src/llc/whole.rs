@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 
 use super::candidate::Task;
 use super::passes::allocation_start;
@@ -28,8 +29,15 @@ impl<'a> Request<'a> {
 
     /// As [`Self::pipeline`], with all stages that llc runs between `start` and `stop`.
     pub(crate) fn whole(&self, input: &Input, start: Option<&str>, stop: Option<&str>) -> Result<Runs<'a>> {
-        let request = Self { selection: Selection::All, ..self.clone() };
-        request.compile(input, [start, stop], |compilation, defined| {
+        self.stage_runs(input, [start, stop], Stage::value_variants())
+    }
+
+    /// The same for some of the stages.
+    pub(super) fn stage_runs(&self, input: &Input, bounds: [Option<&str>; 2], stages: &[Stage]) -> Result<Runs<'a>> {
+        let needs_runs = stages.contains(&Stage::Selection) || stages.contains(&Stage::Virtual);
+        let request =
+            Self { selection: if needs_runs { Selection::All } else { Selection::Named(Vec::new()) }, ..self.clone() };
+        request.compile(input, bounds, |compilation, defined| {
             let mut runs = request.pipeline_runs(compilation, defined);
             for candidate in &mut runs.candidates {
                 candidate.stage = Some(compilation.stage(candidate.positions().start));
@@ -41,8 +49,12 @@ impl<'a> Request<'a> {
             runs.left_out.clear();
             runs.has_passes = !compilation.range.is_empty();
             complete(compilation, &mut runs.candidates);
-            request.add_front(compilation, &[Stage::Ir, Stage::Selection], &mut runs);
+            let front: Vec<_> = [Stage::Ir, Stage::Selection].into_iter().filter(|it| stages.contains(it)).collect();
+            request.add_front(compilation, &front, &mut runs);
+            runs.candidates.retain(|candidate| candidate.stage.is_none_or(|stage| stages.contains(&stage)));
             sort(&mut runs.candidates);
+            let others = Stage::value_variants().iter().filter(|it| !stages.contains(it));
+            runs.skips.extend(others.map(|stage| skip::Kind::LeftOut.because(format!("the stage {stage}"))));
             runs
         })
     }

@@ -53,6 +53,15 @@ fn blamed(outcome: &Outcome) -> Vec<String> {
 }
 
 #[test]
+fn stages_can_be_named_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", KERNELS);
+    let records = sandbox.sh("gcn-tv llc k.ll --mcpu gfx900 --passes allocation,late --json").json();
+    assert_eq!(stages_of(&records, "flip"), STAGES[3..5]);
+    assert!(records.iter().all(|record| record["verdict"] == "proved" || record["verdict"] == "identical"));
+}
+
+#[test]
 fn every_machine_pass_of_every_function_is_in_one_record() {
     let sandbox = Sandbox::new();
     sandbox.write("k.ll", KERNELS);

@@ -83,7 +83,10 @@ impl<'a> Sum<'a> {
     fn as_branch(&self, function: &Function, block: &Block, insts: &[Inst]) -> Option<Vec<Inst>> {
         let ([to], (last, between)) = (&block.successors[..], insts[self.length..].split_last()?) else { return None };
         let is_label = |(addend, _): &(&Operand, i64)| function.show_operand(addend).to_string().contains("<mcsymbol ");
-        let is_branch = last.opcode.name == "S_SETPC_B64"
+        // llc prints both symbols without a name.
+        let [low, high] = self.addends.map(|(addend, _)| function.show_operand(addend).to_string());
+        let is_branch = (low != high || low.contains("<mcsymbol >"))
+            && last.opcode.name == "S_SETPC_B64"
             && last.regs().map(|operand| (operand.reg, operand.is_undef())).eq([(self.pair.into(), false)])
             && self.addends.iter().all(is_label)
             && insts[0].annotations.as_deref().is_some_and(|text| text.contains("post-instr-symbol"))

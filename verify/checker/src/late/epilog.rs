@@ -2,8 +2,14 @@
 //! branches to an empty last block, which no longer says which registers it hands on.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
-use gcn_tv_mir::{Effects, Function, Inst, Reg};
+use gcn_tv_mir::{
+    Block, BlockId, CallingConvention, Dialect, Effects, Function, Inst, Opcode, PhysReg, Reg, RegFile, RegFlags,
+    RegOperand,
+};
+
+use crate::lowering::written_dwords;
 
 fn is_return(inst: &&Inst) -> bool {
     inst.opcode.operation == "SI_RETURN_TO_EPILOG"
@@ -24,4 +30,31 @@ pub(super) fn restore_return([before, after]: &mut [Cow<Function>; 2]) -> Option
     let had_end = before.layout.last().is_some_and(|&last| before[last].insts.is_empty());
     let is_uniform = before.insts().filter(is_return).all(|inst| registers(inst) == registers(first));
     (is_end && !had_end && is_uniform).then(|| after.to_mut()[last].insts.push(first.clone()))
+}
+
+/// The empty last block that stands for the returns of a shader.
+fn end_block(function: &Function) -> Option<BlockId> {
+    let is_shader = matches!(function.abi.convention, CallingConvention::PixelShader | CallingConvention::Shader);
+    let is_end = |block: &BlockId| function[*block].insts.is_empty() && function[*block].successors.is_empty();
+    function.layout.last().copied().filter(|block| is_shader && is_end(block))
+}
+
+/// Whether the input has such a block, and the output has a way to end that does not lead off the end of its code.
+pub(super) fn loses_end(before: &Function, after: &Function) -> bool {
+    let dead_ends = |function: &Function| {
+        let returns = |block: &Block| block.insts.iter().any(|inst| inst.opcode.effects.contains(Effects::RETURN));
+        function.layout.iter().filter(|&&it| function[it].successors.is_empty() && !returns(&function[it])).count()
+    };
+    end_block(before).is_some() && (end_block(after).is_none() || dead_ends(after) > dead_ends(before))
+}
+
+/// Where both have such a block, the epilog may read any register. So a proof must show all that either of them writes.
+pub(super) fn show_all(functions: &mut [Cow<Function>; 2]) -> Option<()> {
+    let ends = [end_block(&functions[0])?, end_block(&functions[1])?];
+    let written: BTreeSet<PhysReg> = functions.iter().flat_map(|function| written_dwords(function)).collect();
+    let shown = written.into_iter().filter(|it| it.file != RegFile::Special).chain([PhysReg::MODE, PhysReg::EXEC]);
+    let operands = shown.map(|it| RegOperand { flags: RegFlags::IMPLICIT, ..RegOperand::read(it) }.into());
+    let marker = Inst::new(Opcode::named("FAKE_USE", Dialect::default()), operands.collect());
+    functions.iter_mut().zip(ends).for_each(|(function, end)| function.to_mut()[end].insts.push(marker.clone()));
+    Some(())
 }

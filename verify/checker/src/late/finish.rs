@@ -5,8 +5,10 @@
 
 use std::borrow::Cow;
 
-use gcn_tv_mir::{Effects, Function, Generation, Inst, MemFlags, Operand, Role, Target, Traits};
+use gcn_tv_mir::{Effects, Function, Generation, Inst, MemFlags, Operand, RegFlags, Role, Target, Traits};
 use gcn_tv_semantics::timing::{self, Timing};
+
+use crate::unread::is_relative;
 
 /// The passes from the memory legalizer on.
 pub(super) const PASSES: [&str; 19] = [
@@ -32,7 +34,13 @@ pub(super) const PASSES: [&str; 19] = [
 ];
 
 /// The bits of a cache policy that the memory model sets: coherence, scope and temporal hints.
-const MODEL_BITS: i64 = 0x1f;
+const MODEL_BITS: i64 = SCOPE | HINT;
+
+/// Their two fields from gfx12 on, and two values of the second.
+const SCOPE: i64 = 0x18;
+const HINT: i64 = 7;
+const NON_TEMPORAL: i64 = 1;
+const LAST_USE: i64 = 3;
 
 fn is_cache_control(inst: &Inst) -> bool {
     inst.opcode.is(Traits::CACHE_CONTROL)
@@ -57,7 +65,9 @@ pub(super) fn leave_out(functions: &mut [Cow<Function>; 2], passes: &[&str]) -> 
     let only_finishes = passes.iter().all(|pass| PASSES.contains(pass));
     let has_timing = functions.each_ref().map(|function| function.insts().any(is_timing));
     let adds = passes.iter().any(|pass| PASSES.contains(pass));
-    if has_timing[0] && !only_finishes || releases_early(&functions[1]) {
+    // What lies within a sum with the program counter is a part of its value.
+    let counts_bytes = functions[1].insts().any(is_relative);
+    if has_timing[0] && !only_finishes || counts_bytes {
         return true;
     }
     if only_finishes && (passes.is_empty() || passes.contains(&"si-memory-legalizer")) {
@@ -67,6 +77,40 @@ pub(super) fn leave_out(functions: &mut [Cow<Function>; 2], passes: &[&str]) -> 
         retain(function, |inst| !is_timing(inst));
     }
     adds || has_timing.contains(&true) || functions.iter().any(|function| matches!(function, Cow::Owned(_)))
+}
+
+/// What is wrong with the timing of the output that its finished code does not show.
+pub(super) fn flaw(before: &Function, after: &Function) -> Option<&'static str> {
+    let wait_states = |function: &Function| {
+        let nops = function.insts().filter(|inst| inst.opcode.name == "S_NOP" && inst.regs().next().is_none());
+        nops.map(|nop| nop.imm(Role::Imm).map_or(1, |more| (more & 15) + 1)).sum::<i64>()
+    };
+    if releases_early(after)
+        && (!releases_early(before) || before.insts().map(|it| it.opcode).ne(after.insts().map(|it| it.opcode)))
+    {
+        return Some("the wave goes on after it has given up its VGPRs");
+    }
+    (wait_states(after) < wait_states(before)).then_some("an `S_NOP` of the input is gone")
+}
+
+/// The hazard recognizer swaps registers around a 64-bit shift, and moves one to itself before a `V_PERMLANE`. It does not
+/// know which of them are live, and marks them all `undef`. No later pass acts on that.
+pub(super) fn keep_swapped_values(function: &mut Cow<Function>) {
+    let is_marked = |inst: &Inst| {
+        let is_workaround = match inst.opcode.operation {
+            "V_SWAP_B32" | "V_LSHLREV_B64" | "V_LSHRREV_B64" | "V_ASHRREV_I64" => true,
+            "V_MOV_B32" => inst.regs().nth(1).map(|it| it.reg) == inst.regs().next().map(|it| it.reg),
+            _ => false,
+        };
+        is_workaround && inst.regs().any(|it| it.is_undef())
+    };
+    if function.insts().any(is_marked) {
+        let insts = function.to_mut().blocks.iter_mut().flat_map(|block| &mut block.insts);
+        let operands = insts.filter(|inst| is_marked(inst)).flat_map(Inst::regs_mut);
+        operands
+            .filter(|it| it.reg.as_physical().is_some_and(|reg| reg.is_vector()))
+            .for_each(|it| it.flags.remove(RegFlags::UNDEF));
+    }
 }
 
 /// Whether a wave gives up its VGPRs, and then does anything but end.
@@ -127,13 +171,19 @@ fn is_legalized(old: &Inst, new: &Inst, target: Target) -> bool {
         old.memory.is_empty() || old.memory.iter().any(|it| it.ordering.is_some() || it.flags.intersects(special));
     // In an atomic, the lowest bit asks for the old value.
     let free = if old.opcode.effects.contains(Effects::LOADS | Effects::STORES) { MODEL_BITS & !1 } else { MODEL_BITS };
-    // Before gfx12 each bit stands alone, and is only ever set.
-    let has_fields = target.generation() >= Generation::Gfx12;
+    let has = |flag| old.memory.iter().any(|it| it.flags.contains(flag));
+    let says_no_less = |x: i64, y: i64| match target.generation() >= Generation::Gfx12 {
+        true => {
+            let hints = [(MemFlags::NON_TEMPORAL, NON_TEMPORAL), (MemFlags::LAST_USE, LAST_USE)];
+            let is_asked = |&(flag, hint): &(MemFlags, i64)| has(flag) && y & HINT == hint;
+            x & SCOPE <= y & SCOPE && (x & HINT == y & HINT || hints.iter().any(is_asked))
+        }
+        // Each bit stands alone, and is only ever set.
+        false => x & !y & MODEL_BITS == 0,
+    };
     let policy = old.opcode.position(Role::CachePolicy).filter(|_| may_differ);
     let same = |(index, pair): (usize, (&Operand, &Operand))| match pair {
-        (Operand::Imm(x), Operand::Imm(y)) if Some(index) == policy => {
-            (x ^ y) & !free == 0 && (has_fields || x & !y & MODEL_BITS == 0)
-        }
+        (Operand::Imm(x), Operand::Imm(y)) if Some(index) == policy => (x ^ y) & !free == 0 && says_no_less(*x, *y),
         (Operand::Reg(x), Operand::Reg(y)) => x.reg == y.reg,
         (x, y) => x == y,
     };

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use gcn_tv_mir::{CallingConvention, Effects, Feature, Function, Operand, PhysReg, RegFile};
+use gcn_tv_mir::{CallingConvention, Effects, Feature, Function, Inst, Operand, PhysReg, RegFile};
 use gcn_tv_semantics::lower::Kept;
 
 use super::{Step, has_virtual_scalars};
@@ -14,6 +14,9 @@ use crate::lowering::{dwords, written_dwords};
 use crate::unread::is_allocated;
 
 const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
+
+/// The VGPRs of which a chain function keeps no lane.
+const CHAIN_SCRATCH: PhysReg = PhysReg::new(RegFile::Vgpr, 0, 8);
 
 /// What both functions show at a return, beside its operands. The `ambient` registers come first.
 pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambient: &[PhysReg]) -> Vec<Kept> {
@@ -43,46 +46,62 @@ pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambie
         (_, false) => "csr_amdgpu_si_gfx",
     };
     let returns = before.insts().filter(|inst| inst.opcode.effects.contains(Effects::RETURN));
-    // The target of a tail call is no argument.
-    let passed = returns.flat_map(|inst| {
-        inst.regs().filter(|it| !it.is_undef() && (it.is_implicit() || !inst.opcode.effects.contains(Effects::CALL)))
-    });
-    let passed = passed.filter_map(|operand| operand.reg.as_physical()).filter(|it| !it.overlaps(RETURN_ADDRESS));
-    let results: BTreeSet<PhysReg> = passed.flat_map(dwords).collect();
+    let passed: Vec<BTreeSet<PhysReg>> = returns.map(passed_by).collect();
     let saves_nothing = has_only_known_callers(before);
     let is_callee_saved = |register: PhysReg| {
-        before.call_preserves(mask, register)
-            && !results.contains(&register)
+        returns_to_it
+            && before.call_preserves(mask, register)
+            && (passed.is_empty() || !passed.iter().all(|it| it.contains(&register)))
             && (!saves_nothing || RETURN_ADDRESS.contains(register))
     };
     let (saved_by_input, saved_by_output) = (saved(before), saved(after));
     let has_scalars = !has_virtual_scalars(before) && (is_allocated(before) || !before.is_ssa) || step.saves_scalars;
-    let destroyed = destroyed_by_calls(after)
-        .into_iter()
-        .filter(|&register| (lays_out || step.saves_scalars) && is_callee_saved(register));
+    // A callee that runs on the whole wave also destroys the lanes that are off.
+    let may_call_on_all_lanes = lays_out && after.insts().any(|inst| inst.opcode.name.starts_with("ENTER_STRICT_"));
+    let destroyed = destroyed_by_calls(after).into_iter().filter(|&register| {
+        (lays_out || step.saves_scalars) && is_callee_saved(register) || may_call_on_all_lanes && register.is_vector()
+    });
     let mut candidates: BTreeSet<PhysReg> = by_input.union(&by_output).copied().chain(destroyed).collect();
     candidates.retain(|register| !ambient.contains(register));
     let has_lanes = after.insts().any(|inst| inst.opcode.operation == "SI_SPILL_S32_TO_VGPR");
     let takes_vectors = step.allocates && (!is_allocated(before) || has_lanes && !step.follows_prologue);
     for register in candidates {
+        // What only some returns pass may be meant to change.
+        let is_plain = returns_to_it && !passed.iter().any(|it| it.contains(&register) && is_callee_saved(register));
         let is_intact = !by_input.contains(&register) || saved_by_input.contains(&register);
         if !register.is_vector() && is_callee_saved(register) && has_scalars {
             let is_saved_now = saved_by_output.contains(&register) && !saved_by_input.contains(&register);
             let is_restored = returns_to_it && (step.saves_scalars || step.allocates && is_saved_now);
-            let is_owed =
-                returns_to_it && (is_restored || is_intact && !before.is_ssa || !by_input.contains(&register));
+            let is_owed = is_plain && (is_restored || is_intact && !before.is_ssa || !by_input.contains(&register));
             kept.push(Kept { register, only_inactive: false, is_restored, is_owed });
         } else if lays_out && register.file == RegFile::Agpr && !is_callee_saved(register) {
             // The ABI says nothing of their inactive lanes, and llc spills whole-wave registers to them.
         } else if register.is_vector() && (lays_out || !takes_vectors) {
             let only_inactive = !is_callee_saved(register) || !lays_out && !is_allocated(before);
             // llc saves the inactive lanes of those registers that it knows to be written there.
-            let is_known = !only_inactive || after.is_reserved(register) || !by_input.contains(&register);
-            let is_owed = returns_to_it && is_known && (lays_out || step.follows_prologue && is_intact);
-            kept.push(Kept { register, only_inactive, is_restored: lays_out && returns_to_it, is_owed });
+            let is_known = !only_inactive
+                || after.is_reserved(register)
+                || by_output.contains(&register) && !by_input.contains(&register);
+            let is_owed = is_plain && is_known && (lays_out || step.follows_prologue && is_intact);
+            let is_restored = lays_out && (returns_to_it || hands_on_inactive_lanes(before, register));
+            kept.push(Kept { register, only_inactive, is_restored, is_owed });
         }
     }
     kept
+}
+
+/// The registers that a return or a tail call passes. The target of the call is none of them.
+fn passed_by(inst: &Inst) -> BTreeSet<PhysReg> {
+    let is_call = inst.opcode.effects.contains(Effects::CALL);
+    let passed = inst.regs().filter(|it| !it.is_undef() && (it.is_implicit() || !is_call));
+    passed.filter_map(|it| it.reg.as_physical()).filter(|it| !it.overlaps(RETURN_ADDRESS)).flat_map(dwords).collect()
+}
+
+/// Whether a chain function must hand the next one the lanes of a register that were off on entry.
+fn hands_on_inactive_lanes(function: &Function, register: PhysReg) -> bool {
+    register.file == RegFile::Vgpr
+        && !CHAIN_SCRATCH.contains(register)
+        && function.header_entry("machineFunctionInfo.hasInitWholeWave").is_none()
 }
 
 /// Whether all uses of a function are plain calls in its own module, which llc tells what it really destroys.
@@ -119,7 +138,8 @@ fn destroyed_by_calls(function: &Function) -> Vec<PhysReg> {
         .flat_map(|inst| &inst.operands)
         .filter_map(|it| if let Operand::RegMask(mask) = it { Some(&**mask) } else { None });
     let masks: BTreeSet<&str> = masks.collect();
-    let files = [(RegFile::Sgpr, 106), (RegFile::Vgpr, 256)].into_iter().filter(|_| !masks.is_empty());
+    let files =
+        [(RegFile::Sgpr, 106), (RegFile::Vgpr, 256), (RegFile::Agpr, 256)].into_iter().filter(|_| !masks.is_empty());
     let registers = files.flat_map(|(file, count)| dwords(PhysReg::new(file, 0, count)));
     registers
         .filter(|&it| !function.is_reserved(it) && masks.iter().any(|mask| !function.call_preserves(mask, it)))

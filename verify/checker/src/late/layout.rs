@@ -75,7 +75,7 @@ pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Re
     {
         return Err(Change::misleading(FRAMES, "the frame is larger than any scratch memory"));
     }
-    if !abi.is_entry
+    if !abi.starts_stack()
         && [abi.stack_pointer, before.abi.stack_pointer].contains(&PhysReg::STACK_POINTER)
         && !objects.is_empty()
     {
@@ -85,7 +85,7 @@ pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Re
     let scale = if after.target.uses_flat_scratch() { 1 } else { u64::from(after.target.wave_size()) };
     let constant_for = |operations: &[&str], register: PhysReg| {
         let sets = |inst: &&Inst| {
-            let is_prologue = abi.is_entry || inst.flags.contains(InstFlags::FRAME_SETUP);
+            let is_prologue = abi.starts_stack() || inst.flags.contains(InstFlags::FRAME_SETUP);
             is_prologue
                 && operations.contains(&inst.opcode.operation)
                 && inst.regs().next().is_some_and(|it| it.reg == register.into())
@@ -100,10 +100,10 @@ pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Re
             .map(|it| it as u32)
     };
     let realigned = constant_for(&["S_AND_B32"], abi.frame_pointer).map(|mask| (1u64 << mask.trailing_zeros()) / scale);
-    let alignment = realigned.filter(|_| !abi.is_entry).unwrap_or(0).clamp(STACK_ALIGNMENT, MAX_BYTES);
+    let alignment = realigned.filter(|_| !abi.starts_stack()).unwrap_or(0).clamp(STACK_ALIGNMENT, MAX_BYTES);
     let extent = objects.iter().map(|object| (object.offset + object.size as i64).max(0) as u64).max().unwrap_or(0);
     let raises: &[&str] =
-        if abi.is_entry { &["S_MOV_B32", "S_MOVK_I32"] } else { &["S_ADD_I32", "S_ADD_U32", "S_ADDK_I32"] };
+        if abi.starts_stack() { &["S_MOV_B32", "S_MOVK_I32"] } else { &["S_ADD_I32", "S_ADD_U32", "S_ADDK_I32"] };
     let found = constant_for(raises, abi.stack_pointer).map(|bytes| u64::from(bytes) / scale);
     // What lies above the stack pointer belongs to callees and to objects of variable size.
     let is_call =
@@ -134,6 +134,13 @@ pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Re
     if uses_descriptor && wave_offset.is_none() || lacks_flat_scratch {
         return Err(Change::misleading(FRAMES, "the header does not say where the wave's scratch is"));
     }
+    if descriptor == Some(descriptor::STAND_IN) && writes(before, abi.scratch_resource) {
+        return Err(Change::misleading(FRAMES, "the input writes the registers in which the descriptor is built"));
+    }
+    // No caller counts the arguments on the stack as its own.
+    if objects.iter().all(|object| object.index.fixed) && extent > stack_size(after) {
+        return Err(Change::misleading(FRAMES, "`stackSize` leaves out the arguments on the stack"));
+    }
     let frame = Frame {
         offsets: after.frame.iter().map(|object| (object.index, object.offset)).collect(),
         spill_areas: objects.iter().filter(is_spill_area).map(|object| object.index).collect(),
@@ -146,8 +153,8 @@ pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Re
         flat_scratch_init,
     };
 
-    let mut faults = misplaced(&objects, if abi.is_entry { MAX_BYTES } else { alignment });
-    if objects.iter().any(|object| !object.index.fixed) && extent > stack_size(after) {
+    let mut faults = misplaced(&objects, if abi.starts_stack() { MAX_BYTES } else { alignment });
+    if extent > stack_size(after) {
         faults.push(format!("the frame takes {extent} bytes, but `stackSize` is {}", stack_size(after)));
     }
     // Whoever launches the wave reserves the stack's size, and its alignment if it is realigned.

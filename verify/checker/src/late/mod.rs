@@ -132,6 +132,17 @@ impl Step {
             }
         }
         step.obstacle = step.obstacle.take().or_else(|| spill_claims::change(before, after, step.frame.as_ref()));
+        let doubts = [
+            is_allocated(before)
+                .then(|| epilog::loses_end(before, after).then_some("the code no longer ends where the epilog starts"))
+                .flatten(),
+            preload::flaw(before, after, has(&["amdgpu-preload-kern-arg-prolog"])),
+            rounding::flaw(before, has(&["si-mode-register"])),
+            step.leaves_timing.then(|| finish::flaw(before, after)).flatten(),
+        ];
+        let doubt = doubts.into_iter().flatten().next();
+        step.obstacle =
+            step.obstacle.take().or(doubt.map(|detail| Change::new("the output may lack what it owes", detail)));
         let must_end =
             has(&["si-late-branch-lowering"]) || has(&finish::PASSES) && epilog::misplaced_return(before).is_none();
         let early = epilog::misplaced_return(after).filter(|_| must_end);
@@ -161,6 +172,9 @@ impl Step {
             assumptions.insert(Assumption::ShaderDescriptor);
         }
         if is_allocated(&functions[1]) {
+            if is_allocated(&functions[0]) {
+                epilog::show_all(&mut functions);
+            }
             epilog::restore_return(&mut functions);
             preload::leave_out(&mut functions);
             functions.iter_mut().for_each(|function| assumptions.extend(addresses::fold(function)));
@@ -168,6 +182,9 @@ impl Step {
         assumptions.extend(passes(options).contains(&"branch-relaxation").then_some(Assumption::LongBranches));
         if self.sets_rounding {
             rounding::spell_out(&mut functions[0]);
+        }
+        if passes(options).iter().any(|pass| finish::PASSES.contains(pass)) {
+            functions.iter_mut().for_each(finish::keep_swapped_values);
         }
         if self.leaves_timing && finish::leave_out(&mut functions, &passes(options)) {
             assumptions.insert(Assumption::FinalStage);

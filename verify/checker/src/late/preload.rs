@@ -5,9 +5,12 @@
 
 use std::borrow::Cow;
 
-use gcn_tv_mir::{BlockId, Effects, Function, Inst, PhysReg, Role};
+use gcn_tv_mir::{BlockId, Effects, Feature, Function, Inst, PhysReg, Role};
 
 use crate::lowering::dwords;
+
+/// How far firmware that preloads starts into the kernel.
+const SKIPPED_BYTES: u32 = 256;
 
 fn is_load(inst: &Inst) -> bool {
     inst.opcode.effects.contains(Effects::LOADS) && inst.memory.is_empty()
@@ -19,6 +22,23 @@ pub(crate) fn entry_past_preloads(function: &Function) -> Option<BlockId> {
     let has_prolog = function[entry].insts.first().is_some_and(is_load) && function[padding].insts.is_empty();
     let leads_there = |block: BlockId| function[block].successors.iter().map(|it| it.block).eq([start]);
     (function.abi.is_entry && has_prolog && leads_there(entry) && leads_there(padding)).then_some(start)
+}
+
+/// What is wrong with the block, apart from its loads. With `is_owed`, the pass that adds it has run.
+pub(super) fn flaw(before: &Function, after: &Function, is_owed: bool) -> Option<&'static str> {
+    let Some(start) = entry_past_preloads(after) else {
+        let preloads = before.header_entry("machineFunctionInfo.numKernargPreloadSGPRs").is_some();
+        let is_needed = is_owed && preloads && before.target.has(Feature::Gfx90aInsts);
+        return (is_needed || entry_past_preloads(before).is_some())
+            .then_some("no block loads the preloaded arguments");
+    };
+    let alignment = |block: BlockId| {
+        after[block].attributes().find_map(|it| it.strip_prefix("align ")?.parse::<u32>().ok()).unwrap_or(1)
+    };
+    let rest = after[after.layout[0]].insts.iter().skip_while(|inst| is_load(inst));
+    let only_loads = rest.map(|inst| inst.opcode.operation).eq(["S_WAITCNT", "S_BRANCH"]);
+    let is_skipped = only_loads && alignment(after.layout[1]) == SKIPPED_BYTES && alignment(start) <= SKIPPED_BYTES;
+    (!is_skipped).then_some("firmware that preloads arguments would skip more or less than their loads")
 }
 
 pub(super) fn leave_out([before, after]: &mut [Cow<Function>; 2]) -> Option<()> {

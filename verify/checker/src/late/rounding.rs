@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use gcn_tv_mir::{Function, Inst, Opcode, Operand, PhysReg, RegFlags, RegOperand};
+use gcn_tv_mir::{Function, Inst, Opcode, Operand, PhysReg, RegFlags, RegOperand, Role};
 
 /// The operand of `S_SETREG` that names the rounding mode of f16 and f64: two bits of MODE, from bit 2.
 const ROUNDING_FIELD: i64 = 1 | 2 << 6 | 1 << 11;
@@ -23,9 +23,26 @@ fn truncates(inst: &Inst) -> bool {
 /// Whether the output must have the writes, which `is_named` says that its pass is there for. The input must have none.
 pub(super) fn is_owed(before: &Function, after: &Function, is_named: bool) -> bool {
     let has_pseudo = |function: &Function| function.insts().any(|inst| conversion(inst).is_some());
-    let writes_mode = |inst: &Inst| inst.opcode.implicit_defs.contains(&PhysReg::MODE);
     (has_pseudo(before) && !has_pseudo(after) || is_named && before.insts().any(truncates))
-        && !before.insts().any(writes_mode)
+        && !before.insts().any(may_set_rounding)
+}
+
+/// Why it cannot be told which writes the pass owes.
+pub(super) fn flaw(before: &Function, is_named: bool) -> Option<&'static str> {
+    (is_named && before.insts().any(truncates) && before.insts().any(may_set_rounding))
+        .then_some("an interpolation needs a rounding mode, and the input sets one of its own")
+}
+
+fn may_set_rounding(inst: &Inst) -> bool {
+    let overlaps = |field: i64| {
+        let (register, first, last) = (field & 63, field >> 6 & 31, (field >> 6 & 31) + (field >> 11 & 31));
+        register == ROUNDING_FIELD & 63 && first < 4 && last >= 2
+    };
+    match inst.opcode.operation {
+        "S_DENORM_MODE" => false,
+        "S_SETREG_B32" | "S_SETREG_IMM32_B32" => inst.imm(Role::Imm).is_none_or(overlaps),
+        _ => inst.opcode.implicit_defs.contains(&PhysReg::MODE),
+    }
 }
 
 /// Puts each such instruction between a write of its mode and one of the default.

@@ -2,7 +2,7 @@
 
 use gcn_tv_mir::{
     AsmKind, Bank, Dialect, Effects, Encoding, Feature, Inst, Opcode, Operand, PhysReg, Reg, RegClass, RegFlags,
-    RegOperand, Rule, Traits,
+    RegOperand, Role, Rule, Traits,
 };
 
 use super::bundles::is_written_by;
@@ -172,6 +172,22 @@ impl Faults<'_> {
             && next.is_none_or(|next| next.opcode.operation != "S_WAITCNT")
         {
             self.doubt(inst, "a GWS instruction is not bundled with the wait that must follow it");
+        }
+        let physical = |role| inst.operand(role)?.as_reg()?.reg.as_physical();
+        // These read a pair, even where the operand is one register.
+        let paired = match opcode.encoding {
+            Encoding::DataShare if opcode.is(Traits::BARRIER) => physical(Role::Data0),
+            Encoding::Image => physical(Role::VAddr),
+            _ => None,
+        };
+        if function.target.has(Feature::Gfx90aInsts) && paired.is_some_and(|reg| reg.first % 4 != 0) {
+            self.doubt(inst, "an operand that must be an even register is odd");
+        }
+        let is_shifted =
+            |(result, addend): (PhysReg, PhysReg)| result != addend && result.overlaps(addend) && result.bits() > 128;
+        if opcode.encoding == Encoding::Matrix && physical(Role::Dst).zip(physical(Role::Src2)).is_some_and(is_shifted)
+        {
+            self.doubt(inst, "the result of a matrix instruction lies over a part of its addend");
         }
         let Some((result, vreg)) = inst.regs().next().and_then(|it| Some((it, it.reg.as_virtual()?))) else { return };
         let bytes = function[vreg].class.map_or(0, |class| u64::from(class.bits()) / 8);

@@ -23,6 +23,10 @@ pub(super) fn changes(before: &Function, after: &Function, step: &Step) -> Vec<C
     if sides.map(relative_sequences).iter().collect::<Vec<_>>().windows(2).any(|pair| pair[0] != pair[1]) {
         changes.push(Some(Change::misleading(LONG_BRANCHES, "the code around an `S_GETPC_B64` has changed")));
     }
+    // The model gives the counter one value.
+    let [old, new] = sides.map(|function| function.insts().filter(|it| it.opcode.operation == "S_GETPC_B64").count());
+    changes
+        .push((new > old && old > 0).then(|| Change::new(LONG_BRANCHES, "the output reads the program counter anew")));
     let marks_whole_wave = |inst: &Inst| {
         matches!(inst.opcode.name, "ENTER_STRICT_WWM" | "ENTER_STRICT_WQM" | "EXIT_STRICT_WWM" | "EXIT_STRICT_WQM")
     };
@@ -151,16 +155,18 @@ fn annotation_change(sides: [&Function; 2]) -> Option<Change> {
     Some(Change::new("annotations are not modelled", format!("`{word}` on `{operation}` is not the same in both")))
 }
 
+/// Whether a real instruction has an offset from the program counter.
+pub(crate) fn is_relative(inst: &Inst) -> bool {
+    let is_offset = |operand: &Operand| match operand {
+        Operand::Symbol(symbol) => symbol.target_flags.as_deref().is_some_and(|flags| flags.contains("rel")),
+        _ => false,
+    };
+    inst.opcode.operation != "SI_PC_ADD_REL_OFFSET" && inst.operands.iter().any(is_offset)
+}
+
 /// For each use of an offset from the program counter, the instructions from the `S_GETPC_B64` before it. Their sizes
 /// are a part of its value. One without an `S_GETPC_B64` in its block depends on all code.
 fn relative_sequences(function: &Function) -> Vec<String> {
-    let is_relative = |inst: &Inst| {
-        let is_offset = |operand: &Operand| match operand {
-            Operand::Symbol(symbol) => symbol.target_flags.as_deref().is_some_and(|flags| flags.contains("rel")),
-            _ => false,
-        };
-        inst.opcode.operation != "SI_PC_ADD_REL_OFFSET" && inst.operands.iter().any(is_offset)
-    };
     let outline = |inst: &Inst| {
         let constants = inst.operands.iter().filter(|operand| operand.as_reg().is_none());
         let constants: Vec<_> = constants.map(|operand| function.show_operand(operand).to_string()).collect();

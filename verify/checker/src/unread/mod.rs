@@ -12,6 +12,7 @@ mod twins;
 
 use gcn_tv_mir::Function;
 
+pub(crate) use self::code::is_relative;
 pub(crate) use self::header::settled;
 use crate::late::Step;
 
