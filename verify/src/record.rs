@@ -8,7 +8,7 @@ use gcn_tv_checker::{IrFunction, Options, Report, Runs, Verdict};
 use gcn_tv_mir::{Cfg, Function};
 use serde::Serialize;
 
-use crate::stage::Stage;
+use crate::stage::{Stage, WHOLE_COMPILE, known_passes};
 
 /// One run of one pass on one function. A function without code stands for its LLVM IR.
 #[derive(Clone, Debug)]
@@ -96,8 +96,10 @@ impl PassRun {
 
     /// Checks it. A fault of the checker's own costs this verdict alone.
     pub fn check(&self, options: &Options) -> Report {
-        let report = self.check_computation(self.pass.clone(), options);
-        match (&self.pass, &self.after) {
+        let all = || known_passes().map(|it| it.1).collect::<Vec<_>>().join(",");
+        let passes = self.pass.clone().map(|pass| if pass == WHOLE_COMPILE { all() } else { pass });
+        let report = self.check_computation(passes.clone(), options);
+        match (&passes, &self.after) {
             (Some(passes), Ok(after)) if !after.is_ir() => crate::owed::by_passes(passes, &self.before, after, report),
             _ => report,
         }
@@ -142,6 +144,14 @@ impl Record {
             kept: None,
             report,
         }
+    }
+
+    pub(crate) fn in_file(self, file: &str) -> Self {
+        Self { file: file.into(), ..self }
+    }
+
+    pub(crate) fn with_source(self, source: &str) -> Self {
+        Self { source: Some(source.into()), ..self }
     }
 
     pub(crate) fn with_lint(self, lint: Option<gcn_tv_lint::Outcome>) -> Self {

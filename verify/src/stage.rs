@@ -24,6 +24,9 @@ pub(crate) enum Stage {
     Final,
 }
 
+/// What stands in place of a pass for all of llc, from its input to its last MIR.
+pub(crate) const WHOLE_COMPILE: &str = "llc";
+
 /// The machine passes of LLVM 13 to 22, in the order in which they run. A compile has its own list; this one serves
 /// where only a name is known.
 const PASSES: [(Stage, &str); 4] = [

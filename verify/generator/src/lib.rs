@@ -24,6 +24,8 @@ mod dice;
 mod flags;
 mod idioms;
 mod instruction;
+#[doc(hidden)]
+pub mod ir;
 mod memory;
 mod mutate;
 mod profile;

@@ -4,6 +4,7 @@ mod round;
 mod state;
 pub mod targets;
 pub mod trial;
+pub(crate) mod whole;
 
 pub(crate) use round::{Campaign, Outcome};
 pub(crate) use state::State;

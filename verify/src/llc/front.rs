@@ -19,9 +19,10 @@ use super::candidate::Task;
 use super::passes::{is_selector, selection_start};
 use super::pipeline::Compilation;
 use super::stretch::Part;
-use super::{Candidate, Request, Runs, is_bound};
+use super::{Candidate, Failure, Request, Runs, is_bound};
+use crate::input::Input;
 use crate::record::PassRun;
-use crate::stage::Stage;
+use crate::stage::{Stage, WHOLE_COMPILE};
 
 /// The last pass of selection.
 const LAST: &str = "finalize-isel";
@@ -144,6 +145,34 @@ impl<'a> Request<'a> {
     /// Whether a stage is asked for, by its own name or by that of a pass which cannot be checked alone.
     pub(super) fn asks_for(&self, front: &Front, stage: Stage) -> bool {
         front.names(stage).iter().any(|name| self.selection.takes(name, false))
+    }
+
+    /// For each function, one run from llc's input to its last MIR. If llc crashes, the only run is the one that crashed,
+    /// which is the first unless llc names it.
+    pub(crate) fn end_to_end(&self, input: &Input) -> Result<Vec<PassRun>> {
+        let mut runs = self.compile(input, [None; 2], |compilation, _| {
+            let run = |before: &Arc<Function>, after| {
+                let (pass, llc) = (Some(WHOLE_COMPILE.into()), Some(compilation.invocation.clone()));
+                Candidate::from(PassRun { pass, instance: 0, before: before.clone(), after, llc })
+            };
+            let inputs = match compilation.front_stop(0) {
+                Some(Ok(inputs)) => inputs,
+                failed => return anyhow!(failed.clone().and_then(Result::err).unwrap_or_default()).into(),
+            };
+            let named = |name: &str| inputs.iter().find(|input| input.name == name);
+            let mut runs = Runs::default();
+            runs.candidates = match compilation.last_functions() {
+                Ok(all) => all.iter().filter_map(|code| Some(run(named(&code.name)?, Ok(code.clone())))).collect(),
+                Err(Failure::Refused(why)) => return anyhow!("{why}").into(),
+                Err(failure @ (Failure::Crashed { function, .. } | Failure::Hung { function, .. })) => {
+                    let crashed = function.as_deref().and_then(named).or(inputs.first());
+                    crashed.map(|before| run(before, Err(format!("llc: {failure}")))).into_iter().collect()
+                }
+            };
+            runs
+        })?;
+        let wanted = runs.candidates.into_iter().map(|it| it.run).filter(|run| self.wants(&run.before.name));
+        runs.errors.pop().map_or(Ok(wanted.collect()), Err)
     }
 
     /// Puts a candidate for each of `stages` before the others of each function. That of selection takes in the runs of

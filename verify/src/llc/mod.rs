@@ -144,6 +144,13 @@ impl Llc {
         locate(&self.program)
     }
 
+    /// Each `llc-N` on PATH that is of another release.
+    pub(crate) fn other_releases(&self) -> Vec<Self> {
+        let names =
+            (13..=Dialect::default().0).filter(|&it| it != self.dialect.0).map(|release| format!("llc-{release}"));
+        names.filter_map(|name| Self::start(&locate(Path::new(&name))?).ok()).collect()
+    }
+
     /// Another tool of its release, such as `opt`.
     pub(crate) fn companion(&self, name: &str) -> Option<PathBuf> {
         let beside = self.location().and_then(|path| path.canonicalize().ok()).map(|path| path.with_file_name(name));

@@ -257,6 +257,11 @@ impl<'a> Compilation<'a> {
         Ok(range.end)
     }
 
+    /// The functions after the last pass, or how llc failed.
+    pub fn last_functions(&self) -> Result<&[Arc<Function>], &Failure> {
+        Ok(&self.dump(self.passes.len(), self.limit_up_to(self.passes.len()))?.functions)
+    }
+
     pub fn functions(&self, position: usize) -> Result<&[Arc<Function>]> {
         Ok(&self.reached(position)?.functions)
     }

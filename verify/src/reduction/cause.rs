@@ -111,7 +111,7 @@ pub(crate) fn rewrites(run: &PassRun) -> impl Iterator<Item = (usize, &'static s
 }
 
 /// `text` without the names and numbers of one function.
-fn general(text: &str) -> String {
+pub(crate) fn general(text: &str) -> String {
     let is_particular = |word: &str| {
         word != "$scc" && word.starts_with(|first: char| first.is_ascii_digit() || "%$`'@".contains(first))
     };

@@ -10,8 +10,9 @@ use gcn_tv_mir::ReadOptions;
 
 use crate::input::Input;
 use crate::llc::{Failure, Llc, Request, Selection, is_bound};
-use crate::record::Record;
+use crate::record::{PassRun, Record};
 use crate::results::finding;
+use crate::stage::WHOLE_COMPILE;
 use crate::system::process::run_program;
 
 /// Runs its arguments, and succeeds if a verdict of theirs refutes the pass `$0`.
@@ -51,7 +52,12 @@ impl<'a> IrSubject<'a> {
             functions: &self.functions,
             limit: options.time_limit,
         };
-        let mut runs = request.pipeline(&Input::new(name.into(), source.into())?, None, None)?;
+        let input = Input::new(name.into(), source.into())?;
+        if self.pass == WHOLE_COMPILE {
+            let record = |run: PassRun| Record::new(name, run.clone(), run.check(options)).with_source(source);
+            return Ok(request.end_to_end(&input)?.into_iter().map(record).collect());
+        }
+        let mut runs = request.pipeline(&input, None, None)?;
         runs.errors.pop().map_or(Ok(()), Err)?;
         runs.candidates.iter().flat_map(|candidate| candidate.records(name, options)).collect()
     }
@@ -66,6 +72,9 @@ impl<'a> IrSubject<'a> {
             Ok(self.records(name, source, options)?.into_iter().find(|record| self.is_blamed_by(record)))
         };
         let Some(first) = blamed(source)? else { return Ok(None) };
+        if self.pass == WHOLE_COMPILE {
+            return Ok(Some(first));
+        }
         let program = self.llc.companion("llvm-reduce");
         let program = program.with_context(|| format!("no llvm-reduce is beside {}", self.llc.program().display()))?;
         let folder = tempfile::tempdir()?;

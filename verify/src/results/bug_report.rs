@@ -8,6 +8,7 @@ use gcn_tv_mir::Function;
 
 use crate::llc::{pass_flags, target_flags};
 use crate::results::finding::{self, Details};
+use crate::stage::WHOLE_COMPILE;
 
 /// The names and the contents of the two files.
 pub fn files(finding: &Finding) -> Result<Vec<(String, String)>> {
@@ -30,6 +31,7 @@ fn input(finding: &Finding) -> (&str, &str) {
 fn stop_flag(finding: &Finding) -> String {
     match (finding.case.pass.as_str(), finding.case.extra.get("instance")) {
         ("amdgpu-isel" | "instruction-select", _) => "-stop-after=finalize-isel".into(),
+        (WHOLE_COMPILE, _) => "-stop-after=branch-relaxation".into(),
         (pass, Some(instance)) => format!("-stop-after={pass},{instance}"),
         (pass, None) => format!("-stop-after={pass}"),
     }
