@@ -110,7 +110,15 @@ impl PassRun {
         let (start, mut options) = (Instant::now(), options.clone());
         // Whoever names the passes also checks what they owe.
         (options.leaves_to_final, options.pass) = (passes.is_some(), passes);
-        let check = |after: &Function| match (as_ir(&self.before), as_ir(after)) {
+        let flags = self.llc.iter().flat_map(|llc| &llc.flags);
+        let contracts = flags.filter_map(|flag| flag.trim_start_matches('-').strip_prefix("fp-contract=")).next_back()
+            == Some("fast");
+        let as_ir = |function| {
+            let mut function = as_ir(function)?;
+            function.contracts = contracts;
+            Some(function)
+        };
+        let check = |after| match (as_ir(&self.before), as_ir(after)) {
             (Some(before), Some(after)) => gcn_tv_checker::check_ir(&before, &after, &options),
             (Some(before), None) => gcn_tv_checker::check_selection(&before, after, &options),
             (None, _) => gcn_tv_checker::check(&self.before, after, &options),

@@ -191,6 +191,11 @@ impl WholeCampaign<'_> {
         (0..FUNCTIONS_IN_BATCH).map(sample).collect()
     }
 
+    /// How long llc may take on a batch. A debug build of it takes longer to start too.
+    fn hang_time(&self) -> Duration {
+        PATIENCE + self.llc.start_time * 50
+    }
+
     fn request<'l>(&self, llc: &'l Llc, setup: &Setup) -> Request<'l> {
         let mut target = ReadOptions::for_target(setup.target, llc.dialect());
         target.features = target.features.filter(|features| !features.is_empty());
@@ -210,8 +215,9 @@ impl WholeCampaign<'_> {
             return Vec::new();
         }
         let input = Input::new(finding::FROM_IR.into(), Sample::module(samples).into());
-        let runs =
-            input.and_then(|input| self.request(llc, setup).end_to_end(&input)).map_err(|error| format!("{error:#}"));
+        let runs = input
+            .and_then(|input| self.request(llc, setup).end_to_end(&input, self.hang_time()))
+            .map_err(|error| format!("{error:#}"));
         let index =
             |run: &PassRun| run.before.name.strip_prefix('f')?.parse::<usize>().ok().filter(|&at| at < samples.len());
         let cuts = match runs {
@@ -223,8 +229,10 @@ impl WholeCampaign<'_> {
                 return ordered;
             }
             Err(why) if samples.len() == 1 => return vec![Err(why)],
-            runs => match runs.ok().and_then(|runs| index(runs.first()?)).filter(|&at| at > 0) {
-                Some(at) => [at, at + 1],
+            runs => match runs.ok().and_then(|runs| index(runs.first()?)) {
+                Some(at @ 1..) => [at, at + 1],
+                // The first is also named when llc does not say.
+                Some(0) => [1, samples.len().div_ceil(2)],
                 None => [samples.len() / 2; 2],
             },
         };
@@ -271,7 +279,9 @@ impl WholeCampaign<'_> {
             }
         }
         let source = format!("target triple = \"{}\"\n\n{}", setup.target.triple(), Sample::module([&sample]));
-        let Some(record) = self.blame(&setup, &source)? else { return Ok(None) };
+        let Some(record) = self.blame(&setup, &source, matches!(tried.verdict, Ok(Verdict::Crashed(_))))? else {
+            return Ok(None);
+        };
         let Some(mut finding) = finding::of(&record) else { return Ok(None) };
         let cause = match &record.report.verdict {
             crash @ Verdict::Crashed(_) => symptom(crash),
@@ -286,14 +296,14 @@ impl WholeCampaign<'_> {
         Ok(Some((sample, record, finding)))
     }
 
-    /// The first wrong verdict on a stage, or else that on the whole compile.
-    fn blame(&self, setup: &Setup, source: &str) -> Result<Option<Record>> {
+    /// The first wrong verdict on a stage, or else that on the whole compile. A crash gets the second at once.
+    fn blame(&self, setup: &Setup, source: &str, is_crash: bool) -> Result<Option<Record>> {
         let (request, mut options) = (self.request(self.llc, setup), self.options.clone());
         options.time_limit = options.time_limit.max(PATIENCE);
         let input = Input::new(finding::FROM_IR.into(), source.into())?;
-        let stages = request.whole_runs(&input)?.candidates;
+        let stages = if is_crash { Vec::new() } else { request.whole_runs(&input)?.candidates };
         let of_stages = stages.iter().flat_map(|it| it.records(&input.name, &options)).flatten();
-        let of_all = std::iter::once_with(|| request.end_to_end(&input)).flatten().flatten();
+        let of_all = std::iter::once_with(|| request.end_to_end(&input, self.hang_time())).flatten().flatten();
         let of_all = of_all.map(|run| Record::new(&input.name, run.clone(), run.check(&options)).with_source(source));
         Ok(of_stages.chain(of_all).find(|record| record.report.verdict.is_wrong()))
     }

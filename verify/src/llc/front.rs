@@ -149,7 +149,7 @@ impl<'a> Request<'a> {
 
     /// For each function, one run from llc's input to its last MIR. If llc crashes, the only run is the one that crashed,
     /// which is the first unless llc names it.
-    pub(crate) fn end_to_end(&self, input: &Input) -> Result<Vec<PassRun>> {
+    pub(crate) fn end_to_end(&self, input: &Input, limit: Duration) -> Result<Vec<PassRun>> {
         let mut runs = self.compile(input, [None; 2], |compilation, _| {
             let run = |before: &Arc<Function>, after| {
                 let (pass, llc) = (Some(WHOLE_COMPILE.into()), Some(compilation.invocation.clone()));
@@ -161,8 +161,18 @@ impl<'a> Request<'a> {
             };
             let named = |name: &str| inputs.iter().find(|input| input.name == name);
             let mut runs = Runs::default();
-            runs.candidates = match compilation.last_functions() {
+            runs.candidates = match compilation.last_functions(limit) {
                 Ok(all) => all.iter().filter_map(|code| Some(run(named(&code.name)?, Ok(code.clone())))).collect(),
+                // llc reports as an error of the input that it has made a copy which it cannot encode.
+                Err(Failure::Refused(why)) if why.contains("illegal") => {
+                    let name = why.split_once("in function ").and_then(|it| it.1.split(' ').next());
+                    let complaint = format!("llc: {}", why.rsplit(": ").next().unwrap_or(why));
+                    name.and_then(named)
+                        .or(inputs.first())
+                        .map(|before| run(before, Err(complaint)))
+                        .into_iter()
+                        .collect()
+                }
                 Err(Failure::Refused(why)) => return anyhow!("{why}").into(),
                 Err(failure @ (Failure::Crashed { function, .. } | Failure::Hung { function, .. })) => {
                     let crashed = function.as_deref().and_then(named).or(inputs.first());

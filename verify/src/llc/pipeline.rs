@@ -258,8 +258,8 @@ impl<'a> Compilation<'a> {
     }
 
     /// The functions after the last pass, or how llc failed.
-    pub fn last_functions(&self) -> Result<&[Arc<Function>], &Failure> {
-        Ok(&self.dump(self.passes.len(), self.limit_up_to(self.passes.len()))?.functions)
+    pub fn last_functions(&self, limit: Duration) -> Result<&[Arc<Function>], &Failure> {
+        Ok(&self.dump(self.passes.len(), limit)?.functions)
     }
 
     pub fn functions(&self, position: usize) -> Result<&[Arc<Function>]> {

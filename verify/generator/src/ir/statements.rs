@@ -159,7 +159,7 @@ impl Writer<'_, '_> {
     /// Loads and stores next to each other, of which the last load is the result.
     pub(super) fn accesses(&mut self, ty: Type, depth: usize) -> String {
         let stores = self.dice.percent(50);
-        let base = self.address(if stores { &[0, 1, 1, 3, 3, 5, 7] } else { &[0, 1, 1, 3, 4, 4, 5, 6, 7] }, depth);
+        let base = self.address(if stores { &[0, 1, 1, 3, 3, 5, 7] } else { &[0, 1, 1, 3, 4, 4, 5, 7] }, depth);
         let pointer = base.rsplit_once(' ').map_or("", |it| it.0).to_owned();
         let mut result = None;
         for is_last in (0..self.dice.pick(&[1, 1, 2, 3, 4])).rev().map(|left| left == 0) {
