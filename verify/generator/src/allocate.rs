@@ -1,6 +1,9 @@
 //! A register allocator for code without branches, for passes that run after llc's.
 
-use gcn_tv_mir::{Bank, Function, Inst, Opcode, PhysReg, Reg, RegFile, RegOperand};
+use gcn_tv_mir::{Bank, Function, Inst, Opcode, PhysReg, Reg, RegClass, RegFile, RegOperand, VReg};
+
+use crate::Dice;
+use crate::builder::result_of;
 
 /// Gives each value registers of its own, above the inputs, for as long as there are any.
 struct Allocator {
@@ -24,13 +27,47 @@ impl Allocator {
     }
 }
 
-pub(crate) fn allocate(function: &mut Function) {
+/// A place for the result of `inst` that another value has or overlaps, as a real allocator's results do.
+fn shared_register(
+    function: &Function,
+    inst: &Inst,
+    class: RegClass,
+    assigned: &[Option<PhysReg>],
+    dice: &mut Dice,
+) -> Option<PhysReg> {
+    let is_move = inst.opcode.name == "COPY" || inst.opcode.facts.stem == "MOV";
+    let place = |vreg: VReg| assigned[vreg.index()];
+    let sources: Vec<_> = inst
+        .regs()
+        .filter(|it| !it.is_def())
+        .filter_map(|it| it.reg.as_physical().or_else(|| place(it.reg.as_virtual()?)))
+        .collect();
+    if is_move && class.bits() > 32 {
+        let source = *sources.first()?;
+        let shifted = PhysReg { first: source.first.checked_add_signed(dice.pick(&[-4, -2, 2, 4]))?, ..source };
+        return Some(shifted).filter(|it| class.contains(*it));
+    }
+    let alike = (0..function.vregs.len() as u32)
+        .map(VReg)
+        .filter(|&vreg| function[vreg].class == Some(class))
+        .filter_map(place);
+    dice.choose(&alike.filter(|it| sources.iter().all(|source| !source.overlaps(*it))).collect::<Vec<_>>()).copied()
+}
+
+pub(crate) fn allocate(function: &mut Function, dice: &mut Dice) {
     let taken = function[function.layout[0]].live_ins.clone();
     let mut allocator = Allocator { assigned: vec![None; function.vregs.len()], taken };
     let copy = Opcode::named("COPY", function.dialect);
     for block in function.layout.clone() {
         function[block].live_ins = allocator.taken.clone();
         for mut inst in std::mem::take(&mut function[block].insts) {
+            let is_tied = inst.opcode.operands.iter().any(|spec| spec.tied_to.is_some());
+            if let Some(result) =
+                result_of(&inst).filter(|it| allocator.assigned[it.index()].is_none() && !is_tied && dice.percent(25))
+            {
+                let class = function[result].class.expect("values have classes");
+                allocator.assigned[result.index()] = shared_register(function, &inst, class, &allocator.assigned, dice);
+            }
             for operand in inst.regs_mut() {
                 let Reg::Virtual(vreg) = operand.reg else { continue };
                 let class = function[vreg].class.expect("values have classes");

@@ -113,7 +113,7 @@ impl<'a, 'b> Builder<'a, 'b> {
             Topic::Access => self.access(),
             Topic::Neighbours => self.neighbours(),
             Topic::Addresses if !self.profile.allocated => self.addresses(),
-            Topic::Frame if !self.profile.allocated => self.frame_access(),
+            Topic::Frame if self.profile.has_frames() => self.frame_access(),
             Topic::Barrier => self.barrier(),
             Topic::ExecWrite if self.may_nest() => self.exec_write(),
             Topic::UniformIf if branches => self.uniform_if(),

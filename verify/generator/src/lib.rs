@@ -86,7 +86,7 @@ pub fn generate_steps(dice: &mut Dice, profile: &Profile, target: Target, dialec
     builder.steps(steps);
     builder.finish();
     if profile.allocated {
-        allocate::allocate(&mut function);
+        allocate::allocate(&mut function, dice);
     }
     flags::mark_liveness(&mut function, dice);
     function

@@ -235,7 +235,9 @@ impl Builder<'_, '_> {
     pub fn frame_access(&mut self) -> Option<()> {
         if self.function.frame.is_empty() || self.dice.percent(30) {
             let id = self.function.frame.iter().map(|object| object.index.id + 1).max().unwrap_or(0);
-            self.function.frame.push(FrameObject::new(FrameIndex { fixed: false, id }, 256, 16));
+            // The offsets of objects behind a large one fit no field.
+            let size = if self.profile.allocated { self.dice.pick(&[48, 256, 4080, 8192]) } else { 256 };
+            self.function.frame.push(FrameObject::new(FrameIndex { fixed: false, id }, size, 16));
         }
         let object = Operand::Frame(self.dice.choose(&self.function.frame)?.index);
         let name = self.dice.pick(&["V_MOV_B32_e32", "S_MOV_B32"]);

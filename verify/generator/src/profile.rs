@@ -1,5 +1,7 @@
 //! The odds of each kind of step, for each pass.
 
+use gcn_tv_mir::{Feature, Target};
+
 macro_rules! topics {
     ($($(#[$doc:meta])* $topic:ident,)*) => {
         /// What one step is about.
@@ -68,6 +70,8 @@ pub struct Profile {
     pub(crate) phis: bool,
     /// Whether the pass runs after register allocation.
     pub(crate) allocated: bool,
+    /// What a target must have for the pass to do anything.
+    needs: Option<Feature>,
 }
 
 use Topic::*;
@@ -80,6 +84,7 @@ const GENERAL: Profile = Profile {
     unobserved: 0,
     phis: true,
     allocated: false,
+    needs: None,
 };
 
 const PROFILES: &[Profile] = &[
@@ -197,7 +202,13 @@ const PROFILES: &[Profile] = &[
         phis: false,
         ..GENERAL
     },
-    Profile { passes: &["si-peephole-sdwa"], favoured: &[(80, Subword), (10, Vector)], moves: 10, ..GENERAL },
+    Profile {
+        passes: &["si-peephole-sdwa"],
+        favoured: &[(80, Subword), (10, Vector)],
+        moves: 10,
+        needs: Some(Feature::Sdwa),
+        ..GENERAL
+    },
     Profile {
         passes: &["si-shrink-instructions", "peephole-opt"],
         favoured: &[(40, Vector), (12, Scalar), (8, Tied), (6, Compare), (4, Tuple), (3, Physical)],
@@ -205,14 +216,48 @@ const PROFILES: &[Profile] = &[
         ..GENERAL
     },
     Profile {
-        passes: &[
-            "si-optimize-exec-masking",
-            "si-pre-emit-peephole",
-            "machine-cp",
-            "postrapseudos",
-            "si-post-ra-bundler",
-        ],
+        passes: &["si-optimize-exec-masking", "si-pre-emit-peephole", "si-post-ra-bundler"],
         favoured: &[(30, ExecWrite), (8, Scalar), (8, Vector), (4, Compare), (4, Access)],
+        phis: false,
+        allocated: true,
+        ..GENERAL
+    },
+    Profile {
+        passes: &["postrapseudos", "machine-cp"],
+        favoured: &[(12, Vector), (6, Scalar), (6, Broadcast), (4, Access), (4, ExecWrite), (3, Matrix)],
+        moves: 70,
+        phis: false,
+        allocated: true,
+        ..GENERAL
+    },
+    Profile {
+        passes: &["prologepilog"],
+        favoured: &[(40, Frame), (16, Scalar), (4, Vector), (4, Compare)],
+        phis: false,
+        allocated: true,
+        ..GENERAL
+    },
+    Profile {
+        passes: &["si-insert-waitcnts", "si-memory-legalizer"],
+        favoured: &[(40, Access), (12, Neighbours), (10, Vector), (4, Scalar), (4, Barrier)],
+        moves: 8,
+        phis: false,
+        allocated: true,
+        ..GENERAL
+    },
+    Profile {
+        passes: &["post-RA-hazard-rec"],
+        favoured: &[
+            (16, Vector),
+            (12, Matrix),
+            (8, CrossLane),
+            (8, Dpp),
+            (8, Access),
+            (6, Subword),
+            (6, Compare),
+            (4, ExecWrite),
+        ],
+        moves: 8,
         phis: false,
         allocated: true,
         ..GENERAL
@@ -228,6 +273,16 @@ impl Profile {
     /// The profile for a pass, by its `llc` name. A pass without one of its own gets an even mix.
     pub fn for_pass(pass: &str) -> &'static Self {
         PROFILES.iter().find(|profile| profile.passes.contains(&pass)).unwrap_or(&GENERAL)
+    }
+
+    /// Whether its pass can change code for `target`.
+    pub fn suits(&self, target: Target) -> bool {
+        self.needs.is_none_or(|feature| target.has(feature))
+    }
+
+    /// Whether code may still have frame objects, which allocation leaves and only one pass after it takes.
+    pub(crate) fn has_frames(&self) -> bool {
+        !self.allocated || self.favoured[0].1 == Frame
     }
 
     /// The profile for passes that run in a row: that of one of them, in a form of code that the first accepts.

@@ -139,11 +139,12 @@ impl Campaign<'_> {
         let shard = state.summary.shard;
         let dice = &mut Dice::seeded(hash((state.seed, shard.index % shard.count, number)));
         let index = number as usize % self.subjects.len();
-        let (subject, target) = (&self.subjects[index], dice.pick(&self.targets));
+        let (subject, profile) = (&self.subjects[index], Profile::for_pass(self.subjects[index].name()));
+        let suited: Vec<_> = self.targets.iter().copied().filter(|&target| profile.suits(target)).collect();
+        let target = dice.pick(if suited.is_empty() { &self.targets } else { &suited });
         let promising = state.promising.get(subject.name()).map_or(&[][..], Vec::as_slice);
         let promising: Vec<_> =
             promising.iter().filter(|it| it.mcpu == target.cpu() && it.mattr == target.mattr()).collect();
-        let profile = Profile::for_pass(subject.name());
         let functions =
             (0..FUNCTIONS_IN_BATCH).filter_map(|_| self.function(dice, profile, target, &promising)).collect();
         let mut hurried = self.options.clone();

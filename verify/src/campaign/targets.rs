@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use gcn_tv_checker::{Options, State, Verdict, check, execute};
+use gcn_tv_checker::{IrFunction, Options, State, Verdict, check, check_ir, execute};
+use gcn_tv_generator::ir::{Sample, Vocabulary};
 use gcn_tv_generator::{Dice, Profile, generate, mutate, targets};
 use gcn_tv_mir::{
     Bank, Dialect, Function, Inst, Module, Opcode, Operand, ReadOptions, RegClass, RegFlags, RegOperand, Role, VReg,
@@ -101,6 +102,26 @@ pub fn checker(bytes: &[u8]) {
             let verdict = check(before, after, &proof_alone).verdict;
             assert!(!verdict.is_right(), "proved on {}, yet {counterexample}\n{before}\n{after}", before.target);
         }
+    }
+}
+
+/// The same for LLVM IR, which must also never be told from itself.
+pub fn ir_checker(bytes: &[u8]) {
+    let (dice, dialect) = (&mut Dice::new(bytes), Dialect::default());
+    let target = dice.pick(&targets(dialect));
+    let original = Vocabulary::new(target, dialect).generate(dice);
+    let read =
+        |text: &str| IrFunction::new(gcn_tv_ir::Module::parse(text).expect("it is well typed").into(), "f0", target);
+    let text = Sample::module([&original]);
+    // Other names keep the checker from taking the two for the same text.
+    let verdict = check_ir(&read(&text), &read(&text.replace("%v", "%w")), &hurried()).verdict;
+    assert!(!verdict.is_wrong(), "on {target}, it differs from itself: {verdict}\n{text}");
+    let Some(mutant) = original.mutated(dice).map(|mutant| Sample::module([&mutant])) else { return };
+    let mut proof_alone = options();
+    proof_alone.random_runs = false;
+    if let Verdict::Refuted(counterexample) = check_ir(&read(&text), &read(&mutant), &hurried()).verdict {
+        let verdict = check_ir(&read(&text), &read(&mutant), &proof_alone).verdict;
+        assert!(!verdict.is_right(), "proved on {target}, yet {counterexample}\n{text}\n{mutant}");
     }
 }
 

@@ -99,7 +99,9 @@ pub(crate) fn cause_of(pass: &str, source: &str) -> String {
 pub(crate) fn is_covered(key: &str, known: &str) -> bool {
     let ((head, own), (known_head, needed)) =
         (key.rsplit_once(": ").unwrap_or((key, "")), known.rsplit_once(": ").unwrap_or((known, "")));
-    head == known_head && needed.split_whitespace().all(|operation| own.split(' ').any(|it| it == operation))
+    head == known_head
+        && own.is_empty() == needed.is_empty()
+        && needed.split_whitespace().all(|operation| own.split(' ').any(|it| it == operation))
 }
 
 impl WholeCampaign<'_> {
@@ -193,7 +195,7 @@ impl WholeCampaign<'_> {
 
     /// How long llc may take on a batch. A debug build of it takes longer to start too.
     fn hang_time(&self) -> Duration {
-        PATIENCE + self.llc.start_time * 50
+        PATIENCE + self.llc.start_time * 20
     }
 
     fn request<'l>(&self, llc: &'l Llc, setup: &Setup) -> Request<'l> {
@@ -246,15 +248,15 @@ impl WholeCampaign<'_> {
         run.check(&options).verdict
     }
 
-    /// The first of `samples` that fails as `tried` did.
-    fn first_failing(&self, tried: &Tried, setup: &Setup, samples: &[Sample]) -> Option<Sample> {
+    /// The first of `samples` that fails as `tried` did, if one is found by `deadline`.
+    fn first_failing(&self, tried: &Tried, setup: &Setup, samples: &[Sample], deadline: Instant) -> Option<Sample> {
         let wanted = symptom(tried.verdict.as_ref().ok()?);
         let is_crash = matches!(tried.verdict, Ok(Verdict::Crashed(_)));
         let fails =
             |run: &PassRun| run.after.is_err() == is_crash && symptom(&self.check(run, tried.is_full)) == wanted;
         // A crash takes a run of its own anyway.
-        let mut batches = samples.chunks(if is_crash { 1 } else { SIMPLER_IN_BATCH });
-        batches.find_map(|batch| {
+        let batches = samples.chunks(if is_crash { 1 } else { SIMPLER_IN_BATCH });
+        batches.take_while(|_| Instant::now() < deadline).find_map(|batch| {
             let mut runs = self.compile(self.llc, setup, batch).into_iter().zip(batch);
             runs.find(|(run, _)| run.as_ref().is_ok_and(fails)).map(|it| it.1.clone())
         })
@@ -263,20 +265,16 @@ impl WholeCampaign<'_> {
     /// Reduces a failure, and blames a pass for it.
     fn examine(&self, tried: &Tried) -> Result<Option<(Sample, Record, Finding)>> {
         let (mut setup, deadline) = (tried.setup.clone(), Instant::now() + REDUCTION_TIME);
-        let Some(mut sample) = self.first_failing(tried, &setup, std::slice::from_ref(&tried.sample)) else {
-            return Ok(None);
-        };
-        while let Some(simpler) =
-            (Instant::now() < deadline).then(|| self.first_failing(tried, &setup, &sample.simpler())).flatten()
-        {
-            sample = simpler;
-        }
+        let mut sample = tried.sample.clone();
         for flag in tried.setup.flags.iter().rev().filter(|_| self.flags.is_none()) {
             let plainer =
                 Setup { flags: setup.flags.iter().filter(|it| *it != flag).cloned().collect(), ..setup.clone() };
-            if self.first_failing(tried, &plainer, std::slice::from_ref(&sample)).is_some() {
+            if self.first_failing(tried, &plainer, std::slice::from_ref(&sample), deadline).is_some() {
                 setup = plainer;
             }
+        }
+        while let Some(simpler) = self.first_failing(tried, &setup, &sample.simpler(), deadline) {
+            sample = simpler;
         }
         let source = format!("target triple = \"{}\"\n\n{}", setup.target.triple(), Sample::module([&sample]));
         let Some(record) = self.blame(&setup, &source, matches!(tried.verdict, Ok(Verdict::Crashed(_))))? else {
@@ -302,7 +300,11 @@ impl WholeCampaign<'_> {
         options.time_limit = options.time_limit.max(PATIENCE);
         let input = Input::new(finding::FROM_IR.into(), source.into())?;
         let stages = if is_crash { Vec::new() } else { request.whole_runs(&input)?.candidates };
-        let of_stages = stages.iter().flat_map(|it| it.records(&input.name, &options)).flatten();
+        // A fault that random runs show needs no proofs of the passes before it.
+        let mut hurried = options.clone();
+        hurried.hurries = true;
+        let with = |options| stages.iter().flat_map(move |it| it.records(finding::FROM_IR, options)).flatten();
+        let of_stages = with(&hurried).chain(with(&options));
         let of_all = std::iter::once_with(|| request.end_to_end(&input, self.hang_time())).flatten().flatten();
         let of_all = of_all.map(|run| Record::new(&input.name, run.clone(), run.check(&options)).with_source(source));
         Ok(of_stages.chain(of_all).find(|record| record.report.verdict.is_wrong()))

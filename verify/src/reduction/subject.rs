@@ -104,11 +104,14 @@ impl<'a> Subject<'a> {
                 (llc.run_batch(&inputs, &flags, *limit)?, Some(Arc::new(llc.invocation(&self.flags))))
             }
         };
-        let run = |(before, output): (Function, Result<Function, Failure>)| {
+        let run = |(mut before, output): (Function, Result<Function, Failure>)| {
             let after = match output {
                 Err(Failure::Refused(why)) => return Err(why),
                 output => output.map(Arc::new).map_err(|failure| failure.to_string()),
             };
+            if let (Ok(after), Some(_)) = (&after, &llc) {
+                adopt_probabilities(&mut before, after);
+            }
             Ok(PassRun {
                 pass: Some(self.name.clone()),
                 instance: 0,
@@ -140,6 +143,15 @@ pub(crate) fn run_own(passes: &[Pass], function: &Function, stats: &mut Stats) -
                 message: format!("the pass panicked: {}", text.unwrap_or_default()),
                 function: None,
             })
+        }
+    }
+}
+
+/// llc gives each edge a probability as it reads it. That is no change by the pass.
+fn adopt_probabilities(before: &mut Function, after: &Function) {
+    for (own, printed) in before.blocks.iter_mut().zip(&after.blocks) {
+        if own.successors.iter().map(|edge| edge.block).eq(printed.successors.iter().map(|edge| edge.block)) {
+            own.successors.clone_from(&printed.successors);
         }
     }
 }

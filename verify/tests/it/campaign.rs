@@ -17,7 +17,9 @@ fn the_fuzz_targets_pass_on_a_few_inputs() {
     for seed in 0..4_u8 {
         let bytes = [seed.wrapping_mul(83); 3];
         Pass::all().map(Pass::name).chain(["pipeline"]).for_each(|target| targets::optimizer(target, &bytes));
-        [targets::reader, targets::checker, targets::interpreters].iter().for_each(|target| target(&bytes));
+        [targets::reader, targets::checker, targets::ir_checker, targets::interpreters]
+            .iter()
+            .for_each(|target| target(&bytes));
     }
 }
 
@@ -119,4 +121,16 @@ fn bad_requests_name_their_cause() {
     sandbox.sh("gcn-tv fuzz --out campaign --passes no-such-pass --llc llc-22").expect(2).says("no-such-pass");
     sandbox.sh("gcn-tv fuzz --out campaign --known nowhere").expect(2).says("nowhere");
     sandbox.sh("mkdir empty && gcn-tv replay empty").expect(2).says("no finding");
+}
+
+#[test]
+fn a_campaign_on_the_whole_back_end_reduces_ir_and_blames_a_pass() {
+    let (sandbox, case) = (Sandbox::new(), checkout("ci/crashers/select-one-returns-nan"));
+    let seed = "define float @g(float %x, float %y) {\n  %a = fmul float %x, %y\n  %c = fcmp one float %a, 10.0\n  \
+                %s = select i1 %c, float %a, float 10.0\n  %r = fadd float %s, %y\n  ret float %r\n}\n";
+    sandbox.write("seed.ll", seed);
+    let fuzz = "gcn-tv fuzz --whole --mcpu gfx900 --llc-flag=-O2 --from seed.ll --seed 1 --rounds 1";
+    sandbox.sh(&format!("{fuzz} --out first")).expect(1).says("3 instructions: amdgpu-isel: fcmp select");
+    let again = sandbox.sh(&format!("{fuzz} --out second --known {case} --known first")).expect(0);
+    again.says("0 findings that are not known");
 }

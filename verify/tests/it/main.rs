@@ -5,6 +5,7 @@ mod bad_input;
 mod campaign;
 mod common;
 mod compiles;
+mod from_ir;
 mod grid;
 mod interrupts;
 mod launcher;

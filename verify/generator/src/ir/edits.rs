@@ -326,7 +326,8 @@ impl Sample {
         let Some(draft) = self.draft() else { return Vec::new() };
         let mut drafts: Vec<_> = draft.places().into_iter().flat_map(|place| draft.simpler_at(place)).collect();
         drafts.extend([draft.clone(), Draft { around: [draft.around[0].clone(), String::new()], ..draft.clone() }]);
-        drafts.push(Draft { around: [String::new(), draft.around[1].clone()], ..draft.clone() });
+        let is_kernel = draft.around[0].contains("kernel");
+        drafts.extend(is_kernel.then(|| Draft { around: [String::new(), draft.around[1].clone()], ..draft.clone() }));
         let tidy = |mut draft: Draft| {
             draft.tidy_blocks();
             draft.drop_unused();

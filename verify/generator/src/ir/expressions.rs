@@ -63,6 +63,7 @@ impl Writer<'_, '_> {
             "I" => Type::integer(ty.width),
             "F" => Type::float(ty.width),
             "WAVE" => Type::integer(self.vocabulary.target.wave_size()),
+            "int" if ty.count > 1 => among(&|width| (8..=64).contains(&width)),
             "int" => Type::any_integer(self.dice),
             "flt" => Type::any_float(self.dice),
             _ => match Type::named(name.trim_start_matches('=')).expect("the table names types") {

@@ -71,7 +71,10 @@ impl Idiom {
         match dice.pick(&self.types.split(' ').collect::<Vec<_>>()) {
             "int" => Type::any_integer(dice).perhaps_vector(dice),
             "flt" => Type::any_float(dice).perhaps_vector(dice),
-            "vector" => Type::any_scalar(dice).times(dice.pick(&[2, 2, 3, 4, 4, 5, 8, 16])),
+            "vector" => {
+                let element = Some(Type::any_scalar(dice)).filter(|it| it.width.is_power_of_two() && it.width <= 64);
+                element.unwrap_or(Type::I32).times(dice.pick(&[2, 2, 3, 4, 4, 5, 8, 16]))
+            }
             name => match Type::named(name.trim_start_matches('=')).expect("the table names types") {
                 ty if name.starts_with('=') => ty,
                 ty => ty.perhaps_vector(dice),

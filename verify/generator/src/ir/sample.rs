@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use gcn_tv_ir::{Module, Operation, tokens};
 
+use super::types::Type;
+
 /// A function called `@f`. Several with the same origin can share a module.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Sample {
@@ -85,7 +87,8 @@ impl Sample {
         (self.function.lines().filter(|line| line.starts_with(' ')).count(), self.function.len())
     }
 
-    /// The opcodes and intrinsics that it has, without their types.
+    /// The opcodes and intrinsics that it has, and those of its types that few instructions take: `bfloat`, and `iN` for any
+    /// odd width.
     pub fn operations(&self) -> BTreeSet<String> {
         let (module, _) = Module::parse_partly(&Self::module([self]));
         let body = module.function("f0").and_then(|function| module.body(function).ok());
@@ -93,15 +96,15 @@ impl Sample {
             Operation::Ret { .. } => None,
             Operation::Call(call) => {
                 Some(call.callee_name().and_then(|it| it.strip_prefix("llvm.")).map_or("call".into(), |name| {
-                    name.split('.')
-                        .filter(|part| super::types::Type::named(part).is_none())
-                        .collect::<Vec<_>>()
-                        .join(".")
+                    name.split('.').filter(|part| Type::named(part).is_none()).collect::<Vec<_>>().join(".")
                 }))
             }
             _ => tokens(module.text_of(&instruction.span)).find(|it| !it.starts_with(['%', '='])).map(Into::into),
         };
-        body.into_iter().flat_map(|body| &body.instructions).filter_map(name).collect()
+        let is_rare =
+            |ty: &&str| *ty == "bfloat" || Type::named(ty).is_some_and(|it| !matches!(it.width, 1 | 8 | 16 | 32 | 64));
+        let types = tokens(&self.function).filter(is_rare).map(|ty| if ty == "bfloat" { ty } else { "iN" }.into());
+        body.into_iter().flat_map(|body| &body.instructions).filter_map(name).chain(types).collect()
     }
 }
 
