@@ -4,8 +4,11 @@
 //! input are left out only for passes that come after all scheduling, and fences only if no access has moved.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use gcn_tv_mir::{Effects, Function, Generation, Inst, MemFlags, Operand, RegFlags, Role, Target, Traits};
+use gcn_tv_mir::{
+    Effects, Encoding, Function, Generation, Inst, InstFlags, MemFlags, Operand, RegFlags, Role, Target, Traits,
+};
 use gcn_tv_semantics::timing::{self, Timing};
 
 use crate::unread::is_relative;
@@ -46,6 +49,17 @@ fn is_cache_control(inst: &Inst) -> bool {
     inst.opcode.is(Traits::CACHE_CONTROL)
 }
 
+/// The operands by which gfx11's loads of parameters and interpolations wait for earlier instructions.
+fn wait_fields(inst: &Inst) -> Range<usize> {
+    let end = inst.opcode.operands.len();
+    match inst.opcode.name {
+        "LDS_PARAM_LOAD" | "LDS_DIRECT_LOAD" => end.saturating_sub(1)..end,
+        "DS_PARAM_LOAD" | "DS_DIRECT_LOAD" => end.saturating_sub(2)..end,
+        name if name.starts_with("V_INTERP_") && name.contains("_inreg") => end.saturating_sub(1)..end,
+        _ => 0..0,
+    }
+}
+
 fn retain(function: &mut Cow<Function>, mut keeps: impl FnMut(&Inst) -> bool) {
     let function = function.to_mut();
     for block in function.layout.clone() {
@@ -75,6 +89,17 @@ pub(super) fn leave_out(functions: &mut [Cow<Function>; 2], passes: &[&str]) -> 
     }
     for (function, _) in functions.iter_mut().zip(has_timing).filter(|(_, has_timing)| *has_timing) {
         retain(function, |inst| !is_timing(inst));
+    }
+    for function in functions.iter_mut().filter(|it| adds && it.insts().any(|inst| !wait_fields(inst).is_empty())) {
+        for inst in function.to_mut().blocks.iter_mut().flat_map(|block| &mut block.insts) {
+            let fields = wait_fields(inst);
+            inst.operands
+                .get_mut(fields)
+                .into_iter()
+                .flatten()
+                .filter(|it| it.as_imm().is_some())
+                .for_each(|it| *it = Operand::Imm(0));
+        }
     }
     adds || has_timing.contains(&true) || functions.iter().any(|function| matches!(function, Cow::Owned(_)))
 }
@@ -188,4 +213,16 @@ fn is_legalized(old: &Inst, new: &Inst, target: Target) -> bool {
         (x, y) => x == y,
     };
     old.opcode == new.opcode && old.operands.iter().zip(&new.operands).enumerate().all(same)
+}
+
+/// Takes the flags that leave a result open from both functions, if the output pairs instructions anew. A pair has the
+/// flags of both its halves, and so says nothing of either. No pass after the one that pairs them reads any.
+pub(super) fn drop_open_results(functions: &mut [Cow<Function>; 2]) {
+    let open = InstFlags::NO_NANS | InstFlags::NO_INFS | InstFlags::NO_SIGNED_ZEROS;
+    let has_pairs = functions.each_ref().map(|it| it.insts().any(|inst| inst.opcode.encoding == Encoding::Dual));
+    let [old, new] = functions.each_ref().map(|it| it.insts().map(|inst| inst.flags & open).collect::<InstFlags>());
+    if has_pairs == [false, true] && !old.is_empty() && old.contains(new) {
+        let blocks = functions.iter_mut().flat_map(|function| &mut function.to_mut().blocks);
+        blocks.flat_map(|block| &mut block.insts).for_each(|inst| inst.flags -= open);
+    }
 }

@@ -186,6 +186,9 @@ impl Step {
         if passes(options).iter().any(|pass| finish::PASSES.contains(pass)) {
             functions.iter_mut().for_each(finish::keep_swapped_values);
         }
+        if passes(options).contains(&"gcn-create-vopd") {
+            finish::drop_open_results(&mut functions);
+        }
         if self.leaves_timing && finish::leave_out(&mut functions, &passes(options)) {
             assumptions.insert(Assumption::FinalStage);
         }

@@ -14,7 +14,7 @@ use super::debts::Constant;
 use super::effects::{Access, Bytes, Effect, Log, Occurrence, Said, Shown};
 use super::survey::{Need, Survey, single_lane};
 use super::value::{Half, Register, Values, whole};
-use super::{File, Mismatch, Point};
+use super::{File, Mismatch, Point, frames};
 use crate::Version;
 use crate::side::Side;
 
@@ -288,7 +288,12 @@ impl<'a> Machine<'a> {
                 let low = (zeros > 0).then(|| terms.constant(zeros, 0));
                 low.map_or(high, |low| terms.concat(high, low))
             }
-            Op::Apply(Operator::Extract(low), args) => terms.extract(self.term(args[0]), *low, node.width),
+            Op::Apply(Operator::Extract(low), args) => frames::slice(terms, self.term(args[0]), *low, node.width),
+            Op::Apply(Operator::ShiftRight, args) => {
+                let [value, distance] = [0, 1].map(|index| self.term(args[index]));
+                let sum = frames::shifted_sum(terms, value, distance);
+                sum.unwrap_or_else(|| terms.apply(Operator::ShiftRight, node.width, &[value, distance]))
+            }
             Op::Apply(operator, args) => {
                 let args: SmallVec<[Term; 4]> = args.iter().map(|&arg| self.term(arg)).collect();
                 let result = terms.apply(*operator, node.width, &args);
@@ -465,7 +470,11 @@ impl<'a> Machine<'a> {
     }
 
     fn write(&mut self, values: &mut Values, step: &Step, cell: Cell, value: Value, lanes: Value) {
-        let (source, index, lanes) = (self.operand(values, value), single_lane(step, lanes), self.term(lanes));
+        let (source, index) = (self.operand(values, value), single_lane(step, lanes));
+        let moves_pins =
+            cell.part == Part::Whole && !(source.pins.is_empty() && self.register(cell.slot).pins.is_empty());
+        let lanes = self.term(lanes);
+        let mask = moves_pins.then(|| values.constant_mask(lanes)).flatten();
         if Slot::EXEC.contains(&cell.slot) {
             self.active = None;
         }
@@ -475,7 +484,10 @@ impl<'a> Machine<'a> {
             (Some(index), &[(_, word)]) if is_shared => target.set_pin(index, word),
             _ => {
                 let old = std::mem::replace(target, Register::plain([Half::Lost; 2]));
-                *target = values.overwritten(old, cell.part, source, lanes);
+                *target = match mask {
+                    Some(mask) => values.overwritten_in(old, source, lanes, mask),
+                    None => values.overwritten(old, cell.part, source, lanes),
+                };
             }
         }
     }

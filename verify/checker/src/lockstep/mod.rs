@@ -21,6 +21,7 @@
 mod choices;
 mod debts;
 mod effects;
+mod frames;
 mod join;
 mod lanes;
 mod machine;

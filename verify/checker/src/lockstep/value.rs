@@ -250,6 +250,22 @@ impl Values {
         cases
     }
 
+    /// The mask of `lanes`, if it is a constant.
+    pub fn constant_mask(&mut self, lanes: Term) -> Option<u64> {
+        let [low, high] = [false, true].map(|high| self.terms.ballot(lanes, high));
+        Some(self.terms.as_constant(low)? | self.terms.as_constant(high)? << 32)
+    }
+
+    /// Like [`Self::overwritten`] for whole registers, where `lanes` is a constant `mask`. Each pin is then moved or left
+    /// for sure, as when SGPRs go to memory through the first lanes of a VGPR.
+    pub fn overwritten_in(&mut self, mut target: Register, mut source: Register, lanes: Term, mask: u64) -> Register {
+        let is_written = |pin: &(u8, Word)| mask >> pin.0 & 1 != 0;
+        let left = std::mem::take(&mut target.pins).into_iter().filter(|pin| !is_written(pin));
+        let mut pins: Vec<_> = left.chain(std::mem::take(&mut source.pins).into_iter().filter(is_written)).collect();
+        pins.sort_unstable();
+        Register { pins, ..self.overwritten(target, Part::Whole, source, lanes) }
+    }
+
     /// `target` after `part` of it has been set to a [narrowed](Register::narrowed) `source` on `lanes`.
     pub fn overwritten(&mut self, target: Register, part: Part, source: Register, lanes: Term) -> Register {
         let possible = self.lanes.possible;
