@@ -47,7 +47,7 @@ pub use opcode::{
     Accepts, Addressing, Constant, Effects, Encoding, Opcode, OperandSpec, Role, Row, SourceModifiers, ValueType,
 };
 #[doc(hidden)]
-pub use opcode::{Facts, ImageAddress, MatrixShape, Number, Traits, Transfer, Type, Unit};
+pub use opcode::{Facts, ImageAddress, MatrixShape, Number, Traits, Transfer, Type, Unit, description};
 pub use operand::{FrameIndex, Operand, RegFlags, RegOperand, Symbol};
 pub use register::{PhysReg, Reg, RegFile, SubReg, VReg};
 pub use target::{Dialect, Generation, Target, TargetError};

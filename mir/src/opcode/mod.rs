@@ -5,6 +5,7 @@
 //! looked up in a dialect, so a run pays only for the opcodes that it meets.
 
 mod build;
+pub mod description;
 mod draft;
 mod facts;
 mod families;
@@ -16,9 +17,11 @@ mod row;
 mod series;
 mod table;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
+use std::sync::{PoisonError, RwLock};
 
 pub use facts::{Facts, ImageAddress, MatrixShape, Number, Traits, Transfer, Type, Unit};
 pub use immediate::Constant;
@@ -27,6 +30,9 @@ pub use row::{Accepts, Addressing, Effects, Encoding, OperandSpec, Role, Row, Va
 use table::Table;
 
 use crate::{Dialect, Feature, Target};
+
+/// The names whose rows do not describe the llc that is in use.
+static WITHDRAWN: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
 
 /// An opcode of one dialect: a handle on its row of the table.
 #[derive(Clone, Copy)]
@@ -37,6 +43,18 @@ impl Opcode {
     pub fn named(name: &str, dialect: Dialect) -> Self {
         let table = Table::of(dialect);
         Self(table.row(name).unwrap_or_else(|| table.unknown(name)))
+    }
+
+    /// From now on, MIR that is read in this process has unknown opcodes for these names.
+    #[doc(hidden)]
+    pub fn withdraw(names: impl IntoIterator<Item = String>) {
+        WITHDRAWN.write().unwrap_or_else(PoisonError::into_inner).extend(names);
+    }
+
+    /// The opcode for a name in MIR.
+    pub(crate) fn read(name: &str, dialect: Dialect) -> Self {
+        let is_withdrawn = WITHDRAWN.read().unwrap_or_else(PoisonError::into_inner).contains(name);
+        if is_withdrawn { Self(Table::of(dialect).unknown(name)) } else { Self::named(name, dialect) }
     }
 
     /// The opcode that `dialect` calls `name`, if it has a row.

@@ -93,7 +93,7 @@ impl Reader<'_, '_> {
             self.cursor.space();
             if word.starts_with(|first: char| first.is_ascii_uppercase()) {
                 let dialect = self.function.dialect;
-                return Ok((flags, *self.opcodes.entry(word).or_insert_with(|| Opcode::named(word, dialect))));
+                return Ok((flags, *self.opcodes.entry(word).or_insert_with(|| Opcode::read(word, dialect))));
             }
             let Some(flag) = look_up(INST_FLAGS, word) else {
                 self.cursor.at = start;

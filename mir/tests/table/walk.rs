@@ -6,9 +6,10 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
+use gcn_tv_mir::description::descriptions;
 use gcn_tv_mir::{Dialect, Feature, Generation, Opcode, Target};
 
-use crate::layouts::{default_prefix, descriptions, instr_info};
+use crate::layouts::{default_prefix, instr_info};
 use crate::target;
 
 const TARGETS: [&str; 10] =

@@ -15,6 +15,7 @@ mod reduce;
 mod replay;
 mod report;
 mod run;
+mod table;
 mod upstream;
 
 use std::ffi::OsString;
@@ -57,6 +58,7 @@ enum Command {
     Reduce(reduce::Args),
     Replay(replay::Args),
     Upstream(upstream::Args),
+    Table(table::Args),
     Completions(completions::Args),
 }
 
@@ -103,6 +105,7 @@ fn run(arguments: &[OsString]) -> Result<Exit> {
         Command::Reduce(args) => reduce::run(&args),
         Command::Replay(args) => replay::run(&args),
         Command::Upstream(args) => upstream::run(&args),
+        Command::Table(args) => table::run(&args),
         Command::Completions(args) => completions::run(&args),
     }
 }

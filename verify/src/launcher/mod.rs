@@ -93,11 +93,11 @@ impl Launcher<'_> {
             functions: &[],
             limit: self.limit,
         };
-        let entry = cache::Entry::new(self, job, &request, &input);
+        let entry = cache::entry(self, job, &request, &input);
         // The cache holds no findings, so a run is checked again where the output folder lacks it.
         let is_kept =
             |outcome: &Outcome| self.out.is_none_or(|out| outcome.kept.iter().all(|it| out.join(it).exists()));
-        if let Some(outcome) = entry.as_ref().and_then(cache::Entry::read).filter(is_kept) {
+        if let Some(outcome) = entry.as_ref().and_then(|entry| entry.read::<Outcome>()).filter(is_kept) {
             return Ok((outcome, true));
         }
         let mut outcome = self.check_anew(&request, &input, place)?;

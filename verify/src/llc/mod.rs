@@ -11,6 +11,7 @@ mod passes;
 mod pipeline;
 mod request;
 mod stretch;
+mod table;
 mod trace;
 mod whole;
 
@@ -119,14 +120,16 @@ impl Llc {
             bail!("{name} was built without the AMDGPU target");
         }
         warn_if_newer(&name.to_string(), Dialect(major));
-        Ok(Self {
+        let llc = Self {
             required_features: Vec::new(),
             program: program.into(),
             version: version.into(),
             dialect: Dialect(major),
             start_time: start.elapsed(),
             pipelines: Mutex::default(),
-        })
+        };
+        llc.withdraw_rows();
+        Ok(llc)
     }
 
     /// Takes its MIR as that of another release, where one is given. A build between releases may need that.

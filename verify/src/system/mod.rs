@@ -1,5 +1,6 @@
 //! Processes, signals, threads and files. Nothing here knows of MIR.
 
+pub(crate) mod cache;
 pub mod interrupt;
 pub mod jobs;
 pub(crate) mod messages;

@@ -144,3 +144,21 @@ fn whole_quad_mode_is_proved_on_pixel_shaders() {
         assert_eq!(verdicts.iter().filter(|line| line.ends_with(" si-wqm proved")).count(), count, "{verdicts:?}");
     }
 }
+
+#[test]
+fn rows_that_differ_from_the_users_build_are_unknown_with_its_llc() {
+    let sandbox = Sandbox::new();
+    // In place of a patched build, a compiler whose program describes one opcode with one more operand.
+    let line = "V_ADD_CO_U32_e64 2 | VGPR_32:2:-1 SReg_1:2:-1 VS_32:13:-1 VS_32:13:-1 -:1:-1 -:1:-1 | EXEC | | pseudo";
+    let compiler = format!(
+        "while [ $1 != -o ]; do shift; done\nprintf '#!/bin/sh\\necho \"{line}\"\\necho \"S_ENDPGM 0 | -:1:-1 | | | terminator barrier return\"' > $2\nchmod +x $2; exit"
+    );
+    sandbox.llc_wrapper("cxx", &compiler).llc_wrapper("llc", "").write("add.mir", add_mir("add", true));
+    let check = |llc| sandbox.sh(&format!("gcn-tv llc add.mir --mcpu gfx803 --passes si-fold-operands --llc {llc}"));
+    sandbox
+        .sh("CXX=./cxx gcn-tv table --llc ./llc")
+        .expect(3)
+        .says("V_ADD_CO_U32_e64: has 2 results of 6 operands, not 5");
+    check("./llc").expect(3).says("unproved");
+    check("llc-22").expect(1).says("refuted");
+}
