@@ -10,6 +10,7 @@
 //! | `reduction` | Shrinking a function on which a pass fails, and naming the cause |
 //! | `lit`, `launcher` | Finding the runs of llc in a lit test, and in a compiler's command |
 //! | `results` | Verdicts as text, JUnit, an output folder and a page |
+//! | `kernel_check` | Finished code against its LLVM IR, with no llc |
 //! | `llc` | The llc driver: from a file to the runs of passes |
 //! | `record`, `stage`, `skip`, `input`, `options` and the like | What all of them speak of |
 //! | `system` | Processes, signals, threads and files |
@@ -22,6 +23,7 @@ pub mod exit;
 mod finished;
 pub mod input;
 mod ir_text;
+mod kernel_check;
 mod launcher;
 mod lines;
 mod lit;

@@ -64,6 +64,9 @@ pub struct Record {
     /// What the rules of finished code found, where the verdict is theirs alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) lint: Option<gcn_tv_lint::Outcome>,
+    /// The verdict in words, where those are not the usual ones.
+    #[serde(skip)]
+    pub(crate) text: Option<String>,
     /// What was checked. It is kept only for a wrong or `unproved` verdict.
     #[serde(skip)]
     pub evidence: Option<PassRun>,
@@ -148,6 +151,7 @@ impl Record {
             passes: None,
             source: None,
             lint: None,
+            text: None,
             evidence: (report.verdict.is_wrong() || matches!(report.verdict, Verdict::Unproved { .. })).then_some(run),
             kept: None,
             report,
@@ -168,9 +172,10 @@ impl Record {
 
     /// The verdict as a person reads it. It begins with the verdict's name.
     pub(crate) fn verdict_text(&self) -> String {
-        match &self.lint {
-            Some(outcome) => format!("{}{outcome}", self.report.verdict.name()),
-            None => self.report.verdict.to_string(),
+        match (&self.text, &self.lint) {
+            (Some(text), _) => text.clone(),
+            (None, Some(outcome)) => format!("{}{outcome}", self.report.verdict.name()),
+            (None, None) => self.report.verdict.to_string(),
         }
     }
 
@@ -210,7 +215,7 @@ impl Record {
         let is_stretch = self.passes.as_ref().is_some_and(|it| it.len() > 1) && !self.report.verdict.is_wrong();
         match (self.stage, self.pass()) {
             (Some(stage), pass) if is_stretch || pass.is_none() => format!("(stage {stage})"),
-            (None, None) if self.lint.is_some() => "(lint)".into(),
+            (None, None) if self.lint.is_some() && self.text.is_none() => "(lint)".into(),
             (_, pass) => pass.unwrap_or("(two files)").into(),
         }
     }

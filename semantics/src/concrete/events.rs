@@ -3,6 +3,7 @@
 use super::bits::Bits;
 use super::executable::{CoreCall, EventCall};
 use super::input::{hash_name, mix};
+use super::jitter::rounded_by;
 use super::machine::Wave;
 use super::record::{Observed, Shown};
 use super::storage::{Place, Shape, Storage, lanes_of};
@@ -23,9 +24,10 @@ impl<'p> Wave<'_, 'p> {
         let nature = call.core.nature;
         if let Nature::Modelled(model) = nature {
             let nudge = self.settings.nudge.unwrap_or(0);
-            return self.deliver(&call.results, needed, nature, doubted, |storage, number, _, lane| {
+            self.deliver(&call.results, needed, nature, doubted, |storage, number, _, lane| {
                 model.nudged(model.evaluate(number, lane, &|arg, lane| storage.get(call.args[arg], lane).value), nudge)
             });
+            return call.results.iter().for_each(|&(_, place)| self.jitter(place, || rounded_by(model)));
         }
         let hash_lane = |storage: &Storage, hash, lane| {
             call.args.iter().fold(hash, |hash, &arg| mix(hash, storage.get(arg, lane).value))

@@ -9,6 +9,7 @@ use super::bits::Bits;
 use super::executable::{Executable, Operation};
 use super::group::{Member, World};
 use super::input::{Source, mix};
+use super::jitter::rounded_format;
 use super::lanes::apply;
 use super::memory::{Dwords, Frame};
 use super::record::{Ending, Flaw, FlawKind, Run, Site};
@@ -28,6 +29,8 @@ pub struct Settings {
     pub doubts_unmodelled: bool,
     /// If set, modelled results count as known, and each approximation is off by so many units in its last place.
     pub nudge: Option<i8>,
+    /// A seed for errors in the last bits of each floating-point result.
+    pub jitter: Option<u64>,
     /// Whether the run ends at its first [`Flaw`].
     pub stops_at_flaw: bool,
     /// About how many steps it may take. Every 16 accesses of single lanes count as one more.
@@ -44,6 +47,7 @@ impl Settings {
             is_specification: true,
             doubts_unmodelled: true,
             nudge: None,
+            jitter: None,
             stops_at_flaw: true,
             step_limit,
             most_kept: None,
@@ -297,7 +301,7 @@ impl<'m, 'p> Wave<'m, 'p> {
         while let Some(operation) = operations.next() {
             match *operation {
                 Operation::Shortcut(ref shortcut) => {
-                    if self.storage.shortcut(shortcut) {
+                    if self.settings.jitter.is_none() && self.storage.shortcut(shortcut) {
                         operations.nth(usize::from(shortcut.replaces) - 1);
                     }
                 }
@@ -305,11 +309,13 @@ impl<'m, 'p> Wave<'m, 'p> {
                 Operation::Scalar { function, to, args } => {
                     let words = &mut self.storage.words;
                     words[to.at()] = apply(function, args.map(|arg| words[arg as usize]), free_nans);
+                    self.jitter(to, || rounded_format(function.operator));
                 }
                 Operation::Logic { function, to, args } => self.storage.logic(function, to, args),
                 Operation::Lanes(ref lanewise) => {
                     let needed = if lanewise.active_only { self.active().most() } else { self.lanes };
                     self.storage.lanewise(lanewise, needed, free_nans);
+                    self.jitter(lanewise.to, || rounded_format(lanewise.function.operator));
                 }
                 Operation::Undefine { to } => self.undefine(to),
                 Operation::Loosen { value, when, bits } => self.loosen(value, when, bits),

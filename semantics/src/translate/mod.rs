@@ -21,6 +21,7 @@ use crate::float::Format;
 pub(crate) mod space {
     pub const FLAT: u32 = 0;
     pub const REGION: u32 = 2;
+    pub const GLOBAL: u32 = 1;
     pub const LOCAL: u32 = 3;
     pub const CONSTANT: u32 = 4;
     pub const PRIVATE: u32 = 5;

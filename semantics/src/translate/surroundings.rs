@@ -133,7 +133,8 @@ impl Surroundings {
         self
     }
 
-    pub(super) fn input(&self, key: &str) -> Option<(PhysReg, u32)> {
+    /// The register of an input, by its key in `argumentInfo`, and the bits of it that count.
+    pub fn input(&self, key: &str) -> Option<(PhysReg, u32)> {
         self.inputs.get(key).copied()
     }
 

@@ -34,10 +34,26 @@ pub struct Counterexample {
     pub state: String,
 }
 
+impl Counterexample {
+    /// One that a launch of whole workgroups has found. It has no mask on entry, and no state file.
+    #[doc(hidden)]
+    pub fn of_launch(
+        what: String,
+        [expected, actual]: [String; 2],
+        inputs: Vec<String>,
+        first_difference: Remark,
+    ) -> Self {
+        let (exec, lane, wrong_lanes, cause, state) = Default::default();
+        Self { what, expected, actual, exec, lane, wrong_lanes, inputs, first_difference, cause, state }
+    }
+}
+
 impl fmt::Display for Counterexample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}\n  expected  {}\n  actual    {}", self.what, self.expected, self.actual)?;
-        write!(f, "\n  exec      {}", self.exec)?;
+        if !self.exec.is_empty() {
+            write!(f, "\n  exec      {}", self.exec)?;
+        }
         if let Some(lane) = self.lane {
             write!(f, "\n  lane      {lane}")?;
         }

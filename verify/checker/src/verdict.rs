@@ -50,7 +50,7 @@ pub enum Verdict {
 }
 
 /// A count of random runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Runs {
     /// The inputs that were tried.
@@ -86,7 +86,7 @@ pub struct Remark {
 }
 
 /// Something that a proof takes for granted, and that a counterexample satisfies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Assumption {

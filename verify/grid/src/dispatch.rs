@@ -23,6 +23,17 @@ pub enum Manner {
     Tested,
 }
 
+/// How the workgroups of a launch are run.
+#[derive(Clone, Copy)]
+pub(crate) struct Plan {
+    pub manner: Manner,
+    /// Whether the last wave of each takes the first turn.
+    pub is_reversed: bool,
+    /// The seed of errors in floating-point results.
+    pub jitter: Option<u64>,
+    pub step_limit: u64,
+}
+
 /// A kernel that is ready to be launched.
 pub struct Kernel<'p> {
     group: Group<'p>,
@@ -59,10 +70,16 @@ pub struct Dispatched {
 
 impl<'p> Kernel<'p> {
     /// The kernel `function`, which was lowered to `program`.
-    pub fn new(function: &Function, program: &'p Program, signature: Signature, image: &[u8]) -> Self {
+    pub(crate) fn new(
+        function: &Function,
+        entry: Entry,
+        program: &'p Program,
+        signature: Signature,
+        image: &[u8],
+    ) -> Self {
         Self {
             group: Group::new(Executable::new(program)),
-            entry: Entry::of(function),
+            entry,
             signature,
             image: image.into(),
             most_lds: if function.target.has(Feature::Gfx950Insts) { 160 << 10 } else { 64 << 10 },
@@ -71,7 +88,13 @@ impl<'p> Kernel<'p> {
 
     /// A kernel of a code object, whose function was lowered to `program`.
     pub fn loaded(loaded: &Loaded, program: &'p Program) -> Self {
-        Self::new(&loaded.function, program, loaded.signature.clone().unwrap_or_default(), &loaded.memory.bytes)
+        Self::new(
+            &loaded.function,
+            Entry::of(&loaded.function),
+            program,
+            loaded.signature.clone().unwrap_or_default(),
+            &loaded.memory.bytes,
+        )
     }
 
     /// What a launch must give it.
@@ -83,17 +106,15 @@ impl<'p> Kernel<'p> {
     pub fn dispatch(&self, launch: &Launch, manner: Manner, step_limit: u64) -> Result<Dispatched, LaunchError> {
         let [x, y, z] = launch.groups;
         let groups = (0..z).flat_map(|z| (0..y).flat_map(move |y| (0..x).map(move |x| [x, y, z])));
-        self.dispatch_some(launch, groups, manner, false, step_limit)
+        self.dispatch_some(launch, groups, Plan { manner, is_reversed: false, jitter: None, step_limit })
     }
 
-    /// Runs these workgroups. With `is_reversed`, the last wave of each takes the first turn.
+    /// Runs these workgroups.
     pub(crate) fn dispatch_some(
         &self,
         launch: &Launch,
         groups: impl Iterator<Item = [u32; 3]>,
-        manner: Manner,
-        is_reversed: bool,
-        step_limit: u64,
+        Plan { manner, is_reversed, jitter, step_limit }: Plan,
     ) -> Result<Dispatched, LaunchError> {
         let segments = launch.segments(&self.signature)?;
         let own = [(ARGUMENTS, &segments.arguments), (PACKET, &segments.packet), (QUEUE, &segments.queue)];
@@ -107,10 +128,11 @@ impl<'p> Kernel<'p> {
             }
         }
         let memory = RefCell::new(Memory::new(regions, segments.lds.unwrap_or(self.most_lds), manner));
-        let settings = match manner {
+        let mut settings = match manner {
             Manner::Reference => Settings::specification(step_limit),
             Manner::Shown | Manner::Tested => Settings::implementation(step_limit),
         };
+        settings.jitter = jitter;
         let (mut halt, mut steps, mut reached) = (None, 0, Vec::new());
         for group in groups {
             memory.borrow_mut().start_group(group);

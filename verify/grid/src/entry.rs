@@ -1,23 +1,32 @@
 //! The registers that a kernel's wave starts with.
 
+use std::collections::BTreeMap;
+
 use gcn_tv_lint::read::{Loaded, Memory as Image};
 use gcn_tv_mir::{Function, Generation, PhysReg, RegFile};
 use gcn_tv_semantics::concrete::{Fill, Input, LANES, Location, Memory};
+use gcn_tv_semantics::translate::Surroundings;
 
 use crate::Launch;
 use crate::launch::{ARGUMENTS, PACKET, QUEUE};
 
+const PRELOADED: &str = "machineFunctionInfo.numKernargPreloadSGPRs";
 const ID_BITS: u32 = 0x3ff;
 
 /// Where a function's header says that its inputs arrive.
-pub struct Entry {
+pub(crate) struct Entry {
     /// Each key of `argumentInfo`, with its register and the bits of it.
     inputs: Vec<(&'static str, PhysReg, u32)>,
     /// The dwords of the arguments that arrive in registers.
     preloaded: u16,
+    /// The addresses that its program has only names for.
+    symbols: BTreeMap<Box<str>, u64>,
     wave_size: u32,
     generation: Generation,
 }
+
+/// The bits of `ttmp8` in which gfx12 numbers the waves of a workgroup.
+const WAVE_ID: u32 = 0x1f << 25;
 
 const INPUTS: [&str; 15] = [
     "privateSegmentBuffer",
@@ -43,16 +52,18 @@ fn dword(register: PhysReg, index: u16) -> PhysReg {
 
 impl Entry {
     /// Reads the header.
-    pub fn of(function: &Function) -> Self {
-        let entry = |path: &str| function.header_entry(&format!("machineFunctionInfo.{path}"));
-        let input = |name| {
-            let register = PhysReg::named(entry(&format!("argumentInfo.{name}.reg"))?.strip_prefix('$')?)?;
-            let mask = entry(&format!("argumentInfo.{name}.mask")).and_then(|mask| mask.parse().ok());
-            Some((name, register, mask.filter(|&mask| mask != 0).unwrap_or(u32::MAX)))
-        };
+    pub(crate) fn of(function: &Function) -> Self {
+        let (surroundings, header) = (Surroundings::of(function), function.header_entry(PRELOADED));
+        let entry = Self::new(function, &surroundings, BTreeMap::new());
+        Self { preloaded: header.and_then(|count| count.parse().ok()).unwrap_or(0), ..entry }
+    }
+
+    pub(crate) fn new(function: &Function, surroundings: &Surroundings, symbols: BTreeMap<Box<str>, u64>) -> Self {
+        let input = |name| surroundings.input(name).map(|(register, mask)| (name, register, mask));
         Self {
-            inputs: INPUTS.into_iter().filter_map(input).collect(),
-            preloaded: entry("numKernargPreloadSGPRs").and_then(|count| count.parse().ok()).unwrap_or(0),
+            inputs: INPUTS.into_iter().filter_map(input).filter(|it| it.2 != 0).collect(),
+            preloaded: 0,
+            symbols,
             wave_size: function.target.wave_size(),
             generation: function.target.generation(),
         }
@@ -64,11 +75,11 @@ impl Entry {
     }
 
     /// The registers of a wave. `arguments` is the argument segment. All other registers hold garbage.
-    pub fn input(&self, launch: &Launch, arguments: &[u8], group: [u32; 3], wave: u32) -> Input {
+    pub(crate) fn input(&self, launch: &Launch, arguments: &[u8], group: [u32; 3], wave: u32) -> Input {
         let mut input = Input::default();
         let (first, [width, height, _]) = (wave * self.wave_size, launch.size);
         input.exec = u64::MAX >> (64 - (launch.work_items() - first).min(self.wave_size));
-        (input.fill, input.seed) = (Fill::Random, wave.into());
+        (input.fill, input.seed, input.symbols) = (Fill::Random, wave.into(), self.symbols.clone());
         let mut set = |register: PhysReg, mask: u32, value: &dyn Fn(u32) -> u64| {
             for index in 0..register.halves / 2 {
                 let lanes = input.registers.entry(dword(register, index)).or_insert([0; LANES]);
@@ -101,9 +112,7 @@ impl Entry {
             }
         }
         if self.generation >= Generation::Gfx12 {
-            for (index, value) in [(9, group[0]), (7, group[2] << 16 | group[1] & 0xffff), (8, wave << 25)] {
-                set(PhysReg::new(RegFile::Ttmp, index, 1), u32::MAX, &|_| value.into());
-            }
+            set(PhysReg::new(RegFile::Ttmp, 8, 1), WAVE_ID, &|_| wave.into());
         }
         input
     }

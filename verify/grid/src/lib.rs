@@ -3,6 +3,8 @@
 //! This crate stands in for the runtime and the command processor. It lays out the arguments and the dispatch packet, and
 //! gives each wave the registers that `AMDGPUUsage` promises. The workgroups then run one after the other.
 //!
+//! On that stands a test of finished code against its LLVM IR, for kernels whose waves work together.
+//!
 //! Only gcn-tv's own crates use it, so all of it may change.
 #![doc(hidden)]
 
@@ -11,11 +13,17 @@ mod entry;
 mod launch;
 mod memory;
 mod races;
+mod reference;
+mod rounding;
+mod trial;
 mod words;
 
 pub use self::dispatch::{Dispatched, Halt, Kernel, Manner};
-pub use self::entry::{Entry, first_wave};
+use self::entry::Entry;
+pub use self::entry::first_wave;
 pub use self::launch::{Argument, Launch, LaunchError};
 pub use self::memory::{Contents, Fault};
 pub use self::races::{Access, Race};
+pub use self::reference::IrKernel;
+pub use self::trial::{Mismatch, Takes, Tested, Trial};
 pub use self::words::Places;

@@ -14,7 +14,8 @@ use crate::races::{Access, History, Log, Race};
 pub(crate) const PAGE: usize = 256;
 /// A compiler may widen a load up to this alignment, beyond the end of a buffer.
 const LINE: u64 = 64;
-const MOST_SCRATCH: u64 = 1 << 24;
+const WIDEST_LOAD: usize = LINE as usize;
+const MOST_SCRATCH: u64 = 1 << 32;
 
 /// What a buffer holds when the kernel starts.
 #[derive(Clone)]
@@ -64,6 +65,7 @@ impl Region {
 pub(crate) struct Page {
     pub bytes: [u8; PAGE],
     pub unknown: [u8; PAGE],
+    is_written: bool,
     pub history: Option<Box<[History; PAGE]>>,
 }
 
@@ -115,13 +117,43 @@ impl Memory {
         self.index[1].clear();
     }
 
+    /// The addresses of the global pages that were written.
+    pub fn written_pages(&self) -> impl Iterator<Item = u64> {
+        let pages = self.index[0].iter().filter(|&(_, &place)| self.pages[0][place].is_written);
+        pages.map(|(key, _)| key.2 * PAGE as u64)
+    }
+
+    /// The earliest load that is on record from a line of a buffer which `other` does not touch.
+    pub fn first_load_beyond(&self, other: &Self) -> Option<(u64, Access)> {
+        let is_endless = |address| {
+            self.regions.iter().any(|it| matches!(it.contents, Contents::Endless(..)) && it.holds(address, 1, false))
+        };
+        let pages = self.index[0].keys().map(|key| key.2 * PAGE as u64).filter(|&address| is_endless(address));
+        let loads = pages.flat_map(|address| {
+            let [own, theirs] = [self, other].map(|memory| memory.global_page(address)?.history.as_deref());
+            let is_theirs = move |line: usize| {
+                theirs.is_some_and(|it| it[line..line + WIDEST_LOAD].iter().any(History::is_touched))
+            };
+            let bytes = (0..PAGE)
+                .step_by(WIDEST_LOAD)
+                .filter(move |&line| !is_theirs(line))
+                .flat_map(|line| line..line + WIDEST_LOAD);
+            bytes.filter_map(move |byte| Some((own?[byte].last_read()?, address + byte as u64)))
+        });
+        loads.min().and_then(|(stamp, address)| Some((address, self.log.access(stamp)?)))
+    }
+
+    pub fn fresh_global_page(&self, address: u64) -> Page {
+        self.fresh_page((Space::Global, 0, address / PAGE as u64))
+    }
+
     /// The global page at `address`, if it was touched.
     pub fn global_page(&self, address: u64) -> Option<&Page> {
         Some(&self.pages[0][*self.index[0].get(&(Space::Global, 0, address / PAGE as u64))?])
     }
 
     /// A page as it is at the start. What nothing has filled is garbage, or unknown.
-    pub fn fresh_page(&self, (space, wave, number): Key) -> Page {
+    fn fresh_page(&self, (space, wave, number): Key) -> Page {
         let address = number * PAGE as u64;
         let dwords = |make: &dyn Fn(u64) -> u32| {
             let dwords: [u32; PAGE / 4] = std::array::from_fn(|index| make(address + 4 * index as u64));
@@ -134,10 +166,10 @@ impl Memory {
         let history = is_tracked.then(|| Box::new([History::default(); PAGE]));
         let region = self.regions.iter().find(|it| space == Space::Global && it.holds(address, 1, false));
         if let Some(Region { contents: Contents::Endless(make, seed), .. }) = region {
-            return Page { bytes: dwords(&|at| make(mix(*seed, at))), unknown: [0; PAGE], history };
+            return Page { bytes: dwords(&|at| make(mix(*seed, at))), unknown: [0; PAGE], is_written: false, history };
         }
         let unknown = [if self.manner == Manner::Tested { 0 } else { u8::MAX }; PAGE];
-        let mut page = Page { bytes: dwords(&|at| mix(wave.into(), at) as u32), unknown, history };
+        let mut page = Page { bytes: dwords(&|at| mix(wave.into(), at) as u32), unknown, is_written: false, history };
         if let Some(Region { start, contents: Contents::Bytes(bytes) }) = region {
             let own = bytes.get((address - start) as usize..).unwrap_or_default();
             let length = own.len().min(PAGE);
@@ -197,10 +229,11 @@ impl World for Memory {
             let ((kind, place), offset) = (self.place(at, by.member.wave), at.address as usize % PAGE);
             let page = &mut self.pages[kind][place];
             let (value, mut unknown) = (page.bytes[offset], page.unknown[offset]);
-            if let Some(history) = page.history.as_mut().filter(|_| self.manner != Manner::Tested) {
+            if let Some(history) = &mut page.history {
                 let stamp = self.log.stamp(access);
                 match self.log.read(&mut history[offset], stamp, access, at.memory) {
                     Some(_) if self.manner == Manner::Reference => unknown = u8::MAX,
+                    _ if self.manner == Manner::Tested => {}
                     write => self.note_race(at, write, access),
                 }
             }
@@ -221,6 +254,7 @@ impl World for Memory {
             let page = &mut self.pages[kind][place];
             let changes = page.bytes[offset] != new.value as u8 || page.unknown[offset] != 0 || new.unknown != 0;
             (page.bytes[offset], page.unknown[offset]) = (new.value as u8, new.unknown as u8);
+            page.is_written = true;
             let Some(history) = &mut page.history else { continue };
             let stamp = self.log.stamp(access);
             let [write, read] =

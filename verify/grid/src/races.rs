@@ -24,7 +24,7 @@ pub struct Race {
 }
 
 /// An access as a byte remembers it: a place in the [`Log`] and a lane. The default is none.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Stamp(u32, Option<u8>);
 
 /// The last write of a byte, and the last reads of it by two different readers.
@@ -32,6 +32,16 @@ pub(crate) struct Stamp(u32, Option<u8>);
 pub(crate) struct History {
     pub write: Stamp,
     reads: [Stamp; 2],
+}
+
+impl History {
+    pub fn last_read(&self) -> Option<Stamp> {
+        Some(self.reads[0]).filter(|&read| read != Stamp::default())
+    }
+
+    pub fn is_touched(&self) -> bool {
+        self.last_read().is_some() || self.write != Stamp::default()
+    }
 }
 
 /// The accesses so far. The lanes of one instruction share an entry.

@@ -8,24 +8,27 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use gcn_tv_mir::{Function, ReadOptions};
 
 use crate::exit::Exit;
-use crate::input::{Input, Kind};
-use crate::llc::{is_transform, read_as_text};
+use crate::finished::{Tools, is_finished};
+use crate::input::{self, Input, Kind};
+use crate::kernel_check::Pair;
+use crate::llc::{as_text, is_transform, read_as_text};
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
 use crate::record::{PassRun, Record};
-use crate::results::reporter::{Entry, Reporter};
+use crate::results::reporter::{Entry, Reporter, ready};
 use crate::shard::Shard;
 use crate::skip;
 use crate::stage::known_pass;
 use crate::system::jobs::Job;
 
-/// Decide whether the functions of one file refine those of another: MIR, LLVM IR, or MIR that was selected for IR
+/// Decide whether the functions of one file refine those of another: MIR, LLVM IR, or any code that was made of IR
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -run-pass=si-fold-operands before.mir -o after.mir
   gcn-tv check before.mir after.mir --mcpu gfx90a
   gcn-tv check kernel.ll optimized.ll --mcpu gfx90a
-  gcn-tv check kernel.ll selected.mir")]
+  gcn-tv check kernel.ll selected.mir
+  gcn-tv check kernel.ll kernel.hsaco     also assembly, from any compiler")]
 pub struct Args {
     /// The input of a pass, or - for standard input
     before: PathBuf,
@@ -34,6 +37,9 @@ pub struct Args {
     /// The pass that made AFTER, as llc's -stop-after names it. AFTER then owes what code at that point owes
     #[arg(long, value_name = "PASS")]
     after_pass: Option<String>,
+    /// For assembly and code objects, the folder with llvm-mc and llvm-objdump [default: those of LLVM 22 on PATH]
+    #[arg(long, value_name = "DIR")]
+    llvm_tools: Option<PathBuf>,
     #[command(flatten)]
     target: TargetOptions,
     #[command(flatten)]
@@ -57,7 +63,11 @@ fn passes(list: &str) -> Result<String> {
 
 pub fn run(args: &Args) -> Result<Exit> {
     ensure!(args.before.as_os_str() != "-" || args.after.as_os_str() != "-", "only one file can be standard input");
-    let (before, after) = (read_as_text(&args.before)?, read_as_text(&args.after)?);
+    let (before, bytes) = (read_as_text(&args.before)?, input::read_bytes(&args.after)?);
+    if before.kind == Kind::Ir && is_finished(&bytes) {
+        return check_finished(args, &before, bytes);
+    }
+    let after = as_text(Input::new(args.after.display().to_string(), bytes)?)?;
     ensure!(
         before.kind == Kind::Ir || after.kind != Kind::Ir,
         "{} is LLVM IR, which no pass makes of MIR; the input comes first",
@@ -91,6 +101,27 @@ pub fn run(args: &Args) -> Result<Exit> {
             false => Entry::Error(anyhow!("{file} has no function `{name}`")),
         });
     }
+    reporter.finish()
+}
+
+fn check_finished(args: &Args, before: &Input, bytes: Vec<u8>) -> Result<Exit> {
+    ensure!(args.after_pass.is_none(), "finished code owes what all passes do; leave out --after-pass");
+    let object = args.llvm_tools.as_deref().map_or(Tools::OnPath, Tools::In).read(&args.after, bytes, &args.target)?;
+    let name = args.after.display().to_string();
+    let target = object.functions.first().with_context(|| format!("{name} has no code"))?.function.target;
+    let mut inputs = before.functions(&ReadOptions::for_target(target, args.target.read_options().dialect))?;
+    args.check.require_functions(&inputs, &before.name)?;
+    inputs.retain(|input| args.check.wants(&input.name));
+    let (options, mut reporter) = (&args.check.checker(), Reporter::new("check", &args.report, Shard::default())?);
+    reporter.run(&args.check, inputs, "functions", |input| {
+        let index = object.functions.iter().position(|it| it.function.name == input.name);
+        if index.is_none() && input.is_local() {
+            bail!(skip::Kind::NotApplicable.because("it is local, and only the input has it").at(&input.name));
+        }
+        let index = index.with_context(|| format!("{name} has no function `{}`", input.name))?;
+        let record = Pair { input, object: &object, index, dynamic_lds: None }.check(&name, options, 0.5)?;
+        Ok(vec![ready(record.into())])
+    });
     reporter.finish()
 }
 

@@ -16,6 +16,7 @@ mod replay;
 mod report;
 mod run;
 mod table;
+mod triton;
 mod upstream;
 
 use std::ffi::OsString;
@@ -38,6 +39,7 @@ Examples:
   gcn-tv llc kernel.ll --mcpu gfx90a --whole         which pass broke my kernel?
   gcn-tv check before.mir after.mir --mcpu gfx1100   is this change right?
   gcn-tv lint kernel.s --mcpu gfx942                 does my assembly lack a wait?
+  gcn-tv triton                                      are my Triton kernels compiled right?
   gcn-tv lit llvm/test/CodeGen/AMDGPU --llc build/bin/llc --baseline llc-22
                                                      is my LLVM patch right?
   gcn-tv clang -c kernel.cl ...                      check a build as it runs
@@ -48,6 +50,7 @@ enum Command {
     Check(check::Args),
     Llc(llc::Args),
     Lint(lint::Args),
+    Triton(triton::Args),
     Opt(opt::Args),
     Prove(prove::Args),
     Run(run::Args),
@@ -95,6 +98,7 @@ fn run(arguments: &[OsString]) -> Result<Exit> {
         Command::Check(args) => check::run(&args),
         Command::Llc(args) => llc::run(&args),
         Command::Lint(args) => lint::run(&args),
+        Command::Triton(args) => triton::run(&args),
         Command::Opt(args) => opt::run(&args),
         Command::Prove(args) => prove::run(&args),
         Command::Run(args) => run::run(&args),

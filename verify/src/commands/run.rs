@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use gcn_tv_checker::{Action, Execution, ExecutionError, Finding, State, StateError, execute, execute_ir};
-use gcn_tv_grid::{Kernel, first_wave};
+use gcn_tv_grid::{IrKernel, Kernel, Places, first_wave};
 use gcn_tv_lint::read::Loaded;
-use gcn_tv_mir::{Function, ReadError};
-use gcn_tv_semantics::lower::lower;
+use gcn_tv_mir::{CallingConvention, Function, ReadError};
+use gcn_tv_semantics::lower::{Unsupported, lower};
 use serde::Serialize;
 
 use super::grid;
@@ -100,11 +100,13 @@ pub fn run(args: &Args) -> Result<Exit> {
             exit = exit.max(run_finished(&mut out, args, &file, bytes, &state)?);
             continue;
         }
-        ensure!(args.grid.grid.is_none(), "--grid takes assembly or a code object, and {} is neither", file.display());
         let mut functions = as_text(Input::new(file.display().to_string(), bytes)?)?.functions(&options)?;
         let names: Vec<_> = functions.iter().map(|function| function.name.as_str()).collect();
         let function = functions.swap_remove(choose(&names, name.as_deref(), &file)?);
-        exit = exit.max(run_one(&mut out, args, &file, &function, &state)?);
+        exit = exit.max(match args.grid.grid {
+            Some(_) => run_ir_grid(&mut out, args, &file, &function)?,
+            None => run_one(&mut out, args, &file, &function, &state)?,
+        });
     }
     out.flush()?;
     Ok(exit)
@@ -149,15 +151,42 @@ fn run_finished(out: &mut impl Write, args: &Args, file: &Path, bytes: Vec<u8>, 
         return run_one(out, args, file, function, &state);
     }
     ensure!(loaded.signature.is_some(), "`{}` has no kernel descriptor, so it cannot be launched", function.name);
-    let program = match lower(function, &[]) {
-        Ok(program) => program,
-        Err(unsupported) => {
-            eprintln!("{}: unsupported: {unsupported}", file.display());
-            return Ok(Exit::Unknown);
-        }
-    };
-    let places = |site| loaded.site(site).to_string();
-    let outcome = args.grid.run(&Kernel::loaded(&loaded, &program), &places, args.steps.unwrap_or(100 * STEPS))?;
+    match lower(function, &[]) {
+        Ok(program) => run_grid(out, args, file, function, &Kernel::loaded(&loaded, &program), &|site| {
+            loaded.site(site).to_string()
+        }),
+        Err(construct) => Ok(refuse(file, &construct)),
+    }
+}
+
+fn run_ir_grid(out: &mut impl Write, args: &Args, file: &Path, function: &Function) -> Result<Exit> {
+    let ir = as_ir(function)
+        .with_context(|| format!("--grid takes LLVM IR, assembly or a code object, and {} is MIR", file.display()))?;
+    ensure!(
+        function.abi.convention == CallingConvention::Kernel,
+        "`{}` is no kernel, so it cannot be launched",
+        ir.name
+    );
+    match IrKernel::new(&ir.module, &ir.name, ir.target, None) {
+        Ok(kernel) => run_grid(out, args, file, function, &kernel.kernel(), &|site| kernel.place(site)),
+        Err(construct) => Ok(refuse(file, &construct)),
+    }
+}
+
+fn refuse(file: &Path, construct: &Unsupported) -> Exit {
+    eprintln!("{}: unsupported: {construct}", file.display());
+    Exit::Unknown
+}
+
+fn run_grid(
+    out: &mut impl Write,
+    args: &Args,
+    file: &Path,
+    function: &Function,
+    kernel: &Kernel,
+    places: &Places,
+) -> Result<Exit> {
+    let outcome = args.grid.run(kernel, places, args.steps.unwrap_or(100 * STEPS))?;
     match args.json {
         true => json(out, file, function, &outcome)?,
         false => write!(out, "{}: {}\n{outcome}", file.display(), function.name)?,

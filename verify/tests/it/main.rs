@@ -8,6 +8,7 @@ mod compiles;
 mod from_ir;
 mod grid;
 mod interrupts;
+mod kernels;
 mod launcher;
 mod lint;
 mod lit;

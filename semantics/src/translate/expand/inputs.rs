@@ -30,6 +30,11 @@ impl Expander<'_> {
         let is_kernel = self.out.function.abi.convention == CallingConvention::Kernel;
         let value = match name {
             "wavefrontsize" => self.out.constant(ty, self.out.function.target.wave_size().into()),
+            "wave.id" if self.out.function.target.generation() >= gcn_tv_mir::Generation::Gfx12 => {
+                let whole = self.out.copy_of(PhysReg::new(gcn_tv_mir::RegFile::Ttmp, 8, 1), GenericType::DWORD, true);
+                let field = self.out.extract(whole, 25, GenericType::scalar(5));
+                self.out.resize(field, 32, "G_ZEXT")
+            }
             "implicitarg.ptr" if is_kernel => {
                 let (module, definition): (_, &IrFunction) = self.out.function.ir()?;
                 let offset = kernel_arguments(module, definition, &self.out.function).implicit;

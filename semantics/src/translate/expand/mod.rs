@@ -3,6 +3,7 @@
 //! An intrinsic that is not known stays, and is lowered as an unknown function or event.
 
 mod buffers;
+mod direct_loads;
 mod flow;
 mod images;
 mod inputs;
@@ -90,7 +91,8 @@ impl Expander<'_> {
                 .position(|it| it.as_reg().is_some_and(|reg| reg.is_implicit()))
                 .unwrap_or(inst.operands.len());
             let call = Call { inst, results, args: &inst.operands[first.min(end)..end] };
-            let families = [Self::control, Self::input, Self::lanes, Self::buffer, Self::image, Self::listed];
+            let families =
+                [Self::control, Self::input, Self::lanes, Self::buffer, Self::direct_load, Self::image, Self::listed];
             for (name, family) in without_suffixes(name).flat_map(|name| families.map(|family| (name, family))) {
                 if family(self, name, &call).is_some() {
                     return;

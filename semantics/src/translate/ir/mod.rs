@@ -58,6 +58,8 @@ pub struct Translation {
     pub lds_escapes: bool,
     /// Why it may differ from a right compilation of it.
     pub doubt: Option<&'static str>,
+    /// Where its inputs lie.
+    pub surroundings: Surroundings,
 }
 
 /// A parameter.
@@ -146,6 +148,7 @@ pub fn translate(
         lds_variables,
         lds_escapes,
         doubt,
+        surroundings,
     })
 }
 

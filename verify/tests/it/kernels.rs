@@ -1,0 +1,65 @@
+//! `gcn-tv check` of IR against finished code, and `gcn-tv triton`
+
+use crate::common::Sandbox;
+
+/// Each work-item takes its mirror's number through LDS, and computes with it in a way that llc approximates.
+const MIRROR: &str = r#"
+target triple = "amdgcn-amd-amdhsa"
+@shared = external addrspace(3) global [0 x float]
+
+define amdgpu_kernel void @mirror(ptr addrspace(1) %x, ptr addrspace(1) %y, float %scale) "amdgpu-flat-work-group-size"="1,256" {
+  %item = call i32 @llvm.amdgcn.workitem.id.x()
+  %group = call i32 @llvm.amdgcn.workgroup.id.x()
+  %start = shl i32 %group, 8
+  %index = or i32 %start, %item
+  %from = getelementptr float, ptr addrspace(1) %x, i32 %index
+  %own = load float, ptr addrspace(1) %from
+  %slot = getelementptr float, ptr addrspace(3) @shared, i32 %item
+  store float %own, ptr addrspace(3) %slot
+  fence syncscope("workgroup") release
+  call void @llvm.amdgcn.s.barrier()
+  fence syncscope("workgroup") acquire
+  %mirror = xor i32 %item, 255
+  %other = getelementptr float, ptr addrspace(3) @shared, i32 %mirror
+  %got = load float, ptr addrspace(3) %other
+  %quotient = fdiv afn float %got, %scale
+  %product = fmul contract float %quotient, %own
+  %sum = fadd contract float %product, 0x3FF3333340000000
+  %to = getelementptr float, ptr addrspace(1) %y, i32 %index
+  store float %sum, ptr addrspace(1) %to
+  ret void
+}
+"#;
+
+fn compiled() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", MIRROR).sh("llc-22 -mcpu=gfx942 k.ll").expect(0);
+    sandbox
+}
+
+#[test]
+fn code_is_held_to_its_ir_on_whole_workgroups_up_to_rounding() {
+    let sandbox = compiled();
+    let check = |edit: &str| sandbox.sh(&format!("sed '{edit}' k.s > e.s && gcn-tv check k.ll e.s --timeout 2 --json"));
+    let right = &check("").json()[0];
+    assert!(["proved", "unproved"].contains(&right["verdict"].as_str().unwrap()), "{right}");
+    check("/s_barrier/d").expect(1).says("of %y (of 4 bytes each)").says("written by workgroup");
+    check("s/0x3f99999a/0x3f9a999a/").expect(1).says("it stores the wrong value").says("global_store_dword");
+    check("/s_waitcnt vmcnt/d").expect(1).says("read-before-wait");
+    check("s/ 8, v/ 9, v/").expect(1).says("which the input does not");
+}
+
+#[test]
+fn tritons_cache_is_checked_once() {
+    let sandbox = compiled();
+    sandbox.write("triton/A/mirror.json", r#"{"shared": 1024}"#).write("triton/cuda/other.ptx", "");
+    sandbox.sh("cp k.ll triton/A/mirror.llir && llc-22 -mcpu=gfx942 -filetype=obj k.ll -o triton/A/mirror.hsaco").expect(0);
+    let run = || sandbox.sh("TRITON_CACHE_DIR=triton gcn-tv triton --timeout 2");
+    let first = run().says("triton/A/mirror.hsaco: mirror: unproved: on gfx942, no difference in ");
+    assert!(!first.stdout.contains("remembered"), "{}", first.stdout);
+    run().expect(3).says("(remembered)");
+    sandbox.sh("sed -i s/255$/127/ triton/A/mirror.llir").expect(0);
+    run().expect(1).says("refuted");
+    sandbox.sh("gcn-tv triton triton/cuda").expect(3).says("has no kernel for an AMD GPU");
+    sandbox.sh("gcn-tv triton nowhere").expect(2).says("is no folder");
+}
