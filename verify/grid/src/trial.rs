@@ -189,8 +189,10 @@ impl<'a> Trial<'a> {
     pub fn run(&self, deadline: Instant) -> Tested {
         let (mut tested, mut steps) = (Tested::default(), 0);
         let translation = &self.reference.translation;
+        // A variable without a size lies at 0 on both sides, if there is no other.
+        let lds_escapes = translation.lds_escapes && self.reference.signature.lds > 0;
         tested.obstacle =
-            translation.doubt.or(translation.lds_escapes.then_some("an address in LDS may be seen")).map(String::from);
+            translation.doubt.or(lds_escapes.then_some("an address in LDS may be seen")).map(String::from);
         for number in 0..if tested.obstacle.is_some() { 0 } else { MOST_LAUNCHES } {
             let has_enough = tested.compared >= ENOUGH_LAUNCHES || tested.compared > 0 && steps > ALL_STEPS;
             if has_enough || tested.mismatch.is_some() || number > 0 && Instant::now() >= deadline {

@@ -49,7 +49,7 @@ impl<'c> Findings<'c> {
             Some(listing) => listing.asks_for_xnack,
             None => code.function.attribute("target-features").is_some_and(|features| features.contains("+xnack")),
         };
-        if code.listing.is_some_and(|listing| !listing.is_compiled) {
+        if code.is_handwritten() {
             noted = Rule::LLVM_ONLY.to_vec();
             noted.extend([Rule::XnackClause, Rule::XnackSource].into_iter().filter(|_| !asks_for_xnack));
         } else if !asks_for_xnack && !options.denied.contains(&Rule::XnackSource) {

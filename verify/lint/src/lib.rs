@@ -65,6 +65,14 @@ pub fn lint(function: &Function, options: &Options) -> Outcome {
     if let Some(at) = code.all(Kind::UNKNOWN).next() {
         findings.unsupported(Some(at), why_unknown(code[at].inst));
     }
+    // llc leaves the end open after `unreachable`, and a shader runs on into its epilog.
+    match code.open_end() {
+        Some(at) if code.is_handwritten() && options.listing.is_some_and(Listing::is_kernel) => {
+            findings.unsupported(Some(at), "the kernel runs past its end; a path lacks `s_endpgm`")
+        }
+        Some(_) => findings.assume("no code that runs after the function's last instruction depends on it"),
+        None => {}
+    }
     let unreached = code.runs.iter().filter(|run| !run.is_reachable).flat_map(|run| &code.ops[run.ops.clone()]);
     let mut unreached = unreached.filter(|op| !op.accesses.is_empty());
     if !code.has(Kind::UNKNOWN) && unreached.next().is_some() {

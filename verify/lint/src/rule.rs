@@ -165,6 +165,11 @@ rules! {
         Wmma "wmma" "RDNA4 7.12.1; fixWMMAHazards",
         ExportPriority "export-priority" "fixRequiredExportPriority",
         GetregState "getreg-state" "RDNA4 5.7.2",
+        HardClause "hard-clause" "RDNA2 4.1.1; RDNA3 5.2; RDNA4 5.3",
+        GwsWait "gws-wait" "CDNA3 11.4; RDNA3 13.4.1",
+        DeallocUse "dealloc-use" "RDNA3 5.3",
+        ResultOverlap "result-overlap" "LLVM's early-clobber results",
+        OffsetBug "offset-bug" "FlatSegmentOffsetBug, NegativeUnalignedScratchOffsetBug",
     }
     SgprHazards {
         SgprWrite "sgpr-write" "RDNA4 5.7; AMDGPUWaitSGPRHazards",
@@ -192,6 +197,8 @@ impl Rule {
         Self::XnackStore,
         Self::MfmaPasses,
         Self::ReplacedSgpr,
+        Self::DeallocNop,
+        Self::Dgemm,
     ];
 
     /// The rules that llc 22 does not keep, although a manual or a later release asks for them.

@@ -53,7 +53,9 @@ fn code_is_held_to_its_ir_on_whole_workgroups_up_to_rounding() {
 fn tritons_cache_is_checked_once() {
     let sandbox = compiled();
     sandbox.write("triton/A/mirror.json", r#"{"shared": 1024}"#).write("triton/cuda/other.ptx", "");
-    sandbox.sh("cp k.ll triton/A/mirror.llir && llc-22 -mcpu=gfx942 -filetype=obj k.ll -o triton/A/mirror.hsaco").expect(0);
+    sandbox
+        .sh("cp k.ll triton/A/mirror.llir && llc-22 -mcpu=gfx942 -filetype=obj k.ll -o triton/A/mirror.hsaco")
+        .expect(0);
     let run = || sandbox.sh("TRITON_CACHE_DIR=triton gcn-tv triton --timeout 2");
     let first = run().says("triton/A/mirror.hsaco: mirror: unproved: on gfx942, no difference in ");
     assert!(!first.stdout.contains("remembered"), "{}", first.stdout);

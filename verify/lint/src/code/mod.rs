@@ -154,6 +154,22 @@ impl<'f> Code<'f> {
         self.kinds.intersects(kind)
     }
 
+    /// Whether people wrote it, or a tool other than LLVM's back end.
+    pub fn is_handwritten(&self) -> bool {
+        self.listing.is_some_and(|listing| !listing.is_compiled)
+    }
+
+    /// The instruction after which some path leaves disassembled code with neither a jump nor an end of the wave.
+    pub fn open_end(&self) -> Option<At> {
+        let falls = |&at: &At| {
+            let stops = self[at].inst.opcode.effects.contains(Effects::NO_FALL_THROUGH);
+            !stops && !self[at].is(Kind::RETURN | Kind::END | Kind::UNKNOWN)
+        };
+        let last = self.runs.last().filter(|run| run.is_reachable).and_then(|run| run.ops.clone().last());
+        let padding = || self.all(Kind::END).find(|&at| self[at].row.name == "S_CODE_END");
+        self.listing.and(last.filter(falls).or_else(padding))
+    }
+
     /// The run that holds the instruction.
     pub fn run_of(&self, at: At) -> &Run {
         &self.runs[self.run_of[at] as usize]

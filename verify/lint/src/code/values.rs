@@ -34,10 +34,11 @@ impl<'c> Values<'c> {
                 .for_each(|dword| writers.entry(dword).or_default().push(at));
         }
         let is_reentered = code.runs.iter().any(|run| run.successors.contains(&0));
+        let enables_all = |op: &Op| op.row.facts.stem == "MOV" && op.inst.imm(Role::Src0) == Some(-1);
         Self {
             code,
             writers,
-            first_exec_write: code.all(Kind::WRITES_EXEC).next().unwrap_or(At::MAX),
+            first_exec_write: code.all(Kind::WRITES_EXEC).find(|&at| !enables_all(&code[at])).unwrap_or(At::MAX),
             prologue_end: code.runs.first().filter(|_| !is_reentered).map_or(0, |run| run.ops.end),
         }
     }
@@ -86,6 +87,12 @@ impl<'c> Values<'c> {
         Some(match op.row.operation {
             "S_MOV_B32" | "V_MOV_B32" | "V_READFIRSTLANE_B32" => a()?,
             "S_MOVK_I32" => op.inst.operands.get(1)?.as_imm()? as i16 as u32,
+            "S_ADDK_I32" => {
+                let constant = op.inst.operands.iter().find_map(Operand::as_imm)? as i16;
+                self.of_register(at, op.reg(Role::Dst)?, depth)?.wrapping_add_signed(constant.into())
+            }
+            "V_BFE_U32" => a()?.wrapping_shr(b()?) & (1u32.wrapping_shl(c()?) - 1),
+            "V_MAD_U32_U24" => (a()? & 0xff_ffff).wrapping_mul(b()? & 0xff_ffff).wrapping_add(c()?),
             "V_MBCNT_LO_U32_B32" | "V_MBCNT_HI_U32_B32" => b().filter(|_| at <= self.first_exec_write)?,
             "S_ADD_U32" | "S_ADD_I32" | "V_ADD_U32" | "V_ADD_CO_U32" => a()?.wrapping_add(b()?),
             "S_SUB_U32" | "S_SUB_I32" | "V_SUB_U32" | "V_SUB_CO_U32" => a()?.wrapping_sub(b()?),

@@ -5,6 +5,7 @@
 //! blocks it has. Others last [`Until`] some instruction ends them, and are a dataflow over sets of registers.
 
 mod clause;
+mod form;
 mod gcn;
 mod matrix;
 mod rdna;
@@ -87,9 +88,13 @@ fn is_vector(access: &&Access) -> bool {
 pub(crate) fn check(code: &Code, findings: &mut Findings) {
     check_rows(code, findings);
     clause::check(code, findings);
+    form::check(code, findings);
     matrix::check(code, findings);
     rdna::check(code, findings);
     scalar::check_mask_writes(code, findings);
+    if code.has(Kind::CALL) {
+        findings.assume("no hazard reaches across a call or a return");
+    }
 }
 
 fn check_rows(code: &Code, findings: &mut Findings) {
@@ -182,7 +187,7 @@ impl Distance {
 }
 
 /// What `s_setreg` writes, if it is a constant.
-fn written_value<'c>(code: &'c Code<'c>, values: &OnceCell<Values<'c>>, at: At) -> Option<u32> {
+pub(crate) fn written_value<'c>(code: &'c Code<'c>, values: &OnceCell<Values<'c>>, at: At) -> Option<u32> {
     match code[at].inst.operands.first()? {
         Operand::Imm(value) => Some(*value as u32),
         operand => values.get_or_init(|| Values::new(code)).before(at, operand.as_reg()?.reg.as_physical()?),

@@ -54,8 +54,14 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
     if chip.is_gfx10() {
         check_denorm_mode(code, findings);
     }
-    if chip.is_gfx10_1() || chip.since_gfx11() {
-        VCMPX_PERMLANE.check(code, findings);
+    // RDNA2's manual has the rule, which llc leaves out there. From RDNA3 on, the manuals let `v_nop` count.
+    match code.is_handwritten() {
+        true if chip.since_gfx11() => {
+            Until { closes: |_, op| op.is(Kind::VALU), ..VCMPX_PERMLANE }.check(code, findings)
+        }
+        true if chip.is_gfx10() => VCMPX_PERMLANE.check(code, findings),
+        _ if chip.is_gfx10_1() || chip.since_gfx11() => VCMPX_PERMLANE.check(code, findings),
+        _ => {}
     }
     if chip.since_gfx11() {
         check_wmma(code, findings);
@@ -139,7 +145,7 @@ const VCMPX_EXEC_READ: Until = Until {
 const VCMPX_PERMLANE: Until = Until {
     rule: Rule::Permlane,
     message: "`v_permlane` follows a compare that wrote EXEC, with no other vector instruction between them",
-    fix: |_| "put a `v_mov_b32` of some register to itself before it; `v_nop` does not count".into(),
+    fix: |_| "put a `v_mov_b32` of some register to itself before it".into(),
     first: Kind::COMPARE,
     opens: |op| op.is(Kind::WRITES_EXEC).into(),
     closes: |_, op| op.is(Kind::VALU) && !op.row.name.starts_with("V_NOP"),

@@ -81,7 +81,8 @@ impl Descriptor {
     /// How many SGPRs hold inputs on entry: the user SGPRs, the workgroup's ids and info, and the scratch offset.
     pub fn initial_sgprs(&self, chip: &Chip) -> u32 {
         let offset = self.enables_scratch() && !chip.has(Feature::ArchitectedFlatScratch);
-        (self.rsrc2 >> 1 & 31) + (self.rsrc2 >> 7 & 15).count_ones() + u32::from(offset)
+        let system = if chip.is_gfx12() { 8 } else { 15 };
+        (self.rsrc2 >> 1 & 31) + (self.rsrc2 >> 7 & system).count_ones() + u32::from(offset)
     }
 
     pub fn signature(&self) -> Signature {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use gcn_tv_mir::{Generation, Target};
 use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionKind, elf};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionKind, elf};
 use rustc_hash::FxHashMap;
 
 use super::assembly::LINE_MARK;
@@ -23,6 +23,8 @@ const COMPILERS_SECTIONS: [&str; 3] = [".AMDGPU.gpr_maximums", ".AMDGPU.csdata",
 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
+const R_AMDGPU_REL32_LO: u32 = 10;
+const R_AMDGPU_REL32_HI: u32 = 11;
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 /// The size of the `amd_kernel_code_t` that such a kernel begins with, as Mesa's still do.
 const OLD_HEADER: u64 = 256;
@@ -48,6 +50,8 @@ pub(super) struct Section {
     pub lines: BTreeMap<u64, u32>,
     /// The words that a linker fills in, each with the address in this section that it refers to, if any.
     pub relocations: BTreeMap<u64, Option<u64>>,
+    /// The values of those that are a half of a distance within this section.
+    pub distances: BTreeMap<u64, u32>,
 }
 
 pub(super) struct Symbol {
@@ -208,12 +212,23 @@ fn sections(file: &Elf) -> Result<Vec<Section>> {
             let symbol = file.symbol_by_index(index).ok().filter(|it| it.section_index() == Some(section.index()));
             (offset, symbol.map(|symbol| symbol.address().wrapping_add_signed(relocation.addend())))
         });
+        let relocations: BTreeMap<_, _> = relocations.collect();
+        let distances = section.relocations().filter_map(|(offset, relocation)| {
+            let distance = relocations.get(&offset)?.as_ref()?.wrapping_sub(offset);
+            match relocation.flags() {
+                RelocationFlags::Elf { r_type: R_AMDGPU_REL32_LO } => Some((offset, distance as u32)),
+                RelocationFlags::Elf { r_type: R_AMDGPU_REL32_HI } => Some((offset, (distance >> 32) as u32)),
+                _ => None,
+            }
+        });
+        let distances = distances.collect();
         sections.push(Section {
             number: section.index().0,
             name: name.into(),
             functions,
             lines,
-            relocations: relocations.collect(),
+            relocations,
+            distances,
         });
     }
     match descriptors.keys().min() {

@@ -62,7 +62,9 @@ impl Jumps<'_> {
         let source = || inst.regs().find(|operand| !operand.is_def())?.reg.as_physical();
         Some(match inst.opcode.name {
             "S_SETPC_B64" => match self.computed(index, source()?) {
-                Some(Ok(target)) if self.function.contains(&target) => Jump::To(target),
+                Some(Ok(target)) if is_inner(target) || self.is_kernel && target == self.function.start => {
+                    Jump::To(target)
+                }
                 Some(Ok(target)) if !begins_function(target) => Jump::Unresolved,
                 Some(_) => Jump::TailCall,
                 None if source()? == RETURN_ADDRESS && !self.is_kernel => Jump::Return,
@@ -100,7 +102,8 @@ impl Jumps<'_> {
             let (inst, line) = (&self.insts[at], &self.lines[at]);
             let source = |position| match inst.operands.get(position)? {
                 Operand::Imm(_) if self.section.relocations.contains_key(&line.address.wrapping_add(4)) => {
-                    Some(Known::Symbolic)
+                    let distance = self.section.distances.get(&line.address.wrapping_add(4));
+                    Some(distance.map_or(Known::Symbolic, |&distance| Known::Number(distance)))
                 }
                 Operand::Imm(value) => Some(Known::Number(*value as u32)),
                 operand => known.get(&sgpr(operand.as_reg()?.reg.as_physical()?)?).copied(),

@@ -134,8 +134,9 @@ impl CodeObject {
 pub(super) fn bare_function(disassembly: &str, processor: &str) -> Option<Finished> {
     let lines: Vec<_> = disassembly.lines().filter_map(Line::parse).collect();
     let addresses = lines.first().filter(|_| lines.is_sorted_by(|a, b| a.address < b.address))?.address..u64::MAX;
-    let (lines_of, relocations) = Default::default();
-    let section = Section { number: 0, name: String::new(), functions: Vec::new(), lines: lines_of, relocations };
+    let (lines_of, relocations, distances) = Default::default();
+    let section =
+        Section { number: 0, name: String::new(), functions: Vec::new(), lines: lines_of, relocations, distances };
     let (symbol, target) = (
         Symbol { name: "f".into(), addresses, descriptor: None, has_size: false, may_run_on: false },
         Target::new(processor, "").ok()?,

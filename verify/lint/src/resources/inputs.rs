@@ -15,20 +15,26 @@ use crate::read::{Descriptor, register_name};
 const MOST_INPUTS: u32 = 21;
 const V0: PhysReg = PhysReg::new(RegFile::Vgpr, 0, 1);
 
-/// A word for the SGPRs, and two for the VGPRs. The top bit of the first says that v0 is no longer as on entry.
+/// A word for the scalar registers, and two each for VGPRs and AGPRs. The top bit of the first says that v0 is no longer
+/// as on entry.
 #[derive(Clone)]
-struct Defined([u128; 3]);
+struct Defined([u128; 5]);
 
 const V0_IS_WRITTEN: u128 = 1 << 127;
+const VCC_BIT: u16 = 106;
+const M0_BIT: u16 = 108;
 
 fn bits(reg: PhysReg) -> impl Iterator<Item = (usize, u128)> + Clone {
-    let first_word = match reg.file {
-        RegFile::Sgpr => Some(0),
-        RegFile::Vgpr => Some(1),
-        _ => None,
+    let (first_word, first, limit) = match reg.file {
+        RegFile::Sgpr => (0, reg.first / 2, VCC_BIT),
+        RegFile::Vgpr => (1, reg.first / 2, 256),
+        RegFile::Agpr => (3, reg.first / 2, 256),
+        _ if PhysReg::VCC.contains(reg) => (0, VCC_BIT + reg.first / 2 % 2, M0_BIT),
+        _ if reg == PhysReg::M0 => (0, M0_BIT, M0_BIT + 1),
+        _ => (0, 0, 0),
     };
-    let dwords = reg.first / 2..(reg.first + reg.halves).div_ceil(2).min(if reg.is_vector() { 256 } else { 106 });
-    dwords.filter_map(move |index| Some((first_word? + usize::from(index / 128), 1 << (index % 128))))
+    let dwords = first..(first + reg.halves.div_ceil(2)).min(limit);
+    dwords.map(move |index| (first_word + usize::from(index / 128), 1 << (index % 128)))
 }
 
 impl Defined {
@@ -49,7 +55,7 @@ impl Defined {
             self.0[0] |= if access.reg.overlaps(V0) { V0_IS_WRITTEN } else { 0 };
         }
         if op.is(Kind::CALL | Kind::INDEXED) {
-            self.0 = [u128::MAX; 3];
+            self.0 = [u128::MAX; 5];
         }
     }
 }
@@ -63,19 +69,21 @@ impl Join for Defined {
 fn is_move(op: &Op) -> bool {
     matches!(op.row.operation, "S_MOV_B32" | "S_MOV_B64" | "V_MOV_B32" | "V_MOV_B64")
         && matches!(op.row.encoding, Encoding::Scalar | Encoding::E32 | Encoding::E64)
+        || op.row.has_word("ACCVGPR")
 }
 
 pub(super) fn check(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
     let (chip, ids) = (&code.chip, descriptor.work_item_ids());
-    let is_compiled = code.listing.is_some_and(|listing| listing.is_compiled);
+    let is_compiled = !code.is_handwritten();
     let packs_ids = chip.since_gfx90a() || chip.generation >= Generation::Gfx11;
-    // A register beyond all inputs is not read for one.
-    let sgprs = ((1 << descriptor.initial_sgprs(chip)) - 1) | ((1 << 106) - (1 << MOST_INPUTS));
-    let vgprs = if packs_ids { u128::MAX } else { !7 | ((1 << ids) - 1) };
+    // Compiled code reads any register for a value that is undefined. Only those in which inputs arrive count there.
+    let others = if is_compiled { u128::MAX } else { 0 };
+    let sgprs = ((1 << descriptor.initial_sgprs(chip)) - 1) | others << MOST_INPUTS & !V0_IS_WRITTEN;
+    let vgprs = if packs_ids { 1 | others } else { others << 3 | ((1 << ids) - 1) };
     let mut report = |at, reg, message: String, fix: &str| {
         findings.add(Rule::DisabledInput, at, || Draft { register: Some(reg), ..Draft::new(message, fix) });
     };
-    code.solve(Defined([sgprs, vgprs, u128::MAX]), |defined, at, is_last| {
+    code.solve(Defined([sgprs, vgprs, others, others, others]), |defined, at, is_last| {
         let op = &code[at];
         let is_missing = |access: &&Access| {
             let is_address = matches!(access.role, Role::SAddr | Role::VAddr) && !op.is(Kind::IMAGE);
@@ -113,6 +121,8 @@ fn is_harmless(code: &Code, descriptor: &Descriptor, op: &Op) -> bool {
     let sets_up_scratch = descriptor.has_scratch_buffer()
         && op.reg(Role::Src1).is_some_and(|reg| u32::from(reg.first / 2) == descriptor.initial_sgprs(&code.chip))
         && sum.is_some_and(|sum| PhysReg::FLAT_SCR.contains(sum) || op.reg(Role::Src0) == Some(sum));
-    let clears = op.row.facts.stem == "XOR" && op.reg(Role::Src0) == op.reg(Role::Src1);
+    let cancels = matches!(op.row.facts.stem, "XOR" | "SUB") || op.row.operation.starts_with("S_CMP_");
+    let clears = cancels && op.reg(Role::Src0).is_some() && op.reg(Role::Src0) == op.reg(Role::Src1)
+        || op.row.facts.stem == "AND" && [Role::Src0, Role::Src1].iter().any(|&role| op.inst.imm(role) == Some(0));
     sets_up_scratch || clears || is_move(op) || matches!(op.row.operation, "V_MOV_B32" | "V_WRITELANE_B32")
 }

@@ -50,6 +50,12 @@ pub(crate) fn check(code: &Code, descriptor: &Descriptor, mir: Option<&Function>
             findings.add(rule, entry, || Draft::new(message, format!("set `.amdhsa_{segment}_fixed_size {needed}`")));
         }
     }
+    let most = if code.chip.is_gfx950() { 160 << 10 } else { 64 << 10 };
+    if descriptor.lds > most {
+        let message =
+            format!("the descriptor asks for {} bytes of LDS, and a workgroup can have {most}", descriptor.lds);
+        findings.add(Rule::LdsSize, entry, || Draft::new(message, "lower `.amdhsa_group_segment_fixed_size`"));
+    }
     if code.has(Kind::CALL) {
         findings.assume("the descriptor covers what the kernel's callees use");
     }
@@ -103,7 +109,7 @@ fn check_lds(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
         return;
     }
     // A compiler records only the static part, and its metadata does not always show that there is more.
-    if descriptor.lds == 0 || code.listing.is_some_and(|listing| listing.is_compiled) {
+    if descriptor.lds == 0 || !code.is_handwritten() {
         return findings.assume("the launch adds whatever LDS is used beyond the descriptor's");
     }
     let values = Values::new(code);
@@ -132,10 +138,20 @@ fn check_scratch(code: &Code, descriptor: &Descriptor, findings: &mut Findings) 
     let keeps_buffer = descriptor.has_scratch_buffer()
         && !code.all(Kind::WRITES_SCALAR).any(|at| code[at].writes_reg(PhysReg::new(RegFile::Sgpr, 2, 2)));
     let is_scratch = |op: &Op| op.is(Kind::SCRATCH) || keeps_buffer && op.reg(Role::Resource) == Some(SCRATCH_BUFFER);
+    let values = LazyCell::new(|| Values::new(code));
     for at in code.all(Kind::SCRATCH | Kind::BUFFER).filter(|&at| is_scratch(&code[at])) {
         let op = &code[at];
         let is_constant = op.row.addressing == Addressing::Offset && op.reg(Role::SOffset).is_none();
-        let reached = if is_constant { op.imm(Role::Offset) + bytes(op) } else { 1 };
+        let known_base = || {
+            let parts = [Role::SAddr, Role::VAddr].into_iter().filter_map(|role| op.reg(role));
+            parts.map(|reg| values.before(at, reg).map(|value| i64::from(value as i32))).sum()
+        };
+        let base = match is_constant {
+            true => Some(0),
+            // Compiled code may compute an address beyond an object on a path that never runs.
+            false => (op.is(Kind::SCRATCH) && code.is_handwritten()).then(known_base).flatten(),
+        };
+        let reached = base.map_or(1, |base| base + op.imm(Role::Offset) + bytes(op));
         if !descriptor.enables_scratch() {
             let fix = "enable the private segment, and set `.amdhsa_private_segment_fixed_size`";
             findings

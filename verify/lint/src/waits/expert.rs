@@ -1,31 +1,48 @@
 //! gfx12's expert scheduling mode, in which the hardware no longer holds a memory instruction back until the vector ALU
 //! has written its registers, nor a write until a memory instruction has read them.
 
+use std::cell::OnceCell;
+
 use gcn_tv_mir::Role;
+use rustc_hash::FxHashMap;
 
 use super::{Counter, Debt, Entry, Pending, Port, Queue, missing, queues, waits};
 use crate::Rule;
-use crate::code::{Code, Kind, Op, whole};
+use crate::code::{At, Code, Kind, Op, whole};
 use crate::findings::Findings;
+use crate::hazards::written_value;
 use crate::read::register_name;
 
 const SCHED_MODE: i64 = 26;
 
-fn enters_mode(op: &Op) -> bool {
-    op.imm(Role::Imm) & 63 == SCHED_MODE && op.inst.imm(Role::Src0) != Some(0)
+/// The `s_setreg`s that may switch the mode on, and those that are sure to switch it off. It lies in the two lowest bits.
+fn switches(code: &Code) -> FxHashMap<At, bool> {
+    let values = OnceCell::new();
+    let switch = |at: At| {
+        let field = code[at].imm(Role::Imm);
+        let (offset, size) = (field >> 6 & 31, (field >> 11 & 31) + 1);
+        let written = Some(((1u64 << size) - 1) << offset & 3).filter(|&bits| bits != 0 && field & 63 == SCHED_MODE)?;
+        let is_on = written_value(code, &values, at).is_none_or(|value| u64::from(value) << offset & written != 0);
+        (is_on || written & 2 != 0).then_some((at, is_on))
+    };
+    code.all(Kind::SETREG).filter_map(switch).collect()
 }
 
 /// Beside what is pending, the state says whether the mode is on along some path.
 pub(super) fn check(code: &Code, findings: &mut Findings) {
     let chip = &code.chip;
-    if !chip.is_gfx12() || !code.all(Kind::SETREG).any(|at| enters_mode(&code[at])) {
+    let switches = if chip.is_gfx12() { switches(code) } else { FxHashMap::default() };
+    if !switches.values().any(|&is_on| is_on) {
         return;
+    }
+    if code.has(Kind::CALL) {
+        findings.assume("a callee that runs in the expert scheduling mode switches it on itself");
     }
     let is_source = |entry: &Entry| entry.queue.counter(chip) == Counter::VmVsrc;
     code.solve((Pending::default(), 0u128), |(pending, is_on), at, is_last| {
         let op = &code[at];
-        if op.is(Kind::SETREG) && op.imm(Role::Imm) & 63 == SCHED_MODE {
-            *is_on = enters_mode(op).into();
+        if let Some(&switch) = switches.get(&at) {
+            *is_on = switch.into();
         }
         if *is_on == 0 {
             return pending.complete(|_, _| true);

@@ -311,7 +311,7 @@ fn check_memory(code: &Code, addresses: &LdsAddresses, pending: &mut Pending, at
             None => overlap::shares_lds(code.function, &code[dma], op),
         }
         .then_some((Rule::LdsDmaWait, "LDS is accessed while a direct load may still write it")),
-        Debt::FirstFill if in_lds && !op.is(Kind::STORES) => {
+        Debt::FirstFill if in_lds && op.writes().next().is_some() => {
             Some((Rule::LdsDmaWait, "LDS is read before the first direct load into it is known to have arrived"))
         }
         Debt::Named(load) if op.is(Kind::STORES) && op.is(Kind::VMEM) && code[load].is(Kind::SMEM) => {

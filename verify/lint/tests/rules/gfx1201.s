@@ -44,3 +44,13 @@ fn expert
   v_mov_b32 v0, 0
   ds_store_b32 v7, v0
   s_endpgm
+
+fn fields_of_the_scheduling_mode
+  s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 2, 1), 1
+  v_mov_b32 v0, 0
+  ds_store_b32 v7, v0
+  s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 2
+  s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 2, 1), 0
+  v_mov_b32 v1, 0
+  ds_store_b32 v7, v1 ; ! expert-mode
+  s_endpgm

@@ -46,3 +46,9 @@ fn unnamed_exec
   global_load_dword v0, v[8:9], off
   s_and_saveexec_b32 s0, s1 ; ! vmem-exec-write
   s_endpgm
+
+fn offsets
+  flat_store_dword v[0:1], v2 offset:16 ; ! offset-bug
+  scratch_store_dword v0, v2, off offset:-4
+  scratch_store_byte v0, v2, off offset:-1 ; ! offset-bug
+  s_endpgm

@@ -51,3 +51,32 @@ fn flat_may_be_scratch
   s_nop 0
   s_sendmsg sendmsg(MSG_DEALLOC_VGPRS) ; ! dealloc-scratch
   s_endpgm
+
+fn clauses
+  s_clause 1
+  global_load_b32 v1, v0, s[4:5]
+  global_store_b32 v0, v2, s[6:7] ; ! hard-clause
+  s_clause 2
+  s_load_b32 s0, s[4:5], 0
+  s_nop 0
+  s_load_b32 s1, s[4:5], 4
+  s_clause 1
+  ds_store_b32 v0, v2
+  s_endpgm ; ! hard-clause
+
+fn overlaps
+  v_mad_u64_u32 v[0:1], null, v0, v4, v[2:3] ; ! result-overlap
+  v_wmma_f32_16x16x16_f16 v[8:15], v[8:15], v[16:23], v[24:31] ; ! result-overlap
+  s_endpgm
+
+fn freed
+  s_nop 0
+  s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)
+  v_mov_b32 v0, 0 ; ! dealloc-use
+  s_endpgm
+
+fn nop_before_permlane
+  v_cmpx_eq_u32 v1, v2
+  v_nop
+  v_permlane16_b32 v3, v3, s6, s6
+  s_endpgm

@@ -41,6 +41,22 @@ fn lds_addresses
   ds_write_b32 v2, v0 offset:1024
   s_endpgm
 
+fn never_written
+  v_not_b32 v2, v1 ; ! disabled-input
+  v_cndmask_b32 v2, v0, v0, vcc ; ! disabled-input
+  v_sub_u32 v3, v3, v3
+  v_not_b32 v3, v3
+  s_endpgm
+
+fn known_scratch_address
+  s_mov_b32 s8, 12
+  scratch_store_dword off, v0, s8
+  scratch_store_dword off, v0, s8 offset:4 ; ! scratch-size
+  s_endpgm
+
+fn without_end
+  s_nop 0 ; ! unsupported
+
 .macro descriptor name, vgprs, split, lds=0, scratch=0
   .amdhsa_kernel \name
     .amdhsa_next_free_vgpr \vgprs
@@ -58,4 +74,7 @@ descriptor registers, 16, 8
 descriptor last_register, 8, 8
 descriptor segments, 8, 8, 512, 16
 descriptor inputs, 8, 8
+descriptor never_written, 8, 8
+descriptor known_scratch_address, 8, 8, 0, 16
+descriptor without_end, 8, 8
 descriptor lds_addresses, 8, 8, 512

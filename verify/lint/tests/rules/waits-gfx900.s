@@ -170,3 +170,19 @@ fn data_among_code
 .Lover:
   .long 0xffffffff ; ! unsupported
   s_endpgm
+
+fn wave_sync
+  ds_gws_barrier v0 gds
+  s_waitcnt 0
+  ds_gws_barrier v0 gds ; ! gws-wait
+  s_endpgm
+
+fn jump_by_a_relocation
+  global_load_dword v1, v0, s[4:5]
+  s_getpc_b64 s[8:9]
+  s_add_u32 s8, s8, far@rel32@lo+4
+  s_addc_u32 s9, s9, far@rel32@hi+12
+  s_setpc_b64 s[8:9]
+far:
+  v_not_b32 v2, v1 ; ! read-before-wait
+  s_endpgm

@@ -1,0 +1,92 @@
+//! What one instruction may not be, or be followed by, at any distance. llc keeps these as it selects instructions and
+//! allocates registers, and no later pass mends them, so they are asked only of disassembled code.
+
+use gcn_tv_mir::Role;
+
+use super::is_vector;
+use crate::Rule;
+use crate::chip::Chip;
+use crate::code::{At, Code, Kind, Op};
+use crate::findings::{Draft, Findings};
+use crate::read::register_name;
+use crate::waits::{Counter, waits};
+
+pub(super) fn check(code: &Code, findings: &mut Findings) {
+    if code.listing.is_none() {
+        return;
+    }
+    let chip = &code.chip;
+    for at in code.all(Kind::GDS).filter(|&at| code[at].row.has_word("GWS")) {
+        if code.ops.get(at + 1).is_none_or(|next| !waits(chip, next).contains(&(Counter::Ds, 0))) {
+            let message = "a GWS instruction is not directly followed by a wait for it";
+            findings.add(Rule::GwsWait, at, || Draft::new(message, "put `s_waitcnt 0` after it"));
+        }
+    }
+    if chip.is_gcn() {
+        return;
+    }
+    for at in code.all(Kind::SALU).filter(|&at| code[at].row.name == "S_CLAUSE") {
+        check_clause(code, at, findings);
+    }
+    for from in code.all(Kind::DEALLOC) {
+        code.explore(from, (), |(), at| {
+            let Some(access) = code[at].accesses.iter().find(is_vector) else { return Some(()) };
+            let message = format!("{} is used after the wave has freed its VGPRs", register_name(access.reg));
+            let draft = Draft::new(message, "send `MSG_DEALLOC_VGPRS` just before `s_endpgm`");
+            findings.add(Rule::DeallocUse, at, || Draft { producer: Some(from), register: Some(access.reg), ..draft });
+            None
+        });
+    }
+    for at in code.all(Kind::FLAT | Kind::SCRATCH).filter(|_| chip.is_gfx10()) {
+        let (op, offset) = (&code[at], code[at].imm(Role::Offset));
+        let message = match () {
+            _ if op.is(Kind::FLAT) && chip.is_gfx10_1() && offset != 0 => "a flat access to memory loses its offset",
+            _ if op.is(Kind::SCRATCH) && op.reg(Role::VAddr).is_some() && offset < 0 && offset % 4 != 0 => {
+                "a scratch access goes wrong if its offset is negative and no multiple of 4"
+            }
+            _ => continue,
+        };
+        findings.add(Rule::OffsetBug, at, || Draft::new(message, "add the offset to the address"));
+    }
+    // In compiled code the source may be undefined.
+    for at in code.all(Kind::VALU).filter(|_| code.is_handwritten()) {
+        let op = &code[at];
+        let sources: &[_] = match op.row.operation {
+            _ if op.is(Kind::WMMA) => &[Role::Src0, Role::Src1],
+            "V_MAD_U64_U32" | "V_MAD_I64_I32" if chip.is_gfx11_0() => &[Role::Src0, Role::Src1, Role::Src2],
+            _ => continue,
+        };
+        if let Some(reg) =
+            sources.iter().filter_map(|&role| op.reg(role)).find(|&it| it.is_vector() && op.writes_reg(it))
+        {
+            let message = format!("the result may be written before the source {} is read", register_name(reg));
+            let draft = Draft::new(message, "give the result other registers");
+            findings.add(Rule::ResultOverlap, at, || Draft { register: Some(reg), ..draft });
+        }
+    }
+}
+
+/// What the instructions of one clause must share. Those that can be in none have nothing.
+fn clause_type(chip: &Chip, op: &Op) -> Option<(Kind, Kind)> {
+    let units = [Kind::VALU, Kind::SMEM, Kind::DS, Kind::FLAT, Kind::VMEM];
+    let unit = units.into_iter().find(|&unit| op.is(unit) && !op.is(Kind::GDS))?;
+    let is_directed = op.is(Kind::VMEM) && chip.since_gfx11();
+    Some((unit, if is_directed { op.kind & (Kind::LOADS | Kind::STORES) } else { Kind::empty() }))
+}
+
+fn check_clause(code: &Code, from: At, findings: &mut Findings) {
+    let length = (code[from].imm(Role::Imm) & 63) as usize + 1;
+    let own = code.ops.get(from + 1).and_then(|first| clause_type(&code.chip, first));
+    let is_foreign = |&at: &At| {
+        let op = &code[at];
+        let is_internal =
+            op.is(Kind::WAIT | Kind::DEPCTR) || matches!(op.row.name, "S_NOP" | "S_SLEEP" | "S_DELAY_ALU");
+        !op.is(Kind::UNKNOWN) && (own.is_none() || !is_internal && clause_type(&code.chip, op) != own)
+    };
+    let mut members = (from + 1..code.ops.len()).take(length).take_while(|&at| code[at].row.name != "S_TRAP");
+    if let Some(at) = members.find(is_foreign) {
+        let message = format!("a clause of {length} instructions holds one that is not of its type");
+        let draft = Draft::new(message, "shorten the clause; its operand is one less than its length");
+        findings.add(Rule::HardClause, at, || Draft { producer: Some(from), ..draft });
+    }
+}
