@@ -124,5 +124,7 @@ fn is_harmless(code: &Code, descriptor: &Descriptor, op: &Op) -> bool {
     let cancels = matches!(op.row.facts.stem, "XOR" | "SUB") || op.row.operation.starts_with("S_CMP_");
     let clears = cancels && op.reg(Role::Src0).is_some() && op.reg(Role::Src0) == op.reg(Role::Src1)
         || op.row.facts.stem == "AND" && [Role::Src0, Role::Src1].iter().any(|&role| op.inst.imm(role) == Some(0));
-    sets_up_scratch || clears || is_move(op) || matches!(op.row.operation, "V_MOV_B32" | "V_WRITELANE_B32")
+    // These may leave the value unused, or keep only a part of the register.
+    let passes_on = op.row.operation.starts_with("S_CSELECT") || op.row.operation.starts_with("S_SET_GPR_IDX");
+    sets_up_scratch || clears || passes_on || is_move(op) || matches!(op.row.operation, "V_MOV_B32" | "V_WRITELANE_B32")
 }

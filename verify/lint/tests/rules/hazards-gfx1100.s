@@ -66,7 +66,7 @@ fn clauses
 
 fn overlaps
   v_mad_u64_u32 v[0:1], null, v0, v4, v[2:3] ; ! result-overlap
-  v_wmma_f32_16x16x16_f16 v[8:15], v[8:15], v[16:23], v[24:31] ; ! result-overlap
+  v_wmma_f32_16x16x16_f16 v[8:11], v[8:15], v[16:23], v[24:27] ; ! result-overlap
   s_endpgm
 
 fn freed
