@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 from kernels import PROCESSORS, Case, cases
 
-
 # In units of the last place of the largest result.
 TOLERANCE = 4
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
+
+import triton
 
 Array = np.ndarray[Any, Any]
 PROCESSORS = ["gfx942", "gfx950", "gfx1100", "gfx1201"]
@@ -96,7 +97,7 @@ def plain_softmax(scores: Array) -> Array:
 
 def cases() -> list[Case]:
     generator = np.random.default_rng(1)
-    draw: Callable[..., Array] = lambda *shape: generator.normal(size=shape).astype(np.float16)  # noqa: E731
+    draw: Callable[..., Array] = lambda *shape: generator.normal(size=shape).astype(np.float16)
     a, b = draw(80, 112), draw(112, 96)
     q, k, v = (draw(2, 128, 64) for _ in range(3))
     scores = np.where(np.tri(128, dtype=bool), q.astype(float) @ k.astype(float).swapaxes(1, 2) * 0.125, -np.inf)

@@ -97,12 +97,11 @@ pub(super) fn check(code: &Code, descriptor: &Descriptor, findings: &mut Finding
             let message = format!("{name} is read, but neither an instruction nor an enabled input gives it a value");
             report(at, access.reg, message, "enable the input in the descriptor, or write the register first");
         }
-        if is_last && packs_ids && defined.0[0] & V0_IS_WRITTEN == 0 {
-            if let Some(dimension) = unpacked_id(op).filter(|&dimension| dimension >= ids) {
-                let name = if dimension == 1 { "y" } else { "z" };
-                let message = format!("the work-item id in {name} is read, which the descriptor does not enable");
-                report(at, V0, message, "raise `.amdhsa_system_vgpr_workitem_id`");
-            }
+        let holds_ids = is_last && packs_ids && defined.0[0] & V0_IS_WRITTEN == 0;
+        if holds_ids && let Some(dimension) = unpacked_id(op).filter(|&dimension| dimension >= ids) {
+            let name = if dimension == 1 { "y" } else { "z" };
+            let message = format!("the work-item id in {name} is read, which the descriptor does not enable");
+            report(at, V0, message, "raise `.amdhsa_system_vgpr_workitem_id`");
         }
         defined.run(op);
     });
