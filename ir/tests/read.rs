@@ -128,6 +128,8 @@ fn a_fault_has_its_line_and_column() {
 fn a_fault_spoils_only_its_own_definition() {
     let (module, fault) = Module::parse_partly("@a = global what 0\n@b = global i8 0\n");
     assert_eq!((fault.unwrap().line, module.variables.len()), (1, 1));
+    let (module, fault) = Module::parse_partly("declare void @f()\ndefine void @f() { ret void }\n");
+    assert!(fault.is_some() && module.function("f").unwrap().is_definition());
 }
 
 #[test]

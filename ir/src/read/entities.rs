@@ -164,7 +164,16 @@ impl<'a> Reader<'a> {
                     self.note(Err(fault));
                     self.parse(entity, |it| it.unreadable_function(entity, line, error))
                 })?;
-                self.name(entity, &function.name, Symbol::Function(self.module.functions.len()))?;
+                let symbol = Symbol::Function(self.module.functions.len());
+                let is_declared = self.module.function(&function.name).is_some_and(|it| !it.is_definition());
+                match self.name(entity, &function.name, symbol) {
+                    // Of the two, a partial reading keeps the one with a body.
+                    Err(fault) if is_declared && function.is_definition() => {
+                        self.note(Err(fault));
+                        self.module.symbols.insert(function.name.clone(), symbol);
+                    }
+                    named => named?,
+                }
                 self.module.functions.push(function);
             }
             (Kind::Metadata, name) => match (name[1..].parse(), self.parse(entity, |it| it.metadata())?) {

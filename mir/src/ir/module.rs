@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use gcn_tv_ir::{self as ir, Linkage, spell, tokens, unquote};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::CallingConvention;
 
@@ -100,6 +100,7 @@ impl IrModule {
         let (module, start) = (&self.module, out.len());
         let mut names = vec![Vec::new(); module.functions.len()];
         functions.for_each(|(index, name)| names[index].push(name));
+        let copies: FxHashSet<_> = names.iter().flatten().copied().collect();
         let needs_bodies =
             || module.assignments().flat_map(tokens).any(|token| matches!(token, "alias" | "ifunc" | "blockaddress"));
         let (mut may_declare, mut done) = (None, 0);
@@ -112,7 +113,7 @@ impl IrModule {
             let is_own = |name: &&str| self.find(name) == Some(index);
             if names.iter().any(is_own) || !*may_declare.get_or_insert_with(|| !needs_bodies()) {
                 out.push_str(module.text_of(&function.span));
-            } else {
+            } else if !copies.contains(&*function.name) {
                 self.declare(out, function);
             }
             let indent =

@@ -18,7 +18,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::state::{self, State};
 use crate::input::Input;
-use crate::llc::{Llc, Request, Selection};
+use crate::llc::{Candidate, Llc, Request, Selection};
 use crate::record::{PassRun, Record};
 use crate::reduction::cause;
 use crate::results::finding;
@@ -198,17 +198,14 @@ impl WholeCampaign<'_> {
         PATIENCE + self.llc.start_time * 20
     }
 
-    fn request<'l>(&self, llc: &'l Llc, setup: &Setup) -> Request<'l> {
+    fn request<'l>(&self, llc: &'l Llc, setup: &Setup, input: &Input) -> Request<'l> {
         let mut target = ReadOptions::for_target(setup.target, llc.dialect());
         target.features = target.features.filter(|features| !features.is_empty());
-        Request {
-            llc,
-            target,
-            flags: setup.flags.clone(),
-            selection: Selection::All,
-            functions: &[],
-            limit: PATIENCE / 20,
-        }
+        // Only the check of the passes on IR can tell an array that was moved to LDS from a stray store.
+        let may_promote = input.text().contains("amdgpu_kernel") && input.text().contains("alloca");
+        let flags =
+            setup.flags.iter().cloned().chain(may_promote.then(|| "-disable-promote-alloca-to-lds".into())).collect();
+        Request { llc, target, flags, selection: Selection::All, functions: &[], limit: PATIENCE / 20 }
     }
 
     /// The run of each sample, or why llc refuses it. One that llc fails on is set apart.
@@ -218,7 +215,7 @@ impl WholeCampaign<'_> {
         }
         let input = Input::new(finding::FROM_IR.into(), Sample::module(samples).into());
         let runs = input
-            .and_then(|input| self.request(llc, setup).end_to_end(&input, self.hang_time()))
+            .and_then(|input| self.request(llc, setup, &input).end_to_end(&input, self.hang_time()))
             .map_err(|error| format!("{error:#}"));
         let index =
             |run: &PassRun| run.before.name.strip_prefix('f')?.parse::<usize>().ok().filter(|&at| at < samples.len());
@@ -296,15 +293,16 @@ impl WholeCampaign<'_> {
 
     /// The first wrong verdict on a stage, or else that on the whole compile. A crash gets the second at once.
     fn blame(&self, setup: &Setup, source: &str, is_crash: bool) -> Result<Option<Record>> {
-        let (request, mut options) = (self.request(self.llc, setup), self.options.clone());
-        options.time_limit = options.time_limit.max(PATIENCE);
         let input = Input::new(finding::FROM_IR.into(), source.into())?;
+        let (request, mut options) = (self.request(self.llc, setup, &input), self.options.clone());
+        options.time_limit = options.time_limit.max(PATIENCE);
         let stages = if is_crash { Vec::new() } else { request.whole_runs(&input)?.candidates };
-        // A fault that random runs show needs no proofs of the passes before it.
+        let records = |stage: &Candidate, options| stage.records(finding::FROM_IR, options).into_iter().flatten();
+        // A fault that a few runs show needs no proofs of the other stages. Only full checks tell which pass it is in.
         let mut hurried = options.clone();
         hurried.hurries = true;
-        let with = |options| stages.iter().flat_map(move |it| it.records(finding::FROM_IR, options)).flatten();
-        let of_stages = with(&hurried).chain(with(&options));
+        let suspects = stages.iter().filter(|stage| records(stage, &hurried).any(|it| it.report.verdict.is_wrong()));
+        let of_stages = suspects.chain(&stages).flat_map(|stage| records(stage, &options));
         let of_all = std::iter::once_with(|| request.end_to_end(&input, self.hang_time())).flatten().flatten();
         let of_all = of_all.map(|run| Record::new(&input.name, run.clone(), run.check(&options)).with_source(source));
         Ok(of_stages.chain(of_all).find(|record| record.report.verdict.is_wrong()))

@@ -22,6 +22,7 @@ use super::stretch::Part;
 use super::{Candidate, Failure, Request, Runs, is_bound};
 use crate::input::Input;
 use crate::record::PassRun;
+use crate::skip;
 use crate::stage::{Stage, WHOLE_COMPILE};
 
 /// The last pass of selection.
@@ -193,12 +194,17 @@ impl<'a> Request<'a> {
         if stages.is_empty() || runs.candidates.is_empty() && !runs.errors.is_empty() {
             return;
         }
-        runs.has_passes = true;
+        let has_machine_passes = std::mem::replace(&mut runs.has_passes, true);
         let functions = match compilation.front_stop(front.range(Stage::Ir).end) {
             Some(Ok(functions)) => functions,
             Some(Err(why)) => return runs.errors.push(anyhow!("{why}")),
             None => return runs.errors.push(anyhow!("llc cannot stop at the end of its passes on LLVM IR")),
         };
+        if !has_machine_passes && let Some(Ok(inputs)) = compilation.front_stop(0) {
+            let gone =
+                inputs.iter().filter(|it| self.wants(&it.name) && functions.iter().all(|kept| kept.name != it.name));
+            runs.skips.extend(gone.map(|it| skip::Kind::NotApplicable.because("llc makes no code of it").at(&it.name)));
+        }
         let is_of_selection = |it: &Candidate| it.positions().any(|at| compilation.stage(at) == Stage::Selection);
         let takes_in = |it: &Candidate| stages.contains(&Stage::Selection) && is_of_selection(it);
         let (mut last_passes, later): (Vec<_>, _) =
