@@ -21,22 +21,26 @@ pub(super) fn misplaced_return(function: &Function) -> Option<&Inst> {
     code.find(is_return).filter(|_| code.next().is_some())
 }
 
-/// Gives such a block of the output the return that the input has everywhere.
+/// Gives such a block of the output the return that the input has everywhere, though some may leave a register undefined.
 pub(super) fn restore_return([before, after]: &mut [Cow<Function>; 2]) -> Option<()> {
-    let registers =
-        |inst: &Inst| inst.regs().map(|operand| (operand.reg, operand.is_undef())).collect::<Vec<(Reg, bool)>>();
-    let (first, &last) = (before.insts().find(is_return)?, after.layout.last()?);
-    let is_end = after[last].insts.is_empty() && after[last].successors.is_empty();
-    let had_end = before.layout.last().is_some_and(|&last| before[last].insts.is_empty());
-    let is_uniform = before.insts().filter(is_return).all(|inst| registers(inst) == registers(first));
-    (is_end && !had_end && is_uniform).then(|| after.to_mut()[last].insts.push(first.clone()))
+    let registers = |inst: &Inst| inst.regs().map(|operand| operand.reg).collect::<Vec<Reg>>();
+    let (mut first, last) = (before.insts().find(is_return)?.clone(), empty_end(after)?);
+    first.regs_mut().for_each(|operand| operand.flags.remove(RegFlags::UNDEF));
+    let is_uniform = before.insts().filter(is_return).all(|inst| registers(inst) == registers(&first));
+    is_uniform.then(|| after.to_mut()[last].insts.push(first))
 }
 
-/// The empty last block that stands for the returns of a shader.
+/// The last block, if it is empty and no return is left.
+fn empty_end(function: &Function) -> Option<BlockId> {
+    let is_end = |block: &BlockId| function[*block].insts.is_empty() && function[*block].successors.is_empty();
+    function.layout.last().copied().filter(|block| is_end(block) && !function.insts().any(|inst| is_return(&inst)))
+}
+
+/// The same, in a shader that has results.
 fn end_block(function: &Function) -> Option<BlockId> {
     let is_shader = matches!(function.abi.convention, CallingConvention::PixelShader | CallingConvention::Shader);
-    let is_end = |block: &BlockId| function[*block].insts.is_empty() && function[*block].successors.is_empty();
-    function.layout.last().copied().filter(|block| is_shader && is_end(block))
+    let has_results = || function.header_entry("machineFunctionInfo.returnsVoid").as_deref() != Some("true");
+    empty_end(function).filter(|_| is_shader && has_results())
 }
 
 /// Whether the input has such a block, and the output has a way to end that does not lead off the end of its code.

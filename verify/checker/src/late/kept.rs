@@ -106,14 +106,18 @@ fn hands_on_inactive_lanes(function: &Function, register: PhysReg) -> bool {
 
 /// Whether all uses of a function are plain calls in its own module, which llc tells what it really destroys.
 fn has_only_known_callers(function: &Function) -> bool {
-    let name = format!("@{}", function.name);
-    let is_plain = |line: &str| {
-        let mut rests = line.match_indices(&name).map(|(at, _)| line[at + name.len()..].chars().next().unwrap_or(' '));
+    let Some(((_, own), [ir, _])) = function.ir().zip(function.embedded_ir()) else { return false };
+    // A name may be quoted, and then have escapes.
+    let defined = ir.get(own.name_span.start as usize..own.name_span.end as usize).filter(|it| it.starts_with('@'));
+    let (bare, quoted) = (format!("@{}", function.name), format!("@\"{}\"", function.name));
+    let is_plain = |line: &str, name: &str| {
+        let mut rests = line.match_indices(name).map(|(at, _)| line[at + name.len()..].chars().next().unwrap_or(' '));
         rests.all(|next| next.is_alphanumeric() || "._$-".contains(next) || next == '(' && !line.contains("tail call"))
     };
+    let mut names = [&*bare, &*quoted].into_iter().chain(defined);
     function.is_local()
         && function.has_attribute("norecurse")
-        && function.embedded_ir().is_some_and(|[ir, _]| ir.lines().all(is_plain))
+        && names.all(|name| ir.lines().all(|line| is_plain(line, name)))
 }
 
 /// The registers that the entry block stores or spills before it writes them.

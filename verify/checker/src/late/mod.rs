@@ -183,8 +183,11 @@ impl Step {
         if self.sets_rounding {
             rounding::spell_out(&mut functions[0]);
         }
-        if passes(options).iter().any(|pass| finish::PASSES.contains(pass)) {
-            functions.iter_mut().for_each(finish::keep_swapped_values);
+        let finishes = |pass: &&str| finish::PASSES.contains(pass);
+        if passes(options).iter().any(finishes) {
+            // Before those passes, an `undef` means what it says.
+            let first = usize::from(!passes(options).iter().all(finishes));
+            functions[first..].iter_mut().for_each(finish::keep_swapped_values);
         }
         if passes(options).contains(&"gcn-create-vopd") {
             finish::drop_open_results(&mut functions);

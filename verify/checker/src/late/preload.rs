@@ -52,8 +52,7 @@ pub(super) fn leave_out([before, after]: &mut [Cow<Function>; 2]) -> Option<()> 
     for load in loads.clone() {
         let register = |role| load.operand(role)?.as_reg()?.reg.as_physical();
         let result = register(Role::Dst).filter(|it| (it.file, it.first) == (first.file, first.first + 2 * loaded))?;
-        let is_plain =
-            load.opcode.operation.starts_with("S_LOAD_DWORD") && load.opcode.position(Role::SOffset).is_none();
+        let is_plain = load.opcode.operation.starts_with("S_LOAD_DWORD") && load.regs().count() == 2;
         let is_its_own = register(Role::SAddr) == before.abi.kernel_arguments
             && load.imm(Role::Offset) == Some(4 * i64::from(loaded));
         loaded += (is_plain && is_its_own).then(|| dwords(result).count() as u16)?;

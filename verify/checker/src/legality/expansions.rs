@@ -46,18 +46,23 @@ fn tuples(inst: &Inst) -> impl Iterator<Item = PhysReg> {
 
 /// The dwords whose values an instruction needs.
 fn reads(inst: &Inst) -> impl Iterator<Item = PhysReg> {
-    let is_used = |it: &RegOperand| {
-        let is_implied = || it.reg.as_physical().is_some_and(|reg| inst.opcode.implicit_uses.contains(&reg));
-        !it.is_implicit() || reads_all_listed(inst) || is_implied()
+    let implied = inst.opcode.implicit_uses;
+    // By M0, an instruction may index into a tuple that it lists.
+    let is_used = move |it: &RegOperand| {
+        let is_implied = || it.reg.as_physical().is_some_and(|reg| implied.contains(&reg));
+        !it.is_implicit() || reads_all_listed(inst) || implied.contains(&PhysReg::M0) || is_implied()
     };
-    // A copy between AGPRs takes a VGPR on its way. So the move that announces its result does not list its source,
-    // though the two may overlap.
-    let copies_on = |dword: &PhysReg| {
-        let mut listed = physical(inst, |it| !it.is_def() && it.is_implicit());
-        dword.file == RegFile::Agpr && listed.any(|tuple| tuple != *dword && tuple.contains(*dword))
+    physical(inst, move |it| !it.is_def() && !it.is_undef() && is_used(it)).flat_map(dwords)
+}
+
+/// Whether an instruction reads a dword as the next part of a copy between two tuples of AGPRs that overlap. That takes a
+/// VGPR on its way, so the move that announces the result does not list the source.
+fn copies_on(parts: &Parts, inst: &Inst, dword: PhysReg) -> bool {
+    let is_source = |tuple: PhysReg| {
+        tuple.contains(dword)
+            && parts.get(&dword).is_some_and(|(result, _)| *result != tuple && result.halves == tuple.halves)
     };
-    let used = physical(inst, move |it| !it.is_def() && !it.is_undef() && is_used(it)).flat_map(dwords);
-    used.filter(move |dword| !inst.opcode.effects.is_empty() || !copies_on(dword))
+    dword.file == RegFile::Agpr && inst.opcode.effects.is_empty() && sources(inst).any(is_source)
 }
 
 /// Follows the writes of an instruction.
@@ -118,7 +123,9 @@ impl Faults<'_> {
                     end = end.min(run.start);
                 }
                 if !parts.is_empty() {
-                    reads(inst).for_each(|dword| disown(parts, dword, run.start, inst.opcode.operation));
+                    for dword in reads(inst).filter(|&dword| !copies_on(parts, inst, dword)) {
+                        disown(parts, dword, run.start, inst.opcode.operation);
+                    }
                 }
                 advance(parts, inst);
             }

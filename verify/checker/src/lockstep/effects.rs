@@ -119,14 +119,15 @@ impl Log<'_> {
         self.flags(first).map(hash).fold(0, u64::wrapping_add)
     }
 
-    /// Notes the results of a step, which has said all from `first_said` on. Its flags are about the first.
+    /// Notes the results of a step, which has said all from `first_said` on. Its flags may spoil each, and are
+    /// known by the first.
     pub fn note_results(&mut self, mut results: impl Iterator<Item = Term>, first_said: usize, site: Site) {
         let Some(result) = results.next() else { return };
         let entry = (result, self.hash_of_flags(first_said));
         let flags: Vec<_> = self.flags(first_said).map(|index| (index, entry)).collect();
         self.spoils.extend(flags);
         self.results.push((entry, site));
-        self.results.extend(results.filter(|_| entry.1 == 0).map(|other| ((other, 0), site)));
+        self.results.extend(results.map(|other| ((other, entry.1), site)));
     }
 
     pub fn number_access(&mut self, bytes: Bytes) -> u32 {

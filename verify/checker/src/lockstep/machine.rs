@@ -1,12 +1,10 @@
 //! Runs one of the two programs symbolically, from a node up to its next branch or join.
 
-use std::hash::BuildHasher;
-
 use gcn_tv_semantics::concrete::Site;
 use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::program::{self, Cell, Given, Node, Op, Part, Slot, Space, Step, Value};
 use gcn_tv_semantics::term::{Name, Term, Unknown};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::choices::{Partners, Reading};
@@ -187,15 +185,15 @@ impl<'a> Machine<'a> {
         (self.site, self.announced) = (step.source, None);
         self.log.steps.push((step, self.log.readings.len()));
         let first_said = self.log.said.len();
-        let mut is_twin = self.twins.contains(&self.site);
+        let (is_twin, mut renamed) = (self.twins.contains(&self.site), SmallVec::<[Value; 4]>::new());
         for node in &step.nodes {
-            if is_twin
-                && let Some((value, flags)) = self.spoilt_by(step, node, first_said)
+            if let Op::Write { value, .. } = node.op
+                && is_twin
+                && !renamed.contains(&value)
                 && let Outcome::Term(result) = &mut self.outcomes[value.index()]
             {
-                let spoilt = Unknown::fixed(Name::Numbered("spoilt", flags), false);
-                *result = values.terms.unknown(spoilt, values.terms[*result].width, &[*result]);
-                is_twin = false;
+                *result = values.spoilt(*result, self.log.hash_of_flags(first_said));
+                renamed.push(value);
             }
             let outcome = match self.value_of(values, step, node, output)? {
                 Some(term) => Outcome::Term(term),
@@ -210,26 +208,9 @@ impl<'a> Machine<'a> {
         });
         let results = written
             .filter_map(|value| if let Outcome::Term(term) = self.outcomes[value.index()] { Some(term) } else { None });
-        self.log.note_results(results, first_said, self.site);
+        let is_computed = |&(index, term): &(usize, Term)| index == 0 || values.terms.as_constant(term).is_none();
+        self.log.note_results(results.enumerate().filter(is_computed).map(|(_, term)| term), first_said, self.site);
         Ok(())
-    }
-
-    /// The value that the step's flags may spoil, with a hash of them, if `node` is the last chance to rename it. For a
-    /// comparison that is its bit, so that the mask stays one of active lanes.
-    fn spoilt_by(&self, step: &Step, node: &Node, first_said: usize) -> Option<(Value, u64)> {
-        match node.op {
-            Op::Write { value, .. } => Some((value, self.log.hash_of_flags(first_said))),
-            Op::Claim { about, .. }
-                if matches!(step.nodes[about.index()], Node { op: Op::Apply(..), width: 1, .. }) =>
-            {
-                let claims = step.nodes.iter().filter_map(|node| match &node.op {
-                    Op::Claim { claim, .. } => Some(FxBuildHasher.hash_one(claim)),
-                    _ => None,
-                });
-                Some((about, claims.fold(0, u64::wrapping_add)))
-            }
-            _ => None,
-        }
     }
 
     fn term(&self, value: Value) -> Term {

@@ -4,11 +4,11 @@
 //! that is read later as it was. The program then does the same whether or not it takes the branch.
 
 use gcn_tv_mir::BlockId;
-use gcn_tv_semantics::program::{Class, Op, Program, Slot, Step};
+use gcn_tv_semantics::program::{Assumption, Class, Op, Program, Slot, Step};
 use gcn_tv_semantics::term::{Term, Terms};
 
 use super::Point;
-use super::effects::Effect;
+use super::effects::{Effect, Said};
 use super::lanes::Lanes;
 use super::machine::Machine;
 use super::survey::Survey;
@@ -107,6 +107,8 @@ fn is_idle<'a>(
     region.iter().all(|step| machine.step(values, step, None).is_ok())
         && !machine.log.effects.iter().any(has_lanes)
         && machine.log.constants.is_empty()
+        // Matrix instructions ignore EXEC.
+        && !machine.log.said.iter().any(|said| said.0 == Said::Promise(Assumption::FullWave))
         && file
             .iter()
             .all(|(slot, held)| machine.register(*slot) == held || !survey.is_per_lane(*slot) && !is_live(*slot))

@@ -125,6 +125,18 @@ impl Values {
         self.variable(Name::Numbered("any bits", self.fresh), width, per_lane, &[])
     }
 
+    /// A name of its own for a result that these `flags` may spoil. A mask keeps its form, and gains no lane.
+    pub fn spoilt(&mut self, result: Term, flags: u64) -> Term {
+        let (terms, name) = (&mut self.terms, Unknown::fixed(Name::Numbered("spoilt", flags), false));
+        let Kind::Ballot { high } = terms[result].kind else {
+            return terms.unknown(name, terms[result].width, &[result]);
+        };
+        let lanes = terms[result].args[0];
+        let spoilt = terms.unknown(name, 1, &[lanes]);
+        let lanes = terms.and(lanes, spoilt);
+        terms.ballot(lanes, high)
+    }
+
     /// A value of the input that is undefined, or equal to each of the `members`.
     pub fn open(&mut self, mut members: Vec<Half>) -> Half {
         if members.is_empty() {
