@@ -12,8 +12,9 @@ use gcn_tv_checker::{Counterexample, IrFunction, Options, Remark, Report, Runs, 
 use gcn_tv_grid::{IrKernel, Mismatch, Tested, Trial};
 use gcn_tv_lint::Outcome;
 use gcn_tv_lint::read::Loaded;
-use gcn_tv_mir::{CallingConvention, Function};
+use gcn_tv_mir::{CallingConvention, Effects, Encoding, Function, Generation, Inst, Operand, Role, Traits};
 use gcn_tv_semantics::lower::lower;
+use gcn_tv_semantics::translate::Surroundings;
 
 use crate::finished::Object;
 use crate::owed;
@@ -60,7 +61,8 @@ impl Pair<'_> {
         let mut record = Record::new(file, run, report).with_lint(linted);
         record.evidence = None;
         if !matches!(record.report.verdict, Verdict::Illegal(_)) {
-            record.text = Some(describe(&record.report.verdict));
+            record.text =
+                Some(describe(&record.report.verdict, self.input.abi.convention == CallingConvention::Kernel));
         }
         record
     }
@@ -95,12 +97,23 @@ impl Pair<'_> {
             _ if code.uses_addresses => {
                 unproved("its addresses of functions and data are only tested".into(), Runs::default())
             }
-            _ if !is_kernel => unproved("an object does not say how a function is called".into(), Runs::default()),
-            _ => check_selection(input, &code.function, &options).verdict,
+            _ if !is_kernel => check_function(input, without_waits(&code.function), &options),
+            _ => check_selection(input, &without_waits(&code.function), &options).verdict,
         };
+        if let Verdict::Unproved { runs: own, .. } = of_one_wave
+            && !is_kernel
+        {
+            runs = own;
+        }
         let reason = match (of_one_wave, &linted.unsupported) {
-            (verdict @ Verdict::Refuted(_), _) => return verdict,
+            (verdict @ Verdict::Refuted(_), _) => match doubt(input, &code.function) {
+                Some(doubt) => format!("one wave shows a difference, but {doubt}"),
+                None => return verdict,
+            },
             (_, Some(unsupported)) => format!("lint cannot follow all paths: {unsupported}"),
+            (Verdict::Proved { .. }, None) if !linted.notes.is_empty() || !keeps_memory_in_order(&code.function) => {
+                "its values are proved, but not that it waits wherever it must".into()
+            }
             (verdict @ Verdict::Proved { .. }, None) => return verdict,
             (verdict, None) => verdict.reason().unwrap_or_default(),
         };
@@ -111,12 +124,99 @@ impl Pair<'_> {
     }
 
     fn test(&self, input: &IrFunction, code: &Loaded, options: &Options) -> Result<Tested, Remark> {
+        if has_images(&code.function) {
+            let mut tested = Tested::default();
+            tested.obstacle = Some(IMAGES.into());
+            return Ok(tested);
+        }
         let deadline = Instant::now() + options.time_limit / 2;
         let remark = |side| move |it: gcn_tv_semantics::lower::Unsupported| Remark::new(it.construct, side, it.line);
         let reference =
             IrKernel::new(&input.module, &input.name, input.target, Some(code)).map_err(remark(Version::Before))?;
         let program = lower(&code.function, &[]).map_err(remark(Version::After))?;
         Ok(Trial::new(&reference, code, &program, self.dynamic_lds, options.seed).run(deadline))
+    }
+}
+
+/// Why right code may differ from its IR on one wave.
+fn doubt(input: &IrFunction, code: &Function) -> Option<&'static str> {
+    let reference = input.translate(None, Version::Before).ok()?;
+    let depends_on_order = |inst: &Inst| {
+        let name = inst.opcode.name;
+        name.starts_with("G_ATOMICRMW_F") || name.starts_with("G_ATOMIC") && reference.diverges
+    };
+    if reference.function.insts().any(depends_on_order) {
+        return Some("the IR leaves the order of its lanes' atomics open");
+    }
+    has_images(code).then_some(IMAGES)
+}
+
+const IMAGES: &str = "what an image holds is made up for each side";
+
+fn has_images(code: &Function) -> bool {
+    code.insts().any(|inst| inst.opcode.encoding == Encoding::Image)
+}
+
+/// The code without what only passes time, which lint has judged.
+fn without_waits(code: &Function) -> Function {
+    const DEALLOC_VGPRS: i64 = 3;
+    let is_idle = |inst: &Inst| match inst.opcode.operation {
+        "S_NOP" | "V_NOP" | "S_DELAY_ALU" | "S_CLAUSE" | "S_INST_PREFETCH" => true,
+        "S_SENDMSG" => code.target.generation() >= Generation::Gfx11 && inst.imm(Role::Imm) == Some(DEALLOC_VGPRS),
+        operation => operation.starts_with("S_WAIT") && operation != "S_WAIT_EVENT",
+    };
+    let mut bare = code.clone();
+    bare.blocks.iter_mut().for_each(|block| block.insts.retain(|inst| !is_idle(inst)));
+    bare
+}
+
+/// Whether a kernel's accesses need no wait that lint cannot ask for, as those of the scalar unit and direct loads into
+/// LDS may. A scalar load of the arguments needs none.
+fn keeps_memory_in_order(code: &Function) -> bool {
+    let Some((arguments, _)) = Surroundings::of(code).input("kernargSegmentPtr") else { return false };
+    let is_scalar_access = |inst: &Inst| inst.opcode.encoding == Encoding::ScalarMemory;
+    let reads_arguments =
+        |inst: &Inst| inst.operand(Role::SAddr).and_then(Operand::as_reg).is_some_and(|it| it.reg == arguments.into());
+    let moves_them = |inst: &Inst| {
+        inst.regs().any(|it| it.is_def() && it.reg.as_physical().is_some_and(|it| it.overlaps(arguments)))
+    };
+    let mut jumps = code.layout.iter().flat_map(|&from| code[from].successors.iter().map(move |to| (from, to.block)));
+    let has_loop = jumps.any(|(from, to)| to <= from);
+    // Without a loop, the pointer is as on entry up to the first instruction that writes it.
+    let last_safe = code.insts().position(moves_them).map_or(Some(usize::MAX), |first| (!has_loop).then_some(first));
+    code.insts().enumerate().all(|(at, inst)| {
+        !inst.opcode.is(Traits::TO_LDS) && (!is_scalar_access(inst) || reads_arguments(inst) && Some(at) <= last_safe)
+    })
+}
+
+/// An object does not say how a function is called, nor what it returns, so the IR's convention is taken. It can be
+/// refuted so. A proof would also need the registers and the stack that its caller keeps.
+fn check_function(input: &IrFunction, mut code: Function, options: &Options) -> Verdict {
+    let reference = match input.translate(None, Version::Before) {
+        Ok(translation) => translation.function,
+        Err(unsupported) => return Verdict::Unsupported(unsupported),
+    };
+    (code.mode, code.abi.convention, code.abi.is_entry) =
+        (reference.mode, reference.abi.convention, reference.abi.is_entry);
+    let is_return = |inst: &Inst| inst.opcode.effects.contains(Effects::RETURN) && !inst.opcode.is(Traits::ENDS_WAVE);
+    if let Some(returned) = reference.insts().find(|inst| is_return(inst)) {
+        for block in &mut code.blocks {
+            match block.insts.last_mut() {
+                Some(last) if is_return(last) => {
+                    (last.opcode, last.operands) = (returned.opcode, returned.operands.clone())
+                }
+                Some(last) if last.opcode.effects.contains(Effects::NO_FALL_THROUGH) => {}
+                // A shader runs on into its epilog.
+                _ if block.successors.is_empty() && code.abi.is_entry => block.insts.push(returned.clone()),
+                _ => {}
+            }
+        }
+    }
+    match check_selection(input, &code, options).verdict {
+        Verdict::Proved { .. } => {
+            unproved("its results are proved, but not that it keeps its caller's registers".into(), Runs::default())
+        }
+        verdict => verdict,
     }
 }
 
@@ -130,9 +230,11 @@ pub(crate) fn launches(runs: Runs) -> String {
     format!("no difference in {compared} launches of {tried} tried, which reach {blocks_reached} of {blocks} blocks")
 }
 
-fn describe(verdict: &Verdict) -> String {
+fn describe(verdict: &Verdict, is_kernel: bool) -> String {
     match verdict {
-        Verdict::Unproved { reason, runs } if runs.compared > 0 => format!("unproved: {reason}\n  {}", launches(*runs)),
+        Verdict::Unproved { reason, runs } if runs.compared > 0 && is_kernel => {
+            format!("unproved: {reason}\n  {}", launches(*runs))
+        }
         verdict => verdict.to_string(),
     }
 }

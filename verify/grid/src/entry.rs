@@ -101,7 +101,7 @@ impl Entry {
                 "workGroupInfo" => constant(u64::from(wave == 0) << 31 | u64::from(self.waves(launch))),
                 "workItemIDX" => set(register, mask, &|item| (item % width).into()),
                 "workItemIDY" => set(register, mask, &|item| (item / width % height).into()),
-                "workItemIDZ" => set(register, mask, &|item| (item / (width * height) & ID_BITS).into()),
+                "workItemIDZ" => set(register, mask, &|item| ((item / (width * height)) & ID_BITS).into()),
                 "firstKernArgPreloadReg" => {
                     for (index, bytes) in (0..self.preloaded).zip(arguments.as_chunks().0) {
                         set(dword(register, index), u32::MAX, &|_| u32::from_le_bytes(*bytes).into());

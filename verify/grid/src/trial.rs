@@ -143,8 +143,12 @@ impl<'a> Trial<'a> {
         let seed = mix(self.seed, number.into());
         for ((name, takes), index) in self.reference.parameters.iter().zip(0..) {
             let draw = |salt: usize| mix(mix(seed, index), salt as u64);
+            // Sizes mostly stand before strides, so integers that rise keep the rows of a matrix apart.
+            let is_integer = |it: &&(String, Takes)| matches!(it.1, Takes::Integers(..));
+            let earlier = self.reference.parameters[..index as usize].iter().filter(is_integer).count() as u64;
             let size = |element| match number {
-                0..3 => SIZES[number as usize],
+                0 => SIZES[0] + 16 * earlier.min(2),
+                1..3 => SIZES[number as usize],
                 3..6 => SIZES[draw(element) as usize % 5],
                 _ => SIZES[draw(element) as usize % SIZES.len()],
             };
