@@ -41,6 +41,9 @@ struct Args {
     /// Mutate the outputs again and again, and no generated functions
     #[arg(long, requires = "files")]
     only_files: bool,
+    /// Take the files as dumps at `finalize-isel`, and try the proof from the IR in each
+    #[arg(long, requires = "only_files")]
+    selection: bool,
     /// The number of threads
     #[arg(long, default_value_t = std::thread::available_parallelism().map_or(1, usize::from))]
     jobs: usize,
@@ -52,21 +55,24 @@ struct Args {
 fn read_pair(after: &Path) -> Result<[Function; 2]> {
     let name = after.to_str().and_then(|name| name.strip_suffix(".after.mir"));
     let before = format!("{}.before.mir", name.with_context(|| format!("{} is no NAME.after.mir", after.display()))?);
-    let read =
-        |path: &Path| read_module(path, &ReadOptions::default()).map(|mut module| module.functions.swap_remove(0));
-    Ok([read(before.as_ref())?, read(after)?])
+    Ok([first_function(before.as_ref())?, first_function(after)?])
+}
+
+fn first_function(path: &Path) -> Result<Function> {
+    Ok(read_module(path, &ReadOptions::default())?.functions.swap_remove(0))
 }
 
 fn try_one(args: &Args, index: usize, options: &Options) -> Result<Tally> {
     let seed = args.seed.wrapping_add(index as u64);
     let dice = &mut Dice::seeded(seed);
-    let pair = args
-        .files
-        .get(if args.only_files { index % args.files.len() } else { index })
-        .map(|file| read_pair(file))
-        .transpose()?
-        .or_else(|| generated_pair(dice));
-    let tally = pair.map(|pair| Tally::of(&pair, args.each, dice, options)).unwrap_or_default();
+    let file = args.files.get(if args.only_files { index % args.files.len() } else { index });
+    let tally = match file.filter(|_| args.selection) {
+        Some(file) => Tally::of_selection(&first_function(file)?, args.each, dice, options),
+        None => {
+            let pair = file.map(|file| read_pair(file)).transpose()?.or_else(|| generated_pair(dice));
+            pair.map(|pair| Tally::of(&pair, args.each, dice, options)).unwrap_or_default()
+        }
+    };
     for (number, (before, mutant)) in tally.false_proofs.iter().enumerate() {
         let folder = args.out.join(format!("{seed}-{number}"));
         eprintln!("falsely proved ({}): {}", mutant.kind, folder.display());

@@ -29,6 +29,8 @@ pub struct Interface<'a> {
     pub freedoms: Option<InstFlags>,
     /// Whether each byte of a plain access is a piece of its own, so that accesses of different widths can be paired.
     pub in_bytes: bool,
+    /// Whether an address is as aligned as its memory operand says. Only a proof that checks this claim may rest on it.
+    pub trusts_alignment: bool,
     /// How generic instructions are read. Without it they have no meaning.
     pub reading: Option<Reading>,
 }

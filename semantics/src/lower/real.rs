@@ -103,20 +103,23 @@ impl<'a> Real<'a> {
         self.equals(self)
     }
 
-    /// 0 and 1 for signalling and quiet NaNs; then 2 to 9, from negative infinity through the normals, denormals and
-    /// zeros to positive infinity.
-    pub(super) fn class(self) -> Bits<'a> {
+    /// Whether a mask has the bit of its class: 0 and 1 for signalling and quiet NaNs; then 2 to 9, from negative infinity
+    /// through the normals, denormals and zeros to positive infinity.
+    ///
+    /// A mask with all normals is tested by its complement, so that only the classes that it singles out are asked for.
+    pub(super) fn is_in_classes(self, mask: Bits<'a>) -> Bits<'a> {
         let (format, magnitude) = (self.format, self.abs().bits);
-        let number = |class| magnitude.constant(class, 16);
-        let finite = (magnitude & format.infinity()).equals(0).select(magnitude.equals(0).select(number(6), 7), 8);
-        let positive = magnitude.equals(format.infinity()).select(number(9), finite);
-        let signed = self.bits.sign().select(number(11) - positive, positive);
-        self.is_number().select(signed, self.bits.bit(format.fraction_width() - 1).resize(16))
-    }
-
-    /// Whether a mask has the bit of its [class](Self::class).
-    pub(super) fn is_in_classes(self, mask: u64) -> Bits<'a> {
-        (self.bits.constant(mask, 16) >> self.class()).bit(0)
+        let is_complement = mask.bit(3) & mask.bit(8);
+        let has = |class| mask.bit(class) ^ is_complement;
+        let signed = |positive| self.bits.sign().select(has(11 - positive), has(positive));
+        let (is_zero, is_infinite) = (magnitude.equals(0), magnitude.equals(format.infinity()));
+        let is_small = (magnitude & format.infinity()).equals(0);
+        let found = !self.is_number() & self.bits.bit(format.fraction_width() - 1).select(has(1), has(0))
+            | is_zero & signed(6)
+            | is_small & !is_zero & signed(7)
+            | self.is_number() & !is_small & !is_infinite & signed(8)
+            | is_infinite & signed(9);
+        found ^ is_complement
     }
 
     /// `other` where a condition holds, and else this number.

@@ -72,7 +72,12 @@ impl Terms {
         if !self[condition].per_lane {
             return condition;
         }
-        if self.name(condition) == Some(&Name::EntryExec) {
+        let is_entry = |terms: &Self, term| terms.name(term) == Some(&Name::EntryExec);
+        if is_entry(self, condition) {
+            return Term::TRUE;
+        }
+        let entry = self.atoms(condition, |_| true).into_iter().find(|&atom| is_entry(self, atom));
+        if entry.is_some_and(|entry| self.implies(entry, condition)) {
             return Term::TRUE;
         }
         // What all lanes share comes out of the test, case by case or as a factor.

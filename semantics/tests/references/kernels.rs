@@ -3,11 +3,14 @@
 //! A kernel takes a pointer to its input and one to its output.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use gcn_tv_mir::{Dialect, Function, Module, ReadOptions, RegClass, RegFlags, Target, VReg};
-use gcn_tv_semantics::concrete::{Input, Location, Memory};
+use gcn_tv_mir::{Dialect, Function, InstFlags, Module, ReadOptions, RegClass, RegFlags, Target, VReg};
+use gcn_tv_semantics::concrete::{Input, Location, Memory, Run};
+use gcn_tv_semantics::lower::{Interface, Reading, lower_with};
+use gcn_tv_semantics::translate::translate;
 
-use crate::support::{input_with, output, run_then, setting, sgpr, vgpr};
+use crate::support::{input_with, output, run_program, run_then, setting, sgpr, vgpr};
 
 /// The targets of the full runs.
 const ALL_TARGETS: &str = "gfx803 gfx900 gfx906 gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1030+wavefrontsize64 gfx1100 \
@@ -89,13 +92,29 @@ pub fn launch(exec: u64, bytes: &[u8]) -> Input {
 
 /// The `size` bytes of output that a kernel leaves. Those that it does not write are 0.
 pub fn run(kernel: &Function, input: &mut Input, size: usize) -> Result<Vec<u8>, String> {
-    run_then(kernel, input, |run| {
-        let mut bytes = vec![0; size];
-        let stores = run.accesses.iter().filter(|access| access.is_store && access.at.memory == Memory::Global);
-        for (at, byte) in stores.flat_map(|access| access.each_byte()) {
-            let place = bytes.get_mut(at.address.wrapping_sub(OUTPUT) as usize);
-            *place.ok_or_else(|| format!("it stores to {:#x}", at.address))? = byte.value as u8;
-        }
-        Ok(bytes)
-    })?
+    run_then(kernel, input, |run| written(run, size))?
+}
+
+/// The same for the function of `module` that `kernel` was compiled from.
+pub fn run_ir(
+    module: &Arc<gcn_tv_ir::Module>,
+    kernel: &Function,
+    (reading, nudge): (Reading, Option<i8>),
+    input: &mut Input,
+    size: usize,
+) -> Result<Vec<u8>, String> {
+    let translation = translate(module, &kernel.name, kernel.target, Some(kernel), InstFlags::empty())
+        .map_err(|error| error.to_string())?;
+    let program = lower_with(&translation.function, Interface { reading: Some(reading), ..Interface::default() });
+    run_program(&program.map_err(|error| error.to_string())?, input, nudge, |run| written(run, size))?
+}
+
+fn written(run: &Run, size: usize) -> Result<Vec<u8>, String> {
+    let mut bytes = vec![0; size];
+    let stores = run.accesses.iter().filter(|access| access.is_store && access.at.memory == Memory::Global);
+    for (at, byte) in stores.flat_map(|access| access.each_byte()) {
+        let place = bytes.get_mut(at.address.wrapping_sub(OUTPUT) as usize);
+        *place.ok_or_else(|| format!("it stores to {:#x}", at.address))? = byte.value as u8;
+    }
+    Ok(bytes)
 }

@@ -7,6 +7,7 @@ use gcn_tv_mir::{Function, PhysReg, RegFile, Target};
 use gcn_tv_semantics::concrete::{Ending, Executable, Input, Machine, Run, Settings, mix};
 use gcn_tv_semantics::lower::lower;
 use gcn_tv_semantics::operator::ones;
+use gcn_tv_semantics::program::Program;
 
 /// A setting from the environment, by which `ci/references` asks for more.
 pub fn setting<T: std::str::FromStr>(name: &str, default: T) -> T {
@@ -44,10 +45,19 @@ pub fn output(directory: &Path, program: &str, args: &[&str]) -> Vec<u8> {
 
 /// Runs a function to its end. Approximations count as values, and whatever is left open is garbage.
 pub fn run_then<T>(function: &Function, input: &mut Input, inspect: impl FnOnce(&Run) -> T) -> Result<T, String> {
-    let program = lower(function, &[]).map_err(|error| error.to_string())?;
+    run_program(&lower(function, &[]).map_err(|error| error.to_string())?, input, None, inspect)
+}
+
+/// The same, with each approximation off by `nudge` units in its last place.
+pub fn run_program<T>(
+    program: &Program,
+    input: &mut Input,
+    nudge: Option<i8>,
+    inspect: impl FnOnce(&Run) -> T,
+) -> Result<T, String> {
     let mut settings = Settings::implementation(1_000_000);
-    settings.doubts_unmodelled = false;
-    let run = Machine::new(Executable::new(&program)).run(input, settings);
+    (settings.doubts_unmodelled, settings.nudge) = (false, nudge);
+    let run = Machine::new(Executable::new(program)).run(input, settings);
     match run.ending {
         Ending::Finished => Ok(inspect(&run)),
         ending => Err(format!("it ends as {ending:?}, with the flaw {:?}", run.flaw)),

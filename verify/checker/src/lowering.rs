@@ -82,6 +82,7 @@ impl<'a> Agreement<'a> {
             shows_all_modes: self.owes_modes && side == Version::After,
             freedoms,
             in_bytes: false,
+            trusts_alignment: false,
             reading: None,
         };
         lower_with(self.functions[index], interface).map_err(|construct| Remark::of(construct, side))

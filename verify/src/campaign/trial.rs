@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use gcn_tv_checker::mutants::{Mutant, Outcome, judge, mutate};
-use gcn_tv_checker::{Options, check};
+use gcn_tv_checker::mutants::{Mutant, Outcome, judge, judge_selection, mutate};
+use gcn_tv_checker::{IrFunction, Options, check, check_selection};
 use gcn_tv_generator::{Dice, Profile, generate, targets};
 use gcn_tv_mir::{Dialect, Function};
 use gcn_tv_optimizer::{Pass, Stats};
@@ -30,14 +30,30 @@ pub fn generated_pair(dice: &mut Dice) -> Option<[Function; 2]> {
 impl Tally {
     /// Tries `count` mutants of `after`. None is tried unless `after` itself is proved, since they would prove nothing.
     pub fn of([before, after]: &[Function; 2], count: usize, dice: &mut Dice, options: &Options) -> Self {
+        let count = if check(before, after, options).verdict.is_right() { count } else { 0 };
+        Self::judged([before, after], count, dice, |mutant| judge(before, mutant, options))
+    }
+
+    /// The same for code that was selected for the IR in its own file.
+    pub fn of_selection(after: &Function, count: usize, dice: &mut Dice, options: &Options) -> Self {
+        let Some((module, _)) = after.ir() else { return Self::default() };
+        let before = IrFunction::new(module.clone(), &after.name, after.target);
+        let count = if check_selection(&before, after, options).verdict.is_right() { count } else { 0 };
+        Self::judged([after; 2], count, dice, |mutant| judge_selection(&before, mutant, options))
+    }
+
+    fn judged(
+        [before, after]: [&Function; 2],
+        count: usize,
+        dice: &mut Dice,
+        judge: impl Fn(&Function) -> Outcome,
+    ) -> Self {
         let mut tally = Self::default();
-        if check(before, after, options).verdict.is_right() {
-            for mutant in (0..4 * count).filter_map(|_| mutate(after, dice.bits())).take(count) {
-                let outcome = judge(before, &mutant.function, options);
-                *tally.counts.entry(mutant.kind).or_default().entry(outcome).or_default() += 1;
-                if outcome == Outcome::FalselyProved {
-                    tally.false_proofs.push((before.clone(), mutant));
-                }
+        for mutant in (0..4 * count).filter_map(|_| mutate(after, dice.bits())).take(count) {
+            let outcome = judge(&mutant.function);
+            *tally.counts.entry(mutant.kind).or_default().entry(outcome).or_default() += 1;
+            if outcome == Outcome::FalselyProved {
+                tally.false_proofs.push((before.clone(), mutant));
             }
         }
         tally

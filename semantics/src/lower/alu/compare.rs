@@ -18,7 +18,7 @@ pub(super) fn compare<'a>(x: Sources<'a>, name: Typed) -> Option<Bits<'a>> {
         return integer_relation(x.int(Src0, name.width), x.int(Src1, name.width), name);
     };
     if name.stem == "CLASS" {
-        return Some((x.int(Src1, 16) >> x.real(Src0, format).class()).bit(0));
+        return Some(x.real(Src0, format).is_in_classes(x.int(Src1, 16)));
     }
     let relation = FLOAT_RELATIONS.iter().position(|&relation| relation == name.stem)?;
     Some(float_relation(x.real(Src0, format), x.real(Src1, format), relation as u8))

@@ -4,12 +4,14 @@
 //! exactly as LLVM asks. A proof may take it in the operation's place, and then names that as an assumption. The tests
 //! hold each against the exact operation, with each approximation rounded both ways.
 
+use std::f64::consts::{LN_2, LOG2_E, LOG10_2, TAU};
+
 use gcn_tv_mir::{Generation, InstFlags};
 
 use super::elements::Args;
 use super::float::exact;
 use crate::float::{FloatFunction, Format, mode};
-use crate::lower::alu::{approximate, division_scale, first_one};
+use crate::lower::alu::{approximate, division_scale, first_one, loosened};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::real::Real;
@@ -28,6 +30,11 @@ fn rests_on_lemma(cx: Context) {
 
 fn reciprocal<'a>(cx: Context<'a>, a: Real<'a>) -> Real<'a> {
     approximate(cx, "RCP", Approximation::Reciprocal, a)
+}
+
+/// A step of a sequence, which llc gives the flags of the whole.
+fn flagged<'a>(cx: Context<'a>, a: Real<'a>) -> Real<'a> {
+    if cx.reading().chooses() { loosened(cx, a) } else { a }
 }
 
 fn in_format<'a>(cx: Context<'a>, a: Real<'a>, format: Format) -> Real<'a> {
@@ -64,7 +71,12 @@ pub(super) fn quotients<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>) -> Vec<Real<
             .extend(constant(a).filter(|it| it.abs() == 1.0).map(|one| reciprocal(cx, if one < 0.0 { -b } else { b })));
     }
     if is_loose || format == Format::F16 && flags.contains(InstFlags::RECIPROCAL) {
-        forms.push(a * reciprocal(cx, b));
+        forms.extend([a * flagged(cx, reciprocal(cx, b)), a * reciprocal(cx, b)]);
+    }
+    if let Some(square) = x.source_of(1, "G_FSQRT").filter(|_| is_loose && format != Format::F64) {
+        let inverse = approximate(cx, "RSQ", Approximation::ReciprocalRoot, square);
+        forms.extend([a * inverse, a * flagged(cx, inverse)]);
+        forms.extend(constant(a).filter(|it| it.abs() == 1.0).map(|one| if one < 0.0 { -inverse } else { inverse }));
     }
     if is_loose && format == Format::F64 {
         let refine = |r: Real<'a>| (-b).fused(r, a.number(1.0)).fused(r, r);
@@ -126,7 +138,8 @@ pub(super) fn roots<'a>(x: &Args<'a>, a: Real<'a>) -> Vec<Real<'a>> {
             let is_small = a.less(a.number(2f64.powi(-96)));
             let scaled = a.select(is_small, a * a.number(2f64.powi(32)));
             let finish = |root: Real<'a>| {
-                root.select(is_small, root * a.number(2f64.powi(-16))).select(scaled.is_in_classes(OWN_ROOTS), scaled)
+                root.select(is_small, root * a.number(2f64.powi(-16)))
+                    .select(scaled.is_in_classes(cx.constant(OWN_ROOTS, 16)), scaled)
             };
             let first = plain(scaled);
             let [below, above] = [u64::MAX, 1].map(|step| first.with_bits(first.bits + step));
@@ -143,7 +156,7 @@ pub(super) fn roots<'a>(x: &Args<'a>, a: Real<'a>) -> Vec<Real<'a>> {
             let scaled = scale(a, 256);
             let (root, inverse) = iterated(scaled);
             let root = refined(scaled, (refined(scaled, (root, inverse)), inverse));
-            vec![scale(root, -128).select(scaled.is_in_classes(OWN_ROOTS), scaled)]
+            vec![scale(root, -128).select(scaled.is_in_classes(cx.constant(OWN_ROOTS, 16)), scaled)]
         }
     };
     forms.extend((cx.inst.flags.contains(InstFlags::APPROXIMATE) && a.format == Format::F32).then(|| plain(a)));
@@ -157,10 +170,18 @@ pub(super) fn approximations<'a>(x: &Args<'a>, name: &str, a: Real<'a>) -> Vec<R
         return Vec::new();
     }
     rests_on_lemma(cx);
+    [true, false]
+        .into_iter()
+        .flat_map(|has_flags| sequences(cx, name, a, &|it| if has_flags { flagged(cx, it) } else { it }))
+        .collect()
+}
+
+fn sequences<'a>(cx: Context<'a>, name: &str, a: Real<'a>, step: &dyn Fn(Real<'a>) -> Real<'a>) -> Vec<Real<'a>> {
     let is_loose = cx.inst.flags.contains(InstFlags::APPROXIMATE);
     let scales = a.format == Format::F32 && keeps_denormals(a);
-    let power = |it| approximate(cx, "EXP", Approximation::Exponential, it);
-    let logarithm = |it| approximate(cx, "LOG", Approximation::Logarithm, it);
+    let last_power = |it| approximate(cx, "EXP", Approximation::Exponential, it);
+    let last_logarithm = |it| approximate(cx, "LOG", Approximation::Logarithm, it);
+    let (power, logarithm) = (|it| step(last_power(it)), |it| step(last_logarithm(it)));
     // By a power of two where a condition holds, in the two forms that llc has for that.
     let scaled = |it: Real<'a>, when: Bits<'a>, power: i32| {
         [
@@ -171,20 +192,56 @@ pub(super) fn approximations<'a>(x: &Args<'a>, name: &str, a: Real<'a>) -> Vec<R
     match name {
         "FEXP2" if scales => {
             let is_small = a.less(a.number(-126.0));
-            let forms = scaled(power(a + a.choose(is_small, 64.0, 0.0)), is_small, -64);
-            forms.into_iter().chain(is_loose.then(|| power(a))).collect()
+            let forms = scaled(power(step(a + a.choose(is_small, 64.0, 0.0))), is_small, -64);
+            forms.into_iter().chain(is_loose.then(|| last_power(a))).collect()
         }
-        "FEXP2" => vec![power(a)],
+        "FEXP2" => vec![last_power(a)],
         "FLOG2" if scales => {
             let is_small = a.less(a.number(2f64.powi(-126)));
-            let forms = scaled(a, is_small, 32).map(|it| logarithm(it) - a.choose(is_small, 32.0, 0.0));
-            forms.into_iter().chain(is_loose.then(|| logarithm(a))).collect()
+            let forms = scaled(a, is_small, 32).map(|it| logarithm(step(it)) - a.choose(is_small, 32.0, 0.0));
+            forms.into_iter().chain(is_loose.then(|| last_logarithm(a))).collect()
         }
-        "FLOG2" => vec![logarithm(a)],
-        "FEXP" if is_loose && !scales => vec![power(a * a.number(std::f64::consts::LOG2_E))],
-        "FLOG" if is_loose && !scales => vec![logarithm(a) * a.number(std::f64::consts::LN_2)],
+        "FLOG2" => vec![last_logarithm(a)],
+        "FEXP" => {
+            let plain = |it: Real<'a>| last_power(step(it * it.number(LOG2_E)));
+            let is_small = a.less(a.number(f32::from_bits(0xc2ae_ac50).into()));
+            match a.format {
+                Format::F16 => [in_format(cx, plain(in_format(cx, a, Format::F32)), a.format)]
+                    .into_iter()
+                    .chain(is_loose.then(|| plain(a)))
+                    .collect(),
+                _ if !is_loose => vec![exponential(cx, a)],
+                _ if !scales => vec![plain(a)],
+                _ => {
+                    let result = step(plain(a.select(is_small, step(a + a.number(64.0)))));
+                    vec![result.select(is_small, step(result * a.number((-64f64).exp()))), plain(a)]
+                }
+            }
+        }
+        "FLOG" | "FLOG10" => {
+            let unit = if name == "FLOG" { LN_2 } else { LOG10_2 };
+            let is_small = a.less(a.number(2f64.powi(-126)));
+            let sources = if scales { scaled(a, is_small, 32).to_vec() } else { Vec::new() };
+            if is_loose || a.format == Format::F16 {
+                let offset = a.choose(is_small, -32.0 * unit, 0.0);
+                let forms = sources
+                    .into_iter()
+                    .map(step)
+                    .flat_map(|it| [logarithm(it), last_logarithm(it)])
+                    .flat_map(|it| [it.fused(a.number(unit), offset), it * a.number(unit) + offset]);
+                return forms.chain([logarithm(a), last_logarithm(a)].map(|it| it * a.number(unit))).collect();
+            }
+            let parts = if name == "FLOG" { [0x3f31_7217, 0x3377_d1cf] } else { [0x3e9a_209a, 0x3284_fbcf] };
+            let converted = |binary: Real<'a>| {
+                let (high, low) = long_product(binary, parts);
+                binary.select(binary.abs().less(a.number(f64::INFINITY)), high + low)
+            };
+            let offset = a.choose(is_small, 32.0 * unit, 0.0);
+            let forms = sources.into_iter().map(|it| converted(logarithm(it)) - offset);
+            forms.chain((!scales).then(|| converted(logarithm(a)))).collect()
+        }
         "FSIN" | "FCOS" => {
-            let turns = a * a.number(std::f64::consts::TAU.recip());
+            let turns = a * a.number(TAU.recip());
             let turns =
                 if cx.generation() < Generation::Gfx9 { turns.apply(FloatFunction::Fraction, &[]) } else { turns };
             let function = if name == "FSIN" { Approximation::Sine } else { Approximation::Cosine };
@@ -192,6 +249,23 @@ pub(super) fn approximations<'a>(x: &Args<'a>, name: &str, a: Real<'a>) -> Vec<R
         }
         _ => Vec::new(),
     }
+}
+
+/// The product with a constant that is the sum of two floats: its rounded value, and the rest.
+fn long_product(a: Real, parts: [u32; 2]) -> (Real, Real) {
+    let [high, low] = parts.map(|bits| a.number(f32::from_bits(bits).into()));
+    let product = a * high;
+    (product, a.fused(low, a.fused(high, -product)))
+}
+
+/// The whole part of the binary exponent is split off first, so that no bit of the rest is lost.
+fn exponential<'a>(cx: Context<'a>, a: Real<'a>) -> Real<'a> {
+    let (high, low) = long_product(a, [0x3fb8_aa3b, 0x32a5_705f]);
+    let whole = high.round(0);
+    let result = approximate(cx, "EXP", Approximation::Exponential, high - whole + low)
+        .apply(FloatFunction::Scale, &[whole.query(FloatFunction::ToSigned, &[], 32)]);
+    let [least, most] = [0xc2ce_8ed0, 0x42b1_7218].map(|bits| a.number(f32::from_bits(bits).into()));
+    result.select(a.less(least), a.number(0.0)).select(most.less(a), a.number(f64::INFINITY))
 }
 
 /// What `a` may be in another format.

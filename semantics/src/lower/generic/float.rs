@@ -17,6 +17,8 @@ use crate::program::Nature;
 const RELATIONS: [&str; 16] =
     ["false", "olt", "oeq", "ole", "ogt", "one", "oge", "ord", "uno", "ult", "ueq", "ule", "ugt", "une", "uge", "true"];
 
+const UNORDERED: u8 = 8;
+
 pub(super) fn lower(cx: Context, name: &str) -> Option<()> {
     let name = name.strip_prefix("STRICT_").unwrap_or(name);
     cx.for_each_element(|x| operation(x, name))
@@ -34,6 +36,20 @@ pub(super) fn source<'a>(x: &Args<'a>, index: usize) -> Option<Real<'a>> {
     Some(x.cx.real(x.get(index)?.narrow()?, format_of(x.source_type(index)?)?))
 }
 
+impl<'a> Args<'a> {
+    /// If a source is the result of `opcode`, which allows approximations, the first source of that.
+    pub(super) fn source_of(&self, source: usize, opcode: &str) -> Option<Real<'a>> {
+        let definition = self.cx.definition(self.cx.result_count() + source)?;
+        let is_loose = definition.inst.opcode.name == opcode && definition.inst.flags.contains(InstFlags::APPROXIMATE);
+        is_loose.then(|| number_at(definition, 1, self.element))?
+    }
+}
+
+/// An element of an operand of another instruction.
+fn number_at(cx: Context, index: usize, element: u32) -> Option<Real> {
+    Some(cx.real(cx.element(index, element)?.bits.narrow()?, format_of(cx.type_at(index)?)?))
+}
+
 fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
     let cx = x.cx;
     let format = || format_of(cx.type_at(0)?);
@@ -48,39 +64,48 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
         sources(count).map(|sources| freedom::of_flags(x, &sources, compute(&sources)).into())
     };
     match name {
-        "FNEG" => moved(1, &|it| -it[0]),
+        "FNEG" => moved(1, &|it| freedom::any_of(x, &negations(x, it[0]))),
         "FABS" => moved(1, &|it| it[0].abs()),
         "FCOPYSIGN" => {
             let sign = source(x, 1)?;
             moved(1, &|it| {
-                freedom::open_if(
-                    x,
-                    InstFlags::NO_SIGNED_ZEROS,
-                    sign.abs().bits.equals(0),
-                    it[0].with_sign_of(sign.bits),
-                )
+                let mut forms = vec![it[0].with_sign_of(sign.bits)];
+                if cx.reading().chooses() && sign.format == it[0].format {
+                    forms.push(sign.with_bits(it[0].abs().bits | sign.bits & sign.format.sign()));
+                }
+                freedom::open_if(x, InstFlags::NO_SIGNED_ZEROS, sign.abs().bits.equals(0), freedom::any_of(x, &forms))
             })
         }
         // The result of a target's intrinsic, and its sources.
         "WITH_FLAGS" => {
             let Some(result) = source(x, 0) else { return x.get(0) };
             let others: Vec<_> = (1..cx.inst.operands.len() - 1).filter_map(|index| source(x, index)).collect();
+            let is_median = cx
+                .definition(1)
+                .and_then(|copy| copy.definition(1))
+                .is_some_and(|it| it.inst.opcode.name.starts_with("V_MED3_F"));
+            let clamped = if is_median && cx.reading().chooses() { as_clamp(cx, &others) } else { None };
+            let result = clamped.map_or(result, |clamped| freedom::any_of(x, &[clamped, result]));
             Some(freedom::of_arithmetic(x, &others, result).into())
         }
         "FCMP" => {
             let relation = RELATIONS.iter().position(|&it| Some(it) == x.operand(0).and_then(predicate))?;
             let (a, b) = source(x, 1).zip(source(x, 2)).filter(|(a, b)| a.format == b.format)?;
-            Some(Wide::from(freedom::of_query(x, &[a, b], float_relation(a, b, relation as u8))).extend(x.width, false))
+            let mut forms = vec![float_relation(a, b, relation as u8)];
+            if cx.reading().chooses() && cx.inst.flags.contains(InstFlags::NO_NANS) {
+                forms.push(float_relation(a, b, relation as u8 ^ UNORDERED));
+            }
+            Some(Wide::from(freedom::of_query(x, &[a, b], cx.either(forms))).extend(x.width, false))
         }
         "IS_FPCLASS" => {
             let a = source(x, 0)?;
-            Some(freedom::of_query(x, &[a], a.is_in_classes(x.operand(1)?.as_imm()? as u64)).into())
+            Some(freedom::of_query(x, &[a], a.is_in_classes(cx.constant(x.operand(1)?.as_imm()? as u64, 16))).into())
         }
 
         "FADD" | "FSUB" => {
             computed(2, &|it| Some(sum(x, it[0], if name == "FSUB" { -it[1] } else { it[1] }, name == "FSUB")))
         }
-        "FMUL" => computed(2, &|it| Some(it[0] * it[1])),
+        "FMUL" => computed(2, &|it| Some(product(x, it[0], it[1]))),
         "FMA" => computed(3, &|it| {
             Some(freedom::open_if(
                 x,
@@ -192,9 +217,59 @@ fn by_habit<'a>(cx: Context<'a>, fused: Real<'a>, unfused: Real<'a>) -> [Real<'a
     }
 }
 
+/// A negation may go to the sources of a product. With `nsz` it may go to those of a sum.
+fn negations<'a>(x: &Args<'a>, a: Real<'a>) -> Vec<Real<'a>> {
+    let inward = |inner: Context<'a>| {
+        let source = |index| number_at(inner, index, x.element);
+        let ignores_zeros = (inner.inst.flags | x.cx.inst.flags).contains(InstFlags::NO_SIGNED_ZEROS);
+        Some(match inner.inst.opcode.name {
+            "G_FMUL" => -source(1)? * source(2)?,
+            "G_FADD" if ignores_zeros => -source(1)? - source(2)?,
+            "G_FSUB" if ignores_zeros => source(2)? - source(1)?,
+            "G_FMA" | "G_FMULADD" if ignores_zeros => (-source(1)?).fused(source(2)?, -source(3)?),
+            _ => return None,
+        })
+    };
+    [-a].into_iter().chain(x.cx.definition(1).filter(|_| x.cx.reading().chooses()).and_then(inward)).collect()
+}
+
+/// The median of a number, 0 and 1 clamps it. Only a signalling NaN tells the two apart, and need not be taken as one.
+fn as_clamp<'a>(cx: Context<'a>, sources: &[Real<'a>]) -> Option<Real<'a>> {
+    let has = |value| sources.iter().any(|it| it.bits.as_constant() == Some(it.format.encode(value)));
+    let number = sources.iter().find(|it| it.bits.as_constant().is_none())?;
+    let clamps_nans = cx.function().mode.dx10_clamp || cx.generation() >= Generation::Gfx12;
+    (has(0.0) && has(1.0) && clamps_nans).then(|| number.apply(FloatFunction::Clamp, &[]))
+}
+
+/// A product with a power of two may be a scaling, or no operation. With `reassoc`, two constant factors may be one.
+fn product<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
+    let (cx, mut forms) = (x.cx, vec![a * b]);
+    let constant = |it: Real| it.bits.as_constant().map(|bits| it.format.decode(bits));
+    let Some(factor) = constant(b).filter(|it| it.is_normal() && cx.reading().chooses()) else { return forms[0] };
+    if factor.to_bits() << 12 == 0 {
+        let (signed, power) = (if factor < 0.0 { -a } else { a }, factor.abs().log2().round() as i64);
+        forms.push(if power == 0 {
+            signed
+        } else {
+            signed.apply(FloatFunction::Scale, &[cx.constant(power as u64, 32)])
+        });
+    }
+    let is_free = |it: &Context| it.inst.opcode.name == "G_FMUL" && it.inst.flags.contains(InstFlags::REASSOCIATE);
+    if let Some(inner) = cx.definition(1).filter(|it| is_free(it) && is_free(&cx))
+        && let [Some(number), Some(first)] = [1, 2].map(|index| number_at(inner, index, x.element))
+    {
+        forms.extend(constant(first).map(|first| number * a.number(first * factor)));
+    }
+    freedom::any_of(x, &forms)
+}
+
 /// With `contract`, either term may be a product that is not rounded.
 fn sum<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>, is_negated: bool) -> Real<'a> {
     let mut forms = vec![a + b];
+    let is_neutral = |it: u64| it == a.format.sign() || it == 0 && x.cx.inst.flags.contains(InstFlags::NO_SIGNED_ZEROS);
+    for (number, other) in [(a, b), (b, a)].into_iter().filter(|_| x.cx.reading().chooses()) {
+        forms.extend(other.bits.as_constant().is_some_and(is_neutral).then_some(number));
+    }
     let fuses = x.cx.inst.flags.contains(InstFlags::CONTRACT) && x.cx.reading() != Reading::Compared;
     for (index, other, negates) in [(2, a, is_negated), (1, b, false)].into_iter().filter(|_| fuses) {
         if let Some([p, q]) = factors(x.cx, index, x.element, a.format) {
@@ -263,6 +338,10 @@ fn from_integer<'a>(x: &Args<'a>, a: &Wide<'a>, signed: bool, format: Format) ->
         if format.width() == 16 && (cx.reading().chooses() || format == Format::Bf16) {
             forms.push(of_dword(dword, signed, Format::F32).convert(format, cx.float_mode(format)));
         }
+        if cx.reading().chooses() && a.width() == 1 {
+            let zero = cx.real(cx.constant(0, format.width()), format);
+            forms.push(zero.choose(a.bits(0, 1), if signed { -1.0 } else { 1.0 }, 0.0));
+        }
         if cx.reading().chooses() && (cx.inst.flags.contains(InstFlags::NON_NEGATIVE) || a.width() < 32 && !signed) {
             forms.push(of_dword(dword, !signed, format));
         }
@@ -302,6 +381,9 @@ fn to_integer<'a>(x: &Args<'a>, signed: bool, saturates: bool) -> Option<Wide<'a
     let result = if width <= 32 {
         let function = if signed { FloatFunction::ToSigned } else { FloatFunction::ToUnsigned };
         let mut forms = vec![a.query(function, &[], 32)];
+        if cx.reading().chooses() && a.format == Format::F16 {
+            forms.push(a.convert(Format::F32, cx.float_mode(Format::F32)).query(function, &[], 32));
+        }
         // Where they differ, the result is poison.
         if cx.reading().chooses() && !saturates && width < 32 {
             forms.extend(

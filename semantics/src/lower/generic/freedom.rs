@@ -21,7 +21,7 @@ const INEXACT: InstFlags = InstFlags::RECIPROCAL.union(InstFlags::APPROXIMATE).u
 
 impl<'a> Context<'a> {
     /// One of several values that are all allowed: that which a proof chooses, and else the first.
-    pub(super) fn either(self, forms: Vec<Bits<'a>>) -> Bits<'a> {
+    pub(in crate::lower) fn either(self, forms: Vec<Bits<'a>>) -> Bits<'a> {
         if forms.len() == 1 || !self.reading().chooses() {
             return forms[0];
         }

@@ -47,7 +47,7 @@ fn of_value<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
         }
         "NOT_FPCLASS" => {
             let (value, classes) = (super::float::source(x, 0)?, *numbers.first()? as u64);
-            x.spoil(|| value.is_in_classes(classes));
+            x.spoil(|| value.is_in_classes(x.cx.constant(classes, 16)));
             value.bits.into()
         }
         _ => return None,

@@ -138,10 +138,13 @@ fn load<'a>(location: &Location<'a>, bytes: u32) -> Wide<'a> {
     }
     // What shares an aligned block with bytes that are read can be read too.
     let block = cx.inst.memory[0].alignment().min(WIDEST_LOAD) as u32;
-    if cx.reading().chooses() && block >= 4 {
-        (bytes & !3..bytes.next_multiple_of(block)).step_by(4).for_each(|position| _ = plain(position, 32));
-    }
-    Wide::join(layout(bytes).map(|(at, width)| plain(at, width)))
+    let widens = cx.reading().chooses() && block >= 4;
+    let rest = (bytes & !3..bytes.next_multiple_of(block)).step_by(4).filter(|_| widens);
+    let last = rest.map(|position| plain(position, 32)).collect::<Vec<_>>().first().copied();
+    Wide::join(layout(bytes).map(|(at, width)| match last.filter(|_| width < 32) {
+        Some(dword) => cx.either(vec![dword.field(8 * (at % 4) as u8, width), plain(at, width)]),
+        None => plain(at, width),
+    }))
 }
 
 /// Stores what `change` makes of the old value, which it returns.

@@ -296,7 +296,9 @@ fn scalar(cx: Context) -> Location {
     let base = cx.register(if cx.has(Role::Resource) { Role::Resource } else { Role::SAddr });
     let word = |index| cx.uniform(cx.read(base.dword(index), 32));
     if !cx.has(Role::Resource) {
-        let mut start = word(1).above(word(0) & aligned) + offset;
+        let is_aligned = cx.lowering.interface.trusts_alignment
+            && matches!(&cx.inst.memory[..], [operand] if operand.alignment() >= size.into());
+        let mut start = word(1).above(if is_aligned { word(0) } else { word(0) & aligned }) + offset;
         if (immediate as i64) < 0 {
             let is_misplaced = (offset + immediate).sign() & !cx.perhaps("scalar offsets may sum to less than 0");
             start = is_misplaced.select(cx.core("misplaced", &[start], None, Nature::Unmodelled).get(0, 64), start);

@@ -2,6 +2,7 @@
 
 use super::{Application, Kind, Term, Terms, slices};
 use crate::operator::Operator::{self, Add, Multiply, Subtract};
+use crate::operator::ones;
 
 /// `x + 0 = x`
 pub(super) fn add_zero(terms: &mut Terms, Application { args: [a, b, ..], .. }: Application) -> Option<Term> {
@@ -44,6 +45,20 @@ pub(super) fn multiply_by_power_of_two(terms: &mut Terms, application: Applicati
 /// `x == x`, and never `x < x`
 pub(super) fn compare_self(_: &mut Terms, Application { operator, args, .. }: Application) -> Option<Term> {
     (args[0] == args[1]).then_some(if operator == Operator::Equal { Term::TRUE } else { Term::FALSE })
+}
+
+/// `c < x = !(x < c + 1)`
+pub(super) fn bound_last(
+    terms: &mut Terms,
+    Application { operator, args: [a, b, ..], .. }: Application,
+) -> Option<Term> {
+    let (bound, width) = (terms.as_constant(a)?, terms[a].width);
+    if bound == ones(width) >> u8::from(operator == Operator::LessSigned) {
+        return Some(Term::FALSE);
+    }
+    let next = terms.constant(width, bound.wrapping_add(1));
+    let is_less = terms.apply(operator, 1, &[b, next]);
+    Some(terms.not(is_less))
 }
 
 /// A constant that has a bit which `x` cannot have is not `x`. If `x` can have just one bit, that bit decides.

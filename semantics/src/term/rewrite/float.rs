@@ -60,3 +60,76 @@ pub(super) fn clamp_of_extreme(terms: &mut Terms, application: Application) -> O
     let [x, y, inner_mode] = terms.as_applied(a, max)?;
     (x == y && inner_mode == mode && is_symmetric(terms, mode)).then(|| terms.apply(operator, width, &[x, mode]))
 }
+
+/// `x * y + -0 = x * y`, unless it rounds down.
+pub(super) fn plus_negative_zero(terms: &mut Terms, application: Application) -> Option<Term> {
+    let Application { operator, width, args: [a, b, c, mode] } = application;
+    let fused = float_operator(Kind::Apply(operator)).filter(|it| it.function == FloatFunction::MultiplyAdd)?;
+    let applies =
+        terms.as_constant(c)? == fused.format.sign() && terms.as_constant(mode)? & mode::ROUNDING != mode::DOWN;
+    let product = Operator::Float(FloatOperator { function: FloatFunction::Multiply, ..fused });
+    applies.then(|| terms.apply(product, width, &[a, b, mode]))
+}
+
+/// `x`, if `term` is `x op mask` in the dword that holds its sign.
+fn before_sign_change(terms: &mut Terms, term: Term, operator: Operator) -> Option<Term> {
+    let width = terms[term].width;
+    let [top, rest] = if width == 64 { terms.as_applied(term, Operator::Concat)? } else { [term; 2] };
+    let ([inner, mask], sign) = (terms.as_applied(top, operator)?, 1 << (terms[top].width - 1));
+    (terms.as_constant(mask)? == if operator == Operator::And { sign - 1 } else { sign })
+        .then(|| if width == 64 { terms.concat(inner, rest) } else { inner })
+}
+
+fn without_sign_change(terms: &mut Terms, term: Term) -> Term {
+    [Operator::Xor, Operator::And]
+        .into_iter()
+        .fold(term, |term, it| before_sign_change(terms, term, it).unwrap_or(term))
+}
+
+/// `-x * -y = x * y`. One negation goes to a constant factor, or else to the older one.
+pub(super) fn negated_factors(terms: &mut Terms, application: Application) -> Option<Term> {
+    let Application { operator, width, mut args } = application;
+    let FloatOperator { function, format } = float_operator(Kind::Apply(operator))?;
+    let arity = match function {
+        FloatFunction::Multiply => 3,
+        FloatFunction::MultiplyAdd => 4,
+        _ => return None,
+    };
+    let plain = [0, 1].map(|at| before_sign_change(terms, args[at], Operator::Xor));
+    let factors = [0, 1].map(|at| plain[at].unwrap_or(args[at]));
+    let rank = |at: usize| (terms.as_constant(factors[at]).is_none(), factors[at]);
+    let (bearer, is_negative) = (usize::from(rank(1) < rank(0)), plain[0].is_some() != plain[1].is_some());
+    plain[1 - bearer].filter(|_| !is_negative || factors[0] != factors[1])?;
+    args[..2].copy_from_slice(&factors);
+    let sign = terms.constant(width, if is_negative { format.sign() } else { 0 });
+    args[bearer] = terms.binary(Operator::Xor, args[bearer], sign);
+    Some(terms.apply(operator, width, &args[..arity]))
+}
+
+/// Whether `x` is a number does not depend on its sign.
+pub(super) fn is_number(terms: &mut Terms, application: Application) -> Option<Term> {
+    let Application { operator, args: [a, b, mode, _], .. } = application;
+    float_operator(Kind::Apply(operator)).filter(|it| it.function == FloatFunction::Equal && a == b)?;
+    let plain = without_sign_change(terms, a);
+    (plain != a).then(|| terms.apply(operator, 1, &[plain, plain, mode]))
+}
+
+/// A comparison with an infinity asks for a class.
+pub(super) fn against_infinity(terms: &mut Terms, application: Application) -> Option<Term> {
+    let Application { operator, args: [a, b, mode, _], .. } = application;
+    let FloatOperator { function, format } = float_operator(Kind::Apply(operator))
+        .filter(|it| matches!(it.function, FloatFunction::Equal | FloatFunction::Less))?;
+    let infinite = |term| terms.as_constant(term).filter(|bits| bits & !format.sign() == format.infinity());
+    let (number, bound, is_last) = infinite(b).map(|it| (a, it, true)).or_else(|| Some((b, infinite(a)?, false)))?;
+    let (width, is_negative) = (format.width(), bound & format.sign() != 0);
+    let [unsigned, infinity] = [!format.sign(), format.infinity()].map(|bits| terms.constant(width, bits));
+    let magnitude = terms.binary(Operator::And, number, unsigned);
+    let (is_infinite, sign) = (terms.equal(magnitude, infinity), terms.extract(number, width - 1, 1));
+    let is_bound = if is_negative { terms.and(is_infinite, sign) } else { terms.and_not(is_infinite, sign) };
+    if function == FloatFunction::Equal || is_negative == is_last {
+        return Some(if function == FloatFunction::Equal { is_bound } else { Term::FALSE });
+    }
+    let equal = Operator::Float(FloatOperator { function: FloatFunction::Equal, format });
+    let is_number = terms.apply(equal, 1, &[number, number, mode]);
+    Some(terms.and_not(is_number, is_bound))
+}

@@ -56,7 +56,7 @@ fn rules_for(operator: Operator) -> &'static [Rule] {
             slices::equal_by_fields,
             arithmetic::equal_by_known_bits
         ],
-        Less | LessSigned => rules![arithmetic::compare_self],
+        Less | LessSigned => rules![arithmetic::compare_self, arithmetic::bound_last],
         Select => rules![
             select::known_choice,
             masks::select_inside_ballot,
@@ -68,13 +68,23 @@ fn rules_for(operator: Operator) -> &'static [Rule] {
             slices::of_slice,
             slices::of_concat,
             slices::of_extension,
+            slices::of_masked,
             select::slice_of_choice,
             arithmetic::low_bits,
             arithmetic::high_dword
         ],
         Concat => rules![slices::adjacent, slices::lean_right],
         SignExtend => rules![slices::extend_nothing, slices::extend_bit],
-        Float(_) => rules![float::extreme_of_itself, float::sum_of_itself, float::clamp_twice, float::clamp_of_extreme],
+        Float(_) => rules![
+            float::extreme_of_itself,
+            float::sum_of_itself,
+            float::clamp_twice,
+            float::clamp_of_extreme,
+            float::plus_negative_zero,
+            float::negated_factors,
+            float::is_number,
+            float::against_infinity
+        ],
         CountOnes | LeadingZeros | TrailingZeros | Reverse => &[],
     }
 }

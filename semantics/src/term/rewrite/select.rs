@@ -37,14 +37,22 @@ pub(super) fn nested(terms: &mut Terms, Application { args, .. }: Application) -
     None
 }
 
-/// A minimum or a maximum may compare its arms in either order.
+/// A minimum or a maximum may compare its arms in either order, and may take either where they are equal.
 pub(super) fn extreme(terms: &mut Terms, Application { args, .. }: Application) -> Option<Term> {
     let [condition, then, otherwise, _] = args;
     [Less, LessSigned].into_iter().find_map(|less| {
         let [a, b] = terms.as_applied(condition, less)?;
-        (a > b && ([a, b] == [then, otherwise] || [b, a] == [then, otherwise])).then(|| {
-            let swapped = terms.apply(less, 1, &[b, a]);
-            terms.select(swapped, otherwise, then)
+        let other = if a == then { otherwise } else { Some(then).filter(|_| a == otherwise)? };
+        let Some(bound) = terms.as_constant(b) else {
+            return (a > b && b == other).then(|| {
+                let swapped = terms.apply(less, 1, &[b, a]);
+                terms.select(swapped, otherwise, then)
+            });
+        };
+        let least = if less == Less { 0 } else { 1 << (terms[b].width - 1) };
+        (bound != least && terms.constant(terms[b].width, bound.wrapping_sub(1)) == other).then(|| {
+            let strict = terms.apply(less, 1, &[a, other]);
+            terms.select(strict, then, otherwise)
         })
     })
 }

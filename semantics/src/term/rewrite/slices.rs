@@ -2,6 +2,7 @@
 
 use super::{Application, Kind, Term, Terms};
 use crate::operator::Operator::{self, Concat, Extract, SignExtend};
+use crate::operator::ones;
 
 /// The first bit that an extract takes.
 pub(super) fn start(operator: Operator) -> Option<u8> {
@@ -72,6 +73,19 @@ pub(super) fn of_extension(terms: &mut Terms, application: Application) -> Optio
     let first = start(operator)?.min(available - 1);
     let slice = terms.extract(narrow, first, width.min(available - first));
     Some(terms.apply(SignExtend, width, &[slice]))
+}
+
+/// A slice of `x & c` is one of `x`, if `c` has only ones there, or zeros above them.
+pub(super) fn of_masked(
+    terms: &mut Terms,
+    Application { operator, width, args: [a, ..] }: Application,
+) -> Option<Term> {
+    let ([whole, mask], low) = (terms.as_applied(a, Operator::And)?, start(operator)?);
+    let kept = terms.as_constant(mask)? >> low & ones(width);
+    (kept & kept.wrapping_add(1) == 0).then(|| {
+        let (slice, kept) = (terms.extract(whole, low, width), terms.constant(width, kept));
+        terms.binary(Operator::And, slice, kept)
+    })
 }
 
 /// An extension by no bits.

@@ -26,19 +26,23 @@ impl Expander<'_> {
         let ty = self.out.type_of(if data_count == 0 { call.result()? } else { call.register(0)? });
         let operation = operation(action, ty, self.out.function.target.has(Feature::UnpackedD16))?;
         let (is_indexed, is_atomic) = (form == "struct", action.starts_with("atomic"));
-        let addressing = if is_indexed { Addressing::VectorIndexAndOffset } else { Addressing::VectorOffset };
+        let first = data_count + 1 + usize::from(is_indexed);
+        let (addressing, last) = match (is_indexed, self.number(call, first)) {
+            (true, Some(0)) => (Addressing::VectorIndex, first - 1),
+            (true, _) => (Addressing::VectorIndexAndOffset, first),
+            (false, _) => (Addressing::VectorOffset, first),
+        };
         let opcode = self.out.opcode(&operation, |opcode| {
             opcode.addressing == addressing
                 && opcode.effects.contains(Effects::NO_HELPERS) == (data_count > 0)
                 && opcode.position(Role::Dst).is_some() == (data_count == 0 || is_atomic)
         })?;
 
-        let first = data_count + 1 + usize::from(is_indexed);
         let auxiliary = self.number(call, first + 2).filter(|_| call.args.len() == first + 3)?;
         let is_gfx12 = self.out.function.target.generation() >= Generation::Gfx12;
         let (policy, swizzles) =
             if is_gfx12 { (auxiliary & 0x1f, auxiliary >> 6 & 1) } else { (auxiliary & 0x17, auxiliary >> 3 & 1) };
-        let address = (data_count + 1..=first).map(|index| call.register(index)).collect::<Option<Vec<_>>>()?;
+        let address = (data_count + 1..=last).map(|index| call.register(index)).collect::<Option<Vec<_>>>()?;
         let mut operands = vec![
             (Role::Resource, call.args[data_count].clone()),
             (Role::VAddr, read(self.out.merge(&address, GenericType::scalar(32 * address.len() as u32)))),

@@ -89,8 +89,6 @@ const INSTRUCTIONS: &[(&str, &str, &[Role])] = &[
     ("wqm.demote", "SI_DEMOTE_I1", ONE),
     ("init.exec", "SI_INIT_EXEC", &[Imm]),
     ("wave.barrier", "WAVE_BARRIER", &[]),
-    ("s.barrier.signal", "S_BARRIER_SIGNAL_IMM", &[Imm]),
-    ("s.barrier.wait", "S_BARRIER_WAIT", &[Imm]),
     ("s.waitcnt", "S_WAITCNT", &[Imm]),
     ("s.sleep", "S_SLEEP", &[Imm]),
     ("s.setprio", "S_SETPRIO", &[Imm]),
@@ -200,6 +198,11 @@ impl Expander<'_> {
                 } else {
                     self.out.emit("S_BARRIER", []);
                 }
+            }
+            "s.barrier.signal" | "s.barrier.wait" => {
+                let opcode = if name == "s.barrier.wait" { "S_BARRIER_WAIT" } else { "S_BARRIER_SIGNAL_IMM" };
+                let (opcode, barrier) = (self.out.opcode(opcode, |_| true)?, self.number(call, 0)? as i16);
+                self.out.push(gcn_tv_mir::Inst::new(opcode, vec![Operand::Imm(barrier.into())]));
             }
             "mul.i24" | "mul.u24" if result_bits == Some(64) => {
                 let extension = if name == "mul.i24" { "G_SEXT" } else { "G_ZEXT" };

@@ -135,11 +135,12 @@ impl<'a> Translator<'a> {
     /// A dword of an `inreg` argument, if the hardware puts it into a register.
     fn preloaded(&mut self, offset: u64, attributes: &Attributes) -> Option<VReg> {
         let machine = self.surroundings.machine.as_ref().filter(|_| attributes.has("inreg"))?;
-        self.doubt = Some("a kernel's arguments may be preloaded");
-        let (first, _) = self
-            .surroundings
-            .input("firstKernArgPreloadReg")
-            .filter(|_| offset / 4 < machine.preloaded_dwords.into())?;
+        let first = self.surroundings.input("firstKernArgPreloadReg");
+        // Earlier releases do not print the register.
+        if first.is_none() && self.out.function.dialect < gcn_tv_mir::Dialect(22) {
+            self.doubt = Some("a kernel's arguments may be preloaded");
+        }
+        let (first, _) = first.filter(|_| offset / 4 < machine.preloaded_dwords.into())?;
         Some(self.out.copy_of(
             PhysReg::new(first.file, first.first / 2 + (offset / 4) as u16, 1),
             GenericType::DWORD,
@@ -148,8 +149,9 @@ impl<'a> Translator<'a> {
     }
 
     fn enter_through_registers(&mut self, is_used: &[bool]) -> Outcome<()> {
-        let (definition, taken): (_, Vec<_>) =
-            (self.definition, self.surroundings.inputs.values().map(|it| it.0).collect());
+        // The header names a scratch descriptor even where there is none.
+        let taken = self.surroundings.inputs.values().map(|it| it.0).filter(|it| it.bits() < 128);
+        let (definition, taken): (_, Vec<_>) = (self.definition, taken.collect());
         let Some(mut assignment) = self.argument_registers(definition.convention, &taken) else {
             return self.refuse(format!("the calling convention `{}`", definition.convention.keyword()));
         };

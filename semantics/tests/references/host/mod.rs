@@ -1,4 +1,4 @@
-//! The same function on the host's processor, and compiled for a GPU on our interpreter.
+//! The same function on the host's processor, and on our interpreter, both as IR and compiled for a GPU.
 //!
 //! This ties whole sequences to what LLVM means by them, modifiers, memory and control flow included. A division that
 //! comes out right in every bit also vouches for the stand-ins of the approximate instructions that it is built on.
@@ -10,6 +10,9 @@ mod types;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
+
+use gcn_tv_semantics::lower::Reading;
 
 use self::generate::{CELL, Generated, INPUT_ROWS, OUTPUT_ROWS, ROW, generate};
 use crate::kernels::{self, STAGES};
@@ -17,6 +20,10 @@ use crate::support::{Random, output, setting, target};
 
 /// One start of `llc` serves this many functions.
 const BATCH: u64 = 100;
+
+/// The IR is run with exact operations, and with the sequences that a proof may take for them.
+const READINGS: [(Reading, Option<i8>); 4] =
+    [(Reading::Usual, None), (Reading::Chosen, None), (Reading::Chosen, Some(1)), (Reading::Chosen, Some(-1))];
 
 fn kernel(seed: u64, function: &Generated) -> String {
     let Generated { globals, body, .. } = function;
@@ -74,6 +81,7 @@ fn mismatches(seeds: Range<u64>, targets: &[String]) -> Vec<String> {
     let expected = run_natively(directory.path(), &functions);
     let kernels: Vec<_> = seeds.clone().zip(&functions).map(|(seed, function)| kernel(seed, function)).collect();
     std::fs::write(directory.path().join("gpu.ll"), kernels.concat()).unwrap();
+    let module = Arc::new(gcn_tv_ir::Module::parse(&kernels.concat()).unwrap());
     let execs = seeds.clone().map(|seed| if seed % 4 == 0 { Random(seed).bits() | 1 << 9 } else { u64::MAX });
     let mut inputs: Vec<_> =
         execs.zip(&functions).map(|(exec, function)| kernels::launch(exec, &function.input)).collect();
@@ -84,14 +92,21 @@ fn mismatches(seeds: Range<u64>, targets: &[String]) -> Vec<String> {
         let compiled = kernels::compile(directory.path(), "gpu.ll", target, stage, &["-disable-promote-alloca-to-lds"]);
         assert_eq!(compiled.len(), functions.len());
         for (index, (code, host)) in compiled.iter().zip(expected.chunks(OUTPUT_ROWS * ROW)).enumerate() {
-            let gpu = kernels::run(code, &mut inputs[index], host.len());
-            let exec = inputs[index].exec & u64::MAX >> (64 - target.wave_size());
-            if let Some(difference) = gpu.map_or_else(Some, |gpu| difference(&functions[index], exec, host, &gpu))
+            let (input, size) = (&mut inputs[index], host.len());
+            let exec = input.exec & u64::MAX >> (64 - target.wave_size());
+            let mut runs = vec![(format!("after {stage}"), kernels::run(code, input, size))];
+            for reading in READINGS.into_iter().filter(|_| stage == STAGES[0]) {
+                runs.push((format!("as IR, {reading:?}"), kernels::run_ir(&module, code, reading, input, size)));
+            }
+            let differs = |(what, gpu): (String, Result<Vec<u8>, _>)| {
+                Some((what, gpu.map_or_else(Some, |gpu| difference(&functions[index], exec, host, &gpu))?))
+            };
+            if let Some((what, difference)) = runs.into_iter().find_map(differs)
                 && failed.insert(index)
             {
                 let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}.ll", code.name));
                 std::fs::write(&kept, &kernels[index]).unwrap();
-                found.push(format!("{} on {name} after {stage}: {difference}", kept.display()));
+                found.push(format!("{} on {name} {what}: {difference}", kept.display()));
             }
         }
     }

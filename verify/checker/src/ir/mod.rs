@@ -7,6 +7,7 @@ mod selected;
 mod side;
 mod signature;
 mod views;
+mod waterfalls;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -84,22 +85,29 @@ pub fn check_ir(before: &IrFunction, after: &IrFunction, options: &Options) -> R
 
 /// Decides whether the machine code `after` refines the IR `before`. It may be generic, selected or finished.
 pub fn check_selection(before: &IrFunction, after: &Function, options: &Options) -> Report {
-    timed(|start| {
-        let input = before.translate(Some(after), Version::Before)?;
-        let selected::Selected { function: output, obstacle, doubt, assumptions } = selected::prepare(&input, after)?;
-        let mut source = IrSide::new(&input, Version::Before);
-        source.facts.ir.iter_mut().for_each(|facts| facts.doubt = facts.doubt.or(doubt));
-        let theirs = MirSide::new(&output);
-        Check {
-            input: &input,
-            source: &source,
-            output: &output,
-            theirs: (theirs.facts(), &theirs),
-            obstacle,
-            is_ir: false,
-        }
+    timed(|start| selection(before, after, options, start, true))
+}
+
+/// Whether runs alone refute `after`.
+pub(crate) fn runs_differ(before: &IrFunction, after: &Function, options: &Options) -> bool {
+    let options = Options { hurries: true, ..options.clone() };
+    matches!(selection(before, after, &options, Instant::now(), false), Ok(Verdict::Refuted(_)))
+}
+
+fn selection(
+    before: &IrFunction,
+    after: &Function,
+    options: &Options,
+    start: Instant,
+    proves: bool,
+) -> Result<Verdict, Remark> {
+    let input = before.translate(Some(after), Version::Before)?;
+    let selected::Selected { function: output, obstacle, doubt, assumptions } = selected::prepare(&input, after)?;
+    let mut source = IrSide::new(&input, Version::Before);
+    source.facts.ir.iter_mut().for_each(|facts| facts.doubt = facts.doubt.or(doubt));
+    let (theirs, obstacle) = (MirSide::new(&output), if proves { obstacle } else { Some(String::new()) });
+    Check { input: &input, source: &source, output: &output, theirs: (theirs.facts(), &theirs), obstacle, is_ir: false }
         .decide(options, start, assumptions)
-    })
 }
 
 /// Runs `function` on one wave, as [`execute`](crate::execute) runs machine code.
@@ -205,32 +213,31 @@ impl Check<'_> {
     fn prove(&self, deadline: Instant, options: &Options) -> Result<Result<BTreeSet<Assumption>, Gap>, Remark> {
         let descriptions = MirDescriptions::new(&self.input.function, self.output);
         let keeps_lifetimes = self.output.insts().any(|inst| inst.opcode.is(gcn_tv_mir::Traits::LIFETIME));
-        let mut attempts = vec![(if self.is_ir { Reading::Compared } else { Reading::Chosen }, false)];
-        let mut first_gap = None;
-        while let Some((reading, in_bytes)) = attempts.pop() {
-            let interface = Interface { in_bytes, keeps_lifetimes, ..Interface::default() };
+        let lower = |reading, in_bytes| {
+            let interface = Interface { in_bytes, keeps_lifetimes, trusts_alignment: true, ..Interface::default() };
+            let view = |program| views::for_proofs(program, &self.input.entry_facts, self.is_ir);
             let of_output = if self.is_ir { Reading::Compared } else { Reading::Spoilt };
-            let programs = [(&self.input.function, reading, Version::Before), (self.output, of_output, Version::After)]
-                .map(|(function, reading, side)| {
-                    lowered(function, reading, interface, side)
-                        .map(|it| views::for_proofs(it, &self.input.entry_facts, self.is_ir))
-                });
-            let [before, after] = programs;
-            let (before, after) = (before?, after?);
-            let gap = match proof::prove(self.sides([&before, &after]), &descriptions, deadline, options) {
+            let before = lowered(&self.input.function, reading, interface, Version::Before)?;
+            Ok([before, lowered(self.output, of_output, interface, Version::After)?].map(view))
+        };
+        let readings: &[_] = match self.is_ir {
+            true => &[Reading::Compared],
+            false => &[Reading::Chosen, Reading::ChosenWithPoison][..if options.hurries { 1 } else { 2 }],
+        };
+        let (mut first_gap, mut in_bytes) = (None, false);
+        for &reading in readings {
+            let mut programs = lower(reading, in_bytes)?;
+            if !in_bytes && views::splits_accesses_otherwise(programs.each_ref()) {
+                (in_bytes, programs) = (true, lower(reading, true)?);
+            }
+            match proof::prove(self.sides(programs.each_ref()), &descriptions, deadline, options) {
                 Ok(proved) => return Ok(Ok(proved.into_assumptions())),
-                Err(gap) => gap,
-            };
-            if first_gap.is_none() && !options.hurries {
-                let in_bytes = views::differ_in_narrow_accesses([&before, &after]);
-                attempts.extend((!self.is_ir).then_some((Reading::ChosenWithPoison, in_bytes)));
-                attempts.extend(in_bytes.then_some((reading, true)));
+                Err(gap) => _ = first_gap.get_or_insert(gap),
             }
             if Instant::now() >= deadline {
-                attempts.clear();
+                break;
             }
-            first_gap = if reading == Reading::ChosenWithPoison { first_gap } else { Some(gap) };
         }
-        Ok(Err(first_gap.expect("there is an attempt")))
+        Ok(Err(first_gap.expect("there is a reading")))
     }
 }

@@ -3,6 +3,7 @@
 //! - An address that is relative to the program counter, or loaded from the GOT, is that of its symbol.
 //! - A tail call is a call and a return.
 //! - A buffer's immediate offset is part of its vector offset, and wraps with it, as llc takes it to.
+//! - A [waterfall loop](waterfalls) is one access with each lane's own descriptor.
 //! - The marks around a call that passes nothing on the stack mean nothing.
 
 use std::collections::BTreeSet;
@@ -14,6 +15,7 @@ use gcn_tv_mir::{
 use gcn_tv_semantics::translate::{Surroundings, Translation, expand};
 use rustc_hash::FxHashMap;
 
+use super::waterfalls;
 use crate::{Assumption, Remark, Version, late, legality};
 
 const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
@@ -48,10 +50,17 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
     };
     let mut assumptions = BTreeSet::new();
     resolve_symbols(&mut function);
+    function = waterfalls::without(&function).unwrap_or(function);
     let returned = input.function.insts().find(|inst| inst.opcode.effects.contains(Effects::RETURN)).cloned();
     for block in function.layout.clone() {
         let mut insts = Vec::new();
         for mut inst in std::mem::take(&mut function[block].insts) {
+            for role in [Role::Unorm, Role::Da, Role::D16] {
+                // GlobalISel spells a set bit 1, and SelectionDAG -1.
+                if let Some(Operand::Imm(bit @ 1)) = inst.operand_mut(role) {
+                    *bit = -1;
+                }
+            }
             if let Some(sum) = unfolded_offset(&mut function, &mut inst) {
                 assumptions.insert(Assumption::BufferOffsetsWrap);
                 insts.push(sum);
@@ -69,6 +78,7 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
     let is_strict = input.function.has_attribute("strictfp");
     let least_lds =
         input.function.attribute("amdgpu-lds-size").and_then(|sizes| sizes.split(',').next()?.parse::<u32>().ok());
+    let has_symbol = |inst: &Inst| inst.operands.iter().any(|it| matches!(it, Operand::Symbol(_)));
     let doubts = [
         (
             input.function.mode != output.mode,
@@ -77,6 +87,11 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
         (
             late::has_met_allocator(output) && !input.escaping_allocas.is_empty(),
             "the frame has been laid out, and its addresses may be seen",
+        ),
+        (
+            function.insts().any(|inst| inst.opcode.name.starts_with("S_GETPC"))
+                && input.function.insts().any(has_symbol),
+            "the output computes addresses from the program counter",
         ),
     ];
     let obstacles = [

@@ -97,25 +97,28 @@ fn fitting(program: &Program, fact: EntryFact) -> Option<Step> {
     Some(Step { source: (program.entry, 0), nodes: read.into_iter().chain(fitted).chain([write]).collect() })
 }
 
-/// Whether the two have not as many loads and stores of less than a dword.
-pub(super) fn differ_in_narrow_accesses(programs: [&Program; 2]) -> bool {
+/// Whether the two have not as many loads and stores of less than a dword. A load that may be widened counts as either.
+pub(super) fn splits_accesses_otherwise(programs: [&Program; 2]) -> bool {
     let [before, after] = programs.map(|program| {
-        let mut counts = BTreeMap::<_, usize>::new();
+        let mut counts = BTreeMap::<_, [usize; 2]>::new();
         for step in program.blocks.iter().flatten() {
             let width = |node: &Node| match node.op {
                 Op::Load(_) => Some((node.width, false)),
                 Op::Store(_, value) => Some((step.nodes[value.index()].width, true)),
                 _ => None,
             };
-            step.nodes
-                .iter()
-                .filter_map(width)
-                .filter(|it| it.0 < 32)
-                .for_each(|kind| *counts.entry(kind).or_default() += 1);
+            let is_firm = !step.nodes.iter().any(|node| matches!(node.op, Op::Either(_)));
+            for kind in step.nodes.iter().filter_map(width).filter(|it| it.0 < 32) {
+                let [least, most] = counts.entry(kind).or_default();
+                (*least, *most) = (*least + usize::from(is_firm), *most + 1);
+            }
         }
         counts
     });
-    before != after
+    before.keys().chain(after.keys()).any(|kind| {
+        let [[least, most], [count, _]] = [&before, &after].map(|counts| counts.get(kind).copied().unwrap_or_default());
+        !(least..=most).contains(&count)
+    })
 }
 
 /// Whether the output has a function whose values a run makes up, and that the input lacks. Two spellings of one request

@@ -18,7 +18,7 @@ use crate::late::{Step, has_met_allocator};
 use crate::lowering::Agreement;
 use crate::mir_side::{MirDescriptions, MirSide};
 use crate::refute::{Effort, Search};
-use crate::{Options, Verdict, check, legality, lockstep};
+use crate::{IrFunction, Options, Verdict, check, check_selection, legality, lockstep};
 
 /// How often a mutator looks for a place where it applies.
 const TRIES: usize = 40;
@@ -123,6 +123,23 @@ pub fn judge(before: &Function, mutant: &Function, options: &Options) -> Outcome
         return Outcome::FalselyProved;
     }
     let report = check(before, mutant, &Options { random_runs: false, ..options.clone() });
+    match report.verdict {
+        Verdict::Identical | Verdict::Proved { .. } => Outcome::FalselyProved,
+        _ if report.elapsed >= options.time_limit => Outcome::TimedOut,
+        _ => Outcome::Refused,
+    }
+}
+
+/// Tries `mutant` as the code that is selected for `before`.
+#[doc(hidden)]
+pub fn judge_selection(before: &IrFunction, mutant: &Function, options: &Options) -> Outcome {
+    if !legality::faults(mutant).is_empty() {
+        return Outcome::Illegal;
+    }
+    if !crate::ir::runs_differ(before, mutant, options) {
+        return Outcome::Unseen;
+    }
+    let report = check_selection(before, mutant, &Options { random_runs: false, ..options.clone() });
     match report.verdict {
         Verdict::Identical | Verdict::Proved { .. } => Outcome::FalselyProved,
         _ if report.elapsed >= options.time_limit => Outcome::TimedOut,

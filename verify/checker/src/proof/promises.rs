@@ -138,6 +138,11 @@ impl<'a, K: Copy + Eq + Hash> Said<'a, K> {
                     known = terms.or(known, first);
                 }
             }
+            // What one lane knows of a value that all share, all do.
+            if known != Term::FALSE && !terms[what.1].per_lane {
+                let some_lane = terms.any(known);
+                known = terms.or(known, some_lane);
+            }
             known
         })
     }

@@ -1,6 +1,7 @@
 //! Tests of the checker through its public API.
 
 mod crashers;
+mod ir;
 mod legality;
 mod mutants;
 mod pairs;

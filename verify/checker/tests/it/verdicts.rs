@@ -21,84 +21,90 @@
 use std::path::Path;
 use std::{env, fs};
 
-use gcn_tv_checker::{Options, check};
+use gcn_tv_checker::{Options, Verdict, check};
 use gcn_tv_mir::{Function, ReadOptions, Target};
 
 use crate::crashers::assert_none;
 
-pub struct Case {
+/// A case as its file has it.
+pub struct Written {
     pub title: String,
-    pub functions: [Function; 2],
+    pub target: Target,
+    pub sides: [String; 2],
     /// Texts, each with whether the verdict must have it or must lack it.
-    pub expectations: Vec<(String, bool)>,
-    pub options: Options,
+    expectations: Vec<(String, bool)>,
+    /// The other lines, by their first words.
+    settings: Vec<(String, String)>,
 }
 
-pub fn cases() -> Vec<Case> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/verdicts");
+/// The cases in a folder of `tests`, or in the file that a variable names. `CASE` picks some by their titles.
+pub fn written(folder: &str, variable: &str) -> Vec<Written> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(folder);
     let mut files: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     files.sort();
-    let files = env::var_os("CASES").map_or(files, |file| vec![file.into()]);
+    let files = env::var_os(variable).map_or(files, |file| vec![file.into()]);
     let texts = files.iter().map(|file| format!("\n{}", fs::read_to_string(file).unwrap()));
-    texts.flat_map(|text| text.split("\n=== ").skip(1).map(parse).collect::<Vec<_>>()).collect()
+    let cases = texts.flat_map(|text| text.split("\n=== ").skip(1).map(Written::parse).collect::<Vec<_>>());
+    cases.filter(|case| env::var("CASE").ok().is_none_or(|words| case.title.contains(&words))).collect()
 }
 
-fn parse(text: &str) -> Case {
-    let (title, text) = text.split_once('\n').unwrap();
-    let target = title.split_once(':').unwrap().0;
-    let (cpu, features) = target.split_once(' ').unwrap_or((target, ""));
-    let target = Target::new(cpu, features).unwrap();
-    let (mut sides, mut expectations) = ([String::new(), String::new()], Vec::new());
-    let mut options = Options::default();
-    for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        let (mark, rest) = line.split_once(' ').unwrap();
-        let (sides, rest) = match mark {
-            "expect" | "reject" => {
-                expectations.push((rest.into(), mark == "expect"));
-                continue;
+impl Written {
+    fn parse(text: &str) -> Self {
+        let (title, text) = text.split_once('\n').unwrap();
+        let target = title.split_once(':').unwrap().0;
+        let (cpu, features) = target.split_once(' ').unwrap_or((target, ""));
+        let (mut sides, mut expectations, mut settings) = ([String::new(), String::new()], Vec::new(), Vec::new());
+        for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            let (mark, rest) = line.split_once(' ').unwrap_or((line, ""));
+            match mark {
+                "expect" | "reject" => expectations.push((rest.into(), mark == "expect")),
+                "after" | "select" | "edit" => settings.push((mark.into(), rest.into())),
+                "label" => {
+                    let verdicts = if rest == "wrong" { ["proved", "identical"] } else { ["refuted", "illegal"] };
+                    expectations.extend(verdicts.map(|verdict| (verdict.into(), false)));
+                }
+                "-" | "+" => sides[usize::from(mark == "+")].extend([rest, "\n"]),
+                _ => sides.iter_mut().for_each(|side| side.extend([&line[2..], "\n"])),
             }
-            "after" => {
-                (options.pass, options.leaves_to_final) = (Some(rest.into()), true);
-                continue;
-            }
-            "label" => {
-                let verdicts = if rest == "wrong" { ["proved", "identical"] } else { ["refuted", "illegal"] };
-                expectations.extend(verdicts.map(|verdict| (verdict.into(), false)));
-                continue;
-            }
-            "-" => (&mut sides[..1], rest),
-            "+" => (&mut sides[1..], rest),
-            _ => (&mut sides[..], &line[2..]),
-        };
-        sides.iter_mut().for_each(|side| side.extend([rest, "\n"]));
+        }
+        assert!(!expectations.is_empty(), "{title} expects nothing");
+        Self { title: title.into(), target: Target::new(cpu, features).unwrap(), sides, expectations, settings }
     }
-    assert!(!expectations.is_empty(), "{title} expects nothing");
-    let functions = sides.map(|text| match text.lines().any(|line| line == "---") {
-        true => Function::parse(&text, &ReadOptions::for_target(target, Default::default())),
-        false => Function::parse_body(&text, target),
-    });
-    let functions = functions.map(|function| function.unwrap_or_else(|error| panic!("{title}: {error}")));
-    Case { title: title.into(), functions, expectations, options }
-}
 
-#[test]
-fn each_case_gets_its_verdict() {
-    let filter = env::var("CASE").ok();
-    let wanted = cases().into_iter().filter(|case| filter.as_ref().is_none_or(|words| case.title.contains(words)));
-    assert_none(wanted.filter_map(|Case { title, functions: [before, after], expectations, mut options }| {
-        let verdict = check(&before, &after, &options).verdict;
+    pub fn settings(&self, mark: &str) -> impl Iterator<Item = &str> {
+        self.settings.iter().filter(move |it| it.0 == mark).map(|it| it.1.as_str())
+    }
+
+    /// What is wrong with the verdicts that `decide` gives.
+    pub fn fault(&self, options: &Options, decide: &dyn Fn(&Options) -> Verdict) -> Option<String> {
+        let (title, verdict, mut options) = (&self.title, decide(options), options.clone());
         options.random_runs = false;
-        if filter.is_some() {
+        if env::var_os("CASE").is_some() {
             println!("{title}\n{verdict}");
         }
         let text = verdict.to_string().split_whitespace().collect::<Vec<_>>().join(" ");
         // As whole words, so that `proved` is no part of `unproved`.
         let has = |part: &str| format!(" {text}").contains(&format!(" {part}"));
-        if expectations.iter().any(|(part, wanted)| has(part) != *wanted) {
+        if self.expectations.iter().any(|(part, wanted)| has(part) != *wanted) {
             return Some(format!("{title}: {verdict}"));
         }
-        let is_falsely_proved = !verdict.is_right() && check(&before, &after, &options).verdict.is_right();
+        let is_falsely_proved = !verdict.is_right() && decide(&options).is_right();
         is_falsely_proved.then(|| format!("{title}: proved without random runs, but {verdict}"))
+    }
+}
+
+#[test]
+fn each_case_gets_its_verdict() {
+    assert_none(written("verdicts", "CASES").iter().filter_map(|case| {
+        let functions = case.sides.each_ref().map(|text| match text.lines().any(|line| line == "---") {
+            true => Function::parse(text, &ReadOptions::for_target(case.target, Default::default())),
+            false => Function::parse_body(text, case.target),
+        });
+        let [before, after] = functions.map(|it| it.unwrap_or_else(|error| panic!("{}: {error}", case.title)));
+        let mut options = Options::default();
+        options.pass = case.settings("after").next().map(String::from);
+        options.leaves_to_final = options.pass.is_some();
+        case.fault(&options, &|options| check(&before, &after, options).verdict)
     }));
 }
 

@@ -220,6 +220,16 @@ impl<'a, 'b> Follower<'a, 'b> {
         Some(equal)
     }
 
+    /// The same for 16 bits of the IR, whatever the output has above them.
+    fn find_equal_half(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Option<Term> {
+        let is_half = self.side.facts.ir.is_some() && terms[result].width == 32 && terms[result].possible >> 16 == 0;
+        let half = is_half.then(|| terms.extract(result, 0, 16))?;
+        if self.cut_points(terms)?.has(result) {
+            return None;
+        }
+        self.find_equal(terms, half, care, trace).map(|equal| terms.zero_extend(equal, 32))
+    }
+
     /// Whether the output has a result that equals `value`, or its low dword.
     fn has_equal(&mut self, terms: &mut Terms, value: Term, care: Term, trace: &Trace) -> bool {
         let dword = if terms[value].width > 32 { terms.extract(value, 0, 32) } else { value };
@@ -337,7 +347,10 @@ impl Guide for Follower<'_, '_> {
         let mut equal = None;
         if self.lead.strategy.means > Means::Form {
             self.followed.twins.learn(terms, trace);
-            equal = self.find_equal(terms, result, care, trace).or_else(|| self.link(terms, result, care, trace));
+            equal = self
+                .find_equal_half(terms, result, care, trace)
+                .or_else(|| self.find_equal(terms, result, care, trace))
+                .or_else(|| self.link(terms, result, care, trace));
         }
         let cut = equal.filter(|&equal| equal != result).map(|equal| (self.results, Cut::Equal(equal)));
         self.followed.answers.cuts.extend(cut);

@@ -9,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Strategy;
 use super::invariants::Guesses;
+use crate::proof::Pair;
 use crate::proof::forwarding::stored_value;
 use crate::proof::names::{Names, Offer, key, loosened};
 use crate::proof::prover::Means;
@@ -58,13 +59,20 @@ pub(super) fn register_name(side: Side, read: OpenRead) -> Option<u64> {
 
 pub(super) struct Leader<'a> {
     side: Side<'a>,
+    /// Whether the input is IR, which may have the opposite of a condition, or just the low half of a register.
+    is_selected: bool,
     lead: Lead,
     guesses: &'a mut Guesses,
 }
 
 impl<'a> Leader<'a> {
-    pub fn new(side: Side<'a>, strategy: Strategy, guesses: &'a mut Guesses) -> Self {
-        Self { side, lead: Lead { strategy, ..Lead::default() }, guesses }
+    pub fn new(sides: Pair<Side<'a>>, strategy: Strategy, guesses: &'a mut Guesses) -> Self {
+        Self {
+            side: sides.after,
+            is_selected: sides.before.facts.ir.is_some(),
+            lead: Lead { strategy, ..Lead::default() },
+            guesses,
+        }
     }
 
     pub fn into_lead(self) -> Lead {
@@ -128,10 +136,17 @@ impl Guide for Leader<'_> {
         self.lead.names.load(terms, piece, trace)
     }
 
-    fn settle(&mut self, _: &mut Terms, result: Term, _: Term, trace: &Trace) -> Term {
+    fn settle(&mut self, terms: &mut Terms, result: Term, _: Term, trace: &Trace) -> Term {
         self.lead.computed.push(result);
         if self.lead.strategy.means > Means::Form {
-            self.lead.results.push(Offer { value: result, scope: trace.scope });
+            let other = match terms[result].width {
+                1 if self.is_selected => Some(terms.not(result)),
+                32 if self.is_selected => Some(terms.extract(result, 0, 16)),
+                _ => None,
+            };
+            self.lead
+                .results
+                .extend([result].into_iter().chain(other).map(|value| Offer { value, scope: trace.scope }));
         }
         result
     }

@@ -65,6 +65,15 @@ impl Strategy {
         Self { fill: Some(u32::MAX >> 1), ..Self::SOLVER },
         Self { fill: Some(1 << 31), ..Self::SOLVER },
     ];
+
+    /// The others seldom help an input of IR, whose proofs are dear.
+    const FROM_IR: [Self; 5] = [
+        Self::FORM,
+        Self::ALGEBRA,
+        Self::SOLVER,
+        Self { narrows: true, ..Self::SOLVER },
+        Self { counts: true, ..Self::SOLVER },
+    ];
 }
 
 /// Tries one strategy after the other. If it `hurries`, it tries only the first.
@@ -74,7 +83,8 @@ pub(super) fn prove(
     problem: Problem,
     hurries: bool,
 ) -> Result<Proved, Obstacle> {
-    let strategies = &Strategy::ALL[..if hurries { 1 } else { Strategy::ALL.len() }];
+    let all: &[_] = if problem.sides.before.facts.ir.is_some() { &Strategy::FROM_IR } else { &Strategy::ALL };
+    let strategies = &all[..if hurries { 1 } else { all.len() }];
     let mut shape = Shape { keeps_helpers: shapes::settles_helpers(problem.sides), ..Shape::default() };
     let mut kernel = Kernel::new(problem, &shape)?;
     if kernel.count_loops().is_err() {
@@ -173,7 +183,7 @@ impl<'a> Search<'a> {
             if terms.exhausted() || prover.solver.is_late() {
                 break;
             }
-            let mut leader = Leader::new(sides.after, strategy, &mut guesses);
+            let mut leader = Leader::new(sides, strategy, &mut guesses);
             let after = symbolic::run(terms, sides.after.program, &plans.after, &mut leader);
             let lead = leader.into_lead();
             let mut follower = Follower::new(sides.before, &lead, &after.trace, prover, &self.refusals, &mut guesses);

@@ -106,6 +106,14 @@ impl Builder {
         let clamped = self.terms.apply(float(FloatFunction::Clamp), 16, &[extreme, mode]);
         self.terms.apply(float(FloatFunction::Clamp), 16, &[clamped, mode]);
         self.terms.apply(float(FloatFunction::Add), 16, &[a, a, mode]);
+        let [sign, unsigned, infinity] =
+            [0x8000, 0x7fff, self.dice.pick(&[0x7c00, 0xfc00])].map(|bits| self.terms.constant(16, bits));
+        let [negated, other] = [a, b].map(|it| self.terms.binary(Xor, it, sign));
+        let changed = [negated, self.terms.binary(And, a, unsigned)][self.dice.below(2) as usize];
+        self.terms.apply(float(FloatFunction::MultiplyAdd), 16, &[negated, self.dice.pick(&[b, other]), sign, mode]);
+        self.terms.apply(float(FloatFunction::Equal), 1, &[changed, changed, mode]);
+        let [left, right] = self.dice.pick(&[[changed, infinity], [infinity, a], [a, infinity]]);
+        self.terms.apply(float(self.dice.pick(&[FloatFunction::Less, FloatFunction::Equal])), 1, &[left, right, mode]);
 
         let [a, b, c, d] = [(); 4].map(|()| self.term(32, 0));
         let less = self.terms.apply(self.dice.pick(&[Less, LessSigned]), 1, &[a, b]);
@@ -157,7 +165,9 @@ impl Builder {
         for lane in [self.dice.below(32) as u32, self.terms.wave_size() - 1] {
             let [care, x, y] = [care, a, b].map(|term| unroller.at(&mut self.terms, term, lane));
             let mut premises = vec![care];
-            if let Kind::Apply(Float(operator)) = self.terms[a].kind {
+            if let Kind::Apply(Float(operator)) = self.terms[a].kind
+                && self.terms[a].width > 1
+            {
                 let [magnitude, infinity] =
                     [operator.format.sign() - 1, operator.format.infinity()].map(|bits| self.terms.constant(16, bits));
                 let [x, y] = [x, y].map(|bits| {
