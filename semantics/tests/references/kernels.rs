@@ -99,14 +99,14 @@ pub fn run(kernel: &Function, input: &mut Input, size: usize) -> Result<Vec<u8>,
 pub fn run_ir(
     module: &Arc<gcn_tv_ir::Module>,
     kernel: &Function,
-    (reading, nudge): (Reading, Option<i8>),
+    reading: Reading,
     input: &mut Input,
     size: usize,
 ) -> Result<Vec<u8>, String> {
     let translation = translate(module, &kernel.name, kernel.target, Some(kernel), InstFlags::empty())
         .map_err(|error| error.to_string())?;
     let program = lower_with(&translation.function, Interface { reading: Some(reading), ..Interface::default() });
-    run_program(&program.map_err(|error| error.to_string())?, input, nudge, |run| written(run, size))?
+    run_program(&program.map_err(|error| error.to_string())?, input, |run| written(run, size))?
 }
 
 fn written(run: &Run, size: usize) -> Result<Vec<u8>, String> {

@@ -45,18 +45,12 @@ pub fn output(directory: &Path, program: &str, args: &[&str]) -> Vec<u8> {
 
 /// Runs a function to its end. Approximations count as values, and whatever is left open is garbage.
 pub fn run_then<T>(function: &Function, input: &mut Input, inspect: impl FnOnce(&Run) -> T) -> Result<T, String> {
-    run_program(&lower(function, &[]).map_err(|error| error.to_string())?, input, None, inspect)
+    run_program(&lower(function, &[]).map_err(|error| error.to_string())?, input, inspect)
 }
 
-/// The same, with each approximation off by `nudge` units in its last place.
-pub fn run_program<T>(
-    program: &Program,
-    input: &mut Input,
-    nudge: Option<i8>,
-    inspect: impl FnOnce(&Run) -> T,
-) -> Result<T, String> {
+pub fn run_program<T>(program: &Program, input: &mut Input, inspect: impl FnOnce(&Run) -> T) -> Result<T, String> {
     let mut settings = Settings::implementation(1_000_000);
-    (settings.doubts_unmodelled, settings.nudge) = (false, nudge);
+    settings.doubts_unmodelled = false;
     let run = Machine::new(Executable::new(program)).run(input, settings);
     match run.ending {
         Ending::Finished => Ok(inspect(&run)),

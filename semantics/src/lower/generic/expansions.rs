@@ -1,8 +1,7 @@
 //! The sequences that stand for operations which the hardware lacks.
 //!
-//! Each is a lemma: for every result that the ISA allows of its approximate instructions, it computes its operation as
-//! exactly as LLVM asks. A proof may take it in the operation's place, and then names that as an assumption. The tests
-//! hold each against the exact operation, with each approximation rounded both ways.
+//! Each is taken to compute its operation as exactly as LLVM asks. A proof may put it in the operation's place, and then
+//! names that as an assumption. The host reference runs those of division, roots and conversions.
 
 use std::f64::consts::{LN_2, LOG2_E, LOG10_2, TAU};
 

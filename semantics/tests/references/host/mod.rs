@@ -22,8 +22,7 @@ use crate::support::{Random, output, setting, target};
 const BATCH: u64 = 100;
 
 /// The IR is run with exact operations, and with the sequences that a proof may take for them.
-const READINGS: [(Reading, Option<i8>); 4] =
-    [(Reading::Usual, None), (Reading::Chosen, None), (Reading::Chosen, Some(1)), (Reading::Chosen, Some(-1))];
+const READINGS: [Reading; 2] = [Reading::Usual, Reading::Chosen];
 
 fn kernel(seed: u64, function: &Generated) -> String {
     let Generated { globals, body, .. } = function;

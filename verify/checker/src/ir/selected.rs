@@ -9,8 +9,8 @@
 use std::collections::BTreeSet;
 
 use gcn_tv_mir::{
-    Addressing, Bank, Dialect, Effects, Encoding, Function, Inst, InstFlags, Opcode, Operand, PhysReg, Reg, RegClass,
-    RegFile, RegFlags, RegOperand, Role, Symbol, Traits,
+    Addressing, Bank, Dialect, Effects, Encoding, Function, Inst, InstFlags, Opcode, Operand, PhysReg, Pointee, Reg,
+    RegClass, RegFile, RegFlags, RegOperand, Role, Symbol, Traits,
 };
 use gcn_tv_semantics::translate::{Surroundings, Translation, expand};
 use rustc_hash::FxHashMap;
@@ -111,7 +111,11 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
     let texts = [&input.function, output].map(|function| function.ir().and_then(|(module, it)| module.body(it).ok()));
     let describes_other_ir =
         texts[1].is_some() && !is_same_code(texts) && output.insts().any(|inst| !inst.memory.is_empty());
-    assumptions.extend(describes_other_ir.then_some(Assumption::OwnIr));
+    if describes_other_ir {
+        assumptions.insert(Assumption::OwnIr);
+        let accesses = function.blocks.iter_mut().flat_map(|block| &mut block.insts).flat_map(|inst| &mut inst.memory);
+        accesses.filter(|it| matches!(it.pointee, Pointee::Ir(_))).for_each(|it| it.pointee = Pointee::Unknown);
+    }
     Ok(Selected { function, obstacle, doubt, assumptions })
 }
 
