@@ -70,7 +70,7 @@ impl Model {
             Self::Exact(function, format) => function.evaluate(format, result, |index| arg(index, lane)),
             Self::Division => {
                 let [a, b] = [0, 2].map(|low| u128::from(arg(low + 1, lane)) << 64 | u128::from(arg(low, lane)));
-                let whole = if result % 2 == 0 { a.checked_div(b) } else { a.checked_rem(b) };
+                let whole = if result.is_multiple_of(2) { a.checked_div(b) } else { a.checked_rem(b) };
                 (whole.unwrap_or(u128::MAX) >> (64 * (result / 2))) as u64
             }
             Self::Likely => 1,

@@ -181,7 +181,7 @@ impl Builder {
             &[only] => self.extract(only, 0, ty),
             _ if size == ty.size() => self.pure("G_MERGE_VALUES", ty, parts.iter().copied().map(read)),
             _ => {
-                let count = if size % 16 == 0 { size / 16 } else { 1 };
+                let count = if size.is_multiple_of(16) { size / 16 } else { 1 };
                 let whole = self.merge(parts, GenericType { count, ..GenericType::scalar(size / count) });
                 self.extract(whole, 0, ty)
             }

@@ -1,6 +1,7 @@
 //! Reads and writes the elements of generic registers, each with whether it is poison.
 
 use std::cell::Cell;
+use std::ops::BitXor;
 
 use gcn_tv_mir::{Bank, Function, GenericType, Inst, InstFlags, Operand, VReg};
 use smallvec::SmallVec;
@@ -187,7 +188,7 @@ impl<'a> Context<'a> {
     /// unknown, and this one is known in a NaN.
     fn is_unknown(self, bits: &Wide<'a>) -> Bits<'a> {
         let bit = bits.bits(bits.width().saturating_sub(2), 1);
-        if self.reading().is_strict() { bit ^ bit } else { self.never() }
+        if self.reading().is_strict() { BitXor::bitxor(bit, bit) } else { self.never() }
     }
 
     /// The bits of an element as anything else sees them: arbitrary if it is poison.

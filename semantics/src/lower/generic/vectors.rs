@@ -87,7 +87,8 @@ fn window(segments: &[Segment], low: u32, width: u32) -> impl Iterator<Item = Se
 fn assemble(cx: Context, result: usize, segments: &[Segment]) -> Option<()> {
     let ty = cx.type_at(result).filter(|ty| segments.iter().map(|it| it.width).sum::<u32>() == ty.size())?;
     let parts = |element: u32| window(segments, element * ty.bits, ty.bits);
-    let is_aligned = |it: Segment| it.width % 16 == 0 && !matches!(it.source, Source::Operand(_, low) if low % 16 != 0);
+    let is_aligned =
+        |it: Segment| it.width.is_multiple_of(16) && !matches!(it.source, Source::Operand(_, low) if low % 16 != 0);
     let is_plain = |it: Segment| !matches!(it.source, Source::Operand(index, _) if cx.plain_place(index).is_none());
     let mixes_poison = cx.reading().is_strict()
         && segments.iter().any(|it| matches!(it.source, Source::Operand(index, _) if cx.type_at(index).is_some_and(|it| it.bits < ty.bits)));

@@ -111,8 +111,11 @@ const INSTRUCTIONS: &[(&str, &str, &[Role])] = &[
     ("CVT_F32_UBYTE3", "V_CVT_F32_UBYTE3", ONE),
 ];
 
+/// The roles of an instruction's operands, each with the argument that it gets.
+type Places = &'static [(Role, usize)];
+
 /// Intrinsics whose last argument goes to M0, with the arguments in the order of the instruction's operands.
-const THROUGH_M0: &[(&str, &str, &[(Role, usize)])] = &[
+const THROUGH_M0: &[(&str, &str, Places)] = &[
     ("interp.p1", "V_INTERP_P1_F32", &[(Src0, 0), (Other, 2), (Other, 1)]),
     ("interp.p2", "V_INTERP_P2_F32", &[(Old, 0), (Src0, 1), (Other, 3), (Other, 2)]),
     ("interp.mov", "V_INTERP_MOV_F32", &[(Other, 0), (Other, 2), (Other, 1)]),

@@ -265,7 +265,8 @@ impl Writer<'_, '_> {
     fn cast(&mut self, word: &str, node: &Node, ty: Type, used: &mut Use) -> String {
         let (from, value) = match word {
             "bitcast" if node.ty.is_none() => {
-                let widths: Vec<_> = [8, 16, 32, 64].into_iter().filter(|width| ty.bits() % width == 0).collect();
+                let widths: Vec<_> =
+                    [8, 16, 32, 64].into_iter().filter(|width| ty.bits().is_multiple_of(*width)).collect();
                 let width = self.dice.choose(&widths).copied().unwrap_or(ty.width);
                 let kind = if width >= 16 && width.is_power_of_two() && width <= 64 && self.dice.percent(40) {
                     Kind::Float

@@ -236,8 +236,11 @@ impl Writer<'_, '_> {
         let address = if self.is_kernel { self.cell("%out", self.kept - 1) } else { "%out".into() };
         let volatile = if self.is_kernel { "" } else { "volatile " };
         // Memory has no place for a part of a byte.
-        let stored =
-            if ty.width % 8 == 0 { ty } else { Type::integer(ty.width.next_power_of_two().max(8)).times(ty.count) };
+        let stored = if ty.width.is_multiple_of(8) {
+            ty
+        } else {
+            Type::integer(ty.width.next_power_of_two().max(8)).times(ty.count)
+        };
         let value = if stored == ty { value.into() } else { self.emit(format!("sext {ty} {value} to {stored}")) };
         self.line(format!("store {volatile}{stored} {value}, ptr addrspace(1) {address}, align 16"));
     }
