@@ -319,12 +319,14 @@ fn cast_pointer<'a>(x: &Args<'a>) -> Option<Wide<'a>> {
         (space::BUFFER_RESOURCE, space::BUFFER_POINTER) => pointer.extend(x.width, false).shifted_left(32),
         _ if pointer.width() == 64 && x.width == 64 => {
             // A flat pointer into LDS or scratch is no global one.
+            let is_in_aperture = || {
+                let has = |space| pointer.field(32, 32).equals(&aperture(space));
+                has(space::LOCAL) | has(space::PRIVATE)
+            };
             if cx.reading().is_strict() && from == space::FLAT {
-                x.spoil(|| {
-                    [space::LOCAL, space::PRIVATE]
-                        .into_iter()
-                        .fold(cx.never(), |any, space| any | pointer.field(32, 32).equals(&aperture(space)))
-                });
+                x.spoil(is_in_aperture);
+            } else if to == space::FLAT {
+                cx.expects(|| !is_in_aperture());
             }
             pointer
         }

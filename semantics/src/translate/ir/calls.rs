@@ -34,7 +34,13 @@ impl<'a> Translator<'a> {
             (_, Some("amdgcn.kernarg.segment.ptr")) if call.result_attributes.integer("align") <= Some(16) => {
                 return self.opaque("llvm.amdgcn.kernarg.segment.ptr", call, instruction);
             }
-            (_, Some(intrinsic)) => self.intrinsic(intrinsic, call, instruction)?,
+            (_, Some(intrinsic)) => {
+                for argument in call.arguments.iter().filter(|it| it.attributes.has("noundef")) {
+                    let leaves = self.values(&argument.operand)?;
+                    self.with_attributes(leaves, &argument.attributes);
+                }
+                self.intrinsic(intrinsic, call, instruction)?
+            }
             _ => self.call_function(call, callee, instruction)?,
         };
         let results = self.with_attributes(results, &call.result_attributes);
@@ -68,6 +74,9 @@ impl<'a> Translator<'a> {
                 .chain(argument.attributes.iter())
                 .cloned()
                 .collect();
+            if attributes.has("returned") {
+                self.doubt = Some("a callee returns one of its arguments");
+            }
             let leaves = self.values(&argument.operand)?;
             for value in self.with_attributes(leaves, &attributes) {
                 for part in self.parts(self.out.type_of(value)) {
@@ -144,7 +153,12 @@ impl<'a> Translator<'a> {
             let is_known = match key {
                 "implicitArgPtr" if is_kernel => self.surroundings.input("kernargSegmentPtr").is_some(),
                 "LDSKernelId" if is_kernel => self.definition.metadata.get("llvm.amdgcn.lds.kernel.id").is_some(),
-                _ => self.surroundings.input(key).is_some(),
+                "queuePtr" => self.surroundings.input(key).is_some(),
+                // A kernel must ask for what it has not declined itself.
+                _ => {
+                    let declines = self.out.function.attribute(&format!("amdgpu-no-{}", intrinsic.replace('.', "-")));
+                    self.surroundings.input(key).is_some() || is_kernel && declines.is_none()
+                }
             };
             // A callee reads these from the hardware's own registers.
             let is_architected = self.surroundings.input(key).is_some_and(|it| it.0.file == RegFile::Ttmp);

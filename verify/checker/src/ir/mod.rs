@@ -6,6 +6,7 @@
 mod selected;
 mod side;
 mod signature;
+mod unread;
 mod views;
 mod waterfalls;
 
@@ -103,11 +104,21 @@ fn selection(
 ) -> Result<Verdict, Remark> {
     let input = before.translate(Some(after), Version::Before)?;
     let selected::Selected { function: output, obstacle, doubt, assumptions } = selected::prepare(&input, after)?;
+    let obstacle = obstacle.or_else(|| own_ir_change(before, after));
     let mut source = IrSide::new(&input, Version::Before);
     source.facts.ir.iter_mut().for_each(|facts| facts.doubt = facts.doubt.or(doubt));
     let (theirs, obstacle) = (MirSide::new(&output), if proves { obstacle } else { Some(String::new()) });
     Check { input: &input, source: &source, output: &output, theirs: (theirs.facts(), &theirs), obstacle, is_ir: false }
         .decide(options, start, assumptions)
+}
+
+/// Later passes read the IR in the output's own file, which may be another version than the input.
+fn own_ir_change(before: &IrFunction, after: &Function) -> Option<String> {
+    let (module, _) = after.ir().filter(|(module, _)| !Arc::ptr_eq(module, &before.module))?;
+    let own = IrFunction { module: module.clone(), ..before.clone() };
+    let reason =
+        signature::change(before, &own).map_or(Some("the function has another type"), |it| Some(it?.reason))?;
+    Some(format!("in the output's own IR, {reason}"))
 }
 
 /// Runs `function` on one wave, as [`execute`](crate::execute) runs machine code.

@@ -67,7 +67,8 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
             }
             match returned.as_ref().and_then(|returned| as_call_and_return(&inst, returned)) {
                 Some(both) => insts.extend(both),
-                None if inst.opcode.is(Traits::CALL_FRAME) => {}
+                None if inst.opcode.is(Traits::CALL_FRAME)
+                    && inst.operands.iter().all(|it| it.as_imm().is_none_or(|bytes| bytes == 0)) => {}
                 None => insts.push(inst),
             }
         }
@@ -102,6 +103,7 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
             "the output has a fast-math flag that the IR has nowhere",
         ),
         (output.abi.is_entry && least_lds > Some(output.abi.lds_size), "the output has less LDS than the IR asks for"),
+        (output.insts().any(lacks_return_bit), "an atomic's cache policy does not say whether it returns"),
         (output.abi.is_entry != input.function.abi.is_entry, "the output is entered in another way"),
     ];
     let doubt = doubts.into_iter().find(|it| it.0).map(|it| it.1);
@@ -117,6 +119,13 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
         accesses.filter(|it| matches!(it.pointee, Pointee::Ir(_))).for_each(|it| it.pointee = Pointee::Unknown);
     }
     Ok(Selected { function, obstacle, doubt, assumptions })
+}
+
+/// The lowest bit of the cache policy makes an atomic return, whatever its opcode says.
+fn lacks_return_bit(inst: &Inst) -> bool {
+    let is_atomic = inst.opcode.operation.contains("ATOMIC") && inst.opcode.encoding != Encoding::Image;
+    let returns = inst.opcode.position(Role::Dst).is_some();
+    is_atomic && inst.imm(Role::CachePolicy).is_some_and(|policy| (policy & 1 == 1) != returns)
 }
 
 fn is_same_code(bodies: [Option<&gcn_tv_ir::Body>; 2]) -> bool {

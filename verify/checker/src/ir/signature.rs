@@ -4,10 +4,11 @@ use gcn_tv_ir::{self as ir, Attribute, AttributeValue, Attributes, Module, Name}
 use gcn_tv_semantics::translate::{Translation, named_globals};
 
 use super::IrFunction;
+use super::unread::Unread;
 use crate::side::IrFacts;
 use crate::{Remark, Version};
 
-/// The string attributes that llc adds. They name the target, steer speed, or restate what the code does.
+/// The string attributes that llc adds or changes. They name the target, steer speed, or are checked by themselves.
 const ADDED_BY_LLC: [&str; 7] = [
     "target-cpu",
     "target-features",
@@ -17,6 +18,9 @@ const ADDED_BY_LLC: [&str; 7] = [
     "uniform-work-group-size",
     "frame-pointer",
 ];
+
+/// The attributes that forbid something, and so must stay.
+const RESTRICTIONS: [&str; 5] = ["convergent", "null_pointer_is_valid", "strictfp", "returns_twice", "noduplicate"];
 
 /// A difference that rules a proof out.
 #[derive(Clone, Copy)]
@@ -74,16 +78,21 @@ pub(super) fn change(before: &IrFunction, after: &IrFunction) -> Result<Option<C
         return misleading("the function has other attributes");
     }
     let (Ok(old_body), Ok(new_body)) = (old_module.body(old), new_module.body(new)) else { return Ok(None) };
-    let is_kept = |name: &&Name| match (old_module.variable(name), new_module.variable(name)) {
-        (Some(old), Some(new)) => {
-            (&old.ty, old.is_constant, &old.initializer) == (&new.ty, new.is_constant, &new.initializer)
-        }
-        (old, new) => old.is_some() || new.is_none_or(|it| it.address_space == 3),
+    let is_there = |name: &&Name| {
+        old_module.variable(name).is_some() || new_module.variable(name).is_none_or(|it| it.address_space == LDS)
     };
-    if !named_globals(old_body).iter().chain(&named_globals(new_body)).all(is_kept)
+    if !named_globals(new_body).iter().all(is_there)
+        || !keeps_globals(old_module, new_module)
         || old_module.layout.pointer_bits(0) != new_module.layout.pointer_bits(0)
     {
-        return misleading("a variable that the function names is another");
+        return misleading("a variable of the module is another");
+    }
+    let unproved = |reason| Ok(Some(Change { reason, misleads_runs: false }));
+    if !has_room_in_lds(new_module, [old, new], new_body) {
+        return unproved("the variables in LDS overlap, or lie beyond what the function asks for");
+    }
+    if !Unread::of(old_module, old_body).allows(&Unread::of(new_module, new_body)) {
+        return unproved("a call, a fence or some metadata has changed in a way that is not modelled");
     }
 
     // The promises that values are read with are part of the code. These others only later passes read.
@@ -113,22 +122,66 @@ pub(super) fn change(before: &IrFunction, after: &IrFunction) -> Result<Option<C
             .collect()
     };
     let (old_calls, new_calls) = (of_calls(old_body), of_calls(new_body));
-    let loses_convergence = old.attributes.has("convergent") && !new.attributes.has("convergent");
-    let is_bolder = loses_convergence || pairs.into_iter().chain(old_calls.iter().zip(&new_calls)).any(says_more);
-    Ok(is_bolder.then_some(Change { reason: "the output has an attribute that the input lacks", misleads_runs: false }))
+    let loses_restriction = RESTRICTIONS.iter().any(|it| old.attributes.has(it) && !new.attributes.has(it));
+    // That an input is not used needs no comparing, as the output gets poison for it. But a callee may use it.
+    let declines_more = new.attributes.iter().any(|it| {
+        let is_new = it.name.starts_with("amdgpu-no-") && old.attributes.string(&it.name).is_none();
+        is_new && (!new_calls.is_empty() || &*it.name == "amdgpu-no-flat-scratch-init")
+    });
+    let [was_uniform, is_uniform] =
+        [old, new].map(|it| it.attributes.string("uniform-work-group-size") == Some("true"));
+    let is_bolder = loses_restriction || declines_more || is_uniform && !was_uniform;
+    if is_bolder || pairs.into_iter().chain(old_calls.iter().zip(&new_calls)).any(says_more) {
+        return unproved("the output's attributes promise more than the input's");
+    }
+    Ok(None)
+}
+
+const LDS: u32 = 3;
+
+/// Whether each variable and alias that both modules have is the same. One in LDS may get its address.
+fn keeps_globals(old: &Module, new: &Module) -> bool {
+    let keeps_variable = |was: &ir::Variable, is: &ir::Variable| {
+        (&was.ty, was.address_space, was.is_constant, was.is_externally_initialized, &was.initializer)
+            == (&is.ty, is.address_space, is.is_constant, is.is_externally_initialized, &is.initializer)
+            && was.align <= is.align
+            && old.absolute_address(was).is_none_or(|address| new.absolute_address(is) == Some(address))
+    };
+    new.variables
+        .iter()
+        .all(|is| is.name.starts_with("llvm.") || old.variable(&is.name).is_none_or(|was| keeps_variable(was, is)))
+        && new.aliases.iter().all(|is| old.alias(&is.name).is_some_and(|was| was.aliasee == is.aliasee))
+}
+
+/// Whether the variables in LDS that the output names lie apart, and within what it asks for.
+fn has_room_in_lds(module: &Module, functions: [&ir::Function; 2], body: &ir::Body) -> bool {
+    let asked = |it: &ir::Function| it.attributes.string("amdgpu-lds-size")?.split(',').next()?.parse::<u64>().ok();
+    let [before, after] = functions.map(asked);
+    let variables = named_globals(body).into_iter().filter_map(|name| module.variable(name));
+    let range = |it: &ir::Variable| {
+        let start = module.absolute_address(it).filter(|_| it.address_space == LDS)?;
+        Some((start, start.saturating_add(module.layout.alloc_size(&it.ty)), it.name.clone())).filter(|it| it.0 < it.1)
+    };
+    let mut ranges: Vec<_> = variables.filter_map(range).collect();
+    ranges.sort();
+    ranges.dedup();
+    before <= after
+        && ranges.windows(2).all(|pair| pair[0].1 <= pair[1].0)
+        && ranges.last().zip(after).is_none_or(|(last, size)| last.1 <= size)
 }
 
 fn is_string(attribute: &Attribute) -> bool {
     matches!(attribute.value, AttributeValue::String(_))
 }
 
-/// That an input is not used needs no comparing: the output gets poison for it.
+/// Whether an attribute is one that llc leaves alone.
+pub(super) fn counts(attribute: &Attribute) -> bool {
+    !ADDED_BY_LLC.contains(&&*attribute.name) && !attribute.name.starts_with("amdgpu-no-")
+}
+
 fn has_same_strings(old: &Attributes, new: &Attributes) -> bool {
-    let counts = |it: &&Attribute| {
-        is_string(it) && !ADDED_BY_LLC.contains(&&*it.name) && !it.name.starts_with("amdgpu-no-")
-            || &*it.name == "denormal_fpenv"
-    };
-    old.iter().filter(counts).eq(new.iter().filter(counts))
+    let is_compared = |it: &&Attribute| is_string(it) && counts(it) || &*it.name == "denormal_fpenv";
+    old.iter().filter(is_compared).eq(new.iter().filter(is_compared))
 }
 
 /// Tells the runs what the output may have put elsewhere.

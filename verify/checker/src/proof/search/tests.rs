@@ -146,7 +146,7 @@ fn no_corrupted_witness_proves_a_wrong_pair() {
         assert!(of_itself.check(&mut terms, &mut prover, &true_witness).is_ok());
 
         let mut guesses = Guesses::default();
-        let mut leader = Leader::new(after, Strategy::SOLVER, &mut guesses);
+        let mut leader = Leader::new(Pair { before, after }, Strategy::SOLVER, &mut guesses);
         symbolic::run(&mut terms, after.program, &kernel.plans().after, &mut leader);
         let mut forger = Forger { rng: Rng::new(), results: leader.into_lead().results };
         for seed in 0..FORGERIES {
