@@ -71,7 +71,7 @@ fn a_plain_kernel_is_proved_and_a_function_refuted() {
     let sandbox = Sandbox::new();
     let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %p, i32 %x) {\n  %y = add i32 %x, 5\n  \
         store i32 %y, ptr addrspace(1) %p\n  ret void\n}\ndefine i32 @f(i32 %x) {\n  %y = xor i32 %x, 9\n  ret i32 %y\n}\n";
-    sandbox.write("k.ll", &format!("target triple = \"amdgcn-amd-amdhsa\"\n{ir}"));
+    sandbox.write("k.ll", format!("target triple = \"amdgcn-amd-amdhsa\"\n{ir}"));
     sandbox.sh("llc-22 -mcpu=gfx1100 k.ll && gcn-tv check k.ll k.s").says("k: proved").says("its results are proved");
     sandbox.sh("sed -i s/v_xor_b32/v_or_b32/ k.s && gcn-tv check k.ll k.s").expect(1).says("f: refuted");
 }
