@@ -148,6 +148,9 @@ fn doubt(input: &IrFunction, code: &Function) -> Option<&'static str> {
     if reference.function.insts().any(depends_on_order) {
         return Some("the IR leaves the order of its lanes' atomics open");
     }
+    if reference.function.abi.convention == CallingConvention::PixelShader {
+        return Some("the code does not say which of a pixel shader's inputs have registers");
+    }
     has_images(code).then_some(IMAGES)
 }
 
