@@ -1,14 +1,19 @@
 //! A finding as LLVM's maintainers want it: a report in Markdown, and a lit test.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use anyhow::Result;
 use gcn_tv_checker::Finding;
+use gcn_tv_generator::ir::Sample;
 use gcn_tv_mir::Function;
 
 use crate::llc::{pass_flags, target_flags};
 use crate::results::finding::{self, Details};
 use crate::stage::WHOLE_COMPILE;
+
+/// A title names the operations of IR that has no more than so many.
+const TITLE_OPERATIONS: usize = 5;
 
 /// The names and the contents of the two files.
 pub fn files(finding: &Finding) -> Result<Vec<(String, String)>> {
@@ -62,7 +67,23 @@ fn markdown(finding: &Finding, before: &Function, wrong: Option<&Function>) -> R
         "illegal-code" => "produces invalid MIR",
         _ => "changes what a function computes",
     };
+    let source = finding.attachments.iter().filter(|(name, _)| name == finding::FROM_IR);
+    let operations: BTreeSet<_> = source.flat_map(|it| Sample::all_of(&it.1)).flat_map(|it| it.operations()).collect();
+    let fault = match Vec::from_iter(operations) {
+        few if (1..=TITLE_OPERATIONS).contains(&few.len()) && case.kind.starts_with("wrong") => {
+            format!("miscompiles {}", few.join(" + "))
+        }
+        few if (1..=TITLE_OPERATIONS).contains(&few.len()) => format!("{fault} for {}", few.join(" + ")),
+        _ => fault.into(),
+    };
     let mut out = format!("# [AMDGPU] {pass} {fault} on {}\n\n{}\n\n", before.target, fenced("", &case.why));
+    for (key, words) in [("wrong_in", "It is wrong in"), ("right_in", "No fault shows in")] {
+        let releases = case.extra.get(key).and_then(toml::Value::as_array).into_iter().flatten();
+        let releases: Vec<_> = releases.map(ToString::to_string).collect();
+        if !releases.is_empty() {
+            writeln!(out, "{words} LLVM {}.\n", releases.join(", "))?;
+        }
+    }
     let ((file, text), language) = (input(finding), if finding.is_of_ir() { "llvm" } else { "yaml" });
     let llc = format!("llc {} {file} -o -", llc_flags(finding, before)?);
     let command = match (finding.llc(), case.extra.contains_key("found") && !finding.is_of_ir()) {

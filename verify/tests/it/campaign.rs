@@ -131,6 +131,10 @@ fn a_campaign_on_the_whole_back_end_reduces_ir_and_blames_a_pass() {
     sandbox.write("seed.ll", seed);
     let fuzz = "gcn-tv fuzz --whole --mcpu gfx900 --llc-flag=-O2 --from seed.ll --seed 1 --rounds 1";
     sandbox.sh(&format!("{fuzz} --out first")).expect(1).says("3 instructions: amdgpu-isel: fcmp select");
+    sandbox
+        .sh("cat first/findings/*/report.md")
+        .says("amdgpu-isel miscompiles fcmp + select on gfx900")
+        .says("It is wrong in LLVM 22");
     let again = sandbox.sh(&format!("{fuzz} --out second --known {case} --known first")).expect(0);
     again.says("0 findings that are not known");
 }
