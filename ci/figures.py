@@ -148,7 +148,9 @@ def print_stages(records: list[Record]) -> None:
         functions[record["file"], record["function"], record.get("run_line", 0)][record["stage"]].append(record)
 
     def row(title: str, group: list[dict[str, list[Record]]], wanted: list[str]) -> list[object]:
-        own = [[record for stage in wanted for record in stages[stage]] for stages in group if stages.keys() >= {*wanted}]
+        own = [
+            [record for stage in wanted for record in stages[stage]] for stages in group if stages.keys() >= {*wanted}
+        ]
         proved = sum(all(it["verdict"] in RIGHT for it in chain) for chain in own)
         tested = sum(all(it["verdict"] in RIGHT or is_well_tested(it) for it in chain) for chain in own)
         return [title, len(group), proved, f"{proved / len(group):.1%}", tested, f"{tested / len(group):.1%}"]

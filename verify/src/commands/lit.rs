@@ -87,7 +87,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     let baseline = args.baseline.as_deref().map(|path| Llc::find(Some(path))).transpose()?;
     let llc = Llc::find(args.llc.as_deref())?;
     let named = || args.passes.iter().filter(|name| *name != ALL);
-    if let Some(name) = named().find(|name| !llc.has_pass(name)) {
+    let is_front_stage = |name: &str| [Stage::Ir, Stage::Selection].iter().any(|stage| stage.to_string() == name);
+    if let Some(name) = named().find(|name| !is_front_stage(name) && !llc.has_pass(name)) {
         bail!("unknown pass `{name}`; {} has none of that name", llc.program().display());
     }
     let session = Session { args, llc, baseline, options: args.check.checker(), seen: Mutex::default() };

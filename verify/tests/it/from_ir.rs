@@ -109,3 +109,10 @@ fn a_finding_in_selection_goes_upstream_as_a_test_of_ir() {
     sandbox.sh("gcn-tv report results -o report.html").expect(0);
     assert!(sandbox.read("report.html").contains("fcmp"));
 }
+
+#[test]
+fn lit_takes_the_two_stages_by_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.ll", format!("; RUN: llc -mtriple=amdgcn -mcpu=gfx900 -stop-after=sink %s\n{MIX}"));
+    sandbox.sh("gcn-tv lit t.ll --passes ir").expect(0).says("t.ll:1: mix: proved: ir\n");
+}
