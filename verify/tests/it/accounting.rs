@@ -71,8 +71,8 @@ fn passes_and_functions_without_a_run_are_named() {
     check("k.ll --passes all,si-fould").expect(2).says("unknown pass `si-fould`");
     check("k.ll --passes all,machine-cp").expect(0).says("machine-sink: identical").says("machine-cp: identical");
     check("f.mir --passes slotindexes,livevars").expect(0).says("f.mir: slotindexes: it changes no code");
-    let stopped = check("k.ll --whole --llc-flag=-stop-after=machine-cse").expect(3).stdout;
-    assert!(stopped.ends_with("saturate: proved: virtual; not checked: ir, selection\n"), "{stopped}");
+    let stopped = check("k.ll --whole --llc-flag=-stop-after=machine-cse").expect(0).stdout;
+    assert!(stopped.ends_with("saturate: proved: ir, selection, virtual\n"), "{stopped}");
 
     sandbox.llc_wrapper("llc", "[[ $* != *machine-cse* ]] || kill -SEGV $$");
     let outcome = sandbox.sh("gcn-tv llc f.mir --mcpu gfx900 --passes machine-cse,livevars --llc ./llc").expect(1);

@@ -45,6 +45,12 @@ fn stages_of(records: &[Value], function: &str) -> Vec<String> {
     stages
 }
 
+/// The records of a command that found no fault, whether or not it proved everything.
+fn finding_nothing(outcome: Outcome) -> Vec<Value> {
+    let status = if outcome.status == Some(0) { 0 } else { 3 };
+    outcome.expect(status).json()
+}
+
 /// `stage pass instance verdict` for each wrong verdict.
 fn blamed(outcome: &Outcome) -> Vec<String> {
     let is_wrong = |record: &Value| ["refuted", "illegal", "crashed"].iter().any(|word| record["verdict"] == *word);
@@ -67,7 +73,7 @@ fn every_machine_pass_of_every_function_is_in_one_record() {
     sandbox.write("k.ll", KERNELS);
     for flag in ["-O0", "-O3", "-global-isel"] {
         let records = sandbox.sh(&format!("gcn-tv llc k.ll --mcpu gfx1100 --whole --llc-flag={flag} --json"));
-        let records = records.expect(3).json();
+        let records = finding_nothing(records);
         assert_eq!([stages_of(&records, "flip"), stages_of(&records, "idle")], [STAGES; 2]);
 
         let passes = |stage: &str| -> Vec<&str> {
@@ -102,8 +108,9 @@ fn a_wrong_late_pass_is_blamed_alone_and_goes_upstream() {
     let outcome = sandbox.sh(check).expect(1);
     assert_eq!(blamed(&outcome), ["late postrapseudos 0 refuted"]);
     let closing: Vec<_> = outcome.stderr.lines().rev().take(2).collect();
-    assert!(closing[1].starts_with("k.ll: flip: wrong: late (postrapseudos); proved: virtual"), "{closing:?}");
-    assert!(closing[0].starts_with("k.ll: idle: proved: virtual") && closing[0].contains("not checked: ir, selection"));
+    assert!(closing[1].starts_with("k.ll: flip: wrong: late (postrapseudos); proved: "), "{closing:?}");
+    assert!(closing[1].contains("selection, virtual, allocation"), "{closing:?}");
+    assert!(closing[0].starts_with("k.ll: idle: proved: ir, selection, virtual, allocation, late"), "{closing:?}");
 
     sandbox.sh("gcn-tv upstream results/findings/* --llc ./llc -o bug").expect(0).says("instructions became 3");
     assert_eq!(sandbox.read("bug/from-ir.ll"), KERNELS);
@@ -150,7 +157,7 @@ fn lit_takes_the_stages_that_a_line_runs() {
     sandbox.sh("llc-22 -mtriple=amdgcn -mcpu=gfx900 -stop-before=postrapseudos t.ll -o late.mir").expect(0);
     let lines = format!("# {run} -start-before=postrapseudos -stop-after=postmisched\n# {run} -run-pass=machine-cp\n");
     sandbox.write("t.mir", lines + &sandbox.read("late.mir"));
-    assert_eq!(stages_of(&sandbox.sh("gcn-tv lit t.ll --whole --json").expect(3).json(), "flip"), STAGES[..5]);
+    assert_eq!(stages_of(&finding_nothing(sandbox.sh("gcn-tv lit t.ll --whole --json")), "flip"), STAGES[..5]);
     let text = sandbox.sh("gcn-tv lit t.mir --whole --function flip").expect(0).stdout;
     assert!(text.ends_with("t.mir:1: flip: proved: late\nt.mir:2: flip: proved: late\n"), "{text}");
     sandbox.sh("gcn-tv llc t.mir --mcpu gfx900 --whole").expect(2).says("needs LLVM IR");
