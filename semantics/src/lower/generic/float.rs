@@ -11,6 +11,7 @@ use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::real::Real;
 use crate::model::{Exact, Model};
+use crate::operator::ones;
 use crate::program::Nature;
 
 /// The conditions of `fcmp`, with a bit each for "holds if less", "if equal", "if greater" and "if unordered".
@@ -121,7 +122,12 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
         "FDIV" => computed(2, &|it| {
             Some(match cx.reading().chooses() {
                 true => freedom::any_of(x, &expansions::quotients(x, it[0], it[1])),
-                false => exact(cx, Exact::Quotient, it),
+                // The manuals leave open what the sequence makes of a denormal divisor of 64 bits.
+                false => {
+                    let is_denormal = (it[1].abs().bits - 1).below(ones(it[1].format.fraction_width()));
+                    let is_open = is_denormal & cx.constant((it[1].format == Format::F64).into(), 1);
+                    freedom::open_if(x, InstFlags::empty(), is_open, exact(cx, Exact::Quotient, it))
+                }
             })
         }),
         "FSQRT" => computed(1, &|it| {

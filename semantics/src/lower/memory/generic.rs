@@ -86,6 +86,8 @@ fn locate(cx: Context, index: usize) -> Option<Location> {
             space::FLAT => {
                 bits.is_nonzero() & !((near(Given::SharedAperture) | near(Given::PrivateAperture)) & bits.bit(31))
             }
+            // Such a target may put the address into a buffer's descriptor.
+            _ if bits.width == 64 && !cx.target_has(Feature::GlobalInsts) => bits.high(16).equals(0),
             _ => cx.always(),
         };
         exists & (bits & (operand.alignment() - 1)).equals(0)

@@ -61,16 +61,6 @@ pub(super) fn clamp_of_extreme(terms: &mut Terms, application: Application) -> O
     (x == y && inner_mode == mode && is_symmetric(terms, mode)).then(|| terms.apply(operator, width, &[x, mode]))
 }
 
-/// `x * y + -0 = x * y`, unless it rounds down.
-pub(super) fn plus_negative_zero(terms: &mut Terms, application: Application) -> Option<Term> {
-    let Application { operator, width, args: [a, b, c, mode] } = application;
-    let fused = float_operator(Kind::Apply(operator)).filter(|it| it.function == FloatFunction::MultiplyAdd)?;
-    let applies =
-        terms.as_constant(c)? == fused.format.sign() && terms.as_constant(mode)? & mode::ROUNDING != mode::DOWN;
-    let product = Operator::Float(FloatOperator { function: FloatFunction::Multiply, ..fused });
-    applies.then(|| terms.apply(product, width, &[a, b, mode]))
-}
-
 /// `x`, if `term` is `x op mask` in the dword that holds its sign.
 fn before_sign_change(terms: &mut Terms, term: Term, operator: Operator) -> Option<Term> {
     let width = terms[term].width;

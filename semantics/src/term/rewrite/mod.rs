@@ -80,7 +80,6 @@ fn rules_for(operator: Operator) -> &'static [Rule] {
             float::sum_of_itself,
             float::clamp_twice,
             float::clamp_of_extreme,
-            float::plus_negative_zero,
             float::negated_factors,
             float::is_number,
             float::against_infinity

@@ -1,6 +1,6 @@
 //! Image intrinsics whose addresses have 32 bits, and that ask for no status.
 
-use gcn_tv_mir::{Feature, GenericType, MemFlags, MemOperand, Operand, Role};
+use gcn_tv_mir::{Generation, GenericType, MemFlags, MemOperand, Operand, Role};
 
 use super::buffers::described;
 use super::{Call, Expander};
@@ -34,7 +34,7 @@ impl Expander<'_> {
         let address = address.collect::<Option<Vec<_>>>()?;
         let has_all_channels = if verb == "gather4" { ty.count == 4 } else { ty.count == (channels & 15).count_ones() };
         let is_plain = self.number(call, call.args.len() - 2)? == 0
-            && (ty.bits == 32 || !self.out.function.target.has(Feature::UnpackedD16));
+            && (ty.bits == 32 || self.out.function.target.generation() >= Generation::Gfx9);
 
         let data_role = if stores { Role::Data0 } else { Role::Dst };
         let address_sizes = |opcode: gcn_tv_mir::Opcode| -> Vec<usize> {

@@ -85,6 +85,7 @@ impl<'a> Translator<'a> {
                     else {
                         return self.refuse("a call with arguments on the stack");
                     };
+                    self.doubt_place(call.convention, register);
                     self.pass(register, value, part, &attributes);
                     registers.push(register);
                 }

@@ -55,7 +55,10 @@ impl Translator<'_> {
             !(has_descriptor && *index < 4 || taken.iter().any(|it| it.overlaps(register)))
         };
         Some(match convention {
-            _ if is_shader(convention) => Assignment::new(0..44, 0..136),
+            // Mesa's shaders get a pointer of their own first.
+            _ if is_shader(convention) => {
+                Assignment::new(if function.target.triple().contains("mesa3d") { 2 } else { 0 }..44, 0..136)
+            }
             _ if !self.is_compiled() => Assignment::new(16..106, (0..31).chain(32..256)),
             CallingConvention::C
             | CallingConvention::Fast
@@ -66,6 +69,14 @@ impl Translator<'_> {
             CallingConvention::Gfx => Assignment::new(4..30, 0..32),
             _ => return None,
         })
+    }
+
+    /// The header does not say which of the registers for a function's inputs are left to its arguments.
+    pub(super) fn doubt_place(&mut self, convention: CallingConvention, register: PhysReg) {
+        let follows_inputs = register.file == RegFile::Sgpr && register.first / 2 >= 4;
+        if follows_inputs && self.is_compiled() && !is_shader(convention) && convention != CallingConvention::Gfx {
+            self.doubt = Some("an `inreg` argument may lie in another register");
+        }
     }
 
     pub(super) fn result_registers(&self, convention: CallingConvention) -> Assignment {

@@ -86,6 +86,18 @@ impl<'a> Translator<'a> {
             return Ok(());
         }
         let segment = self.out.intrinsic("kernarg.segment.ptr", constant_pointer(), true);
+        let alignment_of = |it: &Parameter| match it.attributes.ty("byref") {
+            Some(held) => it.attributes.integer("align").unwrap_or_else(|| self.module.layout.alignment(held)),
+            None => self.module.layout.alignment(&it.ty),
+        };
+        // The segment is as aligned as any of its arguments.
+        let alignment = self.definition.parameters.iter().map(alignment_of).max().filter(|&it| it > SEGMENT_ALIGNMENT);
+        if let Some((alignment, (pair, _))) = alignment.zip(self.surroundings.input("kernargSegmentPtr")) {
+            self.entry_facts.push(crate::translate::EntryFact::Only(
+                PhysReg { halves: 2, ..pair },
+                (alignment as u32).wrapping_neg(),
+            ));
+        }
         let mut dwords: Vec<_> = (0..implicit.next_multiple_of(SEGMENT_ALIGNMENT).min(READ_AHEAD))
             .step_by(4)
             .map(|at| (at, self.segment_dword(segment, at)))
@@ -102,6 +114,9 @@ impl<'a> Translator<'a> {
             let mut leaves = Vec::new();
             for leaf in self.leaves(&parameter.ty)? {
                 let start = offset + leaf.offset;
+                if leaf.ty.count > 1 && leaf.ty.bits > 1 && !leaf.ty.bits.is_multiple_of(8) {
+                    self.doubt = Some("llc may give each element of an argument whole bytes");
+                }
                 if parameter.attributes.has("byref") {
                     let address = self.offset_by(segment, start);
                     leaves.push(self.out.unary("G_ADDRSPACE_CAST", leaf.ty, address));
@@ -193,6 +208,11 @@ impl<'a> Translator<'a> {
                 }
             }
             let (leaves, homes) = self.receive_all(&mut assignment, &parameter.ty, &parameter.attributes)?;
+            for home in &homes {
+                if let Home::Register(register, _) = home {
+                    self.doubt_place(definition.convention, *register);
+                }
+            }
             self.define_parameter(position, leaves, homes);
         }
         Ok(())

@@ -80,6 +80,9 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
     let least_lds =
         input.function.attribute("amdgpu-lds-size").and_then(|sizes| sizes.split(',').next()?.parse::<u32>().ok());
     let has_symbol = |inst: &Inst| inst.operands.iter().any(|it| matches!(it, Operand::Symbol(_)));
+    let is_buffer = |inst: &Inst| inst.opcode.encoding == Encoding::Buffer;
+    let has_buffer_pointer =
+        input.function.vregs.iter().any(|it| it.generic_type().and_then(|ty| ty.address_space()) == Some(7));
     let doubts = [
         (
             input.function.mode != output.mode,
@@ -93,6 +96,18 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
             function.insts().any(|inst| inst.opcode.name.starts_with("S_GETPC"))
                 && input.function.insts().any(has_symbol),
             "the output computes addresses from the program counter",
+        ),
+        (
+            late::has_met_allocator(output)
+                && output.insts().any(|it| is_buffer(it) && it.imm(Role::Offset) > Some(0))
+                && has_buffer_pointer,
+            "a part of a buffer pointer's offset has become an immediate",
+        ),
+        (
+            !input.function.frame.is_empty()
+                && output.abi.lds_size > least_lds.unwrap_or(0)
+                && (least_lds.is_some() || input.lds_variables.is_empty()),
+            "an alloca may have moved to LDS",
         ),
     ];
     let obstacles = [

@@ -2,7 +2,8 @@
 //! scheduler does.
 
 use gcn_tv_mir::{
-    Accepts, FrameIndex, FrameObject, Function, Generation, Inst, MemFlags, MemOperand, Operand, Pointee, Role, Traits,
+    Accepts, Effects, FrameIndex, FrameObject, Function, Generation, Inst, MemFlags, MemOperand, Operand, Pointee,
+    Role, Traits,
 };
 use gcn_tv_semantics::lower::{Frame, named_objects};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -44,6 +45,11 @@ fn first_immodest<'a>(function: &'a Function, frame: Option<&Frame>) -> Option<&
                 .operand(Role::CachePolicy)
                 .and_then(Operand::as_imm)
                 .is_some_and(|policy| policy & LAST_USE.1 == LAST_USE.0);
+        let direction = match [Effects::LOADS, Effects::STORES].map(|it| inst.opcode.effects.contains(it)) {
+            [true, false] => MemFlags::LOAD,
+            [false, true] => MemFlags::STORE,
+            _ => MemFlags::LOAD | MemFlags::STORE,
+        };
         let is_modest = |operand: &MemOperand| {
             let nodes =
                 [operand.tbaa, operand.alias_scope, operand.noalias, operand.range, operand.noalias_address_space];
@@ -52,6 +58,7 @@ fn first_immodest<'a>(function: &'a Function, frame: Option<&Frame>) -> Option<&
             let start = if is_pseudo { operand.offset } else { object.offset.wrapping_add(operand.offset) };
             operand.pointee == Pointee::Frame(object.index)
                 && PLAIN.contains(operand.flags)
+                && operand.flags.intersects(direction)
                 && (operand.address_space, nodes) == (PRIVATE, [None; 5])
                 && operand.bytes.is_none_or(|bytes| bytes >= u64::from(data.bits / 8))
                 && operand.alignment() <= alignment

@@ -46,8 +46,10 @@ fn decider(case: &Written) -> Box<dyn Fn(&Options) -> Verdict> {
             body + text[body..].find(old).unwrap_or_else(|| panic!("{}: no `{old}` in{}", case.title, &text[body..]));
         text.replace_range(at..at + old.len(), new);
     }
-    let module = Module::parse(&text, &ReadOptions::for_target(case.target, Default::default()));
+    let options = ReadOptions { triple: None, ..ReadOptions::for_target(case.target, Default::default()) };
+    let module = Module::parse(&text, &options);
     let after = module.unwrap_or_else(|error| panic!("{}: {error}", case.title)).function("f").unwrap().clone();
+    let before = IrFunction::new(before.module, "f", after.target);
     Box::new(move |options| check_selection(&before, &after, options).verdict)
 }
 
