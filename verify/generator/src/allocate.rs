@@ -45,7 +45,8 @@ fn shared_register(
     if is_move && class.bits() > 32 {
         let source = *sources.first()?;
         let shifted = PhysReg { first: source.first.checked_add_signed(dice.pick(&[-4, -2, 2, 4]))?, ..source };
-        return Some(shifted).filter(|it| class.contains(*it));
+        let is_numbered = matches!(source.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr);
+        return Some(shifted).filter(|it| is_numbered && class.contains(*it));
     }
     let alike = (0..function.vregs.len() as u32)
         .map(VReg)

@@ -108,9 +108,11 @@ impl Builder {
         self.terms.apply(float(FloatFunction::Add), 16, &[a, a, mode]);
         let [sign, unsigned, infinity] =
             [0x8000, 0x7fff, self.dice.pick(&[0x7c00, 0xfc00])].map(|bits| self.terms.constant(16, bits));
-        let [negated, other] = [a, b].map(|it| self.terms.binary(Xor, it, sign));
+        // Z3 gives up on a product of two variables.
+        let (negated, factor) =
+            (self.terms.binary(Xor, a, sign), self.terms.constant(16, self.dice.pick(&[0, 0x3800, 0xc000, 0x7c00])));
         let changed = [negated, self.terms.binary(And, a, unsigned)][self.dice.below(2)];
-        self.terms.apply(float(FloatFunction::Multiply), 16, &[negated, self.dice.pick(&[b, other]), mode]);
+        self.terms.apply(float(FloatFunction::Multiply), 16, &[negated, factor, mode]);
         self.terms.apply(float(FloatFunction::Equal), 1, &[changed, changed, mode]);
         let [left, right] = self.dice.pick(&[[changed, infinity], [infinity, a], [a, infinity]]);
         self.terms.apply(float(self.dice.pick(&[FloatFunction::Less, FloatFunction::Equal])), 1, &[left, right, mode]);
