@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
-
-import triton
 
 Array = np.ndarray[Any, Any]
 PROCESSORS = ["gfx942", "gfx950", "gfx1100", "gfx1201"]

@@ -140,8 +140,16 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
             let a = source(x, 0)?;
             let forms = canonical_forms(cx, a);
             Some(
-                freedom::of_flags(x, &[a], if cx.reading().chooses() { freedom::any_of(x, &forms) } else { forms[1] })
-                    .into(),
+                freedom::of_flags(
+                    x,
+                    &[a],
+                    if cx.reading().chooses() || cx.reading() == Reading::Compared {
+                        freedom::any_of(x, &forms)
+                    } else {
+                        forms[1]
+                    },
+                )
+                .into(),
             )
         }
 
@@ -320,6 +328,9 @@ fn number_extreme<'a>(x: &Args<'a>, function: FloatFunction, sources: &[Real<'a>
     if !cx.reading().chooses() {
         let result = a.under(mode::IEEE, 0).apply(function, &[b.bits]);
         let are_zeros = (a.abs().bits | b.abs().bits).equals(0) & cx.constant(is_lax.into(), 1);
+        if is_lax && cx.reading() == Reading::Compared {
+            return freedom::any_of(x, &[a.with_bits(result.bits), extreme(cx, function, a, b)]);
+        }
         return if cx.reading() == Reading::Freest {
             a.with_bits(result.bits.loosen(are_zeros, a.format.sign()))
         } else {

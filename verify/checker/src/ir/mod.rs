@@ -77,7 +77,10 @@ pub fn check_ir(before: &IrFunction, after: &IrFunction, options: &Options) -> R
             source: &source,
             output: &output.function,
             theirs: (&theirs.facts, &theirs),
-            obstacle: change.map(|it| it.reason.into()),
+            obstacle: change
+                .map(|it| it.reason)
+                .or(has_undef(after).then_some("the output has `undef`, whose uses may each differ"))
+                .map(String::from),
             is_ir: true,
         }
         .decide(options, start, BTreeSet::new())
@@ -110,6 +113,17 @@ fn selection(
     let (theirs, obstacle) = (MirSide::new(&output), if proves { obstacle } else { Some(String::new()) });
     Check { input: &input, source: &source, output: &output, theirs: (theirs.facts(), &theirs), obstacle, is_ir: false }
         .decide(options, start, assumptions)
+}
+
+/// The translation gives `undef` one value, which is enough for an input.
+fn has_undef(function: &IrFunction) -> bool {
+    let module = &function.module;
+    let body = module.function(&function.name).and_then(|it| module.body(it).ok());
+    let mut words = body
+        .iter()
+        .flat_map(|body| &body.instructions)
+        .flat_map(|it| module.text_of(&it.span).split([' ', ',', ')', ']', '>', '}', '\t', '\r', '\n', '[']));
+    words.any(|word| word == "undef")
 }
 
 /// Later passes read the IR in the output's own file, which may be another version than the input.
