@@ -128,7 +128,9 @@ pub fn translate(
     let Translator { out, objects, arguments, entry_facts, doubt, .. } = translator;
     let function = expand(out.function, &surroundings)?;
     let (constants, are_complete) = constants::of(module, body);
+    let atomics = function.insts().filter(|inst| inst.memory.iter().any(|it| it.ordering.is_some())).count();
     let doubt = doubt
+        .or((diverges && atomics > 1).then_some("lanes reach atomics in an order that the IR leaves open"))
         .or((!are_complete).then_some("a constant is too large or too involved to be laid out"))
         .or((diverges && crate::lower::has_helper_lanes(&function))
             .then_some("helper lanes branch where the IR leaves the order open"));
