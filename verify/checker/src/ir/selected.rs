@@ -61,6 +61,10 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
                     *bit = -1;
                 }
             }
+            // A disassembler prints this field without its sign.
+            if let ("S_BARRIER_WAIT", Some(Operand::Imm(barrier))) = (inst.opcode.name, inst.operands.first_mut()) {
+                *barrier = (*barrier as i16).into();
+            }
             if let Some(sum) = unfolded_offset(&mut function, &mut inst) {
                 assumptions.insert(Assumption::BufferOffsetsWrap);
                 insts.push(sum);
