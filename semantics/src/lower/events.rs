@@ -1,8 +1,7 @@
 //! What the world outside the wave sees: ends, calls, barriers, exports, messages, and opcodes that we do not know.
 
 use gcn_tv_mir::{
-    AsmKind, Effects, Encoding, Function, Generation, Inst, InstFlags, Operand, PhysReg, Reg, RegFile, RegOperand,
-    Role, Traits,
+    AsmKind, Effects, Encoding, Function, Generation, Inst, InstFlags, Operand, PhysReg, Reg, RegOperand, Role, Traits,
 };
 
 use super::assembly;
@@ -15,8 +14,6 @@ use crate::timing::{self, Timing};
 
 /// The targets of exports that are positions.
 const POSITIONS: std::ops::RangeInclusive<i64> = 12..=16;
-
-const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
 
 /// The number of the result that a callee leaves in MODE.
 const NEW_MODE: u32 = u32::MAX / 2;
@@ -224,13 +221,13 @@ fn event(cx: Context, class: Class, kind: EventKind, nature: Nature) {
         call.operation = "SI_CALL";
     }
     if let Some(address) = cx.inst.regs().next().filter(|first| class == Class::Call && first.is_def()) {
-        let is_elsewhere = address.reg != RETURN_ADDRESS.into() && !address.is_implicit();
+        let is_elsewhere = address.reg != PhysReg::RETURN_ADDRESS.into() && !address.is_implicit();
         call.claims.extend(is_elsewhere.then(|| cx.shape_of(address, true)));
     }
     let results = call.raise(class, kind, nature);
     clobber(cx, results);
     if opcode.operation == "SI_CALL_ISEL" {
-        cx.undefine(RETURN_ADDRESS.into());
+        cx.undefine(PhysReg::RETURN_ADDRESS.into());
     }
     cx.write_results(results, |_| true);
     let last = targets(cx.inst).count().saturating_sub(1);
@@ -289,7 +286,7 @@ fn end(cx: Context) {
         call.operation = "SI_RETURN";
     }
     match address.filter(|address| address.is_undef()) {
-        Some(address) if address.reg == RETURN_ADDRESS.into() => {}
+        Some(address) if address.reg == PhysReg::RETURN_ADDRESS.into() => {}
         Some(address) => call.claims.push(cx.shape_of(address, true)),
         None => call.explicit(|_| true),
     }

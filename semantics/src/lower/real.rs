@@ -99,6 +99,10 @@ impl<'a> Real<'a> {
         self.query(FloatFunction::Equal, &[other.bits], 1)
     }
 
+    pub(super) fn as_constant(self) -> Option<f64> {
+        self.bits.as_constant().map(|bits| self.format.decode(bits))
+    }
+
     pub(super) fn is_number(self) -> Bits<'a> {
         self.equals(self)
     }

@@ -18,7 +18,9 @@ pub use self::surroundings::{EntryFact, Surroundings};
 use crate::float::Format;
 
 /// LLVM's numbers for the address spaces.
-pub(crate) mod space {
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod space {
     pub const FLAT: u32 = 0;
     pub const REGION: u32 = 2;
     pub const GLOBAL: u32 = 1;
@@ -28,9 +30,10 @@ pub(crate) mod space {
     pub const CONSTANT_32BIT: u32 = 6;
     pub const BUFFER_POINTER: u32 = 7;
     pub const BUFFER_RESOURCE: u32 = 8;
+    pub const STRIDED_BUFFER_POINTER: u32 = 9;
 
     /// The upper half of the addresses that 32-bit constant pointers stand for.
-    pub fn high_bits(function: &gcn_tv_mir::Function) -> u64 {
+    pub(crate) fn high_bits(function: &gcn_tv_mir::Function) -> u64 {
         let parse = |text: &str| text.strip_prefix("0x").map_or(text.parse(), |hex| u64::from_str_radix(hex, 16)).ok();
         function.attribute("amdgpu-32bit-address-high-bits").and_then(parse).unwrap_or(0)
     }

@@ -12,22 +12,10 @@ use gcn_tv_mir::{
     AliasScope, CallingConvention, FrameObject, Function, Inst, MemFlags, MemOperand, MetadataId, Object, ObjectKind,
     Pointee, Pointer, TbaaTag,
 };
+use gcn_tv_semantics::translate::space;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::side::Iterations;
-
-/// LLVM's numbers for the address spaces.
-mod space {
-    pub const FLAT: u32 = 0;
-    pub const GLOBAL: u32 = 1;
-    pub const REGION: u32 = 2;
-    pub const LOCAL: u32 = 3;
-    pub const CONSTANT: u32 = 4;
-    pub const PRIVATE: u32 = 5;
-    pub const CONSTANT_32BIT: u32 = 6;
-    pub const FIRST_BUFFER: u32 = 7;
-    pub const LAST_BUFFER: u32 = 9;
-}
 
 /// The longest path through type metadata that is followed. Malformed input may hold a cycle.
 const MAX_TYPE_DEPTH: usize = 64;
@@ -304,7 +292,10 @@ pub(crate) fn is_within_space(own: u32, wider: u32) -> bool {
 
 fn spaces_apart(a: u32, b: u32) -> bool {
     let memories = |address_space| match address_space {
-        space::GLOBAL | space::CONSTANT | space::CONSTANT_32BIT | space::FIRST_BUFFER..=space::LAST_BUFFER => 0b0001,
+        space::GLOBAL
+        | space::CONSTANT
+        | space::CONSTANT_32BIT
+        | space::BUFFER_POINTER..=space::STRIDED_BUFFER_POINTER => 0b0001,
         space::LOCAL => 0b0010,
         space::PRIVATE => 0b0100,
         space::REGION => 0b1000,
@@ -318,7 +309,7 @@ fn spaces_apart(a: u32, b: u32) -> bool {
 fn ranges_apart(a: (&MemOperand, i64), b: (&MemOperand, i64)) -> bool {
     let range = |(operand, distance): (&MemOperand, i64)| {
         // A buffer's operand names the descriptor, and leaves out the offsets in registers.
-        let is_buffer = (space::FIRST_BUFFER..=space::LAST_BUFFER).contains(&operand.address_space);
+        let is_buffer = (space::BUFFER_POINTER..=space::STRIDED_BUFFER_POINTER).contains(&operand.address_space);
         let start = i128::from(distance) + i128::from(operand.offset);
         let end = start + i128::from(operand.bytes.filter(|_| !is_buffer)?);
         // Addresses may have only 32 bits, and wrap.

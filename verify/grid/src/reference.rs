@@ -10,11 +10,11 @@ use gcn_tv_semantics::concrete::Site;
 use gcn_tv_semantics::float::Format;
 use gcn_tv_semantics::lower::{Interface, Reading, Unsupported, lower_with};
 use gcn_tv_semantics::program::Program;
+use gcn_tv_semantics::translate::space;
 use gcn_tv_semantics::translate::{Home, Translation, translate};
 
 use crate::{Entry, Kernel, Takes};
 
-const LDS: u32 = 3;
 /// The work-items of a workgroup, where the kernel allows any number.
 const USUAL_SIZE: u32 = 256;
 
@@ -55,7 +55,7 @@ fn takes(ty: &Type, size: usize) -> Takes {
         _ => (ty == FloatType::Double).then_some(Format::F64),
     };
     match *ty.scalar() {
-        Type::Pointer(LDS) if size == 4 => Takes::Lds,
+        Type::Pointer(space::LOCAL) if size == 4 => Takes::Lds,
         Type::Pointer(_) if size == 8 => Takes::Buffer,
         Type::Float(float) => {
             format(float).map_or(Takes::Integers(size, 4), |it| Takes::Floats(size * 8 / usize::from(it.width()), it))
@@ -158,7 +158,7 @@ impl IrKernel {
             let named = memory
                 .symbols
                 .iter()
-                .filter(|(name, _)| self.module.variable(name).is_some_and(|it| it.address_space != LDS));
+                .filter(|(name, _)| self.module.variable(name).is_some_and(|it| it.address_space != space::LOCAL));
             self.symbols.extend(named.map(|(name, &address)| (ir::spell('@', name).into(), address)));
         }
         for constant in &self.translation.constants {

@@ -54,8 +54,7 @@ pub(super) fn quotients<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>) -> Vec<Real<
         Format::Bf16 => exact(cx, Exact::Quotient, &[a, b]),
     }];
     let is_loose = flags.contains(InstFlags::APPROXIMATE);
-    let constant = |it: Real| it.bits.as_constant().map(|bits| format.decode(bits));
-    if let Some(divisor) = constant(b) {
+    if let Some(divisor) = b.as_constant() {
         let inverse = format.encode(divisor.recip());
         let is_normal = inverse & format.infinity() != 0 && inverse & format.infinity() != format.infinity();
         let is_power_of_two = divisor.to_bits() << 12 == 0;
@@ -66,8 +65,9 @@ pub(super) fn quotients<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>) -> Vec<Real<
     }
     // The reciprocal of a half is correctly rounded.
     if is_loose || format == Format::F16 {
-        forms
-            .extend(constant(a).filter(|it| it.abs() == 1.0).map(|one| reciprocal(cx, if one < 0.0 { -b } else { b })));
+        forms.extend(
+            a.as_constant().filter(|it| it.abs() == 1.0).map(|one| reciprocal(cx, if one < 0.0 { -b } else { b })),
+        );
     }
     if is_loose || format == Format::F16 && flags.contains(InstFlags::RECIPROCAL) {
         forms.extend([a * flagged(cx, reciprocal(cx, b)), a * reciprocal(cx, b)]);
@@ -75,7 +75,8 @@ pub(super) fn quotients<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>) -> Vec<Real<
     if let Some(square) = x.source_of(1, "G_FSQRT").filter(|_| is_loose && format != Format::F64) {
         let inverse = approximate(cx, "RSQ", Approximation::ReciprocalRoot, square);
         forms.extend([a * inverse, a * flagged(cx, inverse)]);
-        forms.extend(constant(a).filter(|it| it.abs() == 1.0).map(|one| if one < 0.0 { -inverse } else { inverse }));
+        forms
+            .extend(a.as_constant().filter(|it| it.abs() == 1.0).map(|one| if one < 0.0 { -inverse } else { inverse }));
     }
     if is_loose && format == Format::F64 {
         let refine = |r: Real<'a>| (-b).fused(r, a.number(1.0)).fused(r, r);

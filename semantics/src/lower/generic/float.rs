@@ -258,8 +258,7 @@ fn as_clamp<'a>(cx: Context<'a>, sources: &[Real<'a>]) -> Option<Real<'a>> {
 /// A product with a power of two may be a scaling, or no operation. With `reassoc`, two constant factors may be one.
 fn product<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
     let (cx, mut forms) = (x.cx, vec![a * b]);
-    let constant = |it: Real| it.bits.as_constant().map(|bits| it.format.decode(bits));
-    let Some(factor) = constant(b).filter(|it| it.is_normal() && cx.reading().chooses()) else { return forms[0] };
+    let Some(factor) = b.as_constant().filter(|it| it.is_normal() && cx.reading().chooses()) else { return forms[0] };
     if factor.to_bits() << 12 == 0 {
         let (signed, power) = (if factor < 0.0 { -a } else { a }, factor.abs().log2().round() as i64);
         forms.push(if power == 0 {
@@ -272,7 +271,7 @@ fn product<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
     if let Some(inner) = cx.definition(1).filter(|it| is_free(it) && is_free(&cx))
         && let [Some(number), Some(first)] = [1, 2].map(|index| number_at(inner, index, x.element))
     {
-        forms.extend(constant(first).map(|first| number * a.number(first * factor)));
+        forms.extend(first.as_constant().map(|first| number * a.number(first * factor)));
     }
     freedom::any_of(x, &forms)
 }
@@ -301,12 +300,8 @@ fn factors(cx: Context, index: usize, element: u32, format: Format) -> Option<[R
     let definition = cx.definition(index)?;
     match definition.inst.opcode.name {
         "G_FMUL" if definition.inst.flags.contains(InstFlags::CONTRACT) => {
-            let own = format_of(definition.type_at(0)?)?;
-            let factor = |index| Some(cx.real(definition.element(index, element)?.bits.narrow()?, own));
-            Some(
-                [factor(1)?, factor(2)?]
-                    .map(|it| if own == format { it } else { it.convert(format, cx.float_mode(format)) }),
-            )
+            let factors = [number_at(definition, 1, element)?, number_at(definition, 2, element)?];
+            Some(factors.map(|it| if it.format == format { it } else { it.convert(format, cx.float_mode(format)) }))
         }
         "G_FNEG" => factors(definition, 1, element, format).map(|[p, q]| [-p, q]),
         "G_FPEXT" => factors(definition, 1, element, format),

@@ -21,8 +21,6 @@ const INTRINSICS: [&str; 8] = [
     "lds.kernel.id",
 ];
 
-const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
-
 impl<'a> Translator<'a> {
     pub(super) fn call(&mut self, call: &'a Call, instruction: &Instruction) -> Outcome<Vec<VReg>> {
         let name = call.callee_name();
@@ -105,7 +103,7 @@ impl<'a> Translator<'a> {
         let graphics = if call.convention == CallingConvention::Gfx { "_si_gfx" } else { "" };
         let accumulators = if self.out.function.target.has(Feature::Gfx90aInsts) { "_gfx90ainsts" } else { "" };
         let operands = [
-            write(RETURN_ADDRESS),
+            write(PhysReg::RETURN_ADDRESS),
             address,
             named,
             Operand::RegMask(format!("csr_amdgpu{graphics}{accumulators}").into()),

@@ -10,15 +10,14 @@ use std::collections::BTreeSet;
 
 use gcn_tv_mir::{
     Addressing, Bank, Dialect, Effects, Encoding, Function, Inst, InstFlags, Opcode, Operand, PhysReg, Pointee, Reg,
-    RegClass, RegFile, RegFlags, RegOperand, Role, Symbol, Traits,
+    RegClass, RegFlags, RegOperand, Role, Symbol, Traits,
 };
+use gcn_tv_semantics::translate::space;
 use gcn_tv_semantics::translate::{Surroundings, Translation, expand};
 use rustc_hash::FxHashMap;
 
 use super::waterfalls;
 use crate::{Assumption, Remark, Version, late, legality};
-
-const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
 
 /// The flags that the proof does not follow from one instruction to the next.
 const UNFOLLOWED: InstFlags = InstFlags::NO_NANS
@@ -85,8 +84,11 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
         input.function.attribute("amdgpu-lds-size").and_then(|sizes| sizes.split(',').next()?.parse::<u32>().ok());
     let has_symbol = |inst: &Inst| inst.operands.iter().any(|it| matches!(it, Operand::Symbol(_)));
     let is_buffer = |inst: &Inst| inst.opcode.encoding == Encoding::Buffer;
-    let has_buffer_pointer =
-        input.function.vregs.iter().any(|it| it.generic_type().and_then(|ty| ty.address_space()) == Some(7));
+    let has_buffer_pointer = input
+        .function
+        .vregs
+        .iter()
+        .any(|it| it.generic_type().and_then(|ty| ty.address_space()) == Some(space::BUFFER_POINTER));
     let doubts = [
         (
             input.function.mode != output.mode,
@@ -208,7 +210,7 @@ fn as_call_and_return(inst: &Inst, returned: &Inst) -> Option<[Inst; 2]> {
         return None;
     }
     let results = returned.regs().map(|it| RegOperand { flags: RegFlags::IMPLICIT | RegFlags::DEF, ..*it }.into());
-    let operands = [RegOperand::write(RETURN_ADDRESS).into(), address.clone(), callee.clone()]
+    let operands = [RegOperand::write(PhysReg::RETURN_ADDRESS).into(), address.clone(), callee.clone()]
         .into_iter()
         .chain(rest.iter().cloned())
         .chain(results);

@@ -1,6 +1,7 @@
 //! What two versions of a function of the IR say beside their code, which must be the same.
 
 use gcn_tv_ir::{self as ir, Attribute, AttributeValue, Attributes, Module, Name};
+use gcn_tv_semantics::translate::space;
 use gcn_tv_semantics::translate::{Translation, named_globals};
 
 use super::IrFunction;
@@ -79,7 +80,8 @@ pub(super) fn change(before: &IrFunction, after: &IrFunction) -> Result<Option<C
     }
     let (Ok(old_body), Ok(new_body)) = (old_module.body(old), new_module.body(new)) else { return Ok(None) };
     let is_there = |name: &&Name| {
-        old_module.variable(name).is_some() || new_module.variable(name).is_none_or(|it| it.address_space == LDS)
+        old_module.variable(name).is_some()
+            || new_module.variable(name).is_none_or(|it| it.address_space == space::LOCAL)
     };
     if !named_globals(new_body).iter().all(is_there)
         || !keeps_globals(old_module, new_module)
@@ -137,8 +139,6 @@ pub(super) fn change(before: &IrFunction, after: &IrFunction) -> Result<Option<C
     Ok(None)
 }
 
-const LDS: u32 = 3;
-
 /// Whether each variable and alias that both modules have is the same. One in LDS may get its address.
 fn keeps_globals(old: &Module, new: &Module) -> bool {
     let keeps_variable = |was: &ir::Variable, is: &ir::Variable| {
@@ -159,7 +159,7 @@ fn has_room_in_lds(module: &Module, functions: [&ir::Function; 2], body: &ir::Bo
     let [before, after] = functions.map(asked);
     let variables = named_globals(body).into_iter().filter_map(|name| module.variable(name));
     let range = |it: &ir::Variable| {
-        let start = module.absolute_address(it).filter(|_| it.address_space == LDS)?;
+        let start = module.absolute_address(it).filter(|_| it.address_space == space::LOCAL)?;
         Some((start, start.saturating_add(module.layout.alloc_size(&it.ty)), it.name.clone())).filter(|it| it.0 < it.1)
     };
     let mut ranges: Vec<_> = variables.filter_map(range).collect();

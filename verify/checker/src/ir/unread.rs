@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::discriminant;
 
 use gcn_tv_ir::{Attributes, Body, Call, Instruction, Metadata, Module, Operation, Value};
+use gcn_tv_semantics::translate::space;
 use rustc_hash::FxHashMap;
 
 use super::signature::counts;
@@ -39,8 +40,6 @@ const HARMLESS: [&str; 9] = [
 
 /// The attributes of an intrinsic's argument that the translation reads, or that its declaration has anyway.
 const OF_ARGUMENTS: [&str; 4] = ["noundef", "zeroext", "signext", "immarg"];
-
-const BUFFER_POINTER: u32 = 7;
 
 /// How far nodes of metadata are followed.
 const DEPTH: u32 = 3;
@@ -89,7 +88,7 @@ fn is_read(instruction: &Instruction, kind: &str) -> bool {
     let callee = instruction.operation.call().and_then(Call::callee_name).map_or("", |it| it);
     match &instruction.operation {
         Operation::Load { access, .. } | Operation::Store { access, .. } => {
-            OF_ACCESSES.contains(&kind) && access.pointer.ty.address_space() != Some(BUFFER_POINTER)
+            OF_ACCESSES.contains(&kind) && access.pointer.ty.address_space() != Some(space::BUFFER_POINTER)
         }
         Operation::Binary { operator: gcn_tv_ir::BinaryOperator::FDiv, .. } => kind == "fpmath",
         Operation::Call(_) => kind == "range" || kind == "fpmath" && callee.starts_with("llvm.sqrt."),
@@ -107,7 +106,7 @@ fn demand(module: &Module, instruction: &Instruction) -> Option<String> {
         | Operation::AtomicRmw { access, .. }
         | Operation::CmpXchg { access, .. } => {
             let atomic =
-                access.atomic.as_ref().filter(|_| access.pointer.ty.address_space() == Some(BUFFER_POINTER))?;
+                access.atomic.as_ref().filter(|_| access.pointer.ty.address_space() == Some(space::BUFFER_POINTER))?;
             let failure =
                 if let Operation::CmpXchg { failure, .. } = instruction.operation { Some(failure) } else { None };
             Some(format!("{atomic:?} {failure:?}"))

@@ -13,8 +13,6 @@ use super::{Step, has_virtual_scalars};
 use crate::lowering::{dwords, written_dwords};
 use crate::unread::is_allocated;
 
-const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
-
 /// The VGPRs of which a chain function keeps no lane.
 const CHAIN_SCRATCH: PhysReg = PhysReg::new(RegFile::Vgpr, 0, 8);
 
@@ -52,7 +50,7 @@ pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambie
         returns_to_it
             && before.call_preserves(mask, register)
             && (passed.is_empty() || !passed.iter().all(|it| it.contains(&register)))
-            && (!saves_nothing || RETURN_ADDRESS.contains(register))
+            && (!saves_nothing || PhysReg::RETURN_ADDRESS.contains(register))
     };
     let (saved_by_input, saved_by_output) = (saved(before), saved(after));
     let has_scalars = !has_virtual_scalars(before) && (is_allocated(before) || !before.is_ssa) || step.saves_scalars;
@@ -94,7 +92,11 @@ pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambie
 fn passed_by(inst: &Inst) -> BTreeSet<PhysReg> {
     let is_call = inst.opcode.effects.contains(Effects::CALL);
     let passed = inst.regs().filter(|it| !it.is_undef() && (it.is_implicit() || !is_call));
-    passed.filter_map(|it| it.reg.as_physical()).filter(|it| !it.overlaps(RETURN_ADDRESS)).flat_map(dwords).collect()
+    passed
+        .filter_map(|it| it.reg.as_physical())
+        .filter(|it| !it.overlaps(PhysReg::RETURN_ADDRESS))
+        .flat_map(dwords)
+        .collect()
 }
 
 /// Whether a chain function must hand the next one the lanes of a register that were off on entry.

@@ -6,12 +6,10 @@ use gcn_tv_mir::{
     Role, Traits,
 };
 use gcn_tv_semantics::lower::{Frame, named_objects};
+use gcn_tv_semantics::translate::space;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::unread::{Change, MISLEADS};
-
-/// LLVM's number for the address space of scratch.
-const PRIVATE: u32 = 5;
 
 /// The temporal hint of gfx12 by which a load is the last use of its bytes, and the bits that it lies in.
 const LAST_USE: (i64, i64) = (3, 7);
@@ -59,7 +57,7 @@ fn first_immodest<'a>(function: &'a Function, frame: Option<&Frame>) -> Option<&
             operand.pointee == Pointee::Frame(object.index)
                 && PLAIN.contains(operand.flags)
                 && operand.flags.intersects(direction)
-                && (operand.address_space, nodes) == (PRIVATE, [None; 5])
+                && (operand.address_space, nodes) == (space::PRIVATE, [None; 5])
                 && operand.bytes.is_none_or(|bytes| bytes >= u64::from(data.bits / 8))
                 && operand.alignment() <= alignment
                 && start.unsigned_abs().is_multiple_of(operand.alignment())

@@ -14,7 +14,6 @@ pub(crate) const UNRESOLVED: &str = "UNRESOLVED_JUMP";
 /// The opcode that stands for a last instruction from which control falls into another function.
 pub(crate) const RUNS_ON: &str = "RUNS_ON";
 
-const RETURN_ADDRESS: PhysReg = PhysReg::new(RegFile::Sgpr, 30, 2);
 /// The most instructions that lie between `s_getpc_b64` and the jump that uses it.
 const LOOK_BACK: usize = 24;
 
@@ -67,13 +66,13 @@ impl Jumps<'_> {
                 }
                 Some(Ok(target)) if !begins_function(target) => Jump::Unresolved,
                 Some(_) => Jump::TailCall,
-                None if source()? == RETURN_ADDRESS && !self.is_kernel => Jump::Return,
+                None if source()? == PhysReg::RETURN_ADDRESS && !self.is_kernel => Jump::Return,
                 None => Jump::Unresolved,
             },
             // A subroutine within the function keeps no convention.
             "S_SWAPPC_B64" => match source().and_then(|source| self.computed(index, source)) {
                 Some(Ok(target)) if is_inner(target) => Jump::Unresolved,
-                _ if inst.regs().next()?.reg.as_physical() != Some(RETURN_ADDRESS) => Jump::Unresolved,
+                _ if inst.regs().next()?.reg.as_physical() != Some(PhysReg::RETURN_ADDRESS) => Jump::Unresolved,
                 _ => Jump::Call,
             },
             "S_CALL_B64" if relative().is_none_or(begins_function) => Jump::Call,
