@@ -1,8 +1,8 @@
 //! The facts about a processor that the rules turn on.
 
-use gcn_tv_mir::{Feature, Function, Generation, Target};
+use gcn_tv_mir::{Effects, Encoding, Feature, Function, Generation, Inst, PhysReg, Target, Traits};
 
-use crate::read::{Descriptor, Listing};
+use crate::read::Listing;
 
 /// A target, with the modes that decide which waves share a cache.
 #[derive(Clone, Copy)]
@@ -13,6 +13,16 @@ pub(crate) struct Chip {
     pub splits_workgroups: bool,
     /// Flat addresses are taken to be global. gfx8 has no other instructions for those, and only MIR tells them apart.
     pub flat_is_global: bool,
+    /// Where LLVM and the manuals differ, the code is held to the manuals.
+    pub follows_manuals: bool,
+}
+
+/// Whether it uses LDS, or may give a flat address a way there.
+fn may_point_into_lds(inst: &Inst) -> bool {
+    inst.opcode.encoding == Encoding::DataShare
+        || inst.opcode.is(Traits::GETS_REGISTER | Traits::TO_LDS)
+        || inst.opcode.effects.contains(Effects::CALL)
+        || inst.regs().any(|it| it.reg.as_physical().is_some_and(|reg| reg.overlaps(PhysReg::SHARED_BASE)))
 }
 
 impl Chip {
@@ -20,14 +30,16 @@ impl Chip {
         let descriptor = listing.and_then(|listing| listing.descriptor.as_ref());
         let (target, features) = (function.target, function.attribute("target-features").unwrap_or_default());
         let is_on = |name| features.rsplit(',').find(|it| it.get(1..) == Some(name)).is_some_and(|it| &it[..1] == "+");
-        let splits_workgroups = match target.generation() >= Generation::Gfx10 {
-            true => !is_on("cumode"),
-            false => {
-                target.has(Feature::Gfx90aInsts) && descriptor.map_or(is_on("tgsplit"), Descriptor::splits_workgroups)
-            }
+        let splits_workgroups = match descriptor {
+            Some(descriptor) => descriptor.splits_workgroups(target),
+            None if target.generation() >= Generation::Gfx10 => !is_on("cumode"),
+            None => target.has(Feature::Gfx90aInsts) && is_on("tgsplit"),
         };
-        let flat_is_global = listing.is_some() && target.generation() == Generation::Gfx8;
-        Self { target, generation: target.generation(), splits_workgroups, flat_is_global }
+        let follows_manuals = listing.is_some_and(|listing| !listing.is_compiled);
+        let has_no_lds = || descriptor.is_some_and(|it| it.lds == 0) && !function.insts().any(may_point_into_lds);
+        let flat_is_global =
+            listing.is_some() && target.generation() == Generation::Gfx8 || follows_manuals && has_no_lds();
+        Self { target, generation: target.generation(), splits_workgroups, flat_is_global, follows_manuals }
     }
 
     pub fn has(&self, feature: Feature) -> bool {
@@ -85,6 +97,20 @@ impl Chip {
 
     pub fn is_gfx12(&self) -> bool {
         self.generation == Generation::Gfx12
+    }
+
+    pub fn since_gfx12(&self) -> bool {
+        self.generation >= Generation::Gfx12
+    }
+
+    /// Whether v0 holds all three of a work-item's ids.
+    pub fn packs_ids(&self) -> bool {
+        self.since_gfx90a() || self.since_gfx11()
+    }
+
+    /// The bytes of LDS that a workgroup can have.
+    pub fn most_lds(&self) -> u32 {
+        if self.is_gfx950() { 160 << 10 } else { 64 << 10 }
     }
 
     /// A workgroup that is split over compute units has none.

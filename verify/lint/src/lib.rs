@@ -18,7 +18,7 @@ mod rule;
 pub mod trial;
 mod waits;
 
-use gcn_tv_mir::{Function, Inst};
+use gcn_tv_mir::{Function, Generation, Inst};
 
 use self::code::{Code, InlineCode, Kind};
 pub use self::fault::{Fault, Outcome, Site, Unsupported};
@@ -55,11 +55,22 @@ impl Default for Options<'_> {
 
 /// Runs the rules on every path of a function.
 pub fn lint(function: &Function, options: &Options) -> Outcome {
+    let linked = options.listing.and_then(Listing::linked);
+    let (function, listing) = linked.map_or((function, options.listing), |it| (&it.function, Some(&it.listing)));
     let inline = InlineCode::new(function);
-    let code = Code::new(function, options.listing, &inline);
-    let mut findings = Findings::new(&code, options);
-    if !function.target.is_modelled() {
-        findings.unsupported(None, &format!("the rules of {} are not known", function.target));
+    let mut code = Code::new(function, listing, &inline);
+    let outcome = run_rules(&code, options);
+    // llc itself takes every branch either way, so its MIR is held to that.
+    match !outcome.faults.is_empty() && listing.is_some() && code.correlate_branches() {
+        true => run_rules(&code, options),
+        false => outcome,
+    }
+}
+
+fn run_rules(code: &Code, options: &Options) -> Outcome {
+    let (mut findings, target) = (Findings::new(code, options), code.chip.target);
+    if !target.is_modelled() || !(Generation::Gfx8..=Generation::Gfx12).contains(&target.generation()) {
+        findings.unsupported(None, &format!("the rules of {target} are not known"));
         return findings.finish();
     }
     if let Some(at) = code.all(Kind::UNKNOWN).next() {
@@ -67,7 +78,7 @@ pub fn lint(function: &Function, options: &Options) -> Outcome {
     }
     // llc leaves the end open after `unreachable`, and a shader runs on into its epilog.
     match code.open_end() {
-        Some(at) if code.is_handwritten() && options.listing.is_some_and(Listing::is_kernel) => {
+        Some(at) if code.is_handwritten() && code.descriptor().is_some() => {
             findings.unsupported(Some(at), "the kernel runs past its end; a path lacks `s_endpgm`")
         }
         Some(_) => findings.assume("no code that runs after the function's last instruction depends on it"),
@@ -82,19 +93,19 @@ pub fn lint(function: &Function, options: &Options) -> Outcome {
     for &set in options.sets {
         match set {
             RuleSet::MemoryModel => {
-                with_code(options.earlier, |earlier| memory_model::check(&code, earlier, &mut findings))
+                with_code(options.earlier, |earlier| memory_model::check(code, earlier, &mut findings))
             }
-            RuleSet::Waits => waits::check(&code, &mut findings),
-            RuleSet::Hazards => hazards::check(&code, &mut findings),
+            RuleSet::Waits => waits::check(code, &mut findings),
+            RuleSet::Hazards => hazards::check(code, &mut findings),
             RuleSet::SgprHazards if !code.chip.is_gfx12() => continue,
-            RuleSet::SgprHazards => hazards::check_sgpr_writes(&code, &mut findings),
-            RuleSet::Resources => match options.listing.and_then(|listing| listing.descriptor.as_ref()) {
-                Some(descriptor) => resources::check(&code, descriptor, options.last_mir, &mut findings),
+            RuleSet::SgprHazards => hazards::check_sgpr_writes(code, &mut findings),
+            RuleSet::Resources => match code.descriptor() {
+                Some(descriptor) => resources::check(code, descriptor, options.last_mir, &mut findings),
                 None => continue,
             },
             RuleSet::Encoding if options.last_mir.is_none() => continue,
             RuleSet::Encoding => with_code(options.last_mir, |mir| {
-                mir.into_iter().for_each(|mir| encoding::check(&code, mir, &mut findings))
+                mir.into_iter().for_each(|mir| encoding::check(code, mir, &mut findings))
             }),
         }
         ran.push(set);

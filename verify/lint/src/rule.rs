@@ -103,10 +103,14 @@ rules! {
         FlatLdsWait "flat-lds-wait" "RDNA4 5.7.1.3; SIInsertWaitcnts",
         ExportSource "export-source" "RDNA4 5.7.1.5; SIInsertWaitcnts",
         LdsDmaWait "lds-dma-wait" "CDNA3 9.1.9; SIInsertWaitcnts",
+        LdsDmaOvertakes "lds-dma-overtakes" "CDNA3 4.4",
+        ScalarLoadStale "scalar-load-stale" "CDNA3 4.4; AMDGPUUsage, Memory Model",
         ScalarLoadOvertaken "scalar-load-overtaken" "SIInsertWaitcnts",
         ReturnWait "return-wait" "SIInsertWaitcnts",
         BarrierWait "barrier-wait" "SIInsertWaitcnts",
         LdsBarrier "lds-barrier" "CDNA3 and RDNA3, S_BARRIER",
+        StoreBarrier "store-barrier" "RDNA3, S_BARRIER; AMDGPUUsage, Memory Model",
+        BarrierPair "barrier-pair" "RDNA4 5.6",
         DeallocScratch "dealloc-scratch" "SIInsertWaitcnts",
         DeallocNop "dealloc-nop" "SIInsertWaitcnts",
         StaleVccz "stale-vccz" "SIInsertWaitcnts",
@@ -115,6 +119,7 @@ rules! {
     }
     Hazards {
         Setreg "setreg" "Vega 4.5; checkGetRegHazards, checkSetRegHazards, checkRFEHazards",
+        SetregPair "setreg-pair" "RDNA2 4.5",
         Vskip "vskip" "Vega 4.5",
         ZeroFlagRead "zero-flag-read" "Vega 4.5",
         LaneSelect "lane-select" "Vega 4.5; checkRWLaneHazards",
@@ -169,7 +174,7 @@ rules! {
         GwsWait "gws-wait" "CDNA3 11.4; RDNA3 13.4.1",
         DeallocUse "dealloc-use" "RDNA3 5.3",
         ResultOverlap "result-overlap" "LLVM's early-clobber results",
-        OffsetBug "offset-bug" "FlatSegmentOffsetBug, NegativeUnalignedScratchOffsetBug",
+        OffsetBug "offset-bug" "FlatSegmentOffsetBug, NegativeUnalignedScratchOffsetBug, Offset3fBug",
     }
     SgprHazards {
         SgprWrite "sgpr-write" "RDNA4 5.7; AMDGPUWaitSGPRHazards",
@@ -178,6 +183,9 @@ rules! {
         RegisterCount "register-count" "AMDGPUUsage, Kernel Descriptor",
         LdsSize "lds-size" "AMDGPUUsage, Kernel Descriptor",
         ScratchSize "scratch-size" "AMDGPUUsage, Kernel Descriptor",
+        KernargSize "kernarg-size" "AMDGPUUsage, Kernel Descriptor",
+        WaveSize "wave-size" "AMDGPUUsage, Kernel Descriptor",
+        UserSgprs "user-sgprs" "UserSGPRInit16Bug",
         DisabledInput "disabled-input" "AMDGPUUsage, Initial Kernel Execution State",
     }
     Encoding {
@@ -199,6 +207,7 @@ impl Rule {
         Self::ReplacedSgpr,
         Self::DeallocNop,
         Self::Dgemm,
+        Self::UserSgprs,
     ];
 
     /// The rules that llc 22 does not keep, although a manual or a later release asks for them.
@@ -209,6 +218,8 @@ impl Rule {
         Self::MfmaOverlap,
         Self::XnackSource,
         Self::VmemExecWrite,
+        Self::SetregPair,
+        Self::LdsDmaOvertakes,
     ];
 
     /// The rule that is called `name`.

@@ -32,10 +32,22 @@ impl<T: Join, const N: usize> Join for [T; N] {
 }
 
 impl Code<'_> {
+    /// A node of the graph of paths: the run that it stands for, and the nodes that may follow.
+    fn node(&self, index: usize) -> (usize, &[usize]) {
+        match &self.paths {
+            Some(paths) => (paths.nodes[index].run, &paths.nodes[index].successors),
+            None => (index, &self.runs[index].successors),
+        }
+    }
+
+    fn node_count(&self) -> usize {
+        self.paths.as_ref().map_or(self.runs.len(), |paths| paths.nodes.len())
+    }
+
     /// Runs `step` over all paths until the states settle. The third argument is `true` in one last round, which
     /// visits each reachable instruction once, with all that can hold before it.
     pub fn solve<S: Join>(&self, entry: S, mut step: impl FnMut(&mut S, At, bool)) {
-        let mut states: Vec<Option<S>> = vec![None; self.runs.len()];
+        let mut states: Vec<Option<S>> = vec![None; self.node_count()];
         let Some(first) = states.first_mut() else { return };
         *first = Some(entry);
         let mut work = BTreeSet::from([0]);
@@ -44,10 +56,10 @@ impl Code<'_> {
         while let Some(index) = work.range(cursor..).next().or(work.first()).copied() {
             work.remove(&index);
             cursor = index + 1;
-            let run = &self.runs[index];
-            let Some(mut state) = states[index].clone().filter(|_| !run.successors.is_empty()) else { continue };
-            run.ops.clone().for_each(|at| step(&mut state, at, false));
-            for &next in &run.successors {
+            let (run, successors) = self.node(index);
+            let Some(mut state) = states[index].as_ref().filter(|_| !successors.is_empty()).cloned() else { continue };
+            self.runs[run].ops.clone().for_each(|at| step(&mut state, at, false));
+            for &next in successors {
                 let changed = match &mut states[next] {
                     Some(known) => known.join(&state),
                     unknown => unknown.replace(state.clone()).is_none(),
@@ -55,9 +67,12 @@ impl Code<'_> {
                 work.extend(changed.then_some(next));
             }
         }
-        for (run, state) in self.runs.iter().zip(states) {
-            let Some(mut state) = state else { continue };
-            run.ops.clone().for_each(|at| step(&mut state, at, true));
+        let mut states = states.into_iter().enumerate().filter_map(|(at, it)| Some((self.node(at).0, it?))).peekable();
+        while let Some((run, mut state)) = states.next() {
+            while let Some((_, other)) = states.next_if(|next| next.0 == run) {
+                state.join(&other);
+            }
+            self.runs[run].ops.clone().for_each(|at| step(&mut state, at, true));
         }
     }
 
@@ -95,13 +110,16 @@ impl Code<'_> {
         mut step: impl FnMut(S, At, Option<usize>) -> Option<S>,
     ) -> Vec<(Option<usize>, Option<At>)> {
         let (mut trail, mut seen, mut work) = (Vec::new(), FxHashSet::default(), VecDeque::new());
-        let mut next = Some((self.run_of[from] as usize, from + 1, state, None));
-        while let Some((index, start, state, leg)) = next {
+        let first = self.node_count() - self.runs.len() + self.run_index(from);
+        let mut next = Some((first, from + 1, state, None));
+        while let Some((node, start, state, leg)) = next {
+            let (index, successors) = self.node(node);
             let run = &self.runs[index];
             if let Some(state) = (start..run.ops.end).try_fold(state, |state, at| step(state, at, leg)) {
-                for &successor in run.successors.iter().filter(|&&successor| seen.insert((successor, state))) {
-                    work.push_back((successor, self.runs[successor].ops.start, state, Some(trail.len())));
-                    trail.push((leg, run.ops.clone().last().filter(|_| successor != index + 1)));
+                for &successor in successors.iter().filter(|&&successor| seen.insert((successor, state))) {
+                    let entered = self.node(successor).0;
+                    work.push_back((successor, self.runs[entered].ops.start, state, Some(trail.len())));
+                    trail.push((leg, run.ops.clone().last().filter(|_| entered != index + 1)));
                 }
             }
             next = work.pop_front();

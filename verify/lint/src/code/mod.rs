@@ -1,14 +1,19 @@
 //! A function as the rules see it: a list of instructions in layout order, and the jumps between them.
 //!
-//! Every branch may go either way. A path ends at an instruction that is not understood, so nothing is said of what
+//! Every branch may go either way, until [`Code::correlate_branches`]. A path ends at an instruction that is not understood, so nothing is said of what
 //! lies behind it.
 
 mod flow;
+mod footprint;
 mod inline_asm;
 mod kind;
 mod op;
+mod origin;
+mod paths;
+mod resolve;
 mod values;
 
+use std::cell::OnceCell;
 use std::ops::{Index, Range};
 
 use gcn_tv_mir::{BlockId, Effects, Function, Inst, Operand, RegFlags};
@@ -16,13 +21,17 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(crate) use self::flow::Join;
+pub(crate) use self::footprint::{Footprint, Overlap};
 pub(crate) use self::inline_asm::InlineCode;
 pub(crate) use self::kind::{Kind, layout, results_without_row};
 pub(crate) use self::op::{Access, Depctr, Op, is_sgpr, whole};
-pub(crate) use self::values::Values;
+pub(crate) use self::origin::Origin;
+use self::paths::Paths;
+use self::values::Tables;
+pub(crate) use self::values::{V0, Values};
 use crate::Site;
 use crate::chip::Chip;
-use crate::read::Listing;
+use crate::read::{Descriptor, Listing};
 
 /// A position in [`Code`].
 pub(crate) type At = usize;
@@ -45,7 +54,11 @@ pub(crate) struct Code<'f> {
     pub blocks: Vec<Range<At>>,
     /// The classes that occur at all.
     pub kinds: Kind,
+    /// Whether some access is by an index whose value is not known.
+    pub has_unknown_index: bool,
     run_of: Vec<u32>,
+    paths: Option<Paths>,
+    tables: OnceCell<Tables>,
     inline: &'f InlineCode,
 }
 
@@ -85,12 +98,26 @@ impl<'f> Code<'f> {
             runs: Vec::new(),
             blocks,
             kinds: Kind::empty(),
+            has_unknown_index: false,
             run_of: Vec::new(),
+            paths: None,
+            tables: OnceCell::new(),
             inline,
         };
         code.connect();
         code.kinds = code.reachable().map(|at| code[at].kind).collect();
+        code.has_unknown_index = listing.is_some() && !code.resolve();
         code
+    }
+
+    /// Leaves out the paths on which two tests of one condition disagree. Says whether there are any.
+    pub fn correlate_branches(&mut self) -> bool {
+        self.paths = Paths::new(self);
+        self.paths.is_some()
+    }
+
+    pub fn descriptor(&self) -> Option<&'f Descriptor> {
+        self.listing?.descriptor.as_ref()
     }
 
     /// Cuts the blocks after each instruction that may jump, and finds the runs that can be reached.
@@ -156,7 +183,7 @@ impl<'f> Code<'f> {
 
     /// Whether people wrote it, or a tool other than LLVM's back end.
     pub fn is_handwritten(&self) -> bool {
-        self.listing.is_some_and(|listing| !listing.is_compiled)
+        self.chip.follows_manuals
     }
 
     /// The instruction after which some path leaves disassembled code with neither a jump nor an end of the wave.
@@ -172,7 +199,11 @@ impl<'f> Code<'f> {
 
     /// The run that holds the instruction.
     pub fn run_of(&self, at: At) -> &Run {
-        &self.runs[self.run_of[at] as usize]
+        &self.runs[self.run_index(at)]
+    }
+
+    pub fn run_index(&self, at: At) -> usize {
+        self.run_of[at] as usize
     }
 
     pub fn site(&self, at: At) -> Site {

@@ -117,8 +117,12 @@ impl<'f> Op<'f> {
         }
     }
 
-    /// The half of a register that a 16-bit load or store moves.
+    /// The half of a register that a 16-bit load or store moves, or that a buffer's compare-and-swap returns into.
     fn part_moved(&self, chip: &Chip, reg: PhysReg, role: Role) -> PhysReg {
+        let is_returned = role == Role::Dst && self.kind.contains(Kind::BUFFER | Kind::ATOMIC);
+        if is_returned && chip.follows_manuals && self.row.has_word("CMPSWAP") {
+            return PhysReg { halves: reg.halves / 2, ..reg };
+        }
         if !chip.since_gfx11() || reg.halves != 2 || !self.is(Kind::VECTOR_MEMORY) || self.is(Kind::ATOMIC) {
             return reg;
         }

@@ -22,6 +22,7 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
             findings.add(Rule::GwsWait, at, || Draft::new(message, "put `s_waitcnt 0` after it"));
         }
     }
+    check_overlaps(code, findings);
     if chip.is_gcn() {
         return;
     }
@@ -48,11 +49,28 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
         };
         findings.add(Rule::OffsetBug, at, || Draft::new(message, "add the offset to the address"));
     }
-    // In compiled code the source may be undefined.
-    for at in code.all(Kind::VALU).filter(|_| code.is_handwritten()) {
+    for at in code.all(Kind::BRANCH).filter(|&at| chip.is_gfx10_1() && code[at].row.position(Role::Target).is_some()) {
+        let address = |at: At| code.listing?.address(code[at].ordinal as usize);
+        let target = code.run_of(at).successors.last().map(|&run| &code.runs[run].ops).filter(|ops| !ops.is_empty());
+        if target.and_then(|ops| address(ops.start)?.checked_sub(address(at)?)) == Some(4 + 4 * 0x3f) {
+            findings
+                .add(Rule::OffsetBug, at, || Draft::new("a branch by 0x3f words goes wrong", "put `s_nop 0` after it"));
+        }
+    }
+}
+
+/// In compiled code the source may be undefined.
+fn check_overlaps(code: &Code, findings: &mut Findings) {
+    let chip = &code.chip;
+    let kind = if chip.is_gfx11_0() { Kind::VALU } else { Kind::WMMA | Kind::MFMA };
+    for at in code.all(kind).filter(|_| code.is_handwritten()) {
         let op = &code[at];
         let sources: &[_] = match op.row.operation {
             _ if op.is(Kind::WMMA) => &[Role::Src0, Role::Src1],
+            // A result of more than four registers is written in several passes.
+            _ if op.is(Kind::MFMA) && op.reg(Role::Dst).is_some_and(|reg| reg.bits() > 128) => {
+                &[Role::Src0, Role::Src1, Role::Src2][..2 + usize::from(op.reg(Role::Src2) != op.reg(Role::Dst))]
+            }
             "V_MAD_U64_U32" | "V_MAD_I64_I32" if chip.is_gfx11_0() => &[Role::Src0, Role::Src1, Role::Src2],
             _ => continue,
         };

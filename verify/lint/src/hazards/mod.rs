@@ -12,16 +12,14 @@ mod rdna;
 mod scalar;
 mod until;
 
-use std::cell::OnceCell;
-
-use gcn_tv_mir::{Operand, PhysReg, Role};
+use gcn_tv_mir::{PhysReg, Role};
 use smallvec::SmallVec;
 
 pub(crate) use self::scalar::check_sgpr_writes;
 pub(crate) use self::until::Until;
 use crate::Rule;
 use crate::chip::Chip;
-use crate::code::{Access, At, Code, Kind, Op, Values, is_sgpr, whole};
+use crate::code::{Access, At, Code, Kind, Op, is_sgpr, whole};
 use crate::findings::{Draft, Findings};
 use crate::read::register_name;
 
@@ -92,7 +90,7 @@ pub(crate) fn check(code: &Code, findings: &mut Findings) {
     matrix::check(code, findings);
     rdna::check(code, findings);
     scalar::check_mask_writes(code, findings);
-    if code.has(Kind::CALL) {
+    if code.has(Kind::CALL) || code.has(Kind::RETURN) && code.is_handwritten() {
         findings.assume("no hazard reaches across a call or a return");
     }
 }
@@ -101,7 +99,7 @@ fn check_rows(code: &Code, findings: &mut Findings) {
     let chip = &code.chip;
     let rows = [gcn::ROWS, matrix::ROWS, rdna::ROWS].into_iter().flatten();
     let rows: Vec<_> = rows.filter(|row| (row.on)(chip) && code.has(row.first.1) && code.has(row.second)).collect();
-    let (mut found, values) = (Vec::new(), OnceCell::new());
+    let mut found = Vec::new();
     for from in code.all(rows.iter().map(|row| row.first.1).collect()) {
         let producer = &code[from];
         let fits = |row: &&&Row| producer.kind.contains(row.first.0) && producer.is(row.first.1);
@@ -116,9 +114,9 @@ fn check_rows(code: &Code, findings: &mut Findings) {
         };
         let takes_over =
             |op: &Op| op.is(successor) && result.zip(op.reg(Role::Dst)).is_some_and(|(old, new)| new.contains(old));
-        if producer.is(Kind::SETREG) && gcn::restores_mode(producer, written_value(code, &values, from)) {
+        if producer.is(Kind::SETREG) && gcn::restores_mode(producer, written_value(code, from)) {
             own.retain(|row| row.rule != Rule::Vskip);
-            if chip.is_gcn() && written_value(code, &values, from).is_none() {
+            if chip.is_gcn() && written_value(code, from).is_none() {
                 findings.assume("a write of all of MODE from a register leaves VSKIP as it is");
             }
         }
@@ -187,11 +185,8 @@ impl Distance {
 }
 
 /// What `s_setreg` writes, if it is a constant.
-pub(crate) fn written_value<'c>(code: &'c Code<'c>, values: &OnceCell<Values<'c>>, at: At) -> Option<u32> {
-    match code[at].inst.operands.first()? {
-        Operand::Imm(value) => Some(*value as u32),
-        operand => values.get_or_init(|| Values::new(code)).before(at, operand.as_reg()?.reg.as_physical()?),
-    }
+pub(crate) fn written_value(code: &Code, at: At) -> Option<u32> {
+    code.values().operand(at, 0)?.as_constant()
 }
 
 /// The advice to add wait states. One `s_nop` gives eight on every target.

@@ -17,6 +17,16 @@ const STATE_PRIV: i64 = 4;
 
 pub(super) const ROWS: &[Row] = &[
     Row {
+        rule: Rule::SetregPair,
+        on: |chip| chip.is_gfx10() && chip.follows_manuals,
+        first: any(Kind::SETREG),
+        second: Kind::SETREG,
+        need: |_, a, b| when(hardware_register(a) == hardware_register(b), 1),
+        what: "a hardware register is written after `s_setreg` wrote it",
+        note: Some("LLVM does not keep this rule"),
+        ..ROW
+    },
+    Row {
         rule: Rule::NsaVmem,
         on: Chip::is_gfx10_1,
         first: any(Kind::IMAGE),

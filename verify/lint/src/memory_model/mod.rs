@@ -73,6 +73,7 @@ pub(crate) fn check<'c>(code: &'c Code<'c>, earlier: Option<&Code>, findings: &m
     }
     earlier.inspect(|earlier| model.check_against(earlier));
     model.demand_write_backs();
+    model.demand_flags();
     model.check_demands();
     INVALIDATE_ORDER.check(code, findings);
     if code.listing.is_some() {
@@ -350,9 +351,23 @@ impl Model<'_, '_> {
         };
         for at in code
             .all(Kind::STORES)
-            .filter(|&at| code.has(Kind::WRITE_BACK) && code[at].is(Kind::VMEM) && is_flag(&code[at]))
+            .filter(|&at| code.has(Kind::WRITE_BACK) && code[at].is(Kind::VMEM | Kind::SMEM) && is_flag(&code[at]))
         {
             self.demand(Rule::WriteBackWait, at, "the write-back of the cache", of_sorts(vec![Sort::WriteBack]));
+        }
+    }
+
+    /// Code that people wrote has no orderings. But an invalidation that directly follows a coherent load acquires it.
+    fn demand_flags(&mut self) {
+        let (code, chip) = (self.code, &self.code.chip);
+        for at in code.all(Kind::INVALIDATE).filter(|&at| code.is_handwritten() && code[at].is(Kind::VMEM)) {
+            let Some(load) = self.gap_before(at).start.checked_sub(1) else { continue };
+            let op = &code[load];
+            let is_coherent = op.is(Kind::ATOMIC) || sequence::missing_bits(chip, op, Scope::Agent, false).is_none();
+            if op.is(Kind::VMEM) && op.is(Kind::LOADS) && is_coherent {
+                let is_own = move |entry: &Entry| entry.producer == Some(load) && matches!(entry.debt, Debt::Write(..));
+                self.demand(Rule::Acquire, at, "the load that this invalidation follows", Box::new(is_own));
+            }
         }
     }
 

@@ -10,6 +10,8 @@ use crate::chip::Chip;
 pub(crate) struct Descriptor {
     pub lds: u32,
     pub scratch: u32,
+    /// The bytes of its arguments, or 0 if it does not say.
+    pub arguments: u32,
     rsrc1: u32,
     rsrc2: u32,
     rsrc3: u32,
@@ -25,6 +27,7 @@ impl Descriptor {
         Self {
             lds: word(0),
             scratch: word(4),
+            arguments: word(8),
             rsrc3: word(44),
             rsrc1: word(48),
             rsrc2: word(52),
@@ -52,9 +55,17 @@ impl Descriptor {
         }
     }
 
-    /// `tg_split`, from gfx90a on.
-    pub fn splits_workgroups(&self) -> bool {
-        self.rsrc3 >> 16 & 1 != 0
+    /// `tg_split` from gfx90a on, and the workgroup processor's mode from gfx10 on.
+    pub fn splits_workgroups(&self, target: Target) -> bool {
+        match target.generation() >= Generation::Gfx10 {
+            true => self.rsrc1 >> 29 & 1 != 0,
+            false => target.has(Feature::Gfx90aInsts) && self.rsrc3 >> 16 & 1 != 0,
+        }
+    }
+
+    /// A bit for each dimension in which a wave gets its workgroup's id.
+    pub fn workgroup_ids(&self) -> u32 {
+        self.rsrc2 >> 7 & 7
     }
 
     pub fn is_wave32(&self) -> bool {

@@ -23,10 +23,25 @@ pub(super) enum Jump {
     To(u64),
     Return,
     /// To another function, which does not come back.
-    TailCall,
+    TailCall(Option<u64>),
     /// To another function, which does.
-    Call,
+    Call(Option<u64>),
+    /// To this address in another function, other than its start.
+    Away(u64),
+    /// A call that does not keep llc's convention.
+    Subroutine(u64),
     Unresolved,
+}
+
+impl Jump {
+    /// Where it leads, if that is known and it is more than a jump within the function.
+    pub fn elsewhere(self) -> Option<u64> {
+        match self {
+            Self::TailCall(address) | Self::Call(address) => address,
+            Self::Away(address) | Self::Subroutine(address) => Some(address),
+            Self::To(_) | Self::Return | Self::Unresolved => None,
+        }
+    }
 }
 
 /// A value that a jump may be computed from.
@@ -64,24 +79,26 @@ impl Jumps<'_> {
                 Some(Ok(target)) if is_inner(target) || self.is_kernel && target == self.function.start => {
                     Jump::To(target)
                 }
-                Some(Ok(target)) if !begins_function(target) => Jump::Unresolved,
-                Some(_) => Jump::TailCall,
+                Some(Ok(target)) if !begins_function(target) => Jump::Away(target),
+                Some(target) => Jump::TailCall(target.ok()),
                 None if source()? == PhysReg::RETURN_ADDRESS && !self.is_kernel => Jump::Return,
                 None => Jump::Unresolved,
             },
-            // A subroutine within the function keeps no convention.
-            "S_SWAPPC_B64" => match source().and_then(|source| self.computed(index, source)) {
-                Some(Ok(target)) if is_inner(target) => Jump::Unresolved,
-                _ if inst.regs().next()?.reg.as_physical() != Some(PhysReg::RETURN_ADDRESS) => Jump::Unresolved,
-                _ => Jump::Call,
-            },
-            "S_CALL_B64" if relative().is_none_or(begins_function) => Jump::Call,
-            "S_CALL_B64" => Jump::Unresolved,
+            "S_SWAPPC_B64" | "S_CALL_B64" => {
+                let computed = || self.computed(index, source()?)?.ok();
+                let target = if inst.opcode.name == "S_CALL_B64" { relative() } else { computed() };
+                let keeps_convention = inst.regs().next()?.reg.as_physical() == Some(PhysReg::RETURN_ADDRESS);
+                match target {
+                    Some(target) if is_inner(target) || !keeps_convention => Jump::Subroutine(target),
+                    _ if keeps_convention => Jump::Call(target),
+                    _ => Jump::Unresolved,
+                }
+            }
             name if inst.opcode.position(Role::Target).is_some() || name.starts_with("S_CBRANCH_CDBG") => {
                 // A shader that returns to its epilog jumps to its own end.
                 let is_own =
                     |target: &u64| self.function.contains(target) || *target == self.function.end && !self.is_kernel;
-                relative().filter(is_own).map_or(Jump::Unresolved, Jump::To)
+                relative().map_or(Jump::Unresolved, |to| if is_own(&to) { Jump::To(to) } else { Jump::Away(to) })
             }
             _ => return None,
         })

@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use gcn_tv_mir::{
-    BlockId, CallingConvention, Dialect, Effects, Function, Generation, Inst, Opcode, Operand, Role, Successor, Target,
+    BlockId, CallingConvention, Dialect, Effects, Function, Generation, Inst, Opcode, Operand, PhysReg, Role,
+    Successor, Target,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::elf::{CodeObject, Section, Symbol};
 use super::jumps::{Jump, Jumps, RUNS_ON, UNRESOLVED};
+use super::link::{Exits, Linker};
 use super::{Decoder, Descriptor, Finished, Result, fail};
 use crate::Site;
 
@@ -26,12 +28,34 @@ pub struct Listing {
     pub(crate) is_compiled: bool,
     /// Whether the object or the user says that XNACK is on, and not only that it may be.
     pub(crate) asks_for_xnack: bool,
+    /// Of a kernel, the highest register of each file that the functions which it calls directly use.
+    pub(crate) registers_of_callees: Vec<PhysReg>,
+    pub(super) linked: Option<Box<Finished>>,
 }
 
 impl Listing {
     /// Whether the function has a kernel descriptor.
     pub fn is_kernel(&self) -> bool {
         self.descriptor.is_some()
+    }
+
+    pub(crate) fn address(&self, index: usize) -> Option<u64> {
+        self.places.get(index).map(|place| place.0)
+    }
+
+    pub(super) fn place_of(&self, address: u64) -> Option<usize> {
+        self.places.binary_search_by_key(&address, |place| place.0).ok()
+    }
+
+    pub(super) fn without_code(&self) -> Self {
+        let (descriptor, registers_of_callees) = (self.descriptor.clone(), self.registers_of_callees.clone());
+        Self { text: String::new(), places: Vec::new(), descriptor, registers_of_callees, linked: None, ..*self }
+    }
+
+    /// Appends an instruction of another listing.
+    pub(super) fn copy_from(&mut self, other: &Self, index: usize) {
+        self.text += &other.site(index).text;
+        self.places.push((other.places[index].0, other.places[index].1, self.text.len() as u32));
     }
 
     /// Where the instruction with this place in the layout stands.
@@ -91,6 +115,7 @@ impl CodeObject {
             let Some((_, lines)) = printed.find(|(name, _)| *name == section.name) else {
                 return fail(format!("the disassembly lacks the section `{}`", section.name));
             };
+            let (mut of_section, mut exits) = (Vec::new(), Vec::new());
             for symbol in &section.functions {
                 let Range { start, end } = symbol.addresses;
                 let [first, last] = [start, end].map(|address| lines.partition_point(|line| line.address < address));
@@ -103,10 +128,18 @@ impl CodeObject {
                 }
                 let target = self.target_of(symbol, own, features)?;
                 let decoder = decoders.entry(target.wave_size()).or_insert_with(|| Decoder::new(target));
-                let mut finished = build(section, symbol, own, target, decoder);
+                let (mut finished, jumps) = build(section, symbol, own, target, decoder);
                 let has_spill_counts = symbol.descriptor.as_ref().is_some_and(|it| it.recorded.counts_spills);
                 finished.listing.is_compiled = self.is_compiled || symbol.has_size && has_spill_counts;
                 finished.listing.asks_for_xnack = self.asks_for_xnack || features.contains("+xnack");
+                of_section.push(finished);
+                exits.push(jumps);
+            }
+            let linker = Linker { functions: &of_section, exits: &exits };
+            let link = |(index, it): (usize, &Finished)| (!it.listing.is_compiled).then(|| linker.linked(index))?;
+            let linked: Vec<_> = of_section.iter().enumerate().map(link).zip(linker.registers_of_callees()).collect();
+            for (mut finished, (linked, registers)) in of_section.into_iter().zip(linked) {
+                (finished.listing.linked, finished.listing.registers_of_callees) = (linked.map(Box::new), registers);
                 functions.push(finished);
             }
         }
@@ -141,10 +174,16 @@ pub(super) fn bare_function(disassembly: &str, processor: &str) -> Option<Finish
         Symbol { name: "f".into(), addresses, descriptor: None, has_size: false, may_run_on: false },
         Target::new(processor, "").ok()?,
     );
-    Some(build(&section, &symbol, &lines, target, &mut Decoder::new(target)))
+    Some(build(&section, &symbol, &lines, target, &mut Decoder::new(target)).0)
 }
 
-fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, decoder: &mut Decoder) -> Finished {
+fn build(
+    section: &Section,
+    symbol: &Symbol,
+    lines: &[Line],
+    target: Target,
+    decoder: &mut Decoder,
+) -> (Finished, Exits) {
     let bare = |name| Inst::new(Opcode::named(name, Dialect::default()), Vec::new());
     let mut listing = Listing {
         text: String::new(),
@@ -153,6 +192,8 @@ fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, dec
         descriptor: symbol.descriptor.clone(),
         is_compiled: false,
         asks_for_xnack: false,
+        registers_of_callees: Vec::new(),
+        linked: None,
     };
     let mut insts = Vec::with_capacity(lines.len());
     for line in lines {
@@ -177,33 +218,48 @@ fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, dec
         insts[index].opcode.effects.intersects(Effects::BRANCH | Effects::CALL)
             || insts[index].opcode.encoding == gcn_tv_mir::Encoding::Unknown
     };
-    let jumps: Vec<_> =
-        (0..insts.len()).filter(may_jump).filter_map(|index| Some((index, finder.of(index)?))).collect();
-    let index_of = |address| {
-        let found = lines.binary_search_by_key(&address, |line| line.address).ok();
-        found.or((address == symbol.addresses.end).then_some(lines.len()))
+    let exit = |index: usize| Some((index, finder.of(index)?, insts[index].clone()));
+    let exits: Exits = (0..insts.len()).filter(may_jump).filter_map(exit).collect();
+    let edge = |&(index, jump, _): &(usize, Jump, Inst)| match jump {
+        Jump::To(address) if address == symbol.addresses.end => Edge { index, jump, to: Some(lines.len()) },
+        Jump::To(address) => Edge { index, jump, to: listing.place_of(address) },
+        _ => Edge { index, jump, to: None },
     };
+    let mut edges: Vec<_> = exits.iter().map(edge).collect();
+    let runs_on = |inst: &&mut Inst| symbol.may_run_on && !inst.opcode.effects.contains(Effects::NO_FALL_THROUGH);
+    if let Some(last) = insts.last_mut().filter(runs_on) {
+        last.opcode = Opcode::named(RUNS_ON, Dialect::default());
+        edges.retain(|edge| edge.index + 1 < lines.len());
+    }
+    (Finished { function: connect(&symbol.name, target, &listing, insts, &edges), listing }, exits)
+}
+
+/// The jump of the instruction at `index`, and the instruction that it leads to.
+pub(super) struct Edge {
+    pub index: usize,
+    pub jump: Jump,
+    pub to: Option<usize>,
+}
+
+/// Cuts the instructions into blocks.
+pub(super) fn connect(name: &str, target: Target, listing: &Listing, mut insts: Vec<Inst>, edges: &[Edge]) -> Function {
     let mut starts = vec![0];
     starts
         .extend((0..insts.len()).filter(|&at| insts[at].opcode.effects.contains(Effects::TERMINATOR)).map(|at| at + 1));
-    for &(index, jump) in &jumps {
-        if let Jump::To(address) = jump {
-            starts.extend(index_of(address).into_iter().chain([index + 1]));
-        }
-    }
-    let reaches_end = jumps.iter().any(|jump| jump.1 == Jump::To(symbol.addresses.end));
+    starts.extend(edges.iter().filter_map(|edge| Some([edge.to?, edge.index + 1])).flatten());
+    let reaches_end = edges.iter().any(|edge| edge.to == Some(insts.len()));
     starts.retain(|&start| start < insts.len() || reaches_end);
     starts.sort_unstable();
     starts.dedup();
     let block_of = |index: usize| BlockId(starts.partition_point(|&start| start <= index) as u32 - 1);
 
-    let mut function = Function::new(&symbol.name, target);
+    let mut function = Function::new(name, target);
     starts.iter().for_each(|_| _ = function.new_block());
-    let mut leaves = false;
-    for (index, jump) in jumps {
+    let (is_kernel, mut leaves) = (listing.is_kernel(), false);
+    for &Edge { index, jump, to } in edges {
         let inst = &mut insts[index];
         let rename = |inst: &mut Inst, name| inst.opcode = Opcode::named(name, Dialect::default());
-        match (jump, if let Jump::To(address) = jump { index_of(address) } else { None }) {
+        match (jump, to) {
             (_, Some(to)) => {
                 match inst.opcode.position(Role::Target) {
                     Some(position) => inst.operands[position] = Operand::Block(block_of(to)),
@@ -213,18 +269,14 @@ fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, dec
                 function[block_of(index)].successors.push(Successor { block: block_of(to), probability: None });
             }
             (Jump::Return, _) => rename(inst, "S_SETPC_B64_return"),
-            (Jump::TailCall, _) => {
+            (Jump::TailCall(_), _) => {
                 rename(inst, "SI_TCRETURN");
                 inst.operands.extend([Operand::Imm(0), Operand::Imm(0)]);
             }
-            (Jump::Call, _) => {}
-            (Jump::To(_) | Jump::Unresolved, _) => rename(inst, UNRESOLVED),
+            (Jump::Call(_), _) => {}
+            (Jump::To(_) | Jump::Away(_) | Jump::Subroutine(_) | Jump::Unresolved, _) => rename(inst, UNRESOLVED),
         }
-        leaves |= matches!(jump, Jump::Return | Jump::TailCall);
-    }
-    let runs_on = |inst: &&mut Inst| symbol.may_run_on && !inst.opcode.effects.contains(Effects::NO_FALL_THROUGH);
-    if let Some(last) = insts.last_mut().filter(runs_on) {
-        last.opcode = Opcode::named(RUNS_ON, Dialect::default());
+        leaves |= to.is_none() && matches!(jump, Jump::Return | Jump::TailCall(_));
     }
     for (number, &start) in starts.iter().enumerate().rev() {
         let (block, next) =
@@ -241,6 +293,6 @@ fn build(section: &Section, symbol: &Symbol, lines: &[Line], target: Target, dec
         (false, true) => CallingConvention::Callable,
         (false, false) => CallingConvention::Shader,
     };
-    function.abi.lds_size = symbol.descriptor.as_ref().map_or(0, |descriptor| descriptor.lds);
-    Finished { function, listing }
+    function.abi.lds_size = listing.descriptor.as_ref().map_or(0, |descriptor| descriptor.lds);
+    function
 }

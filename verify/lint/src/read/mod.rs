@@ -16,6 +16,7 @@ mod elf;
 mod fields;
 mod image;
 mod jumps;
+mod link;
 mod listing;
 mod load;
 mod mnemonic;

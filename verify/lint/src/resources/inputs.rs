@@ -4,23 +4,22 @@
 //! one. Compiled code may move values that do not matter, and leave parts of a tuple undefined, so a move is no fault by
 //! itself, and only a use is.
 
-use gcn_tv_mir::{Encoding, Generation, PhysReg, RegFile, Role};
+use gcn_tv_mir::{Encoding, PhysReg, RegFile, Role};
 
 use crate::Rule;
-use crate::code::{Access, Code, Join, Kind, Op};
+use crate::code::{Access, At, Code, Join, Kind, Op, Origin, V0};
 use crate::findings::{Draft, Findings};
 use crate::read::{Descriptor, register_name};
 
 /// No input lies in a later SGPR.
 const MOST_INPUTS: u32 = 21;
-const V0: PhysReg = PhysReg::new(RegFile::Vgpr, 0, 1);
+/// gfx12 gives the workgroup's ids in y and z here.
+const TTMP7: PhysReg = PhysReg::new(RegFile::Ttmp, 7, 1);
 
-/// A word for the scalar registers, and two each for VGPRs and AGPRs. The top bit of the first says that v0 is no longer
-/// as on entry.
+/// A word for the scalar registers, and two each for VGPRs and AGPRs.
 #[derive(Clone)]
 struct Defined([u128; 5]);
 
-const V0_IS_WRITTEN: u128 = 1 << 127;
 const VCC_BIT: u16 = 106;
 const M0_BIT: u16 = 108;
 
@@ -42,17 +41,17 @@ impl Defined {
         bits(reg).map(|(word, bit)| self.0[word] & bit == 0)
     }
 
-    fn run(&mut self, op: &Op) {
-        let source = op.reg(Role::Src0).filter(|_| is_move(op));
+    fn run(&mut self, op: &Op, takes_disabled_id: bool) {
+        let source = moved(op);
         let lacked: u32 = (0..)
             .zip(source.into_iter().flat_map(|source| self.lacks(source)))
             .map(|(index, lacks)| u32::from(lacks) << index)
             .sum();
+        let lacked = lacked | u32::from(takes_disabled_id);
         for access in op.writes() {
             for (index, (word, bit)) in bits(access.reg).enumerate() {
                 self.0[word] = if lacked >> (index % 32) & 1 != 0 { self.0[word] & !bit } else { self.0[word] | bit };
             }
-            self.0[0] |= if access.reg.overlaps(V0) { V0_IS_WRITTEN } else { 0 };
         }
         if op.is(Kind::CALL | Kind::INDEXED) {
             self.0 = [u128::MAX; 5];
@@ -72,13 +71,20 @@ fn is_move(op: &Op) -> bool {
         || op.row.has_word("ACCVGPR")
 }
 
+/// The source of a move, or of an instruction that picks some of its bits.
+fn moved(op: &Op) -> Option<PhysReg> {
+    let picks = matches!(op.row.operation, "V_AND_B32" | "V_LSHRREV_B32") && op.inst.imm(Role::Src0).is_some();
+    if picks { op.reg(Role::Src1) } else { op.reg(Role::Src0).filter(|_| is_move(op)) }
+}
+
 pub(super) fn check(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
     let (chip, ids) = (&code.chip, descriptor.work_item_ids());
     let is_compiled = !code.is_handwritten();
-    let packs_ids = chip.since_gfx90a() || chip.generation >= Generation::Gfx11;
+    let packs_ids = chip.packs_ids();
+    check_workgroup_ids(code, descriptor, findings);
     // Compiled code reads any register for a value that is undefined. Only those in which inputs arrive count there.
     let others = if is_compiled { u128::MAX } else { 0 };
-    let sgprs = ((1 << descriptor.initial_sgprs(chip)) - 1) | others << MOST_INPUTS & !V0_IS_WRITTEN;
+    let sgprs = ((1 << descriptor.initial_sgprs(chip)) - 1) | others << MOST_INPUTS;
     let vgprs = if packs_ids { 1 | others } else { others << 3 | ((1 << ids) - 1) };
     let mut report = |at, reg, message: String, fix: &str| {
         findings.add(Rule::DisabledInput, at, || Draft { register: Some(reg), ..Draft::new(message, fix) });
@@ -97,20 +103,58 @@ pub(super) fn check(code: &Code, descriptor: &Descriptor, findings: &mut Finding
             let message = format!("{name} is read, but neither an instruction nor an enabled input gives it a value");
             report(at, access.reg, message, "enable the input in the descriptor, or write the register first");
         }
-        let holds_ids = is_last && packs_ids && defined.0[0] & V0_IS_WRITTEN == 0;
-        if holds_ids && let Some(dimension) = unpacked_id(op).filter(|&dimension| dimension >= ids) {
+        let disabled = (packs_ids && ids < 3).then(|| unpacked_id(code, at)).flatten().filter(|&it| it >= ids);
+        // Prologues shift all three ids out, whether they use them or not.
+        let is_shift = op.row.operation != "V_BFE_U32";
+        if let Some(dimension) = disabled.filter(|_| is_last && !is_shift) {
             let name = if dimension == 1 { "y" } else { "z" };
             let message = format!("the work-item id in {name} is read, which the descriptor does not enable");
             report(at, V0, message, "raise `.amdhsa_system_vgpr_workitem_id`");
         }
-        defined.run(op);
+        defined.run(op, disabled.is_some() && is_shift && !is_compiled);
     });
 }
 
-/// The dimension whose id the instruction takes from v0.
-fn unpacked_id(op: &Op) -> Option<u32> {
-    let is_field = op.reg(Role::Src0) == Some(V0) && op.row.operation == "V_BFE_U32" && op.imm(Role::Src2) == 10;
-    [1, 2].into_iter().find(|&dimension| is_field && op.imm(Role::Src1) == i64::from(10 * dimension))
+fn check_workgroup_ids(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
+    let chip = &code.chip;
+    let has_bug = matches!(chip.target.cpu(), "gfx1100" | "gfx1102" | "gfx11-generic") && !chip.is_wave64();
+    if has_bug && descriptor.workgroup_ids() != 0 && descriptor.initial_sgprs(chip) < 16 {
+        findings.add(Rule::UserSgprs, 0, || Draft {
+            note: Some("the manuals do not list this rule"),
+            ..Draft::new(
+                "the workgroup's ids may not arrive, with fewer than 16 SGPRs of inputs",
+                "raise `.amdhsa_user_sgpr_count`",
+            )
+        });
+    }
+    let is_disabled = chip.is_gfx12() && code.is_handwritten() && descriptor.workgroup_ids() >> 1 == 0;
+    for at in code.reachable().filter(|&at| is_disabled && code[at].reads_reg(TTMP7) && !is_move(&code[at])) {
+        if code.values().symbol(at, TTMP7).origin == Origin::Entry {
+            let message = "the workgroup's id in y or z is read, which the descriptor does not enable";
+            let draft = Draft::new(message, "set `.amdhsa_system_sgpr_workgroup_id_y 1`");
+            findings.add(Rule::DisabledInput, at, || Draft { register: Some(TTMP7), ..draft });
+        }
+    }
+}
+
+/// The dimension whose id the instruction takes from v0 as it was on entry, or from a copy of that.
+fn unpacked_id(code: &Code, mut at: At) -> Option<u32> {
+    let op = &code[at];
+    let (mut source, shift) = match op.row.operation {
+        "V_BFE_U32" if op.imm(Role::Src2) == 10 => (op.reg(Role::Src0)?, op.imm(Role::Src1)),
+        "V_LSHRREV_B32" => (op.reg(Role::Src1)?, op.imm(Role::Src0)),
+        _ => return None,
+    };
+    let dimension = [1, 2].into_iter().find(|&dimension| shift == i64::from(10 * dimension))?;
+    loop {
+        match code.values().symbol(at, source).origin {
+            Origin::Entry => return (source == V0).then_some(dimension),
+            Origin::Op(copy) if code[copy].row.operation == "V_MOV_B32" && is_move(&code[copy]) => {
+                (at, source) = (copy, code[copy].reg(Role::Src0)?)
+            }
+            _ => return None,
+        }
+    }
 }
 
 /// Whether the instruction may have a source without a value.
@@ -125,5 +169,10 @@ fn is_harmless(code: &Code, descriptor: &Descriptor, op: &Op) -> bool {
         || op.row.facts.stem == "AND" && [Role::Src0, Role::Src1].iter().any(|&role| op.inst.imm(role) == Some(0));
     // These may leave the value unused, or keep only a part of the register.
     let passes_on = op.row.operation.starts_with("S_CSELECT") || op.row.operation.starts_with("S_SET_GPR_IDX");
-    sets_up_scratch || clears || passes_on || is_move(op) || matches!(op.row.operation, "V_MOV_B32" | "V_WRITELANE_B32")
+    sets_up_scratch
+        || clears
+        || passes_on
+        || is_move(op)
+        || moved(op).is_some()
+        || matches!(op.row.operation, "V_MOV_B32" | "V_WRITELANE_B32")
 }

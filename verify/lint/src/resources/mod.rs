@@ -1,17 +1,18 @@
 //! Resources: the kernel descriptor covers the registers, LDS and scratch that the code uses, and enables the inputs
 //! that it reads.
 //!
-//! Few addresses are known. So sizes are checked against those, against constant offsets, and against what the metadata
+//! Not all addresses are known. So sizes are checked against those that are, against constant offsets, and against what the metadata
 //! and the MIR record.
 
 mod inputs;
+mod sign;
 
 use std::cell::LazyCell;
 
-use gcn_tv_mir::{Addressing, Feature, Function, PhysReg, RegFile, Role};
+use gcn_tv_mir::{Addressing, Feature, Function, PhysReg, RegFile, Role, Traits};
 
 use crate::Rule;
-use crate::code::{At, Code, Kind, Op, Values};
+use crate::code::{At, Code, Kind, Op, Origin};
 use crate::findings::{Draft, Findings};
 use crate::read::{Descriptor, register_name};
 
@@ -35,6 +36,10 @@ pub(crate) fn check(code: &Code, descriptor: &Descriptor, mir: Option<&Function>
     check_lds(code, descriptor, findings);
     check_scratch(code, descriptor, findings);
     inputs::check(code, descriptor, findings);
+    if code.is_handwritten() {
+        check_arguments(code, descriptor, findings);
+        check_wave_size(code, findings);
+    }
     let frame =
         mir.into_iter().flat_map(|mir| &mir.frame).filter(|it| !it.index.fixed && !it.says("stack-id: sgpr-spill"));
     let stack =
@@ -50,14 +55,16 @@ pub(crate) fn check(code: &Code, descriptor: &Descriptor, mir: Option<&Function>
             findings.add(rule, entry, || Draft::new(message, format!("set `.amdhsa_{segment}_fixed_size {needed}`")));
         }
     }
-    let most = if code.chip.is_gfx950() { 160 << 10 } else { 64 << 10 };
+    let most = code.chip.most_lds();
     if descriptor.lds > most {
         let message =
             format!("the descriptor asks for {} bytes of LDS, and a workgroup can have {most}", descriptor.lds);
         findings.add(Rule::LdsSize, entry, || Draft::new(message, "lower `.amdhsa_group_segment_fixed_size`"));
     }
     if code.has(Kind::CALL) {
-        findings.assume("the descriptor covers what the kernel's callees use");
+        findings.assume(
+            "the descriptor covers the stack of the kernel's callees, and the registers of those that are not known",
+        );
     }
 }
 
@@ -71,8 +78,10 @@ fn check_registers(code: &Code, descriptor: &Descriptor, findings: &mut Findings
         _ if chip.may_replay() && code.has(Kind::VMEM) => 4,
         _ => 0,
     };
+    let of_callees = code.listing.map_or(&[][..], |listing| &listing.registers_of_callees);
     for at in code.reachable() {
-        for &reg in code[at].accesses.iter().map(|access| &access.reg) {
+        let of_callees = if code[at].is(Kind::CALL) { of_callees } else { &[] };
+        for &reg in code[at].accesses.iter().map(|access| &access.reg).chain(of_callees) {
             match reg.file {
                 RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr => {
                     let known = &mut highest[reg.file as usize];
@@ -103,34 +112,92 @@ fn check_registers(code: &Code, descriptor: &Descriptor, findings: &mut Findings
 }
 
 fn check_lds(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
-    let is_access = |op: &Op| op.is(Kind::LOADS | Kind::STORES) && !op.is(Kind::GDS);
-    let mut accesses = code.all(Kind::DS | Kind::LDS_DMA).filter(|&at| is_access(&code[at])).peekable();
-    if accesses.peek().is_none() {
-        return;
+    let accesses = code.all(Kind::DS | Kind::LDS_DMA).filter(|&at| code[at].accesses_lds());
+    let Some(first) = accesses.clone().next() else { return };
+    // llc keeps the instructions of a kernel that uses LDS in this mode, where its behaviour is undefined.
+    if !code.chip.has_lds() && code.is_handwritten() {
+        let message = "LDS is accessed, and a workgroup that is split over compute units has none";
+        return findings.add(Rule::LdsSize, first, || Draft::new(message, "set `.amdhsa_tg_split 0`"));
     }
     // A compiler records only the static part, and its metadata does not always show that there is more.
     if descriptor.lds == 0 || !code.is_handwritten() {
-        return findings.assume("the launch adds whatever LDS is used beyond the descriptor's");
+        findings.assume("the launch adds whatever LDS is used beyond the descriptor's");
     }
-    let values = Values::new(code);
-    let may_be_negative = LazyCell::new(|| values.maybe_negative());
-    let blocks = i64::from(descriptor.lds.checked_next_multiple_of(LDS_BLOCK).unwrap_or(u32::MAX));
+    if !code.is_handwritten() {
+        return;
+    }
+    let (values, may_be_negative) = (code.values(), LazyCell::new(|| sign::maybe_negative(code)));
+    let granted = if descriptor.lds == 0 { code.chip.most_lds() } else { descriptor.lds };
+    let blocks = i64::from(granted.checked_next_multiple_of(LDS_BLOCK).unwrap_or(u32::MAX));
+    // Code switches an access off with an address that is far out of range.
+    let is_beyond = |end: &i64| (i64::from(granted) + 1..1 << 20).contains(end);
+    let sure_waves = if values.required_size().is_some() { usize::MAX } else { 1 };
     for at in accesses {
         let op = &code[at];
-        let end = match values.lds_bytes(at) {
-            Some([first, second]) => Some(first.end.max(second.end)).filter(|&end| end > descriptor.lds.into()),
+        let end = match values.footprint(at).filter(|footprint| footprint.base.is_none()) {
+            Some(footprint) if footprint.bounds.end <= granted.into() => continue,
+            Some(footprint) => {
+                let sure = footprint.touches(values).iter().filter(|it| it.is_sure && it.wave < sure_waves);
+                sure.map(|touch| footprint.end(touch)).rfind(is_beyond)
+            }
             None if op.is(Kind::LDS_DMA) => None,
-            None => (op.lds_offsets().into_iter().max().map(|offset| offset + op.element_bytes()))
+            None => (op.offsets().into_iter().max().map(|offset| offset + op.element_bytes()))
                 .filter(|&end| end > blocks && !op.reg(Role::VAddr).is_some_and(&*may_be_negative)),
         };
-        // Code switches an access off with an address that is far out of range.
-        if let Some(end) = end.filter(|&end| end < 1 << 20) {
-            let (last, granted) = (end - 1, descriptor.lds);
-            let message = format!("LDS is accessed at byte {last}, and the descriptor grants {granted} bytes");
-            let fix = "raise `.amdhsa_group_segment_fixed_size`, unless each launch adds the rest";
-            findings.add(Rule::LdsSize, at, || Draft::new(message, fix));
+        let Some(end) = end else {
+            findings.assume("the addresses in LDS that are not known lie within its size");
+            continue;
+        };
+        let (limit, fix) = match descriptor.lds {
+            0 => ("a workgroup can have", "use a lower address"),
+            _ => {
+                ("the descriptor grants", "raise `.amdhsa_group_segment_fixed_size`, unless each launch adds the rest")
+            }
+        };
+        let message = format!("LDS is accessed at byte {}, and {limit} {granted} bytes", end - 1);
+        findings.add(Rule::LdsSize, at, || Draft::new(message, fix));
+    }
+}
+
+/// llc may load past the last argument, but no load begins there.
+fn check_arguments(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
+    let inputs = descriptor.inputs(code.chip.target);
+    let Some(&(_, pointer, _)) = inputs.iter().find(|it| it.0 == "kernargSegmentPtr" && descriptor.arguments > 0)
+    else {
+        return;
+    };
+    for at in code.all(Kind::SMEM).filter(|&at| code[at].is(Kind::LOADS) && code[at].reg(Role::SAddr).is_some()) {
+        let Some(footprint) = code.values().footprint(at) else { continue };
+        let is_argument = footprint.base.is_some_and(|it| {
+            it.origin == Origin::Entry && it.dword.first == pointer.first && it.dword.file == pointer.file
+        });
+        if is_argument && footprint.bounds.start >= descriptor.arguments.into() {
+            let (start, size) = (footprint.bounds.start, descriptor.arguments);
+            let message =
+                format!("an argument is loaded from byte {start}, and the descriptor has {size} bytes of them");
+            findings.add(Rule::KernargSize, at, || Draft::new(message, "raise `.amdhsa_kernarg_size`"));
         }
     }
+}
+
+/// Code for 32 lanes in a wave of 64 leaves the upper ones active in all its branches.
+fn check_wave_size(code: &Code, findings: &mut Findings) {
+    let is_narrow = |op: &Op| op.row.is(Traits::SAVES_EXEC) && op.row.name.contains("_B32");
+    let writes_all = |op: &Op| !is_narrow(op) && op.writes_reg(PhysReg::EXEC_HI);
+    let mut writers = code.all(Kind::WRITES_EXEC);
+    if code.chip.is_wave64()
+        && !writers.clone().any(|at| writes_all(&code[at]))
+        && let Some(at) = writers.find(|&at| is_narrow(&code[at]))
+    {
+        let message = "only 32 lanes are masked, and the descriptor asks for waves of 64";
+        findings.add(Rule::WaveSize, at, || Draft::new(message, "set `.amdhsa_wavefront_size32 1`"));
+    }
+}
+
+/// Whether the instruction tells the wave where its scratch lies.
+fn sets_flat_scratch(op: &Op) -> bool {
+    const FLAT_SCR_LO: i64 = 20;
+    op.writes_reg(PhysReg::FLAT_SCR) || op.is(Kind::SETREG) && op.imm(Role::Imm) & 63 == FLAT_SCR_LO
 }
 
 fn check_scratch(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
@@ -138,19 +205,33 @@ fn check_scratch(code: &Code, descriptor: &Descriptor, findings: &mut Findings) 
     let keeps_buffer = descriptor.has_scratch_buffer()
         && !code.all(Kind::WRITES_SCALAR).any(|at| code[at].writes_reg(PhysReg::new(RegFile::Sgpr, 2, 2)));
     let is_scratch = |op: &Op| op.is(Kind::SCRATCH) || keeps_buffer && op.reg(Role::Resource) == Some(SCRATCH_BUFFER);
-    let values = LazyCell::new(|| Values::new(code));
+    if !code.chip.has(Feature::ArchitectedFlatScratch) && code.has(Kind::SCRATCH) && descriptor.enables_scratch() {
+        code.solve(0u128, |is_set, at, is_last| {
+            *is_set |= u128::from(sets_flat_scratch(&code[at]));
+            if is_last && *is_set == 0 && code[at].is(Kind::SCRATCH) {
+                let message = "scratch is accessed, and no path has set FLAT_SCRATCH";
+                let fix = "set it from the inputs `flat_scratch_init` and `private_segment_wavefront_offset`";
+                findings.add(Rule::DisabledInput, at, || Draft::new(message, fix));
+                *is_set = 1;
+            }
+        });
+    }
     for at in code.all(Kind::SCRATCH | Kind::BUFFER).filter(|&at| is_scratch(&code[at])) {
         let op = &code[at];
         let is_constant = op.row.addressing == Addressing::Offset && op.reg(Role::SOffset).is_none();
         let known_base = || {
-            let parts = [Role::SAddr, Role::VAddr].into_iter().filter_map(|role| op.reg(role));
-            parts.map(|reg| values.before(at, reg).map(|value| i64::from(value as i32))).sum()
+            let (values, footprint) = (code.values(), code.values().footprint(at).filter(|it| it.base.is_none())?);
+            let last = footprint.touches(values).iter().rfind(|touch| touch.is_sure && touch.wave == 0)?;
+            Some(last.start - op.imm(Role::Offset))
         };
         let base = match is_constant {
             true => Some(0),
             // Compiled code may compute an address beyond an object on a path that never runs.
             false => (op.is(Kind::SCRATCH) && code.is_handwritten()).then(known_base).flatten(),
         };
+        if base.is_none() && code.is_handwritten() {
+            findings.assume("the addresses in scratch that are not known lie within its size");
+        }
         let reached = base.map_or(1, |base| base + op.imm(Role::Offset) + bytes(op));
         if !descriptor.enables_scratch() {
             let fix = "enable the private segment, and set `.amdhsa_private_segment_fixed_size`";

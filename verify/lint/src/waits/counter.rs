@@ -38,6 +38,7 @@ pub(crate) enum Queue {
     FlatLds,
     /// Exports and GDS until they have read their registers.
     Color,
+    Depth,
     Position,
     Parameter,
     OtherExport,
@@ -178,6 +179,7 @@ pub(crate) fn queues(chip: &Chip, op: &Op) -> SmallVec<[Queue; 2]> {
         queues.push(match op.inst.operands.first().and_then(|target| target.as_imm()) {
             Some(12..=16) => Queue::Position,
             Some(32..) => Queue::Parameter,
+            Some(8) if chip.follows_manuals && chip.since_gfx11() => Queue::Depth,
             // LLVM takes primitives and dual-source blends to stay in order with colours. RDNA4's manual does not.
             Some(0..=9) => Queue::Color,
             _ => Queue::OtherExport,

@@ -1,8 +1,6 @@
 //! gfx12's expert scheduling mode, in which the hardware no longer holds a memory instruction back until the vector ALU
 //! has written its registers, nor a write until a memory instruction has read them.
 
-use std::cell::OnceCell;
-
 use gcn_tv_mir::Role;
 use rustc_hash::FxHashMap;
 
@@ -17,12 +15,11 @@ const SCHED_MODE: i64 = 26;
 
 /// The `s_setreg`s that may switch the mode on, and those that are sure to switch it off. It lies in the two lowest bits.
 fn switches(code: &Code) -> FxHashMap<At, bool> {
-    let values = OnceCell::new();
     let switch = |at: At| {
         let field = code[at].imm(Role::Imm);
         let (offset, size) = (field >> 6 & 31, (field >> 11 & 31) + 1);
         let written = Some(((1u64 << size) - 1) << offset & 3).filter(|&bits| bits != 0 && field & 63 == SCHED_MODE)?;
-        let is_on = written_value(code, &values, at).is_none_or(|value| u64::from(value) << offset & written != 0);
+        let is_on = written_value(code, at).is_none_or(|value| u64::from(value) << offset & written != 0);
         (is_on || written & 2 != 0).then_some((at, is_on))
     };
     code.all(Kind::SETREG).filter_map(switch).collect()

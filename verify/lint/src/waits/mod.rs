@@ -10,13 +10,13 @@
 
 mod counter;
 mod expert;
+mod memory;
 mod overlap;
 mod pending;
 
 use gcn_tv_mir::{CallingConvention, PhysReg, Role};
 
 pub(crate) use self::counter::{Counter, Queue, flat_reach, queues, waits};
-use self::overlap::LdsAddresses;
 pub(crate) use self::pending::{Debt, Entry, Pending, Port, Sort};
 use crate::Rule;
 use crate::chip::Chip;
@@ -29,18 +29,15 @@ const SATURATION: &str = "more operations follow it than the counter holds; LLVM
     the hardware stalls before a counter overflows";
 
 /// Runs the dataflow, and shows `visit` what is pending when each instruction has done its own waiting.
-pub(crate) fn trace(code: &Code, visit: impl FnMut(&mut Pending, At)) {
-    trace_with(code, &LdsAddresses::default(), visit);
-}
-
-fn trace_with(code: &Code, addresses: &LdsAddresses, mut visit: impl FnMut(&mut Pending, At)) {
+pub(crate) fn trace(code: &Code, mut visit: impl FnMut(&mut Pending, At)) {
     let chip = &code.chip;
     let mut entry = Pending::default();
     let abi = &code.function.abi;
     if !abi.is_entry {
         entry.lds_is_filled = true;
         let split = [Queue::Sample, Queue::Bvh].into_iter().filter(|_| chip.is_gfx12());
-        for queue in [Queue::Load, Queue::Lds, Queue::Scalar, Queue::OtherExport].into_iter().chain(split) {
+        let exports = (!chip.follows_manuals || !chip.since_gfx90a()).then_some(Queue::OtherExport);
+        for queue in [Queue::Load, Queue::Lds, Queue::Scalar].into_iter().chain(exports).chain(split) {
             entry.add(Debt::Caller, queue, None);
         }
         entry.add(Debt::Access(Sort::Load), Queue::Load, None);
@@ -60,7 +57,7 @@ fn trace_with(code: &Code, addresses: &LdsAddresses, mut visit: impl FnMut(&mut 
             pending.lds_is_filled = true;
             add_foreign_stores(chip, pending, Some(at));
         } else if !op.is(Kind::VALU) {
-            issue(code, addresses, pending, at);
+            issue(code, pending, at);
         }
     });
 }
@@ -81,7 +78,7 @@ fn wait(chip: &Chip, pending: &mut Pending, op: &Op) {
     }
 }
 
-fn issue(code: &Code, addresses: &LdsAddresses, pending: &mut Pending, at: At) {
+fn issue(code: &Code, pending: &mut Pending, at: At) {
     let (chip, op) = (&code.chip, &code[at]);
     if chip.is_gfx12() && op.row.name == "S_BARRIER_WAIT" {
         // The barrier cannot complete before this wave's signal has.
@@ -102,10 +99,7 @@ fn issue(code: &Code, addresses: &LdsAddresses, pending: &mut Pending, at: At) {
         }
         sort(code, op, queue).into_iter().for_each(|sort| add(Debt::Access(sort)));
         let is_mir = code.listing.is_none();
-        if op.is(Kind::STORES) && matches!(queue, Queue::Lds | Queue::FlatLds) && !is_mir {
-            add(Debt::LdsWrite);
-        }
-        if op.is(Kind::LDS_DMA) && (is_mir || addresses.knows(at)) || op.is(Kind::SMEM) && overlap::may_change(op) {
+        if op.is(Kind::LDS_DMA) && is_mir || op.is(Kind::SMEM) && overlap::may_change(op) {
             add(Debt::Named(at));
         }
         if op.is(Kind::LDS_DMA) && !is_mir && !pending.lds_is_filled {
@@ -172,14 +166,14 @@ pub(crate) fn missing(code: &Code, pending: &Pending, entry: &Entry, consumer: A
 }
 
 pub(crate) fn check(code: &Code, findings: &mut Findings) {
-    let (chip, addresses) = (&code.chip, LdsAddresses::new(code));
-    trace_with(code, &addresses, |pending, at| {
+    let chip = &code.chip;
+    trace(code, |pending, at| {
         let op = &code[at];
         if op.accesses.iter().any(|access| pending.may_concern(access.reg)) {
             check_registers(code, pending, at, findings);
         }
-        if op.is(Kind::VECTOR_MEMORY | Kind::RETURN | Kind::MESSAGE | Kind::BARRIER) {
-            check_memory(code, &addresses, pending, at, findings);
+        if op.is(Kind::VECTOR_MEMORY | Kind::RETURN | Kind::MESSAGE | Kind::BARRIER | Kind::READS_M0) {
+            check_memory(code, pending, at, findings);
         }
     });
     if chip.is_gcn() {
@@ -192,15 +186,20 @@ pub(crate) fn check(code: &Code, findings: &mut Findings) {
         check_dealloc(code, findings);
     }
     expert::check(code, findings);
+    memory::check(code, findings);
+    memory::check_split_barriers(code, findings);
     if code.listing.is_some() {
+        if code.has(Kind::BARRIER) {
+            findings.assume("no barrier is missing, nor a wait before one for a read or a store to memory whose address is not known");
+        }
         if code.has(Kind::LDS_DMA) {
             findings.assume("no access to LDS whose address is not known overlaps a direct load that is in flight");
         }
         if code.has(Kind::FLAT) && chip.flat_is_global {
             findings.assume("flat addresses do not point into LDS");
         }
-        if code.has(Kind::INDEXED) {
-            findings.assume("an indexed access depends only on the register that it names");
+        if code.has_unknown_index {
+            findings.assume("an access by an index that is not known depends only on the register that it names");
         }
         if code.has(Kind::IMAGE) && chip.is_gcn() {
             findings.assume("an image address is ready when the registers that the disassembly names are");
@@ -296,7 +295,7 @@ fn check_registers(code: &Code, pending: &mut Pending, at: At, findings: &mut Fi
     }
 }
 
-fn check_memory(code: &Code, addresses: &LdsAddresses, pending: &mut Pending, at: At, findings: &mut Findings) {
+fn check_memory(code: &Code, pending: &mut Pending, at: At, findings: &mut Findings) {
     let (chip, op) = (&code.chip, &code[at]);
     let in_lds = op.is(Kind::LOADS | Kind::STORES)
         && (op.is(Kind::DS) && !op.is(Kind::GDS) || op.is(Kind::FLAT) && flat_reach(chip, op.inst).1);
@@ -306,20 +305,16 @@ fn check_memory(code: &Code, addresses: &LdsAddresses, pending: &mut Pending, at
     let is_shader = code.function.abi.is_entry || code.function.abi.convention == CallingConvention::Chain;
     let stalls = op.is(Kind::BARRIER) && chip.is_gcn() && !chip.since_gfx90a() && chip.may_replay();
     let broken = |entry: &Entry| match entry.debt {
-        Debt::Named(dma) if in_lds && code[dma].is(Kind::LDS_DMA) => match code.listing {
-            Some(_) => addresses.overlap(code, dma, at),
-            None => overlap::shares_lds(code.function, &code[dma], op),
-        }
-        .then_some((Rule::LdsDmaWait, "LDS is accessed while a direct load may still write it")),
-        Debt::FirstFill if in_lds && op.writes().next().is_some() => {
+        Debt::Named(dma) if in_lds && code[dma].is(Kind::LDS_DMA) => overlap::shares_lds(code.function, &code[dma], op)
+            .then_some((Rule::LdsDmaWait, "LDS is accessed while a direct load may still write it")),
+        Debt::FirstFill
+            if in_lds && op.is(Kind::DS) && op.writes().next().is_some() || op.reads_reg(PhysReg::LDS_DIRECT) =>
+        {
             Some((Rule::LdsDmaWait, "LDS is read before the first direct load into it is known to have arrived"))
         }
         Debt::Named(load) if op.is(Kind::STORES) && op.is(Kind::VMEM) && code[load].is(Kind::SMEM) => {
             overlap::overwrites(code, load, at)
                 .then_some((Rule::ScalarLoadOvertaken, "the store may overtake a scalar load of the same memory"))
-        }
-        Debt::LdsWrite if op.is(Kind::BARRIER) => {
-            Some((Rule::LdsBarrier, "the wave enters a barrier before its write to LDS is known to be complete"))
         }
         Debt::Access(Sort::ScratchStore) if is_dealloc => {
             Some((Rule::DeallocScratch, "the wave's VGPRs and scratch are freed while a scratch store is in flight"))
@@ -379,7 +374,7 @@ const SCALAR_STORE: Until = Until {
     fix: |_| "put `s_dcache_wb` before it".into(),
     first: Kind::SMEM,
     opens: |op| is_scalar_store(op).into(),
-    closes: |_, op| op.is(Kind::SMEM) && op.is(Kind::WRITE_BACK),
+    closes: |_, op| op.is(Kind::SMEM) && op.is(Kind::WRITE_BACK) && !op.row.has_word("VOL"),
     second: Kind::END,
     trips: |_| 1,
 };

@@ -1,41 +1,12 @@
 //! Whether two accesses may touch the same memory, by their memory operands and the IR, or by their addresses.
 
-use std::ops::Range;
-
 use gcn_tv_mir::{Function, MemFlags, MemOperand, ObjectKind, Pointer, Role};
-use rustc_hash::FxHashMap;
 
-use crate::code::{At, Code, Kind, Op, Values};
+use crate::code::{At, Code, Kind, Op};
 
 const FLAT: u32 = 0;
 const LOCAL: u32 = 3;
 const CONSTANT: [u32; 2] = [4, 6];
-
-/// Where the first work-item accesses LDS, as far as that is known, in disassembled code that loads straight into it.
-#[derive(Default)]
-pub(super) struct LdsAddresses(FxHashMap<At, [Range<i64>; 2]>);
-
-impl LdsAddresses {
-    pub fn new(code: &Code) -> Self {
-        if code.listing.is_none() || !code.has(Kind::LDS_DMA) {
-            return Self::default();
-        }
-        let values = Values::new(code);
-        Self(code.all(Kind::DS | Kind::LDS_DMA).filter_map(|at| Some((at, values.lds_bytes(at)?))).collect())
-    }
-
-    pub fn knows(&self, at: At) -> bool {
-        self.0.contains_key(&at)
-    }
-
-    /// Whether the first work-item's `access` touches what a full wave loads by `dma`.
-    pub fn overlap(&self, code: &Code, dma: At, access: At) -> bool {
-        let Some(([first, _], touched)) = self.0.get(&dma).zip(self.0.get(&access)) else { return false };
-        let stride = (code[dma].element_bytes().max(4) as u64).next_power_of_two() as i64;
-        let end = first.start + stride * i64::from(code.chip.target.wave_size());
-        touched.iter().any(|bytes| bytes.start < end && first.start < bytes.end)
-    }
-}
 
 /// Whether `access` may touch the LDS that `dma` writes.
 pub(super) fn shares_lds(function: &Function, dma: &Op, access: &Op) -> bool {
@@ -52,12 +23,16 @@ pub(super) fn may_change(load: &Op) -> bool {
 }
 
 /// Whether a vector store may write what a scalar load reads, and the code gives a reason to think so: the two have
-/// the same base register, or come from the same object of the IR.
+/// addresses that meet or the same base register, or come from the same object of the IR.
 pub(super) fn overwrites(code: &Code, from: At, to: At) -> bool {
     let (function, load, store) = (code.function, &code[from], &code[to]);
     let pairs = || load.inst.memory.iter().flat_map(|a| store.inst.memory.iter().map(move |b| (a, b)));
     if pairs().next().is_some() && pairs().all(|(a, b)| are_apart(function, a, b)) {
         return false;
+    }
+    let by_addresses = || code.values().overlap(&code.values().footprint(from)?, &code.values().footprint(to)?);
+    if let Some(overlap) = code.listing.and_then(|_| by_addresses()) {
+        return overlap.maybe_one_wave;
     }
     let base = |op: &Op| op.reg(Role::SAddr).or(op.reg(Role::Resource));
     let bytes = load.reg(Role::Dst).map_or(4, |reg| i64::from(reg.bits() / 8));

@@ -19,8 +19,6 @@ pub(crate) enum Debt {
     Access(Sort),
     /// To access the memory that this instruction names.
     Named(At),
-    /// To write LDS, where only the instructions show what a barrier is for.
-    LdsWrite,
     /// To put the first data into LDS.
     FirstFill,
 }
