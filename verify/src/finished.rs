@@ -10,7 +10,7 @@ use gcn_tv_mir::{Dialect, Generation, Target};
 use crate::input;
 use crate::llc::{Llc, locate};
 use crate::options::TargetOptions;
-use crate::system::process::run_program;
+use crate::system::process::{run_program, run_through_file};
 
 /// Far more than either tool takes on the largest file that is read.
 const LIMIT: Duration = Duration::from_secs(3600);
@@ -70,8 +70,8 @@ impl Tools<'_> {
     pub fn disassemble(self, object: &CodeObject, bytes: &[u8], features: &str) -> Result<Vec<Finished>> {
         let program = self.find("llvm-objdump")?;
         let flags = [object.disassembler_flags(features), vec!["-".into()]].concat();
-        let output =
-            run_program(&program, &flags, bytes, LIMIT).with_context(|| format!("{} failed", program.display()))?;
+        let output = run_through_file(&program, &flags, bytes, LIMIT)
+            .with_context(|| format!("{} failed", program.display()))?;
         // Symbols may have any bytes in their names.
         let text =
             String::from_utf8(output.stdout).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());

@@ -119,7 +119,7 @@ rules! {
     }
     Hazards {
         Setreg "setreg" "Vega 4.5; checkGetRegHazards, checkSetRegHazards, checkRFEHazards",
-        SetregPair "setreg-pair" "RDNA2 4.5",
+        SetregPair "setreg-pair" "RDNA2 5.8",
         Vskip "vskip" "Vega 4.5",
         ZeroFlagRead "zero-flag-read" "Vega 4.5",
         LaneSelect "lane-select" "Vega 4.5; checkRWLaneHazards",

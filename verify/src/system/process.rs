@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fmt;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -72,10 +72,35 @@ pub(crate) fn run_program(
     input: &[u8],
     limit: Duration,
 ) -> Result<Output, Failure> {
+    run_into(program, arguments, input, limit, Stdio::piped())
+}
+
+/// For a program that writes much, and no more than its input allows. A pipe would wake this process for each page.
+pub(crate) fn run_through_file(
+    program: &Path,
+    arguments: &[impl AsRef<OsStr>],
+    input: &[u8],
+    limit: Duration,
+) -> Result<Output, Failure> {
+    let Ok((own, mut file)) = tempfile::tempfile().and_then(|file| Ok((file.try_clone()?, file))) else {
+        return run_program(program, arguments, input, limit);
+    };
+    let mut output = run_into(program, arguments, input, limit, own.into())?;
+    let read = file.rewind().and_then(|()| file.read_to_end(&mut output.stdout));
+    read.map(|_| output).map_err(|error| Failure::Refused(error.to_string()))
+}
+
+fn run_into(
+    program: &Path,
+    arguments: &[impl AsRef<OsStr>],
+    input: &[u8],
+    limit: Duration,
+    stdout: Stdio,
+) -> Result<Output, Failure> {
     let mut command = Command::new(program);
     // Naming the frames of a crash takes longer than most runs do.
     command.args(arguments).env("LLVM_DISABLE_SYMBOLIZATION", "1");
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped());
     let mut run = || {
         let mut running = Running::new(Supervised::spawn(&mut command)?, input)?;
         let status = running.wait(limit);

@@ -158,6 +158,8 @@ impl Accesses<'_> {
         let is_shared = || self.overlap(from, at).is_some_and(|overlap| overlap.surely_two_waves);
         let (rule, what) = match () {
             _ if earlier.is(Kind::ATOMIC) && op.is(Kind::ATOMIC) && op.writes().next().is_none() => return false,
+            _ if earlier.is(Kind::DS) && is_direct(op) && is_shared() => (Rule::LdsDmaOvertakes, "its access to LDS"),
+            _ if is_direct(op) => return false,
             _ if earlier.is(Kind::STORES) && is_in_lds(&crossed.0) => {
                 if !self.may_use_lds(op) || !self.may_share(from, at) {
                     return false;
@@ -167,11 +169,11 @@ impl Accesses<'_> {
             _ if is_direct(earlier) && op.is(Kind::DS) && op.accesses_lds() && is_shared() => {
                 (Rule::LdsBarrier, "its direct load into LDS")
             }
-            _ if earlier.is(Kind::DS) && op.accesses_lds() && op.is(Kind::STORES | Kind::LDS_DMA) && is_shared() => {
-                (if is_direct(op) { Rule::LdsDmaOvertakes } else { Rule::LdsBarrier }, "its read of LDS")
+            _ if earlier.is(Kind::DS) && op.accesses_lds() && op.is(Kind::STORES) && is_shared() => {
+                (Rule::LdsBarrier, "its read of LDS")
             }
             _ if stores_to_memory(earlier) && self.code.chip.splits_workgroups && op.is(Kind::VMEM) => {
-                if !op.is(Kind::LOADS) || is_direct(op) || !is_shared() {
+                if !op.is(Kind::LOADS) || !is_shared() {
                     return false;
                 }
                 (Rule::StoreBarrier, "its store")
@@ -250,7 +252,7 @@ impl Accesses<'_> {
 /// gfx12's barrier has two halves, and each needs the other.
 pub(super) fn check_split_barriers(code: &Code, findings: &mut Findings) {
     let is_wait = |op: &Op| op.row.name == "S_BARRIER_WAIT";
-    if !code.chip.since_gfx12() || code.descriptor().is_none() || code.has(Kind::CALL) {
+    if !code.chip.since_gfx12() || code.listing.is_none() || !code.function.abi.is_entry || code.has(Kind::CALL) {
         return;
     }
     code.solve(0u128, |is_signalled, at, is_last| {

@@ -61,6 +61,16 @@ fn code_that_is_not_checked_is_named() {
 }
 
 #[test]
+fn a_kernels_descriptor_covers_its_compiled_callees() {
+    let text = ".type k,@function\nk:\ns_call_b64 s[30:31], f\ns_endpgm\n.type f,@function\nf:\ns_waitcnt 0\n\
+        v_mov_b32 v8, 0\ns_setpc_b64 s[30:31]\n.section .AMDGPU.csdata\n.rodata\n.amdhsa_kernel k\n\
+        .amdhsa_next_free_sgpr 40\n.amdhsa_next_free_vgpr COUNT\n.end_amdhsa_kernel\n";
+    let faults =
+        |count| lint_finished(&disassemble(&assemble(&text.replace("COUNT", count), "gfx900", ""), "")[0]).faults;
+    assert_eq!((faults("8")[0].rule, faults("9").len()), (Rule::RegisterCount, 0));
+}
+
+#[test]
 fn a_fault_names_both_instructions_the_path_and_the_mend() {
     let text = "global_load_dword v1, v[2:3], off\nglobal_load_dword v4, v[2:3], off\ns_cbranch_scc1 .Lskip\n\
         s_waitcnt vmcnt(0)\n.Lskip:\nv_not_b32 v0, v1\ns_endpgm\n";

@@ -54,3 +54,12 @@ fn fields_of_the_scheduling_mode
   v_mov_b32 v1, 0
   ds_store_b32 v7, v1 ; ! expert-mode
   s_endpgm
+
+fn halves_of_a_barrier
+  s_barrier_wait -1 ; ! barrier-pair
+  s_barrier_signal -1
+  s_barrier_wait -1
+  ds_load_b32 v1, v0
+  s_barrier_signal -1
+  ds_load_b32 v2, v0 ; ! barrier-pair
+  s_endpgm

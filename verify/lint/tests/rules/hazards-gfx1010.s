@@ -52,3 +52,27 @@ fn offsets
   scratch_store_dword v0, v2, off offset:-4
   scratch_store_byte v0, v2, off offset:-1 ; ! offset-bug
   s_endpgm
+
+fn two_writes_of_a_hardware_register
+  s_setreg_b32 hwreg(HW_REG_MODE, 0, 2), s0
+  s_setreg_b32 hwreg(HW_REG_MODE, 2, 2), s1 ; ! setreg-pair
+  s_endpgm
+
+fn branch_distance
+  s_cbranch_scc1 0x3f ; ! offset-bug
+  s_cbranch_vccz 0x40
+  .rept 64
+  s_nop 0
+  .endr
+  s_endpgm
+
+fn constants_in_registers
+  s_mov_b32 m0, 1
+  s_mov_b32 s8, 0
+  global_load_dword v5, v[8:9], off
+  v_movrels_b32 v1, v5
+  v_movrels_b32 v1, v4 ; ! read-before-wait
+  global_load_dword v5, v[8:9], off
+  s_waitcnt_vmcnt s8, 0
+  v_mov_b32 v1, v5
+  s_endpgm

@@ -93,6 +93,7 @@ fn barrier
   s_barrier ; ! lds-barrier
   flat_store_dword v[8:9], v0
   s_barrier ; ! lds-barrier
+  ds_read_b32 v2, v7
   s_endpgm
 
 fn double_buffer

@@ -1,0 +1,23 @@
+; gfx1100
+fn store_across_a_barrier
+  v_lshlrev_b32 v1, 2, v0 ; ! user-sgprs
+  v_xor_b32 v2, 128, v1
+  global_store_b32 v1, v0, s[0:1]
+  s_barrier ; ! store-barrier
+  global_load_b32 v3, v2, s[0:1]
+  s_endpgm
+
+fn depth_and_colour
+  exp mrtz v0, off, off, off
+  exp mrt0 v1, v1, v1, v1 done
+  s_waitcnt expcnt(1)
+  v_mov_b32 v0, 0 ; ! export-source
+  s_endpgm
+
+.rodata
+.amdhsa_kernel store_across_a_barrier
+  .amdhsa_next_free_vgpr 8
+  .amdhsa_next_free_sgpr 8
+  .amdhsa_wavefront_size32 1
+  .amdhsa_user_sgpr_kernarg_segment_ptr 1
+.end_amdhsa_kernel
