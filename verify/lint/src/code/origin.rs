@@ -32,17 +32,16 @@ pub(super) struct Origins {
     loop_ends: Vec<Option<usize>>,
 }
 
-/// The dwords that have a number: all files have room for as many as the largest.
 const FILES: usize = RegFile::Special as usize + 1;
 
 fn number(file: RegFile, index: u16) -> usize {
     usize::from(index) * FILES + file as usize
 }
 
-/// Whether it may write registers that it does not name.
+/// Whether it may write scalar registers that it does not name.
 pub(super) fn clobbers(op: &Op) -> bool {
     let is_unknown = op.row.encoding == Encoding::Unknown && op.is(Kind::SALU) && !op.is(Kind::VSKIP);
-    op.is(Kind::CALL | Kind::INDEXED | Kind::UNKNOWN) || is_unknown
+    op.is(Kind::CALL | Kind::UNKNOWN) || is_unknown || op.is(Kind::INDEXED) && op.row.name.starts_with("S_MOVRELD")
 }
 
 impl Origins {

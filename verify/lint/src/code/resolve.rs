@@ -40,10 +40,6 @@ impl Code<'_> {
                 }
             }
         }
-        // Origins were found by the registers that are named.
-        if self.has(Kind::INDEXED) {
-            self.tables.take();
-        }
         is_complete
     }
 
