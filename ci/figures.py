@@ -11,12 +11,14 @@ Each input is one of
 With --whole, or stages for --passes, it first prints how many functions have each stage proved, and how many have it
 proved or tested on runs that reach 80% of its blocks. For a corpus, --llc-flag=-global-isel, --llc-flag=-O0 and --tight
 measure that with GlobalISel, without optimization, and on the functions that spill when they get 24 VGPRs and 32 SGPRs.
+--retarget compiles a corpus for another processor, and leaves out the files that llc cannot compile for it.
 
 Runs that change nothing, and targets that are not modelled, are left out of the rates of runs.
 """
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -69,6 +71,14 @@ def tighten(file: Path, folder: Path, flags: list[str]) -> tuple[Path, set[str]]
     return copy, {it.split("\n")[0].strip("'") for it in functions if re.search(r"hasSpilled[SV]GPRs: +true", it)}
 
 
+def retarget(file: Path, folder: Path, cpu: str, flags: list[str]) -> Path | None:
+    """A copy of `file` that is named for `cpu`, if llc compiles it for that."""
+    copy = folder / f"{file.name.removesuffix('.ll')}.{cpu}.ll"
+    copy.write_text(file.read_text())
+    command = ["llc-22", f"-mcpu={cpu}", *llc_flags(file), *flags, "-filetype=obj", "-o", os.devnull, str(copy)]
+    return copy if subprocess.run(command, capture_output=True, check=False).returncode == 0 else None
+
+
 def check_corpus(corpus: list[Path], command: list[str]) -> Iterator[Record]:
     groups: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for file in corpus:
@@ -91,10 +101,14 @@ def gather(path: Path, args: argparse.Namespace) -> Iterator[Record]:
         command = [gcn_tv, "llc", *flags, *(f"--llc-flag={flag}" for flag in args.llc_flag)]
         if args.llc_flag:
             corpus = [file for file in corpus if not llc_flags(file)]
-        if not args.tight:
-            yield from check_corpus(corpus, command)
-            return
         with tempfile.TemporaryDirectory() as folder:
+            if args.retarget:
+                copies = [retarget(file, Path(folder), args.retarget, args.llc_flag) for file in corpus]
+                corpus = [copy for copy in copies if copy]
+                print(f"{len(corpus)} of {len(copies)} files compile for {args.retarget}\n")
+            if not args.tight:
+                yield from check_corpus(corpus, command)
+                return
             for copy, spilling in (tighten(file, Path(folder), args.llc_flag) for file in corpus):
                 if spilling:
                     yield from check_corpus([copy], [*command, *(f"--function={name}" for name in sorted(spilling))])
@@ -157,7 +171,7 @@ def print_stages(records: list[Record]) -> None:
 
     everything = list(functions.values())
     checked = {stage for stages in everything for stage in stages}
-    chains = {"allocation and late": STAGES[3:5], "selection to final": STAGES[1:], "all": STAGES}
+    chains = {"virtual to late": STAGES[2:5], "allocation and late": STAGES[3:5], "selection to final": STAGES[1:], "all": STAGES}
     rows = [
         row(title, everything, wanted)
         for title, wanted in ({stage: [stage] for stage in STAGES} | chains).items()
@@ -185,6 +199,7 @@ def main() -> None:
     parser.add_argument("--whole", action="store_true", help="check every stage")
     parser.add_argument("--llc-flag", action="append", default=[], help="a further flag for llc on a corpus")
     parser.add_argument("--tight", action="store_true", help="take the functions that spill with few registers")
+    parser.add_argument("--retarget", metavar="CPU", help="compile a corpus for this processor")
     parser.add_argument("--timeout", default="10")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--sample", type=int, help="take only this many files of a corpus or of the dumps")

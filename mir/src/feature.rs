@@ -144,6 +144,16 @@ features! {
     UnsafeDsOffsetFolding = "unsafe-ds-offset-folding",
     /// The user does not need exact bounds checks on buffers.
     RelaxedBufferBounds = "relaxed-buffer-oob-mode",
+    /// A wave has up to 1024 VGPRs, and MODE says which 256 of them each operand can name.
+    VgprWindows = "1024-addressable-vgprs",
+    /// Every `S_SETREG` of MODE also writes the bits that select those VGPRs.
+    SetregVgprMsbBug = "setreg-vgpr-msb-fixup",
+    /// A flat address in scratch names the wave and the lane.
+    GloballyAddressableScratch = "globally-addressable-scratch",
+    /// A buffer's descriptor has a base of 57 bits and a size of 45.
+    WideBufferResource = "45-bit-num-records-buffer-resource",
+    /// Workgroups may be launched in clusters.
+    Clusters = "clusters",
 }
 
 impl Feature {

@@ -23,6 +23,7 @@ mod register_name;
 mod source;
 mod spelling;
 mod target;
+mod window;
 mod yaml;
 
 pub use abi::{Abi, CallingConvention};
@@ -51,3 +52,5 @@ pub use opcode::{Facts, ImageAddress, MatrixShape, Number, Traits, Transfer, Typ
 pub use operand::{FrameIndex, Operand, RegFlags, RegOperand, Symbol};
 pub use register::{PhysReg, Reg, RegFile, SubReg, VReg};
 pub use target::{Dialect, Generation, Target, TargetError};
+#[doc(hidden)]
+pub use window::WindowFault;

@@ -45,7 +45,7 @@ const GFX12: u128 = with(SINCE_GFX11, &[DppSrc1Sgpr, SaluFloat, ScalarDwordx3Loa
 const GFX1250: u128 = with(
     without(GFX12 | XNACK | ECC, &[NsaEncoding]),
     &[Gfx1250Insts, AlignedVgprs, PackedF32, FmacF64, Literals64Bit],
-);
+) | Feature::set(&[VgprWindows, GloballyAddressableScratch, WideBufferResource, Clusters]);
 
 const fn group(generation: Generation, features: u128, names: &'static [&'static str]) -> Group {
     Group { names, generation, features }
@@ -54,8 +54,8 @@ const fn group(generation: Generation, features: u128, names: &'static [&'static
 pub(crate) const GROUPS: &[Group] = {
     use Generation::*;
     &[
-        group(Gfx6, 0, &["generic"]),
-        group(Gfx7, FlatAddressSpace.bit(), &["generic-hsa"]),
+        group(Gfx6, Gds.bit(), &["generic"]),
+        group(Gfx7, Feature::set(&[FlatAddressSpace, Gds]), &["generic-hsa"]),
         group(Gfx6, GFX6, &["gfx600", "gfx601", "gfx602", "tahiti", "pitcairn", "verde", "hainan", "oland"]),
         group(Gfx7, GFX7, &["gfx700", "gfx701", "gfx702", "gfx703", "gfx704", "gfx705"]),
         group(Gfx7, GFX7, &["kaveri", "hawaii", "kabini", "mullins", "bonaire"]),
@@ -80,7 +80,7 @@ pub(crate) const GROUPS: &[Group] = {
         group(Gfx11, GFX11, &["gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx11-generic"]),
         group(Gfx11, with(GFX11, &[DppSrc1Sgpr, SaluFloat]), &["gfx1150", "gfx1151", "gfx1152", "gfx1153"]),
         group(Gfx12, GFX12, &["gfx1200", "gfx1201", "gfx12-generic"]),
-        group(Gfx12, GFX1250, &["gfx1250"]),
+        group(Gfx12, with(GFX1250, &[SetregVgprMsbBug]), &["gfx1250"]),
         group(Gfx12, with(GFX1250, &[Dpp64]), &["gfx1251"]),
     ]
 };

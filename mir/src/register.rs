@@ -87,6 +87,9 @@ impl PhysReg {
     pub const SRC_SCC: Self = Self::new(RegFile::Special, 28, 1);
     /// `$lds_direct`
     pub const LDS_DIRECT: Self = Self::new(RegFile::Special, 29, 1);
+    /// `$src_flat_scratch_base`
+    #[doc(hidden)]
+    pub const FLAT_SCRATCH_BASE: Self = Self::new(RegFile::Special, 46, 2);
     pub(crate) const NULL128: Self = Self::new(RegFile::Special, 32, 4);
     pub(crate) const NULL256: Self = Self::new(RegFile::Special, 32, 8);
 

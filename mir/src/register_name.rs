@@ -36,7 +36,7 @@ const SPECIAL: &[(&str, PhysReg)] = &[
     ("xnack_mask", special(40, 2)),
     ("tba", special(42, 2)),
     ("tma", special(44, 2)),
-    ("src_flat_scratch_base", special(46, 2)),
+    ("src_flat_scratch_base", PhysReg::FLAT_SCRATCH_BASE),
     ("pc_reg", special(48, 2)),
     ("asynccnt", special(50, 1)),
     ("tensorcnt", special(51, 1)),

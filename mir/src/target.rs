@@ -216,10 +216,12 @@ impl Target {
         self.features & feature.bit() != 0
     }
 
-    /// Whether its instructions have a meaning here. MIR for other targets is only read and printed.
+    /// Whether its instructions have a meaning here. MIR for a wave size that it lacks is only read and printed.
     pub fn is_modelled(self) -> bool {
-        let wave_exists = self.wave_size == 64 || self.generation >= Generation::Gfx10;
-        self.generation >= Generation::Gfx8 && !self.has(Feature::Gfx1250Insts) && wave_exists
+        match self.wave_size {
+            32 => self.generation >= Generation::Gfx10,
+            _ => !self.has(Feature::Gfx1250Insts),
+        }
     }
 
     /// Whether the stack is reached by `SCRATCH_` instructions, and not through a buffer.
@@ -231,6 +233,12 @@ impl Target {
     /// Whether a d16 load surely keeps the other half of its register.
     pub fn d16_preserves_unused_bits(self) -> bool {
         self.generation >= Generation::Gfx9 && !(self.has(Feature::SramEccSupport) && self.has(Feature::SramEcc))
+    }
+
+    /// Whether `S_GETPC_B64` gives 48 bits, and zeros above them.
+    #[doc(hidden)]
+    pub fn reads_pc_without_sign(self) -> bool {
+        self.generation >= Generation::Gfx12 && !self.has(Feature::Gfx1250Insts)
     }
 
     /// `$exec`, or `$exec_lo` in wave32.

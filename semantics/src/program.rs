@@ -346,4 +346,6 @@ pub enum Assumption {
     Defined,
     /// LLVM's sequences for division, square roots and conversions compute those.
     Expansions,
+    /// On gfx1250, a flat access reaches no other lane's scratch, and its offset does not take it to another memory.
+    OwnScratch,
 }

@@ -8,10 +8,10 @@ use crate::{
     Accepts, Bank, Dialect, Encoding, Feature, Generation, Operand, OperandSpec, PhysReg, Reg, Role, SubReg, ValueType,
 };
 
-/// What stands in the one dword after an instruction.
+/// What stands in the one literal after an instruction.
 #[derive(PartialEq)]
 enum Literal<'a> {
-    Bits(u32),
+    Bits(u64),
     /// An address that is known later.
     Address(&'a Operand),
 }
@@ -53,7 +53,7 @@ impl Check<'_> {
         self.opcode.operation == "V_CNDMASK_B64_PSEUDO"
     }
 
-    fn literal_for(&mut self, index: usize, spec: &OperandSpec, imm: i64) -> Option<u32> {
+    fn literal_for(&mut self, index: usize, spec: &OperandSpec, imm: i64) -> Option<u64> {
         let has = |feature| self.target.has(feature);
         let possible = match self.opcode.encoding {
             // The hardware has inline constants there from gfx9, but llc refuses them.
@@ -82,7 +82,10 @@ impl Check<'_> {
             }
             _ => false,
         };
-        constant?.literal.or(counted_as_literal.then_some(imm as u32))
+        let (constant, is_short) = (constant?, matches!(self.opcode.encoding, Encoding::Scalar | Encoding::E32));
+        let is_wide = is_short && spec.bits == 64 && self.target.has(Feature::Literals64Bit);
+        let literal = constant.literal.or(counted_as_literal.then_some(imm as u32))?;
+        Some(if is_wide { constant.bits } else { literal.into() })
     }
 
     fn has_room_for_literal(&self, spec: &OperandSpec) -> bool {

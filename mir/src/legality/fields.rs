@@ -2,10 +2,16 @@
 
 use std::ops::RangeInclusive;
 
+use super::registers::shape;
 use super::{Check, Rule};
-use crate::{Addressing, Effects, Encoding, Feature, Generation, Number, Opcode, PhysReg, Reg, Role, Target, Traits};
+use crate::{
+    Addressing, Bank, Effects, Encoding, Feature, Generation, Number, Opcode, PhysReg, Reg, Role, Target, Traits,
+    ValueType,
+};
 
 const ABS: i64 = 2;
+/// `op_sel` and `op_sel_hi`, among the modifiers of a source.
+const SELECTS: i64 = 12;
 const UNUSED_PRESERVE: i64 = 2;
 
 fn signed(bits: u32) -> RangeInclusive<i64> {
@@ -37,7 +43,7 @@ pub(super) fn offset_range(opcode: Opcode, target: Target) -> RangeInclusive<i64
         }
         Encoding::Flat | Encoding::Global | Encoding::Scratch => signed(flat_bits),
         Encoding::ScalarMemory => match generation {
-            Gfx6 | Gfx7 => unsigned(8),
+            Gfx6 | Gfx7 => unsigned(if opcode.has_word("ci") { 31 } else { 8 }),
             Gfx12 if buffer => unsigned(23),
             Gfx12 => signed(24),
             _ if generation == Gfx8 || buffer => unsigned(20),
@@ -52,6 +58,7 @@ pub(super) fn allows_dpp_control(opcode: Opcode, control: i64, target: Target) -
     let wide = opcode.is_vector_alu() && opcode.operands.iter().any(|operand| operand.bits > 32);
     match control {
         // row_share, which gfx90a calls row_newbcast
+        0x150..=0x15f if wide => target.has(Feature::Dpp64),
         0x150..=0x15f => rdna || target.has(Feature::Gfx90aInsts),
         _ if wide => false,
         // quad_perm, row_shl, row_shr, row_ror, row_mirror, row_half_mirror
@@ -85,6 +92,7 @@ impl Check<'_> {
         match self.opcode.encoding {
             Encoding::Sdwa => self.sdwa(),
             Encoding::Image => self.image(),
+            Encoding::Packed if self.target.has(Feature::Gfx1250Insts) => self.packed_scalars(),
             Encoding::E64 if self.opcode.facts.stem == "DIV_SCALE" => self.div_scale(),
             _ => {}
         }
@@ -125,6 +133,22 @@ impl Check<'_> {
         let mask = self.register(Role::Dst).filter(|_| self.opcode.operands[0].bits == 0);
         let reachable = mask.is_none_or(|mask| self.target.has(Feature::SdwaSdst) || mask.reg == PhysReg::VCC.into());
         self.require(reachable, Rule::Class, Some(0), "must be $vcc on this target");
+    }
+
+    /// gfx1250 reads only the low dword of a scalar pair of floats.
+    fn packed_scalars(&mut self) {
+        for (index, spec, operand) in self.operands().filter(|(_, spec, _)| spec.ty == ValueType::PackedF32) {
+            let is_scalar =
+                operand.as_reg().and_then(|reg| shape(self.function, reg)).is_some_and(|it| it.0 == Bank::Scalar);
+            let selects_high =
+                spec.role.modifiers().and_then(|role| self.inst.imm(role)).is_some_and(|it| it & SELECTS != 0);
+            self.require(
+                !(is_scalar && selects_high),
+                Rule::Field,
+                Some(index),
+                "is a scalar pair whose high half is selected",
+            );
+        }
     }
 
     /// The value to scale must be the numerator or the denominator.

@@ -2,7 +2,7 @@
 
 use super::{Check, Rule};
 use crate::{
-    Accepts, Bank, Dialect, Effects, Encoding, Feature, Function, Generation, Inst, OperandSpec, PhysReg, Reg,
+    Accepts, Bank, Dialect, Effects, Encoding, Feature, Function, Generation, Inst, Operand, OperandSpec, PhysReg, Reg,
     RegClass, RegFile, RegFlags, RegOperand, Role, VReg, ValueType,
 };
 
@@ -163,27 +163,42 @@ fn overlap(a: &RegOperand, b: &RegOperand) -> bool {
 }
 
 impl Check<'_> {
-    /// The halves of a VOPD instruction write one even and one odd register, and each port reads two different banks.
+    /// The halves of a VOPD instruction write one even and one odd register, and each port reads two different banks. Those
+    /// of VOPD3 may write any two registers.
     pub(super) fn dual_banks(&mut self) {
-        let Some(halves @ [first, _]) = self.opcode.halves() else { return };
-        let number = |index: usize| {
-            let reg = self.inst.operands.get(index)?.as_reg()?.reg.as_physical()?;
-            reg.is_vector().then_some(reg.first / 2)
+        let Some(halves) = self.inst.halves() else { return };
+        let is_vopd3 = self.opcode.has_word("e96");
+        let vgpr = |operand: &Operand| operand.as_reg()?.reg.as_physical().filter(|reg| reg.is_vector());
+        let pair = |role| {
+            // The second source of `V_FMAMK` goes through the accumulator's port.
+            let own = |half: &Inst| {
+                half.operand(role).and_then(vgpr).filter(|_| role != Role::Src1 || half.opcode.facts.stem != "FMAMK")
+            };
+            own(&halves[0]).zip(own(&halves[1]))
         };
-        let share_bank = |[a, b]: [Option<u16>; 2], banks: u16| a.zip(b).is_some_and(|(a, b)| a % banks == b % banks);
-        // The second source of `V_FMAMK` comes third, and goes through the accumulator's port.
-        let source = |place: usize| {
-            let is_there = |half: usize| halves[half].operands.get(place).is_some_and(OperandSpec::takes_register);
-            [(0, 1 + place), (1, first.operands.len() + place)]
-                .map(|(half, index)| number(index).filter(|_| is_there(half)))
+        let share_bank = |(a, b): (PhysReg, PhysReg), banks: u16| {
+            let dwords = |reg: PhysReg| reg.first / 2..(reg.first + reg.halves) / 2;
+            dwords(a).any(|a| dwords(b).any(|b| a % banks == b % banks))
         };
         // So does, from gfx12 on, the source of the second of two moves.
         let are_moves =
-            self.target.generation() >= Generation::Gfx12 && halves.iter().all(|half| half.operands.len() == 2);
-        let clashes =
-            [1, 2].map(source).into_iter().any(|pair| pair[0] != pair[1] && share_bank(pair, 4)) && !are_moves;
-        let results_clash = share_bank([number(0), number(1)], 2);
-        self.require(!results_clash, Rule::Class, None, "has two results that are both even or both odd");
+            self.target.generation() >= Generation::Gfx12 && halves.iter().all(|half| half.opcode.facts.stem == "MOV");
+        let ports = [Role::Src0, Role::Src1, Role::Src2].into_iter().take(if is_vopd3 { 3 } else { 2 });
+        let clashes = ports.filter_map(pair).any(|pair| pair.0 != pair.1 && share_bank(pair, 4)) && !are_moves;
+        if is_vopd3 {
+            // A first half on 64 bits writes before the second has read.
+            let result = halves[0].operand(Role::Dst).and_then(vgpr);
+            let reached =
+                halves[1].operands.iter().take(if halves[0].opcode.operands[0].bits > 32 { usize::MAX } else { 1 });
+            let is_spoilt = reached
+                .take(halves[1].opcode.operands.len())
+                .filter_map(vgpr)
+                .any(|reg| result.is_some_and(|it| it.overlaps(reg)));
+            self.require(!is_spoilt, Rule::Tie, None, "has a result that overlaps a register of its other half");
+        } else {
+            let results_clash = pair(Role::Dst).is_some_and(|pair| share_bank(pair, 2));
+            self.require(!results_clash, Rule::Class, None, "has two results that are both even or both odd");
+        }
         self.require(!clashes, Rule::Class, None, "has two sources in one bank");
     }
 }

@@ -64,6 +64,30 @@ impl Inst {
         Some(Self::new(opcode, operands))
     }
 
+    /// Whether it asks gfx1250 to multiply the offset in a register by the size of its data.
+    #[doc(hidden)]
+    pub fn scales_offset(&self) -> bool {
+        self.imm(Role::CachePolicy).is_some_and(|policy| policy & 1 << 11 != 0)
+    }
+
+    /// The two instructions that a VOPD instruction issues together. The third source that `BITOP2` lacks is 0.
+    #[doc(hidden)]
+    pub fn halves(&self) -> Option<[Self; 2]> {
+        let (pair, halves) = (self.opcode, self.opcode.halves()?);
+        let half = |half: usize| {
+            let own =
+                |role| (0..pair.operands.len()).find(|&at| pair.operands[at].role == role && pair.half_of(at) == half);
+            let operand =
+                |spec: &OperandSpec| own(spec.role).map_or(Some(Operand::Imm(0)), |at| self.operands.get(at).cloned());
+            let implicit = self.regs().filter(|operand| operand.is_implicit()).map(|&operand| Some(operand.into()));
+            Some(Self::new(
+                halves[half],
+                halves[half].operands.iter().map(operand).chain(implicit).collect::<Option<_>>()?,
+            ))
+        };
+        Some([half(0)?, half(1)?])
+    }
+
     /// This instruction under another opcode: each role keeps its operand unless `changes` gives another.
     ///
     /// Flags, memory operands and implicit operands beyond the old opcode's own carry over. An operand whose role the

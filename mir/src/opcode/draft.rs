@@ -97,13 +97,14 @@ impl Draft {
         Self { addressing, ..self }
     }
 
-    /// The row of a VOPD instruction.
+    /// The row of a VOPD instruction, from each half and those of its sources that the encoding has.
     #[must_use]
-    pub fn of_halves(mut self, halves: [Opcode; 2]) -> Self {
+    pub fn of_halves(mut self, parts: [(Opcode, Vec<OperandSpec>); 2]) -> Self {
+        let halves = parts.each_ref().map(|(half, _)| *half);
         self.operands = halves.map(|half| half.operands[0]).into();
-        for (half, result) in halves.into_iter().zip(0..) {
+        for ((half, sources), result) in parts.into_iter().zip(0..) {
             let tied = |&source: &OperandSpec| OperandSpec { tied_to: source.tied_to.map(|_| result), ..source };
-            self.operands.extend(half.operands[1..].iter().map(tied));
+            self.operands.extend(sources.iter().map(tied));
             let new: Vec<_> = half.implicit_uses.iter().filter(|reg| !self.uses.contains(reg)).collect();
             self.uses.extend(new);
         }

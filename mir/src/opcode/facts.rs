@@ -125,6 +125,8 @@ bitflags::bitflags! {
         const BY_LANE = 1 << 34;
         /// It reads one channel of four texels or samples.
         const GATHERS = 1 << 35;
+        /// It moves data between global memory and LDS until a wait that only the program itself places.
+        const ASYNCHRONOUS = 1 << 36;
     }
 }
 
@@ -302,8 +304,19 @@ impl Facts {
     }
 
     fn read_access(&mut self, words: &mut Words) -> Vec<Type> {
-        if words.0.remove(0) == "S" {
+        let family = words.0.remove(0);
+        if family == "S" {
             words.take_first(&["BUFFER", "SCRATCH"]);
+        }
+        // These do more than a load, a store or an atomic does, so their whole name is their stem.
+        if matches!(family, "CLUSTER" | "TENSOR") || ["ASYNC", "MONITOR", "BARRIER"].iter().any(|word| words.has(word))
+        {
+            self.traits.set(Traits::ASYNCHRONOUS, family == "TENSOR" || words.has("ASYNC"));
+            words.0.insert(0, family);
+            return Vec::new();
+        }
+        for word in words.0.iter_mut().filter(|word| matches!(**word, "TR4" | "TR6" | "TR8" | "TR16")) {
+            *word = "TR";
         }
         words.take("RTN");
         if words.take_first(&["ATOMIC"]) || self.traits.contains(Traits::ATOMIC) {

@@ -2,7 +2,8 @@
 //!
 //! llc looks at only as many bits of an immediate as the operand's type has. If they match an inline constant it emits
 //! that, and otherwise a 32-bit literal. The hardware widens either in its own way, so the value read can differ from the
-//! number written: in the high half of a 16-bit operand, and in the high dword of a 64-bit one.
+//! number written: in the high half of a 16-bit operand, and in the high dword of a 64-bit one. The short encodings of
+//! gfx1250 also have literals of 64 bits.
 
 use super::{Accepts, Encoding, OperandSpec, Role, Row, ValueType};
 use crate::{Dialect, Feature, Generation, Target};
@@ -40,7 +41,7 @@ pub struct Constant {
     /// The bits that the operand reads, before modifiers: 32 of them, or 64 for a 64-bit type. A matrix operand reads
     /// them into each element.
     pub bits: u64,
-    /// The dword that follows the instruction, or `None` for an inline constant.
+    /// The dword that follows the instruction, or the low one of two, or `None` for an inline constant.
     pub literal: Option<u32>,
 }
 
@@ -104,6 +105,9 @@ impl Row {
         if !spec.accepts.contains(Accepts::INLINE) {
             let dword = imm as u32;
             return match spec.accepts {
+                accepts if accepts.contains(Accepts::LITERAL) && ty == F64 => {
+                    Some(Constant { bits: imm as u64, literal: Some(dword) })
+                }
                 accepts if accepts.contains(Accepts::LITERAL) => Some(Constant::literal(dword)),
                 accepts if accepts.contains(Accepts::FIELD) => Some(Constant::inline(imm as u64)),
                 _ => None,
@@ -111,6 +115,11 @@ impl Row {
         }
         let constant = match ty {
             I64 | F64 => return self.constant64(ty, imm, target),
+            // gfx1250 reads one dword, and gives it to both halves.
+            PackedF32 if target.has(Feature::Gfx1250Insts) => {
+                let dword = ty.encode32(imm as u32, target);
+                Constant { bits: dword.bits << 32 | dword.bits, ..dword }
+            }
             PackedI32 | PackedF32 => match ty.encode32(imm as u32, target) {
                 Constant { literal: None, .. } if (-16..0).contains(&(imm as i32)) => {
                     Constant::inline(imm as i32 as u64)
@@ -124,9 +133,19 @@ impl Row {
             I16 | I32 | F32 | LaneMask | Untyped => ty.encode32(imm as u32, target),
         };
         // A float operand reads an inline constant in its own format, whichever llc had in mind.
-        let format = if self.is_decoded_as_f16(spec) { F16 } else { spec.ty };
+        // On gfx1250 that of a bf16 is an f32, so the number is in the high half: llvm/llvm-project#209861.
+        let is_widened = matches!(spec.ty, Bf16 | PackedBf16)
+            && self.encoding != Encoding::Matrix
+            && target.has(Feature::Gfx1250Insts);
+        let format = if self.is_decoded_as_f16(spec) {
+            F16
+        } else if is_widened {
+            F32
+        } else {
+            spec.ty
+        };
         if format != ty
-            && matches!(format, F16 | Bf16 | PackedF16)
+            && (is_widened || matches!(format, F16 | Bf16 | PackedF16))
             && let Some(float) = ty.inline_floats(target).iter().position(|&bits| Constant::inline(bits) == constant)
         {
             return Some(Constant::inline(format.inline_floats(target)[float]));
@@ -161,9 +180,10 @@ impl Row {
 
     fn constant64(&self, ty: ValueType, imm: i64, target: Target) -> Option<Constant> {
         let (low, high) = (imm as u32, (imm >> 32) as u32);
+        let is_short = matches!(self.encoding, Encoding::Scalar | Encoding::E32);
         if let Some(bits) = ty.inline(imm, imm as u64, target) {
             Some(Constant::inline(bits))
-        } else if self.encoding == Encoding::Pseudo || target.has(Feature::Literals64Bit) {
+        } else if self.encoding == Encoding::Pseudo || is_short && target.has(Feature::Literals64Bit) {
             // A pseudo-instruction is split into halves before anything is encoded.
             Some(Constant { bits: imm as u64, literal: Some(low) })
         } else if ty == ValueType::F64 {

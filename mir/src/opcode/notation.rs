@@ -32,6 +32,7 @@ const VARIANTS: &[&str] = &[
     "e64",
     "fake16",
     "gfx11",
+    "gfx1250",
     "gfx9",
     "mode",
     "opsel",

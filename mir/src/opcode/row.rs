@@ -356,6 +356,14 @@ impl Row {
         self.halves
     }
 
+    /// The half of a VOPD instruction that the operand at `index` belongs to. Both results come first.
+    #[doc(hidden)]
+    pub fn half_of(&self, index: usize) -> usize {
+        let last_source = self.operands.iter().rposition(|spec| spec.role == Role::Src0).unwrap_or(0);
+        let has_modifiers = last_source > 0 && self.operands[last_source - 1].role == Role::Src0Modifiers;
+        usize::from(index == 1 || index >= last_source - usize::from(has_modifiers))
+    }
+
     /// Whether `target` has an encoding for it, or llc a lowering.
     pub fn exists_on(&self, target: Target) -> bool {
         self.gpus.include(target)

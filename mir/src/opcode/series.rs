@@ -8,8 +8,10 @@ use std::ops::BitAnd;
 use super::notation::bounds;
 use crate::{Feature, Generation, Target};
 
-const SERIES: [&str; 17] =
-    ["6", "7", "8", "9", "904", "906", "908", "90a", "942", "950", "10", "1012", "1030", "11", "1150", "12", "1250"];
+const SERIES: [&str; 18] = [
+    "6", "7", "8", "9", "904", "906", "908", "90a", "942", "950", "10", "1012", "1030", "11", "1150", "12", "1250",
+    "1251",
+];
 const EVERY_SERIES: u32 = (1 << SERIES.len()) - 1;
 const WAVE32: u32 = 1 << 30;
 const WAVE64: u32 = 1 << 31;
@@ -79,6 +81,6 @@ fn series_of(target: Target) -> &'static str {
         Generation::Gfx10 if matches!(target.cpu(), "gfx1011" | "gfx1012") => "1012",
         Generation::Gfx10 => first_with(&[(Feature::Gfx103Insts, "1030")], "10"),
         Generation::Gfx11 => first_with(&[(Feature::SaluFloat, "1150")], "11"),
-        Generation::Gfx12 => first_with(&[(Feature::Gfx1250Insts, "1250")], "12"),
+        Generation::Gfx12 => first_with(&[(Feature::Dpp64, "1251"), (Feature::Gfx1250Insts, "1250")], "12"),
     }
 }

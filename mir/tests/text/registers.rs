@@ -29,7 +29,8 @@ fn features_change_the_target_and_are_passed_on() {
         ("+wavefrontsize64,-real-true16", "gfx1100/wave64")
     );
     assert_eq!(Target::new("fiji", ""), Target::new("gfx803", ""));
-    assert!(!Target::new("", "").unwrap().is_modelled() && !Target::new("gfx1250", "").unwrap().is_modelled());
+    assert!(Target::new("", "").unwrap().is_modelled() && Target::new("gfx1250", "").unwrap().is_modelled());
+    assert!(!Target::new("gfx1250", "+wavefrontsize64").unwrap().is_modelled());
     assert!(Target::new("gfx9000", "").is_err() && Target::for_triple("r600--", "", "").is_err());
 }
 

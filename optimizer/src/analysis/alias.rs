@@ -110,7 +110,7 @@ fn memory_of_space(address_space: u32) -> Option<Memory> {
 /// Buffers may lie in global or private memory, and the forms that load into LDS touch two memories.
 fn memory_of_opcode(inst: &Inst) -> Option<Memory> {
     match inst.opcode.encoding {
-        _ if inst.opcode.is(Traits::TO_LDS) => None,
+        _ if inst.opcode.is(Traits::TO_LDS | Traits::ASYNCHRONOUS) => None,
         Encoding::DataShare if inst.imm(Role::Gds).is_some_and(|gds| gds != 0) => Some(Memory::Region),
         Encoding::DataShare => Some(Memory::Local),
         Encoding::Global | Encoding::Image => Some(Memory::Global),
@@ -157,6 +157,7 @@ fn spans(inst: &Inst, generation: Generation) -> Option<Vec<(i64, Option<u64>)>>
     let opcode = inst.opcode;
     let plain = !opcode.effects.contains(Effects::LOADS | Effects::STORES)
         && !opcode.is(Traits::TO_LDS | Traits::BY_LANE | Traits::STATUS | Traits::TRANSPOSES)
+        && !inst.scales_offset()
         && inst.imm(Role::Swizzle).is_none_or(|swizzle| swizzle == 0);
     // No access moves more bytes than its data register has, except through a format that is not in the instruction.
     let data = opcode.spec(Role::Data0).or(opcode.spec(Role::Dst)).filter(|_| plain)?;

@@ -58,6 +58,7 @@ impl Access {
         let offset = inst.imm(if family == Family::Image { Role::Dmask } else { Role::Offset })?;
         let plain = bits_of(editor, &data)? == dwords * 32
             && are_clear(inst, &[Role::Swizzle, Role::Tfe, Role::Lwe])
+            && !inst.scales_offset()
             && inst.memory.len() == 1
             && !(matches!(family, Family::Buffer | Family::TypedBuffer) && inst.memory[0].address_space == PRIVATE)
             && (family != Family::Image || offset.count_ones() == dwords);

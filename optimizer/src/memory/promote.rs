@@ -65,7 +65,7 @@ fn member(editor: &Editor, id: InstId) -> Option<Member> {
     let inst = &editor[id];
     // The forms that load into LDS add their offset to the LDS address too.
     if (inst.opcode.encoding, inst.opcode.addressing) != (Encoding::Global, Addressing::Plain)
-        || inst.opcode.is(Traits::TO_LDS)
+        || inst.opcode.is(Traits::TO_LDS | Traits::ASYNCHRONOUS)
     {
         return None;
     }

@@ -83,9 +83,12 @@ pub(super) struct Lowered {
 impl<'f> Lowering<'f> {
     pub(super) fn new(function: &'f Function, interface: Interface<'f>) -> Self {
         let writes_mode = |inst: &Inst| {
-            inst.opcode.implicit_defs.contains(&PhysReg::MODE)
-                || inst.regs().any(|reg| reg.is_def() && reg.reg == PhysReg::MODE.into())
-                || may_set_rounding(function, inst)
+            let is_listed = inst.opcode.implicit_defs.contains(&PhysReg::MODE)
+                || inst.regs().any(|reg| reg.is_def() && reg.reg == PhysReg::MODE.into());
+            // These write bits of MODE that no value depends on.
+            let is_apart =
+                || inst.opcode.operation == "S_SET_VGPR_MSB" || crate::timing::sets_replay_mode(inst, function.target);
+            is_listed && !is_apart() || may_set_rounding(function, inst)
         };
         let is_written = |base: &PhysReg| {
             // An output that has dropped the input's writes still counts from the same base.

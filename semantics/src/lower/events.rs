@@ -1,7 +1,7 @@
 //! What the world outside the wave sees: ends, calls, barriers, exports, messages, and opcodes that we do not know.
 
 use gcn_tv_mir::{
-    AsmKind, Effects, Encoding, Function, Generation, Inst, InstFlags, Operand, PhysReg, Reg, RegOperand, Role, Traits,
+    AsmKind, Effects, Encoding, Function, Inst, InstFlags, Operand, PhysReg, Reg, RegOperand, Role, Traits,
 };
 
 use super::assembly;
@@ -51,18 +51,18 @@ pub(super) fn lower(cx: Context) -> Option<()> {
         }
         // These emit no code.
         "SI_MASKED_UNREACHABLE" | "SCHED_BARRIER" | "SCHED_GROUP_BARRIER" | "IGLP_OPT" => {}
-        "SI_PC_ADD_REL_OFFSET" | "S_GETPC_B64" | "GET_GROUPSTATICSIZE" | "S_GETREG_B32"
+        "SI_PC_ADD_REL_OFFSET" | "SI_PC_ADD_REL_OFFSET64" | "S_GETPC_B64" | "GET_GROUPSTATICSIZE" | "S_GETREG_B32"
             if opcode.effects.is_empty() =>
         {
             let mut call = Call::for_core(cx);
             call.explicit(|_| true);
             let value = cx.given(Given::Named(call.name().into()));
-            // From gfx12 on the counter comes without its sign, which the pseudo restores.
-            let is_extended = opcode.name == "S_GETPC_B64_pseudo" && cx.generation() >= Generation::Gfx12;
+            // The pseudo restores the sign that the counter lacks.
+            let is_extended = opcode.name == "S_GETPC_B64_pseudo" && cx.function().target.reads_pc_without_sign();
             cx.write(cx.result_at(0), if is_extended { value.low(48).extend(64, true) } else { value });
         }
         // Branch relaxation writes a long branch so. Its address is not modelled, and must stay what it is.
-        "S_SETPC_B64" => {
+        "S_SETPC_B64" | "S_ADD_PC_I64" => {
             let &[to] = &cx.lowering.successors_of(cx.inst)[..] else { return None };
             marker(all_operands(cx, false), Ordered);
             cx.leave(cx.always(), Some(to));

@@ -1,6 +1,6 @@
 //! The hardware registers that other instructions depend on: MODE, and on gfx10 FLAT_SCR.
 
-use gcn_tv_mir::{FloatMode, Function, Generation, Inst, PhysReg, Role};
+use gcn_tv_mir::{Feature, FloatMode, Function, Generation, Inst, PhysReg, Role};
 
 use super::bits::Bits;
 use super::context::Context;
@@ -9,9 +9,12 @@ use super::opaque::Call;
 use super::place::Place;
 use crate::operator::ones;
 use crate::program::{EventKind, Given};
+use crate::timing;
 
 const MODE_ID: u64 = 1;
 const FLAT_SCR_IDS: [u64; 2] = [20, 21];
+/// The field of `IB_STS2` that numbers a wave's cluster, as `S_GETREG` names it. It is 0 outside a cluster.
+pub(crate) const CLUSTER_ID: i64 = 3 << 11 | 6 << 6 | 28;
 
 /// The low bits of MODE, which [`FloatMode`] describes. Rounding starts out to nearest.
 const FLOAT_MODE_WIDTH: u8 = 10;
@@ -52,6 +55,12 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     let mode = PhysReg::MODE.into();
     let nibble = |offset| Field { register: MODE_ID, offset, size: 4 };
     match cx.inst.opcode.operation {
+        _ if timing::of(cx.inst, cx.function().target).is_some() => return None,
+        // A function is lowered only if its windows give each instruction the registers that it names.
+        "S_SET_VGPR_MSB" if cx.target_has(Feature::VgprWindows) => {}
+        "S_GETREG_B32" if cx.target_has(Feature::Clusters) && cx.inst.imm(Role::Imm) == Some(CLUSTER_ID) => {
+            cx.write(cx.result(Role::Dst), cx.given(Given::Named("the cluster's id".into())).low(4).resize(32));
+        }
         "S_ROUND_MODE" => nibble(0).set(cx, mode, cx.constant(cx.field(Role::Imm), 32)),
         "S_DENORM_MODE" => nibble(4).set(cx, mode, cx.constant(cx.field(Role::Imm), 32)),
         "S_GETREG_B32" if cx.generation() < Generation::Gfx12 => {

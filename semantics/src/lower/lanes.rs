@@ -1,6 +1,6 @@
 //! Values that travel between lanes: DPP, permutes, swizzles, and reads and writes of a single lane.
 
-use gcn_tv_mir::{Generation, Role};
+use gcn_tv_mir::{Feature, Generation, Role};
 
 use super::bits::Bits;
 use super::context::Context;
@@ -127,6 +127,10 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             swap_rows(cx, if name == "V_PERMLANE16_SWAP_B32" { 4 } else { 5 })
         }
         "V_PERMLANE64_B32" if cx.wave_size() == 64 => gather(Role::Src0, cx.lane() ^ 32, true),
+        // The patterns that rotate, and those for Fourier transforms, came with gfx9.
+        "DS_SWIZZLE_B32" if cx.generation() < Generation::Gfx9 && cx.field(Role::Offset) & 0xffff >= 0xc000 => {
+            return None;
+        }
         "DS_SWIZZLE_B32" if cx.field(Role::Gds) == 0 => {
             gather(Role::VAddr, swizzle(cx.lane(), cx.field(Role::Offset) & 0xffff), false)
         }
@@ -150,6 +154,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
 /// Lanes whose index has this `bit` set give their first register for the second of those that have it clear.
 fn swap_rows(cx: Context, bit: u8) {
     let [fetch_inactive, bound] = [Role::FetchInactive, Role::BoundCtrl].map(|role| cx.field(role) & 1 != 0);
+    let fetch_inactive = fetch_inactive || cx.target_has(Feature::Gfx1250Insts);
     let route = Route::new(cx, cx.lane() ^ 1 << bit, cx.always(), fetch_inactive, bound);
     let is_upper = cx.lane().bit(bit);
     for (result, takes, own, other) in [(0, is_upper, Role::Old, Role::Src0), (1, !is_upper, Role::Src0, Role::Old)] {

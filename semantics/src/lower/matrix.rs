@@ -1,6 +1,8 @@
 //! MFMA and WMMA: one function of all lanes' operands, which a [`Matrix`] computes where it knows the shape.
 
-use gcn_tv_mir::{Encoding, Function, Generation, Inst, MatrixShape, Number, Reg, Role, Traits, Type, ValueType};
+use gcn_tv_mir::{
+    Encoding, Feature, Function, Generation, Inst, MatrixShape, Number, Reg, Role, Traits, Type, ValueType,
+};
 use rustc_hash::FxHashSet;
 
 use super::context::Context;
@@ -107,7 +109,7 @@ fn shape(cx: Context) -> Option<Matrix> {
         }
         // On gfx11 a 16-bit result fills half of each register, and what happens to the other half is not modelled.
         "WMMA" if cx.generation() == Generation::Gfx11 && elements[2].width() == 32 => Layout::Rdna3,
-        "WMMA" if cx.generation() == Generation::Gfx12 => Layout::Rdna4,
+        "WMMA" if cx.generation() == Generation::Gfx12 && !cx.target_has(Feature::Gfx1250Insts) => Layout::Rdna4,
         _ => return None,
     };
     let matrix = Matrix { layout, wave_size: cx.wave_size(), size, depth, elements };

@@ -48,6 +48,7 @@ use self::context::{Context, Lowered, Lowering};
 pub use self::frame::{Frame, KEPT_REGISTERS, Kept, STACK_ALIGNMENT};
 #[doc(hidden)]
 pub use self::generic::Reading;
+pub(crate) use self::hardware_registers::CLUSTER_ID;
 #[doc(hidden)]
 pub use self::hardware_registers::writes_flat_scratch;
 #[doc(hidden)]
@@ -116,6 +117,9 @@ pub fn lower_with(function: &Function, interface: Interface) -> Result<Program, 
     }
     if let Some(inst) = function.insts().find(|inst| hardware_registers::may_skip_vectors(function, inst)) {
         return Err(Unsupported { construct: format!("VSKIP, which `{}` may set", inst.opcode.name), line: inst.line });
+    }
+    if let Some(fault) = function.selects_windows().then(|| function.window_faults().into_iter().next()).flatten() {
+        return Err(Unsupported { construct: format!("code in which {}", fault.problem), line: fault.line });
     }
     let lowering = Lowering::new(function, interface);
     let lowered = Blocks::new(&lowering)?;

@@ -91,6 +91,9 @@ impl<'a> Context<'a> {
             _ if reg.is_null() => return Some(self.constant(0, piece.halves as u8 * 16)),
             _ if PhysReg::SHARED_BASE.contains(reg) => (PhysReg::SHARED_BASE, aperture(Given::SharedAperture)),
             _ if PhysReg::PRIVATE_BASE.contains(reg) => (PhysReg::PRIVATE_BASE, aperture(Given::PrivateAperture)),
+            _ if PhysReg::FLAT_SCRATCH_BASE.contains(reg) => {
+                (PhysReg::FLAT_SCRATCH_BASE, super::memory::flat_scratch_base(self))
+            }
             _ if PhysReg::EXEC.contains(reg) => (PhysReg::EXEC, self.later_exec()?),
             PhysReg::MODE if !self.lowering.mode_changes => (reg, self.initial_mode()),
             PhysReg::SRC_VCCZ => (reg, is_zero(target.vcc())),

@@ -158,6 +158,7 @@ impl Surroundings {
         if let Some((register, mask @ 0xffff)) = self.input("workGroupIDY")
             && function.abi.is_entry
             && function.attribute("amdgpu-no-workgroup-id-z").is_some()
+            && (!function.target.has(Feature::Clusters) || function.attribute("amdgpu-no-cluster-id-z").is_some())
         {
             allowed.insert(register, mask);
         }

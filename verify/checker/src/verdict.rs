@@ -126,6 +126,8 @@ pub enum Assumption {
     BufferOffsetsWrap,
     /// The output's memory operands are true of the IR in its own file, which is not the input.
     OwnIr,
+    /// On gfx1250, a flat access reaches no other lane's scratch, and its offset does not take it to another memory.
+    OwnScratch,
 }
 
 impl Report {
@@ -201,6 +203,7 @@ impl From<program::Assumption> for Assumption {
             program::Assumption::WholeElement => Self::WholeElement,
             program::Assumption::Defined => Self::Defined,
             program::Assumption::Expansions => Self::Expansions,
+            program::Assumption::OwnScratch => Self::OwnScratch,
         }
     }
 }
@@ -221,6 +224,7 @@ impl fmt::Display for Assumption {
             Self::Expansions => "LLVM's sequences for division and other functions",
             Self::BufferOffsetsWrap => "buffer offsets that wrap as llc takes them to",
             Self::OwnIr => "memory operands that are true of the output's own IR",
+            Self::OwnScratch => "flat accesses that keep to one memory, and to their lane's own scratch",
             Self::LongBranches => "branches that reach their targets",
             Self::UniformCopy => "uniform values in VGPR-to-SGPR copies",
             Self::FullWave => "a full wave at matrix instructions",

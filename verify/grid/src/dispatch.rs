@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use gcn_tv_lint::read::{Loaded, Memory as Image, Signature};
-use gcn_tv_mir::{Feature, Function};
+use gcn_tv_mir::{Feature, Function, Generation};
 use gcn_tv_semantics::concrete::{Executable, Group, Settings, Site, Stop};
 use gcn_tv_semantics::program::Program;
 
@@ -82,7 +82,12 @@ impl<'p> Kernel<'p> {
             entry,
             signature,
             image: image.into(),
-            most_lds: if function.target.has(Feature::Gfx950Insts) { 160 << 10 } else { 64 << 10 },
+            most_lds: match function.target {
+                target if target.has(Feature::Gfx1250Insts) => 320 << 10,
+                target if target.has(Feature::Gfx950Insts) => 160 << 10,
+                target if target.generation() == Generation::Gfx6 => 32 << 10,
+                _ => 64 << 10,
+            },
         }
     }
 

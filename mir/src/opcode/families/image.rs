@@ -20,7 +20,8 @@ struct Form {
 
 const LEGACY: &str = "dmask unorm cpol r128 tfe lwe da";
 const RDNA: &str = "dmask dim unorm cpol r128 a16 tfe lwe";
-const FORMS: [Form; 7] = [
+const FORMS: [Form; 8] = [
+    Form { suffix: "_si", gpus: "@-7", since: 13, spread: 1, fields: LEGACY },
     Form { suffix: "", gpus: "@-908", since: 13, spread: 1, fields: LEGACY },
     Form { suffix: "_gfx90a", gpus: "@90a", since: 13, spread: 1, fields: "dmask unorm cpol r128 lwe da" },
     Form { suffix: "_gfx10", gpus: "@10-1030", since: 13, spread: 1, fields: RDNA },
@@ -60,7 +61,7 @@ pub(super) fn rows(entry: &Entry) -> Vec<Draft> {
                     .with_if(sampler, "sampler:s:128")
                     .with(fields)
                     .with_if(entry.has("d16"), "d16");
-                rows.push(row.with(form.gpus).with("+exec"));
+                rows.push(row.with(form.gpus).with_if(suffix == "_vi", "@8+").with("+exec"));
             }
         }
     }
@@ -71,6 +72,7 @@ fn has_form(entry: &Entry, form: &Form) -> bool {
     let before_gfx11 = entry.value("@").is_some_and(|gpus| gpus.ends_with("-1030"));
     match form.suffix {
         _ if entry.has("@12") => form.since == 18,
+        "_si" => entry.is("ATOMIC"),
         "_gfx90a" => !entry.is("MSAA") && (!entry.has("sampler") || entry.name == "IMAGE_SAMPLE"),
         _ => form.since == 13 || !before_gfx11,
     }

@@ -39,9 +39,30 @@ pub(super) fn rows(entry: &Entry) -> Vec<Draft> {
         let (dst, src2) = (shape.accumulator("dst", "va"), shape.accumulator("src2", "va"));
         let sources = format!("src0:va:{}w src1:va:{}w src3:v:32", shape.a, shape.b);
         vec![base.variant("_e64").with(&format!("{dst} <- {sources} cbsz abid {src2}=0 +mode +exec"))]
+    } else if entry.has("wmma1250") {
+        listed_wmma(entry, &base, shape)
     } else {
         wmma(entry, &base, shape)
     }
+}
+
+/// The operations of gfx1250, whose fields follow no rule. A factor whose name ends in its width has twice as many dwords.
+fn listed_wmma(entry: &Entry, base: &Draft, shape: Shape) -> Vec<Draft> {
+    let mut widths = entry.name.split('_').filter_map(|word| word.strip_prefix('f')?.parse::<u32>().ok());
+    let [a, b] = [shape.a, shape.b].map(|dwords| widths.next().map_or(dwords, |width| 2 * width));
+    let has_modifiers = |source| entry.value("mods=").is_some_and(|sources| sources.contains(source));
+    let is_sparse = entry.is("SWMMAC");
+    let row = |(form, tie): (&str, &str)| {
+        (base.clone().variant(form).with(&format!("{} <- early_clobber +exec", shape.accumulator("dst", "v"))))
+            .with_if(has_modifiers('0'), "mods0")
+            .with(&format!("src0:v:{a}w"))
+            .with_if(has_modifiers('1'), "mods1")
+            .with(&format!("src1:v:{b}w"))
+            .with_if(has_modifiers('2'), "mods2")
+            .with(&(shape.accumulator("src2", if is_sparse { "v" } else { "vc" }) + tie))
+            .with(&entry.value("then=").unwrap_or_default().replace(',', " "))
+    };
+    [("_w32_twoaddr", "=0"), ("_w32_threeaddr", "")].into_iter().take(if is_sparse { 1 } else { 2 }).map(row).collect()
 }
 
 fn mfma(entry: &Entry, base: &Draft, shape: Shape) -> Vec<Draft> {

@@ -42,6 +42,7 @@ const ENCODINGS: &[(&str, Encoding)] = &[
     ("smem", Encoding::ScalarMemory),
     ("ds", Encoding::DataShare),
     ("buffer", Encoding::Buffer),
+    ("flat", Encoding::Flat),
     ("global", Encoding::Global),
     ("image", Encoding::Image),
     ("export", Encoding::Export),

@@ -34,5 +34,10 @@ pub(super) fn rows(entry: &Entry) -> Vec<Draft> {
             rows.push(row.with(data).with(base).with(offsets).with("cpol").with(access.effects()));
         }
     }
+    // gfx7 can take the offset as a literal.
+    if access == Access::Load && entry.value("@").is_none() {
+        let row = Draft::new(entry, Encoding::ScalarMemory).addressed("_IMM", Addressing::Offset).variant("_ci");
+        rows.push(row.with(&variants[0].1).with(base).with("offset cpol loads @7"));
+    }
     rows
 }

@@ -13,7 +13,7 @@
 //! | `long_halves` | the variants of gfx11 lack them |
 //! | `sdwa_without_omod`, `bare_sdwa`, `plain_dpp_without_mods` | that form lacks those fields |
 //! | `no_sdwa`, `no_dpp`, `no_e64_dpp`, `packed_dpp` | LLVM lacks, or has, that form |
-//! | `no_encoded_dpp` | LLVM has the DPP form, but no GPU does |
+//! | `no_encoded_dpp` | LLVM has the DPP form, but only gfx1251 does |
 //! | `halves=N` | gfx11 has variants of its own. Release `N` split them into `_t16` and `_fake16` |
 //! | `late` | before that release, gfx11 used the plain variant, not a `_t16` with whole registers |
 //! | `only_halves`, `only_true16` | there is no plain variant, or only `_t16` is encoded |
@@ -125,7 +125,7 @@ impl Variant<'_> {
         let unencoded = self.is_wide() || self.has("no_encoded_dpp");
         let listed = entry.since(if unencoded { 22 } else { 15 }) && !(self.is_compare() && self.is_wide());
         if listed && !self.has("no_e64_dpp") {
-            let gpus = if unencoded { "@none" } else { "@11+" };
+            let gpus = if unencoded { "@1251" } else { "@11+" };
             rows.push(self.long(long("_e64_dpp", Encoding::E64Dpp).with(gpus).with(&only("long@")), true));
         }
         if self.has("vop3") || self.has("long_halves") && self.registers != Registers::Plain {
@@ -139,7 +139,11 @@ impl Variant<'_> {
             rows.push(self.sdwa(short("_sdwa", Encoding::Sdwa).with(if self.has("mac") { "@8" } else { "@8-1030" })));
         }
         if !self.is_compare() && !self.has("no_dpp") {
-            rows.push(self.dpp(short("_dpp", Encoding::Dpp).with(if self.is_wide() { "@90a-950" } else { "@8+" })));
+            rows.push(self.dpp(short("_dpp", Encoding::Dpp).with(if self.is_wide() {
+                "@90a-950,1251"
+            } else {
+                "@8+"
+            })));
         } else if self.is_compare() && entry.since(15) && !self.is_wide() {
             rows.push(self.dpp(short("_e32_dpp", Encoding::Dpp).with("@11+")));
         }

@@ -50,8 +50,8 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
 
         "MIN" | "MIN_NUM" => min(a(), b()),
         "MAX" | "MAX_NUM" => max(a(), b()),
-        "MIN3" => min(min(a(), b()), c()),
-        "MAX3" => max(max(a(), b()), c()),
+        "MIN3" | "MIN3_NUM" => min(min(a(), b()), c()),
+        "MAX3" | "MAX3_NUM" => max(max(a(), b()), c()),
         "MINMAX" => max(min(a(), b()), c()),
         "MAXMIN" => min(max(a(), b()), c()),
         "MED3" => {
@@ -118,7 +118,11 @@ pub(in crate::lower) fn approximate<'a>(cx: Context<'a>, stem: &str, function: A
 pub(in crate::lower) fn division_scale<'a>(cx: Context<'a>, [a, b, c]: [Real<'a>; 3]) -> (Real<'a>, Bits<'a>) {
     let args = [a.bits, b.bits, c.bits, a.mode];
     let results = approximation(cx, "DIV_SCALE", Approximation::DivisionScale, a.format, &args);
-    (a.with_bits(results.get(0, a.bits.width)), results.get(1, 1))
+    // LLVM says that gfx6 gives a condition that is of no use.
+    let is_gfx6 = cx.generation() == Generation::Gfx6 && cx.inst.opcode.facts.stem == "DIV_SCALE";
+    let condition =
+        if is_gfx6 { cx.core("the condition of V_DIV_SCALE", &args, None, Nature::Unmodelled) } else { results };
+    (a.with_bits(results.get(0, a.bits.width)), condition.get(1, 1))
 }
 
 fn approximation<'a>(

@@ -1,7 +1,7 @@
 //! Integer operations of the vector unit, and the pieces that the scalar unit shares with it.
 
 use gcn_tv_mir::Role::{self, Src0, Src1, Src2};
-use gcn_tv_mir::{Encoding, InstFlags, Number, Traits};
+use gcn_tv_mir::{Encoding, Feature, InstFlags, Number, Traits};
 
 use super::Typed;
 use super::results::Outcome;
@@ -36,10 +36,21 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
         "ADD3" => a() + b() + c(),
         "XAD" => (a() ^ b()) + c(),
         "ADD_LSHL" => (a() + b()) << amount(Src2),
+        "LSHL_ADD" if width == 64 && cx.target_has(Feature::Gfx1250Insts) => {
+            let count = amount(Src1) & 7;
+            (a() << count.below(5).select(count, 0)) + c()
+        }
         "LSHL_ADD" if width == 64 => (a() << (amount(Src1) & 7)) + c(),
+        "ADD_MIN" | "ADD_MAX" => {
+            let sum = Sum::of(a(), b(), none).in_width(64, signed).saturate(width, signed);
+            if name.stem == "ADD_MIN" { min(sum, c()) } else { max(sum, c()) }
+        }
         "LSHL_ADD" => (a() << amount(Src1)) + c(),
 
         "MUL_LO" => low_product(cx, a(), b()),
+        "MUL" if width == 64 => low_product(cx, a(), b()),
+        "MAD" if width == 32 && name.result.is_none() => a() * b() + c(),
+        "MAD_NC" => product(a(), b(), signed) + x.int(Src2, 64),
         "MUL_HI" => product(a(), b(), signed).high(32),
         "MAD" if width == 16 => {
             return Some(multiply_add(x, a(), b(), x.int(Src2, name.result.map_or(16, |ty| ty.width)), signed));
@@ -78,6 +89,14 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
             let mask = a();
             mask & b() | !mask & c()
         }
+        // In VOPD3 these stand for the plain operations, and should be the same terms.
+        "BITOP3" if cx.inst.imm(Src2) == Some(0) && width == 32 => match cx.field(Role::BitOp) & 0x55 {
+            0x40 => a() & b(),
+            0x54 => a() | b(),
+            0x14 => a() ^ b(),
+            0x41 => !(a() ^ b()),
+            table => truth_table(table, &[a(), b(), c()]),
+        },
         "BITOP3" => truth_table(cx.field(Role::BitOp), &[a(), b(), c()]),
 
         "LSHL" => shifted_left(cx, a(), amount(Src1)),

@@ -13,7 +13,9 @@ mod scalar;
 mod small_float;
 mod sources;
 
-use gcn_tv_mir::{Effects, Encoding, Generation, Number, Opcode, PhysReg, Role, Traits, Type, Unit, ValueType};
+use gcn_tv_mir::{
+    Effects, Encoding, Feature, Generation, Number, Opcode, PhysReg, Role, Traits, Type, Unit, ValueType,
+};
 
 pub(super) use self::compare::float_relation;
 pub(super) use self::dual::dual;
@@ -27,7 +29,7 @@ use super::bits::Bits;
 use super::context::Context;
 use super::lanes;
 use super::opaque::{self, Call};
-use crate::float::Format;
+use crate::float::{Format, mode};
 use crate::program::Nature;
 
 /// An operation on integers or IEEE floats: `MUL_HI_I32` is the stem `MUL_HI` on signed integers of 32 bits.
@@ -77,8 +79,11 @@ pub(super) fn vector(cx: Context) -> Option<()> {
         cx.move_operand(cx.result(Role::Dst), cx.position(Role::Src0));
         return Some(());
     }
+    if is_unsure(cx) {
+        return None;
+    }
     if opcode.is(Traits::PACKED) {
-        return packed(cx, Typed::of(opcode)?);
+        return Typed::of(opcode).map_or_else(|| small_float::packed_arithmetic(cx), |name| packed(cx, name));
     }
     let is_small = |ty: &Type| matches!(ty.number, Number::BrainFloat | Number::SmallFloat);
     if opcode.is(Traits::CONVERTS) && opcode.facts.types.iter().any(is_small) {
@@ -88,6 +93,27 @@ pub(super) fn vector(cx: Context) -> Option<()> {
         Some(name) => operation(sources, name),
         None => integer::mixed_sign_dot(sources),
     })
+}
+
+/// Whether this target may do otherwise than the others do, in a way that its sources do not settle.
+fn is_unsure(cx: Context) -> bool {
+    let (opcode, generation) = (cx.inst.opcode, cx.generation());
+    let Some(name) = Typed::of(opcode) else { return false };
+    let clamps_integer = cx.field(Role::Clamp) != 0 && !name.has_float();
+    let has_half = opcode.facts.types.iter().any(|&ty| ieee_format(ty) == Some(Format::F16));
+    let keeps_denormals =
+        || cx.float_mode(Format::F16).as_constant().is_some_and(|it| it & mode::DENORMALS == mode::DENORMALS);
+    match name.stem {
+        _ if clamps_integer && !cx.target_has(Feature::IntClamp) => true,
+        // Its manual says that products ignore the bit, and that it makes 0 of a negative minimum or maximum.
+        stem if clamps_integer && cx.target_has(Feature::Gfx1250Insts) => {
+            name.width == 64
+                || !matches!(stem, "ADD" | "ADD_NC" | "ADD_CO" | "SUB" | "SUB_NC" | "SUB_CO" | "SUBREV" | "SUBREV_CO")
+        }
+        // LLVM works around faults in these.
+        "FRACT" | "FREXP_MANT" | "FREXP_EXP" => generation == Generation::Gfx6,
+        _ => has_half && generation < Generation::Gfx8 && !keeps_denormals(),
+    }
 }
 
 fn operation<'a>(sources: Sources<'a>, name: Typed) -> Option<Outcome<'a>> {

@@ -1,4 +1,4 @@
-//! Conversions to and from bf16 and the floats of 8 and 4 bits, with or without a scale.
+//! Conversions to and from bf16 and the floats of 8 and 4 bits, with or without a scale; and arithmetic on bf16.
 //!
 //! Those that round at random, and those of 32 values at once, are shaped.
 
@@ -27,6 +27,10 @@ pub(super) fn conversion(x: Sources) -> Option<Outcome> {
     let &[to, from] = opcode.facts.types else { return None };
     let wide =
         |ty: Type| ieee_format(ty).or(((ty.number, ty.width) == (Number::BrainFloat, 16)).then_some(Format::Bf16));
+    // The forms that only gfx1250 has place their bytes in ways of their own.
+    if cx.target_has(Feature::Gfx1250Insts) && [to, from].into_iter().any(|ty| wide(ty) == Some(Format::F16)) {
+        return None;
+    }
     let is_fnuz = cx.generation() == Generation::Gfx9 && !cx.target_has(Feature::Gfx950Insts);
     let small = |ty: Type| match (ty.number, ty.width) {
         (Number::SmallFloat, 8) => Some(if is_fnuz { Minifloat::Fp8Fnuz } else { Minifloat::Fp8 }),
@@ -51,6 +55,27 @@ pub(super) fn conversion(x: Sources) -> Option<Outcome> {
         _ => return None,
     };
     Some(Outcome::clamped(bits))
+}
+
+/// Sums and products of pairs of bf16. They round to nearest and keep denormals, whatever the mode.
+pub(super) fn packed_arithmetic(cx: Context) -> Option<()> {
+    let opcode = cx.inst.opcode;
+    let is_plain = cx.field(Role::Clamp) == 0 && cx.saturates_f16().as_constant() == Some(0);
+    opcode.source_type().filter(|ty| is_plain && (ty.number, ty.width) == (Number::BrainFloat, 16))?;
+    let half = |high| {
+        let source = |role| {
+            Sources::half(cx, high).real(role, Format::Bf16).under(mode::ROUNDING | mode::DENORMALS, mode::DENORMALS)
+        };
+        let result = match opcode.facts.stem {
+            "ADD" => source(Src0) + source(Src1),
+            "MUL" => source(Src0) * source(Src1),
+            "FMA" => source(Src0).fused(source(Src1), source(Src2)),
+            _ => return None,
+        };
+        Some(Outcome::from(result).modified(cx))
+    };
+    cx.write(cx.result(Role::Dst), Bits::join([half(false)?, half(true)?]));
+    Some(())
 }
 
 fn converted<'a>(cx: Context<'a>, model: Model, args: &[Bits<'a>], width: u8) -> Bits<'a> {

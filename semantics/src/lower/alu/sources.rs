@@ -3,12 +3,13 @@
 //! In order: the register or constant is read, DPP moves it between lanes, SDWA or `op_sel` picks a part of it, and then
 //! come the absolute value and the negation.
 
-use gcn_tv_mir::{Dialect, Encoding, OperandSpec, PhysReg, Role, ValueType};
+use gcn_tv_mir::{Dialect, Encoding, Feature, OperandSpec, PhysReg, Role, ValueType};
 
 use crate::float::Format;
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::lanes::Route;
+use crate::lower::place::Kind;
 use crate::lower::real::Real;
 
 // The bits of a `srcN_modifiers` operand. They are read here afresh, so as to share no mistake with the optimizer.
@@ -104,6 +105,9 @@ impl<'a> Sources<'a> {
         if let Some(high) = self.half {
             let (select, negate) = if high { (OP_SEL_HI, ABS) } else { (OP_SEL, NEG) };
             let upper = if cx.inst.opcode.encoding == Encoding::Packed { modifiers & select != 0 } else { high };
+            // gfx1250 gives the low dword of a scalar to both halves.
+            let is_scalar = || cx.register_at(cx.position(role)).is_some_and(|place| place.kind == Kind::Scalar);
+            let upper = upper && !(width == 32 && cx.target_has(Feature::Gfx1250Insts) && is_scalar());
             let bits = self.whole(role, width * 2).field(if upper { width } else { 0 }, width);
             return (bits, if modifiers & negate != 0 { NEG } else { 0 });
         }

@@ -302,26 +302,44 @@ fn cast_pointer<'a>(x: &Args<'a>) -> Option<Wide<'a>> {
         Some(given) => given.bits,
         None => cx.given(if space == space::LOCAL { Given::SharedAperture } else { Given::PrivateAperture }).into(),
     };
-    Some(match (from, to) {
-        (space::LOCAL | space::PRIVATE, space::FLAT) => {
+    let own_scratch = cx
+        .target_has(gcn_tv_mir::Feature::GloballyAddressableScratch)
+        .then_some(|| crate::lower::memory::own_flat_scratch(cx));
+    Some(match (from, to, own_scratch) {
+        (space::PRIVATE, space::FLAT, Some(start)) => {
+            or_null(pointer.equals(&pointer.number(-1)), 0, (start() + pointer.narrow()?.resize(64)).into())
+        }
+        (space::FLAT, space::PRIVATE, Some(start)) => {
+            if cx.reading().is_strict() {
+                let offset = pointer.narrow()? - start();
+                x.spoil(|| !pointer.is_zero() & offset.high(32).is_nonzero());
+            }
+            or_null(
+                pointer.is_zero(),
+                -1,
+                (pointer.bits(0, 32) - crate::lower::memory::flat_scratch_base(cx).low(32)).into(),
+            )
+        }
+        (space::LOCAL | space::PRIVATE, space::FLAT, _) => {
             or_null(pointer.equals(&pointer.number(-1)), 0, Wide::concatenate([pointer, aperture(from)]))
         }
-        (space::FLAT, space::LOCAL | space::PRIVATE) => {
+        (space::FLAT, space::LOCAL | space::PRIVATE, _) => {
             if cx.reading().is_strict() {
                 x.spoil(|| !pointer.is_zero() & !pointer.field(32, 32).equals(&aperture(to)));
             }
             or_null(pointer.is_zero(), -1, pointer.low(32))
         }
-        (space::CONSTANT_32BIT, _) if x.width == 64 => {
+        (space::CONSTANT_32BIT, _, _) if x.width == 64 => {
             Wide::concatenate([pointer, cx.constant(space::high_bits(cx.function()), 32).into()])
         }
-        (_, space::CONSTANT_32BIT) if pointer.width() == 64 => pointer.low(32),
-        (space::BUFFER_RESOURCE, space::BUFFER_POINTER) => pointer.extend(x.width, false).shifted_left(32),
+        (_, space::CONSTANT_32BIT, _) if pointer.width() == 64 => pointer.low(32),
+        (space::BUFFER_RESOURCE, space::BUFFER_POINTER, _) => pointer.extend(x.width, false).shifted_left(32),
         _ if pointer.width() == 64 && x.width == 64 => {
             // A flat pointer into LDS or scratch is no global one.
             let is_in_aperture = || {
                 let has = |space| pointer.field(32, 32).equals(&aperture(space));
-                has(space::LOCAL) | has(space::PRIVATE)
+                let in_scratch = own_scratch.map(|start| pointer.bits(58, 6).equals(start().high(6)));
+                has(space::LOCAL) | has(space::PRIVATE) | in_scratch.unwrap_or_else(|| cx.never())
             };
             if cx.reading().is_strict() && from == space::FLAT {
                 x.spoil(is_in_aperture);

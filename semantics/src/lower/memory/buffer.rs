@@ -8,7 +8,7 @@ use crate::lower::context::Context;
 use crate::program::{Assumption, Space};
 
 /// The bit of a gfx12 cache policy that stands for the `swz` operand.
-const SWIZZLED: u64 = 1 << 6;
+pub(super) const SWIZZLED: u64 = 1 << 6;
 
 /// The index and the offset in vector registers, each 0 where the opcode has none.
 pub(super) fn index_and_offset(cx: Context) -> (Bits, Bits) {
@@ -60,6 +60,7 @@ impl<'a> Descriptor<'a> {
         // The manuals say both that format 0 is unbound, and that a typed access, or any on gfx12, does not look at it.
         let without_format = match is_typed || generation == Generation::Gfx12 {
             true => adds_lane & !cx.constant(is_typed.into(), 1) | cx.perhaps("a descriptor needs no format"),
+            false if generation < Generation::Gfx8 => adds_lane & cx.perhaps("a private buffer needs no format"),
             false => adds_lane,
         };
         let is_buffer = words[3].high(2).equals(0);
@@ -83,7 +84,9 @@ impl<'a> Descriptor<'a> {
     fn swizzled(self, cx: Context<'a>, index: Bits<'a>, offset: Bits<'a>) -> Bits<'a> {
         let [_, second, _, last] = self.words;
         let (element, is_reserved) = match cx.generation() {
-            Generation::Gfx8 => (last.field(19, 2).resize(64) + 1, cx.constant(0, 1)),
+            Generation::Gfx6 | Generation::Gfx7 | Generation::Gfx8 => {
+                (last.field(19, 2).resize(64) + 1, cx.constant(0, 1))
+            }
             Generation::Gfx9 | Generation::Gfx10 => (cx.constant(2, 64), cx.constant(0, 1)),
             _ => (second.high(2).resize(64) + 1, second.high(2).equals(2)),
         };
@@ -121,6 +124,21 @@ fn in_range<'a>(cx: Context<'a>, descriptor: Descriptor<'a>, request: Request<'a
     }
     // Mesa's `si_state.c` says in which units each generation counts.
     let checked = match (cx.generation(), is_indexed) {
+        // LLVM says that these do not check the scalar offset as their manuals have it.
+        (Generation::Gfx6 | Generation::Gfx7, _) => {
+            let bytes =
+                cx.perhaps("the scalar offset is not checked").select(reach, reach + scalar_offset).below(records);
+            let in_record = reach.below(stride) | cx.perhaps("only the index is checked");
+            match is_indexed {
+                true => stride.equals(0).select(bytes, has_record & in_record),
+                false => cx.unless_open(
+                    stride.is_nonzero(),
+                    "range without an index",
+                    &[stride, records, reach, scalar_offset],
+                    bytes,
+                ),
+            }
+        }
         (Generation::Gfx8, _) => {
             let bytes = if is_indexed { index * stride + reach } else { reach };
             let counted = cx.perhaps("the scalar offset is not checked").select(bytes, bytes + scalar_offset);
@@ -143,14 +161,27 @@ pub(super) fn location(cx: Context) -> Location {
     let is_indexed = matches!(addressing, Addressing::VectorIndex | Addressing::VectorIndexAndOffset);
     if cx.register(Role::Resource).lies_in(cx.function().abi.scratch_resource) {
         let location = scratch::through_buffer(cx, vector_offset, scalar_offset, immediate);
-        return if is_indexed { cx.give_up(location) } else { location };
+        return if is_indexed || addressing == Addressing::Address64 { cx.give_up(location) } else { location };
     }
 
     let descriptor = Descriptor::read(cx);
     let Descriptor { words, base, stride, adds_lane, .. } = descriptor;
     let [offset, scalar_offset] = [vector_offset, scalar_offset].map(|part| part.resize(64));
     if addressing == Addressing::Address64 {
-        return Location::linear(cx, Space::Global, base + scalar_offset + cx.source(Role::VAddr, 64), immediate);
+        // There is no range. What a swizzle or the lane's number would add is not said.
+        let address = cx.source(Role::VAddr, 64);
+        let start = match cx.field(Role::Swizzle) {
+            0 => {
+                cx.assume(cx.always(), cx.always(), Assumption::LinearBuffer);
+                cx.unless_open(descriptor.swizzles, "swizzled buffer", &[base, words[1], words[3]], base)
+            }
+            _ => cx.give_up(base),
+        };
+        let start = cx.unless_open(adds_lane, "private buffer with an address", &[start, stride, cx.lane()], start);
+        let start = start + scalar_offset + address;
+        return Location::new(cx, Space::Global, move |position, _| {
+            (start + immediate.wrapping_add(position), descriptor.is_bound)
+        });
     }
     let index = (index + adds_lane.select(cx.lane(), 0)).resize(64);
     let record = if is_indexed { index * stride } else { adds_lane.select(cx.lane().resize(64) * stride, 0) };

@@ -29,17 +29,26 @@ pub(super) fn lower(cx: Context) -> Option<()> {
 /// `offset` gives the constant part of the address of each position within the data.
 fn location<'a>(cx: Context<'a>, offset: impl Fn(u64) -> u64 + 'a) -> Location<'a> {
     let m0 = || cx.read(cx.implied(PhysReg::M0), 32);
-    let base = if cx.has(Role::VAddr) { cx.source(Role::VAddr, 32) } else { (m0() & 0xffff) + (cx.lane() << 2) };
+    let start = || m0() & ones(if cx.target_has(Feature::Gfx1250Insts) { 20 } else { 16 });
+    let base = if cx.has(Role::VAddr) { cx.source(Role::VAddr, 32) } else { start() + (cx.lane() << 2) };
+    // LLVM says that gfx6 checks the base before it adds the offset.
+    let may_drop = cx.generation() == Generation::Gfx6 && !cx.target_has(Feature::UnsafeDsOffsetFolding);
+    let checked = move |in_range: Bits<'a>| match may_drop {
+        true => in_range & (!base.sign() | cx.perhaps("an LDS base may be negative")),
+        false => in_range,
+    };
     if cx.field(Role::Gds) != 0 {
         // M0 holds the start and the size of the wave's part of GDS.
         let (start, size) = (base + (m0() >> 16), m0() & 0xffff);
-        return Location::new(cx, Space::Region, move |at, _| (start + offset(at), (base + offset(at)).below(size)));
+        return Location::new(cx, Space::Region, move |at, _| {
+            (start + offset(at), checked((base + offset(at)).below(size)))
+        });
     }
     // Before gfx9, M0 is the size of LDS, and compilers set it to -1 for no limit.
     let limit = (cx.generation() < Generation::Gfx9).then(m0);
     Location::new(cx, Space::Shared, move |at, _| {
         let address = base + offset(at);
-        (address, limit.map_or(cx.always(), |limit| limit.equals(ones(32)) | address.below(limit)))
+        (address, checked(limit.map_or(cx.always(), |limit| limit.equals(ones(32)) | address.below(limit))))
     })
 }
 

@@ -99,7 +99,10 @@ fn locate(cx: Context, index: usize) -> Option<Location> {
         space::PRIVATE => (Space::Private, address),
         space::CONSTANT_32BIT => (Space::Global, cx.constant(space::high_bits(cx.function()), 32).above(address)),
         _ if address.width != 64 => return None,
-        space::FLAT => (Space::Flat(address.high(32).value()), address),
+        space::FLAT => {
+            let address = super::scratch::with_aperture(cx, address);
+            (Space::Flat(address.high(32).value()), address)
+        }
         // Without global instructions, the event of an access is that of a flat one.
         _ if !cx.target_has(Feature::GlobalInsts) && cx.reading().chooses() && is_announced(cx) => {
             (Space::Flat(address.high(32).value()), address)

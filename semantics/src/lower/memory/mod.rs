@@ -11,16 +11,17 @@ mod format;
 mod generic;
 mod image;
 mod scratch;
+mod wide_buffer;
 
 use std::cell::Cell;
 
 use gcn_tv_mir::{
-    Accepts, Addressing, Effects, Encoding, Generation, MemFlags, MemOperand, PhysReg, Role, Traits, Transfer,
+    Accepts, Addressing, Effects, Encoding, Feature, Generation, MemFlags, MemOperand, PhysReg, Role, Traits, Transfer,
 };
 
 pub(super) use self::data_share::lds_direct;
 pub(super) use self::generic::lower as generic;
-pub(super) use self::scratch::scratch_base;
+pub(super) use self::scratch::{flat_scratch_base, own_flat_scratch, scratch_base};
 use super::bits::Bits;
 use super::context::Context;
 use crate::model::Model;
@@ -28,6 +29,8 @@ use crate::program::{Access, Assumption, Class, EventKind, Field, Given, Nature,
 
 /// The bit of a cache policy operand by which LLVM marks a buffer access as volatile.
 const VOLATILE: u64 = 1 << 31;
+/// The bit by which gfx1250 multiplies an offset in a register by the size of the data.
+const SCALE_OFFSET: u64 = 1 << 11;
 
 /// Where some bytes of an instruction's data lie.
 #[derive(Clone, Copy)]
@@ -152,11 +155,41 @@ impl<'a> Location<'a> {
 /// The cache policy. An atomic's lowest bit asks for its result, and is left set only if it disagrees with the opcode.
 fn policy(cx: Context) -> u64 {
     let (opcode, bits) = (cx.inst.opcode, cx.field(Role::CachePolicy));
+    let bits = if scales_offset(cx) { bits & !SCALE_OFFSET } else { bits };
     match opcode.is(Traits::ATOMIC) && opcode.results > 0 {
         // There the encoder sets it.
         true if cx.generation() < Generation::Gfx12 => bits & !1,
         true => bits ^ u64::from(cx.has(Role::CachePolicy)),
         false => bits,
+    }
+}
+
+/// Whether the instruction asks for a scaled offset, in a form that has one.
+fn scales_offset(cx: Context) -> bool {
+    let has_offset = match cx.inst.opcode.encoding {
+        Encoding::ScalarMemory => cx.has(Role::SOffset) && !cx.has(Role::Resource),
+        Encoding::Flat | Encoding::Global => cx.has(Role::SAddr),
+        encoding => encoding == Encoding::Scratch && cx.has(Role::VAddr),
+    };
+    has_offset && cx.target_has(Feature::Gfx1250Insts) && cx.field(Role::CachePolicy) & SCALE_OFFSET != 0
+}
+
+/// An offset in a register, in bytes.
+fn scaled<'a>(cx: Context<'a>, offset: Bits<'a>) -> Bits<'a> {
+    if !scales_offset(cx) {
+        return offset;
+    }
+    let opcode = cx.inst.opcode;
+    let bits = match opcode.facts.transfer {
+        Some(moved) => u64::from(moved.count) * u64::from(moved.width),
+        None if opcode.is(Traits::PACKED) => 32,
+        None if opcode.is(Traits::ATOMIC) => opcode.source_type().map_or(0, |ty| ty.width.into()),
+        None => opcode.spec(Role::Dst).map_or(0, |result| result.bits.into()),
+    };
+    match bits / 8 {
+        0 => cx.give_up(offset),
+        bytes if bytes.is_power_of_two() => offset << u64::from(bytes.ilog2()),
+        bytes => offset * bytes,
     }
 }
 
@@ -224,6 +257,9 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     }
     let location = || match opcode.encoding {
         Encoding::ScalarMemory => scalar(cx),
+        Encoding::Buffer | Encoding::TypedBuffer if cx.target_has(Feature::WideBufferResource) => {
+            wide_buffer::location(cx)
+        }
         Encoding::Buffer | Encoding::TypedBuffer => buffer::location(cx),
         Encoding::Scratch => scratch::direct(cx),
         _ => flat(cx),
@@ -271,10 +307,14 @@ fn offset_field(cx: Context) -> u64 {
 /// The memory of a flat address is chosen before the offset is added.
 fn flat(cx: Context) -> Location {
     let base = match cx.inst.opcode.addressing {
-        Addressing::ScalarBase => cx.source(Role::SAddr, 64) + cx.source(Role::VAddr, 32).resize(64),
+        Addressing::ScalarBase => {
+            let is_signed = cx.target_has(Feature::Gfx1250Insts);
+            cx.source(Role::SAddr, 64) + scaled(cx, cx.source(Role::VAddr, 32).extend(64, is_signed))
+        }
         _ => cx.source(Role::VAddr, 64),
     };
     let is_flat = cx.inst.opcode.encoding == Encoding::Flat;
+    let base = if is_flat { scratch::with_aperture(cx, base) } else { base };
     let is_global = |operand: &MemOperand| matches!(operand.address_space, 1 | 4);
     if is_flat && cx.lowering.interface.freedoms.is_some() && cx.inst.memory.iter().any(is_global) {
         let [shared, private] =
@@ -292,18 +332,22 @@ fn scalar(cx: Context) -> Location {
     let aligned = !u64::from(size - 1);
     let unit = if cx.generation() < Generation::Gfx8 { 4 } else { 1 };
     let immediate = offset_field(cx).wrapping_mul(unit) & aligned;
-    let offset = (cx.uniform(cx.source_or_zero(Role::SOffset, 32)) & aligned).resize(64);
+    let offset = cx.uniform(cx.source_or_zero(Role::SOffset, 32));
+    let offset = if scales_offset(cx) { scaled(cx, offset.resize(64)) } else { (offset & aligned).resize(64) };
     let base = cx.register(if cx.has(Role::Resource) { Role::Resource } else { Role::SAddr });
     let word = |index| cx.uniform(cx.read(base.dword(index), 32));
     if !cx.has(Role::Resource) {
         let is_aligned = cx.lowering.interface.trusts_alignment
             && matches!(&cx.inst.memory[..], [operand] if operand.alignment() >= size.into());
         let mut start = word(1).above(if is_aligned { word(0) } else { word(0) & aligned }) + offset;
-        if (immediate as i64) < 0 {
+        if (immediate as i64) < 0 && !cx.target_has(Feature::Gfx1250Insts) {
             let is_misplaced = (offset + immediate).sign() & !cx.perhaps("scalar offsets may sum to less than 0");
             start = is_misplaced.select(cx.core("misplaced", &[start], None, Nature::Unmodelled).get(0, 64), start);
         }
         return Location::linear(cx, Space::Global, start, immediate);
+    }
+    if cx.target_has(Feature::WideBufferResource) {
+        return wide_buffer::scalar(cx, [0, 1, 2, 3].map(word), aligned, offset, immediate);
     }
     let start = word(1).low(16).resize(32).above(word(0) & aligned) + offset;
     let (stride, records) = (word(1).field(16, 14).resize(64), word(2).resize(64));

@@ -6,11 +6,11 @@
 
 use gcn_tv_mir::{Encoding, Feature, Generation, PhysReg, Role};
 
-use super::{Location, offset_field};
+use super::{Location, offset_field, scaled};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::model::Model;
-use crate::program::{Given, Nature, Space};
+use crate::program::{Assumption, Given, Nature, Space};
 
 fn displacement<'a>(cx: Context<'a>, name: &str, args: &[Bits<'a>]) -> Bits<'a> {
     cx.core(name, args, None, Nature::Modelled(Model::Displacement)).get(0, 32)
@@ -68,7 +68,7 @@ pub(super) fn through_buffer<'a>(cx: Context<'a>, vector: Bits<'a>, scalar: Bits
 
 /// A `SCRATCH_` access.
 pub(super) fn direct(cx: Context) -> Location {
-    let parts = [Role::SAddr, Role::VAddr].map(|role| cx.source_or_zero(role, 32));
+    let parts = [cx.source_or_zero(Role::SAddr, 32), scaled(cx, cx.source_or_zero(Role::VAddr, 32))];
     let start = base(cx, PhysReg::FLAT_SCR) + parts[0] + parts[1];
     let (offset, [scalar, vector]) = (offset_field(cx), parts);
     // Two faults of the hardware, which LLVM steers clear of.
@@ -85,6 +85,28 @@ pub(super) fn direct(cx: Context) -> Location {
         _ => start + is_misplaced.select(displacement(cx, "scratch fault", &[start]), 0),
     };
     checked(cx, start, offset, cx.generation() < Generation::Gfx12, &parts)
+}
+
+/// `$src_flat_scratch_base`. Its top six bits are not all clear, and mark the scratch of all waves. The next six are for a lane.
+pub(in crate::lower) fn flat_scratch_base(cx: Context) -> Bits {
+    let given = cx.given(Given::Named("$src_flat_scratch_base".into()));
+    let aperture = given.high(6).equals(0).select(cx.constant(8, 6), given.high(6));
+    Bits::join([cx.constant(0, 2), given.field(2, 50), cx.constant(0, 6), aperture])
+}
+
+/// Where the lane's own scratch starts among the flat addresses of gfx1250.
+pub(in crate::lower) fn own_flat_scratch(cx: Context) -> Bits {
+    flat_scratch_base(cx) + (cx.lane() << 20).above(cx.constant(0, 32))
+}
+
+/// A flat address as it is on the targets whose scratch is one aperture for all lanes.
+pub(super) fn with_aperture<'a>(cx: Context<'a>, address: Bits<'a>) -> Bits<'a> {
+    if !cx.target_has(Feature::GloballyAddressableScratch) {
+        return address;
+    }
+    cx.assume(cx.always(), cx.always(), Assumption::OwnScratch);
+    let (own, aperture) = (own_flat_scratch(cx), cx.given(Given::PrivateAperture).above(cx.constant(0, 32)));
+    address + (address - own).high(32).equals(0).select(aperture - own, 0)
 }
 
 /// A flat address, moved along with scratch if it points there.

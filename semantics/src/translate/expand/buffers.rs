@@ -1,11 +1,11 @@
 //! Buffer intrinsics, raw and structured, with a vector or a pointer as their descriptor.
 
 use gcn_tv_mir::{
-    Addressing, Effects, Feature, Generation, GenericType, InstFlags, MemFlags, MemOperand, Operand, Role,
+    Addressing, Effects, Feature, Generation, GenericType, InstFlags, MemFlags, MemOperand, Operand, Role, VReg,
 };
 
 use super::{Call, Expander};
-use crate::translate::builder::{read, write};
+use crate::translate::builder::{Builder, read, write};
 use crate::translate::space;
 
 /// The bit of the last argument that makes an access volatile.
@@ -69,15 +69,28 @@ impl Expander<'_> {
         })
     }
 
-    /// The base has 48 bits, and the stride lies above it.
+    /// The base has 48 bits, and the stride lies above it. On gfx1250 it has 57, and the size, the stride and four flags follow.
     fn descriptor(&mut self, call: &Call) -> Option<()> {
         let [base, stride, records, flags] = [0, 1, 2, 3].map(|index| call.register(index));
-        let parts = [
-            self.out.extract(base?, 0, GenericType::scalar(48)),
-            stride?,
-            self.out.extract(records?, 0, GenericType::DWORD),
-            flags?,
-        ];
+        let parts = match self.out.function.target.has(Feature::WideBufferResource) {
+            true => {
+                let place = |out: &mut Builder, value: VReg, bits: u32, low: i64| {
+                    let value = out.extract(value, 0, GenericType::scalar(out.type_of(value).size()));
+                    let value = out.resize(value, bits, "G_ZEXT");
+                    out.with_number("G_SHL", value, low)
+                };
+                // As in llc, a field that is too large runs into the next.
+                let fields = [(base?, 0), (records?, 57), (stride?, 108), (flags?, 124)];
+                let fields = fields.map(|(value, low)| place(&mut self.out, value, 128, low));
+                vec![fields.into_iter().reduce(|all, field| self.out.binary("G_OR", all, field))?]
+            }
+            false => vec![
+                self.out.extract(base?, 0, GenericType::scalar(48)),
+                stride?,
+                self.out.extract(records?, 0, GenericType::DWORD),
+                flags?,
+            ],
+        };
         let descriptor = self.out.merge(&parts, GenericType::pointer(space::BUFFER_RESOURCE));
         let ty = self.out.type_of(call.result()?);
         let value = if ty.size() > 128 { self.out.unary("G_ADDRSPACE_CAST", ty, descriptor) } else { descriptor };

@@ -1,10 +1,11 @@
 //! Intrinsics that give what a function was launched or called with.
 
 use gcn_tv_ir::Function as IrFunction;
-use gcn_tv_mir::{CallingConvention, Function, GenericType, PhysReg, VReg};
+use gcn_tv_mir::{CallingConvention, Feature, Function, GenericType, Operand, PhysReg, RegFile, Role, VReg};
 
 use super::{Call, Expander};
-use crate::translate::builder::read;
+use crate::lower::CLUSTER_ID;
+use crate::translate::builder::{read, write};
 use crate::translate::ir::kernel_arguments;
 use crate::translate::surroundings::{WORK_ITEM_IDS, required_sizes};
 
@@ -31,7 +32,7 @@ impl Expander<'_> {
         let value = match name {
             "wavefrontsize" => self.out.constant(ty, self.out.function.target.wave_size().into()),
             "wave.id" if self.out.function.target.generation() >= gcn_tv_mir::Generation::Gfx12 => {
-                let whole = self.out.copy_of(PhysReg::new(gcn_tv_mir::RegFile::Ttmp, 8, 1), GenericType::DWORD, true);
+                let whole = self.out.copy_of(PhysReg::new(RegFile::Ttmp, 8, 1), GenericType::DWORD, true);
                 let field = self.out.extract(whole, 25, GenericType::scalar(5));
                 self.out.resize(field, 32, "G_ZEXT")
             }
@@ -45,6 +46,12 @@ impl Expander<'_> {
                 let (module, definition) = self.out.function.ir()?;
                 let id = module.integers(definition.metadata.get("llvm.amdgcn.lds.kernel.id")?)?.first()?.to_u64()?;
                 self.out.constant(ty, id as i64)
+            }
+            "is.private" if self.out.function.target.has(Feature::GloballyAddressableScratch) => {
+                let base = self.out.copy_of(PhysReg::FLAT_SCRATCH_BASE, GenericType::scalar(64), true);
+                let [base, pointer] =
+                    [base, call.register(0)?].map(|it| self.out.extract(it, 58, GenericType::scalar(6)));
+                self.out.compare("eq", pointer, base)
             }
             "is.shared" | "is.private" => {
                 let base = if name == "is.shared" { PhysReg::SHARED_BASE } else { PhysReg::PRIVATE_BASE };
@@ -65,7 +72,11 @@ impl Expander<'_> {
                     self.out.varying("G_POISON", ty, [])
                 } else {
                     dimension.and_then(|_| self.expect_launch());
-                    self.held(key, ty)?
+                    let value = self.held(key, ty)?;
+                    match ["workGroupIDX", "workGroupIDY", "workGroupIDZ"].iter().position(|&it| it == key) {
+                        Some(dimension) => self.within_cluster(value, dimension as u32)?,
+                        None => value,
+                    }
                 }
             }
         };
@@ -86,6 +97,44 @@ impl Expander<'_> {
         }
         let field = self.out.extract(whole, mask.trailing_zeros(), GenericType::scalar(mask.count_ones().max(1)));
         Some(self.out.resize(field, 32, "G_ZEXT"))
+    }
+
+    /// The id of a workgroup. In a cluster, what the wave was given is the cluster's, and `$ttmp6` has the rest.
+    fn within_cluster(&mut self, given: VReg, dimension: u32) -> Option<VReg> {
+        // LLVM's marks for no clusters, and for clusters of any size.
+        const NONE: u32 = 0;
+        const VARIABLE: u32 = 1024;
+        let function = &self.out.function;
+        let size = match function.attribute("amdgpu-cluster-dims") {
+            Some(sizes) => Some(sizes.split(',').nth(dimension as usize)?.trim().parse::<u32>().ok()?),
+            None => None,
+        };
+        if !function.target.has(Feature::Clusters)
+            || self.surroundings.machine.is_none()
+            || matches!(size, Some(NONE | 1))
+        {
+            return Some(given);
+        }
+        let fields = self.out.copy_of(PhysReg::new(RegFile::Ttmp, 6, 1), GenericType::DWORD, true);
+        let [own, last] = [0, 12].map(|low| {
+            let field = self.out.extract(fields, low + 4 * dimension, GenericType::scalar(4));
+            self.out.resize(field, 32, "G_ZEXT")
+        });
+        let count = match size {
+            Some(VARIABLE) | None => self.out.with_number("G_ADD", last, 1),
+            Some(size) => self.out.constant(GenericType::DWORD, size.into()),
+        };
+        let first = self.out.binary("G_MUL", given, count);
+        let id = self.out.binary("G_ADD", first, own);
+        if size.is_some() {
+            return Some(id);
+        }
+        let (cluster, opcode) =
+            (self.out.register(GenericType::DWORD, true), self.out.opcode("S_GETREG_B32", |it| it.effects.is_empty())?);
+        self.out.target(opcode, &[(Role::Dst, write(cluster)), (Role::Imm, Operand::Imm(CLUSTER_ID))])?;
+        let none = self.out.constant(GenericType::DWORD, 0);
+        let is_alone = self.out.compare("eq", cluster, none);
+        Some(self.out.select(is_alone, given, id))
     }
 
     /// With a required size, LLVM knows which work-items make up a wave.

@@ -1,9 +1,9 @@
 //! The calling conventions: how a value is cut into dwords, and which register or stack slot each gets.
 
-use gcn_tv_ir::{Attributes, CallingConvention};
+use gcn_tv_ir::{Attributes, CallingConvention, Type};
 use gcn_tv_mir::{Dialect, Feature, GenericType, PhysReg, RegFile, VReg};
 
-use super::Translator;
+use super::{Outcome, Translator};
 
 /// Where one dword goes.
 #[derive(Clone, Copy)]
@@ -86,6 +86,17 @@ impl Translator<'_> {
             CallingConvention::Gfx => Assignment::new(0..0, 0..136),
             _ => Assignment::new(0..0, 0..32),
         }
+    }
+
+    /// Without 16-bit instructions, llc passes a 16-bit float as an f32 or as its bits, by its release and the type around it.
+    pub(super) fn expect_no_halves<'t>(&self, types: impl IntoIterator<Item = &'t Type>) -> Outcome<()> {
+        for ty in types.into_iter().filter(|_| self.is_compiled() && !self.out.function.target.has(Feature::Insts16Bit))
+        {
+            if self.leaves(ty)?.iter().any(|leaf| leaf.is_float && leaf.ty.bits == 16) {
+                return self.refuse("a 16-bit float in a register of the calling convention, before gfx8");
+            }
+        }
+        Ok(())
     }
 
     /// The first bit and the width of each part of a value that takes a register of its own.

@@ -167,6 +167,7 @@ impl<'a> Translator<'a> {
         // The header names a scratch descriptor even where there is none.
         let taken = self.surroundings.inputs.values().map(|it| it.0).filter(|it| it.bits() < 128);
         let (definition, taken): (_, Vec<_>) = (self.definition, taken.collect());
+        self.expect_no_halves(definition.parameters.iter().map(|it| &it.ty).chain([&definition.result]))?;
         let Some(mut assignment) = self.argument_registers(definition.convention, &taken) else {
             return self.refuse(format!("the calling convention `{}`", definition.convention.keyword()));
         };

@@ -206,7 +206,12 @@ impl Translator<'_> {
             )];
             self.doubt = Some("before gfx9, the apertures are loaded from memory");
         }
-        let result = self.out.pure("G_ADDRSPACE_CAST", ty, operands);
+        let names_lane =
+            from == space::PRIVATE && self.out.function.target.has(gcn_tv_mir::Feature::GloballyAddressableScratch);
+        let result = match names_lane {
+            true => self.out.varying("G_ADDRSPACE_CAST", ty, operands),
+            false => self.out.pure("G_ADDRSPACE_CAST", ty, operands),
+        };
         if self.objects.is_object(pointer) {
             self.out.flag(InstFlags::NO_UNSIGNED_WRAP);
         }

@@ -1,4 +1,4 @@
-//! The two sequences that add to the program counter, each folded into the one instruction that it stands for.
+//! The sequences that add to the program counter, each folded into the one instruction that it stands for.
 //!
 //! The addresses of code are not modelled. But the sequence that computes the address of a symbol is right exactly if
 //! its offsets make up for the distance of its literals from the `S_GETPC_B64`, and those are checked here. MIR does not
@@ -7,9 +7,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use gcn_tv_mir::{
-    Block, Dialect, Encoding, Function, Generation, Inst, InstFlags, Opcode, Operand, PhysReg, RegFlags, RegOperand,
-};
+use gcn_tv_mir::{Block, Dialect, Encoding, Function, Inst, InstFlags, Opcode, Operand, PhysReg, RegFlags, RegOperand};
 use gcn_tv_semantics::timing;
 
 use crate::Assumption;
@@ -62,9 +60,8 @@ impl<'a> Sum<'a> {
 
     /// The `SI_PC_ADD_REL_OFFSET` that these `insts` compute.
     fn as_pseudo(&self, function: &Function, insts: &[Inst]) -> Option<Inst> {
-        // From gfx12 on the counter comes without its sign.
         let is_whole = insts[1..self.length].iter().all(|inst| inst.flags.contains(InstFlags::IN_BUNDLE))
-            && self.is_extended == (function.target.generation() >= Generation::Gfx12);
+            && self.is_extended == function.target.reads_pc_without_sign();
         // Up to LLVM 17 the pseudo has the usual distances in its offsets.
         let usual = if function.dialect < Dialect(18) { [DWORD, 3 * DWORD] } else { [0, 0] };
         let addend = |half: usize| match self.addends[half] {
@@ -98,6 +95,27 @@ impl<'a> Sum<'a> {
     }
 }
 
+/// The `SI_PC_ADD_REL_OFFSET64` that the first two of these `insts` compute. The literal follows one dword of the sum.
+fn wide_pseudo(function: &Function, insts: &[Inst]) -> Option<Inst> {
+    let [first, sum, ..] = insts else { return None };
+    let pair = first.regs().next().filter(|_| first.opcode.name == "S_GETPC_B64")?.reg;
+    let [Operand::Reg(result), Operand::Reg(source), Operand::Symbol(symbol)] = &sum.operands[..] else { return None };
+    let is_sum = sum.opcode.name == "S_ADD_U64" && sum.flags.contains(InstFlags::IN_BUNDLE) && !source.is_undef();
+    let symbol = gcn_tv_mir::Symbol { offset: symbol.offset.checked_sub(DWORD)?, ..(**symbol).clone() };
+    let operands = vec![RegOperand::write(pair).into(), Operand::Symbol(Arc::new(symbol))];
+    (is_sum && [result.reg, source.reg] == [pair; 2] && !function.target.reads_pc_without_sign())
+        .then(|| like(first, function, "SI_PC_ADD_REL_OFFSET64", operands))
+}
+
+/// The branch that the last instruction of a block stands for, if that adds a label's offset to the counter.
+fn relative_branch(function: &Function, block: &Block, insts: &[Inst]) -> Option<Inst> {
+    let ([to], [last]) = (&block.successors[..], insts) else { return None };
+    let is_label = last.operands.first().is_some_and(|it| function.show_operand(it).to_string().contains("<mcsymbol "));
+    let is_placed = last.annotations.as_deref().is_some_and(|text| text.contains("post-instr-symbol"));
+    (last.opcode.name == "S_ADD_PC_I64" && is_label && is_placed)
+        .then(|| like(last, function, "S_BRANCH", vec![Operand::Block(to.block)]))
+}
+
 fn implicit_scc() -> Operand {
     RegOperand { flags: RegFlags::DEF | RegFlags::IMPLICIT, ..RegOperand::write(PhysReg::SCC) }.into()
 }
@@ -114,7 +132,7 @@ pub(super) fn fold(function: &mut Cow<Function>) -> Option<Assumption> {
     let mut assumption = None;
     for index in 0..function.blocks.len() {
         let block = &function.blocks[index];
-        if !block.insts.iter().any(|inst| inst.opcode.name == "S_GETPC_B64") {
+        if !block.insts.iter().any(|inst| matches!(inst.opcode.name, "S_GETPC_B64" | "S_ADD_PC_I64")) {
             continue;
         }
         let (mut folded, mut rest) = (Vec::new(), &block.insts[..]);
@@ -125,6 +143,12 @@ pub(super) fn fold(function: &mut Cow<Function>) -> Option<Assumption> {
                 rest = &rest[sum.length..];
             } else if let Some(branch) = sum.and_then(|sum| sum.as_branch(function, block, rest)) {
                 folded.extend(branch);
+                (rest, assumption) = (&[], Some(Assumption::LongBranches));
+            } else if let Some(pseudo) = wide_pseudo(function, rest) {
+                folded.push(pseudo);
+                rest = &rest[2..];
+            } else if let Some(branch) = relative_branch(function, block, rest) {
+                folded.push(branch);
                 (rest, assumption) = (&[], Some(Assumption::LongBranches));
             } else {
                 folded.push(first.clone());

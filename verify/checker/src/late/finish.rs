@@ -60,7 +60,7 @@ fn wait_fields(inst: &Inst) -> Range<usize> {
     }
 }
 
-fn retain(function: &mut Cow<Function>, mut keeps: impl FnMut(&Inst) -> bool) {
+pub(super) fn retain(function: &mut Cow<Function>, mut keeps: impl FnMut(&Inst) -> bool) {
     let function = function.to_mut();
     for block in function.layout.clone() {
         function[block].insts.retain(&mut keeps);
@@ -71,9 +71,9 @@ fn retain(function: &mut Cow<Function>, mut keeps: impl FnMut(&Inst) -> bool) {
 pub(super) fn leave_out(functions: &mut [Cow<Function>; 2], passes: &[&str]) -> bool {
     let target = functions[0].target;
     let is_timing = |inst: &Inst| {
-        // Only the program itself waits for its exports' turn.
+        // Only the program itself waits for its exports' turn, and for its asynchronous transfers.
         matches!(timing::of(inst, target), Some(Timing::Wait | Timing::WaitState))
-            && inst.opcode.operation != "S_WAIT_EVENT"
+            && !matches!(inst.opcode.operation, "S_WAIT_EVENT" | "S_WAIT_ASYNCCNT" | "S_WAIT_TENSORCNT")
             || inst.opcode.operation == "S_INST_PREFETCH"
     };
     let only_finishes = passes.iter().all(|pass| PASSES.contains(pass));

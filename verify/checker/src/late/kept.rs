@@ -144,8 +144,9 @@ fn destroyed_by_calls(function: &Function) -> Vec<PhysReg> {
         .flat_map(|inst| &inst.operands)
         .filter_map(|it| if let Operand::RegMask(mask) = it { Some(&**mask) } else { None });
     let masks: BTreeSet<&str> = masks.collect();
+    let vgprs = if function.target.has(Feature::VgprWindows) { 1024 } else { 256 };
     let files =
-        [(RegFile::Sgpr, 106), (RegFile::Vgpr, 256), (RegFile::Agpr, 256)].into_iter().filter(|_| !masks.is_empty());
+        [(RegFile::Sgpr, 106), (RegFile::Vgpr, vgprs), (RegFile::Agpr, 256)].into_iter().filter(|_| !masks.is_empty());
     let registers = files.flat_map(|(file, count)| dwords(PhysReg::new(file, 0, count)));
     registers
         .filter(|&it| !function.is_reserved(it) && masks.iter().any(|mask| !function.call_preserves(mask, it)))

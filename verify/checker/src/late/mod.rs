@@ -12,6 +12,7 @@
 //! - [`rounding`]: instructions with a rounding mode of their own;
 //! - [`spill_claims`]: the memory operands of spills;
 //! - [`overlaps`]: the parts of sources that an early result overwrites;
+//! - [`windows`]: the instructions that let gfx1250 name its upper VGPRs;
 //! - [`finish`]: the waits and cache controls that are left to the stage `final`.
 
 mod addresses;
@@ -24,6 +25,7 @@ mod overlaps;
 mod preload;
 mod rounding;
 mod spill_claims;
+mod windows;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -148,6 +150,7 @@ impl Step {
         let early = epilog::misplaced_return(after).filter(|_| must_end);
         step.faults
             .extend(early.map(|inst| Remark::new("code follows a return to the epilog", Version::After, inst.line)));
+        windows::judge(&mut step, [before, after], has(&[windows::PASS]));
         step
     }
 
@@ -164,6 +167,7 @@ impl Step {
     ) -> ([Cow<'a, Function>; 2], BTreeSet<Assumption>) {
         let (mut functions, mut assumptions) = (functions.map(Cow::Borrowed), BTreeSet::new());
         functions.iter_mut().for_each(overlaps::spoil);
+        functions.iter_mut().for_each(windows::leave_out);
         // An access that leaves its object could reach a spill.
         assumptions
             .extend(self.frame.iter().filter(|frame| !frame.spill_areas.is_empty()).map(|_| Assumption::AliasFacts));

@@ -51,15 +51,18 @@ impl Faults<'_> {
         let named: Vec<BlockId> = code().flat_map(named_blocks).collect();
         let successors = || block.successors.iter().map(|edge| edge.block);
         let falls = !code().any(|inst| inst.opcode.effects.contains(Effects::NO_FALL_THROUGH));
-        let is_known =
-            code().all(|inst| inst.opcode.encoding != Encoding::Unknown && inst.opcode.name != "S_SETPC_B64");
+        let is_known = code().all(|inst| {
+            inst.opcode.encoding != Encoding::Unknown && !matches!(inst.opcode.name, "S_SETPC_B64" | "S_ADD_PC_I64")
+        });
         let falls_into = |to| falls && next == Some(to);
         if successors().any(|to| !named.contains(&to) && !falls_into(to)) {
             if falls && is_known && !successors().any(falls_into) {
                 let fault =
                     self.of_block(id, "control falls out of a block, but its successor is not next in the layout");
                 self.found.push(fault);
-            } else if block.successors.len() > 1 || code().all(|inst| inst.opcode.name != "S_SETPC_B64") {
+            } else if block.successors.len() > 1
+                || code().all(|inst| !matches!(inst.opcode.name, "S_SETPC_B64" | "S_ADD_PC_I64"))
+            {
                 self.doubt_block(id, "no branch leads to one of a block's successors");
             }
         } else if !named.iter().all(|&to| successors().any(|listed| listed == to)) {

@@ -71,7 +71,7 @@ pub(super) fn changes(before: &Function, after: &Function, step: &Step) -> Vec<C
 }
 
 fn is_long_branch(inst: &Inst) -> bool {
-    inst.opcode.name == "S_SETPC_B64"
+    matches!(inst.opcode.name, "S_SETPC_B64" | "S_ADD_PC_I64")
 }
 
 /// What the hardware sees of an operand, which is nothing of an implicit one, and of a virtual register only that it is one.
@@ -161,7 +161,7 @@ pub(crate) fn is_relative(inst: &Inst) -> bool {
         Operand::Symbol(symbol) => symbol.target_flags.as_deref().is_some_and(|flags| flags.contains("rel")),
         _ => false,
     };
-    inst.opcode.operation != "SI_PC_ADD_REL_OFFSET" && inst.operands.iter().any(is_offset)
+    !inst.opcode.operation.starts_with("SI_PC_ADD_REL_OFFSET") && inst.operands.iter().any(is_offset)
 }
 
 /// For each use of an offset from the program counter, the instructions from the `S_GETPC_B64` before it. Their sizes

@@ -36,7 +36,7 @@ fn is_lax(function: &Function, inst: &Inst) -> bool {
         // No pass after `finalize-isel` lowers these.
         "SI_KILL_I1_PSEUDO" | "SI_KILL_F32_COND_IMM_PSEUDO" => true,
         // Its pseudo also extends the sign, when it is expanded after allocation.
-        "S_GETPC_B64" => generation >= Generation::Gfx12 && inst.regs().any(|it| it.reg.as_virtual().is_some()),
+        "S_GETPC_B64" => function.target.reads_pc_without_sign() && inst.regs().any(|it| it.reg.as_virtual().is_some()),
         // Their results may overlap a source, which gfx11 gets wrong.
         "V_MAD_U64_U32_e64" | "V_MAD_I64_I32_e64" => generation == Generation::Gfx11,
         _ => false,
