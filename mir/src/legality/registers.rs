@@ -185,17 +185,17 @@ impl Check<'_> {
             self.target.generation() >= Generation::Gfx12 && halves.iter().all(|half| half.opcode.facts.stem == "MOV");
         let ports = [Role::Src0, Role::Src1, Role::Src2].into_iter().take(if is_vopd3 { 3 } else { 2 });
         let clashes = ports.filter_map(pair).any(|pair| pair.0 != pair.1 && share_bank(pair, 4)) && !are_moves;
-        if is_vopd3 {
-            // A first half on 64 bits writes before the second has read.
+        if self.target.has(Feature::Gfx1250Insts) {
+            // The first half writes before the second has read if it is on 64 bits, or if a port reads one register for
+            // both: llvm/llvm-project#191264.
+            let shares = !are_moves && [Role::Src0, Role::Src1].into_iter().filter_map(pair).any(|(a, b)| a == b);
+            let is_slow = shares || halves[0].opcode.operands[0].bits > 32;
             let result = halves[0].operand(Role::Dst).and_then(vgpr);
-            let reached =
-                halves[1].operands.iter().take(if halves[0].opcode.operands[0].bits > 32 { usize::MAX } else { 1 });
-            let is_spoilt = reached
-                .take(halves[1].opcode.operands.len())
-                .filter_map(vgpr)
-                .any(|reg| result.is_some_and(|it| it.overlaps(reg)));
+            let reached = &halves[1].operands[..if is_slow { halves[1].opcode.operands.len() } else { 1 }];
+            let is_spoilt = reached.iter().filter_map(vgpr).any(|reg| result.is_some_and(|it| it.overlaps(reg)));
             self.require(!is_spoilt, Rule::Tie, None, "has a result that overlaps a register of its other half");
-        } else {
+        }
+        if !is_vopd3 {
             let results_clash = pair(Role::Dst).is_some_and(|pair| share_bank(pair, 2));
             self.require(!results_clash, Rule::Class, None, "has two results that are both even or both odd");
         }

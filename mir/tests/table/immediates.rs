@@ -90,7 +90,9 @@ fn constants_are_what_llvm_emits() {
     for llc in env::split_paths(&env::var_os("LLC").unwrap_or("llc-22".into())) {
         let version = String::from_utf8(Command::new(&llc).arg("--version").output().unwrap().stdout).unwrap();
         let release = version.split("version ").nth(1).and_then(|rest| rest.split('.').next()?.parse().ok()).unwrap();
-        for cpu in ["gfx803", "gfx90a", "gfx1030", "gfx1200"].into_iter().take(if release < 18 { 3 } else { 4 }) {
+        for cpu in
+            ["gfx700", "gfx803", "gfx90a", "gfx1030", "gfx1200"].into_iter().take(if release < 18 { 4 } else { 5 })
+        {
             let mut function = Function::new("probes", target(cpu));
             (function.dialect, function.tracks_liveness) = (Dialect(release), false);
             let opcodes = PROBES.iter().filter_map(|&(name, byte)| Some((Opcode::find(name, function.dialect)?, byte)));
@@ -171,4 +173,18 @@ fn llc_picks_an_inline_constant_by_its_own_type_and_the_hardware_reads_it_by_the
     assert_eq!(constant("S_CEIL_F16", Role::Src0, 0x3c00), (0x3c00, false));
     assert_eq!(constant("S_CEIL_F16", Role::Src0, 0x3f80_0000), (0x3c00, true));
     assert_eq!(constant("S_ADD_F16", Role::Src0, 0x3f80_0000), (0, true));
+}
+
+#[test]
+fn gfx1250_has_wide_literals_in_short_encodings_and_widens_other_constants_in_its_own_way() {
+    let bits = |name, imm| {
+        let opcode = Opcode::named(name, Dialect::default());
+        opcode.constant(opcode.position(Role::Src0).unwrap(), imm, target("gfx1250")).map(|constant| constant.bits)
+    };
+    assert_eq!(bits("S_MOV_B64", -100), Some(-100_i64 as u64));
+    assert_eq!(bits("V_FRACT_F64_e32", 0x4009 << 48 | 1), Some(0x4009 << 48 | 1));
+    assert_eq!(bits("V_FRACT_F64_e64", 0x4009 << 48 | 1), None);
+    assert_eq!(bits("V_ADD_U64_e64", -100), Some(0xffff_ff9c));
+    assert_eq!(bits("V_PK_ADD_F32", 0x4040_0000), Some(0x4040_0000_4040_0000));
+    assert_eq!(bits("V_PK_ADD_BF16", 0x3f80), Some(0x3f80_0000));
 }

@@ -12,8 +12,10 @@ use gcn_tv_mir::{Dialect, Feature, Generation, Opcode, Target};
 use crate::layouts::{default_prefix, instr_info};
 use crate::target;
 
-const TARGETS: [&str; 10] =
-    ["gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
+const TARGETS: [&str; 13] = [
+    "gfx600", "gfx700", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100",
+    "gfx1201", "gfx1250",
+];
 
 /// The words of a name that the assembler's mnemonic lacks.
 const FORMS: [&str; 14] = [
@@ -21,25 +23,27 @@ const FORMS: [&str; 14] = [
     "VBUFFER",
 ];
 
-/// Whether an opcode can stand in MIR after instruction selection, for a target that is modelled.
+/// Whether an opcode can stand in MIR after instruction selection.
 fn can_occur(name: &str, is_pseudo: bool) -> bool {
-    let has = |word| name.split('_').any(|part| part == word);
     let is_encoded = ["IMAGE_", "V_DUAL_", "V_MOV_B32_dpp8"].iter().any(|prefix| name.starts_with(prefix));
-    let is_foreign = has("si") || has("gfx1250") || name.starts_with("FLAT_") && has("SADDR") || has("ADDR64");
-    (is_pseudo || is_encoded) && !name.starts_with("G_") && !is_foreign
+    (is_pseudo || is_encoded) && !name.starts_with("G_")
 }
 
 /// Whether the words of a name that stand for a generation's encoding allow `target`.
 fn may_suit(name: &str, target: Target) -> bool {
     let (generation, is_cdna2) = (target.generation(), target.has(Feature::Gfx90aInsts));
     let suits = |word: &str| match word {
+        "si" | "ADDR64" => generation < Generation::Gfx8,
+        "gfx1250" => target.has(Feature::Gfx1250Insts),
+        "SADDR" if name.starts_with("FLAT_") => target.has(Feature::Gfx1250Insts),
         "gfx80" => generation == Generation::Gfx8,
         "gfx90a" => is_cdna2,
         "gfx10" => generation == Generation::Gfx10,
         "gfx11" => generation == Generation::Gfx11,
         "gfx12" | "VBUFFER" => generation == Generation::Gfx12,
         "t16" | "fake16" => generation >= Generation::Gfx11,
-        "sdwa" => generation < Generation::Gfx11,
+        "sdwa" => target.has(Feature::Sdwa),
+        "dpp" => target.has(Feature::Dpp),
         _ => true,
     };
     let is_old_image = name.starts_with("IMAGE_") && !name.contains("_gfx");

@@ -10,8 +10,10 @@ use gcn_tv_semantics::lower::{Tier, tiers};
 use crate::pseudocode::{checked_operations, sample};
 use crate::support::{setting, target};
 
-const TARGETS: [&str; 10] =
-    ["gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
+const TARGETS: [&str; 13] = [
+    "gfx600", "gfx700", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100",
+    "gfx1201", "gfx1250",
+];
 
 const INTRODUCTION: &str = "# Opcodes
 
@@ -69,7 +71,7 @@ fn tier(opcode: Opcode, target: Target) -> Tier {
     // One float for a typed buffer, and else the first element of a tuple.
     let immediate = match (opcode.position(Role::Format), target.generation()) {
         (None, _) => 3,
-        (_, Generation::Gfx8 | Generation::Gfx9) => 116,
+        (_, generation) if generation < Generation::Gfx10 => 116,
         _ => 22,
     };
     sample(opcode, target, immediate).and_then(|function| tiers(&function)[0]).unwrap_or(Tier::Unknown)

@@ -59,7 +59,8 @@ fn no_operands_break_the_lowering() {
         state = mix(state, 0);
         state as usize % bound
     };
-    let targets = ["gfx803", "gfx942", "gfx1030", "gfx1201"].map(|cpu| Target::new(cpu, "").unwrap());
+    let targets =
+        ["gfx600", "gfx803", "gfx942", "gfx1030", "gfx1201", "gfx1250"].map(|cpu| Target::new(cpu, "").unwrap());
     let mut lowered = 0;
     for opcode in Opcode::all(Dialect::default()).chain(Opcode::all(Dialect(13))) {
         let mut function = Function::new("f", targets[below(4)]);

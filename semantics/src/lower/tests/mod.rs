@@ -128,6 +128,18 @@ fn what_is_not_exact_falls_to_a_lower_tier() {
 }
 
 #[test]
+fn what_a_target_does_in_its_own_way_is_not_exact() {
+    for (text, exact_on, shaped_on) in [
+        ("$vgpr0_vgpr1 = V_FRACT_F64_e32 $vgpr2_vgpr3, implicit $mode, implicit $exec", "gfx700", "gfx600"),
+        ("$vgpr0 = V_MAD_U32_U24_e64 $vgpr1, $vgpr2, 1, 1, implicit $exec", "gfx803", "gfx700"),
+        ("$vgpr0 = V_MAD_U32_U24_e64 $vgpr1, $vgpr2, 1, 1, implicit $exec", "gfx1201", "gfx1250"),
+    ] {
+        let tier = |cpu| tiers(&Function::parse_body(text, Target::new(cpu, "").unwrap()).unwrap())[0];
+        assert_eq!([exact_on, shaped_on].map(tier), [Tier::Exact, Tier::Shaped].map(Some), "{text}");
+    }
+}
+
+#[test]
 fn a_register_without_a_class_is_unsupported() {
     let error = lower(&parse("S_NOP 0\n%0:_(s32) = COPY $vgpr0"), &[]).unwrap_err();
     assert_eq!(error.construct, "a register without a class in `COPY`");

@@ -172,21 +172,22 @@ fn resolve_symbols(function: &mut Function) {
         .blocks
         .iter_mut()
         .flat_map(|block| &mut block.insts)
-        .filter(|inst| inst.opcode.name == "SI_PC_ADD_REL_OFFSET")
+        .filter(|inst| inst.opcode.name.starts_with("SI_PC_ADD_REL_OFFSET"))
     {
-        let [Operand::Reg(result), Operand::Symbol(low), Operand::Symbol(high), ..] = &inst.operands[..] else {
-            continue;
-        };
-        let kind = low.target_flags.as_deref().and_then(|it| it.strip_suffix("-lo"));
+        let [Operand::Reg(result), Operand::Symbol(low), rest @ ..] = &inst.operands[..] else { continue };
         let symbol = Symbol { name: low.name.clone(), offset: low.offset - slack[0], target_flags: None };
-        if kind != high.target_flags.as_deref().and_then(|it| it.strip_suffix("-hi"))
-            || (&low.name, symbol.offset) != (&high.name, high.offset - slack[1])
-        {
-            continue;
-        }
+        let flags = low.target_flags.as_deref();
+        let kind = match rest.first() {
+            None => flags.and_then(|it| it.strip_suffix("64")),
+            Some(Operand::Symbol(high)) if (&low.name, symbol.offset) == (&high.name, high.offset - slack[1]) => {
+                let other = high.target_flags.as_deref().and_then(|it| it.strip_suffix("32-hi"));
+                flags.and_then(|it| it.strip_suffix("32-lo")).filter(|&kind| Some(kind) == other)
+            }
+            Some(_) => None,
+        };
         match kind {
-            Some("amdgpu-rel32") => *inst = moved(inst, symbol),
-            Some("amdgpu-gotprel32") if symbol.offset == 0 && function.is_ssa => _ = entries.insert(result.reg, symbol),
+            Some("amdgpu-rel") => *inst = moved(inst, symbol),
+            Some("amdgpu-gotprel") if symbol.offset == 0 && function.is_ssa => _ = entries.insert(result.reg, symbol),
             _ => {}
         }
     }
