@@ -16,7 +16,7 @@ use super::bits::{Bits, Nodes};
 use super::events::{may_set_rounding, watches_exceptions};
 use super::frame::Ghosts;
 use super::generic::Registers;
-use super::hardware_registers::writes_flat_scratch;
+use super::hardware_registers::{leaves_values_alone, writes_flat_scratch};
 use super::interface::Interface;
 use super::place::{Place, Slots};
 use super::whole_wave::{Modes, Reach};
@@ -85,10 +85,7 @@ impl<'f> Lowering<'f> {
         let writes_mode = |inst: &Inst| {
             let is_listed = inst.opcode.implicit_defs.contains(&PhysReg::MODE)
                 || inst.regs().any(|reg| reg.is_def() && reg.reg == PhysReg::MODE.into());
-            // These write bits of MODE that no value depends on.
-            let is_apart =
-                || inst.opcode.operation == "S_SET_VGPR_MSB" || crate::timing::sets_replay_mode(inst, function.target);
-            is_listed && !is_apart() || may_set_rounding(function, inst)
+            is_listed && !leaves_values_alone(function, inst) || may_set_rounding(function, inst)
         };
         let is_written = |base: &PhysReg| {
             // An output that has dropped the input's writes still counts from the same base.

@@ -93,6 +93,17 @@ pub(super) fn lower(cx: Context) -> Option<()> {
     Some(())
 }
 
+/// Whether a write of MODE keeps all bits that a value may depend on as they are on entry.
+pub(super) fn leaves_values_alone(function: &Function, inst: &Inst) -> bool {
+    let restates = |(field, value): (Field, i64)| {
+        let differences = (value as u64) << field.offset ^ float_mode_bits(function.mode);
+        field.register == MODE_ID && field.mask() >> FLOAT_MODE_WIDTH == 0 && differences & field.mask() == 0
+    };
+    inst.opcode.operation == "S_SET_VGPR_MSB"
+        || timing::sets_replay_mode(inst, function.target)
+        || Field::written_by(inst).zip(inst.imm(Role::Src0)).is_some_and(restates)
+}
+
 /// Whether some instruction writes FLAT_SCR.
 pub fn writes_flat_scratch(function: &Function) -> bool {
     let mut defined = function.insts().flat_map(Inst::regs).filter(|operand| operand.is_def());

@@ -69,7 +69,8 @@ pub fn lint(function: &Function, options: &Options) -> Outcome {
 
 fn run_rules(code: &Code, options: &Options) -> Outcome {
     let (mut findings, target) = (Findings::new(code, options), code.chip.target);
-    if !target.is_modelled() || target.generation() < Generation::Gfx8 || target.has(gcn_tv_mir::Feature::Gfx1250Insts) {
+    if !target.is_modelled() || target.generation() < Generation::Gfx8 || target.has(gcn_tv_mir::Feature::Gfx1250Insts)
+    {
         findings.unsupported(None, &format!("the rules of {target} are not known"));
         return findings.finish();
     }

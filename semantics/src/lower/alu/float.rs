@@ -70,10 +70,22 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
         "CEIL" => a().round(mode::UP),
         "FLOOR" => a().round(mode::DOWN),
         "TRUNC" => a().round(mode::TOWARD_ZERO),
+        "FRACT" if cx.generation() == Generation::Gfx6 => {
+            // LLVM bounds the result itself there.
+            let (fraction, one) = (a().apply(Fraction, &[]).bits, a().number(1.0).bits);
+            let is_rounded = (fraction + 1).equals(one) & !cx.perhaps("V_FRACT stays below 1");
+            a().with_bits(if_finite_on_gfx6(cx, a(), is_rounded.select(one, fraction)))
+        }
         "FRACT" => a().apply(Fraction, &[]),
         "LDEXP" => a().apply(Scale, &[x.int(Src1, name.width.min(32)).extend(32, true)]),
-        "FREXP_MANT" => a().apply(Mantissa, &[]),
-        "FREXP_EXP" => return Some(a().query(Exponent, &[], 32).low(name.width.min(32)).into()),
+        "FREXP_MANT" => {
+            let a = a();
+            a.with_bits(if_finite_on_gfx6(cx, a, a.apply(Mantissa, &[]).bits))
+        }
+        "FREXP_EXP" => {
+            let a = a();
+            return Some(if_finite_on_gfx6(cx, a, a.query(Exponent, &[], 32).low(name.width.min(32))).into());
+        }
         // What it does to denormals where they are flushed is not known.
         "PACK" if cx.float_mode(format).as_constant()? & mode::DENORMALS == mode::DENORMALS => {
             return Some(b().bits.above(a().bits).into());
@@ -118,10 +130,11 @@ pub(in crate::lower) fn approximate<'a>(cx: Context<'a>, stem: &str, function: A
 pub(in crate::lower) fn division_scale<'a>(cx: Context<'a>, [a, b, c]: [Real<'a>; 3]) -> (Real<'a>, Bits<'a>) {
     let args = [a.bits, b.bits, c.bits, a.mode];
     let results = approximation(cx, "DIV_SCALE", Approximation::DivisionScale, a.format, &args);
-    // LLVM says that gfx6 gives a condition that is of no use.
-    let is_gfx6 = cx.generation() == Generation::Gfx6 && cx.inst.opcode.facts.stem == "DIV_SCALE";
+    // LLVM says that gfx6 gives a condition that is of no use, and does without it for `f64`.
+    let is_of_no_use =
+        cx.generation() == Generation::Gfx6 && cx.inst.opcode.facts.stem == "DIV_SCALE" && a.bits.width == 64;
     let condition =
-        if is_gfx6 { cx.core("the condition of V_DIV_SCALE", &args, None, Nature::Unmodelled) } else { results };
+        if is_of_no_use { cx.core("the condition of V_DIV_SCALE", &args, None, Nature::Unmodelled) } else { results };
     (a.with_bits(results.get(0, a.bits.width)), condition.get(1, 1))
 }
 
@@ -138,6 +151,15 @@ fn approximation<'a>(
         None,
         Nature::Modelled(Model::Approximate(function, format)),
     )
+}
+
+/// LLVM does not trust what gfx6 makes of an infinity or a NaN when it takes a number apart.
+fn if_finite_on_gfx6<'a>(cx: Context<'a>, source: Real<'a>, result: Bits<'a>) -> Bits<'a> {
+    if cx.generation() != Generation::Gfx6 {
+        return result;
+    }
+    let infinity = source.format.infinity();
+    cx.unless_open((source.bits & infinity).equals(infinity), cx.inst.opcode.operation, &[source.bits], result)
 }
 
 /// The unfused multiply-add has no denormals.

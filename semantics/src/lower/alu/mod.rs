@@ -110,8 +110,6 @@ fn is_unsure(cx: Context) -> bool {
             name.width == 64
                 || !matches!(stem, "ADD" | "ADD_NC" | "ADD_CO" | "SUB" | "SUB_NC" | "SUB_CO" | "SUBREV" | "SUBREV_CO")
         }
-        // LLVM works around faults in these.
-        "FRACT" | "FREXP_MANT" | "FREXP_EXP" => generation == Generation::Gfx6,
         _ => has_half && generation < Generation::Gfx8 && !keeps_denormals(),
     }
 }

@@ -115,7 +115,7 @@ fn mismatches(seeds: Range<u64>, targets: &[String]) -> Vec<String> {
 #[test]
 fn generated_functions_agree_with_the_host() {
     let (first, count) = (setting("GCN_TV_HOST_FIRST", 0), setting("GCN_TV_HOST_FUNCTIONS", 40));
-    let targets = kernels::targets("gfx803 gfx942 gfx1030+wavefrontsize64 gfx1201");
+    let targets = kernels::targets("gfx700 gfx803 gfx942 gfx1030+wavefrontsize64 gfx1201 gfx1250");
     let starts = (first..first + count).step_by(BATCH as usize);
     let batches = starts.map(|start| mismatches(start..(start + BATCH).min(first + count), &targets));
     let found = batches.flatten().inspect(|mismatch| println!("{mismatch}")).count();
