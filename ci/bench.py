@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import matmul
 from common import build, corpus_by_cpu, find_gcn_tv, print_table
 from rewrites import dump as dump_runs
 
@@ -106,6 +107,20 @@ def interpreter(_: Bench) -> list[Row]:
     ]
 
 
+def grid(bench: Bench) -> list[Row]:
+    size = 512
+    program = build("--package", "gcn-tv-grid", "--example", "native_matmul") / "examples/native_matmul"
+    native, expected = timed(program, str(size))[1].split()
+    with tempfile.TemporaryDirectory() as scratch:
+        source, code = Path(scratch, "matmul.ll"), Path(scratch, "matmul.o")
+        source.write_text(matmul.kernel())
+        subprocess.run([bench.llc, "-mcpu=gfx942", "-filetype=obj", source, "-o", code], check=True)
+        seconds = timed(bench.gcn_tv, "run", code, *matmul.write_arguments(Path(scratch), size))[0]
+        if matmul.weighted_sum(Path(scratch)) != int(expected):
+            raise SystemExit("the grid and the native loop give different products")
+    return [(f"`run` of a {size} by {size} matmul on a grid", seconds, "a plain native loop", float(native))]
+
+
 def passes(bench: Bench) -> list[Row]:
     program = build("--package", "gcn-tv-optimizer", "--example", "pass_speed") / "examples/pass_speed"
     theirs = 0.0
@@ -154,6 +169,7 @@ ROWS: dict[str, Callable[[Bench], list[Row]]] = {
     "passes": passes,
     "text": reading_and_printing,
     "wave": interpreter,
+    "grid": grid,
     "campaign": campaign,
     "cores": two_cores,
 }

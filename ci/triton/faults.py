@@ -51,11 +51,13 @@ def edited(line: str, generator: random.Random) -> str:
     return f"{line[: match.start()]}{changed}{line[match.end() :]}"
 
 
-def verdict(gcn_tv: str, code: Path) -> tuple[str, float]:
+def verdict(gcn_tv: str, code: Path) -> tuple[str, float, int | None]:
+    """The verdict, its seconds, and the line that a counterexample blames."""
     command = [gcn_tv, "check", str(code.with_suffix(".ll")), str(code), "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     record = json.loads(done.stdout.splitlines()[0]) if done.stdout else {"verdict": "error", "seconds": 0}
-    return record["verdict"], record["seconds"]
+    blamed = (record.get("counterexample") or {}).get("first_difference", {}).get("line")
+    return record["verdict"], record["seconds"], blamed
 
 
 def main() -> None:
@@ -67,6 +69,7 @@ def main() -> None:
     args = parser.parse_args()
     gcn_tv, generator = str(args.gcn_tv.resolve()), random.Random(args.seed)
     counts: Counter[tuple[str, str]] = Counter()
+    slowest = 0.0
     kernels = [(case, processor) for processor in PROCESSORS for case in cases()]
     for number in range(args.count):
         case, processor = kernels[number % len(kernels)]
@@ -83,8 +86,12 @@ def main() -> None:
                 code.write_text("\n".join([*lines[:at], new, *lines[at + 1 :], ""]))
                 if is_wait or (new != lines[at] and (error_of(gcn_tv, case, code)[0] or 0) > TOLERANCE):
                     break
-            found, seconds = verdict(gcn_tv, code)
+            found, seconds, blamed = verdict(gcn_tv, code)
             counts["wait" if is_wait else "edit", found] += 1
+            slowest = max(slowest, seconds)
+            if found == "refuted":
+                distance = abs((blamed or 0) - (at + 1))
+                counts["blame", "exact" if distance == 0 else "within 20 lines" if distance <= 20 else "elsewhere"] += 1
             if found not in ("refuted", "illegal"):
                 name = f"{number}.{case.kernel.__name__}.{processor}"
                 print(f"{name}: {found} in {seconds:.1f} s: line {at + 1}: `{lines[at].strip()}` to `{new.strip()}`")
@@ -92,6 +99,7 @@ def main() -> None:
                     (args.keep / f"{name}{path.suffix}").write_text(path.read_text())
     for (kind, found), count in sorted(counts.items()):
         print(f"{kind} {found}: {count}")
+    print(f"the slowest check took {slowest:.1f} s")
 
 
 if __name__ == "__main__":

@@ -4,12 +4,14 @@
 //! check of one wave, which may prove it.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
 use gcn_tv_checker::{Counterexample, IrFunction, Options, Remark, Report, Runs, Verdict, Version, check_selection};
 use gcn_tv_grid::{IrKernel, Mismatch, Tested, Trial};
+use gcn_tv_ir::{Instruction, Operation};
 use gcn_tv_lint::Outcome;
 use gcn_tv_lint::read::Loaded;
 use gcn_tv_mir::{CallingConvention, Effects, Encoding, Function, Generation, Inst, Operand, Role, Traits};
@@ -17,6 +19,7 @@ use gcn_tv_semantics::lower::lower;
 use gcn_tv_semantics::translate::Surroundings;
 
 use crate::finished::Object;
+use crate::kernel_replay::{self, Sources};
 use crate::owed;
 use crate::record::{PassRun, Record, as_ir};
 
@@ -27,6 +30,8 @@ pub(crate) struct Pair<'a> {
     pub index: usize,
     /// The LDS that its launches add, where that is known.
     pub dynamic_lds: Option<u32>,
+    /// Where a launch that shows a difference is kept.
+    pub out: Option<&'a Path>,
 }
 
 impl Pair<'_> {
@@ -41,7 +46,7 @@ impl Pair<'_> {
             Some(mut input) => {
                 input.target = finished.function.target;
                 // The code does not say whether its compiler was allowed to fuse.
-                input.contracts = true;
+                input.contracts = has_sums(&input);
                 let code = Loaded::new(&self.object.bytes, &self.object.functions, self.index)?;
                 let compared =
                     catch_unwind(AssertUnwindSafe(|| self.compare(&input, &code, &linted, options, proof_share)));
@@ -84,7 +89,19 @@ impl Pair<'_> {
             Err(unsupported) => return Verdict::Unsupported(unsupported),
         };
         if let Some(mismatch) = tested.mismatch {
-            return Verdict::Refuted(Box::new(counterexample(mismatch, code)));
+            let sources = Sources {
+                name: &input.name,
+                target: input.target,
+                ir: input.module.text(),
+                object: &self.object.bytes,
+            };
+            let kept = self.out.map(|out| kernel_replay::keep(out, &sources, &mismatch.replay, mismatch.size));
+            let mut counterexample = counterexample(mismatch, code);
+            counterexample.replay = kept.map(|kept| match kept {
+                Ok(script) => format!("sh {}", script.display()),
+                Err(why) => format!("not kept: {why:#}"),
+            });
+            return Verdict::Refuted(Box::new(counterexample));
         }
         let mut runs = Runs::default();
         (runs.tried, runs.compared, runs.blocks, runs.blocks_reached) =
@@ -106,9 +123,9 @@ impl Pair<'_> {
             runs = own;
         }
         let reason = match (of_one_wave, &linted.unsupported) {
-            (verdict @ Verdict::Refuted(_), _) => match doubt(input, &code.function) {
+            (Verdict::Refuted(witness), _) => match doubt(input, &code.function, &witness) {
                 Some(doubt) => format!("one wave shows a difference, but {doubt}"),
-                None => return verdict,
+                None => return Verdict::Refuted(witness),
             },
             (_, Some(unsupported)) => format!("lint cannot follow all paths: {unsupported}"),
             (Verdict::Proved { .. }, None) if !linted.notes.is_empty() || !keeps_memory_in_order(&code.function) => {
@@ -138,20 +155,42 @@ impl Pair<'_> {
     }
 }
 
+/// Whether the function has something that a product can be fused with.
+fn has_sums(input: &IrFunction) -> bool {
+    let is_sum = |inst: &Inst| ["G_FADD", "G_FSUB", "G_FMA"].iter().any(|name| inst.opcode.name.starts_with(name));
+    input.translate(None, Version::Before).is_ok_and(|reference| reference.function.insts().any(is_sum))
+}
+
 /// Why right code may differ from its IR on one wave.
-fn doubt(input: &IrFunction, code: &Function) -> Option<&'static str> {
-    let reference = input.translate(None, Version::Before).ok()?;
+fn doubt(input: &IrFunction, code: &Function, witness: &Counterexample) -> Option<&'static str> {
+    let (reference, definition) = (input.translate(None, Version::Before).ok()?, input.module.function(&input.name)?);
     let depends_on_order = |inst: &Inst| {
         let name = inst.opcode.name;
         name.starts_with("G_ATOMICRMW_F") || name.starts_with("G_ATOMIC") && reference.diverges
     };
-    if reference.function.insts().any(depends_on_order) {
+    let has_one_lane = u64::from_str_radix(witness.exec.trim_start_matches("0x"), 16).is_ok_and(u64::is_power_of_two);
+    if reference.function.insts().any(depends_on_order) && !has_one_lane && !lanes_are_alike(input) {
         return Some("the IR leaves the order of its lanes' atomics open");
     }
-    if reference.function.abi.convention == CallingConvention::PixelShader {
+    let vectors = definition.parameters.iter().filter(|parameter| !parameter.attributes.has("inreg"));
+    if reference.function.abi.convention == CallingConvention::PixelShader && vectors.count() > 1 {
         return Some("the code does not say which of a pixel shader's inputs have registers");
     }
     has_images(code).then_some(IMAGES)
+}
+
+/// Whether it is a kernel in which nothing tells one lane from another, so that their order cannot matter: it calls
+/// nothing, and only its last instruction before the end is an atomic.
+fn lanes_are_alike(input: &IrFunction) -> bool {
+    let Some(definition) = input.module.function(&input.name) else { return false };
+    let Ok(body) = input.module.body(definition) else { return false };
+    let parts_lanes = |it: &Instruction| {
+        matches!(it.operation, Operation::Call(_) | Operation::AtomicRmw { .. } | Operation::CmpXchg { .. })
+    };
+    let first = body.instructions.iter().position(parts_lanes);
+    let rest = first.map(|first| &body.instructions[first..]);
+    definition.convention == gcn_tv_ir::CallingConvention::Kernel
+        && matches!(rest, Some([atomic, Instruction { operation: Operation::Ret { .. }, .. }]) if matches!(atomic.operation, Operation::AtomicRmw { .. }))
 }
 
 const IMAGES: &str = "what an image holds is made up for each side";
@@ -243,7 +282,7 @@ fn describe(verdict: &Verdict, is_kernel: bool) -> String {
 }
 
 fn counterexample(
-    Mismatch { what, expected, actual, lane, inputs, site, cause }: Mismatch,
+    Mismatch { what, expected, actual, lane, inputs, site, cause, .. }: Mismatch,
     code: &Loaded,
 ) -> Counterexample {
     let first = match site.map(|site| code.site(site)) {

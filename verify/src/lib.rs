@@ -24,6 +24,7 @@ mod finished;
 pub mod input;
 mod ir_text;
 mod kernel_check;
+mod kernel_replay;
 mod launcher;
 mod lines;
 mod lit;

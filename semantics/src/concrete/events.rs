@@ -22,7 +22,13 @@ impl<'p> Wave<'_, 'p> {
         }
         let needed = if call.active_only { self.active().most() } else { self.lanes };
         let nature = call.core.nature;
-        if let Nature::Modelled(model) = nature {
+        if let Nature::Modelled(Model::Matrix(matrix)) = nature {
+            let args: Vec<_> = call.args.iter().map(|&arg| storage.spread(arg)).collect();
+            let product =
+                matrix.multiply(&args, call.results.iter().map(|result| result.0 as usize + 1).max().unwrap_or(0));
+            return self
+                .deliver(&call.results, needed, nature, doubted, |_, number, _, lane| product[number as usize][lane]);
+        } else if let Nature::Modelled(model) = nature {
             let nudge = self.settings.nudge.unwrap_or(0);
             self.deliver(&call.results, needed, nature, doubted, |storage, number, _, lane| {
                 model.nudged(model.evaluate(number, lane, &|arg, lane| storage.get(call.args[arg], lane).value), nudge)
@@ -104,6 +110,14 @@ impl<'p> Wave<'_, 'p> {
         let doubted = if is_made_up && self.settings.doubts_unmodelled { u64::MAX } else { doubted };
         for &(number, place) in results {
             let keep = ones(place.width);
+            if place.shape == Shape::Narrow && lanes == self.lanes {
+                for lane in 0..lanes.count_ones() as usize {
+                    self.storage.rows[place.at()].0[lane] =
+                        (value(self.storage, number, place.width, lane) & keep) as u32;
+                }
+                self.storage.set_doubt(place, doubted & lanes);
+                continue;
+            }
             for lane in lanes_of(if place.shape == Shape::Shared { 1 } else { lanes }) {
                 let value = value(self.storage, number, place.width, lane) & keep;
                 self.storage.set(place, lane, Bits { value, unknown: if doubted >> lane & 1 != 0 { keep } else { 0 } });

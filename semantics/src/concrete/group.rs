@@ -10,27 +10,73 @@ use std::ops::ControlFlow;
 
 use gcn_tv_mir::BlockId;
 
-use super::bits::Bits;
 use super::executable::{Executable, Operation};
 use super::input::Source;
 use super::machine::{Exit, Settings, Wave};
-use super::memory::{Dwords, Location};
+use super::memory::{Dwords, Location, Memory};
 use super::record::{Flaw, Site};
-use crate::program::{Class, Event};
+use super::storage::{LANES, Shape};
+use crate::program::{Class, Event, Slot};
 
 /// The steps of one turn. A wave that spins on a flag must let the others set it.
 const TURN: u64 = 1 << 14;
 
 /// The memory of a workgroup.
 pub trait World {
-    /// Reads 1, 2 or 4 bytes.
-    fn load(&mut self, at: Location, bytes: u8, by: Accessor) -> Bits;
+    /// Reads for each lane of the request.
+    fn load(&mut self, request: &Request, data: &mut Values);
 
-    /// Writes 1, 2 or 4 bytes.
-    fn store(&mut self, at: Location, bytes: u8, data: Bits, by: Accessor);
+    /// Writes for each lane of the request, the lowest first.
+    fn store(&mut self, request: &Request, data: &Values);
 
     /// Whether the run should stop.
     fn has_failed(&self) -> bool;
+
+    /// Whether it wants to be told of each instruction and of the registers that it writes, which is slow.
+    fn watches(&self) -> bool;
+
+    /// A wave begins an instruction.
+    fn step(&mut self, wave: u8, site: Site);
+
+    /// The instruction has written these lanes of a register. A scalar register has none, and its value comes first.
+    fn write(&mut self, slot: Slot, lanes: Option<u64>, row: &[u32; LANES]);
+}
+
+/// An access of 1, 2 or 4 bytes by some lanes of a wave. Lane 0 stands for the wave in a scalar one.
+pub struct Request<'a> {
+    /// For scratch, that of any lane.
+    pub memory: Memory,
+    /// By lane.
+    pub addresses: &'a [u64; LANES],
+    /// The lanes that take part.
+    pub lanes: u64,
+    /// Its size.
+    pub bytes: u8,
+    /// Who makes it, with any lane unless it is scalar.
+    pub by: Accessor,
+}
+
+impl Request<'_> {
+    /// Where a lane's access begins.
+    #[inline]
+    pub fn location(&self, lane: usize) -> Location {
+        let memory = if let Memory::Private(_) = self.memory { Memory::Private(lane as u8) } else { self.memory };
+        Location { memory, address: self.addresses[lane] }.plus(0)
+    }
+
+    /// Who makes a lane's access.
+    #[inline]
+    pub fn accessor(&self, lane: usize) -> Accessor {
+        Accessor { lane: self.by.lane.and(Some(lane as u8)), ..self.by }
+    }
+}
+
+/// Up to 32 bits for each lane.
+pub struct Values {
+    /// The bits.
+    pub values: [u32; LANES],
+    /// Those that are not known.
+    pub unknown: [u32; LANES],
 }
 
 /// Who makes an access.
@@ -222,7 +268,10 @@ impl<'p> Group<'p> {
                 wave.run.reached[block.index()] |= wave.active().value != 0;
             }
             let start = index.checked_sub(1).map_or(0, |before| stretches[before].end);
-            let exit = wave.execute(&code.operations[start..stretches[index].end]);
+            let exit = match wave.world.filter(|world| world.borrow().watches()) {
+                Some(world) => (start..stretches[index].end).try_for_each(|at| wave.execute_watched(world, block, at)),
+                None => wave.execute(&code.operations[start..stretches[index].end]),
+            };
             let has_lanes = wave.run.events.drain(..).next_back().is_some_and(|event| event.lanes.most() != 0);
             if let Some(flaw) = wave.run.flaw {
                 return ControlFlow::Break((Stop::Flawed(flaw), flaw.site));
@@ -245,5 +294,30 @@ impl<'p> Group<'p> {
             }
         }
         ControlFlow::Continue(Progress::At(block, index, None))
+    }
+}
+
+impl Wave<'_, '_> {
+    /// Runs one operation of a block, and tells the world of it.
+    fn execute_watched(&mut self, world: &RefCell<dyn World>, block: BlockId, at: usize) -> ControlFlow<Exit> {
+        let (executable, code) = (self.executable, &self.executable.blocks[block.index()]);
+        let step = code.steps.partition_point(|step| step.end <= at);
+        if code.steps[step].start == at {
+            world.borrow_mut().step(self.member.wave, executable.program.blocks[block.index()][step].source);
+        }
+        if !matches!(code.operations[at], Operation::Shortcut(_)) {
+            self.execute(&code.operations[at..=at])?;
+        }
+        match code.operations[at] {
+            Operation::Write { slot, to, .. } if to.shape == Shape::Shared => {
+                world.borrow_mut().write(slot, None, &[self.storage.words[to.at()].value as u32; LANES]);
+            }
+            Operation::Write { slot, to, lanes, .. } => {
+                let lanes = self.storage.mask(lanes).most() & self.lanes;
+                world.borrow_mut().write(slot, Some(lanes), &self.storage.rows[to.at()].0);
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
     }
 }

@@ -28,7 +28,7 @@ mod transfers;
 
 pub use bits::Bits;
 pub use executable::Executable;
-pub use group::{Accessor, Group, GroupRun, Member, Stop, World};
+pub use group::{Accessor, Group, GroupRun, Member, Request, Stop, Values, World};
 pub use input::{Fill, Input, Reader, Source, mix};
 pub use jitter::rounds;
 pub use machine::{Machine, Settings};

@@ -150,6 +150,24 @@ impl Storage {
         }
     }
 
+    /// The values of all lanes, without what is not known of them.
+    pub fn spread(&self, place: Place) -> [u64; LANES] {
+        let (at, keep, mut values) = (place.at(), ones(place.width), [0; LANES]);
+        let low = |values: &mut [u64; LANES]| {
+            values.iter_mut().zip(&self.rows[at].0).for_each(|(to, &from)| *to = u64::from(from) & keep)
+        };
+        match place.shape {
+            Shape::Shared => values.fill(self.words[at].value),
+            Shape::Mask => values.iter_mut().zip(0..).for_each(|(to, lane)| *to = self.words[at].value >> lane & 1),
+            Shape::Narrow => low(&mut values),
+            Shape::Wide => {
+                low(&mut values);
+                values.iter_mut().zip(&self.rows[at + 1].0).for_each(|(to, &from)| *to |= u64::from(from) << 32 & keep);
+            }
+        }
+        values
+    }
+
     /// Sets one lane's value.
     #[inline]
     pub fn set(&mut self, place: Place, lane: usize, bits: Bits) {

@@ -1,16 +1,18 @@
 //! Loads and stores.
 
 use std::collections::hash_map::Entry;
+use std::mem::discriminant;
 use std::ops::ControlFlow;
 
 use super::bits::Bits;
 use super::executable::Transfer;
-use super::group::{Accessor, Member, World};
+use super::group::{Accessor, Member, Request, Values, World};
 use super::input::Reader;
+use super::kernels::mask_where;
 use super::machine::{Exit, Wave};
 use super::memory::{Dword, Location, Memory};
 use super::record::{Accessed, FlawKind, Stored};
-use super::storage::lanes_of;
+use super::storage::{LANES, Shape, lanes_of};
 use crate::operator::ones;
 use crate::program::Space;
 
@@ -21,36 +23,57 @@ impl Dword {
 }
 
 impl Wave<'_, '_> {
-    fn accessor(&self, transfer: &Transfer, lane: usize) -> Accessor {
+    /// Makes a request of each memory that `lanes` reach.
+    fn request(&self, transfer: &Transfer, lanes: u64, mut make: impl FnMut(&Request)) {
         let last = self.run.events.last();
         let is_atomic = last.is_some_and(|last| last.site == transfer.site && last.event.kind.announces());
-        let lane = transfer.per_lane.then_some(lane as u8);
-        Accessor { member: Member { is_atomic, ..self.member }, lane, site: transfer.site }
+        let member = Member { is_atomic, ..self.member };
+        let by = Accessor { member, lane: transfer.per_lane.then_some(0), site: transfer.site };
+        let (addresses, mut left) = (self.storage.spread(transfer.address), lanes);
+        while let Some(first) = lanes_of(left).next() {
+            let memory = self.locate(transfer, first).0.memory;
+            let is_alike = |&lane: &usize| discriminant(&self.locate(transfer, lane).0.memory) == discriminant(&memory);
+            let lanes = match transfer.space {
+                Space::Flat(_) => lanes_of(left).filter(is_alike).fold(0, |lanes, lane| lanes | 1 << lane),
+                _ => left,
+            };
+            make(&Request { memory, addresses: &addresses, lanes, bytes: transfer.data.width / 8, by });
+            left &= !lanes;
+        }
+    }
+
+    /// The lanes whose address is not known.
+    fn blind(&self, transfer: &Transfer) -> u64 {
+        self.storage.doubt(transfer.address).some | self.storage.doubt(transfer.selector).some
     }
 
     fn load_from(&mut self, world: &mut dyn World, transfer: &Transfer) {
-        let (lanes, width) = (self.takers(transfer), transfer.data.width);
-        for lane in lanes_of(lanes.most()) {
-            let data = match self.locate(transfer, lane) {
-                (at, true) if lanes.unknown >> lane & 1 == 0 => {
-                    world.load(at, width / 8, self.accessor(transfer, lane))
-                }
-                _ => Bits { value: 0, unknown: ones(width) },
-            };
-            self.storage.set(transfer.data, lane, data);
+        let (lanes, to) = (self.takers(transfer), transfer.data);
+        let mut data = Values { values: [0; LANES], unknown: [ones(to.width) as u32; LANES] };
+        self.request(transfer, lanes.least() & !self.blind(transfer), |request| world.load(request, &mut data));
+        let mut left = lanes.most();
+        if to.shape == Shape::Narrow && self.open_lanes == u64::MAX {
+            self.storage.rows[to.at()].0 = data.values;
+            self.storage.set_doubt(to, 0);
+            left = if data.unknown == [0; LANES] { 0 } else { left & mask_where(|lane| data.unknown[lane] != 0) };
+        }
+        for lane in lanes_of(left) {
+            self.storage.set(to, lane, Bits { value: data.values[lane].into(), unknown: data.unknown[lane].into() });
         }
     }
 
     fn store_to(&mut self, world: &mut dyn World, transfer: &Transfer) -> ControlFlow<Exit> {
-        let (lanes, width) = (self.takers(transfer), transfer.data.width);
-        for lane in lanes_of(lanes.most()) {
-            let (at, true) = self.locate(transfer, lane) else {
-                return self.flaw(FlawKind::UnknownAddress, transfer.site, 1 << lane);
-            };
-            let mut data = self.storage.get(transfer.data, lane);
-            data.unknown |= if lanes.unknown >> lane & 1 == 0 { 0 } else { ones(width) };
-            world.store(at, width / 8, data, self.accessor(transfer, lane));
+        let (lanes, from) = (self.takers(transfer), transfer.data);
+        if let Some(lane) = lanes_of(lanes.most() & self.blind(transfer)).next() {
+            return self.flaw(FlawKind::UnknownAddress, transfer.site, 1 << lane);
         }
+        let mut data = Values { values: self.storage.spread(from).map(|value| value as u32), unknown: [0; LANES] };
+        for lane in lanes_of(lanes.most() & (self.storage.doubt(from).some | lanes.unknown)) {
+            let unknown =
+                if lanes.unknown >> lane & 1 == 0 { self.storage.get(from, lane).unknown } else { ones(from.width) };
+            data.unknown[lane] = unknown as u32;
+        }
+        self.request(transfer, lanes.most(), |request| world.store(request, &data));
         ControlFlow::Continue(())
     }
 

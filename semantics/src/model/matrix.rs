@@ -4,6 +4,7 @@
 //! `f64` ones are a chain of fused multiply-adds. Narrower floats are summed in `f64` and rounded once, which is close
 //! to the hardware but not the same.
 
+use crate::concrete::LANES;
 use crate::float::Format;
 use crate::operator::{ones, signed};
 
@@ -149,16 +150,71 @@ impl Matrix {
         }
     }
 
+    /// The first dwords of the result in each lane, from those of A, B and C. It is what [`Self::evaluate`] gives, but each
+    /// factor is decoded once, and a row's sums are formed side by side.
+    pub(crate) fn multiply(self, args: &[[u64; LANES]], dwords: usize) -> Vec<[u64; LANES]> {
+        let (size, depth, lanes) = (usize::from(self.size), usize::from(self.depth), usize::from(self.wave_size));
+        let (arg, items) = (|dword: usize, lane: usize| args[dword][lane], self.factor_items());
+        let mut factors = [vec![0.0; lanes * items], vec![0.0; lanes * items]];
+        for (matrix, values) in factors.iter_mut().enumerate() {
+            for (item, row) in values.chunks_exact_mut(lanes).enumerate() {
+                (0..lanes).for_each(|lane| row[lane] = self.fetch(matrix, lane, item, &arg));
+            }
+        }
+        let width = self.elements[2].width();
+        let mut results = vec![[0; LANES]; dwords.next_multiple_of(width.div_ceil(32))];
+        let stride = if self.layout == Layout::Rdna3 { 32 } else { width };
+        // For the lanes that share a block and its factors: where each column of A begins, and B.
+        let (mut loaded, mut columns, mut b) = (None, vec![0; depth], vec![0.0; depth * size]);
+        for first in (0..lanes).step_by(size) {
+            for item in 0..results.len() * 32 / stride {
+                let (block, row) = self.block_and_row(first, item);
+                let owner = (block, if self.layout == Layout::Rdna3 { first } else { 0 });
+                for k in 0..if loaded.replace(owner) == Some(owner) { 0 } else { depth } {
+                    let ((a_lane, item), b_lane) =
+                        (self.factor(self.block_of_a(block), 0, k, first), self.factor(block, 0, k, first).0);
+                    columns[k] = item * lanes + a_lane;
+                    (0..size).for_each(|at| b[k * size + at] = factors[1][item * lanes + self.lane_of_b(b_lane + at)]);
+                }
+                let sums = &mut [0.0; 32][..size];
+                (0..size).for_each(|column| sums[column] = self.fetch(2, first + column, item, &arg));
+                for (&column, b) in columns.iter().zip(b.chunks_exact(size)) {
+                    add_multiple(sums, factors[0][column + row], b, width == 64);
+                }
+                for (lane, &sum) in (first..).zip(&*sums) {
+                    let (bits, dword) = (self.encode(sum), item * stride / 32);
+                    results[dword][lane] |= (bits & ones(32)) << (item * stride % 32);
+                    if width == 64 {
+                        results[dword + 1][lane] = bits >> 32;
+                    }
+                }
+            }
+        }
+        results
+    }
+
+    #[inline(always)]
+    fn fetch(self, matrix: usize, lane: usize, item: usize, arg: &(impl Fn(usize, usize) -> u64 + ?Sized)) -> f64 {
+        let width = self.elements[matrix].width();
+        let stride = if matrix == 2 && self.layout == Layout::Rdna3 { 32 } else { width };
+        let dword = matrix * self.factor_dwords() + item * stride / 32;
+        let high = if width == 64 { arg(dword + 1, lane) << 32 } else { 0 };
+        let value = self.elements[matrix].decode(high | arg(dword, lane) >> (item * stride % 32) & ones(width as u8));
+        if self.is_negated(matrix) { -value } else { value }
+    }
+
+    #[inline(always)]
+    fn encode(self, sum: f64) -> u64 {
+        match self.elements[2] {
+            Element::Float(format) if sum.is_nan() => format.encode(f64::NAN),
+            Element::Float(Format::F32) => (sum as f32).to_bits().into(),
+            Element::Float(format) => format.encode(sum),
+            _ => sum as i64 as u64 & ones(32),
+        }
+    }
+
     fn element(self, lane: usize, item: usize, arg: &dyn Fn(usize, usize) -> u64) -> u64 {
-        let fetch = |matrix: usize, lane, item: usize| {
-            let width = self.elements[matrix].width();
-            let stride = if matrix == 2 && self.layout == Layout::Rdna3 { 32 } else { width };
-            let dword = matrix * self.factor_dwords() + item * stride / 32;
-            let high = if width == 64 { arg(dword + 1, lane) << 32 } else { 0 };
-            let value =
-                self.elements[matrix].decode(high | arg(dword, lane) >> (item * stride % 32) & ones(width as u8));
-            if self.is_negated(matrix) { -value } else { value }
-        };
+        let fetch = |matrix, lane, item| self.fetch(matrix, lane, item, arg);
         let (block, row) = self.block_and_row(lane, item);
         let column = lane % usize::from(self.size);
         let sum = (0..self.depth.into()).fold(fetch(2, lane, item), |sum, k| {
@@ -166,9 +222,15 @@ impl Matrix {
             let b_lane = self.lane_of_b(self.factor(block, column, k, lane).0);
             fetch(0, a_lane, item).mul_add(fetch(1, b_lane, item), sum)
         });
-        match self.elements[2] {
-            Element::Float(format) => format.encode(if sum.is_nan() { f64::NAN } else { sum }),
-            _ => sum as i64 as u64 & ones(32),
-        }
+        self.encode(sum)
+    }
+}
+
+/// A product of two narrower numbers is exact in `f64`, so only one of `f64`s must be fused.
+#[inline(always)]
+fn add_multiple(sums: &mut [f64], factor: f64, row: &[f64], fuses: bool) {
+    match fuses {
+        true => sums.iter_mut().zip(row).for_each(|(sum, &other)| *sum = factor.mul_add(other, *sum)),
+        false => sums.iter_mut().zip(row).for_each(|(sum, &other)| *sum += factor * other),
     }
 }

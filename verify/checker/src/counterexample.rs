@@ -32,6 +32,9 @@ pub struct Counterexample {
     pub cause: Option<String>,
     /// The text of a state file on which `gcn-tv run` shows the difference.
     pub state: String,
+    /// For a launch of whole workgroups that was kept, the command that runs it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<String>,
 }
 
 impl Counterexample {
@@ -43,8 +46,8 @@ impl Counterexample {
         inputs: Vec<String>,
         first_difference: Remark,
     ) -> Self {
-        let (exec, lane, wrong_lanes, cause, state) = Default::default();
-        Self { what, expected, actual, exec, lane, wrong_lanes, inputs, first_difference, cause, state }
+        let (exec, lane, wrong_lanes, cause, state, replay) = Default::default();
+        Self { what, expected, actual, exec, lane, wrong_lanes, inputs, first_difference, cause, state, replay }
     }
 }
 
@@ -62,6 +65,9 @@ impl fmt::Display for Counterexample {
         }
         if let Some(cause) = &self.cause {
             write!(f, "\n  cause     {cause}")?;
+        }
+        if let Some(replay) = &self.replay {
+            write!(f, "\n  replay    {replay}")?;
         }
         let Remark { message, side, line } = &self.first_difference;
         write!(f, "\n  first differs in the {side}, at\n")?;

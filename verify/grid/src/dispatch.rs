@@ -8,8 +8,10 @@ use gcn_tv_mir::{Feature, Function, Generation};
 use gcn_tv_semantics::concrete::{Executable, Group, Settings, Site, Stop};
 use gcn_tv_semantics::program::Program;
 
+use crate::blame::Watcher;
 use crate::launch::{ARGUMENTS, PACKET, QUEUE, buffer_address};
 use crate::memory::{Memory, Region};
+use crate::races::Commuting;
 use crate::{Argument, Contents, Entry, Launch, LaunchError};
 
 /// What a run is for.
@@ -42,6 +44,7 @@ pub struct Kernel<'p> {
     /// What its code object brings into memory.
     image: Arc<[u8]>,
     most_lds: u32,
+    pub(crate) commuting: Arc<Commuting>,
 }
 
 /// Why a dispatch did not end.
@@ -82,6 +85,7 @@ impl<'p> Kernel<'p> {
             entry,
             signature,
             image: image.into(),
+            commuting: Arc::default(),
             most_lds: match function.target {
                 target if target.has(Feature::Gfx1250Insts) => 320 << 10,
                 target if target.has(Feature::Gfx950Insts) => 160 << 10,
@@ -107,11 +111,19 @@ impl<'p> Kernel<'p> {
         &self.signature
     }
 
-    /// Runs all workgroups, each for about `step_limit` instructions at most.
-    pub fn dispatch(&self, launch: &Launch, manner: Manner, step_limit: u64) -> Result<Dispatched, LaunchError> {
-        let [x, y, z] = launch.groups;
-        let groups = (0..z).flat_map(|z| (0..y).flat_map(move |y| (0..x).map(move |x| [x, y, z])));
-        self.dispatch_some(launch, groups, Plan { manner, is_reversed: false, jitter: None, step_limit })
+    /// Runs the workgroups that are named, or else all, each for about `step_limit` instructions at most. With
+    /// `is_reversed`, the last wave of each takes the first turn.
+    pub fn dispatch(
+        &self,
+        launch: &Launch,
+        only: &[[u32; 3]],
+        is_reversed: bool,
+        step_limit: u64,
+    ) -> Result<Dispatched, LaunchError> {
+        let [x, y, z] = if only.is_empty() { launch.groups } else { [0; 3] };
+        let all = (0..z).flat_map(|z| (0..y).flat_map(move |y| (0..x).map(move |x| [x, y, z])));
+        let plan = Plan { manner: Manner::Shown, is_reversed, jitter: None, step_limit };
+        self.dispatch_some(launch, all.chain(only.iter().copied()), plan, None)
     }
 
     /// Runs these workgroups.
@@ -120,6 +132,7 @@ impl<'p> Kernel<'p> {
         launch: &Launch,
         groups: impl Iterator<Item = [u32; 3]>,
         Plan { manner, is_reversed, jitter, step_limit }: Plan,
+        watcher: Option<Watcher>,
     ) -> Result<Dispatched, LaunchError> {
         let segments = launch.segments(&self.signature)?;
         let own = [(ARGUMENTS, &segments.arguments), (PACKET, &segments.packet), (QUEUE, &segments.queue)];
@@ -128,11 +141,13 @@ impl<'p> Kernel<'p> {
         let mut regions: Vec<_> =
             own.map(|(start, bytes)| Region { start, contents: Contents::Bytes(bytes) }).collect();
         for (index, argument) in launch.arguments.iter().enumerate() {
-            if let Argument::Buffer(contents) = argument {
+            if let Argument::Buffer(contents) | Argument::Descriptor(contents, _) = argument {
                 regions.push(Region { start: buffer_address(index), contents: contents.clone() });
             }
         }
-        let memory = RefCell::new(Memory::new(regions, segments.lds.unwrap_or(self.most_lds), manner));
+        let mut memory = Memory::new(regions, segments.lds.unwrap_or(self.most_lds), manner);
+        (memory.watcher, memory.log.1) = (watcher, self.commuting.clone());
+        let memory = RefCell::new(memory);
         let mut settings = match manner {
             Manner::Reference => Settings::specification(step_limit),
             Manner::Shown | Manner::Tested => Settings::implementation(step_limit),

@@ -41,6 +41,8 @@ pub enum Argument {
     Value(Vec<u8>),
     /// The address of a buffer.
     Buffer(Contents),
+    /// A buffer's descriptor: its address, and these last two words.
+    Descriptor(Contents, [u32; 2]),
     /// The address of so many bytes of LDS.
     Lds(u32),
 }
@@ -55,6 +57,7 @@ impl Argument {
         match self {
             Self::Value(bytes) => bytes.len() as u32,
             Self::Buffer(_) => 8,
+            Self::Descriptor(..) => 16,
             Self::Lds(_) => 4,
         }
     }
@@ -125,6 +128,10 @@ impl Launch {
             match argument {
                 Argument::Value(value) => put(&mut bytes, parameter.offset, value),
                 Argument::Buffer(_) => put(&mut bytes, parameter.offset, &buffer_address(index).to_le_bytes()),
+                Argument::Descriptor(_, words) => {
+                    put(&mut bytes, parameter.offset, &buffer_address(index).to_le_bytes());
+                    put(&mut bytes, parameter.offset + 8, words.map(u32::to_le_bytes).as_flattened());
+                }
                 Argument::Lds(size) => {
                     lds = lds.saturating_add(15) & !15;
                     put(&mut bytes, parameter.offset, &lds.to_le_bytes());

@@ -8,12 +8,14 @@
 //! Only gcn-tv's own crates use it, so all of it may change.
 #![doc(hidden)]
 
+mod blame;
 mod dispatch;
 mod entry;
 mod launch;
 mod memory;
 mod races;
 mod reference;
+mod replay;
 mod rounding;
 mod trial;
 mod words;
@@ -25,5 +27,6 @@ pub use self::launch::{Argument, Launch, LaunchError};
 pub use self::memory::{Contents, Fault};
 pub use self::races::{Access, Race};
 pub use self::reference::IrKernel;
+pub use self::replay::Replay;
 pub use self::trial::{Mismatch, Takes, Tested, Trial};
 pub use self::words::Places;

@@ -4,17 +4,20 @@
 
 use std::sync::Arc;
 
-use gcn_tv_semantics::concrete::{Accessor, Bits, Location, Memory as Space, World, mix};
+use gcn_tv_semantics::concrete::{LANES, Location, Memory as Space, Request, Site, Values, World, lanes_of, mix};
+use gcn_tv_semantics::program::Slot;
 use rustc_hash::FxHashMap;
 
 use crate::Manner;
+use crate::blame::Watcher;
 use crate::launch::BUFFER_REACH;
-use crate::races::{Access, History, Log, Race};
+use crate::races::{Access, Histories, Log, Race, Stamp};
 
 pub(crate) const PAGE: usize = 256;
 /// A compiler may widen a load up to this alignment, beyond the end of a buffer.
 const LINE: u64 = 64;
 const WIDEST_LOAD: usize = LINE as usize;
+const MOST_LDS_PAGES: usize = 4096;
 const MOST_SCRATCH: u64 = 1 << 32;
 
 /// What a buffer holds when the kernel starts.
@@ -66,7 +69,7 @@ pub(crate) struct Page {
     pub bytes: [u8; PAGE],
     pub unknown: [u8; PAGE],
     is_written: bool,
-    pub history: Option<Box<[History; PAGE]>>,
+    pub history: Option<Histories>,
 }
 
 /// A memory, the wave if it is scratch, and the number of a page.
@@ -83,10 +86,12 @@ pub(crate) struct Memory {
     /// The first access beyond the workgroup's LDS, which the hardware drops.
     pub beyond_lds: Option<Fault>,
     pub log: Log,
-    pub accesses: u64,
+    pub watcher: Option<Watcher>,
     /// Global pages, and those that last as long as the workgroup.
     pages: [Vec<Page>; 2],
     index: [FxHashMap<Key, usize>; 2],
+    /// The places of the pages of LDS, by their numbers.
+    lds_places: Vec<Option<usize>>,
     last_page: Option<(Key, usize)>,
     last_region: usize,
 }
@@ -103,9 +108,10 @@ impl Memory {
             race: None,
             beyond_lds: None,
             log,
-            accesses: 0,
+            watcher: None,
             pages,
             index,
+            lds_places: Vec::new(),
             last_page: None,
             last_region: 0,
         }
@@ -115,6 +121,12 @@ impl Memory {
         (self.group, self.last_page) = (group, None);
         self.pages[1].clear();
         self.index[1].clear();
+        self.lds_places = vec![None; (self.lds_size as usize).div_ceil(PAGE).min(MOST_LDS_PAGES)];
+    }
+
+    /// The addresses of the global pages that were accessed.
+    pub fn touched_pages(&self) -> impl Iterator<Item = u64> {
+        self.index[0].keys().map(|key| key.2 * PAGE as u64)
     }
 
     /// The addresses of the global pages that were written.
@@ -128,17 +140,17 @@ impl Memory {
         let is_endless = |address| {
             self.regions.iter().any(|it| matches!(it.contents, Contents::Endless(..)) && it.holds(address, 1, false))
         };
-        let pages = self.index[0].keys().map(|key| key.2 * PAGE as u64).filter(|&address| is_endless(address));
+        let pages = self.touched_pages().filter(|&address| is_endless(address));
         let loads = pages.flat_map(|address| {
-            let [own, theirs] = [self, other].map(|memory| memory.global_page(address)?.history.as_deref());
+            let [own, theirs] = [self, other].map(|memory| memory.global_page(address)?.history.as_ref());
             let is_theirs = move |line: usize| {
-                theirs.is_some_and(|it| it[line..line + WIDEST_LOAD].iter().any(History::is_touched))
+                theirs.is_some_and(|it| (line..line + WIDEST_LOAD).any(|byte| it.of(byte).is_touched()))
             };
             let bytes = (0..PAGE)
                 .step_by(WIDEST_LOAD)
                 .filter(move |&line| !is_theirs(line))
                 .flat_map(|line| line..line + WIDEST_LOAD);
-            bytes.filter_map(move |byte| Some((own?[byte].last_read()?, address + byte as u64)))
+            bytes.filter_map(move |byte| Some((own?.of(byte).last_read()?, address + byte as u64)))
         });
         loads.min().and_then(|(stamp, address)| Some((address, self.log.access(stamp)?)))
     }
@@ -156,14 +168,15 @@ impl Memory {
     fn fresh_page(&self, (space, wave, number): Key) -> Page {
         let address = number * PAGE as u64;
         let dwords = |make: &dyn Fn(u64) -> u32| {
-            let dwords: [u32; PAGE / 4] = std::array::from_fn(|index| make(address + 4 * index as u64));
-            std::array::from_fn(|byte| dwords[byte / 4].to_le_bytes()[byte % 4])
+            let mut bytes = [0; PAGE];
+            (address..).step_by(4).zip(bytes.as_chunks_mut().0).for_each(|(at, dword)| *dword = make(at).to_le_bytes());
+            bytes
         };
         let is_tracked = match space {
             Space::Global => self.manner != Manner::Shown,
             _ => space == Space::Shared && self.manner != Manner::Tested,
         };
-        let history = is_tracked.then(|| Box::new([History::default(); PAGE]));
+        let history = is_tracked.then(Histories::new);
         let region = self.regions.iter().find(|it| space == Space::Global && it.holds(address, 1, false));
         if let Some(Region { contents: Contents::Endless(make, seed), .. }) = region {
             return Page { bytes: dwords(&|at| make(mix(*seed, at))), unknown: [0; PAGE], is_written: false, history };
@@ -180,23 +193,36 @@ impl Memory {
     }
 
     /// Where the page of a byte is kept.
+    #[inline]
     fn place(&mut self, at: Location, wave: u8) -> (usize, usize) {
-        let key = (at.memory, if matches!(at.memory, Space::Private(_)) { wave } else { 0 }, at.address / PAGE as u64);
-        let kind = usize::from(at.memory != Space::Global);
-        let known = self.last_page.filter(|last| last.0 == key).map(|last| last.1);
-        let place = known.or_else(|| self.index[kind].get(&key).copied()).unwrap_or_else(|| {
+        let (number, kind) = (at.address / PAGE as u64, usize::from(at.memory != Space::Global));
+        let key = (at.memory, if matches!(at.memory, Space::Private(_)) { wave } else { 0 }, number);
+        let known = match at.memory {
+            Space::Shared => self.lds_places.get(number as usize).copied().flatten(),
+            _ => self.last_page.filter(|last| last.0 == key).map(|last| last.1),
+        };
+        (kind, known.unwrap_or_else(|| self.find_page(kind, key)))
+    }
+
+    #[inline(never)]
+    fn find_page(&mut self, kind: usize, key: Key) -> usize {
+        let place = self.index[kind].get(&key).copied().unwrap_or_else(|| {
             let page = self.fresh_page(key);
             self.pages[kind].push(page);
             self.index[kind].insert(key, self.pages[kind].len() - 1);
             self.pages[kind].len() - 1
         });
-        self.last_page = Some((key, place));
-        (kind, place)
+        match self.lds_places.get_mut(key.2 as usize).filter(|_| key.0 == Space::Shared) {
+            Some(known) => *known = Some(place),
+            None => self.last_page = Some((key, place)),
+        }
+        place
     }
 
-    /// Whether the access reaches memory.
-    fn admits(&mut self, at: Location, bytes: u8, is_store: bool, access: Access) -> bool {
-        self.accesses += 1;
+    /// Whether a lane's access reaches memory.
+    #[inline]
+    fn admits(&mut self, request: &Request, lane: usize, is_store: bool) -> bool {
+        let (at, bytes) = (request.location(lane), request.bytes);
         let holds = |region: &Region| region.holds(at.address, bytes, is_store);
         let is_there = match at.memory {
             Space::Global if self.regions.get(self.last_region).is_some_and(holds) => true,
@@ -207,70 +233,134 @@ impl Memory {
         };
         if !is_there {
             let first = if at.memory == Space::Shared { &mut self.beyond_lds } else { &mut self.fault };
-            first.get_or_insert(Fault { at, is_store, access });
+            first.get_or_insert(Fault {
+                at,
+                is_store,
+                access: Access { group: self.group, by: request.accessor(lane) },
+            });
         }
         is_there
     }
 
-    fn note_race(&mut self, at: Location, earlier: Option<Access>, access: Access) {
-        let is_plain = |earlier: &Access| !(earlier.by.member.is_atomic && access.by.member.is_atomic);
-        self.race = self.race.or(earlier.filter(is_plain).map(|earlier| Race { at, accesses: [earlier, access] }));
+    #[cold]
+    fn note_race(&mut self, at: Location, stamps: [Stamp; 2]) {
+        let [Some(earlier), Some(later)] = stamps.map(|stamp| self.log.access(stamp)) else { return };
+        // Which of two atomics comes first is up to the program, but nothing can be held to one such order.
+        if self.manner == Manner::Reference || !(earlier.by.member.is_atomic && later.by.member.is_atomic) {
+            self.race.get_or_insert(Race { at, accesses: [earlier, later] });
+        }
+    }
+
+    /// The values and the unknown bits of so many bytes within one page.
+    #[inline(always)]
+    fn read<const BYTES: usize>(&mut self, at: Location, wave: u8, stamp: Stamp) -> [u32; 2] {
+        let ((kind, place), offset) = (self.place(at, wave), at.address as usize % PAGE);
+        let (page, mut race) = (&mut self.pages[kind][place], None);
+        let (value, unknown) = (get::<BYTES>(&page.bytes, offset), get::<BYTES>(&page.unknown, offset));
+        if let Some(histories) = &mut page.history {
+            for history in histories.of_all(offset, BYTES) {
+                race = self.log.read(history, stamp, at.memory).or(race);
+            }
+        }
+        match (race, self.manner) {
+            (Some(_), Manner::Reference) if self.log.1.is_empty() => return [value, u32::MAX >> (32 - 8 * BYTES)],
+            (Some(write), Manner::Reference | Manner::Shown) => self.note_race(at, [write, stamp]),
+            (None, _) | (_, Manner::Tested) => {}
+        }
+        [value, unknown]
+    }
+
+    #[inline(always)]
+    fn put<const BYTES: usize>(&mut self, at: Location, wave: u8, stamp: Stamp, [value, unknown]: [u32; 2]) {
+        let ((kind, place), offset) = (self.place(at, wave), at.address as usize % PAGE);
+        let (page, mut write, mut read) = (&mut self.pages[kind][place], None, None);
+        let changed = get::<BYTES>(&page.bytes, offset) ^ value | get::<BYTES>(&page.unknown, offset) | unknown;
+        page.bytes[offset..][..BYTES].copy_from_slice(&value.to_le_bytes()[..BYTES]);
+        page.unknown[offset..][..BYTES].copy_from_slice(&unknown.to_le_bytes()[..BYTES]);
+        page.is_written = true;
+        let Some(histories) = &mut page.history else { return };
+        for history in histories.of_all(offset, BYTES) {
+            let races = self.log.write(history, stamp, at.memory);
+            (write, read) = (races[0].or(write), races[1].or(read));
+        }
+        if changed << (32 - 8 * BYTES) == 0 || self.manner == Manner::Tested {
+            return;
+        }
+        if self.manner == Manner::Reference && write.take().is_some() {
+            page.unknown[offset..][..BYTES].fill(u8::MAX);
+        }
+        write.or(read).into_iter().for_each(|earlier| self.note_race(at, [earlier, stamp]));
+    }
+
+    fn load_each<const BYTES: usize>(&mut self, request: &Request, data: &mut Values) {
+        let (stamp, wave) = (self.log.stamp(Access { group: self.group, by: request.by }), request.by.member.wave);
+        for lane in lanes_of(request.lanes) {
+            let (at, stamp) = (request.location(lane), stamp(request.by.lane.and(Some(lane as u8))));
+            [data.values[lane], data.unknown[lane]] = match self.admits(request, lane, false) {
+                false => [0; 2],
+                true if at.address as usize % PAGE + BYTES <= PAGE => self.read::<BYTES>(at, wave, stamp),
+                true => (0..BYTES).fold([0; 2], |[value, unknown], byte| {
+                    let own = self.read::<1>(at.plus(byte as u64), wave, stamp);
+                    [value | own[0] << (8 * byte), unknown | own[1] << (8 * byte)]
+                }),
+            };
+        }
+    }
+
+    fn store_each<const BYTES: usize>(&mut self, request: &Request, data: &Values) {
+        let (stamp, wave) = (self.log.stamp(Access { group: self.group, by: request.by }), request.by.member.wave);
+        for lane in lanes_of(request.lanes) {
+            let (at, stamp) = (request.location(lane), stamp(request.by.lane.and(Some(lane as u8))));
+            let own = [data.values[lane], data.unknown[lane]];
+            match self.admits(request, lane, true) {
+                false => {}
+                true if at.address as usize % PAGE + BYTES <= PAGE => self.put::<BYTES>(at, wave, stamp, own),
+                true => (0..BYTES)
+                    .for_each(|byte| self.put::<1>(at.plus(byte as u64), wave, stamp, own.map(|it| it >> (8 * byte)))),
+            }
+        }
     }
 }
 
+#[inline(always)]
+fn get<const BYTES: usize>(page: &[u8; PAGE], offset: usize) -> u32 {
+    let mut bytes = [0; 4];
+    bytes[..BYTES].copy_from_slice(&page[offset..][..BYTES]);
+    u32::from_le_bytes(bytes)
+}
+
 impl World for Memory {
-    fn load(&mut self, at: Location, bytes: u8, by: Accessor) -> Bits {
-        let (access, mut data) = (Access { group: self.group, by }, Bits::known(0));
-        if !self.admits(at, bytes, false, access) {
-            return data;
+    fn load(&mut self, request: &Request, data: &mut Values) {
+        self.watcher.iter_mut().for_each(|watcher| watcher.access(request, false));
+        match request.bytes {
+            1 => self.load_each::<1>(request, data),
+            2 => self.load_each::<2>(request, data),
+            _ => self.load_each::<4>(request, data),
         }
-        for byte in 0..u64::from(bytes) {
-            let at = at.plus(byte);
-            let ((kind, place), offset) = (self.place(at, by.member.wave), at.address as usize % PAGE);
-            let page = &mut self.pages[kind][place];
-            let (value, mut unknown) = (page.bytes[offset], page.unknown[offset]);
-            if let Some(history) = &mut page.history {
-                let stamp = self.log.stamp(access);
-                match self.log.read(&mut history[offset], stamp, access, at.memory) {
-                    Some(_) if self.manner == Manner::Reference => unknown = u8::MAX,
-                    _ if self.manner == Manner::Tested => {}
-                    write => self.note_race(at, write, access),
-                }
-            }
-            data.value |= u64::from(value) << (8 * byte);
-            data.unknown |= u64::from(unknown) << (8 * byte);
-        }
-        data
     }
 
-    fn store(&mut self, at: Location, bytes: u8, data: Bits, by: Accessor) {
-        let access = Access { group: self.group, by };
-        if !self.admits(at, bytes, true, access) {
-            return;
-        }
-        for byte in 0..u64::from(bytes) {
-            let (at, new) = (at.plus(byte), data.field(8 * byte as u32, 8));
-            let ((kind, place), offset) = (self.place(at, by.member.wave), at.address as usize % PAGE);
-            let page = &mut self.pages[kind][place];
-            let changes = page.bytes[offset] != new.value as u8 || page.unknown[offset] != 0 || new.unknown != 0;
-            (page.bytes[offset], page.unknown[offset]) = (new.value as u8, new.unknown as u8);
-            page.is_written = true;
-            let Some(history) = &mut page.history else { continue };
-            let stamp = self.log.stamp(access);
-            let [write, read] =
-                self.log.write(&mut history[offset], stamp, access, at.memory).map(|it| it.filter(|_| changes));
-            match self.manner {
-                Manner::Tested => {}
-                Manner::Shown => self.note_race(at, write.or(read), access),
-                Manner::Reference => {
-                    page.unknown[offset] |= if write.is_some() { u8::MAX } else { 0 };
-                    self.race = self.race.or(read.map(|read| Race { at, accesses: [read, access] }));
-                }
-            }
+    fn store(&mut self, request: &Request, data: &Values) {
+        self.watcher.iter_mut().for_each(|watcher| watcher.access(request, true));
+        match request.bytes {
+            1 => self.store_each::<1>(request, data),
+            2 => self.store_each::<2>(request, data),
+            _ => self.store_each::<4>(request, data),
         }
     }
 
     fn has_failed(&self) -> bool {
         self.fault.is_some() || self.manner == Manner::Reference && self.race.is_some()
+    }
+
+    fn watches(&self) -> bool {
+        self.watcher.is_some()
+    }
+
+    fn step(&mut self, wave: u8, site: Site) {
+        self.watcher.iter_mut().for_each(|watcher| watcher.step(wave, site));
+    }
+
+    fn write(&mut self, slot: Slot, lanes: Option<u64>, row: &[u32; LANES]) {
+        self.watcher.iter_mut().for_each(|watcher| watcher.write(slot, lanes, row));
     }
 }

@@ -13,6 +13,7 @@ use gcn_tv_semantics::program::Program;
 use gcn_tv_semantics::translate::space;
 use gcn_tv_semantics::translate::{Home, Translation, translate};
 
+use crate::races::commuting_atomics;
 use crate::{Entry, Kernel, Takes};
 
 /// The work-items of a workgroup, where the kernel allows any number.
@@ -56,6 +57,7 @@ fn takes(ty: &Type, size: usize) -> Takes {
     };
     match *ty.scalar() {
         Type::Pointer(space::LOCAL) if size == 4 => Takes::Lds,
+        Type::Pointer(space::BUFFER_RESOURCE) if size == 16 => Takes::Descriptor,
         Type::Pointer(_) if size == 8 => Takes::Buffer,
         Type::Float(float) => {
             format(float).map_or(Takes::Integers(size, 4), |it| Takes::Floats(size * 8 / usize::from(it.width()), it))
@@ -183,7 +185,21 @@ impl IrKernel {
     pub fn kernel(&self) -> Kernel<'_> {
         let function = &self.translation.function;
         let entry = Entry::new(function, &self.translation.surroundings, self.symbols.clone());
-        Kernel::new(function, entry, &self.program, self.signature.clone(), &self.image)
+        let mut kernel = Kernel::new(function, entry, &self.program, self.signature.clone(), &self.image);
+        kernel.commuting = commuting_atomics(function).into();
+        kernel
+    }
+
+    /// Why a launch might tell right code from it.
+    pub(crate) fn doubt(&self) -> Option<&'static str> {
+        let Translation { function, doubt, lds_escapes, .. } = &self.translation;
+        let commuting = commuting_atomics(function);
+        let atomics = function.insts().filter(|inst| inst.memory.iter().any(|it| it.ordering.is_some())).count();
+        let all_commute = commuting.len() >= atomics && commuting.values().min() == commuting.values().max();
+        // A variable without a size lies at 0 on both sides, if there is no other.
+        let lds_escapes = *lds_escapes && self.signature.lds > 0;
+        let doubt = doubt.filter(|&doubt| doubt != Translation::ORDER_OF_ATOMICS || !all_commute);
+        doubt.or(lds_escapes.then_some("an address in LDS may be seen"))
     }
 
     /// The size of the workgroups that it is tested on.

@@ -41,7 +41,7 @@ struct Versions<'a> {
 
 impl Versions<'_> {
     fn writer(&self, version: usize, offset: usize) -> Option<Access> {
-        self.memories[version].log.access(self.pages[version].history.as_ref()?[offset].write)
+        self.memories[version].log.access(self.pages[version].history.as_ref()?.of(offset).write)
     }
 
     fn site(&self, offset: usize) -> Option<Site> {

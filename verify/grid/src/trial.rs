@@ -7,14 +7,16 @@
 use std::time::Instant;
 
 use gcn_tv_lint::read::{Loaded, Signature};
-use gcn_tv_semantics::concrete::{Site, Stop, mix, rounds};
+use gcn_tv_mir::{Generation, Target};
+use gcn_tv_semantics::concrete::{Location, Memory, Site, Stop, mix, rounds};
 use gcn_tv_semantics::float::Format;
 use gcn_tv_semantics::program::Program;
 
+use crate::blame::{Deed, Familiar, Suspect, Tracker, Watcher};
 use crate::dispatch::Plan;
 use crate::rounding::{self, Difference};
 use crate::words::who;
-use crate::{Argument, Contents, Dispatched, Entry, IrKernel, Kernel, Launch, Manner};
+use crate::{Argument, Contents, Dispatched, Entry, IrKernel, Kernel, Launch, Manner, Replay};
 
 /// The steps that one workgroup of the reference may take.
 const STEP_LIMIT: u64 = 400_000;
@@ -33,6 +35,8 @@ const SIZES: [u64; 10] = [80, 2064, 208, 16, 400, 8208, 5, 67, 1, 3];
 pub enum Takes {
     /// The address of a buffer.
     Buffer,
+    /// The descriptor of a buffer.
+    Descriptor,
     /// An address in LDS.
     Lds,
     /// So many bytes of integers, of the second size each.
@@ -47,6 +51,7 @@ pub enum Takes {
 pub struct Trial<'a> {
     reference: &'a IrKernel,
     code: &'a Loaded,
+    program: &'a Program,
     kernels: [Kernel<'a>; 2],
     /// The LDS that a launch adds, unless that is not known.
     dynamic_lds: Option<u32>,
@@ -93,6 +98,10 @@ pub struct Mismatch {
     pub site: Option<Site>,
     /// What that instruction does wrong.
     pub cause: String,
+    /// The bytes of the element.
+    pub size: usize,
+    /// The launch.
+    pub replay: Replay,
 }
 
 /// Each half is a moderate float of either format, and so is the dword. No byte is a NaN of 8 bits.
@@ -107,6 +116,15 @@ fn spread_floats(hash: u64) -> u32 {
 
 fn small_integers(hash: u64) -> u32 {
     hash as u32 & 15
+}
+
+/// The last word of a descriptor of dwords, with no stride, whose bounds count bytes.
+fn raw_format(target: Target) -> u32 {
+    match target.generation() {
+        generation if generation < Generation::Gfx10 => 0x0002_7fac,
+        Generation::Gfx10 => 0x3101_6fac,
+        _ => 0x3001_4fac,
+    }
 }
 
 type Fill = (fn(u64) -> u32, &'static str);
@@ -126,6 +144,7 @@ impl<'a> Trial<'a> {
         Self {
             reference,
             code,
+            program,
             kernels: [reference.kernel(), tested],
             dynamic_lds,
             rounds: rounds(&reference.program),
@@ -156,13 +175,18 @@ impl<'a> Trial<'a> {
                 values.iter().flat_map(|it| it.to_le_bytes().into_iter().take(size)).collect()
             };
             let (argument, shown) = match *takes {
-                Takes::Buffer => {
+                Takes::Buffer | Takes::Descriptor => {
                     let (fill, shown): Fill = match number % 2 {
                         _ if number >= 5 && draw(0) % 3 == 0 => (small_integers, "small integers"),
                         0 => (floats, "floats"),
                         _ => (spread_floats, "floats"),
                     };
-                    (Argument::Buffer(Contents::Endless(fill, draw(1))), shown.into())
+                    let contents = Contents::Endless(fill, draw(1));
+                    let argument = match takes {
+                        Takes::Buffer => Argument::Buffer(contents),
+                        _ => Argument::Descriptor(contents, [1 << 31, raw_format(self.code.function.target)]),
+                    };
+                    (argument, shown.into())
                 }
                 Takes::Lds => (Argument::Lds(8 << 10), "8 KiB of LDS".into()),
                 Takes::Flags(length) => (Argument::Value(bytes(&[draw(0) & 1], length)), (draw(0) & 1).to_string()),
@@ -192,11 +216,7 @@ impl<'a> Trial<'a> {
     /// Makes launches until enough are compared, one differs, or the time is up.
     pub fn run(&self, deadline: Instant) -> Tested {
         let (mut tested, mut steps) = (Tested::default(), 0);
-        let translation = &self.reference.translation;
-        // A variable without a size lies at 0 on both sides, if there is no other.
-        let lds_escapes = translation.lds_escapes && self.reference.signature.lds > 0;
-        tested.obstacle =
-            translation.doubt.or(lds_escapes.then_some("an address in LDS may be seen")).map(String::from);
+        tested.obstacle = self.reference.doubt().map(String::from);
         for number in 0..if tested.obstacle.is_some() { 0 } else { MOST_LAUNCHES } {
             let has_enough = tested.compared >= ENOUGH_LAUNCHES || tested.compared > 0 && steps > ALL_STEPS;
             if has_enough || tested.mismatch.is_some() || number > 0 && Instant::now() >= deadline {
@@ -218,7 +238,9 @@ impl<'a> Trial<'a> {
         let groups = [&[[0, 0, 0], [1, 1, 0]][..], &[[1, 0, 1]], &[[2, 1, 1], [0, 1, 0]]][number as usize % 3];
         let plan = Plan { manner: Manner::Reference, is_reversed: false, jitter: None, step_limit: STEP_LIMIT };
         let run = |side: usize, plan| {
-            self.kernels[side].dispatch_some(&launch, groups.iter().copied(), plan).map_err(|error| error.to_string())
+            self.kernels[side]
+                .dispatch_some(&launch, groups.iter().copied(), plan, None)
+                .map_err(|error| error.to_string())
         };
         let mut reference = |plan| {
             let dispatched = run(0, plan)?;
@@ -231,7 +253,8 @@ impl<'a> Trial<'a> {
         let expected = reference(plan)?;
         // Each order of the waves shows the loss of other barriers.
         let limit = 8 * STEP_LIMIT;
-        let actual = run(1, Plan { manner: Manner::Tested, is_reversed: number % 2 == 1, step_limit: limit, ..plan })?;
+        let own_plan = Plan { manner: Manner::Tested, is_reversed: number % 2 == 1, step_limit: limit, ..plan };
+        let actual = run(1, own_plan)?;
         let (memories, mut samples) = ([&expected.memory, &actual.memory], Vec::new());
         let mut differences = rounding::differences(memories, &samples, self.rounds);
         let halt = actual.halt.zip(actual.why_halted(&self.places(1)));
@@ -248,6 +271,7 @@ impl<'a> Trial<'a> {
                 differences = rounding::differences(memories, &samples, self.rounds);
             }
         }
+        let replay = || Replay::new(launch.clone(), groups, own_plan.is_reversed, &expected.memory);
         tested.mismatch = match halt {
             Some((halt, why)) => Some(Mismatch {
                 what: "the end of the kernel".into(),
@@ -257,10 +281,13 @@ impl<'a> Trial<'a> {
                 inputs,
                 site: Some(actual.memory.fault.map_or(halt.site, |fault| fault.access.by.site)),
                 cause: "it does not end".into(),
+                size: 4,
+                replay: replay(),
             }),
-            None => {
-                differences.first().map(|first| self.mismatch(first, differences.len(), [&expected, &actual], inputs))
-            }
+            None => differences.first().map(|first| {
+                let suspect = self.suspect(&launch, first, [plan, own_plan], expected.steps);
+                self.mismatch(first, differences.len(), [&expected, &actual], suspect, inputs, replay())
+            }),
         };
         let bytes = rounding::written_bytes(&expected.memory);
         if bytes == 0 && tested.mismatch.is_none() {
@@ -283,12 +310,39 @@ impl<'a> Trial<'a> {
         }
     }
 
+    /// Runs the workgroup that writes an element again on both sides, to see where its wrong value begins.
+    fn suspect(
+        &self,
+        launch: &Launch,
+        wrong: &Difference,
+        plans: [Plan; 2],
+        steps: u64,
+    ) -> Option<([u32; 3], Suspect)> {
+        let group = wrong.writers.iter().rev().flatten().next()?.group;
+        let watch = |side: usize, watcher| {
+            self.kernels[side]
+                .dispatch_some(launch, [group].into_iter(), plans[side], Some(watcher))
+                .ok()?
+                .memory
+                .watcher
+        };
+        let Watcher::Learning(familiar, _) = watch(0, Watcher::Learning(Familiar::new(steps), 0))? else { return None };
+        let compares_lds = self.reference.translation.lds_variables.len() == 1;
+        let tracker = Tracker::new(familiar, &self.code.function, self.program, compares_lds);
+        let Watcher::Tracking(tracker) = watch(1, Watcher::Tracking(tracker.into()))? else { return None };
+        let own = tracker.blame(Location { memory: Memory::Global, address: wrong.address });
+        let stray = tracker.first_stray.filter(|_| own.is_none_or(|it| !matches!(it.deed, Deed::Computes(_))));
+        Some((group, stray.or(own)?))
+    }
+
     fn mismatch(
         &self,
         first: &Difference,
         count: usize,
         [expected, actual]: [&Dispatched; 2],
+        suspect: Option<([u32; 3], Suspect)>,
         inputs: Vec<String>,
+        replay: Replay,
     ) -> Mismatch {
         let show = |side: usize, bits: u64| {
             let digits = format!("{bits:#0width$x}", width = 2 + 2 * first.size);
@@ -298,12 +352,23 @@ impl<'a> Trial<'a> {
             }
         };
         let more = if count > 1 { format!(", and {} more", count - 1) } else { String::new() };
-        let (site, cause) = match (actual.memory.first_load_beyond(&expected.memory), first.writers[1]) {
+        let (site, cause) = match (actual.memory.first_load_beyond(&expected.memory), suspect) {
             (Some((address, load)), _) => {
                 let (who, what) = (who(load.group, load.by.member.wave, load.by.lane), self.name(actual, address, 1));
                 (Some(load.by.site), format!("{who} loads {what}, which the input does not"))
             }
-            (None, Some(store)) => (Some(store.by.site), "it stores the wrong value".into()),
+            (None, Some((group, Suspect { site, wave, lane, deed, .. }))) => {
+                let deed = match deed {
+                    Deed::Computes(value) => format!("computes {value:#010x}, which it does not in the input"),
+                    Deed::Loads(value) => format!("loads {value:#010x}, which it does not in the input"),
+                    Deed::Accesses(at) if at.memory == Memory::Global => {
+                        format!("accesses {}, which its wave does not in the input", self.name(actual, at.address, 1))
+                    }
+                    Deed::Accesses(at) => format!("accesses {at}, which it does not in the input"),
+                    Deed::Stores => "stores the wrong value".into(),
+                };
+                (Some(site), format!("{} {deed}", who(group, wave, lane)))
+            }
             (None, None) => (None, "no instruction stores it".into()),
         };
         Mismatch {
@@ -314,6 +379,8 @@ impl<'a> Trial<'a> {
             inputs,
             site,
             cause,
+            size: first.size,
+            replay,
         }
     }
 }

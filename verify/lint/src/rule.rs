@@ -174,6 +174,8 @@ rules! {
         GwsWait "gws-wait" "CDNA3 11.4; RDNA3 13.4.1",
         DeallocUse "dealloc-use" "RDNA3 5.3",
         ResultOverlap "result-overlap" "LLVM's early-clobber results",
+        DppConstant "dpp-constant" "RDNA3 7.7; validateDPP",
+        ReturnAddress "return-address" "AMDGPUUsage, Calling Conventions",
         OffsetBug "offset-bug" "FlatSegmentOffsetBug, NegativeUnalignedScratchOffsetBug, Offset3fBug",
     }
     SgprHazards {

@@ -119,7 +119,8 @@ fn check_finished(args: &Args, before: &Input, bytes: Vec<u8>) -> Result<Exit> {
             bail!(skip::Kind::NotApplicable.because("it is local, and only the input has it").at(&input.name));
         }
         let index = index.with_context(|| format!("{name} has no function `{}`", input.name))?;
-        let record = Pair { input, object: &object, index, dynamic_lds: None }.check(&name, options, 0.5)?;
+        let record = Pair { input, object: &object, index, dynamic_lds: None, out: args.report.out.as_deref() }
+            .check(&name, options, 0.5)?;
         Ok(vec![ready(record.into())])
     });
     reporter.finish()

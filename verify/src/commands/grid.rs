@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use gcn_tv_grid::{Argument, Contents, Dispatched, Kernel, Launch, Manner, Places};
+use gcn_tv_grid::{Argument, Contents, Dispatched, Kernel, Launch, Places};
 use gcn_tv_lint::read::{Parameter, Signature};
 use gcn_tv_semantics::concrete::Stop;
 use gcn_tv_semantics::float::Format;
@@ -27,6 +27,12 @@ pub struct Args {
     /// The work-items of a workgroup [default: the kernel's required size, or else its largest]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = dimensions, requires = "grid")]
     workgroup: Option<[u32; 3]>,
+    /// Run only the workgroup with these ids; may be repeated
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = ids, requires = "grid")]
+    only: Vec<[u32; 3]>,
+    /// Let the last wave of each workgroup run ahead of the others, and not the first
+    #[arg(long, requires = "grid")]
+    last_wave_first: bool,
     /// The next argument: a .npy file, a whole number, or a number with a point. Repeat it for each
     #[arg(long = "arg", value_name = "VALUE", allow_hyphen_values = true, requires = "grid")]
     arguments: Vec<String>,
@@ -38,11 +44,23 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-fn dimensions(text: &str) -> Result<[u32; 3]> {
+/// Up to three numbers, none below `least`, which also stands for those that are left out.
+fn three_numbers(text: &str, least: u32) -> Result<[u32; 3]> {
     let mut numbers = text.split([',', 'x']).map(|number| number.trim().parse()).collect::<Result<Vec<u32>, _>>()?;
-    ensure!(numbers.len() <= 3 && !numbers.contains(&0), "expected up to three numbers above 0");
-    numbers.resize(3, 1);
+    ensure!(
+        numbers.len() <= 3 && numbers.iter().all(|&it| it >= least),
+        "expected up to three numbers from {least} on"
+    );
+    numbers.resize(3, least);
     Ok([numbers[0], numbers[1], numbers[2]])
+}
+
+fn dimensions(text: &str) -> Result<[u32; 3]> {
+    three_numbers(text, 1)
+}
+
+fn ids(text: &str) -> Result<[u32; 3]> {
+    three_numbers(text, 0)
 }
 
 /// A `.npy` file.
@@ -145,7 +163,9 @@ impl Args {
     /// Runs the grid, and writes the results.
     pub fn run(&self, kernel: &Kernel, places: &Places, step_limit: u64) -> Result<Outcome> {
         let (launch, arrays) = self.launch(kernel.signature())?;
-        let dispatched = kernel.dispatch(&launch, Manner::Shown, step_limit)?;
+        let is_within = |ids: &[u32; 3]| ids.iter().zip(launch.groups).all(|(&id, count)| id < count);
+        ensure!(self.only.iter().all(is_within), "--only names a workgroup outside the grid");
+        let dispatched = kernel.dispatch(&launch, &self.only, self.last_wave_first, step_limit)?;
         let mut changes = Vec::new();
         for (index, array) in &arrays {
             changes.push(self.keep(&dispatched, *index, array, &changes)?);

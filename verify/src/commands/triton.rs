@@ -111,7 +111,7 @@ impl Args {
             }
             let position = inputs.iter().position(|it| it.name == *name);
             let input = inputs.swap_remove(position.with_context(|| format!("{} has no kernel `{name}`", ir.name))?);
-            let pair = Pair { input, object: &object, index, dynamic_lds };
+            let pair = Pair { input, object: &object, index, dynamic_lds, out: self.report.out.as_deref() };
             let entry = cache::Entry::new(self.cache.as_deref(), &format!("{key}-{index}"));
             entries.push(self.in_one_line(self.check_pair(&pair, &path.display().to_string(), entry)?).into());
         }

@@ -1,5 +1,7 @@
 //! The stage `final`: the rules of `lint` on the last MIR and on llc's object, and the pass to blame for a fault.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, anyhow};
 use gcn_tv_lint::read::{CodeObject, Finished};
 use gcn_tv_lint::{Options, Outcome, Rule, RuleSet};
@@ -38,7 +40,8 @@ impl Compilation<'_> {
         if !outcome.faults.is_empty() || is_hopeless {
             return Ok((last.clone(), outcome));
         }
-        let found = self.object().map(|functions| functions.iter().find(|it| it.function.name == code.name));
+        let is_own = |it: &&Finished| it.function.name == code.name && it.function.target.cpu() == code.target.cpu();
+        let found = self.object().map(|functions| functions.iter().find(is_own));
         let encoded = match found {
             Ok(Some(Finished { function, listing })) => {
                 // The object has the waits of the MIR if it has its instructions, and MIR says more about them.
@@ -91,9 +94,14 @@ impl Compilation<'_> {
         let read = || -> Result<_> {
             let flags = [&self.flags[..], &["-filetype=obj".into()]].concat();
             let bytes = self.llc.run(&flags, &self.input, self.limit_up_to(self.passes.len()))?.stdout;
-            let is_wave64 = self.functions(self.passes.len())?.iter().any(|function| function.target.wave_size() == 64);
-            let features = if is_wave64 { "+wavefrontsize64" } else { "" };
-            Tools::For(self.llc).disassemble(&CodeObject::parse(&bytes)?, &bytes, features)
+            let targets: Vec<_> = self.functions(self.passes.len())?.iter().map(|function| function.target).collect();
+            let features = if targets.iter().any(|target| target.wave_size() == 64) { "+wavefrontsize64" } else { "" };
+            let mut functions = Vec::new();
+            for processor in targets.iter().map(|target| target.cpu()).collect::<BTreeSet<_>>() {
+                let object = CodeObject::parse_for(&bytes, Some(processor))?;
+                functions.extend(Tools::For(self.llc).disassemble(&object, &bytes, features)?);
+            }
+            Ok(functions)
         };
         self.object.get_or_init(|| read().map_err(|error| format!("{error:#}"))).as_deref()
     }

@@ -44,9 +44,44 @@ fn code_is_held_to_its_ir_on_whole_workgroups_up_to_rounding() {
     let right = &check("").json()[0];
     assert!(["proved", "unproved"].contains(&right["verdict"].as_str().unwrap()), "{right}");
     check("/s_barrier/d").expect(1).says("of %y (of 4 bytes each)").says("written by workgroup");
-    check("s/0x3f99999a/0x3f9a999a/").expect(1).says("it stores the wrong value").says("global_store_dword");
+    check("s/0x3f99999a/0x3f9a999a/").expect(1).says("which it does not in the input").says("0x3f9a999a");
     check("/s_waitcnt vmcnt/d").expect(1).says("read-before-wait");
     check("s/ 8, v/ 9, v/").expect(1).says("which the input does not");
+}
+
+#[test]
+fn a_counterexample_is_kept_as_a_launch_that_runs_again() {
+    let sandbox = compiled();
+    let found = &sandbox.sh("sed -i s/v_xor_b32/v_or_b32/ k.s && gcn-tv check k.ll k.s --out out --json").json()[0];
+    let [what, expected, actual, replay] =
+        ["what", "expected", "actual", "replay"].map(|key| found["counterexample"][key].as_str().unwrap());
+    assert!(found["counterexample"]["first_difference"]["message"].as_str().unwrap().starts_with("ds_read"), "{found}");
+    sandbox.sh(replay).expect(0);
+    let folder = std::path::Path::new(&replay["sh ".len()..]).with_file_name("");
+    let element: usize = what.split(' ').nth(1).unwrap().parse().unwrap();
+    for (side, shown) in [("expected", expected), ("actual", actual)] {
+        let bytes = std::fs::read(sandbox.path(folder.join(side).join("2.npy"))).unwrap();
+        let value = u32::from_le_bytes(bytes[128..].as_chunks().0[element]);
+        assert!(shown.starts_with(&format!("{value:#010x}")), "{side} is {value:#x}, not {shown}");
+    }
+}
+
+#[test]
+fn atomics_that_commute_do_not_race() {
+    let sandbox = Sandbox::new();
+    let check = |second: &str, edit: &str| {
+        let ir = format!(
+            "target triple = \"amdgcn-amd-amdhsa\"\ndefine amdgpu_kernel void @k(ptr addrspace(1) %p) {{\n\
+            %item = call i32 @llvm.amdgcn.workitem.id.x()\n%value = xor i32 %item, 9\n\
+            atomicrmw add ptr addrspace(1) %p, i32 %value syncscope(\"agent\") monotonic\n\
+            atomicrmw {second} ptr addrspace(1) %p, i32 %item syncscope(\"agent\") monotonic\nret void\n}}\n"
+        );
+        let command = format!("llc-22 -mcpu=gfx942 k.ll && sed -i '{edit}' k.s && gcn-tv check k.ll k.s --timeout 1");
+        sandbox.write("k.ll", ir).sh(&command)
+    };
+    check("add", "").says("no difference in").says(" launches of ");
+    check("add", "s/v_xor_b32/v_or_b32/").expect(1).says("element 0 of %p");
+    check("umax", "").expect(3).says("no barrier orders two accesses");
 }
 
 #[test]

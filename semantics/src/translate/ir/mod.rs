@@ -130,10 +130,10 @@ pub fn translate(
     let (constants, are_complete) = constants::of(module, body);
     let atomics = function.insts().filter(|inst| inst.memory.iter().any(|it| it.ordering.is_some())).count();
     let doubt = doubt
-        .or((diverges && atomics > 1).then_some("lanes reach atomics in an order that the IR leaves open"))
         .or((!are_complete).then_some("a constant is too large or too involved to be laid out"))
         .or((diverges && crate::lower::has_helper_lanes(&function))
-            .then_some("helper lanes branch where the IR leaves the order open"));
+            .then_some("helper lanes branch where the IR leaves the order open"))
+        .or((diverges && atomics > 1).then_some(Translation::ORDER_OF_ATOMICS));
     let (escaping_allocas, lds_variables, lds_escapes) = objects.summary();
     let work_item_ids = surroundings.input("workItemIDX").map(|(register, _)| register);
     let is_one_wave = largest_workgroup(&function) <= target.wave_size();
@@ -212,4 +212,10 @@ impl Translator<'_> {
         }
         self.locals[local.0 as usize] = Some(leaves);
     }
+}
+
+impl Translation {
+    /// The doubt that is given last, when there is no other.
+    #[doc(hidden)]
+    pub const ORDER_OF_ATOMICS: &'static str = "lanes reach atomics in an order that the IR leaves open";
 }

@@ -29,6 +29,7 @@ pub(super) fn explain(pair: &mut Pair, mut input: Input, step_limit: u64) -> Opt
     let (first_difference, cause) = first_difference(pair, &mut input, &difference, step_limit);
     let Difference { what, expected, actual, lane, wrong_lanes, .. } = difference;
     Some(Counterexample {
+        replay: None,
         what,
         expected,
         actual,

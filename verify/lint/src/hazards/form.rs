@@ -1,9 +1,9 @@
 //! What one instruction may not be, or be followed by, at any distance. llc keeps these as it selects instructions and
 //! allocates registers, and no later pass mends them, so they are asked only of disassembled code.
 
-use gcn_tv_mir::Role;
+use gcn_tv_mir::{Encoding, Feature, PhysReg, Role};
 
-use super::is_vector;
+use super::{Until, is_vector};
 use crate::Rule;
 use crate::chip::Chip;
 use crate::code::{At, Code, Kind, Op};
@@ -23,8 +23,19 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
         }
     }
     check_overlaps(code, findings);
+    if !code.function.abi.is_entry {
+        RETURN_ADDRESS.check(code, findings);
+    }
     if chip.is_gcn() {
         return;
+    }
+    for at in
+        code.all(Kind::DPP).filter(|&at| code[at].row.encoding == Encoding::E64Dpp && !chip.has(Feature::DppSrc1Sgpr))
+    {
+        if code[at].row.position(Role::Src1).is_some() && !code[at].reg(Role::Src1).is_some_and(PhysReg::is_vector) {
+            let message = "the second source of a DPP instruction is no VGPR, which this processor cannot encode";
+            findings.add(Rule::DppConstant, at, || Draft::new(message, "move it into a VGPR"));
+        }
     }
     for at in code.all(Kind::SALU).filter(|&at| code[at].row.name == "S_CLAUSE") {
         check_clause(code, at, findings);
@@ -57,6 +68,22 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
                 .add(Rule::OffsetBug, at, || Draft::new("a branch by 0x3f words goes wrong", "put `s_nop 0` after it"));
         }
     }
+}
+
+/// A function saves its return address by a copy, in a lane or in memory, and no arithmetic brings it back.
+const RETURN_ADDRESS: Until = Until {
+    rule: Rule::ReturnAddress,
+    message: "the function returns through s[30:31], which no longer holds its return address",
+    fix: |_| "save the pair before it is overwritten, and restore it".into(),
+    first: Kind::WRITES_SCALAR,
+    opens: |op| (op.writes_reg(PhysReg::RETURN_ADDRESS) && !may_restore(op)).into(),
+    closes: |_, op| op.writes_reg(PhysReg::RETURN_ADDRESS) && may_restore(op),
+    second: Kind::RETURN,
+    trips: |op| (!op.is(Kind::CALL)).into(),
+};
+
+fn may_restore(op: &Op) -> bool {
+    op.is(Kind::READ_LANE | Kind::SMEM) || matches!(op.row.facts.stem, "MOV" | "CSELECT") && op.is(Kind::READS_SCALAR)
 }
 
 /// In compiled code the source may be undefined.

@@ -66,13 +66,23 @@ pub(super) struct Symbol {
 impl CodeObject {
     /// Reads all but the instructions.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
+        Self::parse_for(bytes, None)
+    }
+
+    /// The same, to read its code as that of `processor`. llc's header names the processor of its command line, if any,
+    /// and a function's attributes may name another.
+    pub fn parse_for(bytes: &[u8], processor: Option<&str>) -> Result<Self> {
         let file = Elf::parse(bytes)?;
         let (ident, flags) = (file.elf_header().e_ident(), file.elf_header().e_flags(LittleEndian));
         let machine = flags as usize & 0xff;
         let name =
             machine.checked_sub(0x20).and_then(|index| PROCESSORS.split(' ').nth(index)).filter(|&name| name != "-");
-        let processor =
-            format!("gfx{}", name.ok_or_else(|| Error(format!("its processor, number {machine:#x}, is not known")))?);
+        let Some(processor) = processor.map(String::from).or(name.map(|name| format!("gfx{name}"))) else {
+            return fail(match machine {
+                0 => "it names no processor; give llc `-mcpu`".into(),
+                _ => format!("its processor, number {machine:#x}, is not known"),
+            });
+        };
         let is_hsa = ident.os_abi == ELFOSABI_AMDGPU_HSA;
         if is_hsa && ident.abi_version == 0 {
             return fail("it has code object version 2, and only later versions can be read");

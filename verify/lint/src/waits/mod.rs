@@ -172,6 +172,14 @@ pub(crate) fn check(code: &Code, findings: &mut Findings) {
         if op.accesses.iter().any(|access| pending.may_concern(access.reg)) {
             check_registers(code, pending, at, findings);
         }
+        let is_scalar_load = |entry: &Entry| entry.queue == Queue::Scalar && matches!(entry.debt, Debt::Named(_));
+        if op.is(Kind::STORES)
+            && op.is(Kind::VMEM)
+            && code.listing.is_some()
+            && pending.entries.iter().any(is_scalar_load)
+        {
+            findings.assume("no store overtakes a scalar load of its address through another pointer");
+        }
         if op.is(Kind::VECTOR_MEMORY | Kind::RETURN | Kind::MESSAGE | Kind::BARRIER | Kind::READS_M0) {
             check_memory(code, pending, at, findings);
         }

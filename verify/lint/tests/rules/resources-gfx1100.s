@@ -21,3 +21,19 @@ fn depth_and_colour
   .amdhsa_wavefront_size32 1
   .amdhsa_user_sgpr_kernarg_segment_ptr 1
 .end_amdhsa_kernel
+
+.text
+fn constant_beside_dpp
+  v_bfe_u32_e64_dpp v0, v1, v2, 5 quad_perm:[1,0,3,2]
+  .long 0xd6100000, 0x021506fa, 0xff08b100 ; ! dpp-constant
+  s_endpgm
+
+fn lost_return_address
+  s_waitcnt 0
+  s_mov_b64 s[34:35], s[30:31]
+  s_swappc_b64 s[30:31], s[4:5]
+  s_cbranch_scc1 1f
+  s_setpc_b64 s[30:31] ; ! return-address
+1:
+  s_mov_b64 s[30:31], s[34:35]
+  s_setpc_b64 s[30:31]
