@@ -90,8 +90,9 @@ def main() -> None:
             counts["wait" if is_wait else "edit", found] += 1
             slowest = max(slowest, seconds)
             if found == "refuted":
-                distance = abs((blamed or 0) - (at + 1))
-                counts["blame", "exact" if distance == 0 else "within 20 lines" if distance <= 20 else "elsewhere"] += 1
+                between = lines[at : blamed or 0]
+                is_near = 0 < len(between) and sum(bool(re.match(r"\t[a-z]", line)) for line in between) <= 20
+                counts["blame", "exact" if len(between) == 1 else "near" if is_near else "elsewhere"] += 1
             if found not in ("refuted", "illegal"):
                 name = f"{number}.{case.kernel.__name__}.{processor}"
                 print(f"{name}: {found} in {seconds:.1f} s: line {at + 1}: `{lines[at].strip()}` to `{new.strip()}`")

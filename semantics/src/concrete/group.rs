@@ -112,6 +112,8 @@ pub struct GroupRun {
     pub steps: u64,
     /// By block, whether some wave entered it with a lane active.
     pub reached: Vec<bool>,
+    /// Whether some load had an address that is not known.
+    pub loads_blindly: bool,
 }
 
 /// Why a workgroup did not end.
@@ -221,6 +223,7 @@ impl<'p> Group<'p> {
         run.stop = self.take_turns(&mut waves, settings.step_limit).break_value();
         for (wave, _) in &waves {
             run.steps += wave.run.steps;
+            run.loads_blindly |= wave.run.loads_blindly;
             run.reached.iter_mut().zip(&wave.run.reached).for_each(|(all, own)| *all |= own);
         }
         run

@@ -51,6 +51,7 @@ impl Wave<'_, '_> {
         let (lanes, to) = (self.takers(transfer), transfer.data);
         let mut data = Values { values: [0; LANES], unknown: [ones(to.width) as u32; LANES] };
         self.request(transfer, lanes.least() & !self.blind(transfer), |request| world.load(request, &mut data));
+        self.run.loads_blindly |= lanes.unknown | lanes.most() & self.blind(transfer) != 0;
         let mut left = lanes.most();
         if to.shape == Shape::Narrow && self.open_lanes == u64::MAX {
             self.storage.rows[to.at()].0 = data.values;

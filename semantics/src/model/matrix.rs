@@ -234,3 +234,32 @@ fn add_multiple(sums: &mut [f64], factor: f64, row: &[f64], fuses: bool) {
         false => sums.iter_mut().zip(row).for_each(|(sum, &other)| *sum += factor * other),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::concrete::mix;
+
+    #[test]
+    fn a_whole_product_has_the_elements_of_each_lane() {
+        let [half, single, double] = [Format::F16, Format::F32, Format::F64].map(Element::Float);
+        let cdna = |blocks, cbsz, abid, blgp| Layout::Cdna { blocks, cbsz, abid, blgp };
+        for (layout, wave_size, size, depth, elements, dwords) in [
+            (cdna(1, 0, 0, 0), 64, 32, 8, [half, half, single], 16),
+            (cdna(4, 1, 1, 3), 64, 16, 4, [half, half, single], 16),
+            (cdna(16, 2, 3, 5), 64, 4, 4, [Element::Signed(8), Element::Signed(8), Element::Signed(32)], 4),
+            (cdna(4, 0, 0, 5), 64, 4, 4, [double; 3], 2),
+            (cdna(1, 0, 0, 0), 64, 16, 4, [double; 3], 8),
+            (Layout::Rdna3, 32, 16, 16, [half; 3], 8),
+            (Layout::Rdna4, 64, 16, 16, [half; 3], 2),
+        ] {
+            let matrix = Matrix { layout, wave_size, size, depth, elements };
+            let row = |dword: usize| std::array::from_fn(|lane| mix(dword as u64, lane as u64) & 0xbfff_bfff);
+            let args: Vec<_> = (0..2 * matrix.factor_dwords() + dwords).map(row).collect();
+            for (dword, row) in matrix.multiply(&args, dwords).iter().enumerate() {
+                let each = (0..wave_size.into()).map(|lane| matrix.evaluate(dword, lane, &|arg, lane| args[arg][lane]));
+                assert_eq!(row[..wave_size.into()], each.collect::<Vec<_>>(), "{matrix:?}");
+            }
+        }
+    }
+}

@@ -55,6 +55,8 @@ struct Shape {
     sources: Vec<Slot>,
     /// Whether its result may be two 16-bit values.
     has_halves: bool,
+    /// Whether it is one with which compilers begin an expansion, so that right code has strange values there.
+    expands: bool,
 }
 
 pub(crate) struct Tracker {
@@ -169,7 +171,8 @@ impl Shape {
             .filter_map(|node| if let Op::Read { cell, .. } = node.op { Some(cell.slot) } else { None });
         let is_wide_float =
             inst.opcode.facts.types.first().is_some_and(|ty| ty.number == Number::Float && ty.width > 16);
-        Self { sources: read.filter(is_source).collect(), has_halves: !is_wide_float }
+        let expands = ["RCP", "RSQ", "SQRT", "SCALE", "FREXP", "CLASS"].iter().any(|word| inst.opcode.has_word(word));
+        Self { sources: read.filter(is_source).collect(), has_halves: !is_wide_float, expands }
     }
 }
 
@@ -199,7 +202,9 @@ impl Tracker {
 
     /// Right code keeps strange values mostly in scalar registers, and one that was cleared is likely to be so again.
     fn likelier(&self, a: Option<Suspect>, b: Option<Suspect>) -> Option<Suspect> {
-        a.into_iter().chain(b).min_by_key(|it| (self.cleared.contains(&it.site), it.lane.is_none(), it.time))
+        a.into_iter().chain(b).min_by_key(|it| {
+            (self.shapes[&it.site].expands, it.lane.is_none(), self.cleared.contains(&it.site), it.time)
+        })
     }
 
     fn step(&mut self, wave: u8, site: Site) {

@@ -160,6 +160,7 @@ impl<'p> Kernel<'p> {
             let mut inputs: Vec<_> = (0..self.entry.waves(launch)).map(input).collect();
             let run = self.group.run(&mut inputs, &memory, settings, is_reversed);
             steps += run.steps;
+            memory.borrow_mut().has_blind_loads |= run.loads_blindly;
             reached.resize(run.reached.len(), false);
             reached.iter_mut().zip(run.reached).for_each(|(all, own)| *all |= own);
             if let Some((stop, wave, site)) = run.stop {

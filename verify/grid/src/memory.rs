@@ -85,6 +85,8 @@ pub(crate) struct Memory {
     pub race: Option<Race>,
     /// The first access beyond the workgroup's LDS, which the hardware drops.
     pub beyond_lds: Option<Fault>,
+    /// Whether some load is not on record, since its address is not known.
+    pub has_blind_loads: bool,
     pub log: Log,
     pub watcher: Option<Watcher>,
     /// Global pages, and those that last as long as the workgroup.
@@ -107,6 +109,7 @@ impl Memory {
             fault: None,
             race: None,
             beyond_lds: None,
+            has_blind_loads: false,
             log,
             watcher: None,
             pages,
@@ -153,6 +156,18 @@ impl Memory {
             bytes.filter_map(move |byte| Some((own?.of(byte).last_read()?, address + byte as u64)))
         });
         loads.min().and_then(|(stamp, address)| Some((address, self.log.access(stamp)?)))
+    }
+
+    /// A store of this run to a byte that `site` stores in `other`.
+    pub fn counterpart(&self, other: &Self, site: Site) -> Option<Access> {
+        let writer =
+            |memory: &Self, page, byte| memory.log.access(memory.global_page(page)?.history.as_ref()?.of(byte).write);
+        let mut pages: Vec<_> = self.written_pages().collect();
+        pages.sort_unstable();
+        let mut bytes = pages.into_iter().flat_map(|page| (0..PAGE).map(move |byte| (page, byte)));
+        bytes.find_map(|(page, byte)| {
+            writer(self, page, byte).filter(|_| writer(other, page, byte).is_some_and(|it| it.by.site == site))
+        })
     }
 
     pub fn fresh_global_page(&self, address: u64) -> Page {

@@ -190,6 +190,13 @@ impl IrKernel {
         kernel
     }
 
+    /// Whether it says that more can be loaded than it loads.
+    pub(crate) fn allows_speculation(&self) -> bool {
+        ["dereferenceable", "@llvm.prefetch", "@llvm.amdgcn.s.prefetch"]
+            .iter()
+            .any(|word| self.module.text().contains(word))
+    }
+
     /// Why a launch might tell right code from it.
     pub(crate) fn doubt(&self) -> Option<&'static str> {
         let Translation { function, doubt, lds_escapes, .. } = &self.translation;

@@ -8,12 +8,13 @@ use std::time::Instant;
 
 use gcn_tv_lint::read::{Loaded, Signature};
 use gcn_tv_mir::{Generation, Target};
-use gcn_tv_semantics::concrete::{Location, Memory, Site, Stop, mix, rounds};
+use gcn_tv_semantics::concrete::{Location, Memory as Space, Site, Stop, mix, rounds};
 use gcn_tv_semantics::float::Format;
 use gcn_tv_semantics::program::Program;
 
 use crate::blame::{Deed, Familiar, Suspect, Tracker, Watcher};
 use crate::dispatch::Plan;
+use crate::memory::Memory;
 use crate::rounding::{self, Difference};
 use crate::words::who;
 use crate::{Argument, Contents, Dispatched, Entry, IrKernel, Kernel, Launch, Manner, Replay};
@@ -263,14 +264,19 @@ impl<'a> Trial<'a> {
         {
             return Err(format!("in the output, {why}"));
         }
+        let may_stray = self.reference.allows_speculation() || expected.memory.has_blind_loads;
+        let mut stray = actual.memory.first_load_beyond(&expected.memory).filter(|_| !may_stray);
         for count in SAMPLES.into_iter().filter(|_| self.rounds) {
-            while (halt.is_some() || !differences.is_empty()) && (samples.len() as u64) < count {
+            while (halt.is_some() || stray.is_some() || !differences.is_empty()) && (samples.len() as u64) < count {
                 samples.push(reference(Plan { jitter: Some(samples.len() as u64), ..plan })?.memory);
             }
             if !differences.is_empty() {
                 differences = rounding::differences(memories, &samples, self.rounds);
             }
         }
+        // Where rounding decides an address, it may decide this one.
+        let is_alike = |sample: &Memory| sample.first_load_beyond(&expected.memory).is_none();
+        stray = stray.filter(|_| samples.iter().all(is_alike));
         let replay = || Replay::new(launch.clone(), groups, own_plan.is_reversed, &expected.memory);
         tested.mismatch = match halt {
             Some((halt, why)) => Some(Mismatch {
@@ -281,6 +287,17 @@ impl<'a> Trial<'a> {
                 inputs,
                 site: Some(actual.memory.fault.map_or(halt.site, |fault| fault.access.by.site)),
                 cause: "it does not end".into(),
+                size: 4,
+                replay: replay(),
+            }),
+            None if differences.is_empty() => stray.map(|(address, load)| Mismatch {
+                what: self.name(&actual, address, 1),
+                expected: "nothing accesses it, so it need not exist".into(),
+                actual: format!("it is loaded by {}", load.describe(&self.places(1))),
+                lane: load.by.lane,
+                inputs,
+                site: Some(load.by.site),
+                cause: "it loads what the input does not".into(),
                 size: 4,
                 replay: replay(),
             }),
@@ -330,7 +347,7 @@ impl<'a> Trial<'a> {
         let compares_lds = self.reference.translation.lds_variables.len() == 1;
         let tracker = Tracker::new(familiar, &self.code.function, self.program, compares_lds);
         let Watcher::Tracking(tracker) = watch(1, Watcher::Tracking(tracker.into()))? else { return None };
-        let own = tracker.blame(Location { memory: Memory::Global, address: wrong.address });
+        let own = tracker.blame(Location { memory: Space::Global, address: wrong.address });
         let stray = tracker.first_stray.filter(|_| own.is_none_or(|it| !matches!(it.deed, Deed::Computes(_))));
         Some((group, stray.or(own)?))
     }
@@ -361,7 +378,7 @@ impl<'a> Trial<'a> {
                 let deed = match deed {
                     Deed::Computes(value) => format!("computes {value:#010x}, which it does not in the input"),
                     Deed::Loads(value) => format!("loads {value:#010x}, which it does not in the input"),
-                    Deed::Accesses(at) if at.memory == Memory::Global => {
+                    Deed::Accesses(at) if at.memory == Space::Global => {
                         format!("accesses {}, which its wave does not in the input", self.name(actual, at.address, 1))
                     }
                     Deed::Accesses(at) => format!("accesses {at}, which it does not in the input"),
@@ -369,7 +386,12 @@ impl<'a> Trial<'a> {
                 };
                 (Some(site), format!("{} {deed}", who(group, wave, lane)))
             }
-            (None, None) => (None, "no instruction stores it".into()),
+            (None, None) => match first.writers[0]
+                .and_then(|it| actual.memory.counterpart(&expected.memory, it.by.site))
+            {
+                Some(store) => (Some(store.by.site), "this stores other such elements, and leaves this one out".into()),
+                None => (None, "no instruction stores it".into()),
+            },
         };
         Mismatch {
             what: self.name(expected, first.address, first.size) + &more,

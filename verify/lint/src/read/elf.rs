@@ -132,7 +132,12 @@ impl CodeObject {
         let is_wave64 = since(Generation::Gfx10) && self.is_wave64().unwrap_or(features.contains("+wavefrontsize64"));
         // Without `real-true16` the disassembly does not show which half of a register is meant.
         let own = [(is_wave64, "--mattr=+wavefrontsize64"), (since(Generation::Gfx11), "--mattr=+real-true16")];
-        let flags = ["--disassemble".into(), "--disassemble-zeroes".into(), format!("--mcpu={processor}")];
+        let flags = [
+            "--disassemble".into(),
+            "--disassemble-zeroes".into(),
+            format!("--mcpu={processor}"),
+            format!("--triple={}", self.triple),
+        ];
         flags.into_iter().chain(own.into_iter().filter(|it| it.0).map(|it| it.1.into())).collect()
     }
 }
