@@ -50,6 +50,8 @@ bitflags::bitflags! {
         const IN_BOUNDS = 1 << 19;
         /// `nomerge`
         const NO_MERGE = 1 << 20;
+        /// `lr-split`: a copy that splits a live range.
+        const LIVE_RANGE_SPLIT = 1 << 21;
         /// It stands within the braces of a bundle that an earlier instruction opened.
         const IN_BUNDLE = 1 << 31;
     }

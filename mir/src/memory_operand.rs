@@ -73,6 +73,8 @@ pub struct MemOperand {
     pub range: Option<MetadataId>,
     /// `!noalias.addrspace`
     pub noalias_address_space: Option<MetadataId>,
+    /// `!mem.cache_hint`, which says nothing of values.
+    pub(crate) cache_hint: Option<MetadataId>,
     /// The type as written, with the size that it has. It is printed only while that is still `bytes`.
     pub(crate) written_type: Option<(Arc<str>, u64)>,
 }
@@ -97,6 +99,7 @@ impl MemOperand {
             noalias: None,
             range: None,
             noalias_address_space: None,
+            cache_hint: None,
             written_type: None,
         }
     }

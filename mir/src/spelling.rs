@@ -24,6 +24,7 @@ pub(crate) const INST_FLAGS: &[(&str, InstFlags)] = &[
     ("nusw", InstFlags::NO_UNSIGNED_SIGNED_WRAP),
     ("samesign", InstFlags::SAME_SIGN),
     ("inbounds", InstFlags::IN_BOUNDS),
+    ("lr-split", InstFlags::LIVE_RANGE_SPLIT),
 ];
 
 /// The words that may follow `implicit`, `implicit-def` or `def`.
@@ -50,11 +51,12 @@ pub(crate) const MEM_FLAGS: &[(&str, MemFlags)] = &[
     ("store", MemFlags::STORE),
 ];
 
-pub(crate) const MEM_METADATA: [&str; 5] = ["tbaa", "alias.scope", "noalias", "noalias.addrspace", "range"];
+pub(crate) const MEM_METADATA: [&str; 6] =
+    ["tbaa", "alias.scope", "noalias", "noalias.addrspace", "range", "mem.cache_hint"];
 
 /// The fields that [`MEM_METADATA`] names.
-pub(crate) fn mem_metadata(memory: &MemOperand) -> [Option<MetadataId>; 5] {
-    [memory.tbaa, memory.alias_scope, memory.noalias, memory.noalias_address_space, memory.range]
+pub(crate) fn mem_metadata(memory: &MemOperand) -> [Option<MetadataId>; 6] {
+    [memory.tbaa, memory.alias_scope, memory.noalias, memory.noalias_address_space, memory.range, memory.cache_hint]
 }
 
 /// The keys under `mode`, with their fields.

@@ -41,6 +41,11 @@ fn dialect(version: &str) -> Result<Dialect> {
 }
 
 impl TargetOptions {
+    /// For a command that runs no llc, and so does not know whose MIR it reads.
+    pub(crate) fn withdraw_doubtful_rows(&self) {
+        crate::llc::withdraw_rows_of_any_build(self.llvm_version.unwrap_or_default());
+    }
+
     /// How to read the user's MIR.
     pub fn read_options(&self) -> ReadOptions {
         ReadOptions {

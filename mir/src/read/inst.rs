@@ -1,7 +1,7 @@
 //! Reads one instruction.
 
-use super::Result;
 use super::body::Reader;
+use super::{Result, counters};
 use crate::inline_asm::is_symbolic;
 use crate::spelling::{INST_FLAGS, look_up};
 use crate::{Dialect, Inst, InstFlags, Opcode, Operand, PhysReg, RegFlags, RegOperand, SubReg};
@@ -36,7 +36,11 @@ impl Reader<'_, '_> {
                 "INLINEASM" | "INLINEASM_BR" if is_symbolic(self.cursor.rest()) => self.text_operand(b",{")?,
                 _ => self.operand()?,
             };
-            self.operands.push(operand);
+            let counted = match &operand {
+                Operand::Text(text) => counters::immediate(opcode, self.function.target.generation(), text),
+                _ => None,
+            };
+            self.operands.push(counted.map_or(operand, Operand::Imm));
             if !self.cursor.eat(b',') {
                 break;
             }

@@ -12,8 +12,9 @@ const ORDERINGS: [&str; 6] = ["unordered", "monotonic", "acquire", "release", "a
 fn type_bits(ty: &str) -> Option<u64> {
     let vector = ty.strip_prefix('<').and_then(|inside| inside.strip_suffix('>')?.split_once('x'));
     let (count, element) = vector.unwrap_or(("1", ty));
-    let bits = match element.trim().split_at_checked(1)? {
-        ("s", bits) => bits.parse().ok()?,
+    let element = element.trim();
+    let bits = match element.split_at(element.find(|it: char| it.is_ascii_digit())?) {
+        ("s" | "i" | "f" | "bf", bits) => bits.parse().ok()?,
         ("p", space) => pointer_bits(space.parse().ok()?),
         _ => return None,
     };
@@ -46,6 +47,7 @@ impl Reader<'_, '_> {
                 "alias.scope" => memory.alias_scope = Some(self.metadata_id()?),
                 "noalias" => memory.noalias = Some(self.metadata_id()?),
                 "noalias.addrspace" => memory.noalias_address_space = Some(self.metadata_id()?),
+                "mem.cache_hint" => memory.cache_hint = Some(self.metadata_id()?),
                 "range" => memory.range = Some(self.metadata_id()?),
                 _ => return fault(at, "expected `align`, `addrspace` or metadata such as `!tbaa`"),
             }

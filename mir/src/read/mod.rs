@@ -5,6 +5,7 @@
 //! read in place, which keeps lines and columns exact.
 
 mod body;
+mod counters;
 mod cursor;
 mod document;
 mod header;

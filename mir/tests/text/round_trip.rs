@@ -222,3 +222,35 @@ fn the_spellings_of_later_releases_are_understood_and_kept() {
         ["amdgpu12.01", "amdgpu9.4-amd-amdpal", "amdgpu11", "amdgpu", "amdgpu13.10"].map(Target::processor_in);
     assert_eq!(processors, [Some("gfx1201"), Some("gfx9-4-generic"), Some("gfx11-generic"), None, None]);
 }
+
+#[test]
+fn later_releases_name_the_counters_of_a_wait() {
+    // The numbers are those of llvm-mc.
+    for (cpu, wait, number) in [
+        ("gfx700", "S_WAITCNT .Vmcnt_1", Some(0xf71)),
+        ("gfx900", "S_WAITCNT_soft .Vmcnt_17_Lgkmcnt_0", Some(0x4071)),
+        ("gfx1030", "S_WAITCNT .AllOff", Some(0xff7f)),
+        ("gfx1100", "S_WAITCNT .Expcnt_1_Lgkmcnt_2", Some(0xfc21)),
+        ("gfx1200", "S_WAITCNT_DEPCTR .VaVdst_1_VmVsrc_1", Some(0x1f87)),
+        ("gfx1200", "S_WAIT_LOADCNT_DSCNT .Loadcnt_2", Some(0x23f)),
+        ("gfx700", "S_WAITCNT .Vmcnt_17", None),
+        ("gfx700", "S_WAITCNT .Dscnt_0", None),
+        ("gfx700", "S_WAITCNT .Vmcnt", None),
+    ] {
+        let text = format!("---\nname: f\nbody: |\n  bb.0:\n    {wait}\n...\n");
+        let module = Module::parse(&text, &ReadOptions::for_cpu(cpu)).unwrap();
+        assert_eq!(module.functions[0].insts().next().unwrap().operands[0].as_imm(), number, "{wait}");
+    }
+}
+
+#[test]
+fn later_flags_types_and_hints_are_kept() {
+    let lines = [
+        "$vgpr1 = lr-split COPY $vgpr0",
+        "$vgpr2 = FLAT_LOAD_DWORD $vgpr0_vgpr1, 0, 0, implicit $exec, implicit $flat_scr :: \
+         (load (<2 x bf16>), !mem.cache_hint !0)",
+    ];
+    let text = format!("---\nname: f\nbody: |\n  bb.0:\n    {}\n...\n", lines.join("\n    "));
+    let printed = Module::parse(&text, &ReadOptions::for_cpu("gfx900")).unwrap().to_string();
+    assert!(lines.iter().all(|line| printed.contains(line)), "{printed}");
+}

@@ -13,9 +13,10 @@ use crate::float::Format;
 use crate::operator::ones;
 use crate::program::{Assumption, Field, Op};
 
-/// The flags that say nothing of a result: hints to the layout and to debuggers, and the mark of a bundle.
+/// The flags that say nothing of a result: hints to the layout, the allocator and debuggers, and the mark of a bundle.
 const NO_CLAIMS: InstFlags = InstFlags::UNPREDICTABLE
     .union(InstFlags::NO_MERGE)
+    .union(InstFlags::LIVE_RANGE_SPLIT)
     .union(InstFlags::FRAME_SETUP)
     .union(InstFlags::FRAME_DESTROY)
     .union(InstFlags::IN_BUNDLE);

@@ -62,6 +62,7 @@ fn passes(list: &str) -> Result<String> {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
+    args.target.withdraw_doubtful_rows();
     ensure!(args.before.as_os_str() != "-" || args.after.as_os_str() != "-", "only one file can be standard input");
     let (before, bytes) = (read_as_text(&args.before)?, input::read_bytes(&args.after)?);
     if before.kind == Kind::Ir && is_finished(&bytes) {

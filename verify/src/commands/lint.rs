@@ -78,6 +78,7 @@ struct Linter<'a> {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
+    args.target.withdraw_doubtful_rows();
     let named = |name: &String| match name.as_str() {
         LLVM_ONLY => Rule::LLVM_ONLY.to_vec(),
         ALL => Rule::ALL.to_vec(),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Result, bail, ensure};
+use clap::ValueEnum;
 use gcn_tv_checker::Options;
 use gcn_tv_mir::Inst;
 
@@ -37,7 +38,7 @@ pub struct Args {
     /// Another llc, such as one without your patch. Only verdicts that are worse than its own are reported
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
-    /// Check only these of the passes that a test runs [default: all, up to register allocation]
+    /// Check only these of the passes or stages that a test runs [default: all, up to register allocation]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     passes: Vec<String>,
     /// Check every stage that a test runs, and end with a line for each function
@@ -62,6 +63,8 @@ struct Session<'a> {
     args: &'a Args,
     llc: Llc,
     baseline: Option<Llc>,
+    /// The stages to check, unless single passes are.
+    stages: Option<Vec<Stage>>,
     options: Options,
     seen: Mutex<Seen>,
 }
@@ -86,12 +89,14 @@ struct Subject<'a> {
 pub fn run(args: &Args) -> Result<Exit> {
     let baseline = args.baseline.as_deref().map(|path| Llc::find(Some(path))).transpose()?;
     let llc = Llc::find(args.llc.as_deref())?;
-    let named = || args.passes.iter().filter(|name| *name != ALL);
+    let stages = if args.whole { Some(Stage::value_variants().into()) } else { Selection::new(&args.passes).stages() };
+    let names_passes = stages.is_none();
+    let named = || args.passes.iter().filter(|name| *name != ALL && names_passes);
     let is_front_stage = |name: &str| [Stage::Ir, Stage::Selection].iter().any(|stage| stage.to_string() == name);
     if let Some(name) = named().find(|name| !is_front_stage(name) && !llc.has_pass(name)) {
         bail!("unknown pass `{name}`; {} has none of that name", llc.program().display());
     }
-    let session = Session { args, llc, baseline, options: args.check.checker(), seen: Mutex::default() };
+    let session = Session { args, llc, baseline, stages, options: args.check.checker(), seen: Mutex::default() };
     let mut reporter = Reporter::new("lit", &args.report, args.shard)?;
     let mut tests = Vec::new();
     for path in &args.tests {
@@ -209,8 +214,9 @@ impl<'a> Session<'a> {
 
     /// The passes of a line that are not checked, or why none is.
     fn left_out(&self, mode: &Mode, runs: &Runs) -> Option<Skip> {
-        let (passes, is_named) = (runs.left_out.join(", "), matches!(self.selection(), Selection::Named(_)));
-        let selects = matches!(mode, Mode::Pipeline(None, _)) && !self.args.whole;
+        let passes = runs.left_out.join(", ");
+        let is_named = matches!(Selection::new(&self.args.passes), Selection::Named(_));
+        let selects = matches!(mode, Mode::Pipeline(None, _)) && self.stages.is_none();
         let skip = match (runs.candidates.is_empty(), runs.has_passes) {
             (true, _) if !runs.errors.is_empty() => return None,
             (true, true) if self.args.check.function.is_empty() => {
@@ -241,8 +247,8 @@ impl<'a> Session<'a> {
 
     fn selection(&self) -> Selection {
         match Selection::new(&self.args.passes) {
-            Selection::Default => Selection::All,
-            selection => selection,
+            selection @ Selection::Named(_) if self.stages.is_none() => selection,
+            _ => Selection::All,
         }
     }
 
@@ -254,15 +260,21 @@ impl<'a> Session<'a> {
         match &subject.run.mode {
             Mode::Passes(flag, passes) if input.kind == input::Kind::Mir => {
                 let mut runs = request.chain(&input, flag, passes)?;
-                for Candidate { run, stage, .. } in runs.candidates.iter_mut().filter(|_| self.args.whole) {
+                for Candidate { run, stage, .. } in runs.candidates.iter_mut().filter(|_| self.stages.is_some()) {
                     let is_virtual = run.before.insts().flat_map(Inst::regs).any(|it| it.reg.as_virtual().is_some());
                     *stage = run.pass.as_deref().map(|pass| Stage::of_pass(pass, is_virtual));
                 }
+                let is_asked = |stage| self.stages.as_ref().is_some_and(|stages| stages.contains(&stage));
+                let others = runs.candidates.extract_if(.., |it| it.stage.is_some_and(|stage| !is_asked(stage)));
+                let others: BTreeSet<_> = others.filter_map(|it| it.run.pass).collect();
+                runs.left_out.extend(others);
                 Ok(runs)
             }
             Mode::Passes(..) => bail!(Kind::Unchecked.because("it runs only passes on LLVM IR")),
-            Mode::Pipeline(start, stop) if self.args.whole => request.whole(&input, start.as_deref(), stop.as_deref()),
-            Mode::Pipeline(start, stop) => request.pipeline(&input, start.as_deref(), stop.as_deref()),
+            Mode::Pipeline(start, stop) => match &self.stages {
+                Some(stages) => request.stage_runs(&input, [start.as_deref(), stop.as_deref()], stages),
+                None => request.pipeline(&input, start.as_deref(), stop.as_deref()),
+            },
         }
     }
 

@@ -49,6 +49,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
+    args.target.withdraw_doubtful_rows();
     let names = args.passes.iter().filter(|name| *name != "none");
     let passes: Vec<Pass> = names.map(|name| name.parse()).collect::<Result<_, _>>()?;
     let input = Input::read(&args.file)?;

@@ -150,6 +150,9 @@ fn read(args: &Args, llc: Option<&Llc>) -> Result<(Option<String>, Vec<Function>
         let function = finding.functions().with_context(|| args.file.display().to_string())?.0;
         Ok((Some(finding.case.pass), vec![function]))
     } else {
+        if llc.is_none() {
+            args.target.withdraw_doubtful_rows();
+        }
         let mut options = args.target.read_options();
         options.dialect = llc.map_or(options.dialect, Llc::dialect);
         Ok((None, input::read_module(&args.file, &options)?.functions))

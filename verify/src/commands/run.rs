@@ -78,6 +78,7 @@ struct Line<'a, T> {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
+    args.target.withdraw_doubtful_rows();
     let mut name = args.function.clone();
     let (files, options, own_state) = if args.file.is_dir() {
         let finding = Finding::read(&args.file)?;

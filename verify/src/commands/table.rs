@@ -14,7 +14,8 @@ use crate::llc::Llc;
 Example:
   gcn-tv table --llc build/bin/llc
 
-Every command that runs this llc then reads those opcodes as unknown ones. The exit status is 3 if a row differs.")]
+Every command that runs this llc, or reads MIR of its release without running any, then takes those opcodes as
+unknown ones. The exit status is 3 if a row differs.")]
 pub struct Args {
     /// The llc of the build [default: llc-22, or else llc]
     #[arg(long, value_name = "PROGRAM", env = "GCN_TV_LLC")]

@@ -58,7 +58,7 @@ impl LlcRun {
         let (triple, architecture, cpu, features) = Default::default();
         let mode = Mode::Pipeline(None, None);
         let mut run = Self { source, triple, architecture, cpu, features, flags: Vec::new(), mode };
-        let mut objection = Tool::Llc.objection(flags).or_else(|| run.source.objection());
+        let objection = Tool::Llc.objection(flags).or_else(|| run.source.objection());
         for flag in flags {
             let (name, value) = split_flag(flag);
             match (name, &mut run.mode) {
@@ -71,9 +71,6 @@ impl LlcRun {
                 ("passes" | "p", mode) => *mode = Mode::Passes("-passes", pass_list(value)),
                 ("start-before" | "start-after", Mode::Pipeline(start, _)) => *start = Some(format!("-{name}={value}")),
                 ("stop-before" | "stop-after", Mode::Pipeline(_, stop)) => *stop = Some(format!("-{name}={value}")),
-                ("enable-new-pm", _) if !matches!(value, "0" | "false") => {
-                    objection = Some("it runs the new pass manager's pipeline, which does not list its passes".into());
-                }
                 ("x", _) => {}
                 _ => run.flags.push(flag.clone()),
             }

@@ -92,14 +92,16 @@ impl Compilation<'_> {
         if position == 0 {
             let first = front.skipped.iter().chain(&front.passes).next()?;
             let unbounded = self.flags.iter().filter(|flag| !is_bound(flag)).cloned();
-            return Some(unbounded.chain([format!("-stop-before={first}")]).collect());
+            return Some(unbounded.chain([self.listing.bound("stop-before", first, 0)]).collect());
         }
-        let sides = [("after", position - 1), ("before", position)].into_iter().filter(|it| it.1 < front.passes.len());
+        let sides = [("stop-after", position - 1), ("stop-before", position)]
+            .into_iter()
+            .filter(|it| it.1 < front.passes.len());
         let stops = sides.flat_map(|(side, at)| {
-            (0..=front.instance(at)).rev().map(move |instance| format!("-stop-{side}={},{instance}", front.passes[at]))
+            (0..=front.instance(at)).rev().map(move |instance| self.listing.bound(side, &front.passes[at], instance))
         });
         let stops_there =
-            |flags: &Vec<String>| self.llc.pipeline(flags).is_ok_and(|ran| ran == front.passes[..position]);
+            |flags: &Vec<String>| self.llc.listing(flags).is_ok_and(|ran| ran.passes == front.passes[..position]);
         stops.map(|stop| [&self.flags[..], &[stop]].concat()).find(stops_there)
     }
 

@@ -7,6 +7,7 @@ mod candidate;
 mod complaints;
 mod front;
 mod last_stage;
+mod listing;
 mod passes;
 mod pipeline;
 mod request;
@@ -17,7 +18,7 @@ mod whole;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -26,10 +27,12 @@ use gcn_tv_mir::Dialect;
 pub use self::batch::target_flags;
 pub(crate) use self::batch::{is_bound, pass_flags};
 pub use self::candidate::Candidate;
+use self::listing::Listing;
 pub(crate) use self::passes::{ALL, is_transform};
 pub use self::passes::{DEFAULT_PASSES, Selection};
 pub(crate) use self::request::legacy_name;
 pub use self::request::{Request, Runs};
+pub(crate) use self::table::withdraw_rows_of_any_build;
 use crate::input::{Input, Kind, warn_if_newer};
 use crate::options::TargetOptions;
 pub use crate::record::Invocation;
@@ -50,7 +53,7 @@ pub struct Llc {
     /// The features that the user asked for, which it must know.
     required_features: Vec<String>,
     /// The passes that it runs, by its flags.
-    pipelines: Mutex<HashMap<Vec<String>, Vec<String>>>,
+    listings: Mutex<HashMap<Vec<String>, Arc<Listing>>>,
 }
 
 pub(crate) fn locate(program: &Path) -> Option<PathBuf> {
@@ -126,7 +129,7 @@ impl Llc {
             version: version.into(),
             dialect: Dialect(major),
             start_time: start.elapsed(),
-            pipelines: Mutex::default(),
+            listings: Mutex::default(),
         };
         llc.withdraw_rows();
         Ok(llc)

@@ -1,5 +1,9 @@
 //! What is known of llc's passes by name.
 
+use clap::ValueEnum;
+
+use crate::stage::Stage;
+
 /// The passes that are checked unless others are named, in the order in which llc first runs them.
 pub const DEFAULT_PASSES: [&str; 11] = [
     "dead-mi-elimination",
@@ -31,6 +35,7 @@ const ALLOCATORS: [&str; 3] = ["greedy", "regallocfast", "regallocbasic"];
 /// What llc lists among its passes, although it only computes or prints something.
 const ANALYSES: &[&str] = &[
     "DummyCGSCCPass",
+    "PrintMIRPreparePass",
     "RegUsageInfoCollector",
     "aa",
     "amdgpu-resource-usage",
@@ -38,6 +43,7 @@ const ANALYSES: &[&str] = &[
     "basiccg",
     "domtree",
     "edge-bundles",
+    "free-machine-function",
     "lazy-machine-block-freq",
     "livedebugvars",
     "liveintervals",
@@ -53,6 +59,7 @@ const ANALYSES: &[&str] = &[
     "machinedomtree",
     "machinepostdomtree",
     "machineverifier",
+    "reg-usage-collector",
     "slotindexes",
     "spill-code-placement",
     "stack-frame-layout",
@@ -154,6 +161,13 @@ impl Selection {
             _ if names.iter().all(|name| name == ALL) => Self::All,
             _ => Self::Named(names.into()),
         }
+    }
+
+    /// The stages that it names, if it names nothing else and some of them lie after selection.
+    pub(crate) fn stages(&self) -> Option<Vec<Stage>> {
+        let Self::Named(names) = self else { return None };
+        let stages: Option<Vec<_>> = names.iter().map(|name| Stage::from_str(name, false).ok()).collect();
+        stages.filter(|stages| stages.iter().any(|&it| it > Stage::Selection))
     }
 
     pub(super) fn takes(&self, pass: &str, is_before_allocation: bool) -> bool {

@@ -10,7 +10,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -18,7 +18,8 @@ use gcn_tv_mir::{Dialect, Function, ReadOptions};
 
 use super::batch::read_output;
 use super::front::Front;
-use super::passes::{after_selection, allocation_end, allocation_start, is_selector, is_transform};
+use super::listing::Listing;
+use super::passes::{after_selection, allocation_end, allocation_start, is_selector};
 use super::{Failure, Invocation, Llc, START_LIMIT, trace};
 use crate::input::Kind;
 use crate::record::PassRun;
@@ -44,6 +45,8 @@ pub(super) struct Compilation<'a> {
     pub invocation: Arc<Invocation>,
     /// The limit for each function and pass.
     pub limit: Duration,
+    /// All passes, with llc's names for them.
+    pub listing: Arc<Listing>,
     /// The passes that make machine code of IR. There are none for MIR input.
     selectors: Vec<String>,
     /// The passes of the stages `ir` and `selection` that run, with the stops among them.
@@ -67,27 +70,6 @@ pub(super) struct Traced {
     pub is_lossy: bool,
 }
 
-/// The passes in what `-debug-pass=Arguments` writes.
-fn listed_passes(stderr: &[u8]) -> Vec<String> {
-    let stderr = String::from_utf8_lossy(stderr);
-    let list = stderr.lines().filter_map(|line| line.strip_prefix("Pass Arguments:")).max_by_key(|list| list.len());
-    let names = list.unwrap_or_default().split_whitespace().filter_map(|flag| flag.strip_prefix('-'));
-    names.filter(|name| is_transform(name)).map(Into::into).collect()
-}
-
-impl Llc {
-    /// The passes that it runs under `flags`.
-    pub(super) fn pipeline(&self, flags: &[String]) -> Result<Vec<String>> {
-        let mut known = self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
-        if !known.contains_key(flags) {
-            let output = self.run(&[flags, &["-debug-pass=Arguments".into()]].concat(), b"", START_LIMIT);
-            let output = output.with_context(|| format!("{} failed", self.program.display()))?;
-            known.insert(flags.into(), listed_passes(&output.stderr));
-        }
-        Ok(known[flags].clone())
-    }
-}
-
 impl<'a> Compilation<'a> {
     /// `bounds` are the `-start-` and `-stop-` flags. llc itself says where they fall, as they may name any pass.
     pub fn new(
@@ -99,18 +81,15 @@ impl<'a> Compilation<'a> {
         invocation: Arc<Invocation>,
         limit: Duration,
     ) -> Result<Self> {
-        let listed = |bound: Option<&str>| llc.pipeline(&[&flags[..], &Vec::from_iter(bound.map(Into::into))].concat());
-        let all = listed(None)?;
+        let listed = |bound: Option<&str>| llc.listing(&[&flags[..], &Vec::from_iter(bound.map(Into::into))].concat());
+        let listing = listed(None)?;
+        let all = &listing.passes;
         let mut selectors: Vec<_> = all.iter().filter(|pass| is_selector(pass)).cloned().collect();
-        ensure!(
-            !selectors.is_empty(),
-            "{} does not list its passes, as under the new pass manager",
-            llc.program.display()
-        );
-        let passes = after_selection(&all).to_vec();
-        let (from_start, up_to_stop) = (listed(start)?, listed(stop)?);
+        ensure!(!selectors.is_empty(), "{} lists no pass that selects instructions", llc.program.display());
+        let passes = after_selection(all).to_vec();
+        let (from_start, up_to_stop) = (&listed(start)?.passes, &listed(stop)?.passes);
         let first = passes.len() - passes.iter().rev().zip(from_start.iter().rev()).take_while(|(a, b)| a == b).count();
-        let end = passes.iter().zip(after_selection(&up_to_stop)).take_while(|(a, b)| a == b).count();
+        let end = passes.iter().zip(after_selection(up_to_stop)).take_while(|(a, b)| a == b).count();
         flags.extend(start.map(Into::into));
         if kind == Kind::Mir {
             flags.extend(["-x".into(), "mir".into()]);
@@ -118,7 +97,7 @@ impl<'a> Compilation<'a> {
         }
         let dumps = std::iter::repeat_with(OnceLock::new).take(passes.len() + 1).collect();
         let (range, source) = (first..end.max(first), OnceLock::new());
-        let front = if selectors.is_empty() { Front::default() } else { Front::new(&all, &from_start, &up_to_stop) };
+        let front = if selectors.is_empty() { Front::default() } else { Front::new(all, from_start, up_to_stop) };
         Ok(Self {
             llc,
             input,
@@ -126,6 +105,7 @@ impl<'a> Compilation<'a> {
             read,
             invocation,
             limit,
+            listing,
             selectors,
             front,
             passes,
@@ -175,9 +155,13 @@ impl<'a> Compilation<'a> {
     /// `-stop-after` would also run whatever the target inserts behind a pass, so every stop is before one.
     fn stop_flag(&self, position: usize) -> String {
         match self.passes.get(position) {
-            Some(next) => format!("-stop-before={next},{}", self.instance(position)),
-            None => format!("-stop-after={},{}", self.passes[position - 1], self.instance(position - 1)),
+            Some(_) => self.bound("stop-before", position),
+            None => self.bound("stop-after", position - 1),
         }
+    }
+
+    fn bound(&self, flag: &str, position: usize) -> String {
+        self.listing.bound(flag, &self.passes[position], self.instance(position))
     }
 
     /// The limit for getting to `position`. A function takes some 2 kB at least.
@@ -192,8 +176,12 @@ impl<'a> Compilation<'a> {
         let stop = [self.stop_flag(position), "-debug-pass=Arguments".into()];
         let output = self.llc.run(&[&self.flags, &stop[..], more_flags].concat(), &self.input, limit)?;
         let elapsed = start.elapsed();
-        let ran = listed_passes(&output.stderr);
-        let ran = after_selection(&ran);
+        let ran = match self.listing.is_new {
+            true => self.llc.listing(&[&self.flags, &stop[..1]].concat()).ok(),
+            false => Listing::legacy(&output.stderr).map(Arc::new),
+        };
+        let ran = ran.ok_or_else(|| Failure::Refused("it does not list its passes".into()))?;
+        let ran = after_selection(&ran.passes);
         let is_mir_without_passes = self.selectors.is_empty() && ran.iter().all(|pass| !self.passes.contains(pass));
         let overlap = if self.selectors.is_empty() { ran.len().min(1) } else { ran.len().max(position) };
         let stopped_there = overlap <= position && ran.ends_with(&self.passes[position - overlap..position]);
@@ -224,8 +212,9 @@ impl<'a> Compilation<'a> {
     /// How llc runs the passes at `range` again. `-run-pass` takes one, and knows nothing of the rounds of allocation.
     fn invocation_of(&self, range: Range<usize>) -> Arc<Invocation> {
         let mut invocation = self.invocation.clone();
-        if range.len() > 1 || self.stage(range.start) == Stage::Allocation {
-            let start = format!("-start-before={},{}", self.passes[range.start], self.instance(range.start));
+        let runs_alone = range.len() == 1 && self.listing.runs_alone(&self.passes[range.start]);
+        if !runs_alone || self.stage(range.start) == Stage::Allocation {
+            let start = self.bound("start-before", range.start);
             Arc::make_mut(&mut invocation).flags.extend([start, self.stop_flag(range.end)]);
         }
         invocation
@@ -316,10 +305,12 @@ impl<'a> Compilation<'a> {
     ) -> Option<Vec<(String, Option<Vec<Traced>>)>> {
         let end = positions.last()? + 1;
         // From register allocation on, passes change the header, which a trace does not show.
-        if self.llc.dialect < FIRST_TRACING || self.selectors.is_empty() || end > allocation_start(&self.passes) {
+        let has_trace = self.llc.dialect >= FIRST_TRACING && !self.listing.is_new;
+        if !has_trace || self.selectors.is_empty() || end > allocation_start(&self.passes) {
             return None;
         }
-        let watched = [&self.selectors, &self.passes[..end]].concat();
+        let watched = self.selectors.iter().chain(&self.passes[..end]);
+        let watched: Vec<_> = watched.map(|pass| self.listing.spelling(pass)).collect();
         let flags = ["-print-changed".into(), format!("-filter-passes={}", watched.join(","))];
         let (dump, stderr) = self.compile(end, &flags, self.limit_up_to(end)).ok()?;
         let stderr = String::from_utf8_lossy(&stderr);

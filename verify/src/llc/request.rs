@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use clap::ValueEnum;
 use gcn_tv_mir::{Dialect, Function, ReadOptions, Target};
 
 use super::passes::{ALL, DEFAULT_PASSES, allocation_start, is_transform};
@@ -15,7 +14,7 @@ use crate::input::{Input, Kind};
 use crate::ir_text;
 use crate::record::PassRun;
 use crate::skip::{self, Skip};
-use crate::stage::Stage;
+use crate::stage::{Stage, known_pass};
 
 /// The limit for a compile whose passes are not being judged.
 const WHOLE_COMPILE_LIMIT: Duration = Duration::from_secs(3600);
@@ -66,10 +65,7 @@ impl From<anyhow::Error> for Runs<'_> {
 
 /// The name that `-run-pass` has for a pass of `-passes`.
 pub(crate) fn legacy_name(pass: &str) -> &str {
-    match pass.split('<').next().unwrap_or(pass) {
-        "two-address-instruction" => "twoaddressinstruction",
-        name => name,
-    }
+    known_pass(pass).or(pass.split('<').next()).unwrap_or(pass)
 }
 
 /// The names, each where it first stands.
@@ -117,8 +113,7 @@ impl<'a> Request<'a> {
                 bail!("{}: `--passes all` needs LLVM IR; for MIR, name the passes to run", input.name)
             }
             (Selection::Named(names), _) => {
-                let stages: Option<Vec<_>> = names.iter().map(|name| Stage::from_str(name, false).ok()).collect();
-                if let Some(stages) = stages.filter(|stages| stages.iter().any(|&it| it > Stage::Selection)) {
+                if let Some(stages) = self.selection.stages() {
                     return self.stage_runs(input, [None, None], &stages);
                 }
                 let runs = self.pipeline(input, None, None)?;

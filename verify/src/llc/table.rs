@@ -1,12 +1,12 @@
-//! Compares the opcode table with an llc's own build of LLVM, and keeps the rows that differ out of use with it.
+//! Compares the opcode table with an llc's own build of LLVM, and keeps the rows that differ out of use.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use gcn_tv_mir::Opcode;
 use gcn_tv_mir::description::{PROGRAM, descriptions, differences};
+use gcn_tv_mir::{Dialect, Opcode};
 use serde::{Deserialize, Serialize};
 
 use super::Llc;
@@ -18,11 +18,17 @@ use crate::system::process::run_program;
 /// Linking against a static build of LLVM may take minutes.
 const LIMIT: Duration = Duration::from_secs(1800);
 
+/// How the keys of comparisons start in the cache.
+const KEY: &str = "table-";
+
 /// What a comparison found.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Comparison {
     /// The build of llc that it was made for.
     build: Option<(u64, SystemTime)>,
+    /// Where that llc is, and its release.
+    #[serde(default)]
+    llc: Option<(PathBuf, u8)>,
     pub rows: usize,
     /// By opcode, how the build describes it otherwise.
     pub differences: BTreeMap<String, Vec<String>>,
@@ -38,7 +44,7 @@ fn text_of(program: &Path, flags: &[&str]) -> Result<String> {
 impl Llc {
     fn table_entry(&self) -> Option<Entry> {
         let path = self.location()?.canonicalize().ok()?;
-        Entry::new(None, &format!("table-{}", digest(&[path.as_os_str().as_encoded_bytes()])))
+        Entry::new(None, &format!("{KEY}{}", digest(&[path.as_os_str().as_encoded_bytes()])))
     }
 
     /// Compiles a program against the libraries that `llvm_config` names, and compares what it prints with the table.
@@ -71,7 +77,8 @@ impl Llc {
         let described = descriptions(&text);
         ensure!(described.contains_key("S_ENDPGM"), "the build describes no opcodes of AMDGPU");
         let build = self.location().and_then(|path| stamp(&path));
-        let mut comparison = Comparison { build, rows: 0, differences: BTreeMap::new(), absent: Vec::new() };
+        let llc = self.location().and_then(|path| Some((path.canonicalize().ok()?, self.dialect.0)));
+        let mut comparison = Comparison { build, llc, rows: 0, differences: BTreeMap::new(), absent: Vec::new() };
         for opcode in Opcode::all(self.dialect) {
             comparison.rows += 1;
             match described.get(opcode.name).map(|theirs| differences(opcode, theirs, self.dialect)) {
@@ -94,5 +101,17 @@ impl Llc {
             warn(&format!("{name} was rebuilt; if its opcodes have changed, run `gcn-tv table --llc {name}` again"));
         }
         Opcode::withdraw(comparison.differences.into_keys());
+    }
+}
+
+/// For MIR that may be from any llc of `dialect`: withdraws the rows that differ in one which is still there.
+pub(crate) fn withdraw_rows_of_any_build(dialect: Dialect) {
+    for entry in Entry::starting_with(KEY) {
+        let Some(Comparison { llc: Some((llc, release)), differences, .. }) = entry.read() else { continue };
+        if release == dialect.0 && llc.exists() && !differences.is_empty() {
+            let (count, llc) = (differences.len(), llc.display());
+            warn(&format!("opcodes that differ in {llc} are read as unknown ({count} of them); {entry} lists them"));
+            Opcode::withdraw(differences.into_keys());
+        }
     }
 }

@@ -24,16 +24,11 @@ impl<'a> Request<'a> {
     /// The runs that `gcn-tv llc --whole` checks.
     pub(crate) fn whole_runs(&self, input: &Input) -> Result<Runs<'a>> {
         ensure!(input.kind != Kind::Mir, "{}: `--whole` needs LLVM IR; for MIR, name the passes to run", input.name);
-        self.whole(input, None, None)
+        self.stage_runs(input, [None; 2], Stage::value_variants())
     }
 
-    /// As [`Self::pipeline`], with all stages that llc runs between `start` and `stop`.
-    pub(crate) fn whole(&self, input: &Input, start: Option<&str>, stop: Option<&str>) -> Result<Runs<'a>> {
-        self.stage_runs(input, [start, stop], Stage::value_variants())
-    }
-
-    /// The same for some of the stages.
-    pub(super) fn stage_runs(&self, input: &Input, bounds: [Option<&str>; 2], stages: &[Stage]) -> Result<Runs<'a>> {
+    /// As [`Self::pipeline`], with what llc runs of `stages` between the `-start-` and `-stop-` flags.
+    pub(crate) fn stage_runs(&self, input: &Input, bounds: [Option<&str>; 2], stages: &[Stage]) -> Result<Runs<'a>> {
         let needs_runs = stages.contains(&Stage::Selection) || stages.contains(&Stage::Virtual);
         let request =
             Self { selection: if needs_runs { Selection::All } else { Selection::Named(Vec::new()) }, ..self.clone() };

@@ -1,8 +1,8 @@
 //! Keeps values from one run of gcn-tv to the next.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -19,7 +19,7 @@ pub(crate) fn stamp(program: &Path) -> Option<(u64, SystemTime)> {
 }
 
 /// This build of gcn-tv.
-pub(crate) fn own_build() -> impl std::fmt::Debug {
+pub(crate) fn own_build() -> impl fmt::Debug {
     (env!("CARGO_PKG_VERSION"), std::env::current_exe().ok().and_then(|program| stamp(&program)))
 }
 
@@ -31,6 +31,14 @@ impl Entry {
             || Some(variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?.join("gcn-tv"));
         let folder = folder.map(PathBuf::from).or_else(|| variable("GCN_TV_CACHE")).or_else(usual)?;
         Some(Self(folder.join(format!("{key}.json"))))
+    }
+
+    /// The entries in the user's cache whose keys start with `prefix`.
+    pub fn starting_with(prefix: &str) -> Vec<Self> {
+        let folder = Self::new(None, prefix).and_then(|entry| fs::read_dir(entry.0.parent()?).ok());
+        let files = folder.into_iter().flatten().flatten();
+        let own = files.filter(|file| file.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()));
+        own.map(|file| Self(file.path())).collect()
     }
 
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
@@ -45,5 +53,11 @@ impl Entry {
     /// For a value whose loss only costs time.
     pub fn write(&self, value: &impl Serialize) {
         _ = self.try_write(value);
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.display().fmt(out)
     }
 }

@@ -44,7 +44,7 @@ fn parts_of_the_pipeline_and_the_new_pass_manager_are_followed() {
             "1 si-fold-operands refuted",
             "1 gcn-dpp-combine identical",
             "2 si-fold-operands refuted",
-            "3 livevars unsupported"
+            "3 livevars proved"
         ]
     );
 }
@@ -78,6 +78,7 @@ fn a_miscompile_is_found_however_its_line_is_written() {
         format!("RUN: env A=1 {llc} <%s|FileCheck %s"),
         format!("RUN: {llc} -O2 -filetype obj < %s -o %t"),
         format!("RUN: {llc} -stop-after=liveintervals %s"),
+        format!("RUN: {llc} -enable-new-pm -stop-after=gcn-dpp-combine %s"),
         format!("RUN: opt -passes=instcombine %s -o %t.bc\n; RUN: {llc} < %t.bc"),
         format!("RUN: llvm-as < %s | {llc}"),
         format!("RUN: ({llc} %s) 2>&1"),

@@ -161,4 +161,9 @@ fn rows_that_differ_from_the_users_build_are_unknown_with_its_llc() {
         .says("V_ADD_CO_U32_e64: has 2 results of 6 operands, not 5");
     check("./llc").expect(3).says("unproved");
     check("llc-22").expect(1).says("refuted");
+    sandbox.sh("llc-22 -mtriple=amdgcn -mcpu=gfx803 -run-pass=si-fold-operands add.mir -o folded.mir").expect(0);
+    let check = || sandbox.sh("gcn-tv check add.mir folded.mir --mcpu gfx803");
+    check().expect(3).says("unproved").says("are read as unknown");
+    sandbox.sh("rm llc").expect(0);
+    check().expect(1).says("refuted");
 }

@@ -96,7 +96,9 @@ fn every_machine_pass_of_every_function_is_in_one_record() {
 #[test]
 fn a_stage_is_not_split_for_a_target_that_is_not_modelled() {
     let sandbox = Sandbox::new();
-    let records = sandbox.write("k.ll", KERNELS).sh("gcn-tv llc k.ll --mcpu bonaire --function flip --whole --json");
+    let records = sandbox
+        .write("k.ll", KERNELS)
+        .sh("gcn-tv llc k.ll --mcpu gfx1250 --mattr=+wavefrontsize64 --function flip --whole --json");
     let late: Vec<_> = records.expect(3).json().into_iter().filter(|record| record["stage"] == "late").collect();
     assert!(matches!(&late[..], [only] if only["verdict"] == "unsupported"), "{late:?}");
 }
@@ -187,4 +189,14 @@ fn after_pass_names_the_pass_and_refuses_a_misspelt_one() {
     check("si-insert-waitcnt").expect(2).says("unknown machine pass `si-insert-waitcnt`");
     // The function's callers may leave loads in flight, for which it does not wait yet.
     assert_ne!(check("si-insert-waitcnts").status, Some(0));
+}
+
+#[test]
+fn the_new_pass_managers_pipeline_has_the_same_stages_and_names() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.ll", format!("; RUN: llc -mtriple=amdgcn -mcpu=gfx1250 -enable-new-pm %s\n{KERNELS}"));
+    let records = sandbox.sh("gcn-tv lit t.ll --passes allocation,late --function flip --json").expect(0).json();
+    assert_eq!(stages_of(&records, "flip"), STAGES[3..5]);
+    assert!(records.iter().all(|record| record["verdict"] == "proved"), "{records:?}");
+    assert!(records[1]["passes"].as_array().unwrap().contains(&"prologepilog".into()));
 }
