@@ -48,7 +48,8 @@ fn kernel(index: usize, ty: &str, call: &str) -> String {
 }
 
 fn targets() -> Vec<Target> {
-    kernels::targets("gfx900 gfx1030 gfx1100+wavefrontsize64").iter().map(|name| target(name)).collect()
+    let names = kernels::targets("gfx900 gfx1030 gfx1100+wavefrontsize64");
+    names.iter().map(|name| target(name)).filter(|target| target.generation() >= Generation::Gfx8).collect()
 }
 
 /// Runs the kernels of `file`, which compute `cases` in order, under full EXEC and under `partial` ones.

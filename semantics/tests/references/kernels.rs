@@ -12,8 +12,8 @@ use gcn_tv_semantics::translate::translate;
 
 use crate::support::{input_with, output, run_program, run_then, setting, sgpr, vgpr};
 
-/// The targets of the full runs.
-const ALL_TARGETS: &str = "gfx600 gfx700 gfx803 gfx900 gfx906 gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1030+wavefrontsize64 gfx1100 \
+/// The targets of the full runs. gfx6 is not among them, as llc's code for rounding an `f64` is not exact there.
+const ALL_TARGETS: &str = "gfx700 gfx803 gfx900 gfx906 gfx908 gfx90a gfx942 gfx950 gfx1030 gfx1030+wavefrontsize64 gfx1100 \
                            gfx1100+wavefrontsize64 gfx1201 gfx1250";
 
 /// What makes an `atomicrmw` one instruction, and no loop.

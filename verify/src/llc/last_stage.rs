@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use gcn_tv_lint::read::{CodeObject, Finished};
 use gcn_tv_lint::{Options, Outcome, Rule, RuleSet};
 
@@ -94,6 +94,7 @@ impl Compilation<'_> {
         let read = || -> Result<_> {
             let flags = [&self.flags[..], &["-filetype=obj".into()]].concat();
             let bytes = self.llc.run(&flags, &self.input, self.limit_up_to(self.passes.len()))?.stdout;
+            ensure!(!bytes.is_empty() || !self.listing.is_new, "llc writes none under the new pass manager");
             let targets: Vec<_> = self.functions(self.passes.len())?.iter().map(|function| function.target).collect();
             let features = if targets.iter().any(|target| target.wave_size() == 64) { "+wavefrontsize64" } else { "" };
             let mut functions = Vec::new();

@@ -23,10 +23,14 @@ use super::passes::{after_selection, allocation_end, allocation_start, is_select
 use super::{Failure, Invocation, Llc, START_LIMIT, trace};
 use crate::input::Kind;
 use crate::record::PassRun;
+use crate::skip;
 use crate::stage::Stage;
 
 /// The first release whose `-print-changed` covers machine passes.
 const FIRST_TRACING: Dialect = Dialect(16);
+
+/// The first release whose new pass manager runs a whole pipeline.
+const FIRST_NEW_PIPELINE: Dialect = Dialect(22);
 
 /// The functions at one stop.
 struct Dump {
@@ -83,6 +87,10 @@ impl<'a> Compilation<'a> {
     ) -> Result<Self> {
         let listed = |bound: Option<&str>| llc.listing(&[&flags[..], &Vec::from_iter(bound.map(Into::into))].concat());
         let listing = listed(None)?;
+        ensure!(
+            !listing.is_new || llc.dialect >= FIRST_NEW_PIPELINE,
+            skip::Kind::Unchecked.because("before LLVM 22, the new pass manager has no whole pipeline")
+        );
         let all = &listing.passes;
         let mut selectors: Vec<_> = all.iter().filter(|pass| is_selector(pass)).cloned().collect();
         ensure!(!selectors.is_empty(), "{} lists no pass that selects instructions", llc.program.display());
