@@ -98,7 +98,7 @@ fn a_stage_is_not_split_for_a_target_that_is_not_modelled() {
     let sandbox = Sandbox::new();
     let records = sandbox
         .write("k.ll", KERNELS)
-        .sh("gcn-tv llc k.ll --mcpu gfx1250 --mattr=+wavefrontsize64 --function flip --whole --json");
+        .sh("gcn-tv llc k.ll --mcpu gfx1250 --mattr=+wavefrontsize64 --function flip --whole --json --llc-flag=-amdgpu-enable-remove-incompatible-functions=0");
     let late: Vec<_> = records.expect(3).json().into_iter().filter(|record| record["stage"] == "late").collect();
     assert!(matches!(&late[..], [only] if only["verdict"] == "unsupported"), "{late:?}");
 }
