@@ -90,6 +90,7 @@ impl PhysReg {
     /// `$src_flat_scratch_base`
     #[doc(hidden)]
     pub const FLAT_SCRATCH_BASE: Self = Self::new(RegFile::Special, 46, 2);
+    pub(crate) const XNACK_MASK: Self = Self::new(RegFile::Special, 40, 2);
     pub(crate) const NULL128: Self = Self::new(RegFile::Special, 32, 4);
     pub(crate) const NULL256: Self = Self::new(RegFile::Special, 32, 8);
 

@@ -33,7 +33,7 @@ const SPECIAL: &[(&str, PhysReg)] = &[
     ("src_scc", PhysReg::SRC_SCC),
     ("lds_direct", PhysReg::LDS_DIRECT),
     ("src_pops_exiting_wave_id", special(30, 1)),
-    ("xnack_mask", special(40, 2)),
+    ("xnack_mask", PhysReg::XNACK_MASK),
     ("tba", special(42, 2)),
     ("tma", special(44, 2)),
     ("src_flat_scratch_base", PhysReg::FLAT_SCRATCH_BASE),

@@ -7,6 +7,8 @@
 //!
 //! A forward dataflow finds the windows that each port may have before each instruction.
 
+use std::ops::Range;
+
 use crate::{Effects, Encoding, Feature, Function, Inst, Opcode, Operand, PhysReg, RegFile, Role, Target, Traits};
 
 /// The halves in a window.
@@ -82,6 +84,13 @@ fn vgprs(inst: &Inst) -> impl Iterator<Item = (usize, PhysReg)> {
     })
 }
 
+/// The bits of MODE that an `S_GETREG` or `S_SETREG` names.
+fn mode_field(inst: &Inst) -> Option<Range<i64>> {
+    let field = inst.imm(Role::Imm).filter(|field| field & 63 == MODE_ID)?;
+    let (offset, size) = (field >> 6 & 31, (field >> 11 & 31) + 1);
+    Some(offset..offset + size)
+}
+
 fn step(windows: &mut Windows, inst: &Inst, target: Target) {
     match inst.opcode.operation {
         "S_SET_VGPR_MSB" => {
@@ -90,15 +99,13 @@ fn step(windows: &mut Windows, inst: &Inst, target: Target) {
             });
         }
         _ if inst.opcode.is(Traits::SETS_REGISTER) => {
-            let Some(field) = inst.imm(Role::Imm).filter(|field| field & 63 == MODE_ID) else { return };
+            let Some(field) = mode_field(inst) else { return };
             // The faulty hardware heeds neither the offset nor the size: llvm/llvm-project#187578.
-            let (offset, size) =
-                if target.has(Feature::SetregVgprMsbBug) { (0, 32) } else { (field >> 6 & 31, (field >> 11 & 31) + 1) };
+            let field = if target.has(Feature::SetregVgprMsbBug) { 0..32 } else { field };
             for (window, low) in windows.iter_mut().zip(MODE_BITS) {
-                *window = match ([low, low + 1].map(|bit| (offset..offset + size).contains(&bit)), inst.imm(Role::Src0))
-                {
+                *window = match ([low, low + 1].map(|bit| field.contains(&bit)), inst.imm(Role::Src0)) {
                     ([false, false], _) => *window,
-                    ([true, true], Some(value)) => 1 << (value >> (low - offset) & 3),
+                    ([true, true], Some(value)) => 1 << (value >> (low - field.start) & 3),
                     _ => UNKNOWN,
                 };
             }
@@ -115,15 +122,23 @@ fn fault(function: &Function, inst: &Inst, windows: Windows) -> Option<WindowFau
     };
     let beyond_first = windows.iter().fold(0, |all, port| all | port & !1);
     let leaves = inst.opcode.effects.intersects(Effects::CALL | Effects::RETURN) && !inst.opcode.is(Traits::ENDS_WAVE);
-    if leaves || inst.opcode.name == "INLINEASM" {
-        let others = if leaves || vgprs(inst).next().is_some() { beyond_first } else { 0 };
-        return (others != 0).then(|| report(others, "may be reached while a VGPR window is not the first".into()))?;
+    let is_assembly = inst.opcode.name.starts_with("INLINEASM");
+    let listed = || inst.regs().filter_map(|it| it.reg.as_physical()).filter(|reg| reg.file == RegFile::Vgpr);
+    let reads_windows = inst.opcode.facts.stem == "GETREG"
+        && mode_field(inst).is_some_and(|bits| bits.start < MODE_BITS[2] + 2 && bits.end > MODE_BITS[RESULT_PORT]);
+    if leaves || is_assembly || reads_windows {
+        let others = match beyond_first {
+            0 if is_assembly && vgprs(inst).any(|(_, reg)| reg.first >= WINDOW) => UNKNOWN,
+            _ if beyond_first == 0 || leaves || vgprs(inst).next().is_some() => beyond_first,
+            _ if reads_windows || listed().next().is_some() => UNKNOWN,
+            _ => 0,
+        };
+        return (others != 0).then(|| report(others, "may meet a VGPR window that is not the first".into()))?;
     }
+    // An `undef` operand counts too: that of `V_MOVRELS` names the first of the registers that it may read.
     vgprs(inst).find_map(|(index, reg)| {
         let own = 1 << (reg.first / WINDOW);
-        let is_idle = inst.operands[index].as_reg().is_some_and(|operand| operand.is_undef() && !operand.is_def());
         let others = match selection(inst.opcode, index) {
-            _ if is_idle => 0,
             Selection::Tied(_) => 0,
             Selection::Port(port) => windows[port] & !own,
             Selection::Fixed => 1 & !own,
@@ -138,6 +153,16 @@ fn fault(function: &Function, inst: &Inst, windows: Windows) -> Option<WindowFau
         (others != 0)
             .then(|| report(others, format!("names {reg}, which may lie outside the VGPR window of that operand")))?
     })
+}
+
+#[doc(hidden)]
+impl Inst {
+    /// The bits of its value that select windows although they lie beyond the field of MODE that it writes.
+    pub fn stray_window_bits(&self, target: Target) -> i64 {
+        let is_faulty = target.has(Feature::SetregVgprMsbBug) && self.opcode.is(Traits::SETS_REGISTER);
+        let field = is_faulty.then(|| mode_field(self)).flatten();
+        field.map_or(0, |field| 0xff << MODE_BITS[RESULT_PORT] & -1 << (field.end - field.start))
+    }
 }
 
 #[doc(hidden)]

@@ -23,7 +23,7 @@ pub fn sets_replay_mode(inst: &Inst, target: Target) -> bool {
     target.has(Feature::Gfx1250Insts)
         && inst.opcode.operation == "S_SETREG_IMM32_B32"
         && inst.imm(Role::Imm) == Some(REPLAY_MODE)
-        && inst.imm(Role::Src0).is_some_and(|value| value & 1 == 1)
+        && inst.imm(Role::Src0).is_some_and(|value| value & (1 | inst.stray_window_bits(target)) == 1)
 }
 
 /// What `inst` is for, if it only governs timing.

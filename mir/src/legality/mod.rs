@@ -146,6 +146,7 @@ impl<'a> Check<'a> {
     }
 
     fn run(&mut self) {
+        self.registers_exist();
         self.parts_exist();
         if self.opcode.encoding == Encoding::Unknown || !self.has_layout() {
             return;

@@ -3,7 +3,7 @@
 use super::{Check, Rule};
 use crate::{
     Accepts, Bank, Dialect, Effects, Encoding, Feature, Function, Generation, Inst, Operand, OperandSpec, PhysReg, Reg,
-    RegClass, RegFile, RegFlags, RegOperand, Role, VReg, ValueType,
+    RegClass, RegFile, RegFlags, RegOperand, Role, Target, VReg, ValueType,
 };
 
 /// The bank and size of what `operand` names, unless it has no class or is `$noreg`.
@@ -42,7 +42,26 @@ pub(super) fn narrowed(function: &Function, inst: &Inst, index: usize) -> Option
     Some((vreg, narrower))
 }
 
+fn exists_on(reg: PhysReg, target: Target) -> bool {
+    let apertures = [PhysReg::SHARED_BASE, PhysReg::SHARED_LIMIT, PhysReg::PRIVATE_BASE, PhysReg::PRIVATE_LIMIT];
+    match reg.file {
+        RegFile::Vgpr => reg.first + reg.halves <= 256 * 2 || target.has(Feature::VgprWindows),
+        _ if PhysReg::FLAT_SCR.contains(reg) => target.generation() > Generation::Gfx6,
+        _ if PhysReg::XNACK_MASK.contains(reg) => target.generation() >= Generation::Gfx8,
+        _ if apertures.iter().any(|aperture| aperture.contains(reg)) => target.generation() >= Generation::Gfx9,
+        _ => !PhysReg::FLAT_SCRATCH_BASE.contains(reg) || target.has(Feature::GloballyAddressableScratch),
+    }
+}
+
 impl Check<'_> {
+    pub(super) fn registers_exist(&mut self) {
+        for (index, operand) in self.inst.operands.iter().enumerate() {
+            let named = operand.as_reg().filter(|it| !it.is_implicit()).and_then(|it| it.reg.as_physical());
+            let exists = named.is_none_or(|reg| exists_on(reg, self.target));
+            self.require(exists, Rule::Class, Some(index), "is a register that the target lacks");
+        }
+    }
+
     pub(super) fn parts_exist(&mut self) {
         for (index, operand) in self.inst.operands.iter().enumerate() {
             let Some((operand, sub)) = operand.as_reg().and_then(|reg| Some((reg, reg.sub?))) else { continue };

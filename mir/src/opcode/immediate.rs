@@ -132,6 +132,11 @@ impl Row {
             PackedI16 | PackedF16 | PackedBf16 => self.packed_constant(ty, spec.accepts, imm, target),
             I16 | I32 | F32 | LaneMask | Untyped => ty.encode32(imm as u32, target),
         };
+        // llc gives these the codes of the inline constants all the same, and nothing says what those read as.
+        let is_inline_float = constant.literal.is_none() && ty.inline_floats(target).contains(&constant.bits);
+        if ty == F16 && is_inline_float && target.generation() < Generation::Gfx8 {
+            return None;
+        }
         // A float operand reads an inline constant in its own format, whichever llc had in mind.
         // On gfx1250 that of a bf16 is an f32, so the number is in the high half: llvm/llvm-project#209861.
         let is_widened = matches!(spec.ty, Bf16 | PackedBf16)

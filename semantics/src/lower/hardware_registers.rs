@@ -79,6 +79,12 @@ pub(super) fn lower(cx: Context) -> Option<()> {
                     call.args.push(value << field.offset & others);
                     events::marker(call, EventKind::Ordered);
                 }
+                let stray = cx.inst.stray_window_bits(cx.function().target);
+                if cx.inst.imm(Role::Src0).unwrap_or(-1) & stray != 0 {
+                    let mut call = Call::for_event(cx, cx.always()).named("the VGPR windows");
+                    call.args.push(value & stray as u64);
+                    events::marker(call, EventKind::Ordered);
+                }
             }
             field => {
                 let half = flat_scratch_half(cx.function(), cx.inst)?;

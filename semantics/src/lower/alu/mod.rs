@@ -177,8 +177,13 @@ pub(super) fn shaped(cx: Context) -> Option<()> {
     if !(opcode.is_vector_alu() && is_narrow && is_lane_wise && is_ordinary) {
         return None;
     }
-    // The manuals say that dot products ignore the output modifiers, so no more than that is assumed of them.
-    let format = sources::format_of(result.ty).filter(|_| !opcode.is(Traits::DOT));
+    // The manuals say that dot products ignore the output modifiers, so no more than that is assumed of them. For a
+    // small float, `clamp` may choose another format. Before gfx8 nothing says what they do to an f16.
+    let is_special = |ty: &Type| {
+        ty.number == Number::SmallFloat || ieee_format(*ty) == Some(Format::F16) && cx.generation() < Generation::Gfx8
+    };
+    let has_modifiers = !opcode.is(Traits::DOT) && !opcode.facts.types.iter().any(is_special);
+    let format = sources::format_of(result.ty).filter(|_| has_modifiers);
     let keeps_part = cx.has(Role::Old) && (!cx.has(Role::DppCtrl) || cx.has(Role::UntiedOld));
     around(cx, |sources| {
         let mut call = Call::for_core(cx);

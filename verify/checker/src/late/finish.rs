@@ -60,7 +60,7 @@ fn wait_fields(inst: &Inst) -> Range<usize> {
     }
 }
 
-pub(super) fn retain(function: &mut Cow<Function>, mut keeps: impl FnMut(&Inst) -> bool) {
+fn retain(function: &mut Cow<Function>, mut keeps: impl FnMut(&Inst) -> bool) {
     let function = function.to_mut();
     for block in function.layout.clone() {
         function[block].insts.retain(&mut keeps);

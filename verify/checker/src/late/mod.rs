@@ -150,7 +150,7 @@ impl Step {
         let early = epilog::misplaced_return(after).filter(|_| must_end);
         step.faults
             .extend(early.map(|inst| Remark::new("code follows a return to the epilog", Version::After, inst.line)));
-        windows::judge(&mut step, [before, after], has(&[windows::PASS]));
+        windows::judge(&mut step, [before, after], has);
         step
     }
 
