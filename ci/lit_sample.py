@@ -51,7 +51,8 @@ def main() -> None:
         output.seek(0)
         runs = Counter((f"{it['file']}:{it['run_line']}", it["verdict"]) for it in map(json.loads, output))
 
-    fates = {place: "has verdicts" for place, _ in runs}
+    fates = {place: "has only the verdict `unsupported`" for place, _ in runs}
+    fates |= {place: "has verdicts" for place, verdict in runs if verdict != "unsupported"}
     [summary] = arguments.out.glob("summary-*.json")
     for kind, reasons in json.loads(summary.read_text()).get("skipped", {}).items():
         for reason, places in reasons.items() if kind != "left-out" else []:

@@ -267,6 +267,7 @@ impl<'a> Session<'a> {
                 let is_asked = |stage| self.stages.as_ref().is_some_and(|stages| stages.contains(&stage));
                 let others = runs.candidates.extract_if(.., |it| it.stage.is_some_and(|stage| !is_asked(stage)));
                 let others: BTreeSet<_> = others.filter_map(|it| it.run.pass).collect();
+                runs.has_passes &= others.is_empty() || !runs.candidates.is_empty();
                 runs.left_out.extend(others);
                 Ok(runs)
             }

@@ -119,8 +119,12 @@ pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Re
             before.header_entry(&format!("machineFunctionInfo.argumentInfo.{name}.reg")).filter(|_| abi.is_entry)?;
         PhysReg::named(register.strip_prefix('$')?)
     };
+    // Up to LLVM 19 the slots for saving whole-wave registers are there before anything uses them.
+    let named: BTreeSet<_> = before.insts().flat_map(named_objects).collect();
+    let is_idle = |old: &FrameObject| old.says("type: spill-slot") && !named.contains(&old.index);
     let is_spill_area = |object: &&&FrameObject| {
-        !object.index.fixed && (slots.contains_key(&object.index) || before.frame_object(object.index).is_none())
+        let index = object.index;
+        !index.fixed && (slots.contains_key(&index) || before.frame_object(index).is_none_or(is_idle))
     };
     let has_descriptor = !after.target.uses_flat_scratch() && before.abi.scratch_resource != PhysReg::PRIVATE_RSRC;
     let (wave_offset, flat_scratch_init) = (given("privateSegmentWaveByteOffset"), given("flatScratchInit"));

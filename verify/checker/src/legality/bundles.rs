@@ -42,7 +42,9 @@ impl Faults<'_> {
     pub(super) fn check_header(&mut self, header: &Inst, members: &[Inst]) {
         let listed = || header.operands.iter().filter_map(|operand| operand.as_reg());
         let is_from_outside = |operand: &RegOperand| !operand.flags.intersects(RegFlags::INTERNAL | RegFlags::UNDEF);
-        for operand in operands(members).filter(|it| it.is_def() || is_from_outside(it)) {
+        // llc selects VGPR windows within finished bundles. They are judged by themselves.
+        let runs = members.split(|inst| inst.opcode.operation == "S_SET_VGPR_MSB");
+        for operand in runs.flat_map(operands).filter(|it| it.is_def() || is_from_outside(it)) {
             let alike = listed().filter(|it| it.is_def() == operand.is_def() && (it.is_def() || !it.is_undef()));
             let is_early = |it: &RegOperand| it.flags.contains(RegFlags::EARLY_CLOBBER);
             if cover(alike.clone(), operand) {
