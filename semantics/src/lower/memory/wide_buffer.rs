@@ -49,7 +49,7 @@ pub(super) fn location(cx: Context) -> Location {
         let end = within + scalar_offset + size;
         let is_inside = !records.below(record + end) & !(checks_stride & stride.below(end));
         let address = match is_indexed {
-            true => start + (record + within & ones(OFFSET_WIDTH)),
+            true => start + ((record + within) & ones(OFFSET_WIDTH)),
             false => start + offset + immediate.wrapping_add(position),
         };
         (address, is_buffer & (swizzles | is_inside))
