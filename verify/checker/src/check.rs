@@ -92,7 +92,8 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     let mut at_their_word = None;
     // An output may have no meaning because it is illegal.
     if !programs.as_ref().is_err_and(|construct| construct.side == Version::Before) {
-        let Judgement { faults, doubt, at_their_word: stricter } = legality::judge(as_written[0], as_written[1]);
+        let Judgement { faults, doubt, at_their_word: stricter } =
+            legality::judge(as_written[0], as_written[1], step.restored(before, options));
         at_their_word = stricter;
         let faults = [faults, step.faults.clone()].concat();
         if !faults.is_empty() {

@@ -37,18 +37,11 @@ pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambie
         return kept;
     }
 
-    let mask = match (abi.convention, before.target.has(Feature::Gfx90aInsts)) {
-        (CallingConvention::Callable, true) => "csr_amdgpu_gfx90ainsts",
-        (CallingConvention::Callable, false) => "csr_amdgpu",
-        (_, true) => "csr_amdgpu_si_gfx_gfx90ainsts",
-        (_, false) => "csr_amdgpu_si_gfx",
-    };
     let returns = before.insts().filter(|inst| inst.opcode.effects.contains(Effects::RETURN));
     let passed: Vec<BTreeSet<PhysReg>> = returns.map(passed_by).collect();
     let saves_nothing = has_only_known_callers(before);
-    let is_callee_saved = |register: PhysReg| {
-        returns_to_it
-            && before.call_preserves(mask, register)
+    let is_saved = |register: PhysReg| {
+        is_callee_saved(before, register)
             && (passed.is_empty() || !passed.iter().all(|it| it.contains(&register)))
             && (!saves_nothing || PhysReg::RETURN_ADDRESS.contains(register))
     };
@@ -57,7 +50,7 @@ pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambie
     // A callee that runs on the whole wave also destroys the lanes that are off.
     let may_call_on_all_lanes = lays_out && after.insts().any(|inst| inst.opcode.name.starts_with("ENTER_STRICT_"));
     let destroyed = destroyed_by_calls(after).into_iter().filter(|&register| {
-        (lays_out || step.saves_scalars) && is_callee_saved(register) || may_call_on_all_lanes && register.is_vector()
+        (lays_out || step.saves_scalars) && is_saved(register) || may_call_on_all_lanes && register.is_vector()
     });
     let mut candidates: BTreeSet<PhysReg> = by_input.union(&by_output).copied().chain(destroyed).collect();
     candidates.retain(|register| !ambient.contains(register));
@@ -65,27 +58,45 @@ pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambie
     let takes_vectors = step.allocates && (!is_allocated(before) || has_lanes && !step.follows_prologue);
     for register in candidates {
         // What only some returns pass may be meant to change.
-        let is_plain = returns_to_it && !passed.iter().any(|it| it.contains(&register) && is_callee_saved(register));
+        let is_plain = returns_to_it && !passed.iter().any(|it| it.contains(&register) && is_saved(register));
         let is_intact = !by_input.contains(&register) || saved_by_input.contains(&register);
-        if !register.is_vector() && is_callee_saved(register) && has_scalars {
+        if !register.is_vector() && is_saved(register) && has_scalars {
             let is_saved_now = saved_by_output.contains(&register) && !saved_by_input.contains(&register);
             let is_restored = returns_to_it && (step.saves_scalars || step.allocates && is_saved_now);
             let is_owed = is_plain && (is_restored || is_intact && !before.is_ssa || !by_input.contains(&register));
             kept.push(Kept { register, only_inactive: false, is_restored, is_owed });
-        } else if lays_out && register.file == RegFile::Agpr && !is_callee_saved(register) {
+        } else if lays_out && register.file == RegFile::Agpr && !is_saved(register) {
             // The ABI says nothing of their inactive lanes, and llc spills whole-wave registers to them.
         } else if register.is_vector() && (lays_out || !takes_vectors) {
-            let only_inactive = !is_callee_saved(register) || !lays_out && !is_allocated(before);
+            let only_inactive = !is_saved(register) || !lays_out && !is_allocated(before);
             // llc saves the inactive lanes of those registers that it knows to be written there.
             let is_known = !only_inactive
                 || after.is_reserved(register)
                 || by_output.contains(&register) && !by_input.contains(&register);
             let is_owed = is_plain && is_known && (lays_out || step.follows_prologue && is_intact);
-            let is_restored = lays_out && (returns_to_it || hands_on_inactive_lanes(before, register));
+            let is_restored =
+                lays_out && (returns_to_it || !only_inactive || hands_on_inactive_lanes(before, register));
             kept.push(Kept { register, only_inactive, is_restored, is_owed });
         }
     }
     kept
+}
+
+/// Whether a function's convention has it hand all lanes of a dword back, or on to the next of its chain.
+pub(crate) fn is_callee_saved(function: &Function, register: PhysReg) -> bool {
+    let mask = match (function.abi.convention, function.target.has(Feature::Gfx90aInsts)) {
+        (CallingConvention::PixelShader | CallingConvention::Shader, _) => return false,
+        (CallingConvention::Chain, _) => {
+            let preserves =
+                function.ir().is_some_and(|(_, it)| it.convention == gcn_tv_ir::CallingConvention::CsChainPreserve);
+            return preserves && is_beyond_chain_scratch(register);
+        }
+        (CallingConvention::Callable, true) => "csr_amdgpu_gfx90ainsts",
+        (CallingConvention::Callable, false) => "csr_amdgpu",
+        (_, true) => "csr_amdgpu_si_gfx_gfx90ainsts",
+        (_, false) => "csr_amdgpu_si_gfx",
+    };
+    function.call_preserves(mask, register)
 }
 
 /// The registers that a return or a tail call passes. The target of the call is none of them.
@@ -99,11 +110,13 @@ fn passed_by(inst: &Inst) -> BTreeSet<PhysReg> {
         .collect()
 }
 
+fn is_beyond_chain_scratch(register: PhysReg) -> bool {
+    register.file == RegFile::Vgpr && !CHAIN_SCRATCH.contains(register)
+}
+
 /// Whether a chain function must hand the next one the lanes of a register that were off on entry.
 fn hands_on_inactive_lanes(function: &Function, register: PhysReg) -> bool {
-    register.file == RegFile::Vgpr
-        && !CHAIN_SCRATCH.contains(register)
-        && function.header_entry("machineFunctionInfo.hasInitWholeWave").is_none()
+    is_beyond_chain_scratch(register) && function.header_entry("machineFunctionInfo.hasInitWholeWave").is_none()
 }
 
 /// Whether all uses of a function are plain calls in its own module, which llc tells what it really destroys.

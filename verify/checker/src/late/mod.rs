@@ -33,9 +33,10 @@ use std::collections::BTreeSet;
 use gcn_tv_mir::{Bank, Function, Inst, Traits};
 use gcn_tv_semantics::lower::Frame;
 
-pub(crate) use self::kept::kept_registers;
+pub(crate) use self::kept::{is_callee_saved, kept_registers};
 pub(crate) use self::overlaps::overwrites_only_parts;
 pub(crate) use self::preload::entry_past_preloads;
+use crate::legality::Restored;
 use crate::unread::{Change, is_allocated};
 use crate::{Assumption, Options, Remark, Version};
 
@@ -152,6 +153,27 @@ impl Step {
             .extend(early.map(|inst| Remark::new("code follows a return to the epilog", Version::After, inst.line)));
         windows::judge(&mut step, [before, after], has);
         step
+    }
+
+    /// The callee-saved registers that are restored before these passes, and after them.
+    pub fn restored(&self, before: &Function, options: &Options) -> [Restored; 2] {
+        let passes = passes(options);
+        // The fast allocator calls the restore of an SGPR dead, as the return does not list it.
+        if passes.contains(&"regallocfast") || passes.is_empty() && self.allocates {
+            return [Restored::None; 2];
+        }
+        let has_scalars = !has_virtual_scalars(before) && (is_allocated(before) || !before.is_ssa);
+        let level = |all, scalars| {
+            if all {
+                Restored::All
+            } else if scalars {
+                Restored::Scalars
+            } else {
+                Restored::None
+            }
+        };
+        let so_far = level(self.follows_prologue && is_allocated(before), has_scalars && !self.saves_scalars);
+        [so_far, so_far.max(level(self.frame.is_some(), self.saves_scalars))]
     }
 
     /// Whether code that has not changed may be wrong all the same.

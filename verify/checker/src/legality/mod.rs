@@ -12,16 +12,18 @@ mod disowned;
 mod expansions;
 mod masks;
 mod physical;
+mod restored;
 mod structure;
 mod virtuals;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::mem::take;
 use std::ops::Range;
 
 use gcn_tv_mir::{Block, Cfg, Function, Inst, InstFlags, Operand, PhysReg, Reg, Rule, VRegLabel};
 
 use self::disowned::Disowned;
+pub(crate) use self::restored::Restored;
 use crate::late::overwrites_only_parts;
 use crate::{Remark, Version};
 
@@ -66,11 +68,11 @@ enum Name {
 
 struct Faults<'a> {
     function: &'a Function,
-    version: Version,
     cfg: Cfg,
     found: Vec<Fault>,
     doubts: Vec<Fault>,
     base_pointer: Option<PhysReg>,
+    read_by_caller: BTreeSet<PhysReg>,
     /// Those that do no harm if a value is undefined, which a proof can tell.
     left_to_proof: Vec<Fault>,
     disowned: Vec<Disowned>,
@@ -119,20 +121,20 @@ fn steps(block: &Block) -> impl Iterator<Item = Range<usize>> {
 
 /// Every fault of `function`.
 pub fn faults(function: &Function) -> Vec<Fault> {
-    let Faults { found, left_to_proof, .. } = examine(function, Version::After, false);
+    let Faults { found, left_to_proof, .. } = examine(function, false, [Restored::None; 2]);
     [found, left_to_proof].concat()
 }
 
-fn examine(function: &Function, version: Version, expects_ties_resolved: bool) -> Faults<'_> {
+fn examine(function: &Function, expects_ties_resolved: bool, [so_far, next]: [Restored; 2]) -> Faults<'_> {
     let base_pointer = physical::base_pointer(function);
     let (found, doubts, left_to_proof, disowned) = Default::default();
     let mut faults = Faults {
         function,
-        version,
         cfg: Cfg::new(function),
         found,
         doubts,
         base_pointer,
+        read_by_caller: restored::read_by_caller(function, so_far, next),
         left_to_proof,
         disowned,
         expects_ties_resolved,
@@ -164,7 +166,7 @@ fn examine(function: &Function, version: Version, expects_ties_resolved: bool) -
 /// it involves a register of an old one, or if it is of an old one's kind and either has its operation or can take its
 /// place in the count.
 pub fn new_faults(before: &Function, after: &Function) -> Vec<Remark> {
-    judge(before, after).faults
+    judge(before, after, [Restored::None; 2]).faults
 }
 
 /// What an output has that its input has not.
@@ -177,13 +179,14 @@ pub(crate) struct Judgement {
     pub at_their_word: Option<[Function; 2]>,
 }
 
-pub(crate) fn judge(before: &Function, after: &Function) -> Judgement {
+/// Each function comes with the callee-saved registers that are `restored` in it.
+pub(crate) fn judge(before: &Function, after: &Function, restored: [Restored; 2]) -> Judgement {
     let remark = |fault: &Fault| Remark::new(&fault.message, Version::After, fault.line);
-    let mut output = examine(after, Version::After, !before.is_ssa);
+    let mut output = examine(after, !before.is_ssa, [restored[1]; 2]);
     let (mut found, doubts) = (take(&mut output.found), take(&mut output.doubts));
     let (mut doubt, mut at_their_word) = (None, None);
     if !found.is_empty() || !doubts.is_empty() || !output.disowned.is_empty() {
-        let mut input = examine(before, Version::Before, !before.is_ssa);
+        let mut input = examine(before, !before.is_ssa, restored);
         let (old, old_doubts) = (take(&mut input.found), take(&mut input.doubts));
         // Where the input hands a part that holds nothing to the next block, tail duplication comes to read just that.
         let disowned: HashSet<_> = input

@@ -10,7 +10,7 @@ use gcn_tv_mir::{BlockId, Effects, Function, Inst, PhysReg, RegFile, RegFlags, R
 
 use super::disowned::Disowned;
 use super::{FaultKind, Faults, steps};
-use crate::Version;
+use crate::lowering::dwords;
 
 #[derive(Clone, Copy)]
 enum State<'a> {
@@ -82,6 +82,9 @@ impl<'a> Faults<'a> {
             let end = (id, end.map_or(block.insts.len(), |run| run.start));
             for edge in &block.successors {
                 for &reg in &self.function[edge.block].live_ins {
+                    let for_caller = dwords(reg).filter(|dword| self.read_by_caller.contains(dword));
+                    let for_caller: Vec<_> = for_caller.flat_map(|dword| self.halves(dword)).collect();
+                    self.disown(end, "SI_RETURN", for_caller.into_iter(), &states);
                     let halves: Vec<_> =
                         self.halves(reg).filter(|it| needed[edge.block.index()].contains(it)).collect();
                     let Some(&first) = halves.first() else { continue };
@@ -161,15 +164,9 @@ impl<'a> Faults<'a> {
                     self.disown((id, run.start), inst.opcode.operation, self.halves(reg), &states);
                 }
             }
-            // The fast allocator calls the restore of an SGPR dead, as the pseudo does not list it. Its expansion is no worse.
-            let name = block.insts[run.start].opcode.name;
-            if name == "S_SETPC_B64_return" || name == "SI_RETURN" && self.version == Version::Before {
-                let is_kept = |half: &PhysReg| {
-                    self.function.call_preserves("csr_amdgpu", *half) && (name != "SI_RETURN" || !half.is_vector())
-                };
-                let mut kept: Vec<_> = states.keys().copied().filter(is_kept).collect();
-                kept.sort_unstable();
-                self.disown((id, run.start), "SI_RETURN", kept.into_iter(), &states);
+            if block.insts[run.start].opcode.effects.contains(Effects::RETURN) {
+                let read: Vec<_> = self.read_by_caller.iter().flat_map(|&dword| self.halves(dword)).collect();
+                self.disown((id, run.start), "SI_RETURN", read.into_iter(), &states);
             }
             // The members of a bundle say what they will once it is unpacked.
             for inst in &block.insts[run] {
