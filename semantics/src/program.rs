@@ -7,6 +7,7 @@ use gcn_tv_mir::{BlockId, FrameIndex, PhysReg, VReg};
 use smallvec::SmallVec;
 
 pub use crate::event::{Class, Event, EventKind, Field, Queue, Signature};
+use crate::float::Format;
 use crate::model::Model;
 use crate::operator::Operator;
 
@@ -152,8 +153,18 @@ pub enum Op {
         /// Which bits are free.
         bits: u64,
     },
-    /// Any one of these values, as a proof chooses. A run takes the first. Only the input of a proof has such a choice.
+    /// Any one of these values, as a proof chooses. A run takes the first. Only the input of a proof has more than one.
     Either(Vec<Value>),
+    /// A floating-point result, or any other that is equal to it in real numbers, as a proof chooses. Its step has all
+    /// fast-math flags, and may be rearranged with the like steps that give its sources. A run takes `value`.
+    Relax {
+        /// The result as it is written.
+        value: Value,
+        /// Its format.
+        format: Format,
+        /// The mode that it is computed in.
+        mode: Value,
+    },
     /// Sets a register on `lanes`.
     Write {
         /// What is written.
@@ -348,4 +359,11 @@ pub enum Assumption {
     Expansions,
     /// On gfx1250, a flat access reaches no other lane's scratch, and its offset does not take it to another memory.
     OwnScratch,
+}
+
+impl Step {
+    /// Whether it has a result that [may be rearranged](Op::Relax).
+    pub fn is_relaxed(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.op, Op::Relax { .. }))
+    }
 }

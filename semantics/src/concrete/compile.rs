@@ -107,7 +107,7 @@ impl<'p> Compiler<'p> {
     }
 
     fn temporary(&mut self, per_lane: bool, width: u8) -> Place {
-        let shape = if per_lane { Shape::per_lane(width) } else { Shape::Shared };
+        let shape = Shape::of(per_lane, width);
         self.temporary_of(shape, width)
     }
 
@@ -303,11 +303,8 @@ impl<'p> Compiler<'p> {
                     Part::High => self.half(slot, 16, !note.needs_all_lanes),
                 });
             }
-            Op::Either(ref forms) => {
-                return Some(
-                    self.copy(self.place(forms[0]), if per_lane { Shape::per_lane(width) } else { Shape::Shared }),
-                );
-            }
+            Op::Either(ref forms) => return Some(self.copy(self.place(forms[0]), Shape::of(per_lane, width))),
+            Op::Relax { value, .. } => return Some(self.copy(self.place(value), Shape::of(per_lane, width))),
             Op::Undefined(_) | Op::Arbitrary(_) => Operation::Undefine { to: self.temporary(per_lane, width) },
             Op::Loosen { value, when, bits } => {
                 let (value, when) = (self.place(value), self.place(when));
@@ -481,6 +478,7 @@ fn for_each_operand(op: &Op, mut visit: impl FnMut(Value)) {
         Op::Read { .. } | Op::Carry { .. } | Op::Claim { .. } => {}
         Op::Apply(_, args) => visit_all(args),
         Op::Either(forms) => visit_all(&forms[..1]),
+        Op::Relax { value, .. } => visit_all(&[*value]),
         Op::MaskBit { halves, .. } => visit_all(halves),
         Op::Loosen { value: a, when: b, .. }
         | Op::Write { value: a, lanes: b, .. }

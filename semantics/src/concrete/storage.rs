@@ -38,6 +38,11 @@ pub(super) enum Shape {
 }
 
 impl Shape {
+    /// The shape of a value of `width` bits.
+    pub fn of(per_lane: bool, width: u8) -> Self {
+        if per_lane { Self::per_lane(width) } else { Self::Shared }
+    }
+
     /// The shape of a value that differs by lane.
     pub fn per_lane(width: u8) -> Self {
         match width {

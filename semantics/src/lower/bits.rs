@@ -117,6 +117,14 @@ impl<'a> Bits<'a> {
         }
     }
 
+    /// The same bits, as a point of a long sequence at which a proof may cut it.
+    pub(super) fn waypoint(self) -> Self {
+        Self::join(self.split(self.width.min(32)).map(|dword| match dword.as_constant() {
+            Some(_) => dword,
+            None => self.nodes.push(Op::Either(vec![dword.value()]), dword.width, dword.per_lane),
+        }))
+    }
+
     /// A constant in the same step.
     pub(super) fn constant(self, bits: u64, width: u8) -> Self {
         self.nodes.constant(bits, width)

@@ -27,6 +27,8 @@ pub struct Interface<'a> {
     /// For a run that must hold up as a counterexample, the fast-math flags that leave a result open. Such a run is also
     /// void where it breaks `nnan`, `ninf`, `nsz` or `!range`. No proof may rest on a program that is lowered so.
     pub freedoms: Option<InstFlags>,
+    /// Whether a proof may rearrange the arithmetic that has all fast-math flags.
+    pub relaxes: bool,
     /// Whether each byte of a plain access is a piece of its own, so that accesses of different widths can be paired.
     pub in_bytes: bool,
     /// Whether an address is as aligned as its memory operand says. Only a proof that checks this claim may rest on it.

@@ -29,7 +29,8 @@ pub use order::{Irreducible, Plan};
 pub use registers::{Held, Identity};
 pub use trace::{Argument, Claimed, Item, Location, LoopSummary, Occurrence, Piece, Promise, Ran, Trace};
 
-use crate::program::{Origin, Program, Slot};
+use crate::float::Format;
+use crate::program::{Origin, Program, Slot, Step};
 use crate::term::{Name, Scope, Term, Terms, Unknown};
 use order::Visit;
 
@@ -48,6 +49,19 @@ pub struct OpenRead {
     pub per_lane: bool,
     /// The loop that it is in.
     pub scope: Scope,
+}
+
+/// A floating-point result that may be rearranged.
+#[derive(Clone, Copy, Debug)]
+pub struct Relaxed {
+    /// The result as it is written.
+    pub value: Term,
+    /// Its format.
+    pub format: Format,
+    /// The mode that it is computed in.
+    pub mode: Term,
+    /// Where it matters.
+    pub care: Term,
 }
 
 /// Decides what a run leaves open.
@@ -70,11 +84,21 @@ pub trait Guide {
         terms.unknown(Unknown::fixed(Name::Numbered("either", 0), false), terms[forms[0]].width, forms)
     }
 
+    /// `result`, or a term that equals it in real numbers.
+    fn relax(&mut self, _terms: &mut Terms, result: Relaxed, _trace: &Trace) -> Term {
+        result.value
+    }
+
     /// What a load gives. It is about to join `trace`.
     fn load(&mut self, terms: &mut Terms, piece: &Piece, trace: &Trace) -> Term;
 
     /// A term that equals `result`, which an instruction has just computed, where `care` holds.
     fn settle(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Term;
+
+    /// The same for the address of a load.
+    fn settle_source(&mut self, terms: &mut Terms, address: Term, care: Term, trace: &Trace) -> Term {
+        self.settle(terms, address, care, trace)
+    }
 
     /// What the loop `scope` does to EXEC. `drops_lanes` says whether its text suggests that lanes leave it.
     fn exec(&mut self, scope: Scope, drops_lanes: bool) -> Exec;
@@ -111,6 +135,8 @@ pub fn run(terms: &mut Terms, program: &Program, plan: &Plan, guide: &mut dyn Gu
         masks: FxHashMap::default(),
         last_written: FxHashMap::default(),
         narrows: guide.narrows(),
+        relaxes: program.blocks.iter().flatten().any(Step::is_relaxed),
+        is_exact: false,
         reached: vec![Term::FALSE; program.blocks.len()],
         path: Term::TRUE,
         active: None,
@@ -137,6 +163,10 @@ struct Machine<'a> {
     plan: &'a Plan,
     guide: &'a mut dyn Guide,
     narrows: bool,
+    /// Whether any step may be rearranged.
+    relaxes: bool,
+    /// Whether the results of this step must be noted as [exact](Trace::exact).
+    is_exact: bool,
     registers: registers::File,
     /// The loops entered so far; scope `n` is at `n - 1`.
     loops: Vec<loops::Loop>,

@@ -6,7 +6,9 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::registers::Content;
-use super::{Argument, Claimed, Held, Identity, Item, Location, Machine, Occurrence, OpenRead, Piece, Promise};
+use super::{
+    Argument, Claimed, Held, Identity, Item, Location, Machine, Occurrence, OpenRead, Piece, Promise, Relaxed,
+};
 use crate::operator::Operator;
 use crate::program::{Access, Cell, Class, Core, Event, EventKind, Given, Node, Op, Part, Slot, Step, Value};
 use crate::term::{Name, Term, Unknown};
@@ -58,9 +60,15 @@ impl Machine<'_> {
     pub(super) fn run_step(&mut self, step: &Step, values: &mut Vec<Outcome>) {
         values.clear();
         let mut frame = Frame { step, values, fills: SmallVec::new(), announced: None };
+        self.is_exact = self.relaxes && !step.is_relaxed();
         for node in &step.nodes {
             let outcome = match self.value_of(&mut frame, node) {
-                Some(term) => Outcome::Term(term),
+                Some(term) => {
+                    let computes =
+                        matches!(node.op, Op::Apply(Operator::Float(_), _) | Op::Result(..) | Op::Loosen { .. });
+                    self.trace.exact.extend((self.is_exact && computes).then_some(term));
+                    Outcome::Term(term)
+                }
                 None => self.perform(&mut frame, &node.op),
             };
             frame.values.push(outcome);
@@ -118,7 +126,17 @@ impl Machine<'_> {
                 let forms: SmallVec<[Term; 4]> = forms.iter().map(|&form| frame.term(form)).collect();
                 let active = self.active();
                 let care = self.care(active);
-                self.guide.either(self.terms, &forms, care, &self.trace)
+                match forms[..] {
+                    // A choice of one is a point of a long sequence, at which the proof may cut it.
+                    [form] => self.settle(form, care),
+                    _ => self.guide.either(self.terms, &forms, care, &self.trace),
+                }
+            }
+            &Op::Relax { value, format, mode } => {
+                let active = self.active();
+                let result =
+                    Relaxed { value: frame.term(value), format, mode: frame.term(mode), care: self.care(active) };
+                self.guide.relax(self.terms, result, &self.trace)
             }
             Op::MaskBit { halves, lanes } => {
                 let bit = self.terms.mask_bit(halves.map(|half| frame.term(half)));
@@ -208,6 +226,16 @@ impl Machine<'_> {
 
     fn settle(&mut self, result: Term, care: Term) -> Term {
         let settled = self.guide.settle(self.terms, result, care, &self.trace);
+        self.accept(settled, result, care)
+    }
+
+    fn settle_source(&mut self, address: Term, care: Term) -> Term {
+        let settled = self.guide.settle_source(self.terms, address, care, &self.trace);
+        self.accept(settled, address, care)
+    }
+
+    fn accept(&mut self, settled: Term, result: Term, care: Term) -> Term {
+        self.trace.exact.extend((self.is_exact && settled != result).then_some(settled));
         // What all lanes share stays so, unless it is on its way to only some of them.
         let [settled_varies, result_varies, care_varies] =
             [settled, result, care].map(|term| self.terms[term].per_lane);
@@ -372,7 +400,7 @@ impl Machine<'_> {
         let address = self.terms.regroup_address(frame.term(access.address));
         let location = Location {
             space: access.space.map(|base| self.settle(frame.term(base), care)),
-            address: self.settle(address, care),
+            address: if data.is_some() { self.settle(address, care) } else { self.settle_source(address, care) },
             bytes: width / 8,
             policy: access.policy,
             volatile: frame.announced.map(|(number, ..)| number),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use gcn_tv_mir::BlockId;
+use rustc_hash::FxHashSet;
 
 use super::{Exec, Held};
 use crate::program::{Assumption, EventKind, Field, Signature, Space};
@@ -168,6 +169,8 @@ pub struct Trace {
     pub loops: Vec<LoopSummary>,
     /// When the wave gets to each trap.
     pub traps: Vec<Term>,
+    /// The results that may not be rearranged, in a program that has [some that may](crate::program::Op::Relax).
+    pub exact: FxHashSet<Term>,
     /// How many of the items are events.
     pub events: u32,
     /// The innermost loop that is open.

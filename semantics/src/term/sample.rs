@@ -62,6 +62,8 @@ fn evaluate(terms: &Terms, term: Term, args: &[&Sample], point: usize) -> u64 {
 /// Random `bits`, in a shape that depends on the point, so that comparisons come out both ways and floats are ordinary.
 fn draw(bits: u64, point: usize) -> u64 {
     match point % 4 {
+        // A small number that is added to this carries.
+        _ if point == POINTS - 1 => bits | !0b1111,
         0 => bits & 0b11,
         1 => bits & 0x87ff_ffff_87ff_ffff | 0x3800_0000_3800_0000,
         _ => bits,

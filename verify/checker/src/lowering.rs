@@ -72,6 +72,7 @@ impl<'a> Agreement<'a> {
     fn lower(&self, side: Version, freedoms: Option<InstFlags>) -> Result<Program, Remark> {
         let index = usize::from(side == Version::After);
         let interface = Interface {
+            relaxes: false,
             results: &self.results[index],
             ambient: &self.ambient,
             kept: &self.kept,

@@ -23,7 +23,7 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
     let [a, b, c, k] = [Src0, Src1, Src2, Imm].map(|role| move || x.real(role, format));
     let [min, max] = [FloatFunction::Min, FloatFunction::Max].map(|function| move |a, b| extreme(cx, function, a, b));
     let [minimum, maximum] = [min, max].map(|extreme| move |a, b| propagating_nans(extreme(a, b), a, b));
-    let approximate = |function| approximate(cx, name.stem, function, a());
+    let approximate = |function| approximate(cx, name.stem.trim_end_matches("_IFLAG"), function, a());
     Some(Outcome::from(match name.stem {
         "ADD" => a() + b(),
         "SUB" => a() - b(),
@@ -54,11 +54,7 @@ pub(super) fn operation<'a>(x: Sources<'a>, name: Typed) -> Option<Outcome<'a>> 
         "MAX3" | "MAX3_NUM" => max(max(a(), b()), c()),
         "MINMAX" => max(min(a(), b()), c()),
         "MAXMIN" => min(max(a(), b()), c()),
-        "MED3" => {
-            let (a, b, c) = (a(), b(), c());
-            let (smaller, ordered) = (min(a, b), a.is_number() & b.is_number() & c.is_number());
-            a.with_bits(ordered.select(max(smaller, min(max(a, b), c)).bits, min(smaller, c).bits))
-        }
+        "MED3" => median(cx, [a(), b(), c()]),
         "MINIMUM" => minimum(a(), b()),
         "MAXIMUM" => maximum(a(), b()),
         "MINIMUM3" => minimum(minimum(a(), b()), c()),
@@ -180,6 +176,13 @@ fn legacy_product<'a>(a: Real<'a>, b: Real<'a>) -> Real<'a> {
 pub(in crate::lower) fn extreme<'a>(cx: Context<'a>, function: FloatFunction, a: Real<'a>, b: Real<'a>) -> Real<'a> {
     let kept = if cx.generation() < Generation::Gfx9 { mode::DENORMALS } else { 0 };
     a.with_bits(a.under(kept, kept).apply(function, &[b.bits]).bits)
+}
+
+/// With a NaN among them, it is the minimum.
+pub(in crate::lower) fn median<'a>(cx: Context<'a>, [a, b, c]: [Real<'a>; 3]) -> Real<'a> {
+    let [min, max] = [FloatFunction::Min, FloatFunction::Max].map(|function| move |a, b| extreme(cx, function, a, b));
+    let (smaller, ordered) = (min(a, b), a.is_number() & b.is_number() & c.is_number());
+    a.with_bits(ordered.select(max(smaller, min(max(a, b), c)).bits, min(smaller, c).bits))
 }
 
 pub(in crate::lower) fn propagating_nans<'a>(result: Real<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {

@@ -19,11 +19,12 @@ use gcn_tv_mir::{
 
 pub(super) use self::compare::float_relation;
 pub(super) use self::dual::dual;
-pub(super) use self::float::{approximate, division_scale, extreme, propagating_nans};
+pub(super) use self::float::{approximate, division_scale, extreme, median, propagating_nans};
 pub(super) use self::integer::first_one;
 use self::results::Outcome;
 pub(super) use self::results::loosened;
 pub(super) use self::scalar::scalar;
+pub(super) use self::small_float::to_bf16;
 use self::sources::Sources;
 use super::bits::Bits;
 use super::context::Context;

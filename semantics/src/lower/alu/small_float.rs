@@ -11,6 +11,7 @@ use super::sources::{ABS, NEG, OP_SEL, OP_SEL_HI, Sources, signed};
 use crate::float::{Format, mode};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
+use crate::lower::real::Real;
 use crate::model::{Minifloat, Model, UNIT_SCALE};
 use crate::program::Nature;
 
@@ -45,16 +46,20 @@ pub(super) fn conversion(x: Sources) -> Option<Outcome> {
         (_, Some(to), Some(from), _) if count == 2 => {
             narrowed(x, from, to, scale(if from == Format::F32 { Src2 } else { Src1 }))?
         }
-        (Some(Format::Bf16), _, Some(Format::F32), _) if count == 2 => Bits::join([Src0, Src1].map(|role| {
-            let source = x.real(role, Format::F32);
-            let rounded = source.convert(Format::Bf16, source.mode & !mode::ROUNDING).bits;
-            // It is not said whether denormals are flushed, nor whether `FP16_OVFL` counts.
-            let is_tiny = (source.bits & Format::F32.infinity()).equals(0) & source.abs().bits.is_nonzero();
-            cx.unless_open(is_tiny | source.saturates, "to Bf16", &[source.bits, cx.mode_fields()], rounded)
-        })),
+        (Some(Format::Bf16), _, Some(Format::F32), _) if count == 2 => {
+            Bits::join([Src0, Src1].map(|role| to_bf16(cx, x.real(role, Format::F32))))
+        }
         _ => return None,
     };
     Some(Outcome::clamped(bits))
+}
+
+/// One half of `V_CVT_PK_BF16_F32`.
+pub(in crate::lower) fn to_bf16<'a>(cx: Context<'a>, source: Real<'a>) -> Bits<'a> {
+    let rounded = source.convert(Format::Bf16, source.mode & !mode::ROUNDING).bits;
+    // It is not said whether denormals are flushed, nor whether `FP16_OVFL` counts.
+    let is_tiny = (source.bits & Format::F32.infinity()).equals(0) & source.abs().bits.is_nonzero();
+    cx.unless_open(is_tiny | source.saturates, "to Bf16", &[source.bits, cx.mode_fields()], rounded)
 }
 
 /// Sums and products of pairs of bf16. They round to nearest and keep denormals, whatever the mode.

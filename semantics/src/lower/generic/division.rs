@@ -1,13 +1,13 @@
 //! Integer division.
 //!
-//! The hardware has none. A run computes it by a [`Model`]. A proof knows nothing of it, but may take a division by a
+//! The hardware has none. A run computes it by a [`Model`]. A proof takes one of 32 or 64 bits to be llc's sequence, and one by a
 //! constant to be a product with a reciprocal, if [`is_exact`] shows that to hold for every dividend.
 
 use gcn_tv_mir::InstFlags;
 
-use super::Wide;
 use super::elements::Args;
 use super::integer::high_product;
+use super::{Wide, expansions};
 use crate::lower::context::Context;
 use crate::model::Model;
 use crate::operator::{self, ones};
@@ -33,7 +33,17 @@ pub(super) fn divide<'a>(x: &Args<'a>, signed: bool, wants_remainder: bool) -> O
         x.spoil(|| !general(true).is_zero());
     }
     let constant = b.as_constant().filter(|&it| it != 0 && (2..=64).contains(&x.width) && cx.reading().chooses());
-    let Some(constant) = constant else { return Some(general(wants_remainder)) };
+    let Some(constant) = constant else {
+        let Some((a, b)) = a.narrow().zip(b.narrow()).filter(|_| matches!(x.width, 32 | 64) && cx.reading().chooses())
+        else {
+            return Some(general(wants_remainder));
+        };
+        let signs = [a, b]
+            .map(|it| if signed { it.shift_right(u64::from(it.width) - 1, true) } else { it.constant(0, it.width) });
+        let [a, b] = [(a, signs[0]), (b, signs[1])].map(|(it, sign)| ((it + sign).waypoint() ^ sign).waypoint());
+        let sign = if wants_remainder { signs[0] } else { signs[0] ^ signs[1] };
+        return Some(((expansions::division(cx, a, b)[usize::from(wants_remainder)] ^ sign) - sign).into());
+    };
     let quotients = match signed {
         true => vec![by_signed_constant(&a, operator::signed(constant, x.width as u8))],
         false => by_unsigned_constant(&a, constant),
@@ -52,14 +62,15 @@ pub(super) fn exact<'a>(cx: Context<'a>, a: &Wide<'a>, b: &Wide<'a>, wants_remai
         .low(a.width())
 }
 
-/// Whether `x * ceil(2^shift / divisor) >> shift` is `x / divisor` for all `x` up to `most`.
+/// Whether `x * ceil(2^shift / divisor) >> shift` is `x / divisor` for all `x` up to `most`. If `signed`, it must also
+/// be one less than that for all negative `x` down to `-most - 1`.
 ///
 /// The factor is too large by `excess / divisor`. That harms the largest `x` with the largest remainder first.
-fn is_exact(divisor: u64, shift: u32, most: u64) -> bool {
+fn is_exact(divisor: u64, shift: u32, most: u64, signed: bool) -> bool {
     let (divisor, most) = (u128::from(divisor), u128::from(most));
     let excess = divisor - 1 - low_ones(shift) % divisor;
-    let worst = most.checked_sub((most + 1) % divisor).unwrap_or(most);
-    excess * worst <= low_ones(shift)
+    let error = |most: u128| excess * most.checked_sub((most + 1) % divisor).unwrap_or(most);
+    error(most) <= low_ones(shift) && (!signed || error(most + 1).saturating_sub(1) <= low_ones(shift))
 }
 
 fn low_ones(count: u32) -> u128 {
@@ -67,8 +78,8 @@ fn low_ones(count: u32) -> u128 {
 }
 
 /// The least shift from `width` on at which a reciprocal [is exact](is_exact), and that reciprocal.
-fn reciprocal(divisor: u64, width: u32, most: u64) -> (u32, u128) {
-    let shift = (width..2 * width).find(|&shift| is_exact(divisor, shift, most)).unwrap_or(2 * width);
+fn reciprocal(divisor: u64, width: u32, most: u64, signed: bool) -> (u32, u128) {
+    let shift = (width..2 * width).find(|&shift| is_exact(divisor, shift, most, signed)).unwrap_or(2 * width);
     (shift - width, low_ones(shift) / u128::from(divisor) + 1)
 }
 
@@ -80,7 +91,7 @@ fn by_unsigned_constant<'a>(a: &Wide<'a>, divisor: u64) -> Vec<Wide<'a>> {
     }
     let form = |zeros: u32| {
         let a = a.shifted_right(zeros, false);
-        let (shift, factor) = reciprocal(divisor >> zeros, width, ones(width as u8) >> zeros);
+        let (shift, factor) = reciprocal(divisor >> zeros, width, ones(width as u8) >> zeros, false);
         let high = high_product(&a, &a.number(factor as i64), false);
         // The factor may have one bit too many, which stands for the dividend itself.
         match factor >> width {
@@ -100,7 +111,7 @@ fn by_signed_constant<'a>(a: &Wide<'a>, divisor: i64) -> Wide<'a> {
         a.add(&bias).shifted_right(magnitude.ilog2(), true)
     } else {
         // The product of a negative dividend is rounded down to one less than the quotient.
-        let (shift, factor) = reciprocal(magnitude, width, 1 << (width - 1));
+        let (shift, factor) = reciprocal(magnitude, width, ones(width as u8) >> 1, true);
         let high = high_product(a, &a.number(factor as i64), true);
         let rounded = if factor >> (width - 1) == 0 { high } else { high.add(a) }.shifted_right(shift, true);
         rounded.add(&rounded.shifted_right(width - 1, false))

@@ -143,6 +143,13 @@ impl<'a> Context<'a> {
         Some(self.within(self.lowering.generic.definitions[self.vreg_at(index)?.index()]?))
     }
 
+    /// The instruction that computes an operand, past what attributes promise of its result.
+    pub(super) fn producer(self, index: usize) -> Option<Self> {
+        let definition = self.definition(index)?;
+        let is_promise = matches!(definition.inst.opcode.name, "G_NOUNDEF" | "G_NOT_FPCLASS");
+        if is_promise { definition.producer(1) } else { Some(definition) }
+    }
+
     /// The place that holds the bits of an operand, if they are simply there.
     pub(super) fn plain_place(self, index: usize) -> Option<Place> {
         self.register_at(index).filter(|_| !self.is_mask(index))
@@ -153,6 +160,13 @@ impl<'a> Context<'a> {
         if let Some(words) = self.definition(index).and_then(|it| constant_words(it.inst)) {
             let whole = Wide::join(words.into_iter().map(|word| self.constant(word, 64)));
             return Some(whole.extend(low + width, true).field(low, width));
+        }
+        if let Some(vector) = self.definition(index).filter(|it| it.inst.opcode.name == "G_BUILD_VECTOR")
+            && let Some(bits) =
+                self.type_at(index).map(|it| it.bits).filter(|&bits| bits == width && low.is_multiple_of(bits))
+            && vector.definition(1 + (low / bits) as usize).is_some_and(|it| constant_words(it.inst).is_some())
+        {
+            return vector.slice(1 + (low / bits) as usize, 0, width);
         }
         let place = self.register_at(index)?;
         if self.is_mask(index) {

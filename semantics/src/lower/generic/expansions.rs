@@ -5,12 +5,14 @@
 
 use std::f64::consts::{LN_2, LOG2_E, LOG10_2, TAU};
 
-use gcn_tv_mir::{Generation, InstFlags};
+use gcn_tv_mir::{Feature, Generation, InstFlags};
 
+use super::Wide;
 use super::elements::Args;
 use super::float::exact;
+use super::integer::high_product;
 use crate::float::{FloatFunction, Format, mode};
-use crate::lower::alu::{approximate, division_scale, first_one, loosened};
+use crate::lower::alu::{approximate, division_scale, first_one, to_bf16};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::real::Real;
@@ -33,7 +35,7 @@ fn reciprocal<'a>(cx: Context<'a>, a: Real<'a>) -> Real<'a> {
 
 /// A step of a sequence, which llc gives the flags of the whole.
 fn flagged<'a>(cx: Context<'a>, a: Real<'a>) -> Real<'a> {
-    if cx.reading().chooses() { loosened(cx, a) } else { a }
+    if cx.reading().chooses() { cx.flagged(a) } else { a }
 }
 
 fn in_format<'a>(cx: Context<'a>, a: Real<'a>, format: Format) -> Real<'a> {
@@ -47,6 +49,9 @@ fn keeps_denormals(a: Real) -> bool {
 /// What `a / b` may be.
 pub(super) fn quotients<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>) -> Vec<Real<'a>> {
     let (cx, format, flags) = (x.cx, a.format, x.cx.inst.flags);
+    if cx.is_relaxed() {
+        return vec![a * reciprocal(cx, b)];
+    }
     rests_on_lemma(cx);
     let mut forms = vec![match format {
         Format::F16 => half_quotient(cx, a, b),
@@ -108,12 +113,19 @@ fn scaled_quotient<'a>(cx: Context<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
     a.with_bits(last).apply(FloatFunction::FixQuotient, &[b.bits, a.bits])
 }
 
+/// A step of a sequence that llc leaves unfused where it has `V_MAD`.
+fn multiply_add<'a>(cx: Context<'a>, [a, b, c]: [Real<'a>; 3]) -> Real<'a> {
+    let unfused = cx.target_has(Feature::MadMacF32).then(|| (a.under(mode::DENORMALS, 0) * b + c).bits);
+    a.with_bits(cx.either([a.fused(b, c).bits].into_iter().chain(unfused).collect()))
+}
+
 fn half_quotient<'a>(cx: Context<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
     let [dividend, divisor] = [a, b].map(|it| in_format(cx, it, Format::F32));
-    let (inverse, negated) = (reciprocal(cx, divisor), in_format(cx, -b, Format::F32));
+    let negated = divisor.with_bits(cx.either(vec![in_format(cx, -b, Format::F32).bits, (-divisor).bits]));
+    let inverse = reciprocal(cx, divisor);
     let first = dividend * inverse;
-    let quotient = negated.fused(first, dividend).fused(inverse, first);
-    let error = negated.fused(quotient, dividend) * inverse;
+    let quotient = multiply_add(cx, [multiply_add(cx, [negated, first, dividend]), inverse, first]);
+    let error = multiply_add(cx, [negated, quotient, dividend]) * inverse;
     let nudged = error.with_bits(error.bits & (Format::F32.sign() | Format::F32.infinity())) + quotient;
     in_format(cx, nudged, Format::F16).apply(FloatFunction::FixQuotient, &[b.bits, a.bits])
 }
@@ -159,7 +171,9 @@ pub(super) fn roots<'a>(x: &Args<'a>, a: Real<'a>) -> Vec<Real<'a>> {
             vec![scale(root, -128).select(scaled.is_in_classes(cx.constant(OWN_ROOTS, 16)), scaled)]
         }
     };
-    forms.extend((cx.inst.flags.contains(InstFlags::APPROXIMATE) && a.format == Format::F32).then(|| plain(a)));
+    if cx.inst.flags.contains(InstFlags::APPROXIMATE) && a.format == Format::F32 {
+        forms.insert(0, plain(a));
+    }
     forms
 }
 
@@ -241,7 +255,7 @@ fn sequences<'a>(cx: Context<'a>, name: &str, a: Real<'a>, step: &dyn Fn(Real<'a
             forms.chain((!scales).then(|| converted(logarithm(a)))).collect()
         }
         "FSIN" | "FCOS" => {
-            let turns = a * a.number(TAU.recip());
+            let turns = step(a * a.number(TAU.recip()));
             let turns =
                 if cx.generation() < Generation::Gfx9 { turns.apply(FloatFunction::Fraction, &[]) } else { turns };
             let function = if name == "FSIN" { Approximation::Sine } else { Approximation::Cosine };
@@ -281,6 +295,7 @@ pub(super) fn conversions<'a>(cx: Context<'a>, a: Real<'a>, to: Format) -> Vec<R
             rests_on_lemma(cx);
             let rounded = a.bits.bit(16).resize(32) + a.bits + 0x7fff;
             forms.push(cx.real(a.is_number().select(rounded, a.bits | a.format.quiet()).high(16), to));
+            forms.push(cx.real(to_bf16(cx, a), to));
         }
         _ => {}
     }
@@ -313,14 +328,72 @@ pub(super) fn from_integer<'a>(cx: Context<'a>, a: Bits<'a>, signed: bool, forma
     }
 }
 
-/// A double as a 64-bit integer, if it fits.
+/// A number as a 64-bit integer, if it fits. A float has too few bits for the low half of a negative one.
 pub(super) fn to_integer<'a>(cx: Context<'a>, a: Real<'a>, signed: bool) -> Option<Bits<'a>> {
-    if a.format != Format::F64 {
+    let rounds = ["G_FFLOOR", "G_FCEIL", "G_FRINT", "G_FNEARBYINT", "G_INTRINSIC_TRUNC", "G_INTRINSIC_ROUNDEVEN"];
+    let is_whole = cx.producer(1).is_some_and(|it| rounds.contains(&it.inst.opcode.name));
+    if !matches!(a.format, Format::F32 | Format::F64) {
         return None;
     }
     rests_on_lemma(cx);
-    let whole = a.round(mode::TOWARD_ZERO);
-    let high = whole.apply(FloatFunction::Scale, &[cx.constant(-32_i64 as u64, 32)]).round(mode::DOWN);
+    let forms = [a.round(mode::TOWARD_ZERO).bits].into_iter().chain(is_whole.then_some(a.bits));
+    let (rounded, by_magnitude) = (a.with_bits(cx.either(forms.collect())), signed && a.format == Format::F32);
+    let whole = if by_magnitude { rounded.abs() } else { rounded };
+    let high = match a.format {
+        Format::F64 => whole.apply(FloatFunction::Scale, &[cx.constant(-32_i64 as u64, 32)]),
+        _ => whole * a.number(2f64.powi(-32)),
+    };
+    let high = high.round(mode::DOWN);
     let low = high.fused(a.number(-(2f64.powi(32))), whole).query(FloatFunction::ToUnsigned, &[], 32);
-    Some(high.query(if signed { FloatFunction::ToSigned } else { FloatFunction::ToUnsigned }, &[], 32).above(low))
+    let function = if signed && !by_magnitude { FloatFunction::ToSigned } else { FloatFunction::ToUnsigned };
+    let result = high.query(function, &[], 32).above(low);
+    let sign = if by_magnitude { rounded.bits.sign().extend(64, true) } else { cx.constant(0, 64) };
+    Some((result ^ sign) - sign)
+}
+
+/// The quotient and the remainder of unsigned numbers of 32 or 64 bits.
+///
+/// A float gives a reciprocal of `b` in fixed point, which Newton's method refines. The quotient by it is at most 2 too small.
+pub(super) fn division<'a>(cx: Context<'a>, a: Bits<'a>, b: Bits<'a>) -> [Bits<'a>; 2] {
+    rests_on_lemma(cx);
+    let high_part = |a: Bits<'a>, b: Bits<'a>| high_product(&a.into(), &b.into(), false).bits(0, a.width.into());
+    let (mut inverse, negated) = (fixed_reciprocal(cx, b), (b.constant(0, b.width) - b).waypoint());
+    for _ in 0..b.width / 32 {
+        inverse = (inverse + high_part(inverse, (negated * inverse).waypoint())).waypoint();
+    }
+    let estimate = high_part(a, inverse).waypoint();
+    let rest = (a - (b * estimate).waypoint()).waypoint();
+    let choose = |when, then: Bits<'a>, otherwise: Bits<'a>| {
+        let [then, otherwise] = [then, otherwise].map(|it| Wide::from(it.waypoint()));
+        Wide::select(when, &then, &otherwise).bits(0, b.width.into())
+    };
+    if b.width == 32 {
+        let correct = |[quotient, rest]: [Bits<'a>; 2], _| {
+            [choose(rest.below(b), quotient, quotient + 1), choose(rest.below(b), rest, rest - b)].map(Bits::waypoint)
+        };
+        return (0..2).fold([estimate, rest], correct);
+    }
+    let less = (rest - b).waypoint();
+    let is_below = |it: Bits<'a>| {
+        it.high(32).equals(b.high(32)).select(it.low(32).below(b.low(32)), it.high(32).below(b.high(32)))
+    };
+    let corrected = |[exact, one_off, two_off]: [Bits<'a>; 3]| {
+        choose(is_below(rest), exact, choose(is_below(less), one_off, two_off))
+    };
+    [corrected([estimate, estimate + 1, estimate + 2]), corrected([rest, less, less - b])]
+}
+
+/// A little less than 2 to the power of its width, over `b`.
+fn fixed_reciprocal<'a>(cx: Context<'a>, b: Bits<'a>) -> Bits<'a> {
+    let to_float = |dword| cx.real(dword, Format::F32).apply(FloatFunction::FromUnsigned, &[]);
+    let to_dword = |number: Real<'a>| number.query(FloatFunction::ToUnsigned, &[], 32);
+    let low = to_float(b.low(32));
+    let number = |bits| low.number(f32::from_bits(bits).into());
+    if b.width == 32 {
+        return to_dword(reciprocal(cx, low) * number(0x4f7f_fffe));
+    }
+    let scaled =
+        reciprocal(cx, multiply_add(cx, [to_float(b.high(32)), number(0x4f80_0000), low])) * number(0x5f7f_fffc);
+    let upper = (scaled * number(0x2f80_0000)).round(mode::TOWARD_ZERO);
+    to_dword(upper).above(to_dword(multiply_add(cx, [upper, number(0xcf80_0000), scaled])))
 }

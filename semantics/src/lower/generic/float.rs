@@ -1,12 +1,12 @@
 //! Generic operations on floating-point numbers. What LLVM may do otherwise is in [`freedom`](super::freedom).
 
-use gcn_tv_mir::{ElementKind, Feature, Generation, GenericType, InstFlags};
+use gcn_tv_mir::{ElementKind, Feature, Generation, GenericType, InstFlags, Operand};
 
 use super::elements::Args;
 use super::integer::predicate;
 use super::{Reading, Wide, expansions, freedom};
 use crate::float::{FloatFunction, Format, mode};
-use crate::lower::alu::{extreme, float_relation, propagating_nans};
+use crate::lower::alu::{extreme, float_relation, median, propagating_nans};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::real::Real;
@@ -19,6 +19,9 @@ const RELATIONS: [&str; 16] =
     ["false", "olt", "oeq", "ole", "ogt", "one", "oge", "ord", "uno", "ult", "ueq", "ule", "ugt", "une", "uge", "true"];
 
 const UNORDERED: u8 = 8;
+
+/// How many instructions back it is asked whether a value may be a NaN.
+const DEPTH: u32 = 6;
 
 pub(super) fn lower(cx: Context, name: &str) -> Option<()> {
     let name = name.strip_prefix("STRICT_").unwrap_or(name);
@@ -40,10 +43,27 @@ pub(super) fn source<'a>(x: &Args<'a>, index: usize) -> Option<Real<'a>> {
 impl<'a> Args<'a> {
     /// If a source is the result of `opcode`, which allows approximations, the first source of that.
     pub(super) fn source_of(&self, source: usize, opcode: &str) -> Option<Real<'a>> {
-        let definition = self.cx.definition(self.cx.result_count() + source)?;
+        let definition = self.cx.producer(self.cx.result_count() + source)?;
         let is_loose = definition.inst.opcode.name == opcode && definition.inst.flags.contains(InstFlags::APPROXIMATE);
         is_loose.then(|| number_at(definition, 1, self.element))?
     }
+}
+
+/// Whether an operand is a number or poison, by the instructions that give it.
+fn is_no_nan(cx: Context, index: usize, element: u32, depth: u32) -> bool {
+    let Some(definition) = cx.definition(index).filter(|_| depth > 0) else { return false };
+    let all = |sources: &[usize]| sources.iter().all(|&it| is_no_nan(definition, it, element, depth - 1));
+    definition.inst.flags.contains(InstFlags::NO_NANS) && definition.inst.opcode.name != "G_PHI"
+        || match definition.inst.opcode.name {
+            "G_NOT_FPCLASS" => {
+                definition.inst.operands.last().and_then(Operand::as_imm).is_some_and(|it| it & 3 == 3) || all(&[1])
+            }
+            "G_NOUNDEF" | "G_FNEG" | "G_FABS" | "G_FPEXT" => all(&[1]),
+            "G_FMINNUM" | "G_FMAXNUM" => all(&[1, 2]),
+            "G_SELECT" => all(&[2, 3]),
+            "G_SITOFP" | "G_UITOFP" => true,
+            _ => number_at(cx, index, element).and_then(Real::as_constant).is_some_and(|it| !it.is_nan()),
+        }
 }
 
 /// An element of an operand of another instruction.
@@ -93,7 +113,11 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
             let relation = RELATIONS.iter().position(|&it| Some(it) == x.operand(0).and_then(predicate))?;
             let (a, b) = source(x, 1).zip(source(x, 2)).filter(|(a, b)| a.format == b.format)?;
             let mut forms = vec![float_relation(a, b, relation as u8)];
-            if cx.reading().chooses() && cx.inst.flags.contains(InstFlags::NO_NANS) {
+            let has_numbers = || {
+                cx.inst.flags.contains(InstFlags::NO_NANS)
+                    || [2, 3].iter().all(|&it| is_no_nan(cx, it, x.element, DEPTH))
+            };
+            if cx.reading().chooses() && has_numbers() {
                 forms.push(float_relation(a, b, relation as u8 ^ UNORDERED));
             }
             Some(Wide::from(freedom::of_query(x, &[a, b], cx.either(forms))).extend(x.width, false))
@@ -173,7 +197,8 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
         "INTRINSIC_ROUND" => computed(1, &|it| {
             let whole = it[0].round(mode::TOWARD_ZERO);
             let goes_up = float_relation((it[0] - whole).abs(), whole.number(0.5), 6);
-            Some(whole + whole.choose(goes_up, 1.0, 0.0).with_sign_of(it[0].bits))
+            let step = whole.choose(goes_up, 1.0, 0.0).with_sign_of(it[0].bits);
+            Some(whole + step.with_bits(step.bits.waypoint()))
         }),
         "FLDEXP" => {
             let power = x.get(1)?.narrow()?;
@@ -183,7 +208,10 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
         "FFREXP" if x.result == 0 => computed(1, &|it| Some(it[0].apply(FloatFunction::Mantissa, &[]))),
         "FFREXP" => {
             let a = source(x, 0)?;
-            let exponent = freedom::of_query(x, &[a], a.query(FloatFunction::Exponent, &[], 32));
+            let signed = cx.producer(2).filter(|it| matches!(it.inst.opcode.name, "G_FABS" | "G_FNEG"));
+            let numbers = [a].into_iter().chain(signed.and_then(|it| number_at(it, 1, x.element)));
+            let forms = numbers.map(|it| it.query(FloatFunction::Exponent, &[], 32)).collect();
+            let exponent = freedom::of_query(x, &[a], cx.either(forms));
             let is_open = (a.bits & a.format.infinity()).equals(a.format.infinity());
             Some(Wide::from(freedom::open_where(x, is_open, exponent)).extend(x.width, true))
         }
@@ -231,20 +259,36 @@ fn by_habit<'a>(cx: Context<'a>, fused: Real<'a>, unfused: Real<'a>) -> [Real<'a
     }
 }
 
-/// A negation may go to the sources of a product. With `nsz` it may go to those of a sum.
+/// With `nsz`, a negation may go to the sources of a sum.
 fn negations<'a>(x: &Args<'a>, a: Real<'a>) -> Vec<Real<'a>> {
     let inward = |inner: Context<'a>| {
         let source = |index| number_at(inner, index, x.element);
         let ignores_zeros = (inner.inst.flags | x.cx.inst.flags).contains(InstFlags::NO_SIGNED_ZEROS);
         Some(match inner.inst.opcode.name {
-            "G_FMUL" => -source(1)? * source(2)?,
             "G_FADD" if ignores_zeros => -source(1)? - source(2)?,
             "G_FSUB" if ignores_zeros => source(2)? - source(1)?,
             "G_FMA" | "G_FMULADD" if ignores_zeros => (-source(1)?).fused(source(2)?, -source(3)?),
             _ => return None,
         })
     };
-    [-a].into_iter().chain(x.cx.definition(1).filter(|_| x.cx.reading().chooses()).and_then(inward)).collect()
+    [-a].into_iter()
+        .chain(x.cx.producer(1).filter(|_| x.cx.reading().chooses() && !x.cx.is_relaxed()).and_then(inward))
+        .collect()
+}
+
+/// If a `select` takes a NaN for the root of a negative number, and else that root: whether the root is its first choice.
+pub(super) fn guards_root(x: &Args) -> Option<bool> {
+    let test = x.cx.producer(1).filter(|it| it.inst.opcode.name == "G_FCMP" && x.cx.reading().chooses())?;
+    let is_first = match predicate(test.inst.operands.get(1)?)? {
+        "oge" | "uge" => true,
+        "olt" | "ult" => false,
+        _ => return None,
+    };
+    let [root, other] = if is_first { [2, 3] } else { [3, 2] };
+    let root = x.cx.producer(root).filter(|it| it.inst.opcode.name == "G_FSQRT" && it.inst.flags.is_empty())?;
+    let constant = |cx, index| number_at(cx, index, x.element)?.as_constant();
+    let is_tested = root.inst.operands.get(1)?.as_reg()?.reg == test.inst.operands.get(2)?.as_reg()?.reg;
+    (is_tested && constant(test, 3)? == 0.0 && constant(x.cx, other)?.is_nan()).then_some(is_first)
 }
 
 /// The median of a number, 0 and 1 clamps it. Only a signalling NaN tells the two apart, and need not be taken as one.
@@ -255,12 +299,20 @@ fn as_clamp<'a>(cx: Context<'a>, sources: &[Real<'a>]) -> Option<Real<'a>> {
     (has(0.0) && has(1.0) && clamps_nans).then(|| number.apply(FloatFunction::Clamp, &[]))
 }
 
-/// A product with a power of two may be a scaling, or no operation. With `reassoc`, two constant factors may be one.
+/// A product may be computed with the other sign. One with a power of two may be a scaling, or no operation. With `reassoc`, two constant factors may be one.
 fn product<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
     let (cx, mut forms) = (x.cx, vec![a * b]);
-    let Some(factor) = b.as_constant().filter(|it| it.is_normal() && cx.reading().chooses()) else { return forms[0] };
-    if factor.to_bits() << 12 == 0 {
-        let (signed, power) = (if factor < 0.0 { -a } else { a }, factor.abs().log2().round() as i64);
+    if !cx.reading().chooses() || cx.is_relaxed() {
+        return forms[0];
+    }
+    forms.push(-(-a * b));
+    for (number, index) in [(a, 2), (b, 1)] {
+        let Some((power, is_negative)) = chosen_power(x, index) else { continue };
+        forms.push(if is_negative { -number } else { number }.apply(FloatFunction::Scale, &[power]));
+    }
+    let Some(factor) = b.as_constant().filter(|it| it.is_normal()) else { return freedom::any_of(x, &forms) };
+    if let Some(power) = power_of_two(b) {
+        let signed = if factor < 0.0 { -a } else { a };
         forms.push(if power == 0 {
             signed
         } else {
@@ -268,12 +320,29 @@ fn product<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
         });
     }
     let is_free = |it: &Context| it.inst.opcode.name == "G_FMUL" && it.inst.flags.contains(InstFlags::REASSOCIATE);
-    if let Some(inner) = cx.definition(1).filter(|it| is_free(it) && is_free(&cx))
+    if let Some(inner) = cx.producer(1).filter(|it| is_free(it) && is_free(&cx))
         && let [Some(number), Some(first)] = [1, 2].map(|index| number_at(inner, index, x.element))
     {
         forms.extend(first.as_constant().map(|first| number * a.number(first * factor)));
     }
     freedom::any_of(x, &forms)
+}
+
+/// The exponent of a constant whose magnitude is a power of two, and no denormal.
+fn power_of_two(number: Real) -> Option<i64> {
+    let is_normal = number.bits.as_constant()? & number.format.infinity() != 0;
+    let magnitude = number.as_constant().filter(|it| is_normal && it.is_finite() && it.to_bits() << 12 == 0)?.abs();
+    Some(magnitude.log2().round() as i64)
+}
+
+/// If an operand is a choice between two powers of two of one sign: its exponent, and whether it is negative.
+fn chosen_power<'a>(x: &Args<'a>, index: usize) -> Option<(Bits<'a>, bool)> {
+    let choice = x.cx.producer(index).filter(|it| it.inst.opcode.name == "G_SELECT")?;
+    let condition = choice.element(1, if choice.type_at(1)?.count > 1 { x.element } else { 0 })?.bits.bits(0, 1);
+    let arms = [number_at(choice, 2, x.element)?, number_at(choice, 3, x.element)?];
+    let [then, otherwise] = [power_of_two(arms[0])?, power_of_two(arms[1])?].map(|it| x.cx.constant(it as u64, 32));
+    let [is_negative, other] = arms.map(|it| it.as_constant() < Some(0.0));
+    (is_negative == other).then(|| (condition.select(then, otherwise), is_negative))
 }
 
 /// With `contract`, either term may be a product that is not rounded.
@@ -285,7 +354,7 @@ fn sum<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>, is_negated: bool) -> Real<'a>
     }
     let fuses = x.cx.inst.flags.contains(InstFlags::CONTRACT) && x.cx.reading() != Reading::Compared;
     for (index, other, negates) in [(2, a, is_negated), (1, b, false)].into_iter().filter(|_| fuses) {
-        if let Some([p, q]) = factors(x.cx, index, x.element, a.format) {
+        if let Some([p, q]) = factors(x.cx, index, x.element, a.format, x.cx.is_relaxed()) {
             let fused = if negates { -p } else { p }.fused(q, other);
             let is_preferred = by_habit(x.cx, fused, forms[0])[0].bits.value() == fused.bits.value();
             forms.insert(if is_preferred { 0 } else { forms.len() }, fused);
@@ -296,15 +365,19 @@ fn sum<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>, is_negated: bool) -> Real<'a>
 }
 
 /// The factors of an operand that is a product with `contract`, perhaps negated or widened.
-fn factors(cx: Context, index: usize, element: u32, format: Format) -> Option<[Real; 2]> {
-    let definition = cx.definition(index)?;
+fn factors(cx: Context, index: usize, element: u32, format: Format, is_relaxed: bool) -> Option<[Real; 2]> {
+    let definition = cx.producer(index)?;
     match definition.inst.opcode.name {
         "G_FMUL" if definition.inst.flags.contains(InstFlags::CONTRACT) => {
             let factors = [number_at(definition, 1, element)?, number_at(definition, 2, element)?];
+            // A relaxed sum takes in a relaxed product anyway, and must not multiply out another.
+            if is_relaxed && (factors[0].format == format || !definition.is_relaxed()) {
+                return None;
+            }
             Some(factors.map(|it| if it.format == format { it } else { it.convert(format, cx.float_mode(format)) }))
         }
-        "G_FNEG" => factors(definition, 1, element, format).map(|[p, q]| [-p, q]),
-        "G_FPEXT" => factors(definition, 1, element, format),
+        "G_FNEG" => factors(definition, 1, element, format, is_relaxed).map(|[p, q]| [-p, q]),
+        "G_FPEXT" => factors(definition, 1, element, format, is_relaxed),
         _ => None,
     }
 }
@@ -332,10 +405,33 @@ fn number_extreme<'a>(x: &Args<'a>, function: FloatFunction, sources: &[Real<'a>
             a.with_bits(result.bits)
         };
     }
+    if cx.is_relaxed() {
+        return extreme(cx, function, a, b);
+    }
     let may_stay = is_lax || cx.inst.flags.contains(InstFlags::NO_NANS);
-    let forms = |it: Real<'a>| canonical_forms(cx, it).into_iter().chain(may_stay.then_some(it));
-    let all: Vec<_> = forms(a).flat_map(|a| forms(b).map(move |b| extreme(cx, function, a, b))).collect();
+    let forms = move |it: Real<'a>| canonical_forms(cx, it).into_iter().chain(may_stay.then_some(it));
+    let all = |function, a, b| forms(a).flat_map(move |a| forms(b).map(move |b| extreme(cx, function, a, b)));
+    let opposite = if function == FloatFunction::Min { FloatFunction::Max } else { FloatFunction::Min };
+    let mut all: Vec<_> = all(function, a, b).chain(all(opposite, -a, -b).map(|it| -it)).collect();
+    // Three numbers may be taken in another order.
+    for (index, other) in [(1, b), (2, a)] {
+        let Some(inner) = cx.producer(index).filter(|it| it.inst.opcode.name == cx.inst.opcode.name) else { continue };
+        let [Some(p), Some(q)] = [1, 2].map(|at| number_at(inner, at, x.element)) else { continue };
+        let [p, q, other] = [p, q, other].map(|it| freedom::any_of(x, &forms(it).collect::<Vec<_>>()));
+        all.extend([[p, q], [q, p]].map(|[p, q]| extreme(cx, function, extreme(cx, function, other, p), q)));
+    }
+    if let Some([number, low]) = bounded_below(x, b).filter(|_| is_lax && function == FloatFunction::Min) {
+        all.extend(forms(number).chain([number]).map(|it| median(cx, [it, low, b])));
+        all.extend(as_clamp(cx, &[number, low, b]));
+    }
     freedom::any_of(x, &all)
+}
+
+/// If the first source is the `maxnum` of a number and a constant below the constant `high`: those two.
+fn bounded_below<'a>(x: &Args<'a>, high: Real<'a>) -> Option<[Real<'a>; 2]> {
+    let inner = x.cx.producer(1).filter(|it| it.inst.opcode.name == "G_FMAXNUM")?;
+    let [number, low] = [number_at(inner, 1, x.element)?, number_at(inner, 2, x.element)?];
+    (low.as_constant()? < high.as_constant()?).then_some([number, low])
 }
 
 fn from_integer<'a>(x: &Args<'a>, a: &Wide<'a>, signed: bool, format: Format) -> Real<'a> {
@@ -384,12 +480,12 @@ fn from_integer<'a>(x: &Args<'a>, a: &Wide<'a>, signed: bool, format: Format) ->
 /// A number that does not fit gives poison, unless the result `saturates`.
 fn to_integer<'a>(x: &Args<'a>, signed: bool, saturates: bool) -> Option<Wide<'a>> {
     let (cx, a, width) = (x.cx, source(x, 0)?, x.width);
-    let as_double = a.convert(Format::F64, cx.constant(mode::DENORMALS, mode::WIDTH)).round(mode::TOWARD_ZERO);
-    let bound = 2f64.powi((width - u32::from(signed)) as i32);
-    let [is_low, is_high] = [
-        as_double.less(as_double.number(if signed { -bound } else { 0.0 })),
-        float_relation(as_double, as_double.number(bound), 6),
-    ];
+    let beyond = || {
+        let as_double = a.convert(Format::F64, cx.constant(mode::DENORMALS, mode::WIDTH)).round(mode::TOWARD_ZERO);
+        let bound = 2f64.powi((width - u32::from(signed)) as i32);
+        let is_low = as_double.less(as_double.number(if signed { -bound } else { 0.0 }));
+        (is_low, float_relation(as_double, as_double.number(bound), 6))
+    };
     let result = if width <= 32 {
         let function = if signed { FloatFunction::ToSigned } else { FloatFunction::ToUnsigned };
         let mut forms = vec![a.query(function, &[], 32)];
@@ -424,9 +520,13 @@ fn to_integer<'a>(x: &Args<'a>, signed: bool, saturates: bool) -> Option<Wide<'a
         )
     };
     if !saturates {
-        x.spoil(|| is_low | is_high | !a.is_number());
+        x.spoil(|| {
+            let (is_low, is_high) = beyond();
+            is_low | is_high | !a.is_number()
+        });
         return Some(result);
     }
+    let (is_low, is_high) = beyond();
     let least = if signed { result.least_signed() } else { result.number(0) };
     Some(Wide::select(is_low, &least, &Wide::select(is_high, &least.map(|limb| !limb), &result)))
 }

@@ -19,7 +19,24 @@ use crate::program::{Field, Nature, Op};
 /// The flags under which a result may be computed in any way that is equal on real numbers, or nearly so.
 const INEXACT: InstFlags = InstFlags::RECIPROCAL.union(InstFlags::APPROXIMATE).union(InstFlags::REASSOCIATE);
 
+/// The flags under which a proof takes any result that is equal on real numbers.
+const FAST: InstFlags = INEXACT.union(InstFlags::NO_NANS).union(InstFlags::NO_INFS).union(InstFlags::NO_SIGNED_ZEROS);
+
 impl<'a> Context<'a> {
+    /// Whether a proof may rearrange this instruction.
+    pub(super) fn is_relaxed(self) -> bool {
+        self.lowering.interface.relaxes && self.reading().chooses() && self.inst.flags.contains(FAST)
+    }
+
+    /// A result, or a step towards one, as a proof may choose it under the instruction's flags.
+    pub(super) fn flagged(self, result: Real<'a>) -> Real<'a> {
+        if !self.is_relaxed() {
+            return loosened(self, result);
+        }
+        let relax = Op::Relax { value: result.bits.value(), format: result.format, mode: result.mode.value() };
+        result.with_bits(self.nodes().push(relax, result.bits.width, result.bits.per_lane))
+    }
+
     /// One of several values that are all allowed: that which a proof chooses, and else the first.
     pub(in crate::lower) fn either(self, forms: Vec<Bits<'a>>) -> Bits<'a> {
         if forms.len() == 1 || !self.reading().chooses() {
@@ -90,7 +107,7 @@ pub(super) fn of_flags<'a>(x: &Args<'a>, sources: &[Real<'a>], result: Real<'a>)
             }
             result.bits
         }
-        Reading::Chosen | Reading::ChosenWithPoison | Reading::Freest => loosened(cx, result).bits,
+        Reading::Chosen | Reading::ChosenWithPoison | Reading::Freest => cx.flagged(result).bits,
     }
 }
 

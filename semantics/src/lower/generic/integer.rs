@@ -4,6 +4,7 @@ use gcn_tv_mir::{InstFlags, Operand};
 
 use super::elements::Args;
 use super::{Reading, Wide, division};
+use crate::lower::alu::first_one;
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::operator::Operator::{self, ShiftLeft, ShiftRight, ShiftRightSigned};
@@ -28,14 +29,22 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
             let source = x.peek(0)?;
             let arbitrary = |dword: Bits<'a>| cx.nodes().push(Op::Arbitrary(None), dword.width, dword.per_lane);
             match source.poison.as_constant() != Some(0) && cx.reading().keeps_poison_apart() {
-                true => Wide::join(source.bits.split(32).map(|dword| source.poison.select(arbitrary(dword), dword))),
+                true => Wide::join(source.bits.split(32).map(|dword| {
+                    let frozen = source.poison.select(arbitrary(dword), dword);
+                    if cx.reading().chooses() { cx.either(vec![dword, frozen]) } else { frozen }
+                })),
                 false => source.bits,
             }
         }
         "SELECT" => {
             let (condition, then, otherwise) = (x.get(0)?.bits(0, 1), x.peek(1)?, x.peek(2)?);
             x.spoil(|| condition.select(then.poison, otherwise.poison));
-            super::freedom::of_choice(x, Wide::select(condition, &then.bits, &otherwise.bits))
+            let chosen = Wide::select(condition, &then.bits, &otherwise.bits);
+            let root = super::float::guards_root(x)
+                .and_then(|is_then| if is_then { then.bits } else { otherwise.bits }.narrow());
+            let chosen =
+                chosen.narrow().zip(root).map_or(chosen, |(chosen, root)| cx.either(vec![chosen, root]).into());
+            super::freedom::of_choice(x, chosen)
         }
         "ICMP" => Wide::from(compare(x)?).extend(width, false),
         "SCMP" | "UCMP" => {
@@ -144,8 +153,13 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
         "CTPOP" => x.get(0)?.count(Operator::CountOnes).extend(width, false),
         "CTLZ" | "CTTZ" | "CTLZ_ZERO_UNDEF" | "CTTZ_ZERO_UNDEF" => {
             let a = x.get(0)?;
-            let count =
-                a.count(if name.starts_with("CTLZ") { Operator::LeadingZeros } else { Operator::TrailingZeros });
+            let operator = if name.starts_with("CTLZ") { Operator::LeadingZeros } else { Operator::TrailingZeros };
+            let mut count = a.count(operator);
+            if let Some(dword) =
+                a.narrow().filter(|it| it.width == 32 && !name.ends_with("UNDEF") && cx.reading().chooses())
+            {
+                count = cx.either(vec![count.bits(0, 32), first_one(dword, operator).min(32, false)]).into();
+            }
             let count = count.extend(width, false);
             if name.ends_with("UNDEF") {
                 x.spoil(|| a.is_zero());
@@ -200,7 +214,26 @@ impl Arithmetic {
 
 pub(super) fn high_product<'a>(a: &Wide<'a>, b: &Wide<'a>, signed: bool) -> Wide<'a> {
     let width = a.width();
-    a.extend(2 * width, signed).multiply(&b.extend(2 * width, signed)).field(width, width)
+    match a.narrow().zip(b.narrow()).filter(|_| width == 64) {
+        Some((a, b)) => by_halves(a, b, signed).into(),
+        None => a.extend(2 * width, signed).multiply(&b.extend(2 * width, signed)).field(width, width),
+    }
+}
+
+/// The high half of a product of 64 bits, from four of 32, which are added up in llc's order.
+fn by_halves<'a>(a: Bits<'a>, b: Bits<'a>, signed: bool) -> Bits<'a> {
+    let [[a_low, a_high], [b_low, b_high]] = [a, b].map(|it| [it.low(32).resize(64), it.high(32).resize(64)]);
+    let first = ((a_low * b_low).high(32).resize(64) + a_low * b_high).waypoint();
+    let second = a_high * b_low;
+    let carry = (first.low(32).resize(33) + second.low(32).resize(33)).high(1);
+    let middle = first.high(32).resize(33) + second.high(32).resize(33) + carry.resize(33);
+    let top = a.high(32).extend(64, signed) * b.high(32).extend(64, signed);
+    let top = (top.high(32) + middle.high(1).resize(32)).waypoint().above(top.low(32));
+    let mut sum = (middle.low(32).waypoint().resize(64) + top).waypoint();
+    for (negative, other) in [(a, b_low), (b, a_low)].into_iter().filter(|_| signed) {
+        sum = negative.sign().select((sum - other).waypoint(), sum).waypoint();
+    }
+    sum
 }
 
 /// The signed number that is farthest from 0 in the direction of `value`.

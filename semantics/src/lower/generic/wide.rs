@@ -164,13 +164,16 @@ impl<'a> Wide<'a> {
         if let Some((a, b)) = self.narrow().zip(other.narrow()) {
             return (a * b).into();
         }
-        let (width, mut sum) = (self.width(), self.number(0));
-        for (a, i) in self.dwords().zip((0..).step_by(32)).filter(|(a, _)| a.as_constant() != Some(0)) {
-            for (b, j) in other.dwords().zip((0..width - i).step_by(32)).filter(|(b, _)| b.as_constant() != Some(0)) {
-                sum = sum.add(&Self::from(a.resize(64) * b.resize(64)).extend(width, false).shifted_left(i + j));
+        let mut sum: Vec<_> = self.number(0).dwords().map(|it| it.resize(64)).collect();
+        for (a, row) in self.dwords().zip(0..).filter(|(a, _)| a.as_constant() != Some(0)) {
+            let mut carry = a.constant(0, 64);
+            for (place, b) in sum[row..].iter_mut().zip(other.dwords()) {
+                let product = if b.as_constant() == Some(0) { b.resize(64) } else { a.resize(64) * b.resize(64) };
+                let total = product + *place + carry;
+                (*place, carry) = (total.low(32).resize(64), total.high(32).resize(64));
             }
         }
-        sum
+        Self::join(sum.into_iter().map(|it| it.low(32))).low(self.width())
     }
 
     pub fn negated_if(&self, condition: Bits<'a>) -> Self {

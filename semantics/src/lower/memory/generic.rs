@@ -1,6 +1,6 @@
 //! Generic loads, stores and atomics. Their pieces are those that the hardware would make of an aligned access.
 
-use gcn_tv_mir::{Feature, MemFlags};
+use gcn_tv_mir::{Feature, MemFlags, Operand};
 
 use super::{Location, Piece};
 use crate::float::{FloatFunction, Format, mode};
@@ -109,7 +109,9 @@ fn locate(cx: Context, index: usize) -> Option<Location> {
         }
         _ => (Space::Global, address),
     };
-    Some(Location::linear(cx, space, address, 0))
+    // The loads of a kernel's arguments have an offset of their own.
+    let offset = cx.inst.operands.get(index + 1).and_then(Operand::as_imm).unwrap_or(0);
+    Some(Location::linear(cx, space, address, offset as u64))
 }
 
 fn is_announced(cx: Context) -> bool {

@@ -84,7 +84,10 @@ pub(super) fn direct(cx: Context) -> Location {
         Some(0) => start,
         _ => start + is_misplaced.select(displacement(cx, "scratch fault", &[start]), 0),
     };
-    checked(cx, start, offset, cx.generation() < Generation::Gfx12, &parts)
+    // An address of the IR is not negative, so only a part of one may be.
+    let is_whole =
+        cx.lowering.interface.reading.is_some() && offset == 0 && !(cx.has(Role::SAddr) && cx.has(Role::VAddr));
+    checked(cx, start, offset, cx.generation() < Generation::Gfx12 && !is_whole, &parts)
 }
 
 /// `$src_flat_scratch_base`. Its top six bits are not all clear, and mark the scratch of all waves. The next six are for a lane.

@@ -70,6 +70,13 @@ fn before_sign_change(terms: &mut Terms, term: Term, operator: Operator) -> Opti
         .then(|| if width == 64 { terms.concat(inner, rest) } else { inner })
 }
 
+impl Terms {
+    /// `x`, if `term` is `-x` as a floating-point number.
+    pub fn before_negation(&mut self, term: Term) -> Option<Term> {
+        before_sign_change(self, term, Operator::Xor)
+    }
+}
+
 fn without_sign_change(terms: &mut Terms, term: Term) -> Term {
     [Operator::Xor, Operator::And]
         .into_iter()

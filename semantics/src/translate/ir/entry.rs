@@ -8,7 +8,7 @@ use gcn_tv_mir::{
 use super::convention::{Assignment, Slot, extension, is_shader};
 use super::intrinsics::constant_pointer;
 use super::{Argument, Home, Outcome, Translator};
-use crate::translate::builder::{implicit, read};
+use crate::translate::builder::{implicit, read, write};
 use crate::translate::{EntryFact, space};
 
 /// The alignment of a kernel's arguments.
@@ -144,7 +144,9 @@ impl<'a> Translator<'a> {
         let mut operand =
             MemOperand::new(MemFlags::LOAD | MemFlags::INVARIANT | MemFlags::DEREFERENCEABLE, Some(4), space::CONSTANT);
         (operand.base_alignment, operand.offset) = (Some(SEGMENT_ALIGNMENT), offset as i64);
-        self.load(GenericType::DWORD, segment, offset, operand)
+        let dword = self.out.register(GenericType::DWORD, true);
+        self.out.emit("G_LOAD", [write(dword), read(segment), Operand::Imm(offset as i64)]).memory = vec![operand];
+        dword
     }
 
     /// A dword of an `inreg` argument, if the hardware puts it into a register.

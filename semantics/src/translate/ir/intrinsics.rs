@@ -147,6 +147,24 @@ impl<'a> Translator<'a> {
                 };
                 vec![self.out.copy_of(exec, ty, false)]
             }
+            ("vector.insert" | "vector.extract", [whole, .., index]) => {
+                let (whole, ty) = (self.value(whole)?, self.generic_type(&instruction.ty)?);
+                let part = (name == "vector.insert").then(|| self.value(args[1])).transpose()?;
+                let (all, count) = (self.out.type_of(whole).count, part.map_or(ty, |it| self.out.type_of(it)).count);
+                let Some(first) = index.to_u64().and_then(|it| u32::try_from(it).ok()) else { return Ok(None) };
+                if first.saturating_add(count) > all {
+                    return Ok(None);
+                }
+                let source = |at: u32| match part {
+                    None => (whole, first + at),
+                    Some(part) if (first..first + count).contains(&at) => (part, at - first),
+                    Some(_) => (whole, at),
+                };
+                let elements =
+                    (0..ty.count).map(source).map(|(from, at)| self.out.extract(from, at * ty.bits, ty.element()));
+                let elements: Vec<_> = elements.collect();
+                vec![self.out.merge(&elements, ty)]
+            }
             (_, [.., vector]) if name.starts_with("vector.reduce.") => {
                 let operator = name["vector.reduce.".len()..].to_uppercase();
                 let opcode = format!("G_{operator}{}", if matches!(&*operator, "FMIN" | "FMAX") { "NUM" } else { "" });

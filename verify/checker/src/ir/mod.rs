@@ -3,9 +3,11 @@
 //! The IR is [translated](gcn_tv_semantics::translate) to generic machine code, so the prover and the refuter are those
 //! of machine passes. They see both programs through a [view](views) that leaves out what a compiler is free to change.
 
+mod obstacles;
 mod selected;
 mod side;
 mod signature;
+mod spelling;
 mod unread;
 mod views;
 mod waterfalls;
@@ -238,8 +240,13 @@ impl Check<'_> {
     fn prove(&self, deadline: Instant, options: &Options) -> Result<Result<BTreeSet<Assumption>, Gap>, Remark> {
         let descriptions = MirDescriptions::new(&self.input.function, self.output);
         let keeps_lifetimes = self.output.insts().any(|inst| inst.opcode.is(gcn_tv_mir::Traits::LIFETIME));
+        // The translation of a fence is a copy, which would hold nothing apart.
+        let module = self.input.function.ir().map(|(module, _)| module);
+        let relaxes =
+            module.is_some_and(|it| !it.functions.iter().any(|it| it.name.starts_with("llvm.arithmetic.fence")));
         let lower = |reading, in_bytes| {
-            let interface = Interface { in_bytes, keeps_lifetimes, trusts_alignment: true, ..Interface::default() };
+            let interface =
+                Interface { in_bytes, keeps_lifetimes, relaxes, trusts_alignment: true, ..Interface::default() };
             let view = |program| views::for_proofs(program, &self.input.entry_facts, self.is_ir);
             let of_output = if self.is_ir { Reading::Compared } else { Reading::Spoilt };
             let before = lowered(&self.input.function, reading, interface, Version::Before)?;

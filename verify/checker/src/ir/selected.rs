@@ -9,24 +9,14 @@
 use std::collections::BTreeSet;
 
 use gcn_tv_mir::{
-    Addressing, Bank, Dialect, Effects, Encoding, Function, Inst, InstFlags, Opcode, Operand, PhysReg, Pointee, Reg,
-    RegClass, RegFlags, RegOperand, Role, Symbol, Traits,
+    Addressing, Bank, Dialect, Effects, Encoding, Function, Inst, Opcode, Operand, PhysReg, Pointee, Reg, RegClass,
+    RegFlags, RegOperand, Role, Symbol, Traits,
 };
-use gcn_tv_semantics::translate::space;
 use gcn_tv_semantics::translate::{Surroundings, Translation, expand};
 use rustc_hash::FxHashMap;
 
-use super::waterfalls;
-use crate::{Assumption, Remark, Version, late, legality};
-
-/// The flags that the proof does not follow from one instruction to the next.
-const UNFOLLOWED: InstFlags = InstFlags::NO_NANS
-    .union(InstFlags::NO_INFS)
-    .union(InstFlags::NO_SIGNED_ZEROS)
-    .union(InstFlags::RECIPROCAL)
-    .union(InstFlags::CONTRACT)
-    .union(InstFlags::APPROXIMATE)
-    .union(InstFlags::REASSOCIATE);
+use super::{obstacles, spelling, waterfalls};
+use crate::{Assumption, Remark, Version, late};
 
 pub(super) struct Selected {
     pub function: Function,
@@ -41,6 +31,7 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
     if input.function.target.wave_size() != output.target.wave_size() {
         return Err(Remark::new("another wave size than the input has", Version::After, 0));
     }
+    let output = &spelling::usual(output);
     let is_generic = output.insts().any(|inst| inst.opcode.name.starts_with("G_"));
     let mut function = match is_generic {
         true => expand(output.clone(), &Surroundings::of(output))
@@ -54,16 +45,6 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
     for block in function.layout.clone() {
         let mut insts = Vec::new();
         for mut inst in std::mem::take(&mut function[block].insts) {
-            for role in [Role::Unorm, Role::Da, Role::D16] {
-                // GlobalISel spells a set bit 1, and SelectionDAG -1.
-                if let Some(Operand::Imm(bit @ 1)) = inst.operand_mut(role) {
-                    *bit = -1;
-                }
-            }
-            // A disassembler prints this field without its sign.
-            if let ("S_BARRIER_WAIT", Some(Operand::Imm(barrier))) = (inst.opcode.name, inst.operands.first_mut()) {
-                *barrier = (*barrier as i16).into();
-            }
             if let Some(sum) = unfolded_offset(&mut function, &mut inst) {
                 assumptions.insert(Assumption::BufferOffsetsWrap);
                 insts.push(sum);
@@ -78,59 +59,7 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
         function[block].insts = insts;
     }
 
-    let flags = |function: &Function| function.insts().fold(InstFlags::empty(), |all, inst| all | inst.flags);
-    let is_strict = input.function.has_attribute("strictfp");
-    let least_lds =
-        input.function.attribute("amdgpu-lds-size").and_then(|sizes| sizes.split(',').next()?.parse::<u32>().ok());
-    let has_symbol = |inst: &Inst| inst.operands.iter().any(|it| matches!(it, Operand::Symbol(_)));
-    let is_buffer = |inst: &Inst| inst.opcode.encoding == Encoding::Buffer;
-    let has_buffer_pointer = input
-        .function
-        .vregs
-        .iter()
-        .any(|it| it.generic_type().and_then(|ty| ty.address_space()) == Some(space::BUFFER_POINTER));
-    let doubts = [
-        (
-            input.function.mode != output.mode,
-            "the output has another floating-point mode than the IR's attributes ask for",
-        ),
-        (
-            late::has_met_allocator(output) && !input.escaping_allocas.is_empty(),
-            "the frame has been laid out, and its addresses may be seen",
-        ),
-        (
-            function.insts().any(|inst| inst.opcode.name.starts_with("S_GETPC"))
-                && input.function.insts().any(has_symbol),
-            "the output computes addresses from the program counter",
-        ),
-        (
-            late::has_met_allocator(output)
-                && output.insts().any(|it| is_buffer(it) && it.imm(Role::Offset) > Some(0))
-                && has_buffer_pointer,
-            "a part of a buffer pointer's offset has become an immediate",
-        ),
-        (
-            !input.function.frame.is_empty()
-                && output.abi.lds_size > least_lds.unwrap_or(0)
-                && (least_lds.is_some() || input.lds_variables.is_empty()),
-            "an alloca may have moved to LDS",
-        ),
-    ];
-    let obstacles = [
-        (is_generic, "generic machine code is only tested"),
-        (is_strict, "the function is `strictfp`, and exceptions are not modelled"),
-        (
-            !flags(&input.function).contains(flags(output) & UNFOLLOWED),
-            "the output has a fast-math flag that the IR has nowhere",
-        ),
-        (output.abi.is_entry && least_lds > Some(output.abi.lds_size), "the output has less LDS than the IR asks for"),
-        (output.insts().any(lacks_return_bit), "an atomic's cache policy does not say whether it returns"),
-        (output.abi.is_entry != input.function.abi.is_entry, "the output is entered in another way"),
-    ];
-    let doubt = doubts.into_iter().find(|it| it.0).map(|it| it.1);
-    let obstacle = doubt.or(obstacles.into_iter().find(|it| it.0).map(|it| it.1)).map(String::from);
-    let obstacle = obstacle
-        .or_else(|| Some(format!("the output breaks a rule of MIR\n  {}", legality::faults(output).first()?.message)));
+    let (obstacle, doubt) = obstacles::find(input, output, &function, is_generic);
     let texts = [&input.function, output].map(|function| function.ir().and_then(|(module, it)| module.body(it).ok()));
     let describes_other_ir =
         texts[1].is_some() && !is_same_code(texts) && output.insts().any(|inst| !inst.memory.is_empty());
@@ -140,13 +69,6 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
         accesses.filter(|it| matches!(it.pointee, Pointee::Ir(_))).for_each(|it| it.pointee = Pointee::Unknown);
     }
     Ok(Selected { function, obstacle, doubt, assumptions })
-}
-
-/// The lowest bit of the cache policy makes an atomic return, whatever its opcode says.
-fn lacks_return_bit(inst: &Inst) -> bool {
-    let is_atomic = inst.opcode.operation.contains("ATOMIC") && inst.opcode.encoding != Encoding::Image;
-    let returns = inst.opcode.position(Role::Dst).is_some();
-    is_atomic && inst.imm(Role::CachePolicy).is_some_and(|policy| (policy & 1 == 1) != returns)
 }
 
 fn is_same_code(bodies: [Option<&gcn_tv_ir::Body>; 2]) -> bool {

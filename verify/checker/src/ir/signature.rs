@@ -153,10 +153,14 @@ fn keeps_globals(old: &Module, new: &Module) -> bool {
         && new.aliases.iter().all(|is| old.alias(&is.name).is_some_and(|was| was.aliasee == is.aliasee))
 }
 
+/// The fewest bytes of LDS that a function asks for.
+pub(super) fn asked_lds(function: &ir::Function) -> Option<u64> {
+    function.attributes.string("amdgpu-lds-size")?.split(',').next()?.parse().ok()
+}
+
 /// Whether the variables in LDS that the output names lie apart, and within what it asks for.
 fn has_room_in_lds(module: &Module, functions: [&ir::Function; 2], body: &ir::Body) -> bool {
-    let asked = |it: &ir::Function| it.attributes.string("amdgpu-lds-size")?.split(',').next()?.parse::<u64>().ok();
-    let [before, after] = functions.map(asked);
+    let [before, after] = functions.map(asked_lds);
     let variables = named_globals(body).into_iter().filter_map(|name| module.variable(name));
     let range = |it: &ir::Variable| {
         let start = module.absolute_address(it).filter(|_| it.address_space == space::LOCAL)?;

@@ -107,7 +107,7 @@ pub(super) fn splits_accesses_otherwise(programs: [&Program; 2]) -> bool {
                 Op::Store(_, value) => Some((step.nodes[value.index()].width, true)),
                 _ => None,
             };
-            let is_firm = !step.nodes.iter().any(|node| matches!(node.op, Op::Either(_)));
+            let is_firm = !step.nodes.iter().any(|node| matches!(&node.op, Op::Either(forms) if forms.len() > 1));
             for kind in step.nodes.iter().filter_map(width).filter(|it| it.0 < 32) {
                 let [least, most] = counts.entry(kind).or_default();
                 (*least, *most) = (*least + usize::from(is_firm), *most + 1);

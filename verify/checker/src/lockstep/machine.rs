@@ -284,6 +284,7 @@ impl<'a> Machine<'a> {
             }
             Op::Read { cell, lanes } => self.read(values, step, node, (*cell, *lanes), output)?,
             Op::Either(forms) => self.term(forms[0]),
+            Op::Relax { value, .. } => self.term(*value),
             Op::Arbitrary(_) => self.take(values, step, node, self.undefined(), Term::TRUE, output)?,
             Op::Loosen { value, when, bits } => {
                 self.loosen(values, (self.term(*value), self.term(*when), *bits), output)

@@ -5,6 +5,7 @@
 //! is trusted: a bad guess costs the proof, never its truth. The other modules here are the kernel's.
 
 mod algebra;
+mod bits;
 mod effects;
 mod flagged_copies;
 mod forwarding;
@@ -18,6 +19,7 @@ mod new_loads;
 mod overlap;
 mod promises;
 mod prover;
+mod reals;
 mod replay;
 mod reshape;
 mod search;

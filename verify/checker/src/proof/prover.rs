@@ -1,4 +1,4 @@
-//! Decides claims about terms: by their form, then by [`algebra`], and only then by the solver.
+//! Decides claims about terms: by their form, then by [`algebra`] or [bit by bit](bits), and only then by the solver.
 //!
 //! A query starts with just the terms in which the two sides differ, and treats what they share as variables. It is
 //! opened further only when that is not enough.
@@ -10,7 +10,7 @@ use gcn_tv_semantics::term::{Kind, Sampler, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gap::{Claim, Obstacle};
-use super::{algebra, trial};
+use super::{algebra, bits, trial};
 use crate::Assumption;
 use crate::solver::{Answer, Effort, MAX_EXACT_PRODUCTS, Precision, Query, Solver};
 
@@ -50,6 +50,12 @@ enum Need {
 /// By [`Need`], how much work the solver may spend on queries that it cannot answer. After that it gets only a glance at
 /// each, and as much again. A pair that has defeated it once mostly goes on doing so.
 const PATIENCE: [u32; 2] = [2 * Effort::SOME.0, Effort::FULL.0];
+
+/// By [`Need`], the most steps that decision diagrams may take for one claim.
+const STEPS: [usize; 2] = [30_000, 200_000];
+
+/// How many windows they are tried in.
+const DEEPENINGS: u8 = 4;
 
 pub(super) struct Prover<'a> {
     pub solver: Solver<'a>,
@@ -124,7 +130,9 @@ impl<'a> Prover<'a> {
         if self.proved.contains(&claim) {
             return true;
         }
-        if self.means == Means::Form || self.failed.get(&claim).is_some_and(|&resisted| resisted >= (self.means, need))
+        if self.solver.is_late()
+            || self.means == Means::Form
+            || self.failed.get(&claim).is_some_and(|&resisted| resisted >= (self.means, need))
         {
             return false;
         }
@@ -160,6 +168,10 @@ impl<'a> Prover<'a> {
                 }
                 hopeful.push((window, premises, open));
             }
+        }
+        let Some(&(narrowest, ..)) = hopeful.first() else { return false };
+        if holds_bit_by_bit(terms, &premises, claim, narrowest, STEPS[need as usize]) {
+            return true;
         }
         if self.means != Means::Solver {
             return false;
@@ -199,6 +211,20 @@ impl<'a> Prover<'a> {
         }
         answer
     }
+}
+
+/// Opens what the sides share one operation at a time, for as long as the diagrams stay small. The premises are used last,
+/// as they seldom matter and often make the diagrams large.
+fn holds_bit_by_bit(terms: &Terms, premises: &[Term], claim: Claim, narrowest: Window, steps: usize) -> bool {
+    let first = narrowest.shared_depth.div_ceil(3);
+    let is_guarded = narrowest.guarded && claim.guard != Term::TRUE;
+    [&[][..]].into_iter().chain(is_guarded.then_some(premises)).any(|premises| {
+        let mut outcomes = (first..first + DEEPENINGS).map_while(|shared_depth| {
+            let open = open_terms(terms, premises, claim.sides, Window { shared_depth, ..WINDOWS[1] });
+            bits::proves(terms, premises, claim.sides, &open, steps)
+        });
+        outcomes.any(|holds| holds)
+    })
 }
 
 /// Whether both sides choose the same term wherever the guard holds.

@@ -9,7 +9,9 @@ use std::slice;
 
 use gcn_tv_semantics::operator::{Operator, ones};
 use gcn_tv_semantics::program::Program;
-use gcn_tv_semantics::symbolic::{self, Exec, Form, Guide, Header, Held, OpenRead, Piece, Place, Plan, Run, Trace};
+use gcn_tv_semantics::symbolic::{
+    self, Exec, Form, Guide, Header, Held, OpenRead, Piece, Place, Plan, Relaxed, Run, Trace,
+};
 use gcn_tv_semantics::term::{Scope, Term, Terms};
 use rustc_hash::FxHashMap;
 
@@ -17,6 +19,7 @@ use super::forwarding::stored_value;
 use super::gap::Claim;
 use super::names::{BorrowedLoad, Clock, Names, Offer, key, loosened};
 use super::prover::Prover;
+use super::reals;
 use super::uniform::Twins;
 use super::witness::{Choice, Cut, Loosening, Witness};
 use crate::Assumption;
@@ -57,6 +60,7 @@ pub(super) fn input(
         choices: witness.answers.choices.iter(),
         loads: witness.answers.loads.iter(),
         forms: witness.answers.forms.iter(),
+        rearranged: witness.answers.rearranged.iter(),
         loosenings: witness.answers.loosenings.iter(),
         cuts: witness.answers.cuts.iter().peekable(),
         results: 0,
@@ -120,6 +124,7 @@ struct Input<'a, 'b> {
     choices: slice::Iter<'a, Choice>,
     loads: slice::Iter<'a, Option<usize>>,
     forms: slice::Iter<'a, usize>,
+    rearranged: slice::Iter<'a, Option<Term>>,
     loosenings: slice::Iter<'a, Loosening>,
     cuts: Peekable<slice::Iter<'a, (usize, Cut)>>,
     /// How many results there have been.
@@ -167,6 +172,11 @@ impl Guide for Input<'_, '_> {
 
     fn either(&mut self, _: &mut Terms, forms: &[Term], _: Term, _: &Trace) -> Term {
         *self.forms.next().and_then(|&position| forms.get(position)).unwrap_or(&forms[0])
+    }
+
+    fn relax(&mut self, terms: &mut Terms, result: Relaxed, trace: &Trace) -> Term {
+        let other = self.rearranged.next().copied().flatten();
+        other.filter(|&other| may_stand_for(terms, result, other, trace, self.output)).unwrap_or(result.value)
     }
 
     fn loosen(&mut self, terms: &mut Terms, mut value: Term, when: Term, bits: u64, trace: &Trace) -> Term {
@@ -231,6 +241,16 @@ impl Guide for Input<'_, '_> {
     fn at_header(&mut self, terms: &mut Terms, header: &Header, _: &Trace) -> Held {
         at_header(terms, &self.witness.invariants.places.before, header)
     }
+}
+
+/// Whether the input may go on with the term `other` of the output in place of a result that may be rearranged.
+pub(super) fn may_stand_for(terms: &mut Terms, result: Relaxed, other: Term, input: &Trace, output: &Trace) -> bool {
+    let [mine, theirs] = [result.value, other].map(|term| &terms[term]);
+    mine.width == theirs.width
+        && (mine.per_lane || !theirs.per_lane)
+        && theirs.scope <= mine.scope
+        && Offer { value: other, scope: input.scope }.is_usable(terms, input, output)
+        && reals::are_equal(terms, result, other, &input.exact)
 }
 
 /// Where not all of `value` is free.

@@ -47,6 +47,8 @@ pub(super) struct Answers {
     pub loads: Vec<Option<usize>>,
     /// For each choice among several forms, the position of the one that is taken.
     pub forms: Vec<usize>,
+    /// For each result that may be rearranged, a term that equals it in real numbers.
+    pub rearranged: Vec<Option<Term>>,
     /// For each result of which some bits are free.
     pub loosenings: Vec<Loosening>,
     /// The cut points, in order, each with the number of its result.

@@ -119,8 +119,7 @@ fn argument(mut text: &str) -> Option<Argument> {
                 &text[1..]
             }
             [.., b'|' | b')'] => {
-                let wrappers =
-                    [("|", '|'), ("abs(", ')'), ("neg(", ')'), ("sext(", ')'), ("lit(", ')'), ("lit64(", ')')];
+                let wrappers = [("|", '|'), ("abs(", ')'), ("neg(", ')'), ("sext(", ')'), ("lit(", ')')];
                 let (start, inner) =
                     wrappers.into_iter().find_map(|(start, end)| Some((start, within(start, end)?)))?;
                 argument.abs |= matches!(start, "|" | "abs(");

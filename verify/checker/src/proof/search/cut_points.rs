@@ -1,7 +1,9 @@
 //! Suggests which result of the output a result of the input may equal.
 
+use std::collections::BTreeMap;
+
 use gcn_tv_semantics::operator::Operator;
-use gcn_tv_semantics::term::{Kind, Sample, Scope, Term, Terms};
+use gcn_tv_semantics::term::{Kind, Name, Sample, Scope, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::leader::Lead;
@@ -11,12 +13,17 @@ use crate::proof::prover::Prover;
 /// How many results with the same sample are looked at, on either side of the cursor.
 const NEARBY: usize = 8;
 
+/// How many terms of two rare conditions are searched for what they have in common.
+const MAX_UNSHARED: usize = 80;
+
 /// The output's results, ready to be searched.
 pub(super) struct CutPoints<'a> {
     results: &'a [Offer],
     /// Where each term first is among them.
     positions: FxHashMap<Term, usize>,
     by_sample: FxHashMap<(u8, Sample), Vec<usize>>,
+    /// The addresses of its loads, by their samples.
+    sources: FxHashMap<(u8, Sample), Vec<Offer>>,
     /// The position of the latest result that the input has met.
     cursor: usize,
     met: FxHashSet<Term>,
@@ -32,11 +39,33 @@ impl<'a> CutPoints<'a> {
                 by_sample.entry((terms[term].width, prover.sampler.sample(terms, term))).or_default().push(position);
             }
         }
-        Self { results: &lead.results, positions, by_sample, cursor: 0, met: FxHashSet::default(), gathered: None }
+        let (mut sources, mut seen) = (FxHashMap::<_, Vec<_>>::default(), FxHashSet::default());
+        for piece in lead.names.loads.iter().map(|load| load.piece).filter(|it| seen.insert(it.location.address)) {
+            let value = piece.location.address;
+            sources
+                .entry((terms[value].width, prover.sampler.sample(terms, value)))
+                .or_default()
+                .push(Offer { value, scope: piece.scope });
+        }
+        Self {
+            results: &lead.results,
+            positions,
+            by_sample,
+            sources,
+            cursor: 0,
+            met: FxHashSet::default(),
+            gathered: None,
+        }
     }
 
     pub fn has(&self, term: Term) -> bool {
         self.positions.contains_key(&term)
+    }
+
+    /// The addresses of the output's loads that may equal `address`, unless it is one of them.
+    pub fn sources_like(&self, terms: &Terms, prover: &mut Prover, address: Term) -> Vec<Offer> {
+        let alike = self.sources.get(&(terms[address].width, prover.sampler.sample(terms, address)));
+        alike.filter(|all| all.iter().all(|it| it.value != address)).cloned().unwrap_or_default()
     }
 
     /// Notes that the input has `term`, and says whether the output does.
@@ -74,7 +103,10 @@ impl<'a> CutPoints<'a> {
         if values.len() <= 2 {
             let mine = top(terms, result);
             near.retain(|&position| {
-                !is_met(position) && top(terms, self.results[position].value).iter().any(|term| mine.contains(term))
+                let theirs = self.results[position].value;
+                !is_met(position)
+                    && top(terms, theirs).iter().any(|term| mine.contains(term))
+                    && (values.len() > 1 || have_same_sources(terms, [result, theirs]))
             });
         }
         near.sort_by_key(|&position| (is_met(position), position.abs_diff(self.cursor + 1)));
@@ -94,6 +126,23 @@ fn top(terms: &Terms, root: Term) -> Vec<Term> {
         next += 1;
     }
     found
+}
+
+/// Whether all that either of two terms is made of comes, within a few operations, from terms that both use.
+fn have_same_sources(terms: &Terms, sides: [Term; 2]) -> bool {
+    const BOTH: u8 = 0b11;
+    let mut pending = BTreeMap::from([(sides[0], 0b01), (sides[1], 0b10)]);
+    for _ in 0..MAX_UNSHARED {
+        let Some((term, users)) = pending.pop_last() else { return true };
+        let args = &terms[term].args;
+        if users != BOTH && terms.as_constant(term).is_none() {
+            if terms.name(term).is_some_and(|it| !matches!(it, Name::Core(..) | Name::Loosened(_))) {
+                return false;
+            }
+            args.iter().for_each(|&arg| *pending.entry(arg).or_default() |= users);
+        }
+    }
+    false
 }
 
 /// The values of a lane that `scalar` may be taken from, each with its lanes: by a read of the first of them, or by a test

@@ -3,18 +3,22 @@
 //! The input may take any value for an undefined one, the name of a load of the output that reads the same, and any
 //! term that is proved equal to its own.
 
-use gcn_tv_semantics::symbolic::{Exec, Form, Guide, Header, Held, Identity, Location, OpenRead, Piece, Place, Trace};
+use gcn_tv_semantics::float::Format;
+use gcn_tv_semantics::symbolic::{
+    Exec, Form, Guide, Header, Held, Identity, Location, OpenRead, Piece, Place, Relaxed, Trace,
+};
 use gcn_tv_semantics::term::{Kind, Scope, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cut_points::CutPoints;
 use super::invariants::Guesses;
-use super::leader::{Lead, Resemblance, register_name};
+use super::leader::{Lead, NARROW, Resemblance, register_name};
+use super::rearranged::Numbers;
 use crate::proof::forwarding::stored_value;
 use crate::proof::gap::Claim;
 use crate::proof::names::{Clock, Offer, Pairing, key, loosened};
 use crate::proof::prover::{Means, Prover};
-use crate::proof::replay::{bound_where, cleared};
+use crate::proof::replay::{bound_where, cleared, may_stand_for};
 use crate::proof::uniform::Twins;
 use crate::proof::witness::{Answers, Choice, Cut, Loosening};
 use crate::side::Side;
@@ -54,6 +58,7 @@ pub(super) struct Follower<'a, 'b> {
     cut_points: Option<CutPoints<'a>>,
     /// All terms that the output's results are made of.
     parts: Option<FxHashSet<Term>>,
+    numbers: FxHashMap<Format, Numbers>,
     /// The offers taken for registers that are defined in places.
     fills: FxHashMap<(Identity, bool), Offer>,
 }
@@ -84,6 +89,7 @@ impl<'a, 'b> Follower<'a, 'b> {
             loads_taken,
             cut_points,
             parts: None,
+            numbers: FxHashMap::default(),
             fills,
         }
     }
@@ -170,7 +176,12 @@ impl<'a, 'b> Follower<'a, 'b> {
         if claim.sides[0] == claim.sides[1] {
             return true;
         }
-        let holds = self.wrong_guesses < MAX_WRONG_GUESSES && self.prover.confirms(terms, claim);
+        let means = self.prover.means;
+        if self.wrong_guesses >= MAX_WRONG_GUESSES {
+            self.prover.means = means.min(Means::Algebra);
+        }
+        let holds = self.prover.confirms(terms, claim);
+        self.prover.means = means;
         self.wrong_guesses = if holds { self.wrong_guesses.saturating_sub(1) } else { self.wrong_guesses + 1 };
         holds
     }
@@ -188,7 +199,8 @@ impl<'a, 'b> Follower<'a, 'b> {
         if terms.as_constant(result).is_some() {
             return None;
         }
-        if self.cut_points(terms)?.meet(result) {
+        let is_part = self.cut_points(terms)?.meet(result);
+        if is_part && !self.lead.inner.contains(&result) {
             return Some(result);
         }
         let twin = match terms[result].kind {
@@ -211,23 +223,41 @@ impl<'a, 'b> Follower<'a, 'b> {
         let mut seen = FxHashSet::default();
         candidates.retain(|&offer| {
             (may_differ || !terms[offer.value].per_lane)
+                && offer.value != result
+                && (!is_part || offer.value > result)
                 && self.is_current(terms, offer, trace)
                 && seen.insert(offer.value)
         });
         let mut candidates = candidates.into_iter().take(CANDIDATES).map(|offer| offer.value);
-        let equal = candidates.find(|&other| self.confirms(terms, Claim::equal(care, result, other)))?;
+        // A later result may merge this part with others, and is then of no use where it is written.
+        let care = if is_part { Term::TRUE } else { care };
+        let equal = candidates.find(|&other| self.confirms(terms, Claim::equal(care, result, other)));
+        let mut equal = equal.or(is_part.then_some(result))?;
+        // A later result that merges this one with others would not be taken apart again.
+        if let [(_, only)] = terms.choices(equal, care)[..]
+            && self.side.facts.ir.is_some()
+            && self.cut_points.as_ref()?.has(only)
+        {
+            equal = only;
+        }
         self.cut_points.as_mut()?.meet(equal);
         Some(equal)
     }
 
-    /// The same for 16 bits of the IR, whatever the output has above them.
-    fn find_equal_half(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Option<Term> {
-        let is_half = self.side.facts.ir.is_some() && terms[result].width == 32 && terms[result].possible >> 16 == 0;
-        let half = is_half.then(|| terms.extract(result, 0, 16))?;
-        if self.cut_points(terms)?.has(result) {
+    /// The same for a [narrow](NARROW) value of the IR.
+    fn find_equal_narrow(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Option<Term> {
+        if self.side.facts.ir.is_none()
+            || terms[result].width != 32
+            || terms[result].possible <= 1
+            || self.cut_points(terms)?.has(result)
+        {
             return None;
         }
-        self.find_equal(terms, half, care, trace).map(|equal| terms.zero_extend(equal, 32))
+        let possible = terms[result].possible;
+        NARROW.into_iter().rev().filter(|width| possible >> width == 0).find_map(|width| {
+            let low = terms.extract(result, 0, width);
+            self.find_equal(terms, low, care, trace).map(|equal| terms.zero_extend(equal, 32))
+        })
     }
 
     /// Whether the output has a result that equals `value`, or its low dword.
@@ -312,12 +342,32 @@ impl Guide for Follower<'_, '_> {
     fn merged(&mut self, _: Term, _: Term, _: Scope) {}
 
     fn either(&mut self, terms: &mut Terms, forms: &[Term], care: Term, trace: &Trace) -> Term {
-        let parts = self.parts.get_or_insert_with(|| terms.cone(&self.lead.computed, |_| true).into_iter().collect());
-        let known = forms.iter().position(|form| parts.contains(form));
+        let parts = self.parts.get_or_insert_with(|| self.lead.parts(terms).into_iter().collect());
+        // The output may negate a number or a condition only as it uses it. Of a form within another, the outer is meant.
+        let mut rank = |form: Term| {
+            if terms[form].width == 1 {
+                let is_whole = parts.contains(&form) || parts.contains(&terms.not(form));
+                let atoms = terms.atoms(form, |_| true);
+                return atoms.iter().all(|it| parts.contains(it)).then_some((is_whole, *atoms.last()?));
+            }
+            let known = [Some(form), terms.before_negation(form)].into_iter().flatten().filter(|it| parts.contains(it));
+            known.max().map(|it| (true, it))
+        };
+        let ranked = forms.iter().enumerate().rev().filter_map(|(position, &form)| Some((position, rank(form)?)));
+        let known = ranked.max_by_key(|it| it.1).map(|it| it.0);
         let position =
             known.or_else(|| forms.iter().position(|&form| self.has_equal(terms, form, care, trace))).unwrap_or(0);
         self.followed.answers.forms.push(position);
         forms[position]
+    }
+
+    fn relax(&mut self, terms: &mut Terms, result: Relaxed, trace: &Trace) -> Term {
+        let numbers =
+            self.numbers.entry(result.format).or_insert_with(|| Numbers::new(terms, self.lead, result.format));
+        let mut candidates = numbers.candidates(terms, self.lead, result).into_iter();
+        let other = candidates.find(|&other| may_stand_for(terms, result, other, trace, self.output));
+        self.followed.answers.rearranged.push(other);
+        other.unwrap_or(result.value)
     }
 
     fn loosen(&mut self, terms: &mut Terms, value: Term, when: Term, bits: u64, trace: &Trace) -> Term {
@@ -348,14 +398,27 @@ impl Guide for Follower<'_, '_> {
         if self.lead.strategy.means > Means::Form {
             self.followed.twins.learn(terms, trace);
             equal = self
-                .find_equal_half(terms, result, care, trace)
-                .or_else(|| self.find_equal(terms, result, care, trace))
+                .find_equal(terms, result, care, trace)
+                .or_else(|| self.find_equal_narrow(terms, result, care, trace))
                 .or_else(|| self.link(terms, result, care, trace));
         }
         let cut = equal.filter(|&equal| equal != result).map(|equal| (self.results, Cut::Equal(equal)));
         self.followed.answers.cuts.extend(cut);
         self.results += 1;
         equal.unwrap_or(result)
+    }
+
+    /// The output may have one address in two forms, and load from only one.
+    fn settle_source(&mut self, terms: &mut Terms, address: Term, care: Term, trace: &Trace) -> Term {
+        let (number, address) = (self.results, self.settle(terms, address, care, trace));
+        let sources =
+            self.cut_points.as_ref().map(|it| it.sources_like(terms, self.prover, address)).unwrap_or_default();
+        let is_equal = |offer: &Offer| {
+            self.is_current(terms, *offer, trace) && self.confirms(terms, Claim::equal(care, address, offer.value))
+        };
+        let equal = sources.into_iter().take(CANDIDATES).find(is_equal).map(|offer| offer.value);
+        self.followed.answers.cuts.extend(equal.map(|equal| (number, Cut::Equal(equal))));
+        equal.unwrap_or(address)
     }
 
     fn exec(&mut self, scope: Scope, drops_lanes: bool) -> Exec {

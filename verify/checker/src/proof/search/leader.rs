@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use gcn_tv_semantics::program::Origin;
 use gcn_tv_semantics::symbolic::{Exec, Guide, Header, Held, Location, OpenRead, Piece, Place, Trace};
 use gcn_tv_semantics::term::{Scope, Term, Terms};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Strategy;
 use super::invariants::Guesses;
@@ -15,6 +15,9 @@ use crate::proof::names::{Names, Offer, key, loosened};
 use crate::proof::prover::Means;
 use crate::side::Side;
 use crate::verdict::Version;
+
+/// The widths of the IR's types that the output keeps in the low bits of a register, whatever it has above them.
+pub(super) const NARROW: [u8; 2] = [8, 16];
 
 /// What the output's run has.
 #[derive(Default)]
@@ -29,8 +32,19 @@ pub(super) struct Lead {
     pub loosened: FxHashMap<Term, Vec<(u64, Term)>>,
     /// The results of its instructions, in order.
     pub results: Vec<Offer>,
-    /// The same terms, under any strategy.
+    /// Those of them that only lie within an instruction.
+    pub inner: FxHashSet<Term>,
+    /// The results without those, under any strategy.
     pub computed: Vec<Term>,
+    /// For each of those of selected code, the lanes and paths on which it is first computed.
+    pub places: FxHashMap<Term, Term>,
+}
+
+impl Lead {
+    /// All terms that the results are made of, arguments first.
+    pub fn parts(&self, terms: &Terms) -> Vec<Term> {
+        terms.cone(&self.computed, |_| true)
+    }
 }
 
 /// What tells which read of the output goes with a read of the input.
@@ -59,8 +73,10 @@ pub(super) fn register_name(side: Side, read: OpenRead) -> Option<u64> {
 
 pub(super) struct Leader<'a> {
     side: Side<'a>,
-    /// Whether the input is IR, which may have the opposite of a condition, or just the low half of a register.
+    /// Whether the input is IR, which may have the opposite of a condition, or just the low bits of a register.
     is_selected: bool,
+    /// The terms that are among the results already.
+    listed: FxHashSet<Term>,
     lead: Lead,
     guesses: &'a mut Guesses,
 }
@@ -70,6 +86,7 @@ impl<'a> Leader<'a> {
         Self {
             side: sides.after,
             is_selected: sides.before.facts.ir.is_some(),
+            listed: FxHashSet::default(),
             lead: Lead { strategy, ..Lead::default() },
             guesses,
         }
@@ -136,17 +153,26 @@ impl Guide for Leader<'_> {
         self.lead.names.load(terms, piece, trace)
     }
 
-    fn settle(&mut self, terms: &mut Terms, result: Term, _: Term, trace: &Trace) -> Term {
+    fn settle(&mut self, terms: &mut Terms, result: Term, care: Term, trace: &Trace) -> Term {
         self.lead.computed.push(result);
+        if self.is_selected {
+            self.lead.places.entry(result).or_insert(care);
+        }
         if self.lead.strategy.means > Means::Form {
-            let other = match terms[result].width {
-                1 if self.is_selected => Some(terms.not(result)),
-                32 if self.is_selected => Some(terms.extract(result, 0, 16)),
-                _ => None,
-            };
-            self.lead
-                .results
-                .extend([result].into_iter().chain(other).map(|value| Offer { value, scope: trace.scope }));
+            let mut values = vec![result];
+            if self.is_selected {
+                // One instruction may do the work of several of the IR.
+                let listed = &mut self.listed;
+                values = terms.cone(&[result], |part| listed.insert(part) && terms[part].width > 1 || part == result);
+                self.lead.inner.extend(&values);
+                self.lead.inner.remove(&result);
+                match terms[result].width {
+                    1 => values.push(terms.not(result)),
+                    32 => values.extend(NARROW.map(|width| terms.extract(result, 0, width))),
+                    _ => {}
+                }
+            }
+            self.lead.results.extend(values.into_iter().map(|value| Offer { value, scope: trace.scope }));
         }
         result
     }

@@ -10,6 +10,7 @@ mod follower;
 mod halves;
 mod invariants;
 mod leader;
+mod rearranged;
 mod shapes;
 #[cfg(test)]
 mod tests;

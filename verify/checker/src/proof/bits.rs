@@ -1,0 +1,267 @@
+//! Shows that two terms are equal by giving each of their bits a decision diagram.
+//!
+//! Logic, choices, sums and comparisons have small diagrams if the bits of all variables are interleaved. Of any other
+//! lane-wise operation, only this is known: equal arguments give equal results. The work is bounded, so that this costs
+//! far less than a start of the solver.
+
+use gcn_tv_semantics::float::{FloatFunction, FloatOperator, Format, mode};
+use gcn_tv_semantics::operator::Operator;
+use gcn_tv_semantics::term::{Kind, Term, Terms};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The most set bits of a constant factor that is multiplied out.
+const MAX_ADDENDS: u32 = 3;
+
+/// A decision diagram: an index into [`Diagrams::nodes`].
+type Bit = u32;
+
+const FALSE: Bit = 0;
+const TRUE: Bit = 1;
+
+/// A value's bits, the lowest first.
+type Word = Vec<Bit>;
+
+/// Whether the `sides` are equal where the `premises` hold, by the definitions of the terms that are `open`. It is `None` if
+/// that takes more than so many `steps`.
+pub(super) fn proves(
+    terms: &Terms,
+    premises: &[Term],
+    sides: [Term; 2],
+    open: &FxHashSet<Term>,
+    steps: usize,
+) -> Option<bool> {
+    let mut diagrams = Diagrams { nodes: vec![[0; 3]; 2], guard: TRUE, steps, ..Diagrams::default() };
+    for &premise in premises {
+        let holds = diagrams.translate(terms, premise, open)?[0];
+        diagrams.guard = diagrams.choose(holds, diagrams.guard, FALSE)?;
+    }
+    let [a, b] = sides.map(|side| diagrams.translate(terms, side, open));
+    Some(diagrams.guarded(&a?)? == diagrams.guarded(&b?)?)
+}
+
+fn constant(bits: u64, width: usize) -> Word {
+    (0..width).map(|at| (bits >> at & 1) as Bit).collect()
+}
+
+#[derive(Default)]
+struct Diagrams {
+    /// A variable, and the diagrams if it is set and if it is clear. The highest variable is at the top.
+    nodes: Vec<[u32; 3]>,
+    numbers: FxHashMap<[u32; 3], Bit>,
+    choices: FxHashMap<[Bit; 3], Bit>,
+    words: FxHashMap<Term, Word>,
+    /// The results of other operations, by their arguments under the guard.
+    results: FxHashMap<(Kind, u8, Vec<Word>), Word>,
+    variables: u32,
+    /// The most `choices`.
+    steps: usize,
+    /// Where the premises so far hold.
+    guard: Bit,
+}
+
+impl Diagrams {
+    fn translate(&mut self, terms: &Terms, root: Term, open: &FxHashSet<Term>) -> Option<Word> {
+        for term in terms.cone(&[root], |term| open.contains(&term) && !self.words.contains_key(&term)) {
+            let args: Vec<Word> = terms[term].args.iter().map(|&arg| self.word(terms, arg)).collect();
+            if !args.is_empty() && terms.is_lane_wise(term) {
+                let word = self.definition(terms, term, args)?;
+                self.words.insert(term, word);
+            }
+        }
+        Some(self.word(terms, root))
+    }
+
+    fn word(&mut self, terms: &Terms, term: Term) -> Word {
+        let node = &terms[term];
+        if let Some(bits) = terms.as_constant(term) {
+            return constant(bits, node.width.into());
+        }
+        if !self.words.contains_key(&term) {
+            let word = self.variable(node.width, node.possible);
+            self.words.insert(term, word);
+        }
+        self.words[&term].clone()
+    }
+
+    /// A condition comes above all words, and their bits in the order of their weights.
+    fn variable(&mut self, width: u8, possible: u64) -> Word {
+        self.variables += 1;
+        let level = |at: u8| if width == 1 { 65 } else { u32::from(at) + 1 } << 16;
+        (0..width)
+            .map(|at| if possible >> at & 1 == 0 { FALSE } else { self.node(level(at) | self.variables, TRUE, FALSE) })
+            .collect()
+    }
+
+    fn definition(&mut self, terms: &Terms, term: Term, mut args: Vec<Word>) -> Option<Word> {
+        let (node, width) = (&terms[term], usize::from(terms[term].width));
+        let operator = match node.kind {
+            Kind::Apply(operator) => operator,
+            Kind::Branch => Operator::Select,
+            kind => return self.applied(kind, node.width, &args),
+        };
+        let (a, b) = (&args[0], args.get(1).unwrap_or(&args[0]));
+        let factor = terms.as_constant(*node.args.last()?).filter(|it| it.count_ones() <= MAX_ADDENDS);
+        Some(match (operator, factor) {
+            (Operator::Not, _) => self.complement(a)?,
+            (Operator::And, _) => a.iter().zip(b).map(|(&a, &b)| self.choose(a, b, FALSE)).collect::<Option<_>>()?,
+            (Operator::Or, _) => a.iter().zip(b).map(|(&a, &b)| self.choose(a, TRUE, b)).collect::<Option<_>>()?,
+            (Operator::Xor, _) => a.iter().zip(b).map(|(&a, &b)| self.differ(a, b)).collect::<Option<_>>()?,
+            (Operator::Select, _) => {
+                b.iter().zip(&args[2]).map(|(&then, &other)| self.choose(a[0], then, other)).collect::<Option<_>>()?
+            }
+            (Operator::Add, _) => self.sum(a, b, FALSE)?,
+            (Operator::Subtract, _) => {
+                let complement = self.complement(b)?;
+                self.sum(a, &complement, TRUE)?
+            }
+            (Operator::Multiply, Some(factor)) => {
+                (0..width).filter(|at| factor >> at & 1 == 1).try_fold(vec![FALSE; width], |sum, at| {
+                    self.sum(&sum, &[&vec![FALSE; at], &a[..width - at]].concat(), FALSE)
+                })?
+            }
+            (Operator::Equal, _) => vec![self.equal(a, b)?],
+            (Operator::Less | Operator::LessSigned, _) => vec![self.less(a, b, operator == Operator::LessSigned)?],
+            (Operator::TrailingZeros, _) => self.zeros(a)?,
+            (Operator::LeadingZeros, _) => self.zeros(&a.iter().rev().copied().collect())?,
+            (
+                Operator::Float(FloatOperator {
+                    function: function @ (FloatFunction::Equal | FloatFunction::Less),
+                    format,
+                }),
+                _,
+            ) if terms.as_constant(node.args[2]).is_some() => {
+                let keeps_denormals = terms.as_constant(node.args[2])? & mode::INPUT_DENORMALS != 0;
+                let [a, b] = [a, b].map(|it| self.rank(it, format, keeps_denormals));
+                let ((a, a_is_number), (b, b_is_number)) = (a?, b?);
+                let holds =
+                    if function == FloatFunction::Equal { self.equal(&a, &b) } else { self.less(&a, &b, true) }?;
+                let are_numbers = self.choose(a_is_number, b_is_number, FALSE)?;
+                vec![self.choose(are_numbers, holds, FALSE)?]
+            }
+            (Operator::Extract(low), _) => a[low.into()..][..width].to_vec(),
+            (Operator::Concat, _) => [&b[..], a].concat(),
+            (Operator::SignExtend, _) => (0..width).map(|at| a[at.min(a.len() - 1)]).collect(),
+            (Operator::Reverse, _) => a.iter().rev().copied().collect(),
+            (
+                Operator::Multiply
+                | Operator::ShiftLeft
+                | Operator::ShiftRight
+                | Operator::ShiftRightSigned
+                | Operator::CountOnes
+                | Operator::Float(_),
+                _,
+            ) => {
+                args = args.iter().map(|arg| self.guarded(arg)).collect::<Option<_>>()?;
+                if let Operator::Float(FloatOperator { function: FloatFunction::Exponent, .. }) = operator {
+                    *args[0].last_mut()? = FALSE;
+                }
+                if operator.commutes() {
+                    args[..2].sort();
+                }
+                let result = self.applied(node.kind, node.width, &args)?;
+                (0..width).map(|at| if node.possible >> at & 1 == 0 { FALSE } else { result[at] }).collect()
+            }
+        })
+    }
+
+    fn applied(&mut self, kind: Kind, width: u8, args: &[Word]) -> Option<Word> {
+        let key = (kind, width, args.iter().map(|arg| self.guarded(arg)).collect::<Option<_>>()?);
+        if !self.results.contains_key(&key) {
+            let word = self.variable(width, u64::MAX);
+            self.results.insert(key.clone(), word);
+        }
+        Some(self.results[&key].clone())
+    }
+
+    fn guarded(&mut self, word: &Word) -> Option<Word> {
+        word.iter().map(|&bit| self.choose(self.guard, bit, FALSE)).collect()
+    }
+
+    fn complement(&mut self, word: &Word) -> Option<Word> {
+        word.iter().map(|&bit| self.choose(bit, FALSE, TRUE)).collect()
+    }
+
+    fn differ(&mut self, a: Bit, b: Bit) -> Option<Bit> {
+        let not_b = self.choose(b, FALSE, TRUE)?;
+        self.choose(a, not_b, b)
+    }
+
+    fn equal(&mut self, a: &[Bit], b: &[Bit]) -> Option<Bit> {
+        a.iter().zip(b).try_fold(TRUE, |lower, (&a, &b)| {
+            let differ = self.differ(a, b)?;
+            self.choose(differ, FALSE, lower)
+        })
+    }
+
+    fn less(&mut self, a: &[Bit], b: &[Bit], signed: bool) -> Option<Bit> {
+        (0..a.len()).try_fold(FALSE, |lower, at| {
+            let differ = self.differ(a[at], b[at])?;
+            self.choose(differ, if signed && at + 1 == a.len() { a[at] } else { b[at] }, lower)
+        })
+    }
+
+    /// The number of clear bits before the first set one.
+    fn zeros(&mut self, word: &Word) -> Option<Word> {
+        (0..word.len()).rev().try_fold(constant(word.len() as u64, word.len()), |later, at| {
+            constant(at as u64, word.len())
+                .into_iter()
+                .zip(later)
+                .map(|(here, later)| self.choose(word[at], here, later))
+                .collect()
+        })
+    }
+
+    /// A floating-point number as a signed integer of the same order, and whether it is a number at all.
+    fn rank(&mut self, word: &Word, format: Format, keeps_denormals: bool) -> Option<(Word, Bit)> {
+        let (&sign, magnitude) = word.split_last()?;
+        let is_number = self.less(magnitude, &constant(format.infinity() + 1, magnitude.len()), false)?;
+        let least = constant(if keeps_denormals { 1 } else { 1 << format.fraction_width() }, magnitude.len());
+        let is_zero = self.less(magnitude, &least, false)?;
+        let flipped =
+            magnitude.iter().map(|&bit| self.differ(sign, bit)).chain([Some(sign)]).collect::<Option<Word>>()?;
+        Some((flipped.into_iter().map(|bit| self.choose(is_zero, FALSE, bit)).collect::<Option<_>>()?, is_number))
+    }
+
+    fn sum(&mut self, a: &Word, b: &Word, mut carry: Bit) -> Option<Word> {
+        let add = |(&a, &b)| {
+            let differ = self.differ(a, b)?;
+            let bit = self.differ(differ, carry);
+            carry = self.choose(differ, carry, a)?;
+            bit
+        };
+        a.iter().zip(b).map(add).collect()
+    }
+
+    /// `if condition { then } else { otherwise }`, unless the steps are used up.
+    fn choose(&mut self, condition: Bit, then: Bit, otherwise: Bit) -> Option<Bit> {
+        let key = match [condition, then, otherwise] {
+            [TRUE, result, _] | [FALSE, _, result] | [result, TRUE, FALSE] => return Some(result),
+            _ if then == otherwise => return Some(then),
+            key => key,
+        };
+        if let Some(&known) = self.choices.get(&key) {
+            return Some(known);
+        }
+        if self.choices.len() > self.steps {
+            return None;
+        }
+        let nodes = [self.nodes[condition as usize], self.nodes[then as usize], self.nodes[otherwise as usize]];
+        let top = nodes[0][0].max(nodes[1][0]).max(nodes[2][0]);
+        let part = |at: usize, arm: usize| if nodes[at][0] == top { nodes[at][arm] } else { key[at] };
+        let set = self.choose(part(0, 1), part(1, 1), part(2, 1))?;
+        let clear = self.choose(part(0, 2), part(1, 2), part(2, 2))?;
+        let result = self.node(top, set, clear);
+        self.choices.insert(key, result);
+        Some(result)
+    }
+
+    fn node(&mut self, variable: u32, set: Bit, clear: Bit) -> Bit {
+        if set == clear {
+            return set;
+        }
+        *self.numbers.entry([variable, set, clear]).or_insert_with_key(|&node| {
+            self.nodes.push(node);
+            self.nodes.len() as Bit - 1
+        })
+    }
+}
