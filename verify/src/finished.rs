@@ -68,6 +68,9 @@ impl Tools<'_> {
 
     /// The functions of a code object. `features` add to those that it names.
     pub fn disassemble(self, object: &CodeObject, bytes: &[u8], features: &str) -> Result<Vec<Finished>> {
+        if let Some(obstacle) = object.obstacle() {
+            bail!(obstacle);
+        }
         let program = self.find("llvm-objdump")?;
         let flags = [object.disassembler_flags(features), vec!["-".into()]].concat();
         let output = run_through_file(&program, &flags, bytes, LIMIT)

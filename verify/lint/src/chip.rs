@@ -31,6 +31,7 @@ impl Chip {
         let (target, features) = (function.target, function.attribute("target-features").unwrap_or_default());
         let is_on = |name| features.rsplit(',').find(|it| it.get(1..) == Some(name)).is_some_and(|it| &it[..1] == "+");
         let splits_workgroups = match descriptor {
+            _ if target.has(Feature::Gfx1250Insts) => false,
             Some(descriptor) => descriptor.splits_workgroups(target),
             None if target.generation() >= Generation::Gfx10 => !is_on("cumode"),
             None => target.has(Feature::Gfx90aInsts) && is_on("tgsplit"),
@@ -46,9 +47,13 @@ impl Chip {
         self.target.has(feature)
     }
 
-    /// gfx8 and gfx9, which leave many dependencies to software.
+    /// gfx6 to gfx9, which leave many dependencies to software.
     pub fn is_gcn(&self) -> bool {
         self.generation < Generation::Gfx10
+    }
+
+    pub fn is_gfx8_or_gfx9(&self) -> bool {
+        matches!(self.generation, Generation::Gfx8 | Generation::Gfx9)
     }
 
     pub fn is_gfx9(&self) -> bool {
@@ -103,6 +108,15 @@ impl Chip {
         self.generation >= Generation::Gfx12
     }
 
+    pub fn is_gfx1250(&self) -> bool {
+        self.has(Feature::Gfx1250Insts)
+    }
+
+    /// Whether the accesses to memory of one workgroup's waves may pass each other. gfx1250's one cache has two ports.
+    pub fn has_unordered_waves(&self) -> bool {
+        self.splits_workgroups || self.is_gfx1250()
+    }
+
     /// Whether v0 holds all three of a work-item's ids.
     pub fn packs_ids(&self) -> bool {
         self.since_gfx90a() || self.since_gfx11()
@@ -110,7 +124,12 @@ impl Chip {
 
     /// The bytes of LDS that a workgroup can have.
     pub fn most_lds(&self) -> u32 {
-        if self.is_gfx950() { 160 << 10 } else { 64 << 10 }
+        match () {
+            _ if self.is_gfx1250() => 320 << 10,
+            _ if self.is_gfx950() => 160 << 10,
+            _ if self.generation == Generation::Gfx6 => 32 << 10,
+            _ => 64 << 10,
+        }
     }
 
     /// A workgroup that is split over compute units has none.

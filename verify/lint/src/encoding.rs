@@ -150,7 +150,7 @@ fn is_compared(found: &Op, expected: &Op, position: usize) -> bool {
         Role::Imm => !expected.is(Kind::END),
         // From gfx11 on an export has no bit for the valid mask, which is the first of its three flags.
         Role::Other if found.is(Kind::EXPORT) => position != 5,
-        Role::Other => found.is(Kind::LDS_DIRECT) || found.row.has_word("inreg"),
+        Role::Other => found.is(Kind::LDS_DIRECT | Kind::WMMA) || found.row.has_word("inreg"),
         _ => true,
     }
 }
@@ -188,7 +188,16 @@ fn encode(code: &Code, op: &Op, position: usize, value: i64) -> i64 {
         | Role::BoundCtrl => (value != 0).into(),
         // Beyond these bits MIR keeps facts for the compiler.
         Role::CachePolicy if code.chip.is_gcn() => value & if code.chip.since_gfx942() { 0x13 } else { 3 },
-        Role::CachePolicy => value & if code.chip.is_gfx12() { 0x1f } else { 7 },
+        Role::CachePolicy => {
+            value
+                & if code.chip.is_gfx1250() {
+                    0x83f
+                } else if code.chip.is_gfx12() {
+                    0x1f
+                } else {
+                    7
+                }
+        }
         _ => value & 0xffff_ffff,
     }
 }

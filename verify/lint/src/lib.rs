@@ -18,9 +18,9 @@ mod rule;
 pub mod trial;
 mod waits;
 
-use gcn_tv_mir::{Function, Generation, Inst};
+use gcn_tv_mir::{Function, Inst};
 
-use self::code::{Code, InlineCode, Kind};
+use self::code::{Code, InlineCode, Kind, ReturnAddress};
 pub use self::fault::{Fault, Outcome, Site, Unsupported};
 use self::findings::Findings;
 #[doc(hidden)]
@@ -69,13 +69,19 @@ pub fn lint(function: &Function, options: &Options) -> Outcome {
 
 fn run_rules(code: &Code, options: &Options) -> Outcome {
     let (mut findings, target) = (Findings::new(code, options), code.chip.target);
-    if !target.is_modelled() || target.generation() < Generation::Gfx8 || target.has(gcn_tv_mir::Feature::Gfx1250Insts)
-    {
+    if !target.is_modelled() {
         findings.unsupported(None, &format!("the rules of {target} are not known"));
         return findings.finish();
     }
     if let Some(at) = code.all(Kind::UNKNOWN).next() {
         findings.unsupported(Some(at), why_unknown(code[at].inst));
+    }
+    for (at, address) in code.returns() {
+        match address {
+            ReturnAddress::Kept => {}
+            ReturnAddress::Restored => findings.assume("a return address that is saved comes back as it was"),
+            ReturnAddress::Lost => findings.unsupported(Some(at), "the target of this jump is not known"),
+        }
     }
     // llc leaves the end open after `unreachable`, and a shader runs on into its epilog.
     match code.open_end() {
@@ -98,7 +104,7 @@ fn run_rules(code: &Code, options: &Options) -> Outcome {
             }
             RuleSet::Waits => waits::check(code, &mut findings),
             RuleSet::Hazards => hazards::check(code, &mut findings),
-            RuleSet::SgprHazards if !code.chip.is_gfx12() => continue,
+            RuleSet::SgprHazards if !code.chip.is_gfx12() || code.chip.is_gfx1250() => continue,
             RuleSet::SgprHazards => hazards::check_sgpr_writes(code, &mut findings),
             RuleSet::Resources => match code.descriptor() {
                 Some(descriptor) => resources::check(code, descriptor, options.last_mir, &mut findings),

@@ -115,6 +115,8 @@ rules! {
         DeallocNop "dealloc-nop" "SIInsertWaitcnts",
         StaleVccz "stale-vccz" "SIInsertWaitcnts",
         ScalarStoreWriteBack "scalar-store-write-back" "SIInsertWaitcnts",
+        ReplaySource "replay-source" "CDNA5 5.7; SIInsertWaitcnts, X_CNT",
+        ReplayOnce "replay-once" "CDNA5 8.5; SIMemoryLegalizer",
         ExpertMode "expert-mode" "SIInsertWaitcnts, VA_VDST and VM_VSRC",
     }
     Hazards {
@@ -126,6 +128,7 @@ rules! {
         DivFmas "div-fmas" "Vega 4.5; checkDivFMasHazards",
         StoreData "store-data" "Vega 4.5; CDNA3 4.5; checkVALUHazards",
         StoreDataOffset "store-data-offset" "llvm/llvm-project#197267",
+        SmemSgpr "smem-sgpr" "checkSMRDHazards",
         VmemSgpr "vmem-sgpr" "Vega 4.5; checkVMEMHazards",
         ReplacedSgpr "replaced-sgpr" "checkVALUHazards, checkVMEMHazards, checkRWLaneHazards",
         VmemExec "vmem-exec" "checkVMEMHazards",
@@ -169,7 +172,13 @@ rules! {
         MaskWrite "mask-write" "fixVALUMaskWriteHazard",
         Wmma "wmma" "RDNA4 7.12.1; fixWMMAHazards",
         ExportPriority "export-priority" "fixRequiredExportPriority",
-        GetregState "getreg-state" "RDNA4 5.7.2",
+        GetregState "getreg-state" "RDNA4 5.7.2; CDNA5 5.7.2",
+        Coexecution "coexecution" "CDNA5 5.7.2, 7.12.1; fixWMMACoexecutionHazards, fixVALUTransCoexecutionHazards",
+        CoexecutionSpecial "coexecution-special" "CDNA5 7.12.1; llvm/llvm-project#183573, #186269",
+        SetregWindow "setreg-window" "CDNA5 5.7.2",
+        AsyncArrive "async-arrive" "fixDsAtomicAsyncBarrierArriveB64",
+        ScratchBase "scratch-base" "fixScratchBaseForwardingHazard",
+        VgprWindow "vgpr-window" "CDNA5, S_SET_VGPR_MSB",
         HardClause "hard-clause" "RDNA2 4.1.1; RDNA3 5.2; RDNA4 5.3",
         GwsWait "gws-wait" "CDNA3 11.4; RDNA3 13.4.1",
         DeallocUse "dealloc-use" "RDNA3 5.3",
@@ -221,6 +230,8 @@ impl Rule {
         Self::XnackSource,
         Self::VmemExecWrite,
         Self::SetregPair,
+        Self::SetregWindow,
+        Self::CoexecutionSpecial,
         Self::LdsDmaOvertakes,
     ];
 

@@ -15,7 +15,7 @@ use crate::waits::{Counter, Queue, queues, waits};
 pub struct Mutation {
     /// The place of the instruction in the function, in layout order.
     pub ordinal: usize,
-    /// Whether it is `s_nop` or `s_wait_alu`, and not a wait for memory.
+    /// Whether it is `s_nop`, `v_nop` or `s_wait_alu`, and not a wait for memory.
     pub is_wait_state: bool,
     /// Its new immediate, or `None` to delete it.
     pub immediate: Option<i64>,
@@ -26,11 +26,10 @@ pub fn mutations(function: &Function) -> Vec<Mutation> {
     let inline = InlineCode::new(function);
     let code = Code::new(function, None, &inline);
     let mut all = Vec::new();
-    for op in code
-        .all(Kind::SALU)
-        .map(|at| &code[at])
-        .filter(|op| (op.is(Kind::WAIT | Kind::DEPCTR) || op.row.name == "S_NOP") && inline.of(op.ordinal).is_none())
-    {
+    for op in code.all(Kind::SALU | Kind::VALU).map(|at| &code[at]).filter(|op| {
+        (op.is(Kind::WAIT | Kind::DEPCTR) || matches!(op.row.operation, "S_NOP" | "V_NOP"))
+            && inline.of(op.ordinal).is_none()
+    }) {
         let (bits, is_wait_state) = (op.imm(Role::Imm), !op.is(Kind::WAIT));
         let counts = waits(&code.chip, op).into_iter().filter(|_| !is_wait_state);
         let weaker = counts.map(|(counter, count)| match op.row.operation {

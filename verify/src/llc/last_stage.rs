@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow, ensure};
 use gcn_tv_lint::read::{CodeObject, Finished};
 use gcn_tv_lint::{Options, Outcome, Rule, RuleSet};
+use gcn_tv_mir::Generation;
 
 use super::pipeline::Compilation;
 use crate::finished::Tools;
@@ -38,6 +39,10 @@ impl Compilation<'_> {
         // Inline assembly that cannot be read in MIR can still be in the object.
         let is_hopeless = outcome.unsupported.is_some() && code.insts().all(|inst| inst.as_inline_asm().is_none());
         if !outcome.faults.is_empty() || is_hopeless {
+            return Ok((last.clone(), outcome));
+        }
+        if code.target.generation() < Generation::Gfx8 {
+            outcome.assumes.insert("the object and its descriptor match the MIR; LLVM has no disassembler to show it");
             return Ok((last.clone(), outcome));
         }
         let is_own = |it: &&Finished| it.function.name == code.name && it.function.target.cpu() == code.target.cpu();
@@ -98,7 +103,8 @@ impl Compilation<'_> {
             let targets: Vec<_> = self.functions(self.passes.len())?.iter().map(|function| function.target).collect();
             let features = if targets.iter().any(|target| target.wave_size() == 64) { "+wavefrontsize64" } else { "" };
             let mut functions = Vec::new();
-            for processor in targets.iter().map(|target| target.cpu()).collect::<BTreeSet<_>>() {
+            let readable = targets.iter().filter(|target| target.generation() >= Generation::Gfx8);
+            for processor in readable.map(|target| target.cpu()).collect::<BTreeSet<_>>() {
                 let object = CodeObject::parse_for(&bytes, Some(processor))?;
                 functions.extend(Tools::For(self.llc).disassemble(&object, &bytes, features)?);
             }

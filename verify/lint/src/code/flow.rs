@@ -82,6 +82,18 @@ impl Code<'_> {
         self.search(from, state, |state, at, _| step(state, at));
     }
 
+    /// Visits what may follow `from` on any way of each branch, up to where `visit` says no. Another wave is not bound
+    /// by the outcomes of this one's tests.
+    pub fn explore_any_way(&self, from: At, mut visit: impl FnMut(At) -> bool) {
+        let (mut seen, mut work) = (FxHashSet::default(), VecDeque::from([(self.run_index(from), from + 1)]));
+        while let Some((index, start)) = work.pop_front() {
+            if (start..self.runs[index].ops.end).all(&mut visit) {
+                let new = self.runs[index].successors.iter().filter(|&&next| seen.insert(next));
+                work.extend(new.map(|&next| (next, self.runs[next].ops.start)));
+            }
+        }
+    }
+
     /// The branches that are taken on a path from `from` to `to` on which `step` always gives a next state.
     pub fn path<S: Copy + Eq + Hash>(
         &self,

@@ -4,7 +4,7 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use gcn_tv_mir::{Addressing, PhysReg, Role, Traits};
+use gcn_tv_mir::{Addressing, PhysReg, RegFile, Role, Traits};
 
 use super::origin::Origin;
 use super::values::{Numbers, Symbol, Value, dword};
@@ -12,6 +12,10 @@ use super::{At, Kind, Op, Values};
 
 /// The bits of M0 that address LDS.
 const M0_ADDRESS: u32 = 0x3_ffff;
+const M0_ADDRESS_OF_DS: u32 = 0xffff;
+
+/// The longest chain of scalar loads that a base is followed through.
+const LOADS_DEEP: u8 = 4;
 
 pub(crate) struct Footprint {
     at: At,
@@ -48,7 +52,10 @@ pub(crate) struct Overlap {
 impl Op<'_> {
     /// The bytes that one lane moves at each of its addresses.
     pub fn element_bytes(&self) -> i64 {
-        let data = || self.reg(Role::Data0).map_or(1, |reg| i64::from(reg.bits() / 8));
+        let data = || self.reg(Role::Data0).or(self.reg(Role::Dst)).map_or(1, |reg| i64::from(reg.bits() / 8));
+        if self.is(Kind::ASYNC) {
+            return self.row.facts.types.first().map_or(1, |ty| i64::from(ty.width / 8));
+        }
         self.row.facts.transfer.map_or_else(data, |it| i64::from(it.count) * i64::from(it.width) / 8)
     }
 
@@ -65,16 +72,28 @@ impl Op<'_> {
 }
 
 impl Values<'_> {
-    /// For a direct load, what it writes in LDS. Of an address in memory, only the low dword is followed.
+    /// For a direct load, what it writes in LDS.
     pub fn footprint(self, at: At) -> Option<Footprint> {
         let op = &self.code[at];
-        let by_lane = op.is(Kind::LDS_DMA) || op.is(Kind::DS) && op.row.is(Traits::BY_LANE);
-        let address = match by_lane {
-            true => self.before(at, PhysReg::M0)?,
-            false if op.is(Kind::DS) => self.before(at, op.reg(Role::VAddr)?)?,
-            false => self.address_in_memory(at)?,
-        };
-        let address = address.as_constant().filter(|_| by_lane).map_or(address, |m0| Value::constant(m0 & M0_ADDRESS));
+        if op.is(Kind::ASYNC) {
+            let address = op.accesses.first().filter(|access| access.reg.is_vector() && op.is(Kind::LDS_DMA))?;
+            return Some(self.around(at, self.before(at, address.reg)?, false));
+        } else if !op.is(Kind::LDS_DMA | Kind::DS) {
+            return self.footprint_in_memory(at);
+        } else if op.is(Kind::DS) && !op.row.is(Traits::BY_LANE) {
+            return Some(self.around(at, self.before(at, op.reg(Role::VAddr)?)?, false));
+        }
+        let (m0, bits) = (self.before(at, PhysReg::M0)?, if op.is(Kind::DS) { M0_ADDRESS_OF_DS } else { M0_ADDRESS });
+        Some(self.around(at, m0.clone().with(Value::constant(bits), |m0, bits| m0 & bits).unwrap_or(m0), true))
+    }
+
+    /// Only the low dword of the address is followed.
+    pub fn footprint_in_memory(self, at: At) -> Option<Footprint> {
+        Some(self.around(at, self.address_in_memory(at)?, false))
+    }
+
+    fn around(self, at: At, address: Value, by_lane: bool) -> Footprint {
+        let op = &self.code[at];
         let (bytes, offsets) = (op.element_bytes(), op.offsets());
         let stride = if by_lane { (bytes.max(4) as u64).next_power_of_two() as i64 } else { 0 };
         let (least, most) = match &address.numbers {
@@ -86,13 +105,17 @@ impl Values<'_> {
         let end = i64::from(most) + stride * (self.wave_size() as i64 - 1) + offsets[0].max(offsets[1]) + bytes;
         let bounds = i64::from(least) + offsets[0].min(offsets[1])..end;
         let (base, addresses) = (address.symbol, address.numbers);
-        Some(Footprint { at, base, addresses, stride, offsets, bytes, bounds, accesses: OnceCell::new() })
+        Footprint { at, base, addresses, stride, offsets, bytes, bounds, accesses: OnceCell::new() }
     }
 
     fn address_in_memory(self, at: At) -> Option<Value> {
         let op = &self.code[at];
         let is_indexed = matches!(op.row.addressing, Addressing::VectorIndex | Addressing::VectorIndexAndOffset);
-        if is_indexed || op.is(Kind::IMAGE) || op.row.is(Traits::FORMATTED | Traits::BY_LANE) {
+        if is_indexed
+            || op.inst.scales_offset()
+            || op.is(Kind::IMAGE | Kind::ASYNC)
+            || op.row.is(Traits::FORMATTED | Traits::BY_LANE)
+        {
             return None;
         }
         let parts = [Role::SAddr, Role::Resource, Role::VAddr, Role::SOffset];
@@ -107,35 +130,41 @@ impl Values<'_> {
     }
 
     /// Whether the symbol is one number for all waves and all time.
-    fn is_fixed(self, symbol: Symbol) -> bool {
-        !symbol.dword.is_vector()
-            && match symbol.origin {
-                Origin::Entry => true,
-                Origin::Op(at) => self.code[at].is(Kind::SMEM) && self.loop_end(self.code.run_index(at)).is_none(),
-                Origin::Merge(_) => false,
+    fn is_fixed(self, symbol: Symbol, depth: u8) -> bool {
+        let is_fixed = |at, reg| {
+            let value = self.before(at, reg).filter(|value| matches!(value.numbers, Numbers::Same(_)));
+            value.is_some_and(|value| value.symbol.is_none_or(|symbol| self.is_fixed(symbol, depth - 1)))
+        };
+        match symbol.origin {
+            _ if symbol.dword.file != RegFile::Sgpr || depth == 0 => false,
+            Origin::Entry => self.code.descriptor().is_some(),
+            Origin::Op(at) => {
+                let op = &self.code[at];
+                let is_load = op.is(Kind::SMEM) && op.is(Kind::LOADS) && !op.is(Kind::ATOMIC) && !self.is_in_loop(at);
+                is_load && op.reads().all(|access| is_fixed(at, dword(access.reg, 0)))
             }
+            Origin::Merge(_) => false,
+        }
     }
 
     /// How an instruction's accesses meet those of a later one, if they can be compared.
     pub fn overlap(self, first: &Footprint, second: &Footprint) -> Option<Overlap> {
         let meets = first.bounds.start < second.bounds.end && second.bounds.start < first.bounds.end;
-        let Some(base) = first.base.filter(|&base| !self.is_fixed(base)) else {
+        let Some(base) = first.base.filter(|&base| !self.is_fixed(base, LOADS_DEEP)) else {
             return (first.base == second.base)
                 .then(|| if meets { first.compare(second, self) } else { Overlap::default() });
         };
         // Another wave or another iteration may have another base, and another lane too if it lies in a VGPR.
         let (run, own_run) = (self.code.run_index(first.at), self.code.run_index(second.at));
-        let is_kept =
-            self.loop_end(run).is_none() && self.loop_end(own_run).is_none() || run == own_run && first.at < second.at;
+        let run_once = !self.is_in_loop(first.at) && !self.is_in_loop(second.at);
+        let is_kept = run_once || run == own_run && first.at < second.at;
         let is_plain = |it: &Footprint| matches!(it.addresses, Numbers::Same(_)) && it.stride == 0;
         let is_comparable =
             second.base == Some(base) && (!base.dword.is_vector() || is_plain(first) && is_plain(second));
-        (is_kept && is_comparable && meets && first.compare(second, self).surely_one_wave).then_some(Overlap {
-            surely_one_wave: true,
-            surely_two_waves: false,
-            maybe_one_wave: true,
-            maybe_two_waves: true,
-        })
+        let own =
+            (is_kept && is_comparable).then(|| if meets { first.compare(second, self) } else { Overlap::default() })?;
+        let is_known = own.surely_one_wave || !own.maybe_one_wave && run_once && !base.dword.is_vector();
+        is_known.then_some(Overlap { surely_two_waves: false, maybe_two_waves: true, ..own })
     }
 }
 

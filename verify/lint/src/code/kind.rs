@@ -79,6 +79,8 @@ bitflags::bitflags! {
         /// It names an SGPR or VCC as a source.
         const READS_SCALAR = 1 << 51;
         const READS_ZERO_FLAG = 1 << 52;
+        /// gfx1250's transfers between memory and LDS, which have counters of their own.
+        const ASYNC = 1 << 53;
         /// The message that frees the wave's VGPRs.
         const DEALLOC = 1 << 60;
 
@@ -230,7 +232,7 @@ impl Kind {
     fn of_vector(row: Opcode) -> Self {
         let word = row.operation.split('_').nth(1).unwrap_or_default();
         match word {
-            "EXP" | "LOG" | "RCP" | "RSQ" | "SQRT" | "SIN" | "COS" | "S" => Self::TRANS,
+            "EXP" | "LOG" | "RCP" | "RSQ" | "SQRT" | "SIN" | "COS" | "TANH" | "S" => Self::TRANS,
             "MFMA" | "SMFMAC" => Self::MFMA,
             "WMMA" | "SWMMAC" => Self::WMMA,
             "READLANE" | "READFIRSTLANE" => Self::READ_LANE,
@@ -250,7 +252,9 @@ impl Kind {
         let has = |words: &[&str]| words.iter().any(|word| row.has_word(word));
         let caches = Self::INVALIDATE.when(has(&["INV", "INVL2", "WBINV", "WBINVL1"]))
             | Self::WRITE_BACK.when(has(&["WB", "WBL2", "WBINV"]));
-        if row.is(Traits::TO_LDS) {
+        if row.is(Traits::ASYNCHRONOUS) {
+            return Self::ASYNC | (Self::LOADS | Self::LDS_DMA).when(row.has_word("LOAD"));
+        } else if row.is(Traits::TO_LDS) {
             return Self::LOADS | Self::LDS_DMA;
         }
         let (loads, stores) = (row.effects.contains(Effects::LOADS), row.effects.contains(Effects::STORES));

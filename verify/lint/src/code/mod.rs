@@ -11,6 +11,7 @@ mod op;
 mod origin;
 mod paths;
 mod resolve;
+mod returns;
 mod values;
 
 use std::cell::OnceCell;
@@ -27,6 +28,7 @@ pub(crate) use self::kind::{Kind, layout, results_without_row};
 pub(crate) use self::op::{Access, Depctr, Op, is_sgpr, whole};
 pub(crate) use self::origin::Origin;
 use self::paths::Paths;
+pub(crate) use self::returns::ReturnAddress;
 use self::values::Tables;
 pub(crate) use self::values::{V0, Values};
 use crate::Site;
@@ -104,6 +106,10 @@ impl<'f> Code<'f> {
             tables: OnceCell::new(),
             inline,
         };
+        // A barrier in LDS may tell of an asynchronous load in place of its counter.
+        if chip.is_gfx1250() && code.ops.iter().any(|op| op.row.name.starts_with("DS_ATOMIC_")) {
+            code.ops.iter_mut().for_each(|op| op.kind.remove(Kind::LDS_DMA));
+        }
         code.connect();
         code.kinds = code.reachable().map(|at| code[at].kind).collect();
         code.has_unknown_index = listing.is_some() && !code.resolve();
@@ -144,7 +150,7 @@ impl<'f> Code<'f> {
                     op.inst.operands.iter().filter_map(|it| if let Operand::Block(to) = it { Some(*to) } else { None });
                 targets.extend(named.filter(|_| op.is(Kind::BRANCH)));
                 if op.is(Kind::BRANCH) && targets.is_empty() {
-                    targets.extend(listed().filter(|_| op.row.name == "S_SETPC_B64"));
+                    targets.extend(listed().filter(|_| matches!(op.row.name, "S_SETPC_B64" | "S_ADD_PC_I64")));
                     op.kind.set(Kind::UNKNOWN, targets.is_empty());
                 }
                 let stops = op.inst.opcode.effects.contains(Effects::NO_FALL_THROUGH);

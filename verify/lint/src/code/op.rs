@@ -87,6 +87,8 @@ impl<'f> Op<'f> {
                     PhysReg::VCC if row.encoding == Encoding::Sdwa && self.is(Kind::COMPARE) => continue,
                     PhysReg::VCC => chip.target.vcc(),
                     PhysReg::MODE => continue,
+                    // LLVM orders asynchronous transfers by registers that stand for their counters.
+                    _ if reg != PhysReg::M0 && self.is(Kind::ASYNC | Kind::WAIT) => continue,
                     reg => reg,
                 };
                 self.accesses.push(Access { reg, role: Role::Other, writes, is_implicit: true });

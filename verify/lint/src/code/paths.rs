@@ -6,13 +6,13 @@
 
 use std::collections::BTreeMap;
 
-use gcn_tv_mir::{PhysReg, Role};
+use gcn_tv_mir::{PhysReg, Role, Traits};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::origin::Origin;
 use super::values::{Numbers, Relation, Symbol, Value, dword};
-use super::{At, Code, Values};
+use super::{At, Code, Kind, Values};
 
 /// A run with more copies than this is entered without facts.
 const MOST_COPIES: usize = 12;
@@ -34,9 +34,18 @@ type Term = (Option<Symbol>, u32);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Test {
-    /// Without one, the test is whether both terms are 0.
-    relation: Option<Relation>,
-    terms: [Term; 2],
+    kind: TestKind,
+    terms: [Term; 4],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum TestKind {
+    /// Of the first two terms.
+    Relation(Relation),
+    /// Whether all terms are 0.
+    Zero,
+    /// Whether the result of this operation on two pairs of terms is 0.
+    Operation(&'static str),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,8 +74,9 @@ impl Test {
         let (code, zero) = (values.code, (None, 0));
         let of_dword = |at, reg| values.before(at, reg).and_then(term).unwrap_or((Some(values.symbol(at, reg)), 0));
         let of_mask = |reg: PhysReg| {
-            let terms = [0, 1].map(|half| if half < reg.halves / 2 { of_dword(at, dword(reg, half)) } else { zero });
-            Self { relation: None, terms }
+            let terms =
+                [0, 1, 2, 3].map(|half| if half < reg.halves / 2 { of_dword(at, dword(reg, half)) } else { zero });
+            Self::of_writer(values, at, reg).unwrap_or(Self { kind: TestKind::Zero, terms })
         };
         let compared = || {
             let Origin::Op(compare) = values.symbol(at, PhysReg::SCC).origin else { return None };
@@ -76,11 +86,11 @@ impl Test {
                 None => term(values.operand(compare, op.row.position(role)?)?),
             });
             // Of a relation and its negation, the one that holds for equal terms is kept, with the terms in order.
-            let (terms, flips) = ([a?.min(b?), a?.max(b?)], !relation.equal);
+            let (terms, flips) = ([a?.min(b?), a?.max(b?), zero, zero], !relation.equal);
             let (less, greater) =
                 if a > b { (relation.greater, relation.less) } else { (relation.less, relation.greater) };
             let relation = Relation { less: less != flips, equal: true, greater: greater != flips, ..relation };
-            Some((Self { relation: Some(relation), terms }, !flips))
+            Some((Self { kind: TestKind::Relation(relation), terms }, !flips))
         };
         let scc = || compared().unwrap_or_else(|| (of_mask(PhysReg::SCC), false));
         Some(match code[at].row.name.strip_prefix("S_CBRANCH_")? {
@@ -92,14 +102,49 @@ impl Test {
         })
     }
 
+    /// Whether a register is 0, as a test of the sources of the scalar instruction that wrote it.
+    fn of_writer(values: Values, at: At, reg: PhysReg) -> Option<Self> {
+        let origins = [0, reg.halves / 2 - 1].map(|half| values.symbol(at, dword(reg, half)).origin);
+        let [Origin::Op(writer), Origin::Op(other)] = origins else { return None };
+        let op = &values.code[writer];
+        let is_pure = matches!(op.row.facts.stem, "AND" | "ANDN2" | "OR" | "XOR" | "BITCMP0" | "BITCMP1")
+            || op.row.is(Traits::COMPARES);
+        let is_whole = reg == PhysReg::SCC || op.reg(Role::Dst) == Some(reg);
+        let has_state = op.reads().any(|it| it.is_implicit) || op.row.facts.types.iter().any(|ty| !ty.is_integer());
+        if writer != other || !op.is(Kind::SALU) || !is_pure || !is_whole || has_state || op.row.is(Traits::SAVES_EXEC)
+        {
+            return None;
+        }
+        let sources = [0, 1].map(|index| op.row.results + index);
+        let of_part = |position: usize, part: u16| match op.inst.operands.get(position)?.as_reg() {
+            _ if part > 0 && op.row.operands.get(position)?.bits <= 32 => Some((None, 0)),
+            Some(operand) => {
+                let own = || Some((Some(values.symbol(writer, dword(operand.reg.as_physical()?, part))), 0));
+                term(values.operand_part(writer, position, part)?).or_else(own)
+            }
+            None => term(values.operand_part(writer, position, part)?),
+        };
+        let terms =
+            [of_part(sources[0], 0)?, of_part(sources[0], 1)?, of_part(sources[1], 0)?, of_part(sources[1], 1)?];
+        Some(Self { kind: TestKind::Operation(op.row.operation), terms })
+    }
+
     fn symbols(&self) -> impl Iterator<Item = Symbol> {
         self.terms.iter().filter_map(|term| term.0)
     }
 
     fn outcome(&self, facts: &[Fact]) -> Option<bool> {
-        let [a, b] = self.terms.map(|term| constant(term, facts));
-        let (a, b) = a.zip(b)?;
-        Some(self.relation.map_or(a == 0 && b == 0, |relation| relation.holds(a, b)))
+        let [a, b, c, d] = self.terms.map(|term| constant(term, facts));
+        // A mask is 0 whatever its other source, if a flag is.
+        let is_cleared = |flag: [Option<u32>; 2], by: [u32; 2]| (flag == by.map(Some)).then_some(true);
+        match self.kind {
+            TestKind::Relation(relation) => Some(relation.holds(a?, b?)),
+            TestKind::Zero => Some(a? | b? == 0),
+            TestKind::Operation("S_AND_B32" | "S_AND_B64") => is_cleared([a, b], [0; 2]).or(is_cleared([c, d], [0; 2])),
+            TestKind::Operation("S_ANDN2_B32") => is_cleared([c, d], [u32::MAX, 0]),
+            TestKind::Operation("S_ANDN2_B64") => is_cleared([c, d], [u32::MAX; 2]),
+            TestKind::Operation(_) => None,
+        }
     }
 }
 

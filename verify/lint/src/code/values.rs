@@ -6,7 +6,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use gcn_tv_mir::{Encoding, Number, Operand, PhysReg, RegFile, Role, Traits};
+use gcn_tv_mir::{Encoding, Inst, Number, Operand, PhysReg, RegFile, Role, Traits};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::origin::{Origin, Origins, clobbers};
@@ -44,6 +44,9 @@ pub(super) struct Tables {
     results: RefCell<FxHashMap<(At, PhysReg), Value>>,
     /// The vector instructions that VSKIP may skip.
     skippable: FxHashSet<At>,
+    /// Whether some instruction may write a VGPR that it does not name, or have others do so.
+    writes_by_index: bool,
+    loops: RefCell<FxHashMap<usize, bool>>,
     ids: OnceCell<Value>,
     exec: OnceCell<Value>,
     waves: OnceCell<Vec<u32>>,
@@ -90,6 +93,10 @@ impl Value {
         if let (None, &Numbers::Same(number)) = (self.symbol, &self.numbers) { Some(number) } else { None }
     }
 
+    pub fn as_symbol(&self) -> Option<Symbol> {
+        self.symbol.filter(|_| matches!(self.numbers, Numbers::Same(0)))
+    }
+
     fn has_bits(&self, bits: u32) -> bool {
         self.symbol.is_none()
             && match &self.numbers {
@@ -112,7 +119,7 @@ impl Value {
         Some(Self { numbers: self.numbers.with(&other.known()?, u32::wrapping_sub), ..self })
     }
 
-    fn with(self, other: Self, operation: impl Fn(u32, u32) -> u32) -> Option<Self> {
+    pub fn with(self, other: Self, operation: impl Fn(u32, u32) -> u32) -> Option<Self> {
         Some(Self { symbol: None, numbers: self.known()?.with(&other.known()?, operation) })
     }
 }
@@ -123,6 +130,8 @@ impl Code<'_> {
             origins: Origins::new(self),
             results: RefCell::default(),
             skippable: skippable(self),
+            writes_by_index: self.all(Kind::INDEXED).any(|at| !self[at].row.has_word("MOVRELS")),
+            loops: RefCell::default(),
             ids: OnceCell::new(),
             exec: OnceCell::new(),
             waves: OnceCell::new(),
@@ -165,6 +174,22 @@ impl Values<'_> {
         self.tables.origins.loop_end(run)
     }
 
+    /// Whether the instruction may run twice. The way back from a subroutine is no loop, though it leads backward.
+    pub fn is_in_loop(self, at: At) -> bool {
+        let (code, run) = (self.code, self.code.run_index(at));
+        let reaches_itself = || {
+            let mut is_found = false;
+            code.explore_any_way(at, |other| {
+                is_found |= other == at;
+                !is_found
+            });
+            is_found
+        };
+        let has_returns = code.listing.is_some_and(|listing| !listing.returns.is_empty());
+        self.loop_end(run).is_some()
+            && (!has_returns || *self.tables.loops.borrow_mut().entry(run).or_insert_with(reaches_itself))
+    }
+
     pub fn symbol(self, at: At, dword: PhysReg) -> Symbol {
         Symbol { origin: self.tables.origins.of(self.code, self.code.run_index(at), at, dword), dword }
     }
@@ -182,13 +207,17 @@ impl Values<'_> {
 
     /// The value of an operand, by its position.
     pub fn operand(self, at: At, position: usize) -> Option<Value> {
-        self.source(at, position, 0, DEPTH)
+        self.operand_part(at, position, 0)
+    }
+
+    /// The value of a dword of an operand.
+    pub fn operand_part(self, at: At, position: usize, part: u16) -> Option<Value> {
+        self.source(at, self.code[at].inst.operands.get(position)?, part, DEPTH)
     }
 
     fn read(self, at: At, reg: PhysReg, depth: u8) -> Option<Value> {
         let is_plain = match reg.file {
-            // While indexing is on, an instruction reads and writes other registers than it names.
-            RegFile::Vgpr => !self.code.has(Kind::INDEXED),
+            RegFile::Vgpr => !self.tables.writes_by_index,
             RegFile::Agpr => false,
             RegFile::Special => reg.first <= PhysReg::M0.first,
             RegFile::Sgpr | RegFile::Ttmp => true,
@@ -238,8 +267,11 @@ impl Values<'_> {
     }
 
     /// A dword of an operand.
-    fn source(self, at: At, position: usize, part: u16, depth: u8) -> Option<Value> {
-        match self.code[at].inst.operands.get(position)? {
+    fn source(self, at: At, operand: &Operand, part: u16, depth: u8) -> Option<Value> {
+        match operand {
+            Operand::Imm(_) if self.code.listing.is_some_and(|it| it.is_relocated(self.code[at].ordinal as usize)) => {
+                None
+            }
             Operand::Imm(value) if part == 0 => Some(Value::constant(*value as u32)),
             // Whether a literal is extended by its sign depends on the operation.
             Operand::Imm(value @ -16..=0x7fff_ffff) => Some(Value::constant((*value >> 32) as u32)),
@@ -252,16 +284,22 @@ impl Values<'_> {
 
     fn result(self, at: At, written: PhysReg, depth: u8) -> Option<Value> {
         let op = &self.code[at];
+        let halves = op.inst.halves();
+        let is_own = |half: &&Inst| {
+            half.regs().next().and_then(|it| it.reg.as_physical()).is_some_and(|it| it.contains(written))
+        };
+        let inst = halves.iter().flatten().find(is_own).unwrap_or(op.inst);
         let has_modifiers = [Role::Clamp, Role::Omod, Role::Src0Modifiers, Role::Src1Modifiers, Role::Src2Modifiers]
             .into_iter()
-            .any(|role| op.imm(role) != 0);
-        let is_plain = matches!(op.row.encoding, Encoding::Scalar | Encoding::E32 | Encoding::E64) && !has_modifiers;
+            .any(|role| inst.imm(role).is_some_and(|bits| bits != 0));
+        let is_plain =
+            matches!(inst.opcode.encoding, Encoding::Scalar | Encoding::E32 | Encoding::E64) && !has_modifiers;
         if !is_plain || clobbers(op) || self.tables.skippable.contains(&at) {
             return None;
         }
         let access = op.writes().find(|access| access.reg.contains(written))?;
         let part = (written.first - access.reg.first) / 2;
-        let source = |role, part| self.source(at, op.row.position(role)?, part, depth);
+        let source = |role, part| self.source(at, inst.operand(role)?, part, depth);
         if op.row.is(Traits::COMPARES) {
             return self.comparison(at, part, depth);
         } else if op.row.is(Traits::SAVES_EXEC) && written != PhysReg::SCC {
@@ -279,8 +317,9 @@ impl Values<'_> {
         let short = || Some(Value::constant(op.inst.operands.iter().find_map(Operand::as_imm)? as i16 as u32));
         let signed_24 = |a: u32, b: u32| ((a as i32) << 8 >> 8).wrapping_mul((b as i32) << 8 >> 8) as u32;
         let unsigned_24 = |a: u32, b: u32| (a & 0xff_ffff).wrapping_mul(b & 0xff_ffff);
+        let shift_signed = |a: u32, b| (a as i32).wrapping_shr(b) as u32;
         let (and, or) = (|a, b| a & b, |a, b| a | b);
-        match op.row.operation {
+        match inst.opcode.operation {
             "S_MOV_B32" | "S_MOV_B64" | "V_MOV_B32" | "V_MOV_B64" => a(),
             "S_AND_B32" | "S_AND_B64" | "V_AND_B32" => a()?.with(b()?, and),
             "S_OR_B32" | "S_OR_B64" | "V_OR_B32" => {
@@ -304,6 +343,8 @@ impl Values<'_> {
             "S_LSHR_B32" => a()?.with(b()?, u32::wrapping_shr),
             "V_LSHLREV_B32" => b()?.with(a()?, u32::wrapping_shl),
             "V_LSHRREV_B32" => b()?.with(a()?, u32::wrapping_shr),
+            "S_ASHR_I32" => a()?.with(b()?, shift_signed),
+            "V_ASHRREV_I32" => b()?.with(a()?, shift_signed),
             "V_LSHL_ADD_U32" => a()?.with(b()?, u32::wrapping_shl)?.plus(c()?),
             "V_ADD_LSHL_U32" => a()?.plus(b()?)?.with(c()?, u32::wrapping_shl),
             "V_LSHL_OR_B32" => a()?.with(b()?, u32::wrapping_shl)?.with(c()?, or),
@@ -340,7 +381,7 @@ impl Values<'_> {
     fn comparison(self, at: At, part: u16, depth: u8) -> Option<Value> {
         let op = &self.code[at];
         let relation = Relation::of(op)?;
-        let [a, b] = [Role::Src0, Role::Src1].map(|role| self.source(at, op.row.position(role)?, 0, depth));
+        let [a, b] = [Role::Src0, Role::Src1].map(|role| self.source(at, op.inst.operand(role)?, 0, depth));
         let holds = a?.with(b?, |a, b| relation.holds(a, b).into())?;
         if op.is(Kind::SALU) {
             return Some(holds);

@@ -26,7 +26,7 @@ fn meet(a: &Registers, b: &Registers) -> bool {
 }
 
 pub(super) fn check(code: &Code, findings: &mut Findings) {
-    if code.chip.may_replay() {
+    if code.chip.may_replay() && !code.chip.is_gfx1250() {
         check_kind(code, findings, Kind::SMEM);
         if code.chip.is_gcn() {
             check_kind(code, findings, Kind::VMEM);

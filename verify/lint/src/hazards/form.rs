@@ -115,7 +115,7 @@ fn check_overlaps(code: &Code, findings: &mut Findings) {
 fn clause_type(chip: &Chip, op: &Op) -> Option<(Kind, Kind)> {
     let units = [Kind::VALU, Kind::SMEM, Kind::DS, Kind::FLAT, Kind::VMEM];
     let unit = units.into_iter().find(|&unit| op.is(unit) && !op.is(Kind::GDS))?;
-    let is_directed = op.is(Kind::VMEM) && chip.since_gfx11();
+    let is_directed = op.is(Kind::VMEM) && chip.since_gfx11() && !chip.is_gfx1250();
     Some((unit, if is_directed { op.kind & (Kind::LOADS | Kind::STORES) } else { Kind::empty() }))
 }
 
@@ -124,8 +124,8 @@ fn check_clause(code: &Code, from: At, findings: &mut Findings) {
     let own = code.ops.get(from + 1).and_then(|first| clause_type(&code.chip, first));
     let is_foreign = |&at: &At| {
         let op = &code[at];
-        let is_internal =
-            op.is(Kind::WAIT | Kind::DEPCTR) || matches!(op.row.name, "S_NOP" | "S_SLEEP" | "S_DELAY_ALU");
+        let is_internal = op.is(Kind::WAIT | Kind::DEPCTR)
+            || matches!(op.row.name, "S_NOP" | "S_SLEEP" | "S_DELAY_ALU" | "S_SET_VGPR_MSB");
         !op.is(Kind::UNKNOWN) && (own.is_none() || !is_internal && clause_type(&code.chip, op) != own)
     };
     let mut members = (from + 1..code.ops.len()).take(length).take_while(|&at| code[at].row.name != "S_TRAP");

@@ -1,6 +1,6 @@
-//! The wait states of gfx8 and gfx9, other than those of matrix instructions.
+//! The wait states of gfx6 to gfx9, other than those of matrix instructions.
 
-use gcn_tv_mir::{Encoding, PhysReg, Role};
+use gcn_tv_mir::{Encoding, Generation, PhysReg, Role};
 
 use super::{ROW, Row, any, is_vector, on, shared, when};
 use crate::Rule;
@@ -55,7 +55,8 @@ fn in_role<'a>(op: &'a Op, role: Role) -> impl Iterator<Item = &'a Access> + Clo
 fn needs_settled_m0(chip: &Chip, op: &Op) -> bool {
     let sends = op.is(Kind::MESSAGE | Kind::GDS) || op.row.name == "S_TTRACEDATA";
     let is_relative = op.row.name.starts_with("S_MOVREL") || op.is(Kind::DS) && op.row.has_word("ADDTID");
-    sends || chip.is_gfx9() && (is_relative || op.is(Kind::INTERP | Kind::LDS_DMA) || op.reads_reg(PhysReg::LDS_DIRECT))
+    sends && chip.is_gfx8_or_gfx9()
+        || chip.is_gfx9() && (is_relative || op.is(Kind::INTERP | Kind::LDS_DMA) || op.reads_reg(PhysReg::LDS_DIRECT))
 }
 
 pub(super) const ROWS: &[Row] = &[
@@ -64,7 +65,10 @@ pub(super) const ROWS: &[Row] = &[
         first: any(Kind::SETREG),
         second: Kind::SETREG.union(Kind::GETREG),
         reach: 2,
-        need: |_, a, b| when(hardware_register(a) == hardware_register(b), 2),
+        need: |chip, a, b| {
+            let is_quick = b.is(Kind::SETREG) && !chip.is_gfx8_or_gfx9();
+            when(hardware_register(a) == hardware_register(b), 2 - u8::from(is_quick))
+        },
         what: "a hardware register is accessed after `s_setreg` wrote it",
         ..ROW
     },
@@ -129,6 +133,7 @@ pub(super) const ROWS: &[Row] = &[
     },
     Row {
         rule: Rule::StoreData,
+        on: |chip| chip.is_gcn() && chip.generation != Generation::Gfx6,
         first: (Kind::STORES, Kind::VMEM),
         second: VALU_OR_ASM,
         reach: 2,
@@ -147,7 +152,21 @@ pub(super) const ROWS: &[Row] = &[
         ..ROW
     },
     Row {
+        rule: Rule::SmemSgpr,
+        on: |chip| chip.generation == Generation::Gfx6,
+        first: any(Kind::WRITES_SCALAR),
+        second: Kind::SMEM,
+        reach: 4,
+        need: |_, a, b| {
+            let matters = a.is(Kind::VALU) || a.is(Kind::SALU) && b.row.has_word("BUFFER");
+            on(shared(a.writes().filter(|_| matters), b.reads()), 4)
+        },
+        what: "a scalar load reads {} after an ALU wrote it",
+        ..ROW
+    },
+    Row {
         rule: Rule::VmemSgpr,
+        on: Chip::is_gfx8_or_gfx9,
         first: VALU_SCALAR,
         second: Kind::VMEM,
         reach: 5,
@@ -157,6 +176,7 @@ pub(super) const ROWS: &[Row] = &[
     },
     Row {
         rule: Rule::VmemExec,
+        on: Chip::is_gfx8_or_gfx9,
         first: VALU_SCALAR,
         second: Kind::VMEM,
         reach: 5,

@@ -7,6 +7,7 @@
 mod clause;
 mod form;
 mod gcn;
+mod gfx1250;
 mod matrix;
 mod rdna;
 mod scalar;
@@ -89,6 +90,7 @@ pub(crate) fn check(code: &Code, findings: &mut Findings) {
     form::check(code, findings);
     matrix::check(code, findings);
     rdna::check(code, findings);
+    gfx1250::check(code, findings);
     scalar::check_mask_writes(code, findings);
     if code.has(Kind::CALL) || code.has(Kind::RETURN) && code.is_handwritten() {
         findings.assume("no hazard reaches across a call or a return");
@@ -97,7 +99,7 @@ pub(crate) fn check(code: &Code, findings: &mut Findings) {
 
 fn check_rows(code: &Code, findings: &mut Findings) {
     let chip = &code.chip;
-    let rows = [gcn::ROWS, matrix::ROWS, rdna::ROWS].into_iter().flatten();
+    let rows = [gcn::ROWS, matrix::ROWS, rdna::ROWS, gfx1250::ROWS].into_iter().flatten();
     let rows: Vec<_> = rows.filter(|row| (row.on)(chip) && code.has(row.first.1) && code.has(row.second)).collect();
     let mut found = Vec::new();
     for from in code.all(rows.iter().map(|row| row.first.1).collect()) {

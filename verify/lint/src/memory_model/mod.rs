@@ -103,7 +103,7 @@ impl Model<'_, '_> {
     fn check_access(&mut self, at: At) {
         let (code, op) = (self.code, &self.code[at]);
         let order = match Order::of_access(op.inst) {
-            Ok(Some(order)) => order,
+            Ok(Some(order)) => order.on(&code.chip),
             Ok(None) => return self.check_volatile(at),
             Err(()) => return self.findings.unsupported(Some(at), "the scope of this atomic is not known"),
         };
@@ -119,7 +119,7 @@ impl Model<'_, '_> {
             let gap = self.gap_from(at + 1);
             let firsts = self.invalidate(gap, order, Some(at));
             // The access itself must be over before the caches are emptied, and before the next access begins.
-            let waits_in_memory = sequence::spans_caches(&code.chip, order.scope);
+            let waits_in_memory = sequence::may_pass(&code.chip, order.scope);
             let waits_in_lds = order.crosses && order.scope > Scope::Wave && code.chip.has_lds();
             let covers = move |entry: &Entry| {
                 let is_shared = matches!(entry.debt, Debt::Access(Sort::Lds | Sort::Gds));
@@ -154,7 +154,7 @@ impl Model<'_, '_> {
         if op.inst.memory.iter().any(|it| matches!(it.address_space, 0 | 1 | 5 | 7..=9)) {
             self.demand(Rule::Volatile, self.gap_from(at + 1).end, "the volatile access", Box::new(is_own));
         }
-        if self.code.chip.is_gfx12() && op.is(Kind::STORES) {
+        if self.code.chip.is_gfx12() && !self.code.chip.is_gfx1250() && op.is(Kind::STORES) {
             let earlier = of_sorts([&MEMORY[..], &[Sort::Scalar]].concat());
             self.demand(Rule::Volatile, at, "an access before this store to the system's scope", earlier);
         }
@@ -164,7 +164,7 @@ impl Model<'_, '_> {
     fn ordered_sorts(&self, order: Order, releases: bool) -> Vec<Sort> {
         let chip = &self.code.chip;
         // From gfx10 on, two waves' accesses may pass each other even within one compute unit.
-        let is_unordered = sequence::spans_caches(chip, order.scope) || releases && !chip.is_gcn();
+        let is_unordered = sequence::may_pass(chip, order.scope) || releases && !chip.is_gcn();
         let mut sorts = Vec::new();
         if order.scope > Scope::Wave {
             if order.orders.contains(Spaces::GLOBAL) && is_unordered {
@@ -265,7 +265,7 @@ impl Model<'_, '_> {
                 } else if !is_fence(&earlier[at]) {
                     self.keep_wait(earlier, at, gap);
                 } else if let Some(order) = Order::of_fence(earlier.function, &scopes, earlier[at].inst) {
-                    self.check_fence(gap, order);
+                    self.check_fence(gap, order.on(&code.chip));
                 } else {
                     self.findings.unsupported(Some(gap.end), "the scope of the fence before this is not known");
                 }

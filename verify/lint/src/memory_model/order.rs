@@ -3,10 +3,14 @@
 use gcn_tv_ir::Metadata;
 use gcn_tv_mir::{Function, Inst, MetadataId, Operand};
 
+use crate::chip::Chip;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Scope {
     Wave,
     Workgroup,
+    /// Only gfx1250 tells it from the agent.
+    Cluster,
     Agent,
     System,
 }
@@ -64,13 +68,22 @@ impl Order {
             scope: match one_space.unwrap_or(scope).trim_end_matches('-') {
                 "singlethread" | "wavefront" => Scope::Wave,
                 "workgroup" => Scope::Workgroup,
-                "agent" | "cluster" => Scope::Agent,
+                "cluster" => Scope::Cluster,
+                "agent" => Scope::Agent,
                 "" => Scope::System,
                 _ => return None,
             },
             orders: Spaces::all(),
             crosses: one_space.is_none(),
         })
+    }
+
+    /// As the processor carries it out.
+    pub fn on(self, chip: &Chip) -> Self {
+        Self {
+            scope: if self.scope == Scope::Cluster && !chip.is_gfx1250() { Scope::Agent } else { self.scope },
+            ..self
+        }
     }
 
     /// `Ok(None)` if the access is not atomic, and `Err` if its scope is unknown.

@@ -16,6 +16,11 @@ pub(super) fn spans_caches(chip: &Chip, scope: Scope) -> bool {
     scope > Scope::Workgroup || scope == Scope::Workgroup && chip.splits_workgroups
 }
 
+/// Whether their accesses may pass each other.
+pub(super) fn may_pass(chip: &Chip, scope: Scope) -> bool {
+    scope > Scope::Workgroup || scope == Scope::Workgroup && chip.has_unordered_waves()
+}
+
 /// The scope that an instruction's cache bits name, on the targets that have such a field.
 pub(super) fn scope_of(chip: &Chip, op: &Op) -> Scope {
     let bits = op.imm(Role::CachePolicy);
@@ -25,13 +30,14 @@ pub(super) fn scope_of(chip: &Chip, op: &Op) -> Scope {
         false if op.is(Kind::ATOMIC) => 2 + i64::from(bits & SC1 != 0),
         false => i64::from(bits & SC0 != 0) + 2 * i64::from(bits & SC1 != 0),
     };
-    [Scope::Wave, Scope::Workgroup, Scope::Agent, Scope::System][number as usize]
+    [Scope::Wave, if chip.is_gfx1250() { Scope::Cluster } else { Scope::Workgroup }, Scope::Agent, Scope::System]
+        [number as usize]
 }
 
 fn scope_bits(chip: &Chip, scope: Scope) -> &'static str {
     let names = match chip.is_gfx12() {
-        true => ["", "scope:SCOPE_SE", "scope:SCOPE_DEV", "scope:SCOPE_SYS"],
-        false => ["", "sc0", "sc1", "sc0 sc1"],
+        true => ["", "scope:SCOPE_SE", "scope:SCOPE_SE", "scope:SCOPE_DEV", "scope:SCOPE_SYS"],
+        false => ["", "sc0", "sc1", "sc1", "sc0 sc1"],
     };
     names[scope as usize]
 }
@@ -81,6 +87,7 @@ impl CacheControl {
 /// What a release must write back.
 pub(super) fn write_back(chip: &Chip, scope: Scope) -> Option<CacheControl> {
     match scope {
+        Scope::Agent if chip.is_gfx1250() => Some(CacheControl { opcode: "GLOBAL_WB", scope }),
         Scope::System if chip.is_gfx12() => Some(CacheControl { opcode: "GLOBAL_WB", scope }),
         Scope::Agent | Scope::System if chip.since_gfx942() => Some(CacheControl { opcode: "BUFFER_WBL2", scope }),
         Scope::System if chip.is_gfx90a() => Some(CacheControl::plain("BUFFER_WBL2")),

@@ -6,8 +6,8 @@
 use std::rc::Rc;
 
 use gcn_tv_mir::{
-    Accepts, Addressing, Dialect, Encoding, Inst, Opcode, Operand, OperandSpec, PhysReg, Reg, RegFile, RegFlags,
-    RegOperand, Role, Target, ValueType,
+    Accepts, Addressing, Dialect, Encoding, Feature, Generation, Inst, Opcode, Operand, OperandSpec, PhysReg, Reg,
+    RegFile, RegFlags, RegOperand, Role, Target, ValueType,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -16,6 +16,9 @@ use super::fields::Fields;
 use super::mnemonic::candidates;
 use super::token::{Argument, Tokens, Value};
 use crate::code::results_without_row;
+
+/// The highest byte of that encoding.
+const VOPD3: u32 = 0xcf;
 
 pub(crate) struct Decoder {
     target: Target,
@@ -53,7 +56,7 @@ impl Form {
         let mut choose = |word, is_there| choices.push((Choice::Word(word), is_there));
         match opcode.encoding {
             Encoding::Flat | Encoding::Global | Encoding::Scratch => {
-                let order = [Role::Dst, Role::VAddr, Role::Data0, Role::SAddr];
+                let order = [Role::Other, Role::Dst, Role::VAddr, Role::Data0, Role::SAddr];
                 written.sort_by_key(|&at| order.iter().position(|&role| role == opcode.operands[usize::from(at)].role));
                 choose("lds", opcode.has_word("LDS") && !mnemonic.contains("_lds"));
             }
@@ -72,7 +75,7 @@ impl Form {
             Encoding::DataShare if opcode.has_word("gfx9") => choices.push((Choice::Gds, false)),
             _ => {}
         }
-        if opcode.has_word("ATOMIC") {
+        if opcode.has_word("ATOMIC") && opcode.encoding != Encoding::DataShare {
             choices.push((Choice::Returns, opcode.results > 0));
         }
         Self { opcode, written, choices }
@@ -111,9 +114,16 @@ impl Decoder {
 
     /// The instruction, if it is known. `words` is its encoding, or empty. A branch keeps its distance as its target.
     pub fn decode(&mut self, text: &str, words: &[u32]) -> Option<Inst> {
+        // On gfx1250 the disassembler adds the whole number of a VGPR, also within its modifiers.
+        if let Some((before, (_, after))) =
+            text.split_once(" /*v").and_then(|(before, rest)| Some((before, rest.split_once("*/")?)))
+        {
+            return self.decode(&format!("{before}{after}"), words);
+        }
         if let Some(halves) = text.strip_prefix("v_dual_") {
             let (x, y) = halves.split_once(" :: v_dual_")?;
-            return self.decode_dual([x, y]);
+            let is_long = words.first().is_some_and(|word| word >> 24 == VOPD3);
+            return if is_long { self.decode_long_dual([x, y]) } else { self.decode_dual([x, y]) };
         }
         let (mnemonic, operands) = text.split_once([' ', '\t']).unwrap_or((text, ""));
         let mut tokens = Tokens::new(operands);
@@ -158,7 +168,11 @@ impl Decoder {
             })
         });
         let (x, y) = (x?, y?);
-        let generation = if self.target.generation() > gcn_tv_mir::Generation::Gfx11 { 12 } else { 11 };
+        let generation = match self.target.generation() {
+            _ if self.target.has(Feature::Gfx1250Insts) => 1250,
+            Generation::Gfx11 => 11,
+            _ => 12,
+        };
         let name = format!("V_DUAL_{}_X_{}_gfx{generation}", &x.opcode.name[2..], &y.opcode.name[2..]);
         let opcode = Opcode::find(&name, Dialect::default())?;
         let own = |inst: &Inst, range: std::ops::Range<usize>| inst.operands[range].to_vec();
@@ -169,16 +183,39 @@ impl Decoder {
         Some(Inst::new(opcode, operands))
     }
 
+    /// Each half of VOPD3 has the operands of its 64-bit form.
+    fn decode_long_dual(&mut self, halves: [&str; 2]) -> Option<Inst> {
+        let [x, y] = halves.map(|half| {
+            let (mnemonic, operands) = half.split_once(' ')?;
+            let mut tokens = Tokens::new(operands);
+            if mnemonic == "bitop2_b32" {
+                tokens.arguments.push(Argument { value: Value::Int(0), ..*tokens.arguments.first()? });
+            }
+            let inst = self.with_row(&format!("v_{}_e64", mnemonic.replace("bitop2", "bitop3")), &tokens, &[])?;
+            let name = inst.opcode.name[2..].replace("BITOP3", "BITOP2");
+            let has_short_form = !name.starts_with("FMA_") && !name.starts_with("BITOP2");
+            Some((if has_short_form { name.replace("_e64", "_e32") } else { name }, inst))
+        });
+        let ((x_name, x), (y_name, y)) = (x?, y?);
+        let opcode = Opcode::find(&format!("V_DUAL_{x_name}_X_{y_name}_e96_gfx1250"), Dialect::default())?;
+        let operand =
+            |(index, spec): (usize, &OperandSpec)| [&x, &y][opcode.half_of(index)].operand(spec.role).cloned();
+        let mut operands = opcode.operands.iter().enumerate().map(operand).collect::<Option<_>>()?;
+        self.add_implicit(opcode, &mut operands);
+        Some(Inst::new(opcode, operands))
+    }
+
     fn fill(&self, form: &Form, tokens: &Tokens, words: &[u32]) -> Option<Inst> {
         let opcode = form.opcode;
         let (arguments, number) = self.arguments(form, tokens)?;
         let mut operands =
             Vec::with_capacity(opcode.operands.len() + opcode.implicit_uses.len() + opcode.implicit_defs.len());
         operands.resize(opcode.operands.len(), Operand::Imm(0));
-        let mut sources = [None; 3];
+        let (mut sources, has_long_literal) = ([None; 3], opcode.encoding == Encoding::E32 && words.len() == 3);
         for (&position, argument) in form.written.iter().zip(&arguments) {
             let (position, spec) = (usize::from(position), &opcode.operands[usize::from(position)]);
-            operands[position] = self.operand(opcode, spec, argument.value, position < opcode.results)?;
+            operands[position] =
+                self.operand(opcode, spec, argument.value, position < opcode.results, has_long_literal)?;
             if let Some(index) = [Role::Src0, Role::Src1, Role::Src2].iter().position(|&role| role == spec.role) {
                 sources[index] = Some(*argument);
             }
@@ -229,7 +266,14 @@ impl Decoder {
         (arguments.len() == form.written.len()).then_some((arguments, number))
     }
 
-    fn operand(&self, opcode: Opcode, spec: &OperandSpec, value: Value, is_result: bool) -> Option<Operand> {
+    fn operand(
+        &self,
+        opcode: Opcode,
+        spec: &OperandSpec,
+        value: Value,
+        is_result: bool,
+        has_long_literal: bool,
+    ) -> Option<Operand> {
         let takes_constant = spec.accepts.intersects(Accepts::INLINE | Accepts::LITERAL);
         let reg = match value {
             Value::Reg(reg) => self.fitted(opcode, spec, reg)?,
@@ -240,7 +284,7 @@ impl Decoder {
             }
             _ if !takes_constant => return None,
             // The literal of a double is its high half.
-            Value::Int(value @ 65..=0xffff_ffff) if spec.ty == ValueType::F64 => {
+            Value::Int(value @ 65..=0xffff_ffff) if spec.ty == ValueType::F64 && !has_long_literal => {
                 return Some(Operand::Imm(value << 32));
             }
             Value::Int(value) => return Some(Operand::Imm(value)),

@@ -38,7 +38,14 @@ impl Descriptor {
 
     /// From gfx90a on, AGPRs are among them.
     pub fn vgprs(&self, chip: &Chip) -> u32 {
-        ((self.rsrc1 & 63) + 1) * if chip.since_gfx90a() || !chip.is_wave64() { 8 } else { 4 }
+        ((self.rsrc1 & 63) + 1)
+            * if chip.is_gfx1250() {
+                16
+            } else if chip.since_gfx90a() || !chip.is_wave64() {
+                8
+            } else {
+                4
+            }
     }
 
     pub fn accum_offset(&self) -> u32 {
@@ -89,11 +96,15 @@ impl Descriptor {
         (self.rsrc2 >> 11 & 3).min(2) + 1
     }
 
+    fn user_sgprs(&self, target: Target) -> u32 {
+        self.rsrc2 >> 1 & if target.has(Feature::Gfx1250Insts) { 63 } else { 31 }
+    }
+
     /// How many SGPRs hold inputs on entry: the user SGPRs, the workgroup's ids and info, and the scratch offset.
     pub fn initial_sgprs(&self, chip: &Chip) -> u32 {
         let offset = self.enables_scratch() && !chip.has(Feature::ArchitectedFlatScratch);
         let system = if chip.is_gfx12() { 8 } else { 15 };
-        (self.rsrc2 >> 1 & 31) + (self.rsrc2 >> 7 & system).count_ones() + u32::from(offset)
+        self.user_sgprs(chip.target) + (self.rsrc2 >> 7 & system).count_ones() + u32::from(offset)
     }
 
     pub fn signature(&self) -> Signature {
@@ -135,7 +146,7 @@ impl Descriptor {
             Some((name, PhysReg::new(RegFile::Sgpr, *next - dwords, dwords), None))
         };
         let mut inputs: Vec<_> = user.scan(0, place).collect();
-        inputs.extend(system.map(|name| (name, 1)).scan((self.rsrc2 >> 1 & 31) as u16, place));
+        inputs.extend(system.map(|name| (name, 1)).scan(self.user_sgprs(target) as u16, place));
         let packs_ids = target.has(Feature::Gfx90aInsts) || target.generation() >= Generation::Gfx11;
         let ids = self.work_item_ids() as usize;
         inputs.extend((0..).zip(["workItemIDX", "workItemIDY", "workItemIDZ"]).take(ids).map(|(index, name)| {

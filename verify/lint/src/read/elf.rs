@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use gcn_tv_mir::{Generation, Target};
+use gcn_tv_mir::{Feature, Generation, Target};
 use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionKind, elf};
 use rustc_hash::FxHashMap;
@@ -106,6 +106,12 @@ impl CodeObject {
         })
     }
 
+    /// Why `llvm-objdump` cannot decode it, if so.
+    pub fn obstacle(&self) -> Option<String> {
+        let is_old = self.target("").is_ok_and(|target| target.generation() < Generation::Gfx8);
+        is_old.then(|| format!("LLVM has no disassembler for {}; only its MIR can be read", self.processor))
+    }
+
     /// The processor.
     pub fn processor(&self) -> &str {
         &self.processor
@@ -129,7 +135,8 @@ impl CodeObject {
         // LLVM has dropped gfx940 and gfx941, which decode as gfx942 does.
         let processor = if matches!(&*self.processor, "gfx940" | "gfx941") { "gfx942" } else { &self.processor };
         let since = |generation| self.target("").is_ok_and(|target| target.generation() >= generation);
-        let is_wave64 = since(Generation::Gfx10) && self.is_wave64().unwrap_or(features.contains("+wavefrontsize64"));
+        let has_choice = since(Generation::Gfx10) && !self.target("").is_ok_and(|it| it.has(Feature::Gfx1250Insts));
+        let is_wave64 = has_choice && self.is_wave64().unwrap_or(features.contains("+wavefrontsize64"));
         // Without `real-true16` the disassembly does not show which half of a register is meant.
         let own = [(is_wave64, "--mattr=+wavefrontsize64"), (since(Generation::Gfx11), "--mattr=+real-true16")];
         let flags = [

@@ -1,7 +1,7 @@
 //! The immediates of an instruction that are fields of its encoding. Plain ones come from the text, and those that the
 //! disassembler prints by symbolic names from the encoded words.
 
-use gcn_tv_mir::{Encoding, Generation, Opcode, Role, Target};
+use gcn_tv_mir::{Encoding, Feature, Generation, Opcode, Role, Target};
 
 use super::token::{Argument, Tokens, Value, integer};
 use crate::waits::Counter;
@@ -119,6 +119,8 @@ impl Fields<'_, '_> {
             "slc" | "nt" => 2,
             "dlc" => 4,
             "scc" | "sc1" => 16,
+            "nv" => 1 << 5,
+            "scale_offset" => 1 << 11,
             "th" => match value.strip_prefix("TH_ATOMIC_") {
                 Some(hint) => [("RETURN", 1), ("NT", 2), ("CASCADE", 4)]
                     .iter()
@@ -167,6 +169,27 @@ impl Fields<'_, '_> {
         })
     }
 
+    /// The fields of a WMMA of gfx1250, in the order of its row.
+    fn matrix_fields(&self) -> Option<Vec<i64>> {
+        let (opcode, tokens) = (self.opcode, self.tokens);
+        let named = |key: &str, names: &[&str]| {
+            ["a", "b"].map(|side| match tokens.word(&format!("matrix_{side}_{key}")) {
+                Some(word) => names.iter().position(|name| word.rsplit('_').next() == Some(name)).map(|at| at as i64),
+                None => Some(0),
+            })
+        };
+        let is_scaled = opcode.name.contains("_SCALE");
+        let mut fields = Vec::new();
+        fields.extend(opcode.has_word("SWMMAC").then(|| tokens.word("index_key").map_or(Some(0), integer)));
+        fields.extend(
+            opcode.has_word("F8F6F4").then(|| named("fmt", &["FP8", "BF8", "FP6", "BF6", "FP4"])).into_iter().flatten(),
+        );
+        let scales = [named("scale", &["ROW0", "ROW1"]), named("scale_fmt", &["E8", "E5M3", "E4M3"])];
+        fields.extend(scales.into_iter().flatten().filter(|_| is_scaled));
+        fields.extend(["matrix_a_reuse", "matrix_b_reuse", "clamp"].map(|name| Some(tokens.has(name).into())));
+        fields.into_iter().collect()
+    }
+
     /// A field without a role. Those of exports, interpolation and loads of parameters are told by their order.
     fn unnamed(&self, position: usize) -> Option<i64> {
         let (opcode, tokens) = (self.opcode, self.tokens);
@@ -189,7 +212,9 @@ impl Fields<'_, '_> {
         match opcode.encoding {
             Encoding::DataShare => fields.extend([wait(&["wait_vdst", "wait_va_vdst"], 0), wait(&["wait_vm_vsrc"], 0)]),
             _ if opcode.has_word("inreg") => fields.push(wait(&["wait_exp"], 0)),
+            Encoding::Matrix if self.target.has(Feature::Gfx1250Insts) => fields = self.matrix_fields()?,
             Encoding::Matrix => fields.push(wait(&["index_key"], 0)),
+            _ if tokens.has("scale_sel") => fields.push(wait(&["scale_sel"], 0)),
             _ => fields.push(flag("high")),
         }
         Some(fields.get(index).copied().unwrap_or(0))

@@ -84,6 +84,18 @@ impl Jumps<'_> {
                 None if source()? == PhysReg::RETURN_ADDRESS && !self.is_kernel => Jump::Return,
                 None => Jump::Unresolved,
             },
+            "S_ADD_PC_I64" => {
+                let next = address.wrapping_add(4 * self.lines[index].words.len() as u64);
+                let distance =
+                    inst.imm(Role::Src0).filter(|_| !self.section.relocations.contains_key(&address.wrapping_add(4)));
+                // A literal of 32 bits is extended by its sign.
+                let distance =
+                    distance.map(|it| if self.lines[index].words.len() == 2 { (it as i32).into() } else { it });
+                distance
+                    .map(|it| next.wrapping_add_signed(it))
+                    .filter(|to| self.function.contains(to))
+                    .map_or(Jump::Unresolved, Jump::To)
+            }
             "S_SWAPPC_B64" | "S_CALL_B64" => {
                 let computed = || self.computed(index, source()?)?.ok();
                 let target = if inst.opcode.name == "S_CALL_B64" { relative() } else { computed() };
@@ -111,7 +123,10 @@ impl Jumps<'_> {
         let farthest = index.saturating_sub(LOOK_BACK);
         let start = (farthest..=index).rfind(is_join).unwrap_or(farthest);
         let first = (start..index).rfind(|&at| {
-            self.insts[at].opcode.name.starts_with("S_SETPC") || self.insts[at].opcode.position(Role::Target).is_some()
+            ["S_SETPC", "S_SWAPPC", "S_CALL", "S_ADD_PC"]
+                .iter()
+                .any(|name| self.insts[at].opcode.name.starts_with(name))
+                || self.insts[at].opcode.position(Role::Target).is_some()
         });
         let (mut known, mut carry) = (FxHashMap::<u16, Known>::default(), None);
         for at in first.map_or(start, |branch| branch + 1)..index {
@@ -136,6 +151,19 @@ impl Jumps<'_> {
             let (low, high) = match inst.opcode.name {
                 "S_GETPC_B64" => (Some((Known::Number(next as u32), carry)), Some(Known::Number((next >> 32) as u32))),
                 "S_ADD_U32" | "S_ADD_I32" => (sum(false, Some(false)), None),
+                "S_ADD_U64" => {
+                    let high = || known.get(&(sgpr(inst.operands.get(1)?.as_reg()?.reg.as_physical()?)? + 1)).copied();
+                    match (source(1), high(), inst.imm(Role::Src1)) {
+                        (Some(_), Some(_), Some(_)) if self.section.relocations.contains_key(&next) => {
+                            (Some((Known::Symbolic, carry)), Some(Known::Symbolic))
+                        }
+                        (Some(Known::Number(low)), Some(Known::Number(high)), Some(distance)) => {
+                            let sum = (u64::from(high) << 32 | u64::from(low)).wrapping_add_signed(distance);
+                            (Some((Known::Number(sum as u32), carry)), Some(Known::Number((sum >> 32) as u32)))
+                        }
+                        _ => (None, None),
+                    }
+                }
                 "S_SUB_U32" => (sum(true, Some(false)), None),
                 "S_ADDC_U32" => (sum(false, carry), None),
                 "S_SUBB_U32" => (sum(true, carry), None),

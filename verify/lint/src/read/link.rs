@@ -30,12 +30,7 @@ pub(super) struct Linker<'a> {
 struct Frame {
     caller: usize,
     returns_to: Place,
-    address: Option<PhysReg>,
     depth: usize,
-}
-
-fn register(inst: &Inst, is_written: bool) -> Option<PhysReg> {
-    inst.regs().find(|operand| operand.is_def() == is_written)?.reg.as_physical()
 }
 
 impl Linker<'_> {
@@ -77,11 +72,11 @@ impl Linker<'_> {
     /// The function with all that it reaches by known jumps and calls, if there is any.
     pub fn linked(&self, root: usize) -> Option<Finished> {
         self.exits[root].iter().find_map(|exit| self.place(exit.1.elsewhere()?))?;
-        let mut frames = vec![Frame { caller: 0, returns_to: (root, 0), address: None, depth: 0 }];
+        let mut frames = vec![Frame { caller: 0, returns_to: (root, 0), depth: 0 }];
         let (mut insts, mut nodes) = (BTreeMap::<usize, Vec<&Inst>>::new(), BTreeMap::new());
         // The root comes first, and each function's instructions stay in their order.
         let key = |frame: usize, (function, place): Place| (frame, function != root, function, place);
-        let mut work = vec![(0, (root, 0))];
+        let (mut work, mut returns) = (vec![(0, (root, 0))], Vec::new());
         while let Some((frame, (function, place))) = work.pop() {
             if nodes.contains_key(&key(frame, (function, place))) {
                 continue;
@@ -90,19 +85,19 @@ impl Linker<'_> {
             let exit =
                 self.exits[function].binary_search_by_key(&place, |exit| exit.0).map(|it| &self.exits[function][it]);
             let mut inst = exit.map_or(*own.get(place)?, |exit| &exit.2).clone();
-            let Frame { caller, returns_to, address, depth } = frames[frame];
+            let Frame { caller, returns_to, depth } = frames[frame];
             let has_room = depth < DEEPEST && nodes.len() < MOST_INSTRUCTIONS;
             let jump = exit.ok().map(|exit| exit.1);
             let target = match jump {
                 Some(Jump::To(to) | Jump::Away(to) | Jump::TailCall(Some(to))) => self.place(to).map(|to| (frame, to)),
                 Some(Jump::Call(Some(to)) | Jump::Subroutine(to)) if has_room => self.place(to).map(|to| {
-                    let address = register(&inst, true);
-                    frames.push(Frame { caller: frame, returns_to: (function, place + 1), address, depth: depth + 1 });
+                    frames.push(Frame { caller: frame, returns_to: (function, place + 1), depth: depth + 1 });
                     inst.opcode = Opcode::named("S_SETPC_B64", Dialect::default());
                     (frames.len() - 1, to)
                 }),
                 Some(Jump::Return | Jump::Unresolved) if frame != 0 && inst.opcode.name == "S_SETPC_B64" => {
-                    (register(&inst, false) == address).then_some((caller, returns_to))
+                    returns.push((key(frame, (function, place)), key(caller, (returns_to.0, returns_to.1 - 1))));
+                    Some((caller, returns_to))
                 }
                 _ => None,
             };
@@ -123,6 +118,7 @@ impl Linker<'_> {
             edges.extend(jump.map(|jump| Edge { index, jump, to: target.map(|(frame, to)| numbers[&key(frame, to)]) }));
             insts.push(inst);
         }
+        listing.returns = returns.iter().map(|(own, call)| (numbers[own], numbers[call])).collect();
         let function = connect(&function.name, function.target, &listing, insts, &edges);
         Some(Finished { function, listing })
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gcn_tv_mir::{
-    BlockId, CallingConvention, Dialect, Effects, Function, Generation, Inst, Opcode, Operand, PhysReg, Role,
+    BlockId, CallingConvention, Dialect, Effects, Feature, Function, Generation, Inst, Opcode, Operand, PhysReg, Role,
     Successor, Target,
 };
 use rustc_hash::FxHashMap;
@@ -30,6 +30,10 @@ pub struct Listing {
     pub(crate) asks_for_xnack: bool,
     /// Of a kernel, the highest register of each file that the functions which it calls directly use.
     pub(crate) registers_of_callees: Vec<PhysReg>,
+    /// The places of the instructions whose literal a linker fills in, in order.
+    relocated: Vec<usize>,
+    /// In linked code, the place of each return from a callee, and that of its call.
+    pub(crate) returns: Vec<(usize, usize)>,
     pub(super) linked: Option<Box<Finished>>,
 }
 
@@ -43,17 +47,23 @@ impl Listing {
         self.places.get(index).map(|place| place.0)
     }
 
+    pub(crate) fn is_relocated(&self, index: usize) -> bool {
+        self.relocated.binary_search(&index).is_ok()
+    }
+
     pub(super) fn place_of(&self, address: u64) -> Option<usize> {
         self.places.binary_search_by_key(&address, |place| place.0).ok()
     }
 
     pub(super) fn without_code(&self) -> Self {
         let (descriptor, registers_of_callees) = (self.descriptor.clone(), self.registers_of_callees.clone());
-        Self { text: String::new(), places: Vec::new(), descriptor, registers_of_callees, linked: None, ..*self }
+        let (text, places, relocated, returns) = Default::default();
+        Self { text, places, relocated, returns, descriptor, registers_of_callees, linked: None, ..*self }
     }
 
     /// Appends an instruction of another listing.
     pub(super) fn copy_from(&mut self, other: &Self, index: usize) {
+        self.relocated.extend(other.is_relocated(index).then_some(self.places.len()));
         self.text += &other.site(index).text;
         self.places.push((other.places[index].0, other.places[index].1, self.text.len() as u32));
     }
@@ -154,6 +164,7 @@ impl CodeObject {
         }
         let uses_64_lanes = |line: &Line| line.text.contains("exec_b64") || line.text.contains("_b64 exec,");
         let is_wave64 = match &symbol.descriptor {
+            _ if target.has(Feature::Gfx1250Insts) => return Ok(target),
             Some(descriptor) => !descriptor.is_wave32(),
             None if features.contains("+wavefrontsize") => return Ok(target),
             None => self.is_wave64().unwrap_or_else(|| lines.iter().any(uses_64_lanes)),
@@ -193,6 +204,8 @@ fn build(
         is_compiled: false,
         asks_for_xnack: false,
         registers_of_callees: Vec::new(),
+        relocated: Vec::new(),
+        returns: Vec::new(),
         linked: None,
     };
     let mut insts = Vec::with_capacity(lines.len());
@@ -201,6 +214,8 @@ fn build(
         if !section.lines.is_empty() {
             inst.line = section.lines.range(..=line.address).next_back().map_or(0, |(_, &line)| line);
         }
+        let literal = line.address.saturating_add(4)..line.address.saturating_add(4 * line.words.len().max(1) as u64);
+        listing.relocated.extend(section.relocations.range(literal).next().map(|_| insts.len()));
         listing.text += line.text;
         listing.places.push((line.address, inst.line, listing.text.len() as u32));
         insts.push(inst);
@@ -263,7 +278,9 @@ pub(super) fn connect(name: &str, target: Target, listing: &Listing, mut insts: 
             (_, Some(to)) => {
                 match inst.opcode.position(Role::Target) {
                     Some(position) => inst.operands[position] = Operand::Block(block_of(to)),
-                    None if inst.opcode.name != "S_SETPC_B64" => inst.operands = vec![Operand::Block(block_of(to))],
+                    None if !matches!(inst.opcode.name, "S_SETPC_B64" | "S_ADD_PC_I64") => {
+                        inst.operands = vec![Operand::Block(block_of(to))]
+                    }
                     None => {}
                 }
                 function[block_of(index)].successors.push(Successor { block: block_of(to), probability: None });
@@ -294,5 +311,8 @@ pub(super) fn connect(name: &str, target: Target, listing: &Listing, mut insts: 
         (false, false) => CallingConvention::Shader,
     };
     function.abi.lds_size = listing.descriptor.as_ref().map_or(0, |descriptor| descriptor.lds);
+    if target.has(Feature::VgprWindows) {
+        function.apply_windows();
+    }
     function
 }

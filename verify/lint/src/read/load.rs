@@ -195,7 +195,11 @@ impl Linker<'_> {
                 let address = site.address.unwrap_or(0).wrapping_add(moved);
                 if !(skipped && address - start < PRELOAD_HEADER) {
                     let mut inst = inst.clone();
-                    if let Some(to) = function[old].successors.first().filter(|_| inst.opcode.name == "S_SETPC_B64") {
+                    if let Some(to) = function[old]
+                        .successors
+                        .first()
+                        .filter(|_| matches!(inst.opcode.name, "S_SETPC_B64" | "S_ADD_PC_I64"))
+                    {
                         inst = self.decoder.complete("S_BRANCH", vec![Operand::Block(to.block)]);
                     }
                     for operand in &mut inst.operands {

@@ -81,6 +81,8 @@ const RENAMINGS: &[(&[&str], Parts)] = &[
             ("CTZ_I32", "FF1_I32"),
             ("CLZ_I32_U", "FLBIT_I32_B"),
             ("CLS_I32", "FLBIT_I32"),
+            ("_PC_I64", "PC_B64"),
+            ("CALL_I64", "CALL_B64"),
             ("WAIT_ALU", "WAITCNT_DEPCTR"),
             ("SET_INST_PREFETCH_DISTANCE", "INST_PREFETCH"),
         ],
@@ -130,8 +132,8 @@ const RENAMINGS: &[(&[&str], Parts)] = &[
 ];
 
 /// Operations that MIR splits by what the operands say: what it adds to the name.
-const SPLITS: [&str; 11] =
-    ["", "_gfx12", "_LDS", "_TFE", "_NORTN", "_IMM", "_M0", "_inreg", "_dpp8", "_gfx80", "_OP_SEL"];
+const SPLITS: [&str; 12] =
+    ["", "_gfx12", "_LDS", "_TFE", "_NORTN", "_IMM", "_M0", "_inreg", "_dpp8", "_gfx80", "_OP_SEL", "_D2"];
 
 /// Words of opcodes that only the compiler uses, each of which has a twin that is encoded alike.
 const COMPILERS_OWN: [&str; 13] = [

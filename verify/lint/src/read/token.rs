@@ -119,7 +119,8 @@ fn argument(mut text: &str) -> Option<Argument> {
                 &text[1..]
             }
             [.., b'|' | b')'] => {
-                let wrappers = [("|", '|'), ("abs(", ')'), ("neg(", ')'), ("sext(", ')'), ("lit(", ')')];
+                let wrappers =
+                    [("|", '|'), ("abs(", ')'), ("neg(", ')'), ("sext(", ')'), ("lit(", ')'), ("lit64(", ')')];
                 let (start, inner) =
                     wrappers.into_iter().find_map(|(start, end)| Some((start, within(start, end)?)))?;
                 argument.abs |= matches!(start, "|" | "abs(");

@@ -1,6 +1,6 @@
 //! The counters, what counts in each, and the instructions that wait for them.
 
-use gcn_tv_mir::{Generation, Inst, Role};
+use gcn_tv_mir::{Generation, Inst, Role, Traits};
 use smallvec::SmallVec;
 
 use crate::chip::Chip;
@@ -16,6 +16,10 @@ pub(crate) enum Counter {
     Ds,
     Km,
     Exp,
+    /// gfx1250's counters of translations, of asynchronous transfers and of those of tensors.
+    X,
+    Async,
+    Tensor,
     /// The two counters that software keeps in gfx12's expert scheduling mode.
     VaVdst,
     VmVsrc,
@@ -43,6 +47,14 @@ pub(crate) enum Queue {
     Parameter,
     OtherExport,
     GdsSource,
+    /// gfx6's stores, until they have read their data.
+    StoreSource,
+    /// gfx1250's accesses until their addresses are translated. Scalar ones keep no order.
+    Translation,
+    ScalarTranslation,
+    AsyncLoad,
+    AsyncStore,
+    Tensor,
     /// The pipelines of the vector ALU, in expert scheduling mode.
     Valu,
     Trans,
@@ -57,14 +69,25 @@ pub(crate) enum Queue {
 
 impl Counter {
     /// The counters of memory operations.
-    pub const ALL: [Self; 7] = [Self::Load, Self::Store, Self::Sample, Self::Bvh, Self::Ds, Self::Km, Self::Exp];
+    pub const ALL: [Self; 10] = [
+        Self::Load,
+        Self::Store,
+        Self::Sample,
+        Self::Bvh,
+        Self::Ds,
+        Self::Km,
+        Self::Exp,
+        Self::X,
+        Self::Async,
+        Self::Tensor,
+    ];
 
     /// The largest count that a wait can name, which waits for nothing.
     pub fn limit(self, chip: &Chip) -> u8 {
         match self {
-            Self::Load if chip.generation == Generation::Gfx8 => 15,
+            Self::Load if chip.generation <= Generation::Gfx8 => 15,
             Self::Ds if chip.is_gcn() => 15,
-            Self::Load | Self::Store | Self::Sample | Self::Ds => 63,
+            Self::Load | Self::Store | Self::Sample | Self::Ds | Self::X | Self::Async | Self::Tensor => 63,
             Self::Km => 31,
             Self::VaVdst => 15,
             Self::Bvh | Self::Exp | Self::VmVsrc => 7,
@@ -82,6 +105,9 @@ impl Counter {
             Self::Ds => ("ds", "lgkm"),
             Self::Km => ("km", "lgkm"),
             Self::Exp => ("exp", "exp"),
+            Self::X => ("x", ""),
+            Self::Async => ("async", ""),
+            Self::Tensor => ("tensor", ""),
             Self::VaVdst => return format!("s_wait_alu depctr_va_vdst({count})"),
             Self::VmVsrc => return format!("s_wait_alu depctr_vm_vsrc({count})"),
         };
@@ -90,7 +116,7 @@ impl Counter {
 
     /// The field that `s_waitcnt` has for it: the shift and the width of its low bits, and the shift of two more.
     fn field(self, generation: Generation) -> (u32, u32, Option<u32>) {
-        match (self, generation) {
+        match (self, generation.max(Generation::Gfx8)) {
             (Self::Load, Generation::Gfx8) => (0, 4, None),
             (Self::Load, Generation::Gfx9 | Generation::Gfx10) => (0, 4, Some(14)),
             (Self::Load, _) => (10, 6, None),
@@ -129,12 +155,15 @@ impl Queue {
             Self::Lds | Self::Gds | Self::Scalar | Self::FlatLds => Counter::Ds,
             Self::Valu | Self::Trans | Self::Double | Self::Matrix => Counter::VaVdst,
             Self::LdsSource | Self::FlatSource | Self::VmemSource => Counter::VmVsrc,
+            Self::Translation | Self::ScalarTranslation => Counter::X,
+            Self::AsyncLoad | Self::AsyncStore => Counter::Async,
+            Self::Tensor => Counter::Tensor,
             _ => Counter::Exp,
         }
     }
 
     pub fn is_ordered(self) -> bool {
-        !matches!(self, Self::Scalar | Self::FlatMemory | Self::FlatLds | Self::OtherExport)
+        !matches!(self, Self::Scalar | Self::FlatMemory | Self::FlatLds | Self::OtherExport | Self::ScalarTranslation)
     }
 }
 
@@ -151,9 +180,16 @@ pub(crate) fn flat_reach(chip: &Chip, inst: &Inst) -> (bool, bool) {
 /// The queues that an instruction enters.
 pub(crate) fn queues(chip: &Chip, op: &Op) -> SmallVec<[Queue; 2]> {
     let mut queues = SmallVec::new();
-    if op.is(Kind::VMEM) {
+    if op.is(Kind::ASYNC) {
+        queues.push(match () {
+            _ if op.row.name.starts_with("TENSOR") => Queue::Tensor,
+            _ if op.row.has_word("STORE") => Queue::AsyncStore,
+            _ => Queue::AsyncLoad,
+        });
+    } else if op.is(Kind::VMEM) {
         let returns_nothing = op.is(Kind::WRITE_BACK) || op.is(Kind::STORES) && op.writes().next().is_none();
         let queue = match () {
+            _ if op.row.is(Traits::PREFETCH) => return queues,
             // Only gfx12's manual says that an invalidation counts.
             _ if op.is(Kind::INVALIDATE) && !chip.is_gfx12() => return queues,
             _ if returns_nothing && !chip.is_gcn() => Queue::Store,
@@ -167,6 +203,7 @@ pub(crate) fn queues(chip: &Chip, op: &Op) -> SmallVec<[Queue; 2]> {
             (false, true) => queues.push(Queue::Lds),
             (_, false) => queues.push(queue),
         }
+        queues.extend((chip.generation == Generation::Gfx6 && op.is(Kind::STORES)).then_some(Queue::StoreSource));
     } else if op.is(Kind::GDS) {
         queues.extend([Queue::Gds, Queue::GdsSource]);
     } else if op.is(Kind::DS) {
@@ -206,13 +243,16 @@ pub(crate) fn waits(chip: &Chip, op: &Op) -> SmallVec<[(Counter, u8); 4]> {
         "S_WAITCNT" if chip.is_gfx12() => waits.extend(Counter::ALL.map(|counter| (counter, 0))),
         "S_WAITCNT" => waits.extend([Load, Ds, Exp].map(|counter| (counter, counter.extract(chip.generation, bits)))),
         // A register adds to the count, by an amount that is not known.
-        _ if op.reads().next().is_some() => {}
+        _ if op.reads().any(|access| !access.is_implicit) => {}
         "S_WAITCNT_VMCNT" | "S_WAIT_LOADCNT" => waits.push((Load, bits)),
         "S_WAITCNT_VSCNT" | "S_WAIT_STORECNT" => waits.push((Store, bits)),
         "S_WAITCNT_LGKMCNT" | "S_WAIT_DSCNT" => waits.push((Ds, bits)),
         "S_WAITCNT_EXPCNT" | "S_WAIT_EXPCNT" => waits.push((Exp, bits)),
         "S_WAIT_SAMPLECNT" => waits.push((Sample, bits)),
         "S_WAIT_BVHCNT" => waits.push((Bvh, bits)),
+        "S_WAIT_XCNT" => waits.push((X, bits)),
+        "S_WAIT_ASYNCCNT" => waits.push((Async, bits)),
+        "S_WAIT_TENSORCNT" => waits.push((Tensor, bits)),
         "S_WAIT_KMCNT" => waits.push((Km, bits)),
         "S_WAIT_LOADCNT_DSCNT" => waits.extend([(Load, bits >> 8 & 63), (Ds, bits & 63)]),
         "S_WAIT_STORECNT_DSCNT" => waits.extend([(Store, bits >> 8 & 63), (Ds, bits & 63)]),

@@ -8,13 +8,15 @@
 //!
 //! A function that others call begins with all its caller's operations open, and must leave none but stores.
 
+mod barriers;
 mod counter;
 mod expert;
 mod memory;
 mod overlap;
 mod pending;
+mod replay;
 
-use gcn_tv_mir::{CallingConvention, PhysReg, Role};
+use gcn_tv_mir::{CallingConvention, Generation, PhysReg, Role};
 
 pub(crate) use self::counter::{Counter, Queue, flat_reach, queues, waits};
 pub(crate) use self::pending::{Debt, Entry, Pending, Port, Sort};
@@ -35,8 +37,9 @@ pub(crate) fn trace(code: &Code, mut visit: impl FnMut(&mut Pending, At)) {
     let abi = &code.function.abi;
     if !abi.is_entry {
         entry.lds_is_filled = true;
-        let split = [Queue::Sample, Queue::Bvh].into_iter().filter(|_| chip.is_gfx12());
-        let exports = (!chip.follows_manuals || !chip.since_gfx90a()).then_some(Queue::OtherExport);
+        let split = [Queue::Sample, Queue::Bvh].into_iter().filter(|_| chip.is_gfx12() && !chip.is_gfx1250());
+        let exports =
+            (!chip.is_gfx1250() && (!chip.follows_manuals || !chip.since_gfx90a())).then_some(Queue::OtherExport);
         for queue in [Queue::Load, Queue::Lds, Queue::Scalar].into_iter().chain(exports).chain(split) {
             entry.add(Debt::Caller, queue, None);
         }
@@ -87,7 +90,13 @@ fn issue(code: &Code, pending: &mut Pending, at: At) {
     for queue in queues(chip, op) {
         pending.advance(queue);
         let mut add = |debt| pending.add(debt, queue, Some(at));
-        if queue.counter(chip) == Counter::Exp && queue != Queue::LdsDirect {
+        if queue == Queue::StoreSource {
+            op.reads().filter(|access| access.role == Role::Data0).for_each(|access| add(Debt::Read(access.reg)));
+            continue;
+        } else if op.is(Kind::ASYNC) && code.listing.is_none() {
+            // llc leaves the waits for these to the program.
+            continue;
+        } else if queue.counter(chip) == Counter::Exp && queue != Queue::LdsDirect {
             let sources = op.reads().filter(|it| it.reg.is_vector() || PhysReg::EXEC.contains(it.reg));
             sources.for_each(|access| add(Debt::Read(access.reg)));
         } else {
@@ -135,7 +144,7 @@ fn sort(code: &Code, op: &Op, queue: Queue) -> Option<Sort> {
     let is_private = || op.is(Kind::SCRATCH) || op.is(Kind::FLAT) && may_reach_scratch();
     Some(match queue {
         _ if op.is(Kind::WRITE_BACK) && op.is(Kind::VMEM) => Sort::WriteBack,
-        _ if !op.is(Kind::LOADS | Kind::STORES | Kind::EXPORT) => return None,
+        _ if !op.is(Kind::LOADS | Kind::STORES | Kind::EXPORT) || op.is(Kind::ASYNC) => return None,
         Queue::Lds | Queue::FlatLds => Sort::Lds,
         Queue::Gds => Sort::Gds,
         Queue::Scalar => Sort::Scalar,
@@ -187,18 +196,25 @@ pub(crate) fn check(code: &Code, findings: &mut Findings) {
     if chip.is_gcn() {
         STALE_VCCZ.check(code, findings);
     }
+    if chip.generation < Generation::Gfx8 {
+        check_corrupt_vccz(code, findings);
+    }
     if code.all(Kind::SMEM).any(|at| is_scalar_store(&code[at])) {
         SCALAR_STORE.check(code, findings);
     }
-    if chip.since_gfx11() {
+    if chip.since_gfx11() && !chip.is_gfx1250() {
         check_dealloc(code, findings);
     }
     expert::check(code, findings);
     memory::check(code, findings);
-    memory::check_split_barriers(code, findings);
+    barriers::check_split_barriers(code, findings);
+    replay::check(code, findings);
+    if code.has(Kind::ASYNC) {
+        findings.assume("the program waits for its asynchronous transfers wherever their addresses are not known");
+    }
     if code.listing.is_some() {
         if code.has(Kind::BARRIER) {
-            findings.assume("no barrier is missing, nor a wait before one for a read or a store to memory whose address is not known");
+            findings.assume("no barrier is missing, nor a wait before one for other than a write to LDS where an address is not known");
         }
         if code.has(Kind::LDS_DMA) {
             findings.assume("no access to LDS whose address is not known overlaps a direct load that is in flight");
@@ -355,6 +371,26 @@ fn check_dealloc(code: &Code, findings: &mut Findings) {
             });
         }
     }
+}
+
+/// Before gfx8, a scalar load that returns may corrupt VCCZ. Only a later write of VCC mends it.
+fn check_corrupt_vccz(code: &Code, findings: &mut Findings) {
+    code.solve([0u128; 2], |[is_loading, is_corrupt], at, is_last| {
+        let op = &code[at];
+        if is_last && *is_corrupt != 0 && op.is(STALE_VCCZ.second) && (STALE_VCCZ.trips)(op) != 0 {
+            let fix = "put `s_waitcnt lgkmcnt(0)` and `s_mov_b64 vcc, vcc` before it";
+            findings
+                .add(Rule::StaleVccz, at, || Draft::new("VCCZ is read, which a scalar load may have corrupted", fix));
+            *is_corrupt = 0;
+        }
+        if op.is(Kind::SMEM) {
+            (*is_loading, *is_corrupt) = (1, 1);
+        } else if op.is(Kind::CALL) || waits(&code.chip, op).contains(&(Counter::Ds, 0)) {
+            *is_loading = 0;
+        } else if op.writes().any(|access| access.reg == PhysReg::VCC) {
+            *is_corrupt = *is_loading;
+        }
+    });
 }
 
 fn is_scalar_store(op: &Op) -> bool {

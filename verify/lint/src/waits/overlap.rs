@@ -30,7 +30,8 @@ pub(super) fn overwrites(code: &Code, from: At, to: At) -> bool {
     if pairs().next().is_some() && pairs().all(|(a, b)| are_apart(function, a, b)) {
         return false;
     }
-    let by_addresses = || code.values().overlap(&code.values().footprint(from)?, &code.values().footprint(to)?);
+    let by_addresses =
+        || code.values().overlap(&code.values().footprint_in_memory(from)?, &code.values().footprint_in_memory(to)?);
     if let Some(overlap) = code.listing.and_then(|_| by_addresses()) {
         return overlap.maybe_one_wave;
     }

@@ -102,6 +102,11 @@ impl Pending {
         (self.clocks[entry.queue as usize] - entry.stamp).min(OLD) as u8
     }
 
+    /// Whether its counter may still hold it. The hardware stalls before a counter overflows.
+    pub fn is_counted(&self, chip: &Chip, entry: &Entry) -> bool {
+        self.age(entry) < entry.queue.counter(chip).limit(chip)
+    }
+
     /// The largest count that a wait for it may name.
     pub fn count(&self, chip: &Chip, entry: &Entry) -> u8 {
         self.age(entry).min(entry.queue.counter(chip).limit(chip) - 1)

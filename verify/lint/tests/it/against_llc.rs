@@ -58,6 +58,15 @@ v_mfma_f64_4x4x4f64 V2, V2, V2, V2
 v_mfma_f64_16x16x4f64 V8, V2, V2, V8
 v_wmma_f32_16x16x16_f16 V8, V8, V8, V8
 v_wmma_f32_16x16x16_f16 V8, V4, V4, V8
+v_wmma_f32_16x16x32_f16 V8, V8, V8, V8
+v_wmma_i32_16x16x64_iu8 V8, V8, V8, V8
+v_wmma_f32_16x16x4_f32 V8, V2, V2, V8
+v_wmma_f32_16x16x128_f8f6f4 V8, V16, V8, V8 matrix_b_fmt:MATRIX_FMT_FP4
+v_wmma_f32_16x16x128_f8f6f4 V8, V8, V8, V8 matrix_a_fmt:MATRIX_FMT_FP4 matrix_b_fmt:MATRIX_FMT_FP4
+v_swmmac_f32_16x16x64_f16 V8, V8, V16, V1
+v_swmmac_i32_16x16x128_iu8 V8, V8, V16, V2
+buffer_store_dwordx4 V4, V1, S4, 0 offen
+s_buffer_load_dword S1, S4, 0x0
 s_mov_b32 S1, S1
 s_mov_b32 m0, S1
 s_mov_b64 exec, S2
@@ -74,7 +83,9 @@ ds_read_b64 V2, V1
 ds_write_b32 V1, V1
 exp mrt0 V1, V1, V1, V1";
 
-const TARGETS: [(&str, &str); 10] = [
+const TARGETS: [(&str, &str); 13] = [
+    ("gfx600", ""),
+    ("gfx700", ""),
     ("gfx803", ""),
     ("gfx900", ""),
     ("gfx908", ""),
@@ -85,6 +96,7 @@ const TARGETS: [(&str, &str); 10] = [
     ("gfx1100", ""),
     ("gfx1100", "+wavefrontsize64"),
     ("gfx1201", ""),
+    ("gfx1250", ""),
 ];
 
 fn with_registers(line: &str, target: Target, random: &mut fastrand::Rng) -> String {

@@ -11,7 +11,7 @@ use crate::{llc, read_mir};
 fn module() -> String {
     let mut bodies =
         vec!["%v = load volatile i32, ptr addrspace(1) %p".into(), "store volatile i32 %x, ptr addrspace(1) %p".into()];
-    for scope in ["wavefront", "workgroup", "agent", "", "agent-one-as"] {
+    for scope in ["wavefront", "workgroup", "cluster", "agent", "", "agent-one-as"] {
         let scope = format!("syncscope(\"{scope}\")");
         bodies.extend(["acquire", "release", "seq_cst"].map(|ordering| format!("fence {scope} {ordering}")));
         for pointer in ["ptr addrspace(1) %p", "ptr addrspace(3) %l", "ptr %f"] {
@@ -43,6 +43,8 @@ fn broken(function: &Function, earlier: Option<&Function>, set: RuleSet) -> BTre
 #[test]
 fn llcs_sequences_are_accepted_and_needed() {
     let targets = [
+        ("gfx700", ""),
+        ("gfx1250", ""),
         ("gfx803", ""),
         ("gfx90a", "+tgsplit"),
         ("gfx942", ""),
@@ -115,6 +117,23 @@ fn a_message_may_not_overtake_a_release() {
     let check = |after| broken(&after, Some(&version("ATOMIC_FENCE 5, 1", message)), RuleSet::MemoryModel);
     assert_eq!(check(version("S_WAITCNT 0", message)), [].into());
     assert_eq!(check(version(message, "S_WAITCNT 0")), [Rule::Release].into());
+}
+
+#[test]
+fn the_oldest_processors_have_rules_of_their_own() {
+    let vccz =
+        "$sgpr4 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 0, 0\nS_WAITCNT 127\nS_CBRANCH_VCCZ %bb.1, implicit $vcc\nbb.1:";
+    let store = "BUFFER_STORE_DWORD_OFFSET $vgpr0, $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, 0, 0, implicit $exec\n\
+        $vgpr0 = V_MOV_B32_e32 0, implicit $exec";
+    let load = "$sgpr0 = V_READFIRSTLANE_B32 $vgpr0, implicit $exec\n$sgpr4 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 0, 0";
+    for (body, rule, processors) in [
+        (vccz, Rule::StaleVccz, ["gfx700", "gfx803"]),
+        (store, Rule::ExportSource, ["gfx600", "gfx700"]),
+        (load, Rule::SmemSgpr, ["gfx600", "gfx700"]),
+    ] {
+        let found = processors.map(|it| broken(&kernel(&format!("bb.0:\n{body}\nS_ENDPGM 0"), it), None, rule.set()));
+        assert_eq!(found, [[rule].into(), [].into()]);
+    }
 }
 
 #[test]

@@ -43,7 +43,8 @@ define void @g() noinline {
 #[test]
 fn an_object_has_the_instructions_of_the_last_mir() {
     let wave64 = "+wavefrontsize64";
-    for (processor, features) in [("gfx803", ""), ("gfx942", ""), ("gfx1030", wave64), ("gfx1100", ""), ("gfx1201", "")]
+    for (processor, features) in
+        [("gfx803", ""), ("gfx942", ""), ("gfx1030", wave64), ("gfx1100", ""), ("gfx1201", ""), ("gfx1250", "")]
     {
         let last = read_mir(llc(KERNEL, processor, features, &["-stop-after=branch-relaxation"]));
         for finished in disassemble(&llc(KERNEL, processor, features, &["-filetype=obj"]), "") {

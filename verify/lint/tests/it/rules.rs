@@ -47,7 +47,8 @@ fn each_rule_has_an_example_and_a_line_in_the_manual() {
     let shown: BTreeSet<_> = files.iter().flat_map(|(_, text)| expected(text)).map(|(_, rule)| rule).collect();
     for &rule in Rule::ALL {
         // Tests that start from MIR have the others.
-        let needs_mir = matches!(rule.set(), RuleSet::MemoryModel | RuleSet::Encoding) || rule == Rule::BarrierWait;
+        let needs_mir = matches!(rule.set(), RuleSet::MemoryModel | RuleSet::Encoding)
+            || matches!(rule, Rule::BarrierWait | Rule::SmemSgpr);
         assert!(needs_mir || shown.contains(rule.name()), "no example breaks {rule}");
         assert!(manual.contains(&format!("`{rule}`")), "docs/lint.md lacks {rule}");
     }

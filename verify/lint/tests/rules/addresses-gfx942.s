@@ -120,3 +120,54 @@ kernel flags
   buffer_wbl2 sc1
   s_atomic_add s8, s[6:7], 0 glc ; ! write-back-wait
   s_endpgm
+
+kernel one_wave_for_the_others
+  s_cmp_eq_u32 s8, 0
+  s_cbranch_scc0 1f
+  ds_write_b32 v1, v0
+1:
+  s_barrier ; ! lds-barrier
+  s_cbranch_scc1 2f
+  ds_read_b32 v3, v2
+2:
+  s_endpgm
+
+kernel direct_load_for_a_wave_at_another_barrier
+  s_mov_b32 m0, 0
+  s_cmp_eq_u32 s8, 0
+  s_cbranch_scc0 1f
+  global_load_lds_dword v1, s[4:5]
+  s_barrier ; ! lds-barrier
+  s_endpgm
+1:
+  s_barrier
+  ds_read_b32 v3, v2
+  s_endpgm
+
+kernel atomics_across_a_barrier
+  ds_add_u32 v1, v0
+  s_barrier
+  ds_add_u32 v2, v0
+  s_waitcnt lgkmcnt(0)
+  ds_add_u32 v1, v0
+  s_barrier ; ! lds-barrier
+  ds_max_u32 v2, v0
+  s_endpgm
+
+kernel base_of_each_wave
+  s_load_dword s9, s[4:5], s8
+  s_waitcnt lgkmcnt(0)
+  v_add_u32 v3, s9, v1
+  ds_write_b32 v3, v0
+  s_barrier ; ! lds-barrier
+  ds_read_b32 v4, v3
+  s_endpgm
+
+kernel store_of_the_last_iteration
+  v_mov_b32 v3, 0
+1:
+  s_load_dword s9, s[4:5], 0 glc ; ! scalar-load-stale
+  s_waitcnt lgkmcnt(0)
+  global_atomic_add v3, v0, s[4:5]
+  s_cbranch_scc1 1b
+  s_endpgm
