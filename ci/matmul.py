@@ -101,7 +101,9 @@ attributes #0 = {{ "amdgpu-flat-work-group-size"="256,256" }}
 def write_array(path: Path, code: str, values: list[int]) -> None:
     """Writes a .npy file of floats, whose type is `code` as `struct` spells it."""
     header = f"{{'descr': '<f{struct.calcsize(code)}', 'fortran_order': False, 'shape': ({len(values)},), }}"
-    path.write_bytes(b"\x93NUMPY\x01\0\x76\0" + f"{header:117}\n".encode() + struct.pack(f"<{len(values)}{code}", *values))
+    path.write_bytes(
+        b"\x93NUMPY\x01\0\x76\0" + f"{header:117}\n".encode() + struct.pack(f"<{len(values)}{code}", *values)
+    )
 
 
 def write_arguments(folder: Path, size: int) -> list[str]:

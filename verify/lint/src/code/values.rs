@@ -262,7 +262,7 @@ impl Values<'_> {
     fn ids(self) -> Value {
         let [width, height, _] = self.required_size().unwrap_or([MOST_WORK_ITEMS, 1, 1]);
         let packed = self.code.descriptor().filter(|_| self.code.chip.packs_ids()).map_or(1, |it| it.work_item_ids());
-        let ids = |item: u32| item % width | (item / width % height) << 10 | (item / width / height) << 20;
+        let ids = |item: u32| (item % width) | ((item / width % height) << 10) | ((item / width / height) << 20);
         Value::each((0..self.work_items() as u32).map(|item| ids(item) & ((1 << (10 * packed)) - 1)))
     }
 

@@ -183,7 +183,6 @@ pub(super) const ROWS: &[Row] = &[
         need: |_, a, b| on(shared(a.writes(), b.reads().filter(|it| it.is_implicit)), 5),
         what: "a memory instruction reads {} after the vector ALU wrote it",
         note: Some("the manuals speak only of SGPRs; LLVM also counts registers that are read implicitly"),
-        ..ROW
     },
     Row {
         rule: Rule::M0Read,

@@ -16,8 +16,16 @@ use crate::findings::{Draft, Findings};
 
 pub(super) struct Barriers<'a, 'c> {
     accesses: &'a Accesses<'c>,
-    /// Each barrier, with the fewest that a path passes before it.
-    ranks: OnceCell<Vec<(At, usize)>>,
+    ranks: OnceCell<Vec<(At, Rank)>>,
+}
+
+/// Which barriers of two paths can be the same one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Rank {
+    /// The fewest barriers that a path passes before it.
+    passed: usize,
+    /// It lies behind a loop with barriers, and in none.
+    is_behind_loop: bool,
 }
 
 fn writes(op: &Op, space: Space) -> bool {
@@ -43,7 +51,7 @@ impl<'a, 'c> Barriers<'a, 'c> {
             return;
         }
         let mut segment = Vec::new();
-        for start in [barrier].into_iter().chain(self.partners(barrier)) {
+        for start in [barrier].into_iter().chain(self.partners(barrier, findings)) {
             code.explore_any_way(start, |at| {
                 let op = &code[at];
                 segment.extend(
@@ -113,9 +121,9 @@ impl<'a, 'c> Barriers<'a, 'c> {
         })
     }
 
-    /// The barriers that other waves may wait at instead: those of the same rank, on a path that excludes this one or
-    /// that other waves are known to take.
-    fn partners(&self, barrier: At) -> Vec<At> {
+    /// The barriers that other waves may wait at instead: those of the same rank, on a path that other waves are known
+    /// to take, or that excludes this one. Behind a loop the rank says too little for the latter.
+    fn partners(&self, barrier: At, findings: &mut Findings) -> Vec<At> {
         let (code, ranks) = (self.accesses.code, self.ranks.get_or_init(|| ranks(self.accesses.code)));
         let leads_to = |from: At, to: At| {
             let mut is_found = false;
@@ -125,16 +133,21 @@ impl<'a, 'c> Barriers<'a, 'c> {
             });
             is_found
         };
+        if ranks.iter().any(|it| code.run_index(it.0) != code.run_index(barrier)) {
+            findings.assume(
+                "waves on different paths meet at barriers with equally many before them, and leave loops together",
+            );
+        }
+        let rank = ranks.iter().find(|it| it.0 == barrier).map(|it| it.1);
         let is_partner = |&other: &At| {
             code.values().waves_at(other) & !code.values().waves_at(barrier) != 0
-                || !leads_to(barrier, other) && !leads_to(other, barrier)
+                || rank.is_some_and(|it| !it.is_behind_loop) && !leads_to(barrier, other) && !leads_to(other, barrier)
         };
-        let rank = ranks.iter().find(|it| it.0 == barrier).map(|it| it.1);
         ranks.iter().filter(|it| it.0 != barrier && Some(it.1) == rank).map(|it| it.0).filter(is_partner).collect()
     }
 }
 
-fn ranks(code: &Code) -> Vec<(At, usize)> {
+fn ranks(code: &Code) -> Vec<(At, Rank)> {
     let (mut least, mut work) = (vec![usize::MAX; code.runs.len()], VecDeque::from([(0, 0)]));
     let barriers = |index: usize| code.runs[index].ops.clone().filter(|&at| code[at].is(Kind::BARRIER));
     while let Some((index, passed)) = work.pop_front() {
@@ -144,8 +157,17 @@ fn ranks(code: &Code) -> Vec<(At, usize)> {
             work.extend(code.runs[index].successors.iter().map(|&next| (next, passed)));
         }
     }
-    let reached = least.into_iter().enumerate().filter(|it| it.1 != usize::MAX);
-    reached.flat_map(|(index, passed)| barriers(index).zip(passed..)).collect()
+    let repeats = |index: usize| code.values().loop_end(index).is_some();
+    let mut work: Vec<_> = (0..code.runs.len()).filter(|&it| repeats(it) && barriers(it).next().is_some()).collect();
+    let mut follows_loop = vec![false; code.runs.len()];
+    while let Some(index) = work.pop() {
+        work.extend(code.runs[index].successors.iter().filter(|&&it| !std::mem::replace(&mut follows_loop[it], true)));
+    }
+    let ranked = |(index, passed): (usize, usize)| {
+        let is_behind_loop = follows_loop[index] && !repeats(index);
+        barriers(index).zip((passed..).map(move |passed| Rank { passed, is_behind_loop }))
+    };
+    least.into_iter().enumerate().filter(|it| it.1 != usize::MAX).flat_map(ranked).collect()
 }
 
 fn describe(code: &Code, entry: &Entry) -> &'static str {

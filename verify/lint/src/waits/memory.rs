@@ -103,10 +103,8 @@ impl Accesses<'_> {
     fn check_in_flight(&self, pending: &mut Pending, at: At, findings: &mut Findings) {
         let (code, chip, op) = (self.code, &self.code.chip, &self.code[at]);
         let has_scalar_store = || pending.entries.iter().any(|entry| entry.queue == Queue::Scalar);
-        if !op.is(Kind::SMEM)
-            && !(op.accesses_lds() && code.has(Kind::LDS_DMA))
-            && !(op.is(Kind::VMEM) && has_scalar_store())
-        {
+        let meets_direct_load = op.accesses_lds() && code.has(Kind::LDS_DMA);
+        if !(op.is(Kind::SMEM) || meets_direct_load || op.is(Kind::VMEM) && has_scalar_store()) {
             return;
         }
         let broken = |entry: &Entry| {

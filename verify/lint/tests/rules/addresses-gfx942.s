@@ -171,3 +171,27 @@ kernel store_of_the_last_iteration
   global_atomic_add v3, v0, s[4:5]
   s_cbranch_scc1 1b
   s_endpgm
+
+kernel a_loop_for_each_wave_and_one_end
+  s_mov_b32 m0, 0
+  v_readfirstlane_b32 s9, v0
+  s_cmp_eq_u32 s9, 0
+  s_cbranch_scc0 2f
+1:
+  s_cmp_eq_u32 s8, 1
+  s_cbranch_scc1 3f
+  global_load_lds_dword v1, s[4:5]
+  s_barrier
+  s_waitcnt vmcnt(0)
+  s_sub_u32 s8, s8, 1
+  s_branch 1b
+2:
+  s_cmp_eq_u32 s8, 1
+  s_cbranch_scc1 3f
+  s_barrier
+  s_sub_u32 s8, s8, 1
+  s_branch 2b
+3:
+  s_barrier
+  ds_read_b32 v3, v2
+  s_endpgm
