@@ -35,7 +35,8 @@ PASSES = [
     "twoaddressinstruction",
     "dead-mi-elimination",
 ]
-NOT_MODELLED = "gfx125"
+# The figures are for the other targets.
+LEFT_OUT = "gfx125"
 # Asked to stop after these, llc runs the next pass too.
 FOLLOWED_BY = {
     "detect-dead-lanes": "dead-mi-elimination,3",
@@ -69,7 +70,7 @@ def test_runs(path: Path) -> Iterator[tuple[str, str, list[str], list[str]]]:
         cpu, features = options.get("mcpu", "tahiti"), options.get("mattr", "")
         target = [f"-mtriple={options.get('mtriple', 'amdgcn')}", f"-mcpu={cpu}", f"-mattr={features}"]
         name = options.get("run-pass", "").split(",")[0]
-        if name in PASSES and not cpu.startswith(NOT_MODELLED):
+        if name in PASSES and not cpu.startswith(LEFT_OUT):
             yield name, f"{path.stem}@{features}.{cpu}.0", [*target, "-run-pass=none"], [*target, f"-run-pass={name}"]
 
 
