@@ -91,6 +91,10 @@ fn mismatches(seeds: Range<u64>, targets: &[String]) -> Vec<String> {
         let compiled = kernels::compile(directory.path(), "gpu.ll", target, stage, &["-disable-promote-alloca-to-lds"]);
         assert_eq!(compiled.len(), functions.len());
         for (index, (code, host)) in compiled.iter().zip(expected.chunks(OUTPUT_ROWS * ROW)).enumerate() {
+            // Without 16-bit instructions llc does not round between operations: ci/crashers/half-sum-is-not-rounded.
+            if !target.has(gcn_tv_mir::Feature::Insts16Bit) && kernels[index].contains("half") {
+                continue;
+            }
             let (input, size) = (&mut inputs[index], host.len());
             let exec = input.exec & u64::MAX >> (64 - target.wave_size());
             let mut runs = vec![(format!("after {stage}"), kernels::run(code, input, size))];
