@@ -171,7 +171,12 @@ def print_stages(records: list[Record]) -> None:
 
     everything = list(functions.values())
     checked = {stage for stages in everything for stage in stages}
-    chains = {"virtual to late": STAGES[2:5], "allocation and late": STAGES[3:5], "selection to final": STAGES[1:], "all": STAGES}
+    chains = {
+        "virtual to late": STAGES[2:5],
+        "allocation and late": STAGES[3:5],
+        "selection to final": STAGES[1:],
+        "all": STAGES,
+    }
     rows = [
         row(title, everything, wanted)
         for title, wanted in ({stage: [stage] for stage in STAGES} | chains).items()
