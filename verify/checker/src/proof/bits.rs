@@ -30,7 +30,7 @@ pub(super) fn proves(
     open: &FxHashSet<Term>,
     steps: usize,
 ) -> Option<bool> {
-    let mut diagrams = Diagrams { nodes: vec![[0; 3]; 2], guard: TRUE, steps, ..Diagrams::default() };
+    let mut diagrams = Diagrams::new(steps);
     for &premise in premises {
         let holds = diagrams.translate(terms, premise, open)?[0];
         diagrams.guard = diagrams.choose(holds, diagrams.guard, FALSE)?;
@@ -60,6 +60,10 @@ struct Diagrams {
 }
 
 impl Diagrams {
+    fn new(steps: usize) -> Self {
+        Self { nodes: vec![[0; 3]; 2], guard: TRUE, steps, ..Self::default() }
+    }
+
     fn translate(&mut self, terms: &Terms, root: Term, open: &FxHashSet<Term>) -> Option<Word> {
         for term in terms.cone(&[root], |term| open.contains(&term) && !self.words.contains_key(&term)) {
             let args: Vec<Word> = terms[term].args.iter().map(|&arg| self.word(terms, arg)).collect();
@@ -263,5 +267,85 @@ impl Diagrams {
             self.nodes.push(node);
             self.nodes.len() as Bit - 1
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gcn_tv_semantics::operator::Operator::*;
+    use gcn_tv_semantics::term::{Sampler, Scope};
+
+    use super::*;
+    use crate::proof::random_terms::Builder;
+
+    /// The operations that have no diagram, and so are only known by their arguments.
+    fn is_opaque(terms: &Terms, term: Term) -> bool {
+        matches!(terms[term].kind, Kind::Apply(Multiply | ShiftRight))
+    }
+
+    /// Each variable of the diagrams is a bit of a closed term, so the samples of those give the value of any bit.
+    fn assert_has_its_samples(terms: &Terms, root: Term) {
+        let all = terms.cone(&[root], |_| true);
+        let is_scaling = |term: Term| terms.as_applied(term, Multiply).and_then(|[_, by]| terms.as_constant(by)).is_some_and(|it| it.count_ones() <= MAX_ADDENDS);
+        let open: FxHashSet<Term> = all.iter().copied().filter(|&it| !is_opaque(terms, it) || is_scaling(it)).collect();
+        let (mut diagrams, mut sampler) = (Diagrams::new(1 << 20), Sampler::default());
+        let word = diagrams.translate(terms, root, &open).expect("it is small");
+        let closed = diagrams.words.iter().filter(|(term, _)| terms[**term].args.is_empty() || !open.contains(term));
+        let mut variables = FxHashMap::default();
+        for (&term, word) in closed {
+            variables.extend(word.iter().zip(0..).map(|(&bit, at)| (diagrams.nodes[bit as usize][0], (term, at))));
+        }
+        for (point, expected) in sampler.sample(terms, root).into_iter().enumerate() {
+            let mut value = |mut bit: Bit| {
+                while bit > TRUE {
+                    let [variable, set, clear] = diagrams.nodes[bit as usize];
+                    let (term, at) = variables[&variable];
+                    bit = if sampler.sample(terms, term)[point] >> at & 1 == 1 { set } else { clear };
+                }
+                u64::from(bit)
+            };
+            let actual = word.iter().rev().fold(0, |higher, &bit| higher << 1 | value(bit));
+            assert_eq!(actual, expected, "{:?}", terms[root]);
+        }
+    }
+
+    #[test]
+    fn the_diagrams_of_random_terms_have_their_values() {
+        for seed in 0..1500 {
+            let mut builder = Builder::new(seed, 4);
+            let width = builder.width();
+            let mut root = builder.term(width, 3);
+            if let Some(operator) = [LeadingZeros, TrailingZeros, Reverse].get(seed as usize % 6) {
+                root = builder.terms.verbatim(*operator, width, &[root]);
+            }
+            assert_has_its_samples(&builder.terms, root);
+        }
+    }
+
+    #[test]
+    fn floats_compare_as_they_do_in_a_run() {
+        let format = Format::F16;
+        let magnitudes = [0, 1, 0x3ff, 0x400, 0x401, format.one(), 0x7bff, format.infinity(), 0x7c01, 0x7e00];
+        let corners = || magnitudes.into_iter().flat_map(|it| [it, it | format.sign()]);
+        let mut terms = Terms::new(64, None);
+        for (a, b) in corners().flat_map(|a| corners().map(move |b| (a, b))) {
+            for (function, mode) in [FloatFunction::Less, FloatFunction::Equal].into_iter().flat_map(|it| [(it, 0), (it, mode::DENORMALS)]) {
+                let operator = FloatOperator { function, format };
+                let args = [(16, a), (16, b), (mode::WIDTH, mode)].map(|(width, bits)| terms.constant(width, bits));
+                let sides = [terms.verbatim(Float(operator), 1, &args), terms.constant(1, operator.evaluate([a, b, mode, 0]))];
+                assert_eq!(proves(&terms, &[], sides, &sides.into_iter().collect(), 1000), Some(true), "{function:?} {a:x} {b:x} {mode}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_unknown_operation_is_equal_only_where_its_arguments_are() {
+        let mut terms = Terms::new(64, None);
+        let [x, y, z] = [(); 3].map(|()| terms.fresh(Scope::default(), 32, true));
+        let (sides, premise) = ([y, z].map(|it| terms.binary(Multiply, x, it)), terms.equal(y, z));
+        let open = sides.into_iter().chain([premise]).collect();
+        assert_eq!(proves(&terms, &[], sides, &open, 100_000), Some(false));
+        assert_eq!(proves(&terms, &[premise], sides, &open, 100_000), Some(true));
+        assert_eq!(proves(&terms, &[premise], sides, &open, 10), None);
     }
 }

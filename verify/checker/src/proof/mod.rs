@@ -19,6 +19,8 @@ mod new_loads;
 mod overlap;
 mod promises;
 mod prover;
+#[cfg(test)]
+mod random_terms;
 mod reals;
 mod replay;
 mod reshape;

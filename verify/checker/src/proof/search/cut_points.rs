@@ -7,7 +7,7 @@ use gcn_tv_semantics::term::{Kind, Name, Sample, Scope, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::leader::Lead;
-use crate::proof::names::Offer;
+use crate::proof::names::{NamedLoad, Offer};
 use crate::proof::prover::Prover;
 
 /// How many results with the same sample are looked at, on either side of the cursor.
@@ -22,8 +22,8 @@ pub(super) struct CutPoints<'a> {
     /// Where each term first is among them.
     positions: FxHashMap<Term, usize>,
     by_sample: FxHashMap<(u8, Sample), Vec<usize>>,
-    /// The addresses of its loads, by their samples.
-    sources: FxHashMap<(u8, Sample), Vec<Offer>>,
+    /// Its loads, by the samples of their addresses.
+    sources: FxHashMap<(u8, Sample), Vec<&'a NamedLoad>>,
     /// The position of the latest result that the input has met.
     cursor: usize,
     met: FxHashSet<Term>,
@@ -39,13 +39,10 @@ impl<'a> CutPoints<'a> {
                 by_sample.entry((terms[term].width, prover.sampler.sample(terms, term))).or_default().push(position);
             }
         }
-        let (mut sources, mut seen) = (FxHashMap::<_, Vec<_>>::default(), FxHashSet::default());
-        for piece in lead.names.loads.iter().map(|load| load.piece).filter(|it| seen.insert(it.location.address)) {
-            let value = piece.location.address;
-            sources
-                .entry((terms[value].width, prover.sampler.sample(terms, value)))
-                .or_default()
-                .push(Offer { value, scope: piece.scope });
+        let mut sources = FxHashMap::<_, Vec<_>>::default();
+        for load in &lead.names.loads {
+            let address = load.piece.location.address;
+            sources.entry((terms[address].width, prover.sampler.sample(terms, address))).or_default().push(load);
         }
         Self {
             results: &lead.results,
@@ -62,10 +59,13 @@ impl<'a> CutPoints<'a> {
         self.positions.contains_key(&term)
     }
 
-    /// The addresses of the output's loads that may equal `address`, unless it is one of them.
-    pub fn sources_like(&self, terms: &Terms, prover: &mut Prover, address: Term) -> Vec<Offer> {
-        let alike = self.sources.get(&(terms[address].width, prover.sampler.sample(terms, address)));
-        alike.filter(|all| all.iter().all(|it| it.value != address)).cloned().unwrap_or_default()
+    /// The address of the output's load that most likely is one from `address` after so many `writers`.
+    pub fn source_like(&self, terms: &Terms, prover: &mut Prover, address: Term, writers: usize) -> Option<Offer> {
+        let alike = self.sources.get(&(terms[address].width, prover.sampler.sample(terms, address)))?;
+        let (earlier, later) = alike.split_at(alike.partition_point(|load| load.writers < writers));
+        let near = earlier.iter().rev().take(NEARBY).chain(later.iter().take(NEARBY));
+        let load = near.min_by_key(|load| (load.writers.abs_diff(writers), load.piece.location.address != address))?;
+        Some(Offer { value: load.piece.location.address, scope: load.piece.scope })
     }
 
     /// Notes that the input has `term`, and says whether the output does.

@@ -411,12 +411,10 @@ impl Guide for Follower<'_, '_> {
     /// The output may have one address in two forms, and load from only one.
     fn settle_source(&mut self, terms: &mut Terms, address: Term, care: Term, trace: &Trace) -> Term {
         let (number, address) = (self.results, self.settle(terms, address, care, trace));
-        let sources =
-            self.cut_points.as_ref().map(|it| it.sources_like(terms, self.prover, address)).unwrap_or_default();
-        let is_equal = |offer: &Offer| {
-            self.is_current(terms, *offer, trace) && self.confirms(terms, Claim::equal(care, address, offer.value))
-        };
-        let equal = sources.into_iter().take(CANDIDATES).find(is_equal).map(|offer| offer.value);
+        self.clock.advance(trace);
+        let source = self.cut_points.as_ref().and_then(|it| it.source_like(terms, self.prover, address, self.clock.writers));
+        let source = source.filter(|&offer| offer.value != address && self.is_current(terms, offer, trace));
+        let equal = source.map(|offer| offer.value).filter(|&other| self.confirms(terms, Claim::equal(care, address, other)));
         self.followed.answers.cuts.extend(equal.map(|equal| (number, Cut::Equal(equal))));
         equal.unwrap_or(address)
     }

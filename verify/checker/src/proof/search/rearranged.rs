@@ -120,7 +120,7 @@ impl Numbers {
         near.sort_by_key(distance);
         near.truncate(NEARBY);
         let is_negated = |term: &Term| (self.values[term] < 0.0) != (value < 0.0);
-        let mut is_elsewhere = |term: &Term| lead.places.get(term).is_some_and(|&place| !terms.overlap(place, care));
+        let mut is_elsewhere = |term: &Term| lead.places.get(term).is_none_or(|&place| !terms.implies(care, place));
         near.sort_by_cached_key(|it| {
             (is_elsewhere(&it.1), self.inner.contains(&it.1), distance(it), is_negated(&it.1), std::cmp::Reverse(it.1))
         });
