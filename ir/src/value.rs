@@ -52,6 +52,19 @@ pub enum Value {
     Opaque(Name),
 }
 
+impl Value {
+    /// Whether it is `undef`, or a constant with that among its parts.
+    pub fn has_undef(&self) -> bool {
+        match self {
+            Self::Undef => true,
+            Self::Aggregate(parts) => parts.iter().any(|it| it.value.has_undef()),
+            Self::Splat(part) => part.value.has_undef(),
+            Self::Expression(operation) => operation.operands().into_iter().any(|it| it.value.has_undef()),
+            _ => false,
+        }
+    }
+}
+
 /// Inline assembly.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct InlineAsm {

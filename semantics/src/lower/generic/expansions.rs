@@ -113,10 +113,10 @@ fn scaled_quotient<'a>(cx: Context<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {
     a.with_bits(last).apply(FloatFunction::FixQuotient, &[b.bits, a.bits])
 }
 
-/// A step of a sequence that llc leaves unfused where it has `V_MAD`.
+/// A step of a sequence that llc leaves unfused where it has `V_MAD`. GlobalISel then keeps denormals as the mode says.
 fn multiply_add<'a>(cx: Context<'a>, [a, b, c]: [Real<'a>; 3]) -> Real<'a> {
-    let unfused = cx.target_has(Feature::MadMacF32).then(|| (a.under(mode::DENORMALS, 0) * b + c).bits);
-    a.with_bits(cx.either([a.fused(b, c).bits].into_iter().chain(unfused).collect()))
+    let unfused = [a.under(mode::DENORMALS, 0), a].into_iter().filter(|_| cx.target_has(Feature::MadMacF32));
+    a.with_bits(cx.either([a.fused(b, c)].into_iter().chain(unfused.map(|a| a * b + c)).map(|it| it.bits).collect()))
 }
 
 fn half_quotient<'a>(cx: Context<'a>, a: Real<'a>, b: Real<'a>) -> Real<'a> {

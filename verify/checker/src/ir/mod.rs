@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use gcn_tv_ir::Module;
+use gcn_tv_ir::{Instruction, Module};
 use gcn_tv_mir::{Function, InstFlags, Pointee, Target};
 use gcn_tv_semantics::lower::{Interface, Reading, lower_with};
 use gcn_tv_semantics::program::Program;
@@ -84,6 +84,7 @@ pub fn check_ir(before: &IrFunction, after: &IrFunction, options: &Options) -> R
                 .or(has_undef(after).then_some("the output has `undef`, whose uses may each differ"))
                 .map(String::from),
             is_ir: true,
+            relaxes: false,
         }
         .decide(options, start, BTreeSet::new())
     })
@@ -91,13 +92,16 @@ pub fn check_ir(before: &IrFunction, after: &IrFunction, options: &Options) -> R
 
 /// Decides whether the machine code `after` refines the IR `before`. It may be generic, selected or finished.
 pub fn check_selection(before: &IrFunction, after: &Function, options: &Options) -> Report {
-    timed(|start| selection(before, after, options, start, true))
+    timed(|start| selection(before, after, options, start, None))
 }
 
 /// Whether runs alone refute `after`.
 pub(crate) fn runs_differ(before: &IrFunction, after: &Function, options: &Options) -> bool {
     let options = Options { hurries: true, ..options.clone() };
-    matches!(selection(before, after, &options, Instant::now(), false), Ok(Verdict::Refuted(_)))
+    matches!(
+        selection(before, after, &options, Instant::now(), Some("only runs were asked for")),
+        Ok(Verdict::Refuted(_))
+    )
 }
 
 fn selection(
@@ -105,27 +109,40 @@ fn selection(
     after: &Function,
     options: &Options,
     start: Instant,
-    proves: bool,
+    no_proof: Option<&str>,
 ) -> Result<Verdict, Remark> {
     let input = before.translate(Some(after), Version::Before)?;
     let selected::Selected { function: output, obstacle, doubt, assumptions } = selected::prepare(&input, after)?;
-    let obstacle = obstacle.or_else(|| own_ir_change(before, after));
+    let obstacle = no_proof.map(String::from).or(obstacle).or_else(|| own_ir_change(before, after));
     let mut source = IrSide::new(&input, Version::Before);
     source.facts.ir.iter_mut().for_each(|facts| facts.doubt = facts.doubt.or(doubt));
-    let (theirs, obstacle) = (MirSide::new(&output), if proves { obstacle } else { Some(String::new()) });
-    Check { input: &input, source: &source, output: &output, theirs: (theirs.facts(), &theirs), obstacle, is_ir: false }
-        .decide(options, start, assumptions)
+    let theirs = MirSide::new(&output);
+    Check {
+        input: &input,
+        source: &source,
+        output: &output,
+        theirs: (theirs.facts(), &theirs),
+        obstacle,
+        is_ir: false,
+        relaxes: !has_arithmetic_fence(before),
+    }
+    .decide(options, start, assumptions)
+}
+
+fn instructions(function: &IrFunction) -> impl Iterator<Item = &Instruction> {
+    let body = function.module.function(&function.name).and_then(|it| function.module.body(it).ok());
+    body.into_iter().flat_map(|body| &body.instructions)
 }
 
 /// The translation gives `undef` one value, which is enough for an input.
 fn has_undef(function: &IrFunction) -> bool {
-    let module = &function.module;
-    let body = module.function(&function.name).and_then(|it| module.body(it).ok());
-    let mut words = body
-        .iter()
-        .flat_map(|body| &body.instructions)
-        .flat_map(|it| module.text_of(&it.span).split([' ', ',', ')', ']', '>', '}', '\t', '\r', '\n', '[']));
-    words.any(|word| word == "undef")
+    instructions(function).flat_map(|it| it.operation.operands()).any(|it| it.value.has_undef())
+}
+
+/// The translation of a fence is a copy, which would not hold rearranged arithmetic apart.
+fn has_arithmetic_fence(function: &IrFunction) -> bool {
+    let mut callees = instructions(function).filter_map(|it| it.operation.call()?.callee_name());
+    callees.any(|name| name.starts_with("llvm.arithmetic.fence"))
 }
 
 /// Later passes read the IR in the output's own file, which may be another version than the input.
@@ -172,6 +189,8 @@ struct Check<'a> {
     /// What rules a proof out.
     obstacle: Option<String>,
     is_ir: bool,
+    /// Whether arithmetic with all fast-math flags may be rearranged.
+    relaxes: bool,
 }
 
 impl Check<'_> {
@@ -188,13 +207,15 @@ impl Check<'_> {
         let for_runs = |function, reading, side| {
             lowered(function, reading, Interface::default(), side).map(|it| views::for_runs(it, self.input.is_one_wave))
         };
-        let (usual, freest) = (
-            for_runs(&self.input.function, Reading::Usual, Version::Before)?,
-            for_runs(&self.input.function, Reading::Freest, Version::Before)?,
-        );
+        let usual = for_runs(&self.input.function, Reading::Usual, Version::Before)?;
+        let freest = options
+            .random_runs
+            .then(|| for_runs(&self.input.function, Reading::Freest, Version::Before))
+            .transpose()?;
         let output = for_runs(self.output, Reading::Spoilt, Version::After)?;
         let (end, [scout, after]) = (options.deadline(start), self.sides([&usual, &output]));
-        let mut search = Search::new(self.source.with(&freest), after, options.seed, end).with_scout(scout);
+        let mut search = Search::new(self.source.with(freest.as_ref().unwrap_or(&usual)), after, options.seed, end)
+            .with_scout(scout);
         search.doubt(
             views::makes_up_other_values([&usual, &output]).then_some("the two ask the texture unit in different ways"),
         );
@@ -240,11 +261,8 @@ impl Check<'_> {
     fn prove(&self, deadline: Instant, options: &Options) -> Result<Result<BTreeSet<Assumption>, Gap>, Remark> {
         let descriptions = MirDescriptions::new(&self.input.function, self.output);
         let keeps_lifetimes = self.output.insts().any(|inst| inst.opcode.is(gcn_tv_mir::Traits::LIFETIME));
-        // The translation of a fence is a copy, which would hold nothing apart.
-        let module = self.input.function.ir().map(|(module, _)| module);
-        let relaxes =
-            module.is_some_and(|it| !it.functions.iter().any(|it| it.name.starts_with("llvm.arithmetic.fence")));
         let lower = |reading, in_bytes| {
+            let relaxes = self.relaxes;
             let interface =
                 Interface { in_bytes, keeps_lifetimes, relaxes, trusts_alignment: true, ..Interface::default() };
             let view = |program| views::for_proofs(program, &self.input.entry_facts, self.is_ir);
@@ -252,24 +270,25 @@ impl Check<'_> {
             let before = lowered(&self.input.function, reading, interface, Version::Before)?;
             Ok([before, lowered(self.output, of_output, interface, Version::After)?].map(view))
         };
-        let readings: &[_] = match self.is_ir {
-            true => &[Reading::Compared],
-            false => &[Reading::Chosen, Reading::ChosenWithPoison][..if options.hurries { 1 } else { 2 }],
+        let reading = if self.is_ir { Reading::Compared } else { Reading::Chosen };
+        let whole = lower(reading, false)?;
+        let in_bytes = views::splits_accesses_otherwise(whole.each_ref());
+        let may_narrow = !in_bytes && views::loads_less_than_dwords(&whole[1]);
+        let later = [may_narrow.then_some((reading, true)), Some((Reading::ChosenWithPoison, in_bytes))];
+        let attempt = |programs: [Program; 2]| {
+            proof::prove(self.sides(programs.each_ref()), &descriptions, deadline, options)
+                .map(proof::Proved::into_assumptions)
         };
-        let (mut first_gap, mut in_bytes) = (None, false);
-        for &reading in readings {
-            let mut programs = lower(reading, in_bytes)?;
-            if !in_bytes && views::splits_accesses_otherwise(programs.each_ref()) {
-                (in_bytes, programs) = (true, lower(reading, true)?);
-            }
-            match proof::prove(self.sides(programs.each_ref()), &descriptions, deadline, options) {
-                Ok(proved) => return Ok(Ok(proved.into_assumptions())),
-                Err(gap) => _ = first_gap.get_or_insert(gap),
-            }
-            if Instant::now() >= deadline {
-                break;
+        let first = attempt(if in_bytes { lower(reading, true)? } else { whole });
+        for (reading, in_bytes) in
+            later.into_iter().flatten().filter(|_| first.is_err() && !self.is_ir && !options.hurries)
+        {
+            if Instant::now() < deadline
+                && let Ok(assumptions) = attempt(lower(reading, in_bytes)?)
+            {
+                return Ok(Ok(assumptions));
             }
         }
-        Ok(Err(first_gap.expect("there is a reading")))
+        Ok(first)
     }
 }

@@ -97,6 +97,10 @@ fn fitting(program: &Program, fact: EntryFact) -> Option<Step> {
     Some(Step { source: (program.entry, 0), nodes: read.into_iter().chain(fitted).chain([write]).collect() })
 }
 
+pub(super) fn loads_less_than_dwords(program: &Program) -> bool {
+    nodes(program).any(|node| matches!(node.op, Op::Load(_)) && node.width < 32)
+}
+
 /// Whether the two have not as many loads and stores of less than a dword. A load that may be widened counts as either.
 pub(super) fn splits_accesses_otherwise(programs: [&Program; 2]) -> bool {
     let [before, after] = programs.map(|program| {

@@ -61,10 +61,29 @@ fn restate(function: &mut Function, blocks: &[BlockId]) -> Option<()> {
     // The lane's dword that each scalar one is read from, and those that each mask has compared with theirs.
     let mut firsts = BTreeMap::<Dword, Dword>::new();
     let mut compared = BTreeMap::<Reg, BTreeSet<Dword>>::new();
+    // The lane's dword that each copy in a vector register is of.
+    let mut originals = BTreeMap::<Dword, Dword>::new();
     let mut kept = Vec::new();
     for inst in setup {
-        let (result, source) = (whole(inst, 0)?, |index: usize| dwords(function, inst.operands.get(index)?.as_reg()?));
+        let result = whole(inst, 0)?;
+        let source = |index: usize| {
+            let all = dwords(function, inst.operands.get(index)?.as_reg()?)?;
+            Some(all.into_iter().map(|dword| originals.get(&dword).copied().unwrap_or(dword)).collect::<Vec<_>>())
+        };
         match inst.opcode.name {
+            "COPY" => {
+                let (to, from) = (dwords(function, inst.operands[0].as_reg()?)?, source(1)?);
+                let is_vector = is_move(inst);
+                let is_fit =
+                    |dword: &Dword| firsts.contains_key(dword) != is_vector && !compared.contains_key(&dword.0.into());
+                (to.len() == from.len() && from.iter().all(is_fit)).then_some(())?;
+                match is_vector {
+                    true => originals.extend(to.into_iter().zip(from)),
+                    false => firsts
+                        .extend(to.into_iter().zip(from).map(|(to, from)| (to, firsts[&from])).collect::<Vec<_>>()),
+                }
+                kept.push(inst.clone());
+            }
             "V_READFIRSTLANE_B32" => {
                 firsts.insert((result.as_virtual()?, 0), *source(1)?.first()?);
                 kept.push(Inst::new(Opcode::named("COPY", function.dialect), inst.operands[..2].to_vec()));

@@ -286,7 +286,12 @@ mod tests {
     /// Each variable of the diagrams is a bit of a closed term, so the samples of those give the value of any bit.
     fn assert_has_its_samples(terms: &Terms, root: Term) {
         let all = terms.cone(&[root], |_| true);
-        let is_scaling = |term: Term| terms.as_applied(term, Multiply).and_then(|[_, by]| terms.as_constant(by)).is_some_and(|it| it.count_ones() <= MAX_ADDENDS);
+        let is_scaling = |term: Term| {
+            terms
+                .as_applied(term, Multiply)
+                .and_then(|[_, by]| terms.as_constant(by))
+                .is_some_and(|it| it.count_ones() <= MAX_ADDENDS)
+        };
         let open: FxHashSet<Term> = all.iter().copied().filter(|&it| !is_opaque(terms, it) || is_scaling(it)).collect();
         let (mut diagrams, mut sampler) = (Diagrams::new(1 << 20), Sampler::default());
         let word = diagrams.translate(terms, root, &open).expect("it is small");
@@ -329,11 +334,18 @@ mod tests {
         let corners = || magnitudes.into_iter().flat_map(|it| [it, it | format.sign()]);
         let mut terms = Terms::new(64, None);
         for (a, b) in corners().flat_map(|a| corners().map(move |b| (a, b))) {
-            for (function, mode) in [FloatFunction::Less, FloatFunction::Equal].into_iter().flat_map(|it| [(it, 0), (it, mode::DENORMALS)]) {
+            for (function, mode) in
+                [FloatFunction::Less, FloatFunction::Equal].into_iter().flat_map(|it| [(it, 0), (it, mode::DENORMALS)])
+            {
                 let operator = FloatOperator { function, format };
                 let args = [(16, a), (16, b), (mode::WIDTH, mode)].map(|(width, bits)| terms.constant(width, bits));
-                let sides = [terms.verbatim(Float(operator), 1, &args), terms.constant(1, operator.evaluate([a, b, mode, 0]))];
-                assert_eq!(proves(&terms, &[], sides, &sides.into_iter().collect(), 1000), Some(true), "{function:?} {a:x} {b:x} {mode}");
+                let sides =
+                    [terms.verbatim(Float(operator), 1, &args), terms.constant(1, operator.evaluate([a, b, mode, 0]))];
+                assert_eq!(
+                    proves(&terms, &[], sides, &sides.into_iter().collect(), 1000),
+                    Some(true),
+                    "{function:?} {a:x} {b:x} {mode}"
+                );
             }
         }
     }

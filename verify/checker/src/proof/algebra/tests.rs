@@ -4,8 +4,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use fastrand::Rng;
-use gcn_tv_semantics::operator::Operator::{self, *};
+use gcn_tv_semantics::operator::Operator::*;
 use gcn_tv_semantics::operator::ones;
 use gcn_tv_semantics::term::{Kind, Sampler, Scope, Term, Terms};
 

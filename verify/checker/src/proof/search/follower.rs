@@ -412,9 +412,11 @@ impl Guide for Follower<'_, '_> {
     fn settle_source(&mut self, terms: &mut Terms, address: Term, care: Term, trace: &Trace) -> Term {
         let (number, address) = (self.results, self.settle(terms, address, care, trace));
         self.clock.advance(trace);
-        let source = self.cut_points.as_ref().and_then(|it| it.source_like(terms, self.prover, address, self.clock.writers));
+        let source =
+            self.cut_points.as_ref().and_then(|it| it.source_like(terms, self.prover, address, self.clock.writers));
         let source = source.filter(|&offer| offer.value != address && self.is_current(terms, offer, trace));
-        let equal = source.map(|offer| offer.value).filter(|&other| self.confirms(terms, Claim::equal(care, address, other)));
+        let equal =
+            source.map(|offer| offer.value).filter(|&other| self.confirms(terms, Claim::equal(care, address, other)));
         self.followed.answers.cuts.extend(equal.map(|equal| (number, Cut::Equal(equal))));
         equal.unwrap_or(address)
     }

@@ -68,13 +68,8 @@ impl Strategy {
     ];
 
     /// The others seldom help an input of IR, whose proofs are dear.
-    const FROM_IR: [Self; 5] = [
-        Self::FORM,
-        Self::ALGEBRA,
-        Self::SOLVER,
-        Self { narrows: true, ..Self::SOLVER },
-        Self { counts: true, ..Self::SOLVER },
-    ];
+    const FROM_IR: [Self; 4] =
+        [Self::FORM, Self::ALGEBRA, Self { counts: true, ..Self::ALGEBRA }, Self { narrows: true, ..Self::SOLVER }];
 }
 
 /// Tries one strategy after the other. If it `hurries`, it tries only the first.
