@@ -356,12 +356,15 @@ pub(super) fn to_integer<'a>(cx: Context<'a>, a: Real<'a>, signed: bool) -> Opti
 /// A float gives a reciprocal of `b` in fixed point, which Newton's method refines. The quotient by it is at most 2 too small.
 pub(super) fn division<'a>(cx: Context<'a>, a: Bits<'a>, b: Bits<'a>) -> [Bits<'a>; 2] {
     rests_on_lemma(cx);
-    let high_part = |a: Bits<'a>, b: Bits<'a>| high_product(&a.into(), &b.into(), false).bits(0, a.width.into());
+    let high_part = |a: Bits<'a>, b: Bits<'a>| {
+        let usual = high_product(&a.into(), &b.into(), false).bits(0, a.width.into());
+        cx.either([usual].into_iter().chain((a.width == 64).then(|| by_columns(a, b))).collect()).waypoint()
+    };
     let (mut inverse, negated) = (fixed_reciprocal(cx, b), (b.constant(0, b.width) - b).waypoint());
     for _ in 0..b.width / 32 {
         inverse = (inverse + high_part(inverse, (negated * inverse).waypoint())).waypoint();
     }
-    let estimate = high_part(a, inverse).waypoint();
+    let estimate = high_part(a, inverse);
     let rest = (a - (b * estimate).waypoint()).waypoint();
     let choose = |when, then: Bits<'a>, otherwise: Bits<'a>| {
         let [then, otherwise] = [then, otherwise].map(|it| Wide::from(it.waypoint()));
@@ -396,4 +399,20 @@ fn fixed_reciprocal<'a>(cx: Context<'a>, b: Bits<'a>) -> Bits<'a> {
         reciprocal(cx, multiply_add(cx, [to_float(b.high(32)), number(0x4f80_0000), low])) * number(0x5f7f_fffc);
     let upper = (scaled * number(0x2f80_0000)).round(mode::TOWARD_ZERO);
     to_dword(upper).above(to_dword(multiply_add(cx, [upper, number(0xcf80_0000), scaled])))
+}
+
+/// The high half of an unsigned product of 64 bits as GlobalISel adds it up: a column of dwords at a time.
+fn by_columns<'a>(a: Bits<'a>, b: Bits<'a>) -> Bits<'a> {
+    let [a, b] = [a, b].map(|it| [it.low(32), it.high(32)]);
+    let (low, high) =
+        (|i: usize, j: usize| a[i] * b[j], |i: usize, j: usize| (a[i].resize(64) * b[j].resize(64)).high(32));
+    let column = |first: Bits<'a>, rest: &[Bits<'a>]| {
+        rest.iter().fold((first, first.constant(0, 32)), |(sum, carries), &next| {
+            let carry = (sum.resize(33) + next.resize(33)).high(1);
+            (sum + next, carries + carry.select(sum.constant(1, 32), 0))
+        })
+    };
+    let (_, carries) = column(low(1, 0), &[low(0, 1), high(0, 0)]);
+    let (third, carries) = column(low(1, 1), &[high(1, 0), high(0, 1), carries]);
+    (high(1, 1) + carries).above(third)
 }
