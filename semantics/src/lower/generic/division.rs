@@ -7,7 +7,7 @@ use gcn_tv_mir::InstFlags;
 
 use super::elements::Args;
 use super::integer::high_product;
-use super::{Wide, expansions};
+use super::{Wide, long_division};
 use crate::lower::context::Context;
 use crate::model::Model;
 use crate::operator::{self, ones};
@@ -42,7 +42,7 @@ pub(super) fn divide<'a>(x: &Args<'a>, signed: bool, wants_remainder: bool) -> O
             .map(|it| if signed { it.shift_right(u64::from(it.width) - 1, true) } else { it.constant(0, it.width) });
         let [a, b] = [(a, signs[0]), (b, signs[1])].map(|(it, sign)| ((it + sign).waypoint() ^ sign).waypoint());
         let sign = if wants_remainder { signs[0] } else { signs[0] ^ signs[1] };
-        return Some(((expansions::division(cx, a, b)[usize::from(wants_remainder)] ^ sign) - sign).into());
+        return Some(((long_division::divide(cx, a, b)[usize::from(wants_remainder)] ^ sign) - sign).into());
     };
     let quotients = match signed {
         true => vec![by_signed_constant(&a, operator::signed(constant, x.width as u8))],

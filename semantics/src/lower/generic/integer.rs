@@ -40,7 +40,7 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
             let (condition, then, otherwise) = (x.get(0)?.bits(0, 1), x.peek(1)?, x.peek(2)?);
             x.spoil(|| condition.select(then.poison, otherwise.poison));
             let chosen = Wide::select(condition, &then.bits, &otherwise.bits);
-            let root = super::float::guards_root(x)
+            let root = super::forms::guards_root(x)
                 .and_then(|is_then| if is_then { then.bits } else { otherwise.bits }.narrow());
             let chosen =
                 chosen.narrow().zip(root).map_or(chosen, |(chosen, root)| cx.either(vec![chosen, root]).into());
