@@ -32,6 +32,9 @@ use leader::Leader;
 /// The most rounds for one witness, and the most witnesses. Each withdraws a guess, so this only bounds the time.
 const MAX_ROUNDS: usize = 200;
 
+/// With an input of IR and an output of more steps than this, the solver takes all the time there is and seldom helps.
+const MAX_STEPS_FOR_SOLVER: usize = 200;
+
 /// How the search goes about one attempt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Strategy {
@@ -79,7 +82,11 @@ pub(super) fn prove(
     problem: Problem,
     hurries: bool,
 ) -> Result<Proved, Obstacle> {
-    let all: &[_] = if problem.sides.before.facts.ir.is_some() { &Strategy::FROM_IR } else { &Strategy::ALL };
+    let is_large = problem.sides.after.program.blocks.iter().map(Vec::len).sum::<usize>() > MAX_STEPS_FOR_SOLVER;
+    let all: &[_] = match problem.sides.before.facts.ir {
+        Some(_) => &Strategy::FROM_IR[..Strategy::FROM_IR.len() - usize::from(is_large)],
+        None => &Strategy::ALL,
+    };
     let strategies = &all[..if hurries { 1 } else { all.len() }];
     let mut shape = Shape { keeps_helpers: shapes::settles_helpers(problem.sides), ..Shape::default() };
     let mut kernel = Kernel::new(problem, &shape)?;
