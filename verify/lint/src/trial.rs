@@ -119,10 +119,13 @@ pub fn late_delivery(function: &Function, seed: u64, most_steps: usize) -> Optio
     let inline = InlineCode::new(function);
     let code = Code::new(function, None, &inline);
     let (mut prompt, mut late, mut run, mut steps) = (Wave::default(), Wave::default(), code.runs.first()?, 0);
+    // llc guards a trap by two branches on EXEC, behind which no wave comes.
+    let mut is_exec_zero = None;
     while steps < most_steps {
         steps += 1;
         for op in &code.ops[run.ops.clone()] {
             steps += 1;
+            is_exec_zero.take_if(|_| op.writes_reg(PhysReg::EXEC) || op.is(Kind::CALL));
             let all = Counter::ALL.into_iter().map(|counter| (counter, 0)).filter(|_| op.is(Kind::CALL));
             waits(&code.chip, op)
                 .into_iter()
@@ -152,7 +155,12 @@ pub fn late_delivery(function: &Function, seed: u64, most_steps: usize) -> Optio
             }
             late.registers.extend(results);
         }
-        run = &code.runs[*run.successors.get(hash((seed, steps)) as usize % run.successors.len().max(1))?];
+        let mut way = hash((seed, steps)) as usize % run.successors.len().max(1);
+        let branch = code.ops[run.ops.clone()].last().filter(|_| run.successors.len() == 2);
+        if let Some(name @ ("S_CBRANCH_EXECZ" | "S_CBRANCH_EXECNZ")) = branch.map(|op| op.row.name) {
+            way = usize::from(*is_exec_zero.get_or_insert(way == 0) == (name == "S_CBRANCH_EXECZ"));
+        }
+        run = &code.runs[*run.successors.get(way)?];
     }
     None
 }

@@ -54,7 +54,8 @@ impl Op<'_> {
     pub fn element_bytes(&self) -> i64 {
         let data = || self.reg(Role::Data0).or(self.reg(Role::Dst)).map_or(1, |reg| i64::from(reg.bits() / 8));
         if self.is(Kind::ASYNC) {
-            return self.row.facts.types.first().map_or(1, |ty| i64::from(ty.width / 8));
+            let sizes = [("B32", 4), ("B64", 8), ("B128", 16)];
+            return sizes.into_iter().find(|it| self.row.has_word(it.0)).map_or(1, |it| it.1);
         }
         self.row.facts.transfer.map_or_else(data, |it| i64::from(it.count) * i64::from(it.width) / 8)
     }
@@ -67,17 +68,24 @@ impl Op<'_> {
 
     /// Whether it reads or writes LDS by an address of its own.
     pub fn accesses_lds(&self) -> bool {
-        self.is(Kind::LDS_DMA) || self.is(Kind::DS) && self.is(Kind::LOADS | Kind::STORES) && !self.is(Kind::GDS)
+        self.is(Kind::LDS_DMA)
+            || self.stores_from_lds()
+            || self.is(Kind::DS) && self.is(Kind::LOADS | Kind::STORES) && !self.is(Kind::GDS)
+    }
+
+    pub fn stores_from_lds(&self) -> bool {
+        self.is(Kind::ASYNC) && self.row.has_word("STORE")
     }
 }
 
 impl Values<'_> {
-    /// For a direct load, what it writes in LDS.
+    /// For a transfer between memory and LDS, its bytes in LDS.
     pub fn footprint(self, at: At) -> Option<Footprint> {
         let op = &self.code[at];
         if op.is(Kind::ASYNC) {
-            let address = op.accesses.first().filter(|access| access.reg.is_vector() && op.is(Kind::LDS_DMA))?;
-            return Some(self.around(at, self.before(at, address.reg)?, false));
+            let loaded = op.accesses.first().filter(|_| op.is(Kind::LDS_DMA)).map(|access| access.reg);
+            let address = loaded.or(op.reg(Role::Data0)).filter(|reg| reg.is_vector())?;
+            return Some(self.around(at, self.before(at, address)?, false));
         } else if !op.is(Kind::LDS_DMA | Kind::DS) {
             return self.footprint_in_memory(at);
         } else if op.is(Kind::DS) && !op.row.is(Traits::BY_LANE) {

@@ -89,7 +89,7 @@ fn may_restore(op: &Op) -> bool {
 /// In compiled code the source may be undefined.
 fn check_overlaps(code: &Code, findings: &mut Findings) {
     let chip = &code.chip;
-    let kind = if chip.is_gfx11_0() { Kind::VALU } else { Kind::WMMA | Kind::MFMA };
+    let kind = if chip.is_gfx11_0() || chip.is_gfx1250() { Kind::VALU | Kind::VMEM } else { Kind::WMMA | Kind::MFMA };
     for at in code.all(kind).filter(|_| code.is_handwritten()) {
         let op = &code[at];
         let sources: &[_] = match op.row.operation {
@@ -99,6 +99,8 @@ fn check_overlaps(code: &Code, findings: &mut Findings) {
                 &[Role::Src0, Role::Src1, Role::Src2][..2 + usize::from(op.reg(Role::Src2) != op.reg(Role::Dst))]
             }
             "V_MAD_U64_U32" | "V_MAD_I64_I32" if chip.is_gfx11_0() => &[Role::Src0, Role::Src1, Role::Src2],
+            name if name.starts_with("V_CVT_SCALE_") => &[Role::Src0, Role::Src1],
+            name if name.contains("_LOAD_BLOCK") => &[Role::VAddr],
             _ => continue,
         };
         if let Some(reg) =

@@ -14,6 +14,8 @@ use crate::read::register_name;
 const MODE: i64 = 1;
 /// STATUS, STATE_PRIV and the two registers of exception flags.
 const UNSETTLED_REGISTERS: [i64; 4] = [2, 4, 17, 18];
+/// XNACK_STATE_PRIV and XNACK_MASK.
+const XNACK_REGISTERS: [i64; 2] = [33, 34];
 const SCRATCH_BASE: [i64; 2] = [20, 21];
 /// For so many writes of SGPRs, a write of s102 or s103 may be forwarded to a read of the scratch base.
 const FORWARDED_WRITES: u8 = 10;
@@ -79,7 +81,13 @@ fn check_coexecution(code: &Code, from: At, findings: &mut Findings) {
                 (slots + 1, shared(results, op.reads().filter(|it| is_factor(it.role))))
             }
             _ if op.is(Kind::TRANS) && producer.is(Kind::TRANS) => (0, None),
-            _ => (slots, shared(results, op.reads().filter(|it| !it.is_implicit)).or(shared(held(), op.writes()))),
+            _ => {
+                // LLVM minds only the main result, which is scalar in a read of a lane.
+                let minds_sgprs = producer.is(Kind::TRANS) && (op.is(Kind::READ_LANE) || code.is_handwritten());
+                let sgprs = producer.reads().filter(|it| minds_sgprs && !it.is_implicit);
+                let used = shared(results, op.reads().filter(|it| !it.is_implicit));
+                (slots, used.or(shared(held().chain(sgprs), op.writes())))
+            }
         };
         if let Some(reg) = register.filter(|_| passed < needed) {
             let (name, lacks) = (register_name(reg), needed - passed);
@@ -97,11 +105,26 @@ fn check_coexecution(code: &Code, from: At, findings: &mut Findings) {
 fn check_neighbours(code: &Code, findings: &mut Findings) {
     let is_real = |op: &&Op| op.wait_states > 0 && op.row.name != "S_DELAY_ALU" && op.row.name != "S_SET_VGPR_MSB";
     let before = |at: At| code.ops[code.run_of(at).ops.start..at].iter().rev().find(is_real);
-    let is_idle = |op: &Op| op.row.name == "S_WAIT_IDLE" || op.is(Kind::DEPCTR) && op.imm(Role::Imm) & 0xff1f == 0;
-    for at in code.all(Kind::GETREG).filter(|&at| UNSETTLED_REGISTERS.contains(&hardware_register(&code[at]))) {
-        if !before(at).is_some_and(is_idle) {
-            let message = "the wave's state is read while earlier instructions may still change it";
-            findings.add(Rule::GetregState, at, || Draft::new(message, "put `s_wait_alu 0` before it"));
+    for at in code.all(Kind::GETREG | Kind::SETREG) {
+        let register = hardware_register(&code[at]);
+        let is_xnack = XNACK_REGISTERS.contains(&register) && code.is_handwritten();
+        let is_unsettled =
+            UNSETTLED_REGISTERS.contains(&register) || SCRATCH_BASE.contains(&register) && code.is_handwritten();
+        let is_idle = |at: At| {
+            let op = &code[at];
+            op.row.name == "S_WAIT_IDLE" || !is_xnack && op.is(Kind::DEPCTR) && op.imm(Role::Imm) & 0xff1f == 0
+        };
+        let is_busy = |at: At| {
+            let op = &code[at];
+            is_real(&op) && !is_idle(at) && op.row.name != "S_NOP" && !op.is(Kind::BRANCH | Kind::WAIT)
+        };
+        if (is_xnack || is_unsettled && code[at].is(Kind::GETREG))
+            && (code.nearest_before(at, is_busy, is_idle).is_some()
+                || code.nearest_before(at, is_idle, |_| false).is_none())
+        {
+            let message = "the wave's state is accessed while earlier instructions may still change it";
+            let fix = if is_xnack { "put `s_wait_idle` before it" } else { "put `s_wait_alu 0` before it" };
+            findings.add(Rule::GetregState, at, || Draft::new(message, fix));
         }
     }
     for at in code.all(Kind::ASYNC).filter(|&at| code[at].is(Kind::DS)) {

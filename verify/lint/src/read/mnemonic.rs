@@ -11,6 +11,8 @@ const RENAMINGS: &[(&[&str], Parts)] = &[
     (
         &["GLOBAL_", "FLAT_", "SCRATCH_", "BUFFER_", "TBUFFER_", "S_LOAD", "S_BUFFER_"],
         &[
+            ("LOAD_TR8", "LOAD_TR"),
+            ("LOAD_TR16", "LOAD_TR"),
             ("LOAD_U8", "LOAD_UBYTE"),
             ("LOAD_I8", "LOAD_SBYTE"),
             ("LOAD_U16", "LOAD_USHORT"),
@@ -132,8 +134,8 @@ const RENAMINGS: &[(&[&str], Parts)] = &[
 ];
 
 /// Operations that MIR splits by what the operands say: what it adds to the name.
-const SPLITS: [&str; 12] =
-    ["", "_gfx12", "_LDS", "_TFE", "_NORTN", "_IMM", "_M0", "_inreg", "_dpp8", "_gfx80", "_OP_SEL", "_D2"];
+const SPLITS: [&str; 13] =
+    ["", "_gfx12", "_LDS", "_TFE", "_NORTN", "_IMM", "_M0", "_inreg", "_dpp8", "_gfx80", "_OP_SEL", "_D2", "_SADDR"];
 
 /// Words of opcodes that only the compiler uses, each of which has a twin that is encoded alike.
 const COMPILERS_OWN: [&str; 13] = [

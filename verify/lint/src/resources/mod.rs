@@ -112,7 +112,7 @@ fn check_registers(code: &Code, descriptor: &Descriptor, findings: &mut Findings
 }
 
 fn check_lds(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
-    let accesses = code.all(Kind::DS | Kind::LDS_DMA).filter(|&at| code[at].accesses_lds());
+    let accesses = code.all(Kind::DS | Kind::LDS_DMA | Kind::ASYNC).filter(|&at| code[at].accesses_lds());
     let Some(first) = accesses.clone().next() else { return };
     // llc keeps the instructions of a kernel that uses LDS in this mode, where its behaviour is undefined.
     if !code.chip.has_lds() && code.is_handwritten() {

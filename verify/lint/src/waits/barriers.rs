@@ -4,7 +4,7 @@
 //! the barrier's *segment*, on any of its paths, or that of a barrier which they may wait at instead.
 
 use std::cell::OnceCell;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use gcn_tv_mir::PhysReg;
 
@@ -13,6 +13,8 @@ use super::{Entry, Pending, flat_reach};
 use crate::Rule;
 use crate::code::{At, Code, Kind, Op};
 use crate::findings::{Draft, Findings};
+
+const WORKGROUP: i16 = -1;
 
 pub(super) struct Barriers<'a, 'c> {
     accesses: &'a Accesses<'c>,
@@ -24,18 +26,27 @@ pub(super) struct Barriers<'a, 'c> {
 struct Rank {
     /// The fewest barriers that a path passes before it.
     passed: usize,
-    /// It lies behind a loop with barriers, and in none.
+    /// It lies behind a loop with barriers.
     is_behind_loop: bool,
 }
 
-fn writes(op: &Op, space: Space) -> bool {
+pub(super) fn writes(op: &Op, space: Space) -> bool {
     if op.is(Kind::LDS_DMA) { space == Space::Lds } else { op.is(Kind::STORES | Kind::CALL | Kind::RETURN) }
+}
+
+/// The barrier that a signal or a wait names, unless M0 does.
+fn id(op: &Op) -> Option<i16> {
+    op.inst.operands.first()?.as_imm().map(|it| it as i16)
+}
+
+fn is_wait(op: &Op) -> bool {
+    op.row.name == "S_BARRIER_WAIT"
 }
 
 /// Whether the two leave the same memory in either order, and return nothing.
 fn commute(a: &Op, b: &Op) -> bool {
     let is_blind = |op: &Op| op.is(Kind::ATOMIC) && op.writes().next().is_none();
-    let commutes = matches!(a.row.facts.stem, "ADD" | "SUB" | "MIN" | "MAX" | "AND" | "OR" | "XOR" | "INC" | "DEC");
+    let commutes = matches!(a.row.facts.stem, "ADD" | "SUB" | "MIN" | "MAX" | "AND" | "OR" | "XOR");
     is_blind(a) && is_blind(b) && a.row.operation == b.row.operation && commutes
 }
 
@@ -52,12 +63,13 @@ impl<'a, 'c> Barriers<'a, 'c> {
         }
         let mut segment = Vec::new();
         for start in [barrier].into_iter().chain(self.partners(barrier, findings)) {
-            code.explore_any_way(start, |at| {
-                let op = &code[at];
+            self.explore_segment(start, |at| {
                 segment.extend(
-                    [Space::Lds, Space::Memory].map(|it| (at, it)).into_iter().filter(|it| self.reaches(op, it.1)),
+                    [Space::Lds, Space::Memory]
+                        .map(|it| (at, it))
+                        .into_iter()
+                        .filter(|it| self.reaches(&code[at], it.1)),
                 );
-                !op.is(Kind::BARRIER)
             });
         }
         for entry in &pending.entries {
@@ -76,6 +88,29 @@ impl<'a, 'c> Barriers<'a, 'c> {
                 let fix = format!("put `{}` before it", entry.queue.counter(chip).wait(chip, pending.count(chip, entry)));
                 Draft { producer: entry.producer, ..Draft::new(message, fix) }
             });
+        }
+    }
+
+    /// A barrier in two halves holds a wave only at its wait, so the segment runs through that to the next.
+    fn explore_segment(&self, barrier: At, mut visit: impl FnMut(At)) {
+        let code = self.accesses.code;
+        let own = id(&code[barrier]);
+        let is_own_wait = |op: &Op| is_wait(op) && (own.is_none() || id(op) == own);
+        let holds = |op: &Op| match code.chip.since_gfx12() {
+            true => is_own_wait(op) || is_wait(op) && id(op) == Some(WORKGROUP) || op.row.operation == "S_BARRIER",
+            false => op.is(Kind::BARRIER),
+        };
+        let mut walk = |start: At| {
+            let mut own_waits = Vec::new();
+            code.explore_any_way(start, |at| {
+                visit(at);
+                own_waits.extend(is_own_wait(&code[at]).then_some(at));
+                !holds(&code[at])
+            });
+            own_waits
+        };
+        for wait in walk(barrier) {
+            walk(wait);
         }
     }
 
@@ -157,14 +192,21 @@ fn ranks(code: &Code) -> Vec<(At, Rank)> {
             work.extend(code.runs[index].successors.iter().map(|&next| (next, passed)));
         }
     }
-    let repeats = |index: usize| code.values().loop_end(index).is_some();
-    let mut work: Vec<_> = (0..code.runs.len()).filter(|&it| repeats(it) && barriers(it).next().is_some()).collect();
-    let mut follows_loop = vec![false; code.runs.len()];
-    while let Some(index) = work.pop() {
-        work.extend(code.runs[index].successors.iter().filter(|&&it| !std::mem::replace(&mut follows_loop[it], true)));
-    }
+    let reached_from = |start: usize| {
+        let (mut is_reached, mut work) = (vec![false; code.runs.len()], vec![start]);
+        while let Some(index) = work.pop() {
+            work.extend(
+                code.runs[index].successors.iter().filter(|&&it| !std::mem::replace(&mut is_reached[it], true)),
+            );
+        }
+        is_reached
+    };
+    let may_repeat = |&index: &usize| code.values().loop_end(index).is_some() && barriers(index).next().is_some();
+    let reach = (0..code.runs.len()).filter(may_repeat).map(|index| (index, reached_from(index)));
+    let loops: BTreeMap<_, _> = reach.filter(|(index, reaches)| reaches[*index]).collect();
     let ranked = |(index, passed): (usize, usize)| {
-        let is_behind_loop = follows_loop[index] && !repeats(index);
+        let leads_back = |to: usize| loops.get(&index).is_some_and(|reaches| reaches[to]);
+        let is_behind_loop = loops.iter().any(|(&from, reaches)| reaches[index] && !leads_back(from));
         barriers(index).zip((passed..).map(move |passed| Rank { passed, is_behind_loop }))
     };
     least.into_iter().enumerate().filter(|it| it.1 != usize::MAX).flat_map(ranked).collect()
@@ -183,16 +225,14 @@ fn describe(code: &Code, entry: &Entry) -> &'static str {
 
 /// gfx12's barrier has two halves, and each needs the other.
 pub(super) fn check_split_barriers(code: &Code, findings: &mut Findings) {
-    let is_wait = |op: &Op| op.row.name == "S_BARRIER_WAIT";
     if !code.chip.since_gfx12() || code.listing.is_none() || !code.function.abi.is_entry || code.has(Kind::CALL) {
         return;
     }
     code.solve(0u128, |is_signalled, at, is_last| {
-        *is_signalled |= u128::from(code[at].is(Kind::BARRIER));
         // Only the workgroup's own barrier needs every wave's signal.
-        let is_workgroups =
-            || code[at].inst.operands.first().and_then(|it| it.as_imm()).is_some_and(|it| it as i16 == -1);
-        if is_wait(&code[at]) && is_workgroups() && std::mem::take(is_signalled) == 0 && is_last {
+        let op = &code[at];
+        *is_signalled |= u128::from(op.is(Kind::BARRIER) && id(op).is_none_or(|it| it == WORKGROUP));
+        if is_wait(op) && id(op) == Some(WORKGROUP) && std::mem::take(is_signalled) == 0 && is_last {
             let message = "the wave waits for a barrier that it has signalled on no path";
             findings.add(Rule::BarrierPair, at, || Draft::new(message, "put `s_barrier_signal -1` before it"));
         }

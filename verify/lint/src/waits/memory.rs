@@ -4,7 +4,7 @@
 
 use std::cell::OnceCell;
 
-use super::barriers::Barriers;
+use super::barriers::{Barriers, writes};
 use super::{Debt, Entry, Pending, Queue, missing, queues, waits};
 use crate::Rule;
 use crate::code::{At, Code, Footprint, Kind, Op, Overlap};
@@ -28,7 +28,7 @@ pub(super) struct Accesses<'c> {
 impl Space {
     /// Where an access in flight matters. A direct load does in LDS.
     pub fn of(code: &Code, entry: &Entry) -> Self {
-        let is_direct = entry.producer.is_some_and(|at| code[at].is(Kind::LDS_DMA));
+        let is_direct = entry.producer.is_some_and(|at| code[at].is(Kind::LDS_DMA | Kind::ASYNC));
         if is_direct || matches!(entry.queue, Queue::Lds | Queue::FlatLds) { Self::Lds } else { Self::Memory }
     }
 }
@@ -52,7 +52,7 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
         return;
     }
     let (minds_all, minds_stores) = (code.has(Kind::BARRIER) && chip.has_unordered_waves(), may_follow_store(code));
-    if !minds_stores && !code.has(Kind::BARRIER | Kind::LDS_DMA) {
+    if !minds_stores && !code.has(Kind::BARRIER | Kind::LDS_DMA | Kind::ASYNC) {
         return;
     }
     let accesses = Accesses { code, footprints: code.ops.iter().map(|_| Default::default()).collect() };
@@ -76,7 +76,7 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
                 pending.advance(queue);
                 let matters = match queue {
                     Queue::Lds | Queue::FlatLds => op.accesses_lds() || op.is(Kind::STORES),
-                    _ if op.is(Kind::LDS_DMA) => true,
+                    _ if op.is(Kind::LDS_DMA) || op.stores_from_lds() => true,
                     _ => is_in_memory(op) && (minds_all && op.is(Kind::VMEM) || minds_stores && op.is(Kind::STORES)),
                 };
                 if matters {
@@ -103,7 +103,7 @@ impl Accesses<'_> {
     fn check_in_flight(&self, pending: &mut Pending, at: At, findings: &mut Findings) {
         let (code, chip, op) = (self.code, &self.code.chip, &self.code[at]);
         let has_scalar_store = || pending.entries.iter().any(|entry| entry.queue == Queue::Scalar);
-        let meets_direct_load = op.accesses_lds() && code.has(Kind::LDS_DMA);
+        let meets_direct_load = op.accesses_lds() && code.has(Kind::LDS_DMA | Kind::ASYNC);
         if !(op.is(Kind::SMEM) || meets_direct_load || op.is(Kind::VMEM) && has_scalar_store()) {
             return;
         }
@@ -113,6 +113,13 @@ impl Accesses<'_> {
             let fault = match space {
                 Space::Lds if earlier.is(Kind::LDS_DMA) && op.is(Kind::DS) => {
                     (Rule::LdsDmaWait, "LDS is accessed while a direct load may still write it")
+                }
+                Space::Lds
+                    if earlier.is(Kind::ASYNC)
+                        && op.accesses_lds()
+                        && (writes(earlier, space) || writes(op, space)) =>
+                {
+                    (Rule::LdsDmaWait, "LDS is accessed while an asynchronous transfer may still use it")
                 }
                 Space::Lds if earlier.is(Kind::DS) && op.is(Kind::LDS_DMA) => {
                     (Rule::LdsDmaOvertakes, "a direct load writes LDS that an earlier access may not have reached")

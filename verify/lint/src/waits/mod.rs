@@ -210,7 +210,7 @@ pub(crate) fn check(code: &Code, findings: &mut Findings) {
     barriers::check_split_barriers(code, findings);
     replay::check(code, findings);
     if code.has(Kind::ASYNC) {
-        findings.assume("the program waits for its asynchronous transfers wherever their addresses are not known");
+        findings.assume("the program waits for its asynchronous transfers, other than at known addresses in LDS");
     }
     if code.listing.is_some() {
         if code.has(Kind::BARRIER) {

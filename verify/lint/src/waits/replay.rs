@@ -12,6 +12,8 @@ use crate::code::{Code, Kind, Op, whole};
 use crate::findings::Findings;
 use crate::read::register_name;
 
+const FOREVER: i64 = 0x8000;
+
 /// Whether the hardware waits for XCNT to be 0 at it: llvm/llvm-project#198823.
 fn drains(op: &Op) -> bool {
     let kinds = Kind::BRANCH | Kind::CALL | Kind::RETURN | Kind::BARRIER | Kind::MESSAGE | Kind::SETREG | Kind::GETREG;
@@ -24,9 +26,12 @@ fn runs_once(code: &Code, op: &Op) -> bool {
         Some(ordering) => op.is(Kind::STORES) && !ordering.ends_with("unordered"),
         None => it.flags.contains(MemFlags::VOLATILE) && !op.is(Kind::ATOMIC),
     });
-    let is_prefetch = op.is(Kind::SMEM) && op.row.is(Traits::PREFETCH);
+    let is_prefetch = op.is(Kind::SMEM) && (op.row.is(Traits::PREFETCH) || op.row.name.contains("_PREFETCH_"));
+    let sleeps_forever = matches!(op.row.name, "S_SLEEP" | "S_MONITOR_SLEEP")
+        && op.inst.operands.first().and_then(|it| it.as_imm()).is_some_and(|it| it & FOREVER != 0);
     op.is(Kind::VMEM) && is_marked
-        || code.is_handwritten() && (op.kind.contains(Kind::ATOMIC) && op.is(Kind::VMEM) || is_prefetch)
+        || code.is_handwritten()
+            && (op.kind.contains(Kind::ATOMIC) && op.is(Kind::VMEM) || is_prefetch || sleeps_forever)
 }
 
 pub(super) fn check(code: &Code, findings: &mut Findings) {
@@ -41,7 +46,10 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
             pending.wait(chip, counter, count);
             let is_complete = |entry: &&Entry| {
                 let is_twin = |it: &Entry| !is_open(it) && it.debt == entry.debt;
-                counter != Counter::X && is_open(entry) && !pending.entries.iter().any(is_twin)
+                // No counter shows when a prefetch is complete.
+                let had_twin =
+                    entry.producer.is_some_and(|at| queues(chip, &code[at]).iter().any(|&it| it != Queue::Lds));
+                counter != Counter::X && is_open(entry) && had_twin && !pending.entries.iter().any(is_twin)
             };
             let youngest = pending.entries.iter().filter(is_complete).map(|entry| pending.age(entry)).min();
             youngest.into_iter().for_each(|age| pending.wait(chip, Counter::X, age));

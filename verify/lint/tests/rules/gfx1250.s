@@ -89,3 +89,45 @@ fn long_branch
   s_wait_loadcnt 0
   v_mov_b32 v4, v1 ; ! read-before-wait
   s_endpgm
+
+fn no_wait_shows_a_prefetch
+  global_prefetch_b8 v[8:9], off
+  s_wait_loadcnt 0
+  v_mov_b32 v8, 0 ; ! replay-source
+  global_load_tr8_b64 v[4:5], v0, s[0:1]
+  s_sleep 0x8000 ; ! replay-once
+  s_endpgm
+
+fn transfers_of_the_same_bytes
+  v_mov_b32 v1, 0
+  global_store_async_from_lds_b32 v2, v1, s[4:5]
+  ds_load_b32 v3, v1
+  s_wait_dscnt 0
+  global_load_async_to_lds_b32 v1, v2, s[4:5] ; ! lds-dma-wait
+  s_wait_asynccnt 0
+  global_load_async_to_lds_b64 v1, v2, s[4:5]
+  global_load_async_to_lds_b32 v1, v2, s[4:5] offset:4 ; ! lds-dma-wait
+  s_endpgm
+
+fn read_within_the_next_barrier
+  ds_store_b32 v1, v0
+  s_barrier_signal -1 ; ! lds-barrier
+  s_barrier_wait -1
+  s_wait_dscnt 0
+  s_barrier_signal -1
+  ds_load_b32 v3, v2
+  s_barrier_wait -1
+  s_barrier_signal -3
+  s_barrier_wait -1 ; ! barrier-pair
+  s_endpgm
+
+fn registers_in_use
+  v_s_exp_f32 s8, s9
+  v_readfirstlane_b32 s9, v0 ; ! coexecution
+  v_cvt_scale_pk8_f32_fp8 v[0:7], v[0:1], v9 ; ! result-overlap
+  s_wait_alu 0
+  s_getreg_b32 s10, hwreg(HW_REG_XNACK_MASK) ; ! getreg-state
+  s_wait_idle
+  s_nop 0
+  s_getreg_b32 s10, hwreg(HW_REG_XNACK_MASK)
+  s_endpgm
