@@ -184,7 +184,8 @@ fn oversteps(input: &Inst, output: &Inst) -> bool {
     let elements = if output.opcode.position(Role::Offset1).is_some() { 2 } else { 1 };
     let moved = output.opcode.facts.transfer.map(|it| u64::from(it.count) * u64::from(it.width / 8) * elements);
     // A generic access moves what its operand says.
-    let moved = moved.or(output.memory.first().filter(|_| output.opcode.name.starts_with("G_")).and_then(|it| it.bytes));
+    let moved =
+        moved.or(output.memory.first().filter(|_| output.opcode.name.starts_with("G_")).and_then(|it| it.bytes));
     let moved = moved.or(output.opcode.dwords().map(|dwords| u64::from(dwords) * 4)).unwrap_or(0);
     let most = input.memory.iter().map(|operand| operand.bytes.unwrap_or(u64::MAX)).fold(moved, u64::max);
     let is_last = |inst: &Inst| inst.memory.iter().any(|operand| operand.flags.contains(MemFlags::LAST_USE));

@@ -83,10 +83,8 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
             let relation = RELATIONS.iter().position(|&it| Some(it) == x.operand(0).and_then(predicate))?;
             let (a, b) = source(x, 1).zip(source(x, 2)).filter(|(a, b)| a.format == b.format)?;
             let mut forms = vec![float_relation(a, b, relation as u8)];
-            let has_numbers = || {
-                cx.inst.flags.contains(InstFlags::NO_NANS)
-                    || [2, 3].iter().all(|&it| is_no_nan(cx, it, x.element))
-            };
+            let has_numbers =
+                || cx.inst.flags.contains(InstFlags::NO_NANS) || [2, 3].iter().all(|&it| is_no_nan(cx, it, x.element));
             if cx.reading().chooses() && has_numbers() {
                 forms.push(float_relation(a, b, relation as u8 ^ UNORDERED));
             }

@@ -100,12 +100,12 @@ fn check_overlaps(code: &Code, findings: &mut Findings) {
             }
             "V_MAD_U64_U32" | "V_MAD_I64_I32" if chip.is_gfx11_0() => &[Role::Src0, Role::Src1, Role::Src2],
             name if name.starts_with("V_CVT_SCALE_") => &[Role::Src0, Role::Src1],
-            name if name.contains("_LOAD_BLOCK") => &[Role::VAddr],
+            // It has no row, so its operands have no roles.
+            _ if op.row.name.contains("_LOAD_BLOCK") => &[],
             _ => continue,
         };
-        if let Some(reg) =
-            sources.iter().filter_map(|&role| op.reg(role)).find(|&it| it.is_vector() && op.writes_reg(it))
-        {
+        let read = op.reads().filter(|it| sources.is_empty() || sources.contains(&it.role));
+        if let Some(reg) = read.map(|it| it.reg).find(|&it| it.is_vector() && op.writes_reg(it)) {
             let message = format!("the result may be written before the source {} is read", register_name(reg));
             let draft = Draft::new(message, "give the result other registers");
             findings.add(Rule::ResultOverlap, at, || Draft { register: Some(reg), ..draft });

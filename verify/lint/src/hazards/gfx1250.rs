@@ -80,12 +80,12 @@ fn check_coexecution(code: &Code, from: At, findings: &mut Findings) {
             _ if op.is(Kind::WMMA) && producer.is(Kind::WMMA) => {
                 (slots + 1, shared(results, op.reads().filter(|it| is_factor(it.role))))
             }
-            _ if op.is(Kind::TRANS) && producer.is(Kind::TRANS) => (0, None),
+            _ if op.is(Kind::TRANS) && producer.is(Kind::TRANS) && !code.is_handwritten() => (0, None),
             _ => {
                 // LLVM minds only the main result, which is scalar in a read of a lane.
                 let minds_sgprs = producer.is(Kind::TRANS) && (op.is(Kind::READ_LANE) || code.is_handwritten());
                 let sgprs = producer.reads().filter(|it| minds_sgprs && !it.is_implicit);
-                let used = shared(results, op.reads().filter(|it| !it.is_implicit));
+                let used = shared(results, op.reads().filter(|it| !it.is_implicit || code.is_handwritten()));
                 (slots, used.or(shared(held().chain(sgprs), op.writes())))
             }
         };

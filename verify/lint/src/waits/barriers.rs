@@ -240,7 +240,8 @@ pub(super) fn check_split_barriers(code: &Code, findings: &mut Findings) {
     for from in code.all(Kind::BARRIER) {
         let (mut is_awaited, mut reader) = (false, None);
         code.explore(from, (), |(), at| {
-            is_awaited |= is_wait(&code[at]);
+            is_awaited |=
+                is_wait(&code[at]) && (id(&code[from]) != Some(WORKGROUP) || id(&code[at]) == Some(WORKGROUP));
             reader = reader.or(code[at].kind.contains(Kind::DS | Kind::LOADS).then_some(at));
             (!is_awaited).then_some(())
         });

@@ -124,6 +124,10 @@ impl Accesses<'_> {
                 Space::Lds if earlier.is(Kind::DS) && op.is(Kind::LDS_DMA) => {
                     (Rule::LdsDmaOvertakes, "a direct load writes LDS that an earlier access may not have reached")
                 }
+                Space::Lds if earlier.kind.contains(Kind::DS | Kind::STORES) && op.stores_from_lds() => (
+                    Rule::LdsDmaOvertakes,
+                    "an asynchronous store reads LDS that an earlier write may not have reached",
+                ),
                 Space::Memory
                     if earlier.is(Kind::STORES)
                         && is_in_memory(op)

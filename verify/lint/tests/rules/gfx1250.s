@@ -131,3 +131,12 @@ fn registers_in_use
   s_nop 0
   s_getreg_b32 s10, hwreg(HW_REG_XNACK_MASK)
   s_endpgm
+
+fn in_the_manual_only
+  v_exp_f32 v0, v1
+  v_log_f32 v4, v0 ; ! coexecution-special
+  v_mov_b32 v8, 0
+  ds_store_b32 v8, v9
+  global_store_async_from_lds_b32 v2, v8, s[4:5] ; ! lds-dma-overtakes
+  global_load_block v[32:63], v[32:33], off ; ! result-overlap
+  s_endpgm
