@@ -22,7 +22,7 @@ FROM_IR, MIR_ONLY, FALSE_FLAGS, CRASHES, DOUBTFUL = GROUPS = (
 MEANINGS = {
     FROM_IR: "llc compiles a `from-ir.ll` to code that computes something else, lacks a wait, or cannot be encoded.",
     MIR_ONLY: "The pass goes wrong on legal MIR. No LLVM IR is known that leads llc's pipeline to such MIR.",
-    FALSE_FLAGS: "The code is right, but a `killed` or `undef` flag is not, which may mislead a later pass.",
+    FALSE_FLAGS: "The code is right, but a `killed`, `undef` or fast-math flag is not, which may mislead a later pass.",
     CRASHES: "llc dies or hangs.",
     DOUBTFUL: "Whether this is a fault depends on a rule that LLVM or AMD does not state, or on input that llc never makes.",
 }
