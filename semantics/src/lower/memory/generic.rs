@@ -23,6 +23,10 @@ pub(in crate::lower) fn lower(cx: Context, name: &str) -> Option<()> {
         "LOAD" | "ZEXTLOAD" | "SEXTLOAD" => {
             let (location, size) = (locate(cx, 1)?, cx.type_at(0)?.size());
             let loaded = load(&location, bytes);
+            // Only a store of the same type may have written the bits that fill the last byte, and llc clears them.
+            if size < loaded.width() {
+                cx.expects(|| loaded.field(size, loaded.width() - size).is_zero());
+            }
             let mut value = loaded.extend(size, name == "SEXTLOAD");
             if name == "LOAD" && size > loaded.width() {
                 let rest = value.field(loaded.width(), size - loaded.width());

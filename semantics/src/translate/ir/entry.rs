@@ -133,7 +133,14 @@ impl<'a> Translator<'a> {
                     parts.push(dword);
                 }
                 let whole = self.out.merge(&parts, GenericType { count: parts.len() as u32, ..GenericType::DWORD });
-                leaves.push(self.out.extract(whole, 8 * (start % 4) as u32, leaf.ty));
+                let (low, size) = (8 * (start % 4) as u32, leaf.ty.size());
+                if !size.is_multiple_of(8) {
+                    let filling = GenericType::scalar(size.next_multiple_of(8) - size);
+                    let (filling, zero) = (self.out.extract(whole, low + size, filling), self.out.constant(filling, 0));
+                    let is_clear = self.out.compare("eq", filling, zero);
+                    self.out.emit("G_EXPECT", [read(is_clear)]);
+                }
+                leaves.push(self.out.extract(whole, low, leaf.ty));
             }
             self.define_parameter(position, leaves, homes);
         }

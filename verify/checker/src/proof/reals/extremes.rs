@@ -55,8 +55,8 @@ impl Nest<'_> {
 
     fn open(&mut self, term: Term) -> Option<Bounded> {
         let args = self.terms[term].args.clone();
-        if let Some([condition, then, _]) = self.terms.as_applied(term, Operator::Select) {
-            return self.if_numbers(condition, then);
+        if let Some([condition, then, otherwise]) = self.terms.as_applied(term, Operator::Select) {
+            return self.if_numbers(condition, then, otherwise);
         }
         let Kind::Apply(Operator::Float(FloatOperator { function, format })) = self.terms[term].kind else {
             return None;
@@ -80,8 +80,9 @@ impl Nest<'_> {
         })
     }
 
-    /// `then`, if `condition` holds whenever its parts are numbers.
-    fn if_numbers(&mut self, mut condition: Term, then: Term) -> Option<Bounded> {
+    /// `then`, if `condition` holds whenever its parts are numbers, as in a median. Both arms must be nests of those parts,
+    /// so that a NaN among them breaks a flag whichever is taken.
+    fn if_numbers(&mut self, mut condition: Term, then: Term, otherwise: Term) -> Option<Bounded> {
         let format = self.reals.format;
         let equal = Operator::Float(FloatOperator { function: FloatFunction::Equal, format });
         let mut tested = Vec::new();
@@ -91,13 +92,17 @@ impl Nest<'_> {
             condition = self.terms.cofactor(condition, atom, true);
         }
         (condition == Term::TRUE).then_some(())?;
-        let (first, bounded) = (self.parts.len(), self.bounded(then));
         let unsigned = self.terms.constant(format.width(), !format.sign());
-        let is_part = |number: Term| {
-            let magnitude = self.terms.binary(Operator::And, number, unsigned);
-            self.parts[first..].iter().any(|&part| part == number || part == magnitude)
-        };
-        tested.into_iter().all(is_part).then_some(bounded)
+        let [other, bounded] = [otherwise, then].map(|arm| {
+            let first = self.parts.len();
+            let bounded = self.open(Some(arm).filter(|&it| first < MAX_TERMS && !self.reals.is_exact(it))?)?;
+            let is_part = |&number: &Term| {
+                let magnitude = self.terms.binary(Operator::And, number, unsigned);
+                self.parts[first..].iter().any(|&part| part == number || part == magnitude)
+            };
+            tested.iter().all(is_part).then_some(bounded)
+        });
+        other.and(bounded)
     }
 
     fn negation(&mut self, term: Term) -> Term {

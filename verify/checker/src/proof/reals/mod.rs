@@ -35,10 +35,14 @@ pub(super) fn are_equal(terms: &mut Terms, result: Relaxed, other: Term, exact: 
         let Some(term) = pending.pop_last() else { break };
         let Some(definition) = reals.definition(terms, term) else { continue };
         pending.extend(definition.variables());
+        // A product with 0 has no variables, but still needs its other factor to be a number.
+        let is_product = matches!(terms[term].kind, Kind::Apply(Operator::Float(it)) if matches!(it.function, FloatFunction::Multiply | FloatFunction::MultiplyAdd));
+        let factors = terms[term].args.iter().take(if is_product { 2 } else { 0 });
+        let factors: Vec<Term> = factors.copied().filter(|&it| reals.number(terms, it).is_none()).collect();
         for (side, seen) in sides.iter_mut().zip(&mut seen).filter(|(_, seen)| seen.contains(&term)) {
             let Some(replaced) = reals.replace(terms, side, term, &definition) else { return false };
             *side = replaced;
-            seen.extend(definition.variables());
+            seen.extend(definition.variables().chain(factors.iter().copied()));
         }
         seen[1].remove(&term);
     }
@@ -113,7 +117,7 @@ impl Reals<'_> {
                     "RCP" => args[0],
                     "RSQ" => {
                         let root = Unknown::fixed(Name::Core(format!("V_SQRT_F{width}").into(), 0), false);
-                        terms.unknown(root, self.format.width(), &args)
+                        Some(terms.unknown(root, self.format.width(), &args)).filter(|&it| !self.is_exact(it))?
                     }
                     _ => return None,
                 };
