@@ -1,6 +1,6 @@
 //! What keeps selected code from being proved, or from being refuted, whatever it computes.
 
-use gcn_tv_mir::{Encoding, FrameIndex, Function, Inst, InstFlags, Operand, Role};
+use gcn_tv_mir::{Encoding, Function, Inst, InstFlags, Operand, Role};
 use gcn_tv_semantics::translate::{Translation, space};
 
 use super::signature::asked_lds;
@@ -34,7 +34,7 @@ pub(super) fn find(
         .iter()
         .any(|it| it.generic_type().and_then(|ty| ty.address_space()) == Some(space::BUFFER_POINTER));
     let names_fixed_object = |function: &Function| {
-        function.insts().flat_map(|inst| &inst.operands).any(|it| matches!(it, Operand::Frame(FrameIndex::Fixed(_))))
+        function.insts().flat_map(|inst| &inst.operands).any(|it| matches!(it, Operand::Frame(object) if object.fixed))
     };
     let doubts = [
         (
