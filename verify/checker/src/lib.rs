@@ -30,6 +30,8 @@ pub use counterexample::Counterexample;
 pub use execution::{Action, Entry, Execution, ExecutionError, execute};
 pub use finding::{Case, Finding, FindingError};
 pub use ir::{IrFunction, check_ir, check_selection, execute_ir};
+#[doc(hidden)]
+pub use proof::accepted_forgery;
 pub use state::{State, StateError};
 pub use theorem::{Implication, implies};
 pub use verdict::{Assumption, Remark, Report, Runs, Verdict, Version};

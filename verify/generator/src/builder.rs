@@ -115,6 +115,9 @@ impl<'a, 'b> Builder<'a, 'b> {
             Topic::Addresses if !self.profile.allocated => self.addresses(),
             Topic::Frame if self.profile.has_frames() => self.frame_access(),
             Topic::Barrier => self.barrier(),
+            // A call destroys the physical registers that an enclosing step may be about to read.
+            Topic::Call if branches && (self.depth == 1 || self.written.is_empty()) => self.call(),
+            Topic::InlineAsm => self.inline_asm(),
             Topic::ExecWrite if self.may_nest() => self.exec_write(),
             Topic::UniformIf if branches => self.uniform_if(),
             Topic::DivergentIf if branches => self.divergent_if(),

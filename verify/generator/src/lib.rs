@@ -18,6 +18,7 @@
 
 mod allocate;
 mod builder;
+mod bundles;
 mod catalog;
 mod control;
 mod dice;
@@ -28,6 +29,7 @@ mod instruction;
 pub mod ir;
 mod memory;
 mod mutate;
+mod opaque;
 mod profile;
 mod values;
 
@@ -89,5 +91,8 @@ pub fn generate_steps(dice: &mut Dice, profile: &Profile, target: Target, dialec
         allocate::allocate(&mut function, dice);
     }
     flags::mark_liveness(&mut function, dice);
+    if profile.allocated {
+        bundles::bundle(&mut function, dice);
+    }
     function
 }

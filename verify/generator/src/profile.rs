@@ -46,6 +46,8 @@ topics! {
     Addresses,
     Frame,
     Barrier,
+    Call,
+    InlineAsm,
     /// Steps under a narrower exec mask, without a branch.
     ExecWrite,
     UniformIf,

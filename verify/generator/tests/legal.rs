@@ -60,6 +60,14 @@ fn functions_are_legal() {
 }
 
 #[test]
+fn functions_have_calls_inline_assembly_and_bundles() {
+    let functions = functions(targets(Dialect::default())[0], 0);
+    for name in ["SI_CALL", "INLINEASM", "BUNDLE"] {
+        assert!(functions.iter().flat_map(Function::insts).any(|inst| inst.opcode.name == name), "no {name}");
+    }
+}
+
+#[test]
 fn a_seed_fixes_the_function() {
     let target = targets(Dialect::default())[0];
     let text = |seed| {

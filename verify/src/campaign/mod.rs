@@ -4,6 +4,7 @@ mod round;
 mod state;
 pub mod targets;
 pub mod trial;
+mod weakened_waits;
 pub(crate) mod whole;
 
 pub(crate) use round::{Campaign, Outcome};

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use gcn_tv_checker::{IrFunction, Options, State, Verdict, check, check_ir, execute};
+use gcn_tv_checker::{IrFunction, Options, State, Verdict, accepted_forgery, check, check_ir, execute};
 use gcn_tv_generator::ir::{Sample, Vocabulary};
 use gcn_tv_generator::{Dice, Profile, generate, mutate, targets};
 use gcn_tv_mir::{
@@ -11,6 +11,7 @@ use gcn_tv_mir::{
 };
 use gcn_tv_optimizer::Pass;
 
+pub use super::weakened_waits::late_delivery;
 use crate::reduction::{Subject, Trial, canonical, shrink};
 
 fn options() -> Options {
@@ -87,14 +88,18 @@ pub fn reader(bytes: &[u8]) {
     }
 }
 
-/// The proof engine never proves a mutant that concrete runs tell from its original.
-pub fn checker(bytes: &[u8]) {
-    let dice = &mut Dice::new(bytes);
+fn original_and_mutant(dice: &mut Dice) -> (Function, Function) {
     let passes: Vec<_> = Pass::all().map(Pass::name).collect();
     let profile = Profile::for_pass(dice.pick(&passes));
     let original = function(dice, profile);
     let mut mutant = original.clone();
     mutate(&mut mutant, dice, profile);
+    (original, mutant)
+}
+
+/// The proof engine never proves a mutant that concrete runs tell from its original.
+pub fn checker(bytes: &[u8]) {
+    let (original, mutant) = original_and_mutant(&mut Dice::new(bytes));
     let mut proof_alone = options();
     proof_alone.random_runs = false;
     for (before, after) in [(&original, &mutant), (&mutant, &original)] {
@@ -122,6 +127,18 @@ pub fn ir_checker(bytes: &[u8]) {
     if let Verdict::Refuted(counterexample) = check_ir(&read(&text), &read(&mutant), &hurried()).verdict {
         let verdict = check_ir(&read(&text), &read(&mutant), &proof_alone).verdict;
         assert!(!verdict.is_right(), "proved on {target}, yet {counterexample}\n{text}\n{mutant}");
+    }
+}
+
+/// The kernel accepts no witness, however it is corrupted, for a mutant that concrete runs tell from its original.
+pub fn kernel(bytes: &[u8]) {
+    const FORGERIES: u64 = 24;
+    let dice = &mut Dice::new(bytes);
+    let (before, after) = original_and_mutant(dice);
+    let Verdict::Refuted(counterexample) = check(&before, &after, &hurried()).verdict else { return };
+    let deadline = Instant::now() + options().time_limit;
+    if let Ok(Some(witness)) = accepted_forgery([&before, &after], dice.bits(), FORGERIES, deadline) {
+        panic!("accepted on {}, yet {counterexample}\n{before}\n{after}\n{witness}", before.target);
     }
 }
 

@@ -23,6 +23,22 @@ fn the_fuzz_targets_pass_on_a_few_inputs() {
     }
 }
 
+/// `GCN_TV_FUZZ_INPUTS` sets their number.
+fn inputs() -> impl Iterator<Item = [u8; 4]> {
+    let count = std::env::var("GCN_TV_FUZZ_INPUTS").map_or(24, |count| count.parse().unwrap());
+    (0..count).map(|seed: u32| seed.wrapping_mul(0x9e37_79b9).to_le_bytes())
+}
+
+#[test]
+fn the_kernel_rejects_forged_witnesses_for_random_mutants() {
+    inputs().for_each(|bytes| targets::kernel(&bytes));
+}
+
+#[test]
+fn the_weakest_accepted_waits_survive_late_delivery() {
+    inputs().for_each(|bytes| targets::late_delivery(&bytes));
+}
+
 #[test]
 fn every_pass_has_a_fuzz_target() {
     let manifest = std::fs::read_to_string(checkout("fuzz/Cargo.toml")).unwrap();

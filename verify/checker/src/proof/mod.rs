@@ -35,6 +35,7 @@ use std::time::Instant;
 pub(crate) use gap::{Gap, Hint};
 use gcn_tv_semantics::term::Terms;
 pub(crate) use kernel::Proved;
+pub use search::accepted_forgery;
 
 use crate::Options;
 use crate::side::{Descriptions, Side};

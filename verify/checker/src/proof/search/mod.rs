@@ -7,6 +7,7 @@
 mod counters;
 mod cut_points;
 mod follower;
+mod forgery;
 mod halves;
 mod invariants;
 mod leader;
@@ -26,6 +27,7 @@ use super::prover::{Means, Prover};
 use super::witness::{Shape, Witness};
 use super::{Pair, Problem};
 use follower::Follower;
+pub use forgery::accepted_forgery;
 use invariants::Guesses;
 use leader::Leader;
 
