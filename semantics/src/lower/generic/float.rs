@@ -5,7 +5,7 @@ use gcn_tv_mir::{ElementKind, GenericType, InstFlags};
 
 use super::elements::Args;
 use super::forms::{
-    as_clamp, by_habit, canonical_forms, is_no_nan, negations, number_at, number_extreme, product, sum,
+    as_clamp, canonical_forms, is_no_nan, multiply_add, negations, number_at, number_extreme, product, sum,
 };
 use super::integer::predicate;
 use super::{Reading, Wide, expansions, freedom};
@@ -108,9 +108,7 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
             ))
         }),
         "FMAD" => computed(3, &|it| Some(it[0] * it[1] + it[2])),
-        "FMULADD" => {
-            computed(3, &|it| Some(freedom::any_of(x, &by_habit(cx, it[0].fused(it[1], it[2]), it[0] * it[1] + it[2]))))
-        }
+        "FMULADD" => computed(3, &|it| Some(multiply_add(x, [it[0], it[1], it[2]]))),
         "FDIV" => computed(2, &|it| {
             Some(match cx.reading().chooses() {
                 true => freedom::any_of(x, &expansions::quotients(x, it[0], it[1])),

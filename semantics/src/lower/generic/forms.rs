@@ -51,7 +51,7 @@ fn is_no_nan_within(cx: Context, index: usize, element: u32, depth: u32) -> bool
 }
 
 /// The two results of a product and a sum, that which llc prefers first. Where it may, it takes the unfused `V_MAD`.
-pub(super) fn by_habit<'a>(cx: Context<'a>, fused: Real<'a>, unfused: Real<'a>) -> [Real<'a>; 2] {
+fn by_habit<'a>(cx: Context<'a>, fused: Real<'a>, unfused: Real<'a>) -> [Real<'a>; 2] {
     let flushes = fused.mode.as_constant().is_some_and(|it| it & mode::DENORMALS == 0);
     if flushes && fused.format == Format::F32 && cx.target_has(Feature::MadMacF32) {
         [unfused, fused]
@@ -66,9 +66,11 @@ pub(super) fn negations<'a>(x: &Args<'a>, a: Real<'a>) -> Vec<Real<'a>> {
         let source = |index| number_at(inner, index, x.element);
         let ignores_zeros = (inner.inst.flags | x.cx.inst.flags).contains(InstFlags::NO_SIGNED_ZEROS);
         Some(match inner.inst.opcode.name {
+            // It may have been fused, and one value has one rounding.
+            _ if inner.inst.flags.contains(InstFlags::CONTRACT) && inner.inst.opcode.name != "G_FMA" => return None,
             "G_FADD" if ignores_zeros => -source(1)? - source(2)?,
             "G_FSUB" if ignores_zeros => source(2)? - source(1)?,
-            "G_FMA" | "G_FMULADD" if ignores_zeros => (-source(1)?).fused(source(2)?, -source(3)?),
+            "G_FMA" if ignores_zeros => (-source(1)?).fused(source(2)?, -source(3)?),
             _ => return None,
         })
     };
@@ -160,9 +162,23 @@ pub(super) fn sum<'a>(x: &Args<'a>, a: Real<'a>, b: Real<'a>, is_negated: bool) 
             let is_preferred = by_habit(x.cx, fused, forms[0])[0].bits.value() == fused.bits.value();
             forms.insert(if is_preferred { 0 } else { forms.len() }, fused);
             forms.extend((negates && x.cx.reading().chooses()).then(|| p.fused(-q, other)));
+            forms.extend(may_negate(x).then(|| -if negates { p } else { -p }.fused(q, -other)));
         }
     }
+    forms.extend(may_negate(x).then(|| -(-a - b)));
     freedom::any_of(x, &forms)
+}
+
+/// Whether a sum may be computed with the other sign, which changes only that of a zero.
+fn may_negate(x: &Args) -> bool {
+    x.cx.inst.flags.contains(InstFlags::NO_SIGNED_ZEROS) && x.cx.reading().chooses() && !x.cx.is_relaxed()
+}
+
+/// `a * b + c`, fused or not.
+pub(super) fn multiply_add<'a>(x: &Args<'a>, [a, b, c]: [Real<'a>; 3]) -> Real<'a> {
+    let both = |a: Real<'a>, c| by_habit(x.cx, a.fused(b, c), a * b + c);
+    let negated = may_negate(x).then(|| both(-a, -c).map(|it| -it));
+    freedom::any_of(x, &[both(a, c)].into_iter().chain(negated).flatten().collect::<Vec<_>>())
 }
 
 /// The factors of an operand that is a product with `contract`, perhaps negated or widened.
@@ -223,7 +239,10 @@ pub(super) fn number_extreme<'a>(
     for (index, other) in [(1, b), (2, a)] {
         let Some(inner) = cx.producer(index).filter(|it| it.inst.opcode.name == cx.inst.opcode.name) else { continue };
         let [Some(p), Some(q)] = [1, 2].map(|at| number_at(inner, at, x.element)) else { continue };
-        let [p, q, other] = [p, q, other].map(|it| freedom::any_of(x, &forms(it).collect::<Vec<_>>()));
+        let inner_may_stay = is_lax || inner.inst.flags.contains(InstFlags::NO_NANS);
+        let [p, q, other] = [(p, inner_may_stay), (q, inner_may_stay), (other, may_stay)].map(|(it, may_stay)| {
+            freedom::any_of(x, &canonical_forms(cx, it).into_iter().chain(may_stay.then_some(it)).collect::<Vec<_>>())
+        });
         all.extend([[p, q], [q, p]].map(|[p, q]| extreme(cx, function, extreme(cx, function, other, p), q)));
     }
     if let Some([number, low]) = bounded_below(x, b).filter(|_| is_lax && function == FloatFunction::Min) {

@@ -122,11 +122,19 @@ fn restate(function: &mut Function, blocks: &[BlockId]) -> Option<()> {
     let uses = |operand: &Operand| operand.as_reg().is_some_and(|it| is_local(it.reg));
     let is_other = |inst: &&Inst| !std::ptr::eq(*inst, save) && !std::ptr::eq(*inst, restore);
     let outside = function.layout.iter().filter(|&it| *it != head && !body.contains(it));
+    // In the loop, EXEC has only some of the lanes.
+    let shows_exec =
+        |it: &RegOperand| !it.is_implicit() && it.reg.as_physical().is_some_and(|it| it.overlaps(PhysReg::EXEC));
+    let reads_exec = moves.iter().chain([access]).flat_map(|inst| inst.regs()).any(shows_exec);
     let others = outside.flat_map(|&it| &function[it].insts).filter(is_other).chain(moves);
     let escapes = others.flat_map(|inst| &inst.operands).any(uses)
         || access.operands.iter().enumerate().any(|(index, it)| uses(it) && !descriptors.contains(&Some(index)))
         || [saved, taken].iter().chain(compared.keys()).any(|it| it.as_virtual().is_none());
-    if !has_frame || escapes || !firsts.values().all(|dword| all.contains(dword) && !scalars.contains(&dword.0)) {
+    if !has_frame
+        || escapes
+        || reads_exec
+        || !firsts.values().all(|dword| all.contains(dword) && !scalars.contains(&dword.0))
+    {
         return None;
     }
 

@@ -2,7 +2,8 @@
 //! two sides are modules of IR. The function `@f` is checked.
 //!
 //! After a line `select FLAGS`, llc compiles the second module with these flags up to `finalize-isel`, and the output is that
-//! MIR. Each line `edit OLD => NEW` then changes the first place in its body that reads `OLD`.
+//! MIR. Each line `edit OLD => NEW` then changes the first place in its body that reads `OLD`. A `\n` starts
+//! another line.
 //!
 //! `IR_CASES=file` runs the cases of another file.
 
@@ -44,7 +45,7 @@ fn decider(case: &Written) -> Box<dyn Fn(&Options) -> Verdict> {
         let ((old, new), body) = (edit.split_once(" => ").unwrap(), text.find("\nbody:").unwrap());
         let at =
             body + text[body..].find(old).unwrap_or_else(|| panic!("{}: no `{old}` in{}", case.title, &text[body..]));
-        text.replace_range(at..at + old.len(), new);
+        text.replace_range(at..at + old.len(), &new.replace("\\n", "\n"));
     }
     let options = ReadOptions { triple: None, ..ReadOptions::for_target(case.target, Default::default()) };
     let module = Module::parse(&text, &options);
