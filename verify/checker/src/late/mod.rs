@@ -72,13 +72,14 @@ const ALLOCATORS: [&str; 7] = [
 ];
 
 /// The passes that only ever run after `prologepilog`, beside those that [finish] the code.
-const AFTER_PROLOGUE: [&str; 8] = [
+const AFTER_PROLOGUE: [&str; 9] = [
     "machine-latecleanup",
     "branch-folder",
     "tailduplication",
     "postrapseudos",
     "si-post-ra-bundler",
     "postmisched",
+    "post-RA-sched",
     "block-placement",
     "gcn-create-vopd",
 ];

@@ -10,7 +10,6 @@ use gcn_tv_mir::{BlockId, Effects, Function, Inst, PhysReg, RegFile, RegFlags, R
 
 use super::disowned::Disowned;
 use super::{FaultKind, Faults, steps};
-use crate::lowering::dwords;
 
 #[derive(Clone, Copy)]
 enum State<'a> {
@@ -48,7 +47,10 @@ fn accesses(inst: &Inst, target: Target) -> impl Iterator<Item = (PhysReg, RegFl
 pub(super) fn base_pointer(function: &Function) -> Option<PhysReg> {
     let register = PhysReg::new(RegFile::Sgpr, 34, 1);
     let copy = [register, function.abi.stack_pointer].map(Some);
-    let sets_it = |inst: &Inst| inst.regs().map(|operand| operand.reg.as_physical()).eq(copy);
+    let sets_it = |inst: &Inst| {
+        matches!(inst.opcode.name, "COPY" | "S_MOV_B32")
+            && inst.regs().map(|operand| operand.reg.as_physical()).eq(copy)
+    };
     function[*function.layout.first()?].insts.iter().any(sets_it).then_some(register)
 }
 
@@ -73,7 +75,12 @@ impl<'a> Faults<'a> {
     }
 
     pub(super) fn check_physical_registers(&mut self) {
-        let needed = self.needed_on_entry();
+        let target = self.function.target;
+        let needed = self.needed_on_entry(|inst| accesses(inst, target).filter(|it| is_read(it.1)).map(|it| it.0));
+        let needed_by_caller = self.needed_on_entry(|inst| {
+            let returns = inst.opcode.effects.contains(Effects::RETURN);
+            self.read_by_caller.iter().copied().take(if returns { usize::MAX } else { 0 })
+        });
         for id in self.cfg.reverse_postorder().to_vec() {
             let block = &self.function[id];
             let states = self.walk(id);
@@ -82,9 +89,8 @@ impl<'a> Faults<'a> {
             let end = (id, end.map_or(block.insts.len(), |run| run.start));
             for edge in &block.successors {
                 for &reg in &self.function[edge.block].live_ins {
-                    let for_caller = dwords(reg).filter(|dword| self.read_by_caller.contains(dword));
-                    let for_caller: Vec<_> = for_caller.flat_map(|dword| self.halves(dword)).collect();
-                    self.disown(end, "SI_RETURN", for_caller.into_iter(), &states);
+                    let for_caller = self.halves(reg).filter(|it| needed_by_caller[edge.block.index()].contains(it));
+                    self.disown(end, "SI_RETURN", for_caller, &states);
                     let halves: Vec<_> =
                         self.halves(reg).filter(|it| needed[edge.block.index()].contains(it)).collect();
                     let Some(&first) = halves.first() else { continue };
@@ -211,8 +217,8 @@ impl<'a> Faults<'a> {
         states.extend(self.halves(reg).map(|half| (half, State::Live)));
     }
 
-    /// For each block, the halves of its live-in list that some path reads before writing them.
-    fn needed_on_entry(&self) -> Vec<HashSet<PhysReg>> {
+    /// For each block, the halves of its live-in list that some path `reads` before writing them.
+    fn needed_on_entry<R: Iterator<Item = PhysReg>>(&self, reads: impl Fn(&'a Inst) -> R) -> Vec<HashSet<PhysReg>> {
         let (function, target) = (self.function, self.function.target);
         let mut needed = vec![HashSet::new(); function.blocks.len()];
         let mut passing = needed.clone();
@@ -222,7 +228,7 @@ impl<'a> Faults<'a> {
             let untouched = &mut passing[id.index()];
             untouched.extend(block.live_parts().into_iter().flat_map(|reg| self.halves(reg)));
             for inst in &block.insts {
-                for (reg, _) in accesses(inst, target).filter(|access| is_read(access.1)) {
+                for reg in reads(inst) {
                     pending.extend(self.halves(reg).filter(|half| untouched.remove(half)).map(|half| (id, half)));
                 }
                 for (reg, _) in accesses(inst, target).filter(|access| access.1.contains(RegFlags::DEF)) {
