@@ -321,6 +321,8 @@ impl<'a> Translator<'a> {
                     return self.refuse("so large a result");
                 };
                 self.pass(register, value, part, &definition.result_attributes);
+                let is_extended = extension(&definition.result_attributes).is_some() && leaf.ty.count == 1;
+                self.narrow_results.extend((part.1 < 16 && !is_extended).then_some((register, part.1)));
                 operands.push(if is_shader(definition.convention) {
                     read(register)
                 } else {

@@ -17,6 +17,7 @@ mod order;
 mod transfers;
 mod values;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gcn_tv_ir::{self as ir, Body, Instruction, Module};
@@ -50,6 +51,8 @@ pub struct Translation {
     pub constants: Vec<Constant>,
     /// Whether its lanes may take different branches, in an order that the IR leaves open.
     pub diverges: bool,
+    /// The registers of its result of which only so many low bits count, where those are fewer than 16.
+    pub narrow_results: BTreeMap<PhysReg, u32>,
     /// The sizes of the allocas whose addresses may be seen.
     pub escaping_allocas: Vec<u64>,
     /// The variables in LDS that it names.
@@ -119,13 +122,14 @@ pub fn translate(
         result_address: None,
         arguments: Vec::new(),
         entry_facts,
+        narrow_results: BTreeMap::new(),
         doubt: None,
     };
     translator.out.line = definition.line;
     translator.lay_out_frame()?;
     translator.enter()?;
     let (blocks, diverges) = translator.blocks()?;
-    let Translator { out, objects, arguments, entry_facts, doubt, .. } = translator;
+    let Translator { out, objects, arguments, entry_facts, narrow_results, doubt, .. } = translator;
     let function = expand(out.function, &surroundings)?;
     let (constants, are_complete) = constants::of(module, body);
     let atomics = function.insts().filter(|inst| inst.memory.iter().any(|it| it.ordering.is_some())).count();
@@ -146,6 +150,7 @@ pub fn translate(
         entry_facts,
         constants,
         diverges,
+        narrow_results,
         escaping_allocas,
         lds_variables,
         lds_escapes,
@@ -171,6 +176,7 @@ struct Translator<'a> {
     result_address: Option<VReg>,
     arguments: Vec<Argument>,
     entry_facts: Vec<EntryFact>,
+    narrow_results: BTreeMap<PhysReg, u32>,
     doubt: Option<&'static str>,
 }
 

@@ -4,6 +4,7 @@
 //! - A tail call is a call and a return.
 //! - A buffer's immediate offset is part of its vector offset, and wraps with it, as llc takes it to.
 //! - A [waterfall loop](waterfalls) is one access with each lane's own descriptor.
+//! - A result of fewer than 16 bits has zeros above them, where the caller may expect nothing.
 //! - The marks around a call that passes nothing on the stack mean nothing.
 
 use std::collections::BTreeSet;
@@ -48,6 +49,11 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
             if let Some(sum) = unfolded_offset(&mut function, &mut inst) {
                 assumptions.insert(Assumption::BufferOffsetsWrap);
                 insts.push(sum);
+            }
+            if inst.opcode.name == "SI_RETURN" {
+                insts.extend(
+                    input.narrow_results.iter().filter_map(|(&register, &bits)| cleared_above(register, bits, &inst)),
+                );
             }
             match returned.as_ref().and_then(|returned| as_call_and_return(&inst, returned)) {
                 Some(both) => insts.extend(both),
@@ -124,6 +130,19 @@ fn resolve_symbols(function: &mut Function) {
             *inst = moved(inst, symbol.clone());
         }
     }
+}
+
+/// The instruction that clears all but the low `bits` of a VGPR that a return passes.
+fn cleared_above(register: PhysReg, bits: u32, at: &Inst) -> Option<Inst> {
+    at.regs().find(|it| it.reg == register.into() && !it.is_undef() && register.is_vector())?;
+    let operands = [
+        (Role::Dst, RegOperand::write(register).into()),
+        (Role::Src0, Operand::Imm((1 << bits) - 1)),
+        (Role::Src1, RegOperand::read(register).into()),
+    ];
+    let mut cleared = Inst::build(Opcode::find("V_AND_B32_e32", at.opcode.dialect)?, operands)?;
+    cleared.line = at.line;
+    Some(cleared)
 }
 
 /// The callee's result is in the registers that the function `returned` its own in.
