@@ -11,6 +11,9 @@ use gcn_tv_mir::{BlockId, Effects, Function, Inst, PhysReg, RegFile, RegFlags, R
 use super::disowned::Disowned;
 use super::{FaultKind, Faults, steps};
 
+/// A frame whose objects need more than this is realigned.
+const STACK_ALIGNMENT: u64 = 16;
+
 #[derive(Clone, Copy)]
 enum State<'a> {
     Live,
@@ -51,7 +54,13 @@ pub(super) fn base_pointer(function: &Function) -> Option<PhysReg> {
         matches!(inst.opcode.name, "COPY" | "S_MOV_B32")
             && inst.regs().map(|operand| operand.reg.as_physical()).eq(copy)
     };
-    function[*function.layout.first()?].insts.iter().any(sets_it).then_some(register)
+    function[*function.layout.first()?].insts.iter().any(sets_it).then_some(())?;
+    let asked = function.header_entry("frameInfo.maxAlignment").and_then(|it| it.parse().ok());
+    let is_realigned = function.frame.iter().map(|it| it.alignment).chain(asked).any(|it| it > STACK_ALIGNMENT)
+        || ["stackrealign", "alignstack"]
+            .iter()
+            .any(|it| function.has_attribute(it) || function.attribute(it).is_some());
+    is_realigned.then_some(register)
 }
 
 /// Whether the implicit operands of an instruction are values for it. Else they only say which tuple a part belongs to.
@@ -170,9 +179,21 @@ impl<'a> Faults<'a> {
                     self.disown((id, run.start), inst.opcode.operation, self.halves(reg), &states);
                 }
             }
-            if block.insts[run.start].opcode.effects.contains(Effects::RETURN) {
+            if let Some(inst) = block.insts[run.clone()].iter().find(|it| it.opcode.effects.contains(Effects::RETURN)) {
+                if run.len() > 1 {
+                    self.doubt(inst, "a return is in a bundle");
+                }
                 let read: Vec<_> = self.read_by_caller.iter().flat_map(|&dword| self.halves(dword)).collect();
                 self.disown((id, run.start), "SI_RETURN", read.into_iter(), &states);
+            }
+            // No instruction comes of a `KILL`, so only its flags say that it defines nothing.
+            let passes_nothing =
+                |inst: &&Inst| inst.opcode.name == "KILL" && inst.regs().all(|it| it.is_def() || it.is_undef());
+            for inst in block.insts[run.clone()].iter().filter(passes_nothing) {
+                let defined =
+                    inst.regs().filter(|it| it.is_def() && !it.is_implicit()).filter_map(|it| it.reg.as_physical());
+                let halves: Vec<_> = defined.flat_map(|reg| self.halves(reg)).collect();
+                self.disown((id, run.end), "KILL", halves.into_iter(), &HashMap::new());
             }
             // The members of a bundle say what they will once it is unpacked.
             for inst in &block.insts[run] {
