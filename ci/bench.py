@@ -4,18 +4,21 @@
 import argparse
 import json
 import os
+import re
 import resource
 import subprocess
+import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import matmul
-from common import build, corpus_by_cpu, find_gcn_tv, print_table
-from rewrites import dump as dump_runs
+from common import ROOT, build, corpus_by_cpu, find_gcn_tv, print_table
+from rewrites import pipeline_runs
 
 # What `-time-passes` calls the passes that we have too.
 PASS_TITLES = {
@@ -39,6 +42,8 @@ class Bench:
     llc: str
     corpus: dict[str, list[Path]]
     print_speed: str | None
+    fuzz_target: str | None
+    objects: list[Path]
 
     def files(self) -> list[tuple[str, Path]]:
         return [(cpu, file) for cpu, files in self.corpus.items() for file in files]
@@ -51,8 +56,8 @@ class CommandError(SystemExit):
     """A measured command failed."""
 
 
-def timed(*command: str | Path) -> tuple[float, str]:
-    """The CPU seconds of a command and its children, and its output."""
+def measured(*command: str | Path) -> tuple[float, subprocess.CompletedProcess[str]]:
+    """The CPU seconds of a command and its children, and how it ended."""
 
     def spent() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -60,9 +65,15 @@ def timed(*command: str | Path) -> tuple[float, str]:
 
     start = spent()
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    return spent() - start, done
+
+
+def timed(*command: str | Path) -> tuple[float, str]:
+    """The CPU seconds of a command and its children, and its output."""
+    seconds, done = measured(*command)
     if done.returncode not in (0, 1, 3) or not done.stdout:
         raise CommandError(f"{command[0]} failed: {done.stderr}")
-    return spent() - start, done.stdout
+    return seconds, done.stdout
 
 
 def from_ir(bench: Bench) -> list[Row]:
@@ -123,18 +134,31 @@ def grid(bench: Bench) -> list[Row]:
 
 def passes(bench: Bench) -> list[Row]:
     program = build("--package", "gcn-tv-optimizer", "--example", "pass_speed") / "examples/pass_speed"
-    theirs = 0.0
+    dumps: dict[str, list[Path]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "times.txt")
         for cpu, file in bench.files():
-            dump_runs(bench.llc, Path(scratch), file)
+            runs, dump = list(pipeline_runs(bench.llc, file)), Path(scratch, file.stem + ".mir")
+            before_first = runs[0][2]
+            dump.write_text(timed(bench.llc, *before_first, file, "-o", "-")[1])
+            dumps[",".join(name for name, *_ in runs)].append(dump)
             timed(bench.llc, f"-mcpu={cpu}", file, "-time-passes", f"-info-output-file={report}", "-o", "-")
-        for *columns, title in (line.split("%)") for line in report.read_text().splitlines()):
-            if columns and title.strip().partition(" #")[0] in PASS_TITLES:
-                theirs += float(columns[-1].partition("(")[0])
-        folders = [folder for folder in Path(scratch).iterdir() if folder.is_dir()]
-        ours = sum(float(timed(program, folder.name, *folder.glob("*.before.mir"))[1]) for folder in folders)
-    return [("our passes with their analyses (wall time)", ours, "llc's, by `-time-passes`, without theirs", theirs)]
+        rows = (line.split("%)") for line in report.read_text().splitlines())
+        times = (columns[-1] for *columns, title in rows if columns and title.strip().partition(" #")[0] in PASS_TITLES)
+        theirs = sum(float(time.partition("(")[0]) for time in times)
+        ours = sum(float(timed(program, names, *files)[1]) for names, files in dumps.items())
+    return [("our passes in a row, with their analyses (wall time)", ours, "llc's, by `-time-passes`", theirs)]
+
+
+def lint(bench: Bench) -> list[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        objects = bench.objects or [Path(scratch, file.stem + ".o") for _, file in bench.files()]
+        for (cpu, file), code in zip([] if bench.objects else bench.files(), objects, strict=False):
+            subprocess.run([bench.llc, f"-mcpu={cpu}", "-filetype=obj", file, "-o", code], check=True)
+        # One run of llvm-objdump would decode every object for the processor of the first.
+        theirs = sum(timed("llvm-objdump-22", "-d", code)[0] for code in objects)
+        ours = timed(bench.gcn_tv, "lint", "--jobs", "1", *objects)[0]
+    return [(f"`lint` of {len(objects)} objects, disassembly included", ours, "`llvm-objdump -d`", theirs)]
 
 
 def campaign(bench: Bench) -> list[Row]:
@@ -149,6 +173,31 @@ def campaign(bench: Bench) -> list[Row]:
     user, system, llc_user, llc_system = (int(ticks) / os.sysconf("SC_CLK_TCK") for ticks in fields[11:15])
     theirs = llc_user + llc_system
     return [("a campaign on llc, llc included", user + system + theirs, "llc on its batches", theirs)]
+
+
+def cargo_fuzz(bench: Bench) -> list[Row]:
+    def for_a_thousand(count: str, *command: str | Path) -> float:
+        seconds, done = measured(*command)
+        found = re.search(count, done.stderr)
+        if done.returncode or not found:
+            raise CommandError(f"{command[0]} failed: {done.stderr}")
+        return seconds * 1000 / int(found[1])
+
+    name, seconds = "si-fold-operands", 30
+    program = bench.fuzz_target or build_fuzz_target(name)
+    with tempfile.TemporaryDirectory() as scratch:
+        flags = ["-seed=1", f"-max_total_time={seconds}", f"-artifact_prefix={scratch}/"]
+        ours = for_a_thousand(r"Done (\d+) runs", program, *flags)
+        flags = ["--out", scratch, "--passes", name, "--seed", "1", "--seconds", str(seconds), "--jobs", "1"]
+        theirs = for_a_thousand(r": (\d+) functions", bench.gcn_tv, "fuzz", *flags)
+    return [(f"cargo-fuzz on `{name}`, 1,000 inputs", ours, "`gcn-tv fuzz`, 1,000 functions", theirs)]
+
+
+def build_fuzz_target(name: str) -> Path:
+    subprocess.run(
+        ["cargo", "fuzz", "build", "--sanitizer", "none", "--codegen-units", "16", name], cwd=ROOT, check=True
+    )
+    return next(ROOT.glob(f"fuzz/target/*/release/{name}"))
 
 
 def two_cores(bench: Bench) -> list[Row]:
@@ -167,10 +216,12 @@ def two_cores(bench: Bench) -> list[Row]:
 ROWS: dict[str, Callable[[Bench], list[Row]]] = {
     "llc": from_ir,
     "passes": passes,
+    "lint": lint,
     "text": reading_and_printing,
     "wave": interpreter,
     "grid": grid,
     "campaign": campaign,
+    "cargo-fuzz": cargo_fuzz,
     "cores": two_cores,
 }
 
@@ -182,15 +233,19 @@ def main() -> None:
     parser.add_argument("--sample", type=int, help="take only this many files")
     parser.add_argument("--gcn-tv", help="the program [default: a release build of this checkout]")
     parser.add_argument("--print-speed", help="the example of that name [default: a release build]")
+    parser.add_argument("--fuzz-target", help="that of si-fold-operands [default: a build by cargo-fuzz]")
+    parser.add_argument("--objects", type=Path, nargs="+", default=[], help="for `lint` [default: the corpus's]")
     parser.add_argument("--llc", default="llc-22")
     args = parser.parse_args()
 
-    bench = Bench(find_gcn_tv(args.gcn_tv), args.llc, corpus_by_cpu(args.corpus, args.sample), args.print_speed)
+    corpus = corpus_by_cpu(args.corpus, args.sample)
+    bench = Bench(find_gcn_tv(args.gcn_tv), args.llc, corpus, args.print_speed, args.fuzz_target, args.objects)
     rows = []
     for name in args.only or ROWS:
         for subject, ours, baseline, theirs in ROWS[name](bench):
-            ratio = f"{ours / theirs:.1f}x" if ours * 2 > theirs else f"1/{theirs / ours:.0f}"
+            ratio = f"{ours / theirs:.2f}x" if ours * 10 > theirs else f"1/{theirs / ours:.0f}"
             rows.append([subject, f"{ours:.3f} s", baseline, f"{theirs:.3f} s", ratio])
+            print(*rows[-1], sep="; ", file=sys.stderr)
     print_table(["CPU time of", "", "against", "", "ratio"], rows)
 
 
