@@ -175,6 +175,7 @@ rules! {
         GetregState "getreg-state" "RDNA4 5.7.2; CDNA5 5.7.2",
         Coexecution "coexecution" "CDNA5 5.7.2, 7.12.1; fixWMMACoexecutionHazards, fixVALUTransCoexecutionHazards",
         CoexecutionSpecial "coexecution-special" "CDNA5 7.12.1; llvm/llvm-project#183573, #186269",
+        DualLastVgpr "dual-last-vgpr" "llvm/llvm-project#224741",
         SetregWindow "setreg-window" "CDNA5 5.7.2",
         AsyncArrive "async-arrive" "fixDsAtomicAsyncBarrierArriveB64",
         ScratchBase "scratch-base" "fixScratchBaseForwardingHazard",
@@ -231,6 +232,7 @@ impl Rule {
         Self::VmemExecWrite,
         Self::SetregPair,
         Self::SetregWindow,
+        Self::DualLastVgpr,
         Self::CoexecutionSpecial,
         Self::LdsDmaOvertakes,
     ];

@@ -19,6 +19,8 @@ const XNACK_REGISTERS: [i64; 2] = [33, 34];
 const SCRATCH_BASE: [i64; 2] = [20, 21];
 /// For so many writes of SGPRs, a write of s102 or s103 may be forwarded to a read of the scratch base.
 const FORWARDED_WRITES: u8 = 10;
+/// A wave gets its VGPRs in blocks of so many.
+const VGPR_BLOCK: u32 = 16;
 
 pub(super) const ROWS: &[Row] = &[Row {
     rule: Rule::SetregWindow,
@@ -38,6 +40,7 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
     code.all(Kind::TRANS | Kind::WMMA).for_each(|from| check_coexecution(code, from, findings));
     check_neighbours(code, findings);
     check_scratch_base(code, findings);
+    check_last_vgpr(code, findings);
     match code.listing {
         Some(_) => check_windows(code, findings),
         None if code.function.selects_windows() => {
@@ -164,6 +167,26 @@ fn check_scratch_base(code: &Code, findings: &mut Findings) {
                 let counts = op.is(Kind::SALU | Kind::VALU) && op.writes().any(|access| !access.reg.is_vector());
                 Some(writes + u8::from(counts)).filter(|&writes| writes < FORWARDED_WRITES)
             });
+        }
+    }
+}
+
+/// Beside a 64-bit operation, the second half of a dual instruction misreads the last VGPR that its wave has.
+fn check_last_vgpr(code: &Code, findings: &mut Findings) {
+    let granted = code.descriptor().map(|descriptor| descriptor.vgprs(&code.chip));
+    // Without a descriptor, the wave's VGPRs may end with any block.
+    let is_last = |reg: &PhysReg| {
+        let end = u32::from(reg.first + reg.halves).div_ceil(2);
+        reg.file == RegFile::Vgpr && granted.map_or(end.is_multiple_of(VGPR_BLOCK), |granted| end == granted)
+    };
+    for at in code.all(Kind::VALU) {
+        let Some([_, second]) = code[at].inst.halves().filter(|halves| halves[0].opcode.has_word("F64")) else {
+            continue;
+        };
+        if let Some(reg) = second.regs().filter(|it| !it.is_def()).filter_map(|it| it.reg.as_physical()).find(is_last) {
+            let message = format!("{} is read beside a 64-bit operation, and may be the last VGPR", register_name(reg));
+            let draft = Draft::new(message, "issue the two operations one after the other");
+            findings.add(Rule::DualLastVgpr, at, || Draft { register: Some(reg), ..draft });
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A code object's memory, as a loader leaves it: its sections at their addresses, with the relocations applied.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use object::read::elf::{ElfFile64, SectionHeader};
 use object::{
@@ -24,7 +24,7 @@ pub struct Memory {
     /// By a section's number, what the addresses in the file are moved by.
     pub(super) moves: FxHashMap<usize, u64>,
     /// The addresses of the words that were filled in.
-    pub(super) relocated: BTreeSet<u64>,
+    pub(super) relocated: BTreeMap<u64, usize>,
 }
 
 impl Memory {
@@ -110,13 +110,17 @@ impl Memory {
         bytes
             .ok_or_else(|| Error("a relocation lies outside its sections".into()))?
             .copy_from_slice(&value.to_le_bytes()[..size]);
-        self.relocated.insert(place);
+        self.relocated.insert(place, size);
         Ok(())
     }
 
-    /// The word at `address`, if a relocation has filled it in.
-    pub(super) fn relocated_word(&self, address: u64) -> Option<u32> {
-        let bytes = self.bytes.get((self.relocated.get(&address)? - Self::START) as usize..)?;
-        Some(u32::from_le_bytes(*bytes.first_chunk()?))
+    /// The literal of 32 or 64 bits at `address`, if a relocation has filled it in.
+    pub(super) fn relocated_literal(&self, address: u64) -> Option<i64> {
+        let (size, bytes) = (self.relocated.get(&address)?, self.bytes.get((address - Self::START) as usize..)?);
+        Some(if *size == 8 {
+            i64::from_le_bytes(*bytes.first_chunk()?)
+        } else {
+            i32::from_le_bytes(*bytes.first_chunk()?).into()
+        })
     }
 }

@@ -251,12 +251,12 @@ impl Linker<'_> {
             _ => {
                 // A literal follows an encoding of one or two words.
                 let size = if inst.opcode.name.ends_with("_e64") { 8 } else { 4 };
-                let word = self.loaded.memory.relocated_word(address + size);
+                let word = self.loaded.memory.relocated_literal(address + size);
                 let mut operands = inst.opcode.operands.iter().zip(&mut inst.operands).rev();
                 let literal =
                     operands.find(|(spec, it)| spec.accepts.contains(Accepts::LITERAL) && it.as_imm().is_some());
                 if let Some((word, (_, literal))) = word.zip(literal) {
-                    (*literal, self.loaded.uses_addresses) = (Operand::Imm((word as i32).into()), true);
+                    (*literal, self.loaded.uses_addresses) = (Operand::Imm(word), true);
                 }
                 self.push(block, inst, site);
             }

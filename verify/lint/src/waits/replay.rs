@@ -20,18 +20,21 @@ fn drains(op: &Op) -> bool {
     op.is(kinds) || matches!(op.row.name, "S_BARRIER_WAIT" | "S_SET_VGPR_MSB" | "S_TRAP")
 }
 
+fn is_scalar_prefetch(op: &Op) -> bool {
+    op.is(Kind::SMEM) && (op.row.is(Traits::PREFETCH) || op.row.name.contains("_PREFETCH_"))
+}
+
 /// Whether a replay must not reach it. Only MIR tells an atomic that the memory model orders, or a volatile access.
 fn runs_once(code: &Code, op: &Op) -> bool {
     let is_marked = op.inst.memory.iter().any(|it| match it.ordering.as_deref() {
         Some(ordering) => op.is(Kind::STORES) && !ordering.ends_with("unordered"),
         None => it.flags.contains(MemFlags::VOLATILE) && !op.is(Kind::ATOMIC),
     });
-    let is_prefetch = op.is(Kind::SMEM) && (op.row.is(Traits::PREFETCH) || op.row.name.contains("_PREFETCH_"));
     let sleeps_forever = matches!(op.row.name, "S_SLEEP" | "S_MONITOR_SLEEP")
         && op.inst.operands.first().and_then(|it| it.as_imm()).is_some_and(|it| it & FOREVER != 0);
     op.is(Kind::VMEM) && is_marked
         || code.is_handwritten()
-            && (op.kind.contains(Kind::ATOMIC) && op.is(Kind::VMEM) || is_prefetch || sleeps_forever)
+            && (op.kind.contains(Kind::ATOMIC) && op.is(Kind::VMEM) || is_scalar_prefetch(op) || sleeps_forever)
 }
 
 pub(super) fn check(code: &Code, findings: &mut Findings) {
@@ -59,6 +62,10 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
             _ if op.is(Kind::INVALIDATE | Kind::WRITE_BACK) => None,
             _ => op.is(Kind::VMEM).then_some(Queue::Translation),
         };
+        // CDNA5 8.5.1 asks for the wait after accesses of either unit.
+        if is_last && is_scalar_prefetch(op) {
+            check_op(code, pending, at, findings);
+        }
         if drains(op) || own.is_some_and(|own| pending.entries.iter().any(|it| is_open(it) && it.queue != own)) {
             pending.complete(|_, _| true);
         }

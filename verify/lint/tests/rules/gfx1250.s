@@ -140,3 +140,17 @@ fn in_the_manual_only
   global_store_async_from_lds_b32 v2, v8, s[4:5] ; ! lds-dma-overtakes
   global_load_block v[32:63], v[32:33], off ; ! result-overlap
   s_endpgm
+
+fn a_scalar_prefetch_after_a_vector_load
+  global_load_b32 v5, v[2:3], off
+  s_prefetch_data s[0:1], 0, null, 1 ; ! replay-once
+  global_load_b32 v6, v[2:3], off
+  s_wait_xcnt 0
+  s_prefetch_data s[0:1], 0, null, 1
+  s_endpgm
+
+fn the_last_vgpr_beside_a_double
+  v_dual_add_f64 v[0:1], v[4:5], v[8:9] :: v_dual_mov_b32 v2, v15 ; ! dual-last-vgpr
+  v_dual_add_f64 v[0:1], v[4:5], v[8:9] :: v_dual_mov_b32 v15, v14
+  v_dual_add_f32 v0, v4, v8 :: v_dual_mov_b32 v3, v15
+  s_endpgm
