@@ -60,6 +60,30 @@ def verdict(gcn_tv: str, code: Path) -> tuple[str, float, int | None]:
     return record["verdict"], record["seconds"], blamed
 
 
+def registers(operands: str) -> set[str]:
+    """The registers that some text names, with those of a tuple one by one."""
+    found = set(re.findall(r"\b(?:[vsa]\d+|vcc|exec)(?=\b|_)", operands))
+    for file, first, last in re.findall(r"\b([vsa])\[(\d+):(\d+)\]", operands):
+        found |= {f"{file}{number}" for number in range(int(first), int(last) + 1)}
+    return found
+
+
+def results(line: str) -> set[str]:
+    """The registers of the first operand of each operation in a line."""
+    return {register for half in line.split("::") for register in registers(half.partition(",")[0])}
+
+
+def nearness(lines: list[str], at: int, new: str, blamed: int | None) -> str:
+    """How the instruction on the line `blamed` stands to the edit. One that is gone can only show in its readers."""
+    if blamed == at + 1:
+        return "the edited instruction"
+    changed = results(lines[at]) | results(new)
+    for line in lines[at + 1 : (blamed or 1) - 1]:
+        changed -= set() if re.match(r"\t\w*(store|write)", line) else results(line)
+    is_reader = blamed is not None and blamed > at and changed & registers(lines[blamed - 1])
+    return "an instruction that names its result" if is_reader else "another"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gcn_tv", type=Path)
@@ -90,9 +114,7 @@ def main() -> None:
             counts["wait" if is_wait else "edit", found] += 1
             slowest = max(slowest, seconds)
             if found == "refuted":
-                between = lines[at : blamed or 0]
-                is_near = 0 < len(between) and sum(bool(re.match(r"\t[a-z]", line)) for line in between) <= 20
-                counts["blame", "exact" if len(between) == 1 else "near" if is_near else "elsewhere"] += 1
+                counts["a change blames" if new else "a removal blames", nearness(lines, at, new, blamed)] += 1
             if found not in ("refuted", "illegal"):
                 name = f"{number}.{case.kernel.__name__}.{processor}"
                 print(f"{name}: {found} in {seconds:.1f} s: line {at + 1}: `{lines[at].strip()}` to `{new.strip()}`")

@@ -11,6 +11,7 @@
 mod blame;
 mod dispatch;
 mod entry;
+mod familiar;
 mod launch;
 mod memory;
 mod races;

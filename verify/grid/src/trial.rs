@@ -12,8 +12,9 @@ use gcn_tv_semantics::concrete::{Location, Memory as Space, Site, Stop, mix, rou
 use gcn_tv_semantics::float::Format;
 use gcn_tv_semantics::program::Program;
 
-use crate::blame::{Deed, Familiar, Suspect, Tracker, Watcher};
+use crate::blame::{Deed, Suspect, Tracker, Watcher};
 use crate::dispatch::Plan;
+use crate::familiar::Familiar;
 use crate::memory::Memory;
 use crate::rounding::{self, Difference};
 use crate::words::who;
@@ -278,32 +279,44 @@ impl<'a> Trial<'a> {
         let is_alike = |sample: &Memory| sample.first_load_beyond(&expected.memory).is_none();
         stray = stray.filter(|_| samples.iter().all(is_alike));
         let replay = || Replay::new(launch.clone(), groups, own_plan.is_reversed, &expected.memory);
+        let blame = |group, wrong| self.blame(&launch, group, wrong, [plan, own_plan], [&expected, &actual]);
         tested.mismatch = match halt {
-            Some((halt, why)) => Some(Mismatch {
-                what: "the end of the kernel".into(),
-                expected: "it ends".into(),
-                actual: why,
-                lane: None,
-                inputs,
-                site: Some(actual.memory.fault.map_or(halt.site, |fault| fault.access.by.site)),
-                cause: "it does not end".into(),
-                size: 4,
-                replay: replay(),
-            }),
-            None if differences.is_empty() => stray.map(|(address, load)| Mismatch {
-                what: self.name(&actual, address, 1),
-                expected: "nothing accesses it, so it need not exist".into(),
-                actual: format!("it is loaded by {}", load.describe(&self.places(1))),
-                lane: load.by.lane,
-                inputs,
-                site: Some(load.by.site),
-                cause: "it loads what the input does not".into(),
-                size: 4,
-                replay: replay(),
+            Some((halt, why)) => {
+                let (site, cause) = actual.memory.fault.and_then(|fault| blame(fault.access.group, None)).unwrap_or((
+                    actual.memory.fault.map_or(halt.site, |fault| fault.access.by.site),
+                    "it does not end".into(),
+                ));
+                Some(Mismatch {
+                    what: "the end of the kernel".into(),
+                    expected: "it ends".into(),
+                    actual: why,
+                    lane: None,
+                    inputs,
+                    site: Some(site),
+                    cause,
+                    size: 4,
+                    replay: replay(),
+                })
+            }
+            None if differences.is_empty() => stray.map(|(address, load)| {
+                let (site, cause) =
+                    blame(load.group, None).unwrap_or((load.by.site, "it loads what the input does not".into()));
+                Mismatch {
+                    what: self.name(&actual, address, 1),
+                    expected: "nothing accesses it, so it need not exist".into(),
+                    actual: format!("it is loaded by {}", load.describe(&self.places(1))),
+                    lane: load.by.lane,
+                    inputs,
+                    site: Some(site),
+                    cause,
+                    size: 4,
+                    replay: replay(),
+                }
             }),
             None => differences.first().map(|first| {
-                let suspect = self.suspect(&launch, first, [plan, own_plan], expected.steps);
-                self.mismatch(first, differences.len(), [&expected, &actual], suspect, inputs, replay())
+                let writer = first.writers.iter().rev().flatten().next();
+                let blamed = writer.and_then(|writer| blame(writer.group, Some(first.address)));
+                self.mismatch(first, differences.len(), [&expected, &actual], blamed, inputs, replay())
             }),
         };
         let bytes = rounding::written_bytes(&expected.memory);
@@ -318,6 +331,7 @@ impl<'a> Trial<'a> {
 
     fn name(&self, dispatched: &Dispatched, address: u64, size: usize) -> String {
         match dispatched.buffer_at(address) {
+            Some((index, offset)) if size == 1 => format!("byte {offset} of {}", self.reference.parameters[index].0),
             Some((index, offset)) => format!(
                 "element {} of {} (of {size} bytes each)",
                 offset / size as i64,
@@ -327,15 +341,15 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// Runs the workgroup that writes an element again on both sides, to see where its wrong value begins.
-    fn suspect(
+    /// Runs a workgroup again on both sides, to see where the `wrong` element or a wrong address begins, and how.
+    fn blame(
         &self,
         launch: &Launch,
-        wrong: &Difference,
+        group: [u32; 3],
+        wrong: Option<u64>,
         plans: [Plan; 2],
-        steps: u64,
-    ) -> Option<([u32; 3], Suspect)> {
-        let group = wrong.writers.iter().rev().flatten().next()?.group;
+        [expected, actual]: [&Dispatched; 2],
+    ) -> Option<(Site, String)> {
         let watch = |side: usize, watcher| {
             self.kernels[side]
                 .dispatch_some(launch, [group].into_iter(), plans[side], Some(watcher))
@@ -343,13 +357,24 @@ impl<'a> Trial<'a> {
                 .memory
                 .watcher
         };
-        let Watcher::Learning(familiar, _) = watch(0, Watcher::Learning(Familiar::new(steps), 0))? else { return None };
+        let Watcher::Learning(familiar, _) = watch(0, Watcher::Learning(Familiar::new(expected.steps), 0))? else {
+            return None;
+        };
         let compares_lds = self.reference.translation.lds_variables.len() == 1;
         let tracker = Tracker::new(familiar, &self.code.function, self.program, compares_lds);
         let Watcher::Tracking(tracker) = watch(1, Watcher::Tracking(tracker.into()))? else { return None };
-        let own = tracker.blame(Location { memory: Space::Global, address: wrong.address });
-        let stray = tracker.first_stray.filter(|_| own.is_none_or(|it| !matches!(it.deed, Deed::Computes(_))));
-        Some((group, stray.or(own)?))
+        let Suspect { site, wave, lane, deed } =
+            tracker.blame(wrong.map(|address| Location { memory: Space::Global, address }))?;
+        let deed = match deed {
+            Deed::Computes(value) => format!("computes {value:#010x}, which it does not in the input"),
+            Deed::Loads(value) => format!("loads {value:#010x}, which it does not in the input"),
+            Deed::Accesses(at) if at.memory == Space::Global => {
+                format!("accesses {}, in a way that the input does not", self.name(actual, at.address, 1))
+            }
+            Deed::Accesses(at) => format!("accesses {at}, in a way that the input does not"),
+            Deed::Stores => "stores the wrong value".into(),
+        };
+        Some((site, format!("{} {deed}", who(group, wave, lane))))
     }
 
     fn mismatch(
@@ -357,7 +382,7 @@ impl<'a> Trial<'a> {
         first: &Difference,
         count: usize,
         [expected, actual]: [&Dispatched; 2],
-        suspect: Option<([u32; 3], Suspect)>,
+        blamed: Option<(Site, String)>,
         inputs: Vec<String>,
         replay: Replay,
     ) -> Mismatch {
@@ -369,22 +394,11 @@ impl<'a> Trial<'a> {
             }
         };
         let more = if count > 1 { format!(", and {} more", count - 1) } else { String::new() };
-        let (site, cause) = match (actual.memory.first_load_beyond(&expected.memory), suspect) {
-            (Some((address, load)), _) => {
+        let (site, cause) = match (actual.memory.first_load_beyond(&expected.memory), blamed) {
+            (_, Some((site, cause))) => (Some(site), cause),
+            (Some((address, load)), None) => {
                 let (who, what) = (who(load.group, load.by.member.wave, load.by.lane), self.name(actual, address, 1));
                 (Some(load.by.site), format!("{who} loads {what}, which the input does not"))
-            }
-            (None, Some((group, Suspect { site, wave, lane, deed, .. }))) => {
-                let deed = match deed {
-                    Deed::Computes(value) => format!("computes {value:#010x}, which it does not in the input"),
-                    Deed::Loads(value) => format!("loads {value:#010x}, which it does not in the input"),
-                    Deed::Accesses(at) if at.memory == Space::Global => {
-                        format!("accesses {}, which its wave does not in the input", self.name(actual, at.address, 1))
-                    }
-                    Deed::Accesses(at) => format!("accesses {at}, which it does not in the input"),
-                    Deed::Stores => "stores the wrong value".into(),
-                };
-                (Some(site), format!("{} {deed}", who(group, wave, lane)))
             }
             (None, None) => match first.writers[0]
                 .and_then(|it| actual.memory.counterpart(&expected.memory, it.by.site))

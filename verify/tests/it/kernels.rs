@@ -46,7 +46,7 @@ fn code_is_held_to_its_ir_on_whole_workgroups_up_to_rounding() {
     check("/s_barrier/d").expect(1).says("of %y (of 4 bytes each)").says("written by workgroup");
     check("s/0x3f99999a/0x3f9a999a/").expect(1).says("which it does not in the input").says("0x3f9a999a");
     check("/s_waitcnt vmcnt/d").expect(1).says("read-before-wait");
-    check("s/ 8, v/ 9, v/").expect(1).says("which the input does not");
+    check("s/ 8, v/ 9, v/").expect(1).says("accesses byte 2048 of %x");
 }
 
 #[test]
@@ -55,7 +55,8 @@ fn a_counterexample_is_kept_as_a_launch_that_runs_again() {
     let found = &sandbox.sh("sed -i s/v_xor_b32/v_or_b32/ k.s && gcn-tv check k.ll k.s --out out --json").json()[0];
     let [what, expected, actual, replay] =
         ["what", "expected", "actual", "replay"].map(|key| found["counterexample"][key].as_str().unwrap());
-    assert!(found["counterexample"]["first_difference"]["message"].as_str().unwrap().starts_with("ds_read"), "{found}");
+    // The `or` gives 255 in all lanes, a constant that the IR has too.
+    assert_eq!(found["counterexample"]["first_difference"]["message"], "v_lshl_add_u32 v4, v4, 2, 0");
     sandbox.sh(replay).expect(0);
     let folder = std::path::Path::new(&replay["sh ".len()..]).with_file_name("");
     let element: usize = what.split(' ').nth(1).unwrap().parse().unwrap();
