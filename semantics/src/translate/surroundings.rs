@@ -139,7 +139,7 @@ impl Surroundings {
     }
 
     /// What the launch guarantees of the inputs of `function`.
-    pub(super) fn entry_facts(&self, function: &Function) -> Vec<EntryFact> {
+    pub fn entry_facts(&self, function: &Function) -> Vec<EntryFact> {
         let (mut allowed, is_kernel) = (BTreeMap::new(), function.abi.convention == CallingConvention::Kernel);
         for (key, size) in WORK_ITEM_IDS.iter().zip(workgroup_sizes(function)) {
             if let Some((register, mask)) = self.input(key) {

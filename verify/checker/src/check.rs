@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use gcn_tv_mir::{Block, Function, Inst, VRegInfo};
 
+use crate::ir::generic;
 use crate::late::{self, Step};
 use crate::legality::Judgement;
 use crate::lowering::{Agreement, owes_modes};
@@ -83,6 +84,9 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
     let (before, after) = (&*before, &*after);
     let owed = options.pass.as_deref().filter(|_| !step.leaves_timing).and_then(unread::owed_by);
     let mut change = step.obstacle.clone().or(owed).or_else(|| unread::change(before, after, !is_same_code, &step));
+    if (!is_same_code || change.is_some()) && generic::is_generic(before) {
+        return generic::test(as_written[0], as_written[1], options, start);
+    }
     let unproved = |change: Change, runs| Verdict::Unproved { reason: change.reason, runs };
     if is_same_code && before.mode == after.mode && !step.owes_code() && !owes_modes(before, options.pass.as_deref()) {
         return Ok(change.map_or(Verdict::Identical, |change| unproved(change, Runs::default())));
@@ -202,7 +206,10 @@ fn is_identical(a: &Function, b: &Function) -> bool {
         (&a.successors, a.live_parts(), a.insts.len()) == (&b.successors, b.live_parts(), b.insts.len())
             && a.insts.iter().zip(&b.insts).all(same_inst)
     };
-    let same_vreg = |(a, b): (&VRegInfo, &VRegInfo)| (&a.label, a.class) == (&b.label, b.class);
+    let same_vreg = |(a, b): (&VRegInfo, &VRegInfo)| match a.class {
+        Some(_) => (&a.label, a.class) == (&b.label, b.class),
+        None => a == b,
+    };
     (a.target, a.dialect, &a.layout) == (b.target, b.dialect, &b.layout)
         && (a.blocks.len(), a.tracks_liveness) == (b.blocks.len(), b.tracks_liveness)
         && (a.is_ssa || !b.is_ssa || b.has_single_definitions())

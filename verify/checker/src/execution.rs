@@ -7,10 +7,11 @@ use gcn_tv_semantics::concrete::{
     Accessed, Bits, Ending, Executable, Executed, FlawKind, Input, Machine, Observed, Run, Settings, Shown, Site,
     Stored, lanes_of,
 };
-use gcn_tv_semantics::lower::lower;
+use gcn_tv_semantics::lower::{Reading, lower};
 use gcn_tv_semantics::program::Slot;
 use serde::Serialize;
 
+use crate::ir::generic;
 use crate::mir_side::MirSide;
 use crate::side::Side;
 use crate::{Assumption, Remark, State, StateError, Version, observed};
@@ -75,6 +76,11 @@ pub fn execute(
     step_limit: u64,
     trace: Option<&mut dyn FnMut(Action)>,
 ) -> Result<Execution, ExecutionError> {
+    if generic::is_generic(function) {
+        let [runnable, _] = generic::Runnable::both(function, function).map_err(ExecutionError::Unsupported)?;
+        let program = runnable.program(Reading::Strict).map_err(ExecutionError::Unsupported)?;
+        return Ok(run(MirSide::new(&runnable.function).with(&program), state.input_for(function)?, step_limit, trace));
+    }
     let [results, _] = observed::results(function, function);
     let program =
         lower(function, &results).map_err(|fault| ExecutionError::Unsupported(Remark::of(fault, Version::Before)))?;

@@ -5,35 +5,37 @@
 
 use std::collections::BTreeMap;
 
-use gcn_tv_mir::{Bank, Effects, Function, Inst, PhysReg, Reg, RegFlags, VReg, VRegLabel};
+use gcn_tv_mir::{Bank, Block, Effects, Function, Inst, PhysReg, Reg, RegFlags, VReg, VRegLabel};
 use gcn_tv_semantics::program::{Class, EventKind, Op, Origin, Program, Slot, Step};
 use rustc_hash::FxHashMap;
 
 /// The registers that each function shows where it just ends. The two lists correspond, entry by entry.
 pub(crate) fn results(before: &Function, after: &Function) -> [Vec<Reg>; 2] {
-    if !just_ends(before) {
+    if !before.blocks.iter().any(just_ends) {
         return Default::default();
     }
     let kept = physical_results(after);
     let physical = physical_results(before).into_iter().filter(|register| kept.contains(register));
     let physical = physical.map(|register| (Reg::from(register), Reg::from(register)));
 
-    let kept: FxHashMap<&VRegLabel, VReg> = virtual_results(after).map(|vreg| (&after[vreg].label, vreg)).collect();
     let shape = |function: &Function, vreg: VReg| {
         function[vreg].class.map(|class| (class.bits(), class.bank() == Bank::LaneBoolean))
     };
-    let virtuals = virtual_results(before).filter_map(|vreg| {
-        let other = *kept.get(&before[vreg].label)?;
+    let virtuals = unused_values(before, after).into_iter().filter_map(|[vreg, other]| {
         (shape(before, vreg)? == shape(after, other)?).then_some((Reg::from(vreg), Reg::from(other)))
     });
     let (of_before, of_after) = physical.chain(virtuals).unzip();
     [of_before, of_after]
 }
 
-fn just_ends(function: &Function) -> bool {
-    function.blocks.iter().any(|block| {
-        block.successors.is_empty() && !block.insts.iter().any(|inst| inst.opcode.effects.contains(Effects::RETURN))
-    })
+/// The virtual registers that both functions define under one name, and do not use.
+pub(crate) fn unused_values(before: &Function, after: &Function) -> Vec<[VReg; 2]> {
+    let kept: FxHashMap<&VRegLabel, VReg> = virtual_results(after).map(|vreg| (&after[vreg].label, vreg)).collect();
+    virtual_results(before).filter_map(|vreg| Some([vreg, *kept.get(&before[vreg].label)?])).collect()
+}
+
+pub(crate) fn just_ends(block: &Block) -> bool {
+    block.successors.is_empty() && !block.insts.iter().any(|inst| inst.opcode.effects.contains(Effects::RETURN))
 }
 
 /// The dwords whose last mention is a definition that is written out and not dead.

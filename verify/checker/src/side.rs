@@ -50,6 +50,8 @@ pub(crate) struct IrFacts {
     pub watches_lds: bool,
     /// Whether the order is open in which lanes that branch apart have their events.
     pub diverges: bool,
+    /// Whether the output puts pointers into buffer descriptors, which hold only the 48 bits that an address has.
+    pub has_short_addresses: bool,
     /// Why a difference may be no fault.
     pub doubt: Option<&'static str>,
 }

@@ -32,7 +32,12 @@ pub(crate) fn reason(gap: &Gap, functions: [&Function; 2], of_runs: impl Iterato
     text + "\n  try: " + advice(gap, insts.iter().any(Option::is_some))
 }
 
-/// The same for sides that are not both machine code.
+/// The reason of a verdict for which no proof was tried.
+pub(crate) fn with_remarks(reason: &str, of_runs: impl Iterator<Item = String>) -> String {
+    of_runs.fold(reason.into(), |text, remark| text + "\n  " + &remark)
+}
+
+/// As [`reason`], for sides that are not both machine code.
 pub(crate) fn reason_of_sides(gap: &Gap, sides: [Side; 2], of_runs: impl Iterator<Item = String>) -> String {
     let mut text = gap.reason.clone();
     for ((side, site), version) in sides.into_iter().zip(gap.sites).zip([Version::Before, Version::After]) {

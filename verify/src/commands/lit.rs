@@ -38,7 +38,8 @@ pub struct Args {
     /// Another llc, such as one without your patch. Only verdicts that are worse than its own are reported
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
-    /// Check only these of the passes or stages that a test runs [default: all, up to register allocation]
+    /// Check only these of the passes or stages that a test runs [default: all, from the end of selection up to register
+    /// allocation; the stages of a line that runs none of those]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     passes: Vec<String>,
     /// Check every stage that a test runs, and end with a line for each function
@@ -216,7 +217,7 @@ impl<'a> Session<'a> {
     fn left_out(&self, mode: &Mode, runs: &Runs) -> Option<Skip> {
         let passes = runs.left_out.join(", ");
         let is_named = matches!(Selection::new(&self.args.passes), Selection::Named(_));
-        let selects = matches!(mode, Mode::Pipeline(None, _)) && self.stages.is_none();
+        let selects = matches!(mode, Mode::Pipeline(None, _)) && runs.candidates.iter().all(|it| it.stage.is_none());
         let skip = match (runs.candidates.is_empty(), runs.has_passes) {
             (true, _) if !runs.errors.is_empty() => return None,
             (true, true) if self.args.check.function.is_empty() => {
@@ -227,10 +228,7 @@ impl<'a> Session<'a> {
             (true, false) if matches!(mode, Mode::Passes(..)) => {
                 Kind::NotApplicable.because("its passes change no code")
             }
-            (true, false) if passes.is_empty() => Kind::Unchecked
-                .because("it runs only passes on LLVM IR or of instruction selection, which need --whole"),
-            (true, false) => Kind::Unchecked
-                .because(format!("it runs only passes from register allocation on, which need --whole: {passes}")),
+            (true, false) => Kind::NotApplicable.because("it runs no pass"),
             (false, _) => {
                 let which =
                     if is_named { "the passes that --passes does not name" } else { "from register allocation on" };
@@ -274,7 +272,18 @@ impl<'a> Session<'a> {
             Mode::Passes(..) => bail!(Kind::Unchecked.because("it runs only passes on LLVM IR")),
             Mode::Pipeline(start, stop) => match &self.stages {
                 Some(stages) => request.stage_runs(&input, [start.as_deref(), stop.as_deref()], stages),
-                None => request.pipeline(&input, start.as_deref(), stop.as_deref()),
+                None => {
+                    let bounds = [start.as_deref(), stop.as_deref()];
+                    // A line that is about another part of the compile than `all` gets the checks of that part.
+                    let is_free = request.selection == Selection::All;
+                    if is_free && bounds[1] == Some("-stop-after=finalize-isel") && input.kind != input::Kind::Mir {
+                        return request.stage_runs(&input, bounds, &[Stage::Selection]);
+                    }
+                    match request.pipeline(&input, bounds[0], bounds[1])? {
+                        runs if !is_free || runs.has_passes || !runs.errors.is_empty() => Ok(runs),
+                        _ => request.stage_runs(&input, bounds, Stage::value_variants()),
+                    }
+                }
             },
         }
     }

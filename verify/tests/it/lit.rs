@@ -50,6 +50,18 @@ fn parts_of_the_pipeline_and_the_new_pass_manager_are_followed() {
 }
 
 #[test]
+fn a_line_that_ends_with_selection_gets_that_checked() {
+    let sandbox = Sandbox::new();
+    let run = "; RUN: llc -mtriple=amdgcn -mcpu=gfx900 %s";
+    let lines = format!("{run} -stop-after=finalize-isel\n{run} -global-isel -stop-after=legalizer\n");
+    sandbox.write("t.ll", lines + SATURATE_IR);
+    let records = sandbox.sh("gcn-tv lit t.ll --json").expect(3).json();
+    let selection = records.iter().filter(|it| it["stage"] == "selection");
+    let seen: Vec<_> = selection.map(|it| format!("{} {}", it["pass"], it["verdict"]).replace('"', "")).collect();
+    assert_eq!(seen, ["finalize-isel proved", "legalizer unproved"]);
+}
+
+#[test]
 fn a_baseline_leaves_only_what_got_worse() {
     let sandbox = tests();
     sandbox.llc_wrapper("never-folds", r#"set -- "${@/-run-pass=si-fold-operands/-run-pass=none}""#);
@@ -120,7 +132,7 @@ fn the_passes_that_a_line_leaves_out_are_named() {
         "late.mir",
         format!("{run} -start-before=postrapseudos -stop-after=postmisched\n{}", add_mir("f", false)),
     );
-    sandbox.sh("gcn-tv lit late.mir").expect(3).says("late.mir:1: ").says("postrapseudos, si-shrink-instructions");
+    sandbox.sh("gcn-tv lit late.mir --passes machine-cse").expect(3).says("late.mir:1: it runs none of the passes");
     sandbox.write("two.mir", format!("{run} -run-pass=machine-cse,livevars\n{}", add_mir("f", false)));
     sandbox.sh("gcn-tv lit two.mir --passes livevars").expect(0).says("two.mir:1: ").says("does not name: machine-cse");
     sandbox.write("new.ll", format!("; RUN: llc -mtriple=amdgpu8.03-amd-amdhsa < %s\n{SATURATE_IR}"));

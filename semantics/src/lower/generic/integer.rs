@@ -146,6 +146,11 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
         "UBFX" | "SBFX" => {
             let [a, low, count] = [x.get(0)?, x.get(1)?, x.get(2)?].map(|it| it.narrow());
             let (a, low, count) = (a?, low?.resize(width as u8), count?.resize(width as u8));
+            // The field must lie within its source. The combiner's own may end beyond it, and means zeros there.
+            if x.cx.reading().is_strict() {
+                let fits = |bits: Bits<'a>| bits.below(u64::from(width) + 1);
+                x.spoil(|| !(fits(low) & fits(count) & fits(low + count) & count.is_nonzero()));
+            }
             let rest = a.constant(width.into(), a.width) - count;
             (a >> low << rest).shift_right(rest, signed).into()
         }

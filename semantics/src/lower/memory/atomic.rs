@@ -4,6 +4,7 @@ use gcn_tv_mir::{Number, Opcode, Role, Traits};
 
 use super::{Location, Piece};
 use crate::float::Format;
+use crate::lower::Reading;
 use crate::lower::alu::Typed;
 use crate::lower::bits::Bits;
 use crate::model::{Approximation, Model};
@@ -117,6 +118,10 @@ impl Atomic {
         };
         pieces.into_iter().zip(new.split(32)).for_each(|(piece, dword)| location.store(piece, dword));
         if let Some(result) = result {
+            // The hardware gives 0 beyond a buffer. LLVM does not keep that when it joins the atomics of a wave.
+            if cx.reading() == Reading::Freest {
+                cx.expects(|| whole.in_range);
+            }
             cx.write(result, old);
         }
     }

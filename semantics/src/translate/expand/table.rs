@@ -224,7 +224,8 @@ impl Expander<'_> {
                 self.out.emit("G_UADDO", [write(sum), write(carry), read(product), call.args.get(2)?.clone()]);
             }
             "CLAMP" => {
-                let opcode = self.out.opcode(&format!("V_MAX_F{}", result_bits?), |_| true)?;
+                let packed = if self.out.type_of(call.result()?).count > 1 { "PK_" } else { "" };
+                let opcode = self.out.opcode(&format!("V_{packed}MAX_F{}", result_bits?), |_| true)?;
                 let source = call.args.first()?;
                 self.out.target(
                     opcode,

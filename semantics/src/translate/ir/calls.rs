@@ -29,7 +29,9 @@ impl<'a> Translator<'a> {
             (Value::InlineAsm(asm), _) => {
                 self.opaque(&format!("asm {:?}, {:?}", asm.text, asm.constraints), call, instruction)?
             }
-            (_, Some("amdgcn.kernarg.segment.ptr")) if call.result_attributes.integer("align") <= Some(16) => {
+            (_, Some("amdgcn.kernarg.segment.ptr"))
+                if call.result_attributes.integer("align") <= Some(self.segment_alignment()) =>
+            {
                 return self.opaque("llvm.amdgcn.kernarg.segment.ptr", call, instruction);
             }
             (_, Some(intrinsic)) => {

@@ -2,7 +2,8 @@
 
 use gcn_tv_ir::{self as ir, Attributes, CallingConvention, LocalId, Module, Parameter, Value};
 use gcn_tv_mir::{
-    FrameIndex, FrameObject, Function, GenericType, MemFlags, MemOperand, Operand, PhysReg, Pointee, RegFlags, VReg,
+    ElementKind, FrameIndex, FrameObject, Function, GenericType, MemFlags, MemOperand, Operand, PhysReg, Pointee,
+    RegFlags, VReg,
 };
 
 use super::convention::{Assignment, Slot, extension, is_shader};
@@ -86,12 +87,7 @@ impl<'a> Translator<'a> {
             return Ok(());
         }
         let segment = self.out.intrinsic("kernarg.segment.ptr", constant_pointer(), true);
-        let alignment_of = |it: &Parameter| match it.attributes.ty("byref") {
-            Some(held) => it.attributes.integer("align").unwrap_or_else(|| self.module.layout.alignment(held)),
-            None => self.module.layout.alignment(&it.ty),
-        };
-        // The segment is as aligned as any of its arguments.
-        let alignment = self.definition.parameters.iter().map(alignment_of).max().filter(|&it| it > SEGMENT_ALIGNMENT);
+        let alignment = Some(self.segment_alignment()).filter(|&it| it > SEGMENT_ALIGNMENT);
         if let Some((alignment, (pair, _))) = alignment.zip(self.surroundings.input("kernargSegmentPtr")) {
             self.entry_facts.push(crate::translate::EntryFact::Only(
                 PhysReg { halves: 2, ..pair },
@@ -145,6 +141,16 @@ impl<'a> Translator<'a> {
             self.define_parameter(position, leaves, homes);
         }
         Ok(())
+    }
+
+    /// A kernel's segment is as aligned as any of its arguments.
+    pub(super) fn segment_alignment(&self) -> u64 {
+        let alignment_of = |it: &Parameter| match it.attributes.ty("byref") {
+            Some(held) => it.attributes.integer("align").unwrap_or_else(|| self.module.layout.alignment(held)),
+            None => self.module.layout.alignment(&it.ty),
+        };
+        let is_kernel = matches!(self.definition.convention, CallingConvention::Kernel | CallingConvention::SpirKernel);
+        self.definition.parameters.iter().filter(|_| is_kernel).map(alignment_of).fold(SEGMENT_ALIGNMENT, u64::max)
     }
 
     fn segment_dword(&mut self, segment: VReg, offset: u64) -> VReg {
@@ -316,8 +322,11 @@ impl<'a> Translator<'a> {
                 self.store(value, address, leaf.offset, operand);
                 continue;
             }
+            // llc splits a double into integers, and takes a pair of bfloats for one.
+            let is_bfloats = leaf.ty.kind == ElementKind::BFloat && leaf.ty.count > 1;
+            let is_integer = !leaf.is_float || leaf.ty.bits > 32 || is_bfloats;
             for part in self.parts(leaf.ty) {
-                let Slot::Register(register) = assignment.next(!leaf.is_float) else {
+                let Slot::Register(register) = assignment.next(is_integer) else {
                     return self.refuse("so large a result");
                 };
                 self.pass(register, value, part, &definition.result_attributes);

@@ -3,6 +3,7 @@
 //! The IR is [translated](gcn_tv_semantics::translate) to generic machine code, so the prover and the refuter are those
 //! of machine passes. They see both programs through a [view](views) that leaves out what a compiler is free to change.
 
+pub(crate) mod generic;
 mod obstacles;
 mod selected;
 mod side;
@@ -115,7 +116,10 @@ fn selection(
     let selected::Selected { function: output, obstacle, doubt, assumptions } = selected::prepare(&input, after)?;
     let obstacle = no_proof.map(String::from).or(obstacle).or_else(|| own_ir_change(before, after));
     let mut source = IrSide::new(&input, Version::Before);
-    source.facts.ir.iter_mut().for_each(|facts| facts.doubt = facts.doubt.or(doubt));
+    if let Some(facts) = &mut source.facts.ir {
+        facts.doubt = facts.doubt.or(doubt);
+        facts.has_short_addresses = selected::has_pointers_in_descriptors(after);
+    }
     let theirs = MirSide::new(&output);
     Check {
         input: &input,

@@ -13,7 +13,7 @@ use gcn_tv_mir::{
     Addressing, Bank, Dialect, Effects, Encoding, Function, Inst, Opcode, Operand, PhysReg, Pointee, Reg, RegClass,
     RegFlags, RegOperand, Role, Symbol, Traits,
 };
-use gcn_tv_semantics::translate::{Surroundings, Translation, expand};
+use gcn_tv_semantics::translate::{Surroundings, Translation, expand, space};
 use rustc_hash::FxHashMap;
 
 use super::{obstacles, spelling, waterfalls};
@@ -32,17 +32,47 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
     if input.function.target.wave_size() != output.target.wave_size() {
         return Err(Remark::new("another wave size than the input has", Version::After, 0));
     }
-    let output = &spelling::usual(output);
-    let is_generic = output.insts().any(|inst| inst.opcode.name.starts_with("G_"));
-    let mut function = match is_generic {
-        true => expand(output.clone(), &Surroundings::of(output))
-            .map_err(|construct| Remark::of(construct, Version::After))?,
-        false => output.clone(),
-    };
+    let (mut function, mut assumptions) = restate(output, Some(input), Version::After)?;
+    let (obstacle, doubt) = obstacles::find(input, output, &function, has_generic_opcodes(output));
+    let texts = [&input.function, output].map(|function| function.ir().and_then(|(module, it)| module.body(it).ok()));
+    let describes_other_ir =
+        texts[1].is_some() && !is_same_code(texts) && output.insts().any(|inst| !inst.memory.is_empty());
+    if describes_other_ir {
+        assumptions.insert(Assumption::OwnIr);
+        let accesses = function.blocks.iter_mut().flat_map(|block| &mut block.insts).flat_map(|inst| &mut inst.memory);
+        accesses.filter(|it| matches!(it.pointee, Pointee::Ir(_))).for_each(|it| it.pointee = Pointee::Unknown);
+    }
+    Ok(Selected { function, obstacle, doubt, assumptions })
+}
+
+/// Whether some buffer instruction accesses what the IR has a plain pointer to.
+pub(super) fn has_pointers_in_descriptors(function: &Function) -> bool {
+    let buffers = function.insts().filter(|inst| inst.opcode.encoding == Encoding::Buffer);
+    buffers.flat_map(|inst| &inst.memory).any(|it| [space::GLOBAL, space::CONSTANT].contains(&it.address_space))
+}
+
+fn has_generic_opcodes(function: &Function) -> bool {
+    function.insts().any(|inst| inst.opcode.name.starts_with("G_"))
+}
+
+/// `code` in the terms of IR, and what that assumes. Its returns stay as they are unless its `input` is given.
+pub(super) fn restate(
+    code: &Function,
+    input: Option<&Translation>,
+    side: Version,
+) -> Result<(Function, BTreeSet<Assumption>), Remark> {
+    let mut function = spelling::usual(code);
+    if has_generic_opcodes(code) {
+        function = expand(function, &Surroundings::of(code)).map_err(|construct| Remark::of(construct, side))?;
+    }
     let mut assumptions = BTreeSet::new();
     resolve_symbols(&mut function);
     function = waterfalls::without(&function).unwrap_or(function);
-    let returned = input.function.insts().find(|inst| inst.opcode.effects.contains(Effects::RETURN)).cloned();
+    let returned = input
+        .into_iter()
+        .flat_map(|it| it.function.insts())
+        .find(|inst| inst.opcode.effects.contains(Effects::RETURN))
+        .cloned();
     for block in function.layout.clone() {
         let mut insts = Vec::new();
         for mut inst in std::mem::take(&mut function[block].insts) {
@@ -52,7 +82,10 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
             }
             if inst.opcode.name == "SI_RETURN" {
                 insts.extend(
-                    input.narrow_results.iter().filter_map(|(&register, &bits)| cleared_above(register, bits, &inst)),
+                    input
+                        .into_iter()
+                        .flat_map(|it| &it.narrow_results)
+                        .filter_map(|(&register, &bits)| cleared_above(register, bits, &inst)),
                 );
             }
             match returned.as_ref().and_then(|returned| as_call_and_return(&inst, returned)) {
@@ -64,17 +97,7 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
         }
         function[block].insts = insts;
     }
-
-    let (obstacle, doubt) = obstacles::find(input, output, &function, is_generic);
-    let texts = [&input.function, output].map(|function| function.ir().and_then(|(module, it)| module.body(it).ok()));
-    let describes_other_ir =
-        texts[1].is_some() && !is_same_code(texts) && output.insts().any(|inst| !inst.memory.is_empty());
-    if describes_other_ir {
-        assumptions.insert(Assumption::OwnIr);
-        let accesses = function.blocks.iter_mut().flat_map(|block| &mut block.insts).flat_map(|inst| &mut inst.memory);
-        accesses.filter(|it| matches!(it.pointee, Pointee::Ir(_))).for_each(|it| it.pointee = Pointee::Unknown);
-    }
-    Ok(Selected { function, obstacle, doubt, assumptions })
+    Ok((function, assumptions))
 }
 
 fn is_same_code(bodies: [Option<&gcn_tv_ir::Body>; 2]) -> bool {

@@ -33,6 +33,7 @@ impl<'a> IrSide<'a> {
             constants: translation.constants.clone(),
             watches_lds: !lds_has_owner,
             diverges: translation.diverges,
+            has_short_addresses: false,
             doubt: translation.doubt,
         });
         Self {

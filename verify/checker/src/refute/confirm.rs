@@ -30,7 +30,10 @@ pub(super) fn lanes_at_fault(side: Side, input: &Input, run: &Run) -> Option<u64
     // The sort is stable, so each byte's accesses stay in the order in which they ran.
     touches.sort_by_key(|touch| touch.at);
 
-    let astray = run.accesses.iter().filter(|access| is_misaligned(side, access) || is_near_aperture(input, access));
+    let astray = run
+        .accesses
+        .iter()
+        .filter(|access| is_misaligned(side, access) || is_near_aperture(input, access) || is_too_high(side, access));
     let mut faults: Vec<u64> = astray.map(lanes_of_access).collect();
     faults.extend(beyond_launch_bounds(side, input));
     let mut sharing = Sharing::new(side);
@@ -89,6 +92,12 @@ fn is_misaligned(side: Side, access: &Accessed) -> bool {
     let promised = side.access(access.site).alignment;
     !access.is_texel
         && promised.is_some_and(|alignment| !access.at.address.is_multiple_of(alignment.min(access.bytes.into())))
+}
+
+fn is_too_high(side: Side, access: &Accessed) -> bool {
+    side.facts.ir.as_ref().is_some_and(|facts| facts.has_short_addresses)
+        && access.at.memory == Memory::Global
+        && access.at.address >> 48 != 0
 }
 
 /// Global instructions must stay clear of the apertures, and so must their addresses before an offset is added.

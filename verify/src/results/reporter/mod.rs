@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use anstyle::AnsiColor;
 use anyhow::Result;
 use gcn_tv_checker::Verdict;
-use gcn_tv_mir::{Dialect, Encoding};
+use gcn_tv_mir::{Dialect, Encoding, Inst};
 
 use self::junit::Junit;
 pub use self::progress::Progress;
@@ -235,12 +235,12 @@ impl<'a> Reporter<'a> {
         }
         let functions = record.evidence.iter().flat_map(|run| run.after.iter().chain([&run.before]));
         let functions = functions.filter(|_| record.lint.is_none());
-        if let Some(inst) = functions.flat_map(|it| it.insts()).find(|inst| inst.opcode.encoding == Encoding::Unknown) {
+        let is_new = |inst: &&Inst| inst.opcode.encoding == Encoding::Unknown && !inst.opcode.name.starts_with("G_");
+        if let Some(inst) = functions.flat_map(|it| it.insts()).find(is_new) {
             let (name, newest) = (inst.opcode.name, Dialect::default().0);
-            self.add(Entry::Note(match name.starts_with("G_") {
-                true => "GlobalISel's generic opcodes are not modelled, so its passes before `instruction-select` have no proof".into(),
-                false => format!("gcn-tv's opcode table lacks {name}; it may be from an LLVM newer than {newest}, or of another release"),
-            }));
+            self.add(Entry::Note(format!(
+                "gcn-tv's opcode table lacks {name}; it may be from an LLVM newer than {newest}, or of another release"
+            )));
         }
         if let Some(path) = record.kept.as_ref().filter(|_| !self.options.json) {
             self.print(&format!("  kept in {path}"));
