@@ -77,7 +77,7 @@ impl Function {
         frame.iter().for_each(|object| list_object(object, &mut entries));
         blocks.iter().for_each(|block| list_block(block, &mut entries));
         if !Arc::ptr_eq(header, &other.source.header) && header.text != other.source.header.text {
-            list_header(header, &mut entries);
+            entries.extend(self.header_entries().clone());
         }
         entries
     }
@@ -85,15 +85,19 @@ impl Function {
     /// What its header says at a path, unless that is the default.
     #[doc(hidden)]
     pub fn header_entry(&self, path: &str) -> Option<String> {
-        self.header_entries().remove(path)
+        self.header_entries().get(path).cloned()
     }
 
     /// All that its header says beyond the defaults, by path.
     #[doc(hidden)]
-    pub fn header_entries(&self) -> Entries {
-        let mut entries = Entries::new();
-        list_header(&self.source.header, &mut entries);
-        entries
+    pub fn header_entries(&self) -> &Entries {
+        // The nodes of `metadata` are in the text too.
+        let Header { text, sections: _, mode: _, abi: _, no_phis: _, metadata: _, entries } = &*self.source.header;
+        entries.get_or_init(|| {
+            let mut entries = Entries::new();
+            list_text("", text, &mut entries);
+            entries
+        })
     }
 }
 
@@ -183,12 +187,6 @@ fn list_block(block: &Block, entries: &mut Entries) {
             entries.insert(format!("bb.{number}.{attribute}"), true.to_string());
         }
     }
-}
-
-fn list_header(header: &Header, entries: &mut Entries) {
-    // The nodes of `metadata` are in the text too.
-    let Header { text, sections: _, mode: _, abi: _, no_phis: _, metadata: _ } = header;
-    list_text("", text, entries);
 }
 
 fn list_text(path: &str, text: &str, entries: &mut Entries) {

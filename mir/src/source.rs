@@ -1,10 +1,10 @@
 //! What a function keeps of the text that it was read from.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::ir::IrModule;
-use crate::{Abi, FloatMode};
+use crate::{Abi, Entries, FloatMode};
 
 /// A function's surroundings in its file. They take no part in comparisons.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +34,8 @@ pub(crate) struct Header {
     pub no_phis: Option<(bool, [bool; 2])>,
     /// The entries of `machineMetadataNodes`.
     pub metadata: Vec<String>,
+    /// What `text` says, once that has been asked.
+    pub entries: OnceLock<Entries>,
 }
 
 /// The keys of a function's document that mean something here.

@@ -85,6 +85,12 @@ impl<'p> Machine<'p> {
         self.start(source, settings).finish(None)
     }
 
+    /// How many values its runs have computed one lane at a time, each of which costs about as much as a step.
+    #[doc(hidden)]
+    pub fn lane_steps(&self) -> u64 {
+        self.storage.lane_steps
+    }
+
     /// Runs the program from its entry, and shows each step to `watch`.
     pub fn trace(&mut self, source: &mut dyn Source, settings: Settings, watch: &mut Watcher<'_, 'p>) -> Run<'p> {
         self.start(source, settings).finish(Some(watch))

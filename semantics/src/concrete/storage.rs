@@ -96,11 +96,14 @@ pub(super) struct Storage {
     pub rows: Vec<Row>,
     pub doubts: Vec<Doubt>,
     shadows: Vec<Option<Box<Row>>>,
+    /// How many values have been set one lane at a time.
+    pub lane_steps: u64,
 }
 
 impl Storage {
     pub fn new(words: Vec<Bits>, rows: usize) -> Self {
-        Self { words, rows: vec![Row::ZERO; rows], doubts: vec![Doubt::default(); rows], shadows: vec![None; rows] }
+        let (doubts, shadows) = (vec![Doubt::default(); rows], vec![None; rows]);
+        Self { words, rows: vec![Row::ZERO; rows], doubts, shadows, lane_steps: 0 }
     }
 
     /// A condition, as a bit for each lane.
@@ -177,6 +180,7 @@ impl Storage {
     #[inline]
     pub fn set(&mut self, place: Place, lane: usize, bits: Bits) {
         let at = place.at();
+        self.lane_steps += 1;
         match place.shape {
             Shape::Shared => self.words[at] = bits,
             Shape::Mask => self.words[at] = self.words[at].merge(bits.spread(), 1 << lane),

@@ -158,7 +158,9 @@ pub struct Terms {
     deadline: Option<Instant>,
     exhausted: bool,
     depth: u32,
-    steps: u32,
+    steps: u64,
+    /// The most steps that it may take.
+    budget: u64,
     rewrites: Option<Vec<Rewrite>>,
 }
 
@@ -175,6 +177,7 @@ impl Terms {
             exhausted: false,
             depth: 0,
             steps: 0,
+            budget: u64::MAX,
             rewrites: None,
         };
         terms.intern(Kind::Constant(0), 1, &[]);
@@ -190,6 +193,30 @@ impl Terms {
     /// The number of lanes.
     pub fn wave_size(&self) -> u32 {
         self.wave_size
+    }
+
+    /// Lets the graph take only so many more steps. A step makes one term, or remembers one result.
+    #[doc(hidden)]
+    pub fn allow(&mut self, steps: u64) {
+        self.budget = self.steps.saturating_add(steps);
+    }
+
+    /// The steps that are left.
+    #[doc(hidden)]
+    pub fn allowance(&self) -> u64 {
+        self.budget.saturating_sub(self.steps)
+    }
+
+    /// Counts work on terms that took as long as so many steps.
+    #[doc(hidden)]
+    pub fn spend(&mut self, steps: u64) {
+        let earlier = self.steps;
+        self.steps += steps;
+        self.exhausted |= self.steps >= self.budget;
+        if earlier / 4096 != self.steps / 4096 {
+            let late = self.deadline.is_some_and(|deadline| Instant::now() > deadline);
+            self.exhausted |= late || self.nodes.len() + self.remembered_results > MAX_ENTRIES;
+        }
     }
 
     /// Whether the graph ran out of time or room, which voids every result since.
@@ -243,7 +270,7 @@ impl Terms {
             let node = &nodes[term.index()];
             hash(node.kind, node.width, &node.args)
         });
-        self.count_step();
+        self.spend(1);
         term
     }
 
@@ -276,14 +303,6 @@ impl Terms {
         }
     }
 
-    fn count_step(&mut self) {
-        self.steps = self.steps.wrapping_add(1);
-        if self.steps.is_multiple_of(4096) {
-            let late = self.deadline.is_some_and(|deadline| Instant::now() > deadline);
-            self.exhausted |= late || self.nodes.len() + self.remembered_results > MAX_ENTRIES;
-        }
-    }
-
     /// The remembered result of a recursive operation, or else what `compute` gives. Once the graph is exhausted,
     /// it is `fallback`, which only has to have the right width.
     fn remembered(&mut self, key: Memo, fallback: Term, compute: impl FnOnce(&mut Self) -> Term) -> Term {
@@ -291,7 +310,7 @@ impl Terms {
         if let Some(term) = self.recall(key) {
             return term;
         }
-        self.count_step();
+        self.spend(1);
         self.exhausted |= self.depth > MAX_DEPTH;
         if self.exhausted {
             return fallback;

@@ -12,11 +12,11 @@ use crate::late::{self, Step};
 use crate::legality::Judgement;
 use crate::lowering::{Agreement, owes_modes};
 use crate::mir_side::{MirDescriptions, MirSide};
-use crate::proof::{self, Gap};
+use crate::proof::{self, Budget, Gap};
 use crate::refute::{Effort, Search};
 use crate::side::Side;
 use crate::unread::{self, Change, MISLEADS};
-use crate::{Assumption, Remark, Report, Runs, Verdict, Version, conventions, legality, lockstep, observed, unproved};
+use crate::{Ambition, Assumption, Remark, Report, Runs, Verdict, Version, conventions, legality, lockstep, observed, unproved};
 
 /// A longer time limit might not fit the clock.
 const LONGEST_TIME: Duration = Duration::from_secs(1 << 30);
@@ -39,6 +39,9 @@ pub struct Options {
     /// are those that any proof follows.
     #[doc(hidden)]
     pub is_tentative: bool,
+    /// How hard it tries.
+    #[doc(hidden)]
+    pub ambition: Ambition,
     /// A folder that receives each solver query as SMT-LIB text.
     pub query_folder: Option<PathBuf>,
     /// The pass that made the output, as llc names it, or several with commas between. Some owe more than the input's meaning.
@@ -55,6 +58,7 @@ impl Default for Options {
             random_runs: true,
             hurries: false,
             is_tentative: false,
+            ambition: Ambition::Full,
             query_folder: None,
             pass: None,
             leaves_to_final: false,
@@ -190,7 +194,8 @@ fn prove(
     }
     let now = Instant::now();
     let deadline = if options.is_tentative { now + deadline.saturating_duration_since(now) / 4 } else { deadline };
-    proof::prove(sides, &descriptions, deadline, options).map(proof::Proved::into_assumptions).map_err(|mut gap| {
+    let budget = &mut Budget { deadline, work: options.ambition.work(sides, options.time_limit) };
+    proof::prove(sides, &descriptions, budget, options).map(proof::Proved::into_assumptions).map_err(|mut gap| {
         gap.reason.extend(out_of_step.map(|mismatch| format!("\n  {}", mismatch.explain(sides))));
         gap
     })

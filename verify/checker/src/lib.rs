@@ -1,6 +1,7 @@
 //! Proves or refutes that one AMDGPU machine function refines another.
 
 mod alias;
+mod ambition;
 mod check;
 mod conventions;
 mod counterexample;
@@ -25,6 +26,8 @@ mod unproved;
 mod unread;
 mod verdict;
 
+#[doc(hidden)]
+pub use self::ambition::Ambition;
 pub use check::{Options, check};
 pub use counterexample::Counterexample;
 pub use execution::{Action, Entry, Execution, ExecutionError, execute};

@@ -120,9 +120,9 @@ impl<'a> Agreement<'a> {
     }
 }
 
-/// Whether `pass` must make EXEC show the helper lanes and whole-wave code that `input` only implies.
-pub(crate) fn owes_modes(input: &Function, pass: Option<&str>) -> bool {
-    pass == Some("si-wqm") && implies_modes(input)
+/// Whether one of `passes` must make EXEC show the helper lanes and whole-wave code that `input` only implies.
+pub(crate) fn owes_modes(input: &Function, passes: Option<&str>) -> bool {
+    passes.is_some_and(|list| list.split(',').any(|pass| pass == "si-wqm")) && implies_modes(input)
 }
 
 /// The dwords that a register lies in.

@@ -159,6 +159,10 @@ impl Side<'_> {
         self.facts.accesses.get(&site).copied().unwrap_or_default()
     }
 
+    pub fn step_count(self) -> usize {
+        self.program.blocks.iter().map(Vec::len).sum()
+    }
+
     /// The mask of all lanes of its wave.
     pub fn all_lanes(self) -> u64 {
         u64::MAX >> (64 - self.program.wave_size)

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use gcn_tv_checker::{Options, Remark, Report, Verdict, Version};
+use gcn_tv_checker::{Ambition, Options, Remark, Report, Verdict, Version};
 
+use super::chain::{self, Link};
 use super::front::FrontCheck;
 use super::pipeline::{Compilation, Traced};
 use super::stretch::{Part, Stretches};
@@ -35,6 +36,8 @@ pub(super) enum Task<'a> {
     Traced { position: usize, is_lossy: bool },
     /// Several passes, which may get several verdicts.
     Stretch(Range<usize>),
+    /// The passes of the stage `virtual`, each of which has a run of its own.
+    Chain(Vec<Candidate<'a>>),
     /// The stage `ir` or `selection`. The last passes of selection go from MIR to MIR, and have runs of their own.
     Front(Vec<Candidate<'a>>),
     /// What finished code owes.
@@ -72,18 +75,19 @@ impl<'a> Candidate<'a> {
         match self.task {
             Task::Stopped(position) | Task::Traced { position, .. } => position..position + 1,
             Task::Stretch(ref range) => range.clone(),
+            Task::Chain(ref passes) => passes[0].positions().start..passes[passes.len() - 1].positions().end,
             Task::Alone { .. } | Task::Front(_) | Task::Finished | Task::Unsupported { .. } => 0..0,
         }
     }
 
     pub(crate) fn is_stretch(&self) -> bool {
-        matches!(self.task, Task::Stretch(_) | Task::Front(_))
+        matches!(self.task, Task::Stretch(_) | Task::Chain(_) | Task::Front(_))
     }
 
     /// The names by which `--passes` may have asked for it.
     pub(crate) fn names(&self) -> Vec<String> {
         let of_stage = self.compilation.iter().zip(self.stage).flat_map(|(it, stage)| it.front.names(stage));
-        let inner = if let Task::Front(inner) = &self.task { &inner[..] } else { &[] };
+        let inner = if let Task::Front(inner) | Task::Chain(inner) = &self.task { &inner[..] } else { &[] };
         of_stage.chain(inner.iter().chain([self]).filter_map(|it| it.run.pass.clone())).collect()
     }
 
@@ -113,10 +117,19 @@ impl<'a> Candidate<'a> {
                     Err(error) => failed(error, &compilation.passes[range.clone()]),
                 }
             }
+            (Task::Chain(passes), _) => {
+                let records = |link| match link {
+                    Link::Proved(passes, report) => vec![record(chain::joined(passes), report, &chain::names(passes))],
+                    Link::Single(pass) => pass.records(file, options),
+                };
+                chain::links(passes, options).into_iter().flat_map(records).collect()
+            }
             (Task::Front(last_passes), Some(compilation)) => {
                 let (front, stage) = (&compilation.front, self.stage.unwrap_or(Stage::Ir));
                 let record = |Part { range, run, report }| record(run, report, &front.passes[range]);
-                let check = FrontCheck { compilation, function: &self.run.before.name, options };
+                let mut options = options.clone();
+                options.ambition = Ambition::Routine;
+                let check = FrontCheck { compilation, function: &self.run.before.name, options: &options };
                 let checked = match stage {
                     Stage::Ir => check.ir(front.range(stage)).map(|parts| (parts, Vec::new())),
                     _ => check_selection(&check, last_passes, file),
@@ -189,8 +202,13 @@ fn check_selection(
     file: &str,
 ) -> Result<(Vec<Part>, Vec<Result<Record>>)> {
     let (whole, mut options) = (check.selection()?, check.options.clone());
-    options.hurries |= whole.report.verdict.is_right();
-    let mut records: Vec<_> = last_passes.iter().flat_map(|pass| pass.records(file, &options)).collect();
+    let verdict = &whole.report.verdict;
+    if !verdict.is_wrong() {
+        (options.hurries, options.ambition) = (true, Ambition::Low);
+    }
+    let needs_check = |pass: &&Candidate| !verdict.is_right() || chain::is_suspect(&pass.run);
+    let mut records: Vec<_> =
+        last_passes.iter().filter(needs_check).flat_map(|pass| pass.records(file, &options)).collect();
     for record in records.iter_mut().flatten() {
         (record.stage, record.passes) =
             (Some(Stage::Selection), Some(record.pass().into_iter().map(Into::into).collect()));

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use gcn_tv_checker::{Options, Remark, Report, Verdict, Version};
+use gcn_tv_checker::{Ambition, Options, Remark, Report, Verdict, Version};
 use gcn_tv_mir::Function;
 
 use super::batch::read_output;
@@ -27,9 +27,6 @@ use crate::stage::{Stage, WHOLE_COMPILE};
 
 /// The last pass of selection.
 const LAST: &str = "finalize-isel";
-
-/// The passes before which an unproved stage `ir` is cut. Each starts a group that changes code in a way of its own.
-const CUTS: [&str; 3] = ["loop-reduce", "amdgpu-lower-kernel-arguments", "amdgpu-unify-divergent-exit-nodes"];
 
 /// The functions at a stop. `None` means that llc cannot stop there.
 type Stop = Option<Result<Vec<Arc<Function>>, String>>;
@@ -260,10 +257,11 @@ pub(super) struct FrontCheck<'s, 'a> {
 impl FrontCheck<'_, '_> {
     /// Verdicts that cover the passes on IR at `range`. The last pass of a wrong one is to blame.
     pub fn ir(&self, range: Range<usize>) -> Result<Vec<Part>> {
-        let Some(whole) = self.part(range.clone(), self.options)? else { return Ok(Vec::new()) };
+        let mut options = self.options.clone();
+        options.ambition = Ambition::Low;
+        let Some(whole) = self.part(range.clone(), &options)? else { return Ok(Vec::new()) };
         if !whole.report.verdict.is_wrong() {
-            let is_open = matches!(whole.report.verdict, Verdict::Unproved { .. });
-            return Ok(if is_open { self.proved_in_parts(range)? } else { None }.unwrap_or_else(|| vec![whole]));
+            return Ok(vec![whole]);
         }
         let (sound, wrong) = self.shortest_wrong(whole)?;
         let end = wrong.range.end;
@@ -305,27 +303,6 @@ impl FrontCheck<'_, '_> {
         wrong.run.pass = Some(front.passes[wrong.range.end - 1].clone());
         wrong.report = Report::new(Verdict::Unsupported(Remark::new(reason, Version::Before, 0)), Duration::ZERO);
         wrong
-    }
-
-    /// Proofs of parts that meet end to end, if each is quick.
-    fn proved_in_parts(&self, range: Range<usize>) -> Result<Option<Vec<Part>>> {
-        let passes = &self.compilation.front.passes;
-        let cuts = (range.start + 1..range.end).filter(|&at| CUTS.contains(&&*passes[at]));
-        let mut options = self.options.clone();
-        options.time_limit /= 4;
-        let mut parts: Vec<Part> = Vec::new();
-        for end in cuts.chain([range.end]) {
-            let start = parts.last().map_or(range.start, |last| last.range.end);
-            if (start..end) == range {
-                return Ok(None);
-            }
-            match self.part(start..end, &options)? {
-                Some(part) if part.report.verdict.is_right() => parts.push(part),
-                None if end < range.end => {}
-                _ => return Ok(None),
-            }
-        }
-        Ok(Some(parts))
     }
 
     /// Cuts a wrong part short. Also gives the part up to its last pass, if that was checked: it is not known to be wrong.

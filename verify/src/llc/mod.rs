@@ -4,6 +4,7 @@
 
 mod batch;
 mod candidate;
+mod chain;
 mod complaints;
 mod front;
 mod last_stage;

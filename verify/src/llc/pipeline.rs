@@ -321,6 +321,7 @@ impl<'a> Compilation<'a> {
         let watched: Vec<_> = watched.map(|pass| self.listing.spelling(pass)).collect();
         let flags = ["-print-changed".into(), format!("-filter-passes={}", watched.join(","))];
         let (dump, stderr) = self.compile(end, &flags, self.limit_up_to(end)).ok()?;
+        let dump = self.dumps[end].get_or_init(|| Ok(dump)).as_ref().ok()?;
         let stderr = String::from_utf8_lossy(&stderr);
         let trace = trace::split(&stderr)?;
         let runs = |last: &Arc<Function>| {

@@ -1,7 +1,8 @@
 //! `--whole`: every stage of a compile, for each function.
 //!
-//! The [first two](super::front) start from LLVM IR. From there to register allocation each pass has a run of its own, as
-//! with `--passes all`. Each later stage is one [stretch](super::stretch). A stage that cannot be checked still has a record, which says so.
+//! The [first two](super::front) start from LLVM IR. The passes from there to register allocation form a
+//! [chain](super::chain). Each later stage is one [stretch](super::stretch). A stage that cannot be checked still has a
+//! record, which says so.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use clap::ValueEnum;
 use super::candidate::Task;
 use super::passes::allocation_start;
 use super::pipeline::Compilation;
-use super::{Candidate, Request, Runs, Selection};
+use super::{Candidate, Request, Runs, Selection, chain};
 use crate::input::{Input, Kind};
 use crate::record::PassRun;
 use crate::skip;
@@ -37,7 +38,8 @@ impl<'a> Request<'a> {
             for candidate in &mut runs.candidates {
                 candidate.stage = Some(compilation.stage(candidate.positions().start));
             }
-            if runs.errors.is_empty() && runs.candidates.iter().all(|candidate| candidate.run.after.is_ok()) {
+            let needs_stretches = stages.iter().any(|&stage| stage > Stage::Virtual);
+            if needs_stretches && runs.errors.is_empty() && runs.candidates.iter().all(|candidate| candidate.run.after.is_ok()) {
                 let failure = request.add_stretches(compilation, &mut runs).err();
                 runs.errors.extend(failure);
             }
@@ -48,6 +50,7 @@ impl<'a> Request<'a> {
             request.add_front(compilation, &front, &mut runs);
             runs.candidates.retain(|candidate| candidate.stage.is_none_or(|stage| stages.contains(&stage)));
             sort(&mut runs.candidates);
+            runs.candidates = chained(compilation, runs.candidates);
             let others = Stage::value_variants().iter().filter(|it| !stages.contains(it));
             runs.skips.extend(others.map(|stage| skip::Kind::LeftOut.because(format!("the stage {stage}"))));
             runs
@@ -80,6 +83,23 @@ impl<'a> Request<'a> {
         }
         Ok(())
     }
+}
+
+/// Makes one candidate of each function's passes of the stage `virtual`.
+fn chained<'a>(compilation: &Arc<Compilation<'a>>, sorted: Vec<Candidate<'a>>) -> Vec<Candidate<'a>> {
+    let is_link = |it: &Candidate| it.stage == Some(Stage::Virtual) && !it.positions().is_empty();
+    let (mut all, mut rest) = (Vec::new(), sorted.into_iter().peekable());
+    while let Some(first) = rest.next() {
+        if !is_link(&first) {
+            all.push(first);
+            continue;
+        }
+        let name = first.run.before.name.clone();
+        let mut passes = vec![first];
+        passes.extend(std::iter::from_fn(|| rest.next_if(|it| is_link(it) && it.run.before.name == name)));
+        all.push(Candidate::of_stage(Stage::Virtual, chain::joined(&passes), Task::Chain(passes), compilation));
+    }
+    all
 }
 
 /// Sorts by function and stage. Within a stage, what starts from LLVM IR comes first.

@@ -94,6 +94,23 @@ fn every_machine_pass_of_every_function_is_in_one_record() {
 }
 
 #[test]
+fn the_stage_virtual_is_split_only_around_a_wrong_pass() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.ll", SATURATE_IR);
+    let check = |cpu| sandbox.sh(&format!("gcn-tv llc k.ll --mcpu {cpu} --passes virtual --json"));
+    let passes = |record: &Value| record["passes"].as_array().unwrap().clone();
+    let right = check("gfx900").expect(0).json();
+    assert!(matches!(&right[..], [only] if only["verdict"] == "proved"), "{right:?}");
+
+    let wrong = check("gfx803").expect(1);
+    assert_eq!(blamed(&wrong), ["virtual si-fold-operands 0 refuted"]);
+    let records = wrong.json();
+    assert!(records.iter().all(|record| record["verdict"] != "refuted" || passes(record).len() == 1));
+    assert!(records.len() < 10, "{records:?}");
+    assert_eq!(records.iter().flat_map(passes).collect::<Vec<_>>(), passes(&right[0]));
+}
+
+#[test]
 fn a_stage_is_not_split_for_a_target_that_is_not_modelled() {
     let sandbox = Sandbox::new();
     let records = sandbox

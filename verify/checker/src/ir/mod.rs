@@ -26,7 +26,7 @@ use gcn_tv_semantics::translate::{Translation, translate};
 use self::side::IrSide;
 use crate::execution::{self, Action, Execution, ExecutionError};
 use crate::mir_side::{MirDescriptions, MirSide};
-use crate::proof::{self, Gap};
+use crate::proof::{self, Budget, Gap};
 use crate::refute::{Effort, Search};
 use crate::side::{Facts, Side, Source};
 use crate::{Assumption, Options, Remark, Report, Runs, State, Verdict, Version, conventions, observed, unproved};
@@ -250,9 +250,11 @@ impl Check<'_> {
             });
         }
         search.follow(gap.hint.take().unwrap_or_default());
-        if let Some(counterexample) =
-            search.run(if options.hurries { Effort::moderate(scout) } else { Effort::thorough(scout) })
-        {
+        let found = match options.hurries {
+            true => search.run(Effort::moderate(scout)),
+            false => search.explore(options.ambition.rounds()),
+        };
+        if let Some(counterexample) = found {
             return Ok(Verdict::Refuted(Box::new(counterexample)));
         }
         Ok(Verdict::Unproved {
@@ -279,16 +281,19 @@ impl Check<'_> {
         let in_bytes = views::splits_accesses_otherwise(whole.each_ref());
         let may_narrow = !in_bytes && views::loads_less_than_dwords(&whole[1]);
         let later = [may_narrow.then_some((reading, true)), Some((Reading::ChosenWithPoison, in_bytes))];
-        let attempt = |programs: [Program; 2]| {
-            proof::prove(self.sides(programs.each_ref()), &descriptions, deadline, options)
+        let work = options.ambition.work(self.sides(whole.each_ref()), options.time_limit);
+        let mut budget = Budget { deadline, work };
+        let attempt = |programs: [Program; 2], budget: &mut Budget| {
+            proof::prove(self.sides(programs.each_ref()), &descriptions, budget, options)
                 .map(proof::Proved::into_assumptions)
         };
-        let first = attempt(if in_bytes { lower(reading, true)? } else { whole });
+        let first = attempt(if in_bytes { lower(reading, true)? } else { whole }, &mut budget);
         for (reading, in_bytes) in
             later.into_iter().flatten().filter(|_| first.is_err() && !self.is_ir && !options.hurries)
         {
             if Instant::now() < deadline
-                && let Ok(assumptions) = attempt(lower(reading, in_bytes)?)
+                && budget.work > 0
+                && let Ok(assumptions) = attempt(lower(reading, in_bytes)?, &mut budget)
             {
                 return Ok(Ok(assumptions));
             }

@@ -9,59 +9,56 @@ use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::term::{Kind, Term, Terms};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::diagram::{Bit, FALSE, TRUE, Table};
+
 /// The most set bits of a constant factor that is multiplied out.
 const MAX_ADDENDS: u32 = 3;
-
-/// A decision diagram: an index into [`Diagrams::nodes`].
-type Bit = u32;
-
-const FALSE: Bit = 0;
-const TRUE: Bit = 1;
 
 /// A value's bits, the lowest first.
 type Word = Vec<Bit>;
 
 /// Whether the `sides` are equal where the `premises` hold, by the definitions of the terms that are `open`. It is `None` if
-/// that takes more than so many `steps`.
+/// that takes more than so many `steps`, which are counted down.
 pub(super) fn proves(
     terms: &Terms,
     premises: &[Term],
     sides: [Term; 2],
     open: &FxHashSet<Term>,
-    steps: usize,
+    steps: &mut usize,
 ) -> Option<bool> {
-    let mut diagrams = Diagrams::new(steps);
-    for &premise in premises {
-        let holds = diagrams.translate(terms, premise, open)?[0];
-        diagrams.guard = diagrams.choose(holds, diagrams.guard, FALSE)?;
-    }
-    let [a, b] = sides.map(|side| diagrams.translate(terms, side, open));
-    Some(diagrams.guarded(&a?)? == diagrams.guarded(&b?)?)
+    let mut diagrams = Diagrams::new(*steps);
+    let are_equal = diagrams.compare(terms, premises, sides, open);
+    *steps = diagrams.table.steps;
+    are_equal
 }
 
 fn constant(bits: u64, width: usize) -> Word {
     (0..width).map(|at| (bits >> at & 1) as Bit).collect()
 }
 
-#[derive(Default)]
 struct Diagrams {
-    /// A variable, and the diagrams if it is set and if it is clear. The highest variable is at the top.
-    nodes: Vec<[u32; 3]>,
-    numbers: FxHashMap<[u32; 3], Bit>,
-    choices: FxHashMap<[Bit; 3], Bit>,
+    table: Table,
     words: FxHashMap<Term, Word>,
     /// The results of other operations, by their arguments under the guard.
     results: FxHashMap<(Kind, u8, Vec<Word>), Word>,
     variables: u32,
-    /// The most `choices`.
-    steps: usize,
     /// Where the premises so far hold.
     guard: Bit,
 }
 
 impl Diagrams {
     fn new(steps: usize) -> Self {
-        Self { nodes: vec![[0; 3]; 2], guard: TRUE, steps, ..Self::default() }
+        let (words, results) = Default::default();
+        Self { table: Table::new(steps), words, results, variables: 0, guard: TRUE }
+    }
+
+    fn compare(&mut self, terms: &Terms, premises: &[Term], sides: [Term; 2], open: &FxHashSet<Term>) -> Option<bool> {
+        for &premise in premises {
+            let holds = self.translate(terms, premise, open)?[0];
+            self.guard = self.choose(holds, self.guard, FALSE)?;
+        }
+        let [a, b] = sides.map(|side| self.translate(terms, side, open));
+        Some(self.guarded(&a?)? == self.guarded(&b?)?)
     }
 
     fn translate(&mut self, terms: &Terms, root: Term, open: &FxHashSet<Term>) -> Option<Word> {
@@ -92,7 +89,7 @@ impl Diagrams {
         self.variables += 1;
         let level = |at: u8| if width == 1 { 65 } else { u32::from(at) + 1 } << 16;
         (0..width)
-            .map(|at| if possible >> at & 1 == 0 { FALSE } else { self.node(level(at) | self.variables, TRUE, FALSE) })
+            .map(|at| if possible >> at & 1 == 0 { FALSE } else { self.table.node(level(at) | self.variables, TRUE, FALSE) })
             .collect()
     }
 
@@ -236,37 +233,8 @@ impl Diagrams {
         a.iter().zip(b).map(add).collect()
     }
 
-    /// `if condition { then } else { otherwise }`, unless the steps are used up.
     fn choose(&mut self, condition: Bit, then: Bit, otherwise: Bit) -> Option<Bit> {
-        let key = match [condition, then, otherwise] {
-            [TRUE, result, _] | [FALSE, _, result] | [result, TRUE, FALSE] => return Some(result),
-            _ if then == otherwise => return Some(then),
-            key => key,
-        };
-        if let Some(&known) = self.choices.get(&key) {
-            return Some(known);
-        }
-        if self.choices.len() > self.steps {
-            return None;
-        }
-        let nodes = [self.nodes[condition as usize], self.nodes[then as usize], self.nodes[otherwise as usize]];
-        let top = nodes[0][0].max(nodes[1][0]).max(nodes[2][0]);
-        let part = |at: usize, arm: usize| if nodes[at][0] == top { nodes[at][arm] } else { key[at] };
-        let set = self.choose(part(0, 1), part(1, 1), part(2, 1))?;
-        let clear = self.choose(part(0, 2), part(1, 2), part(2, 2))?;
-        let result = self.node(top, set, clear);
-        self.choices.insert(key, result);
-        Some(result)
-    }
-
-    fn node(&mut self, variable: u32, set: Bit, clear: Bit) -> Bit {
-        if set == clear {
-            return set;
-        }
-        *self.numbers.entry([variable, set, clear]).or_insert_with_key(|&node| {
-            self.nodes.push(node);
-            self.nodes.len() as Bit - 1
-        })
+        self.table.choose(condition, then, otherwise)
     }
 }
 
@@ -298,12 +266,12 @@ mod tests {
         let closed = diagrams.words.iter().filter(|(term, _)| terms[**term].args.is_empty() || !open.contains(term));
         let mut variables = FxHashMap::default();
         for (&term, word) in closed {
-            variables.extend(word.iter().zip(0..).map(|(&bit, at)| (diagrams.nodes[bit as usize][0], (term, at))));
+            variables.extend(word.iter().zip(0..).map(|(&bit, at)| (diagrams.table.top(bit)[0], (term, at))));
         }
         for (point, expected) in sampler.sample(terms, root).into_iter().enumerate() {
             let mut value = |mut bit: Bit| {
                 while bit > TRUE {
-                    let [variable, set, clear] = diagrams.nodes[bit as usize];
+                    let [variable, set, clear] = diagrams.table.top(bit);
                     let (term, at) = variables[&variable];
                     bit = if sampler.sample(terms, term)[point] >> at & 1 == 1 { set } else { clear };
                 }
@@ -342,7 +310,7 @@ mod tests {
                 let sides =
                     [terms.verbatim(Float(operator), 1, &args), terms.constant(1, operator.evaluate([a, b, mode, 0]))];
                 assert_eq!(
-                    proves(&terms, &[], sides, &sides.into_iter().collect(), 1000),
+                    proves(&terms, &[], sides, &sides.into_iter().collect(), &mut 1000),
                     Some(true),
                     "{function:?} {a:x} {b:x} {mode}"
                 );
@@ -356,8 +324,8 @@ mod tests {
         let [x, y, z] = [(); 3].map(|()| terms.fresh(Scope::default(), 32, true));
         let (sides, premise) = ([y, z].map(|it| terms.binary(Multiply, x, it)), terms.equal(y, z));
         let open = sides.into_iter().chain([premise]).collect();
-        assert_eq!(proves(&terms, &[], sides, &open, 100_000), Some(false));
-        assert_eq!(proves(&terms, &[premise], sides, &open, 100_000), Some(true));
-        assert_eq!(proves(&terms, &[premise], sides, &open, 10), None);
+        assert_eq!(proves(&terms, &[], sides, &open, &mut 100_000), Some(false));
+        assert_eq!(proves(&terms, &[premise], sides, &open, &mut 100_000), Some(true));
+        assert_eq!(proves(&terms, &[premise], sides, &open, &mut 10), None);
     }
 }

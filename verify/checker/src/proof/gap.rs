@@ -34,10 +34,10 @@ impl Gap {
         Self { reason: reason.into(), sites: [None; 2], ran_out_of_time: false, hint: None }
     }
 
-    /// The time was up, with `step` still open.
-    pub(super) fn late(step: Option<Self>) -> Self {
+    /// A `limit` ended the proof, with `step` still open.
+    pub(super) fn late(limit: &str, step: Option<Self>) -> Self {
         let open = step.as_ref().map(|step| format!(", with this still open: {}", step.reason));
-        let reason = format!("the time limit was reached{}", open.unwrap_or_default());
+        let reason = format!("{limit}{}", open.unwrap_or_default());
         Self { sites: step.map_or([None; 2], |step| step.sites), ran_out_of_time: true, ..Self::new(reason) }
     }
 }

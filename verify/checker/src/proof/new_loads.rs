@@ -123,7 +123,7 @@ impl Memory<'_, '_, '_> {
             }
             let [partial, full] = [partial, full].map(|cover| cover.lanes(self.terms));
             self.prover.require(self.terms, Claim::holds(piece.guard, partial), obstacle)?;
-            let is_full = full == partial || self.terms.implies(piece.guard, full);
+            let is_full = full == partial || self.prover.proves(self.terms, Claim::holds(piece.guard, full));
             self.vouch(piece, if is_full { Support::Full } else { Support::Partial });
         }
         Ok(())

@@ -54,8 +54,21 @@ const PATIENCE: [u32; 2] = [2 * Effort::SOME.0, Effort::FULL.0];
 /// By [`Need`], the most steps that decision diagrams may take for one claim.
 const STEPS: [usize; 2] = [30_000, 200_000];
 
+/// Each time that they have taken so many in vain, a guess gets half as many, up to so many times.
+const STEP_PATIENCE: usize = 1_000_000;
+const MAX_HALVINGS: usize = 4;
+
 /// How many windows they are tried in.
 const DEEPENINGS: u8 = 4;
+
+/// What a trial costs for each open term, in steps of the term graph.
+const TRIAL_COST: u64 = 4;
+
+/// How many steps of decision diagrams take as long as one of those. A unit of the solver's effort counts as a whole step.
+const STEPS_PER_TERM: u64 = 6;
+
+/// What a query that gets an answer is taken to cost.
+const ANSWER_COST: u64 = 20_000;
 
 pub(super) struct Prover<'a> {
     pub solver: Solver<'a>,
@@ -66,14 +79,16 @@ pub(super) struct Prover<'a> {
     failed: FxHashMap<Claim, (Means, Need)>,
     /// By [`Need`], the work that the solver has spent without an answer.
     wasted: [u32; 2],
+    /// The steps of decision diagrams that proved nothing.
+    wasted_steps: usize,
     assumptions: BTreeSet<Assumption>,
     write_error: Option<std::io::Error>,
 }
 
 impl<'a> Prover<'a> {
     pub fn new(solver: Solver<'a>) -> Self {
-        let (sampler, proved, failed, assumptions) = Default::default();
-        Self { solver, sampler, means: Means::Form, wasted: [0; 2], proved, failed, assumptions, write_error: None }
+        let (sampler, proved, failed, wasted, wasted_steps, assumptions, write_error) = Default::default();
+        Self { solver, sampler, means: Means::Form, proved, failed, wasted, wasted_steps, assumptions, write_error }
     }
 
     /// Notes that the proof rests on `assumption`.
@@ -131,6 +146,7 @@ impl<'a> Prover<'a> {
             return true;
         }
         if self.solver.is_late()
+            || terms.exhausted()
             || self.means == Means::Form
             || self.failed.get(&claim).is_some_and(|&resisted| resisted >= (self.means, need))
         {
@@ -162,6 +178,7 @@ impl<'a> Prover<'a> {
             let premises = if window.guarded && claim.guard != Term::TRUE { &premises[..] } else { &[] };
             let open = open_terms(terms, premises, claim.sides, window);
             let is_new = size.replace((open.len(), premises.len())) != Some((open.len(), premises.len()));
+            terms.spend(if is_new { TRIAL_COST * open.len() as u64 } else { 0 });
             if is_new && !trial::refutes(terms, premises, claim.sides, &open) {
                 if algebra::proves(terms, claim, &open) {
                     return true;
@@ -170,9 +187,14 @@ impl<'a> Prover<'a> {
             }
         }
         let Some(&(narrowest, ..)) = hopeful.first() else { return false };
-        if holds_bit_by_bit(terms, &premises, claim, narrowest, STEPS[need as usize]) {
+        let halvings = if need == Need::Guess { MAX_HALVINGS.min(self.wasted_steps / STEP_PATIENCE) } else { 0 };
+        let steps = STEPS[need as usize] >> halvings;
+        let (holds, taken) = holds_bit_by_bit(terms, &premises, claim, narrowest, steps);
+        terms.spend(taken as u64 / STEPS_PER_TERM);
+        if holds {
             return true;
         }
+        self.wasted_steps += taken;
         if self.means != Means::Solver {
             return false;
         }
@@ -180,7 +202,7 @@ impl<'a> Prover<'a> {
             let is_narrow = window.shared_depth == 0;
             for precision in [Precision::Opaque, Precision::Floats, Precision::Exact] {
                 let query = Query::new(terms, premises, claim.sides, precision, |term| open.contains(&term));
-                match self.ask(&query, need, is_narrow) {
+                match self.ask(terms, &query, need, is_narrow) {
                     Answer::Holds => return true,
                     Answer::Unknown => return false,
                     Answer::Fails if precision == Precision::Floats && query.product_count > MAX_EXACT_PRODUCTS => {
@@ -194,7 +216,7 @@ impl<'a> Prover<'a> {
         false
     }
 
-    fn ask(&mut self, query: &Query, need: Need, is_narrow: bool) -> Answer {
+    fn ask(&mut self, terms: &mut Terms, query: &Query, need: Need, is_narrow: bool) -> Answer {
         let wasted = &mut self.wasted[need as usize];
         let effort = match (*wasted / PATIENCE[need as usize], need, is_narrow) {
             (0, Need::Proof, true) => Effort::FULL,
@@ -202,10 +224,12 @@ impl<'a> Prover<'a> {
             (0 | 1, ..) => Effort::GLANCE,
             _ => return Answer::Unknown,
         };
+        let effort = effort.min(Effort(terms.allowance().try_into().unwrap_or(u32::MAX).max(1)));
         let answer = self.solver.decide(query, effort).unwrap_or_else(|error| {
             self.write_error = Some(error);
             Answer::Unknown
         });
+        terms.spend(if answer == Answer::Unknown { effort.0.into() } else { ANSWER_COST });
         if answer == Answer::Unknown {
             *wasted += effort.0.max(PATIENCE[need as usize] / 8);
         }
@@ -214,17 +238,20 @@ impl<'a> Prover<'a> {
 }
 
 /// Opens what the sides share one operation at a time, for as long as the diagrams stay small. The premises are used last,
-/// as they seldom matter and often make the diagrams large.
-fn holds_bit_by_bit(terms: &Terms, premises: &[Term], claim: Claim, narrowest: Window, steps: usize) -> bool {
-    let first = narrowest.shared_depth.div_ceil(3);
+/// as they seldom matter and often make the diagrams large. Also gives the steps that it took.
+fn holds_bit_by_bit(terms: &Terms, premises: &[Term], claim: Claim, narrowest: Window, steps: usize) -> (bool, usize) {
+    let (first, mut taken) = (narrowest.shared_depth.div_ceil(3), 0);
     let is_guarded = narrowest.guarded && claim.guard != Term::TRUE;
-    [&[][..]].into_iter().chain(is_guarded.then_some(premises)).any(|premises| {
+    let holds = [&[][..]].into_iter().chain(is_guarded.then_some(premises)).any(|premises| {
         let mut outcomes = (first..first + DEEPENINGS).map_while(|shared_depth| {
-            let open = open_terms(terms, premises, claim.sides, Window { shared_depth, ..WINDOWS[1] });
-            bits::proves(terms, premises, claim.sides, &open, steps)
+            let (open, mut left) = (open_terms(terms, premises, claim.sides, Window { shared_depth, ..WINDOWS[1] }), steps);
+            let outcome = bits::proves(terms, premises, claim.sides, &open, &mut left);
+            taken += steps - left;
+            outcome
         });
         outcomes.any(|holds| holds)
-    })
+    });
+    (holds, taken)
 }
 
 /// Whether both sides choose the same term wherever the guard holds.

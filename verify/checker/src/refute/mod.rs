@@ -42,6 +42,13 @@ const LARGE: u64 = 4096;
 /// One lane in nine, so that each row and each place in a quad has one.
 const FEW_LANES: u64 = 0x8040_2010_0804_0201;
 
+/// The most rounds of [`Search::explore`], and the most in a row that reach no new block.
+const MAX_ROUNDS: u32 = 24;
+const MAX_IDLE_ROUNDS: u32 = 5;
+
+/// The fewest compared runs that it is content with. They must also reach four blocks in five.
+const MIN_RUNS: u32 = 16;
+
 /// How much a search may do. Work is counted, not timed, so that verdicts repeat.
 #[derive(Clone, Copy)]
 pub(crate) struct Effort {
@@ -49,6 +56,8 @@ pub(crate) struct Effort {
     pub runs: u32,
     /// The most steps that all runs together take.
     pub steps: u64,
+    /// The most values that they compute, load or store one lane at a time.
+    pub lane_steps: u64,
     /// The most steps that one run of the input function takes.
     pub steps_per_run: u64,
     /// The lanes that start active, where the input allows a choice.
@@ -58,22 +67,27 @@ pub(crate) struct Effort {
 impl Effort {
     /// About as much as lowering costs. It finds most faults, and spares the solver those.
     pub fn quick(side: Side) -> Self {
-        let steps = side.program.blocks.iter().map(|steps| steps.len() as u64).sum::<u64>();
+        let steps = side.step_count() as u64;
         let lanes = if steps > LARGE { FEW_LANES } else { u64::MAX };
-        Self { runs: 4, steps: 2 * steps + 200, steps_per_run: 2 * steps + 200, lanes }
+        Self { runs: 4, steps: 2 * steps + 200, lane_steps: u64::MAX, steps_per_run: 2 * steps + 200, lanes }
     }
 
     /// For the many mutants of a trial, and the many functions of a campaign.
     pub fn moderate(side: Side) -> Self {
         let quick = Self::quick(side);
-        Self { runs: 60, steps: 8 * quick.steps + (1 << 14), steps_per_run: quick.steps + (1 << 13), lanes: u64::MAX }
+        Self { runs: 60, steps: 8 * quick.steps + (1 << 14), steps_per_run: quick.steps + (1 << 13), lanes: u64::MAX, ..quick }
     }
 
     /// For where there is no proof.
     pub fn thorough(side: Side) -> Self {
         let quick = Self::quick(side);
         let (steps, steps_per_run) = (20 * quick.steps + (1 << 20), 2 * quick.steps + (1 << 14));
-        Self { runs: 3000, steps, steps_per_run, lanes: u64::MAX }
+        Self { runs: 3000, steps, steps_per_run, lanes: u64::MAX, ..quick }
+    }
+
+    /// For a [round](Search::explore) of a few hundredths of a second, or else of one run.
+    fn round(side: Side) -> Self {
+        Self { steps: 1 << 17, lane_steps: 1 << 19, ..Self::thorough(side) }
     }
 }
 
@@ -108,6 +122,7 @@ struct Pair<'a> {
     deadline: Instant,
     /// The steps of all runs so far.
     steps: u64,
+    lane_steps: u64,
     /// Whether the input's machine knows which registers are not live on entry. Finding that out can wait.
     is_strict: bool,
     /// For an input of IR, how far off approximations are. See [`Settings::nudge`].
@@ -136,6 +151,7 @@ impl<'a> Search<'a> {
                 machines,
                 deadline,
                 steps: 0,
+                lane_steps: 0,
                 is_strict: false,
                 is_scouting: false,
                 nudge: before.facts.ir.as_ref().map(|_| 0),
@@ -205,11 +221,30 @@ impl<'a> Search<'a> {
         explain::explain(&mut self.pair, input, effort.steps_per_run)
     }
 
+    /// Like [`Self::run`], for at least so many `rounds`. It goes on while runs reach new blocks, or too few have.
+    pub fn explore(&mut self, rounds: u32) -> Option<Counterexample> {
+        let (effort, mut idle) = (Effort::round(self.scout.as_ref().map_or(self.pair.before, |scout| scout.0)), 0);
+        for round in 1..=MAX_ROUNDS {
+            let reached = self.runs.blocks_reached;
+            if let Some(found) = self.run(Effort { runs: effort.runs.saturating_sub(self.runs.tried), ..effort }) {
+                return Some(found);
+            }
+            let Runs { blocks, blocks_reached, compared, .. } = self.runs;
+            idle = if blocks_reached > reached { 0 } else { idle + 1 };
+            let is_enough = compared >= MIN_RUNS && 5 * blocks_reached >= 4 * blocks;
+            if round >= rounds && (is_enough || idle >= MAX_IDLE_ROUNDS) {
+                break;
+            }
+        }
+        None
+    }
+
     /// Tries more inputs, and returns the first that is confirmed to show a difference.
     pub fn find(&mut self, effort: Effort) -> Option<Input> {
         let last_step = self.pair.steps + effort.steps;
+        let last_lane_step = self.pair.lane_steps.saturating_add(effort.lane_steps);
         for _ in 0..effort.runs {
-            if self.pair.steps >= last_step || self.pair.is_late() {
+            if self.pair.steps >= last_step || self.pair.lane_steps >= last_lane_step || self.pair.is_late() {
                 break;
             }
             let (number, seed) = (self.runs.tried, mix(self.seed, self.runs.tried.into()));
@@ -338,6 +373,7 @@ impl<'a> Pair<'a> {
 
     fn run(&mut self, side: usize, source: &mut dyn Source, mut settings: Settings) -> Run<'a> {
         (settings.nudge, settings.doubts_unmodelled) = (self.nudge, !self.is_scouting);
+        let earlier = self.machines[side].lane_steps();
         let run = match &self.before.facts.ir {
             None => self.machines[side].run(source, settings),
             Some(facts) => {
@@ -346,6 +382,7 @@ impl<'a> Pair<'a> {
                 run
             }
         };
+        self.lane_steps += self.machines[side].lane_steps() - earlier + run.accesses.len() as u64;
         // Setting the registers up costs about as much as a step for every few of them.
         self.steps += run.steps + run.accesses.len() as u64 / 16 + self.before.program.slots.len() as u64 / 4 + 8;
         run

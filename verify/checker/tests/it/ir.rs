@@ -9,7 +9,7 @@
 
 use std::process::Command;
 
-use gcn_tv_checker::{IrFunction, Options, Verdict, check_ir, check_selection};
+use gcn_tv_checker::{Ambition, IrFunction, Options, Verdict, check_ir, check_selection};
 use gcn_tv_mir::{Module, ReadOptions, Target};
 
 use crate::crashers::assert_none;
@@ -52,6 +52,24 @@ fn decider(case: &Written) -> Box<dyn Fn(&Options) -> Verdict> {
     let after = module.unwrap_or_else(|error| panic!("{}: {error}", case.title)).function("f").unwrap().clone();
     let before = IrFunction::new(before.module, "f", after.target);
     Box::new(move |options| check_selection(&before, &after, options).verdict)
+}
+
+#[test]
+fn a_proof_stops_when_its_share_of_work_is_used_up() {
+    let function = |operands: &str| {
+        let body = format!(
+            "define i32 @f(i32 %a, i32 %b, i32 %c) {{\n{operands}\n%r = call i32 @llvm.smax.i32(i32 %m, i32 %n)\nret i32 %r\n}}"
+        );
+        IrFunction::new(gcn_tv_ir::Module::parse(&body).unwrap().into(), "f", Target::new("gfx900", "").unwrap())
+    };
+    let before = function("%m = call i32 @llvm.smax.i32(i32 %a, i32 %b)\n%n = add i32 %c, 0");
+    let after = function("%m = call i32 @llvm.smax.i32(i32 %a, i32 %c)\n%n = add i32 %b, 0");
+    let mut options = Options::default();
+    options.time_limit /= 10;
+    assert!(check_ir(&before, &after, &options).verdict.is_right());
+    options.ambition = Ambition::Low;
+    let verdict = check_ir(&before, &after, &options).verdict.to_string();
+    assert!(verdict.starts_with("unproved: the time limit allows no more work"), "{verdict}");
 }
 
 #[test]

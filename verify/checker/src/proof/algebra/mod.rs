@@ -25,6 +25,9 @@ const MAX_SLICES: u32 = 4;
 /// How many choices within each other a slice is taken through.
 const MAX_CHOICES: u32 = 3;
 
+/// How many steps of the term graph take as long as working out one monomial.
+const MONOMIAL_COST: u64 = 4;
+
 /// The least and the most that a value can be, if that is known.
 type Range = Option<(i128, i128)>;
 
@@ -47,6 +50,8 @@ pub(super) fn proves(terms: &mut Terms, Claim { guard, sides }: Claim, open: &Fx
     let mut algebra = Algebra::new(terms, guard, 32);
     algebra.translate(&sides, |term| open.contains(&term));
     let [a, b] = sides.map(|side| algebra.value(side));
+    let monomials = algebra.values.values().map(|value| value.monomials().len() as u64).sum::<u64>();
+    terms.spend(MONOMIAL_COST * monomials);
     a.plus(-1, &b).is_some_and(|difference| difference.split(width).1.as_constant() == Some(0))
 }
 

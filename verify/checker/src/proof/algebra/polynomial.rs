@@ -46,11 +46,15 @@ impl Polynomial {
 
     /// `self + factor * other`
     pub fn plus(&self, factor: i128, other: &Self) -> Option<Self> {
-        let mut all = self.0.clone();
+        let (mut all, mut own) = (Vec::with_capacity(self.0.len() + other.0.len()), self.0.iter().peekable());
         for (monomial, coefficient) in &other.0 {
-            all.push((monomial.clone(), coefficient.checked_mul(factor)?));
+            all.extend(std::iter::from_fn(|| own.next_if(|it| it.0[..] < monomial[..])).map(copy));
+            let same = own.next_if(|it| it.0[..] == monomial[..]).map_or(0, |it| it.1);
+            let total = coefficient.checked_mul(factor)?.checked_add(same)?;
+            all.extend((total != 0).then(|| (Monomial::from_slice(monomial), total)));
         }
-        Self::sum(all)
+        all.extend(own.map(copy));
+        (all.len() <= MAX_MONOMIALS).then_some(Self(all))
     }
 
     /// `self * other`, where the atoms that `is_bit` names are their own squares.
@@ -78,7 +82,7 @@ impl Polynomial {
             let (quotient, rest) = (coefficient >> bits, coefficient & ((1 << bits) - 1));
             let up = i128::from(!monomial.is_empty() && 2 * rest > 1 << bits);
             for (part, coefficient) in [(&mut high, quotient + up), (&mut low, rest - (up << bits))] {
-                part.extend((coefficient != 0).then(|| (monomial.clone(), coefficient)));
+                part.extend((coefficient != 0).then(|| (Monomial::from_slice(monomial), coefficient)));
             }
         }
         (Self(high), Self(low))
@@ -96,4 +100,9 @@ impl Polynomial {
         merged.retain(|&(_, coefficient)| coefficient != 0);
         (merged.len() <= MAX_MONOMIALS).then_some(Self(merged))
     }
+}
+
+/// `clone` would go through the atoms one by one.
+fn copy((monomial, coefficient): &(Monomial, i128)) -> (Monomial, i128) {
+    (Monomial::from_slice(monomial), *coefficient)
 }

@@ -84,7 +84,7 @@ pub(super) fn prove(
     problem: Problem,
     hurries: bool,
 ) -> Result<Proved, Obstacle> {
-    let is_large = problem.sides.after.program.blocks.iter().map(Vec::len).sum::<usize>() > MAX_STEPS_FOR_SOLVER;
+    let is_large = problem.sides.after.step_count() > MAX_STEPS_FOR_SOLVER;
     let all: &[_] = match problem.sides.before.facts.ir {
         Some(_) => &Strategy::FROM_IR[..Strategy::FROM_IR.len() - usize::from(is_large)],
         None => &Strategy::ALL,
@@ -140,7 +140,8 @@ impl<'a> Search<'a> {
             {
                 continue;
             }
-            let obstacle = match self.attempt(terms, prover, strategy) {
+            let obstacle = match self.attempt(terms, prover, strategy)
+            {
                 Ok(proved) => return Ok(proved),
                 Err(obstacle) => obstacle,
             };
