@@ -84,6 +84,7 @@ fn accesses(function: &Function) -> FxHashMap<Site, Access> {
                 is_last_use: inst.memory.iter().any(|operand| operand.flags.contains(MemFlags::LAST_USE)),
                 speaks_of_its_time,
                 alignment: inst.memory.iter().map(MemOperand::alignment).min(),
+                asked_bytes: inst.memory.first().filter(|_| inst.opcode.name == "G_LOAD").and_then(|it| it.bytes),
                 alias_class: *classes.entry(&inst.memory).or_insert(next_class),
                 descriptor,
             };

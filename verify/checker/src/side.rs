@@ -68,6 +68,8 @@ pub(crate) struct Access {
     /// Something that is said of them holds of one moment only.
     pub speaks_of_its_time: bool,
     pub alignment: Option<u64>,
+    /// For a generic load, the bytes that it asks for. Its pieces beyond them only show what can be read.
+    pub asked_bytes: Option<u64>,
     /// Instructions with the same number have the same alias facts.
     pub alias_class: usize,
     /// The registers that hold the first dwords of its descriptor.

@@ -173,28 +173,29 @@ impl<'a> Prover<'a> {
             let contradiction = terms.and_not(terms[any].args[0], any);
             premises.push(terms.not(contradiction));
         }
-        let (mut hopeful, mut size) = (Vec::new(), None);
+        let (mut hopeful, mut size, mut has_tried_bits) = (Vec::new(), None, false);
         for window in WINDOWS {
-            let premises = if window.guarded && claim.guard != Term::TRUE { &premises[..] } else { &[] };
-            let open = open_terms(terms, premises, claim.sides, window);
-            let is_new = size.replace((open.len(), premises.len())) != Some((open.len(), premises.len()));
+            let used = if window.guarded && claim.guard != Term::TRUE { &premises[..] } else { &[] };
+            let open = open_terms(terms, used, claim.sides, window);
+            let is_new = size.replace((open.len(), used.len())) != Some((open.len(), used.len()));
             terms.spend(if is_new { TRIAL_COST * open.len() as u64 } else { 0 });
-            if is_new && !trial::refutes(terms, premises, claim.sides, &open) {
+            if is_new && !trial::refutes(terms, used, claim.sides, &open) {
+                if hopeful.is_empty() && open.iter().all(|&term| only_moves_bits(terms, term)) {
+                    if self.holds_by_diagrams(terms, &premises, claim, window, need) {
+                        return true;
+                    }
+                    has_tried_bits = true;
+                }
                 if algebra::proves(terms, claim, &open) {
                     return true;
                 }
-                hopeful.push((window, premises, open));
+                hopeful.push((window, used, open));
             }
         }
         let Some(&(narrowest, ..)) = hopeful.first() else { return false };
-        let halvings = if need == Need::Guess { MAX_HALVINGS.min(self.wasted_steps / STEP_PATIENCE) } else { 0 };
-        let steps = STEPS[need as usize] >> halvings;
-        let (holds, taken) = holds_bit_by_bit(terms, &premises, claim, narrowest, steps);
-        terms.spend(taken as u64 / STEPS_PER_TERM);
-        if holds {
+        if !has_tried_bits && self.holds_by_diagrams(terms, &premises, claim, narrowest, need) {
             return true;
         }
-        self.wasted_steps += taken;
         if self.means != Means::Solver {
             return false;
         }
@@ -214,6 +215,14 @@ impl<'a> Prover<'a> {
             }
         }
         false
+    }
+
+    fn holds_by_diagrams(&mut self, terms: &mut Terms, premises: &[Term], claim: Claim, narrowest: Window, need: Need) -> bool {
+        let halvings = if need == Need::Guess { MAX_HALVINGS.min(self.wasted_steps / STEP_PATIENCE) } else { 0 };
+        let (holds, taken) = holds_bit_by_bit(terms, premises, claim, narrowest, STEPS[need as usize] >> halvings);
+        terms.spend(taken as u64 / STEPS_PER_TERM);
+        self.wasted_steps += if holds { 0 } else { taken };
+        holds
     }
 
     fn ask(&mut self, terms: &mut Terms, query: &Query, need: Need, is_narrow: bool) -> Answer {
@@ -252,6 +261,12 @@ fn holds_bit_by_bit(terms: &Terms, premises: &[Term], claim: Claim, narrowest: W
         outcomes.any(|holds| holds)
     });
     (holds, taken)
+}
+
+/// Whether a term is of those that decision diagrams suit better than polynomials.
+fn only_moves_bits(terms: &Terms, term: Term) -> bool {
+    use Operator::{And, Concat, Extract, Not, Or, Xor};
+    matches!(terms[term].kind, Kind::Constant(_) | Kind::Apply(Not | And | Or | Xor | Extract(_) | Concat))
 }
 
 /// Whether both sides choose the same term wherever the guard holds.
