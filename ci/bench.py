@@ -76,17 +76,27 @@ def timed(*command: str | Path) -> tuple[float, str]:
     return seconds, done.stdout
 
 
-def from_ir(bench: Bench) -> list[Row]:
-    compiling = sum(timed(bench.llc, f"-mcpu={cpu}", file, "-o", "-")[0] for cpu, file in bench.files())
+def check_corpus(bench: Bench, *flags: str) -> tuple[float, float]:
+    """The CPU seconds of `gcn-tv llc` on the corpus, and the seconds that its checks report."""
     whole = checking = 0.0
     for cpu, files in bench.corpus.items():
-        seconds, output = timed(bench.gcn_tv, "llc", *files, "--mcpu", cpu, "--llc", bench.llc, "--json", "--jobs", "1")
+        command = [bench.gcn_tv, "llc", "--mcpu", cpu, "--llc", bench.llc, "--json", "--jobs", "1", *flags]
+        seconds, output = timed(*command, *files)
         whole += seconds
         checking += sum(json.loads(line)["seconds"] for line in output.splitlines())
-    return [
-        ("`gcn-tv llc` from IR", whole, "llc compiling", compiling),
-        ("its checks alone (wall time)", checking, "llc compiling", compiling),
-    ]
+    return whole, checking
+
+
+def from_ir(bench: Bench) -> list[Row]:
+    compiling = sum(timed(bench.llc, f"-mcpu={cpu}", file, "-o", "-")[0] for cpu, file in bench.files())
+    usual, checking = check_corpus(bench)
+    seconds = {
+        "`gcn-tv llc --whole`": check_corpus(bench, "--whole")[0],
+        "`gcn-tv llc --passes all`": check_corpus(bench, "--passes", "all")[0],
+        "`gcn-tv llc`": usual,
+        "its checks alone (wall time)": checking,
+    }
+    return [(subject, ours, "llc compiling", compiling) for subject, ours in seconds.items()]
 
 
 def reading_and_printing(bench: Bench) -> list[Row]:

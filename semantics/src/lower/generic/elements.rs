@@ -251,12 +251,16 @@ impl<'a> Context<'a> {
     /// Writes a result that comes from `source`, outside the function's values, and so may be poison.
     pub(in crate::lower) fn write_foreign(self, index: usize, whole: Wide<'a>, source: &str) -> Option<()> {
         let ty = self.type_at(index).filter(|ty| ty.size() == whole.width())?;
+        let may_be_poison =
+            |bits: &[Bits<'a>]| self.core(&format!("poison in {source}"), bits, None, Nature::Unmodelled).get(0, 1);
         let element = |at| {
             let bits = whole.field(at * ty.bits, ty.bits);
             let poison = match self.reading() {
-                Reading::Compared => {
-                    self.core(&format!("poison in {source}"), bits.limbs(), None, Nature::Unmodelled).get(0, 1)
+                // Dword by dword, so that it is the same however wide a load is.
+                Reading::Compared if ty.bits.is_multiple_of(32) => {
+                    bits.split(32).fold(self.never(), |any, dword| any | may_be_poison(&[dword]))
                 }
+                Reading::Compared => may_be_poison(bits.limbs()),
                 // One byte of poison spoils the element.
                 Reading::Strict | Reading::Freest => {
                     bits.split(8).fold(self.never(), |any, byte| any | self.is_unknown(&byte.into()))
