@@ -33,6 +33,8 @@ pub struct Interface<'a> {
     pub in_bytes: bool,
     /// Whether an address is as aligned as its memory operand says. Only a proof that checks this claim may rest on it.
     pub trusts_alignment: bool,
+    /// Whether constant memory holds no poison. No kernel writes it, so only an initializer can put some there.
+    pub trusts_constants: bool,
     /// How generic instructions are read. Without it they have no meaning.
     pub reading: Option<Reading>,
 }

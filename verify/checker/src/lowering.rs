@@ -84,6 +84,7 @@ impl<'a> Agreement<'a> {
             freedoms,
             in_bytes: false,
             trusts_alignment: false,
+            trusts_constants: false,
             reading: None,
         };
         lower_with(self.functions[index], interface).map_err(|construct| Remark::of(construct, side))

@@ -10,6 +10,7 @@ use super::{Reading, Wide};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::place::{Kind, Place};
+use crate::translate::space;
 use crate::operator::ones;
 use crate::program::{Assumption, Nature};
 use crate::translate::constant_words;
@@ -251,11 +252,14 @@ impl<'a> Context<'a> {
     /// Writes a result that comes from `source`, outside the function's values, and so may be poison.
     pub(in crate::lower) fn write_foreign(self, index: usize, whole: Wide<'a>, source: &str) -> Option<()> {
         let ty = self.type_at(index).filter(|ty| ty.size() == whole.width())?;
+        let is_constant = self.lowering.interface.trusts_constants
+            && matches!(&self.inst.memory[..], [only] if matches!(only.address_space, space::CONSTANT | space::CONSTANT_32BIT));
         let may_be_poison =
             |bits: &[Bits<'a>]| self.core(&format!("poison in {source}"), bits, None, Nature::Unmodelled).get(0, 1);
         let element = |at| {
             let bits = whole.field(at * ty.bits, ty.bits);
             let poison = match self.reading() {
+                Reading::Compared if is_constant => self.never(),
                 // Dword by dword, so that it is the same however wide a load is.
                 Reading::Compared if ty.bits.is_multiple_of(32) => {
                     bits.split(32).fold(self.never(), |any, dword| any | may_be_poison(&[dword]))

@@ -17,11 +17,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use gcn_tv_ir::{Instruction, Module};
+use gcn_tv_ir::{Instruction, Module, Operand, Value, Variable};
 use gcn_tv_mir::{Function, InstFlags, Pointee, Target};
 use gcn_tv_semantics::lower::{Interface, Reading, lower_with};
 use gcn_tv_semantics::program::Program;
-use gcn_tv_semantics::translate::{Translation, translate};
+use gcn_tv_semantics::translate::{Translation, space, translate};
 
 use self::side::IrSide;
 use crate::execution::{self, Action, Execution, ExecutionError};
@@ -141,6 +141,22 @@ fn instructions(function: &IrFunction) -> impl Iterator<Item = &Instruction> {
 /// The translation gives `undef` one value, which is enough for an input.
 fn has_undef(function: &IrFunction) -> bool {
     instructions(function).flat_map(|it| it.operation.operands()).any(|it| it.value.has_undef())
+}
+
+fn has_no_poison_in_variables(function: &Function) -> bool {
+    fn has_poison(operand: &Operand) -> bool {
+        match &operand.value {
+            Value::Poison => true,
+            Value::Aggregate(parts) => parts.iter().any(has_poison),
+            Value::Splat(part) => has_poison(part),
+            Value::Expression(operation) => operation.operands().into_iter().any(has_poison),
+            _ => false,
+        }
+    }
+    let is_in_memory = |variable: &&Variable| variable.address_space != space::LOCAL;
+    function.ir().is_some_and(|(module, _)| {
+        !module.variables.iter().filter(is_in_memory).filter_map(|it| it.initializer.as_ref()).any(has_poison)
+    })
 }
 
 /// The translation of a fence is a copy, which would not hold rearranged arithmetic apart.
@@ -267,10 +283,11 @@ impl Check<'_> {
     fn prove(&self, deadline: Instant, options: &Options) -> Result<Result<BTreeSet<Assumption>, Gap>, Remark> {
         let descriptions = MirDescriptions::new(&self.input.function, self.output);
         let keeps_lifetimes = self.output.insts().any(|inst| inst.opcode.is(gcn_tv_mir::Traits::LIFETIME));
+        let trusts_constants = [&self.input.function, self.output].into_iter().all(has_no_poison_in_variables);
         let lower = |reading, in_bytes| {
             let relaxes = self.relaxes;
             let interface =
-                Interface { in_bytes, keeps_lifetimes, relaxes, trusts_alignment: true, ..Interface::default() };
+                Interface { in_bytes, keeps_lifetimes, relaxes, trusts_alignment: true, trusts_constants, ..Interface::default() };
             let view = |program| views::for_proofs(program, &self.input.entry_facts, self.is_ir);
             let of_output = if self.is_ir { Reading::Compared } else { Reading::Spoilt };
             let before = lowered(&self.input.function, reading, interface, Version::Before)?;
