@@ -16,7 +16,9 @@ use crate::proof::{self, Budget, Gap};
 use crate::refute::{Effort, Search};
 use crate::side::Side;
 use crate::unread::{self, Change, MISLEADS};
-use crate::{Ambition, Assumption, Remark, Report, Runs, Verdict, Version, conventions, legality, lockstep, observed, unproved};
+use crate::{
+    Ambition, Assumption, Remark, Report, Runs, Verdict, Version, conventions, legality, lockstep, observed, unproved,
+};
 
 /// A longer time limit might not fit the clock.
 const LONGEST_TIME: Duration = Duration::from_secs(1 << 30);

@@ -39,7 +39,10 @@ impl<'a> Request<'a> {
                 candidate.stage = Some(compilation.stage(candidate.positions().start));
             }
             let needs_stretches = stages.iter().any(|&stage| stage > Stage::Virtual);
-            if needs_stretches && runs.errors.is_empty() && runs.candidates.iter().all(|candidate| candidate.run.after.is_ok()) {
+            if needs_stretches
+                && runs.errors.is_empty()
+                && runs.candidates.iter().all(|candidate| candidate.run.after.is_ok())
+            {
                 let failure = request.add_stretches(compilation, &mut runs).err();
                 runs.errors.extend(failure);
             }

@@ -106,7 +106,7 @@ fn the_stage_virtual_is_split_only_around_a_wrong_pass() {
     assert_eq!(blamed(&wrong), ["virtual si-fold-operands 0 refuted"]);
     let records = wrong.json();
     assert!(records.iter().all(|record| record["verdict"] != "refuted" || passes(record).len() == 1));
-    assert!(records.len() < 10, "{records:?}");
+    assert!(records.iter().any(|record| passes(record).len() > 10), "{records:?}");
     assert_eq!(records.iter().flat_map(passes).collect::<Vec<_>>(), passes(&right[0]));
 }
 

@@ -10,10 +10,10 @@ use super::{Reading, Wide};
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
 use crate::lower::place::{Kind, Place};
-use crate::translate::space;
 use crate::operator::ones;
 use crate::program::{Assumption, Nature};
 use crate::translate::constant_words;
+use crate::translate::space;
 
 /// The most bits of a generic register.
 const MAX_SIZE: u32 = 8192;

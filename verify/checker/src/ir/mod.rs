@@ -286,8 +286,14 @@ impl Check<'_> {
         let trusts_constants = [&self.input.function, self.output].into_iter().all(has_no_poison_in_variables);
         let lower = |reading, in_bytes| {
             let relaxes = self.relaxes;
-            let interface =
-                Interface { in_bytes, keeps_lifetimes, relaxes, trusts_alignment: true, trusts_constants, ..Interface::default() };
+            let interface = Interface {
+                in_bytes,
+                keeps_lifetimes,
+                relaxes,
+                trusts_alignment: true,
+                trusts_constants,
+                ..Interface::default()
+            };
             let view = |program| views::for_proofs(program, &self.input.entry_facts, self.is_ir);
             let of_output = if self.is_ir { Reading::Compared } else { Reading::Spoilt };
             let before = lowered(&self.input.function, reading, interface, Version::Before)?;

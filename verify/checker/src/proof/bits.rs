@@ -89,7 +89,15 @@ impl Diagrams {
         self.variables += 1;
         let level = |at: u8| if width == 1 { 65 } else { u32::from(at) + 1 } << 16;
         (0..width)
-            .map(|at| if possible >> at & 1 == 0 { FALSE } else { self.table.node(level(at) | self.variables, TRUE, FALSE) })
+            .map(
+                |at| {
+                    if possible >> at & 1 == 0 {
+                        FALSE
+                    } else {
+                        self.table.node(level(at) | self.variables, TRUE, FALSE)
+                    }
+                },
+            )
             .collect()
     }
 

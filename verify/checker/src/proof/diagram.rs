@@ -22,14 +22,20 @@ pub(super) struct Table {
 }
 
 fn hash([a, b, c]: [u32; 3]) -> u64 {
-    let mixed = (u64::from(a) << 42 ^ u64::from(b) << 21 ^ u64::from(c) ^ u64::from(a)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let mixed =
+        (u64::from(a) << 42 ^ u64::from(b) << 21 ^ u64::from(c) ^ u64::from(a)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     mixed ^ mixed >> 32
 }
 
 impl Table {
     pub fn new(steps: usize) -> Self {
         // A constant condition is never looked up, so it marks a free place.
-        Self { nodes: vec![[0; 3]; 2], numbers: HashTable::new(), choices: vec![([FALSE; 3], FALSE); FIRST_CHOICES], steps }
+        Self {
+            nodes: vec![[0; 3]; 2],
+            numbers: HashTable::new(),
+            choices: vec![([FALSE; 3], FALSE); FIRST_CHOICES],
+            steps,
+        }
     }
 
     pub fn top(&self, bit: Bit) -> [u32; 3] {

@@ -88,14 +88,16 @@ pub(crate) fn prove(
     }
     outcome.map_err(|obstacle| {
         if prover.solver.is_late() || budget.work == 0 {
-            let limit = if budget.work == 0 { "the time limit allows no more work" } else { "the time limit was reached" };
+            let limit =
+                if budget.work == 0 { "the time limit allows no more work" } else { "the time limit was reached" };
             return Gap::late(limit, obstacle.has_place().then(|| obstacle.explain(&terms, None)));
         }
         if terms.exhausted() {
             return Obstacle::EXHAUSTED.explain(&terms, None);
         }
         // A hint takes time, and serves only the runs that follow.
-        let wants_hint = options.random_runs && !hurries && (before.facts.ir.is_none() || after.step_count() <= MAX_STEPS_FOR_HINT);
+        let wants_hint =
+            options.random_runs && !hurries && (before.facts.ir.is_none() || after.step_count() <= MAX_STEPS_FOR_HINT);
         obstacle.explain(&terms, wants_hint.then_some(prover.solver))
     })
 }

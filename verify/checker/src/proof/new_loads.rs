@@ -112,7 +112,9 @@ impl Memory<'_, '_, '_> {
                 // Bytes that the input does not ask for may lend support, but contest nothing.
                 let asked = self.sides.before.access(candidate.0.source).asked_bytes;
                 let is_asked = asked.is_none_or(|bytes| u64::from(candidate.0.position) < bytes);
-                for cover in [&mut partial, &mut full].into_iter().filter(|it| is_timely && (is_asked || support >= it.wanted)) {
+                for cover in
+                    [&mut partial, &mut full].into_iter().filter(|it| is_timely && (is_asked || support >= it.wanted))
+                {
                     cover.add(self.terms, lanes, support, cannot_fault);
                 }
             }

@@ -217,7 +217,14 @@ impl<'a> Prover<'a> {
         false
     }
 
-    fn holds_by_diagrams(&mut self, terms: &mut Terms, premises: &[Term], claim: Claim, narrowest: Window, need: Need) -> bool {
+    fn holds_by_diagrams(
+        &mut self,
+        terms: &mut Terms,
+        premises: &[Term],
+        claim: Claim,
+        narrowest: Window,
+        need: Need,
+    ) -> bool {
         let halvings = if need == Need::Guess { MAX_HALVINGS.min(self.wasted_steps / STEP_PATIENCE) } else { 0 };
         let (holds, taken) = holds_bit_by_bit(terms, premises, claim, narrowest, STEPS[need as usize] >> halvings);
         terms.spend(taken as u64 / STEPS_PER_TERM);
@@ -253,7 +260,8 @@ fn holds_bit_by_bit(terms: &Terms, premises: &[Term], claim: Claim, narrowest: W
     let is_guarded = narrowest.guarded && claim.guard != Term::TRUE;
     let holds = [&[][..]].into_iter().chain(is_guarded.then_some(premises)).any(|premises| {
         let mut outcomes = (first..first + DEEPENINGS).map_while(|shared_depth| {
-            let (open, mut left) = (open_terms(terms, premises, claim.sides, Window { shared_depth, ..WINDOWS[1] }), steps);
+            let (open, mut left) =
+                (open_terms(terms, premises, claim.sides, Window { shared_depth, ..WINDOWS[1] }), steps);
             let outcome = bits::proves(terms, premises, claim.sides, &open, &mut left);
             taken += steps - left;
             outcome

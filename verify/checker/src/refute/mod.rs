@@ -75,7 +75,13 @@ impl Effort {
     /// For the many mutants of a trial, and the many functions of a campaign.
     pub fn moderate(side: Side) -> Self {
         let quick = Self::quick(side);
-        Self { runs: 60, steps: 8 * quick.steps + (1 << 14), steps_per_run: quick.steps + (1 << 13), lanes: u64::MAX, ..quick }
+        Self {
+            runs: 60,
+            steps: 8 * quick.steps + (1 << 14),
+            steps_per_run: quick.steps + (1 << 13),
+            lanes: u64::MAX,
+            ..quick
+        }
     }
 
     /// For where there is no proof.

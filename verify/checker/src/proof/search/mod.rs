@@ -140,8 +140,7 @@ impl<'a> Search<'a> {
             {
                 continue;
             }
-            let obstacle = match self.attempt(terms, prover, strategy)
-            {
+            let obstacle = match self.attempt(terms, prover, strategy) {
                 Ok(proved) => return Ok(proved),
                 Err(obstacle) => obstacle,
             };
