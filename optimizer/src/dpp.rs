@@ -5,8 +5,8 @@
 //! exec decides which lanes have a source. [`crate::arithmetic::dpp`] says what becomes of `old`.
 
 use gcn_tv_mir::{
-    Bank, Effects, Encoding, Feature, Function, Generation, Inst, InstFlags, Opcode, Operand, RegClass, RegFlags,
-    RegOperand, Role, SubReg, Type, ValueType,
+    Bank, Effects, Encoding, Feature, Generation, Inst, InstFlags, Opcode, Operand, RegClass, RegFlags, RegOperand,
+    Role, SubReg, Type, ValueType,
 };
 
 use crate::Rule;
@@ -16,7 +16,7 @@ use crate::analysis::values::{Values, bank_of, bits_of, constant, is_undefined, 
 use crate::arithmetic::Word;
 use crate::arithmetic::dpp::{Controls, old_is_identity};
 use crate::arithmetic::integer::Binary;
-use crate::editor::{Editor, InstId, Place, Site};
+use crate::editor::{Editor, InstId, Kind, Place, Site};
 use crate::forms::{self, OP_SEL, OP_SEL_HI, are_clear, reread};
 use crate::pass::{Definition, in_ssa_form};
 
@@ -35,8 +35,7 @@ rules! {
     SPLIT = "split";
 }
 
-pub(crate) static PASS: Definition =
-    Definition { name: "gcn-dpp-combine", rules: RULES, accepts: in_ssa_form, may_apply, run };
+pub(crate) static PASS: Definition = Definition { name: "gcn-dpp-combine", rules: RULES, accepts: in_ssa_form, run };
 
 /// `row_newbcast`, the only controls that a 64-bit operation takes.
 const WIDE_CONTROLS: std::ops::RangeInclusive<i64> = 0x150..=0x15f;
@@ -44,17 +43,16 @@ const WIDE_CONTROLS: std::ops::RangeInclusive<i64> = 0x150..=0x15f;
 /// What an undefined `old` may be taken as.
 const IDENTITIES: [Word<u64>; 4] = [Word(0), Word(u64::MAX), Word(1 << 31), Word((1 << 31) - 1)];
 
-fn is_move(inst: &Inst) -> bool {
+pub(crate) fn is_move(inst: &Inst) -> bool {
     matches!(inst.opcode.name, "V_MOV_B32_dpp" | "V_MOV_B64_dpp" | "V_MOV_B64_DPP_PSEUDO")
 }
 
-fn may_apply(function: &Function) -> bool {
-    function.target.has(Feature::Dpp) && function.insts().any(is_move)
-}
-
 fn run(editor: &mut Editor) {
+    if !editor.target().has(Feature::Dpp) || editor.all(Kind::DPP).next().is_none() {
+        return;
+    }
     let all = editor.function.layout.iter().flat_map(|&block| editor.insts(block));
-    let moves: Vec<_> = all.filter(|&id| is_move(&editor[id])).collect();
+    let moves: Vec<_> = all.filter(|&id| editor.is(id, Kind::DPP)).collect();
     let mut combiner = Combiner { values: Values::new(editor), editor };
     for &id in moves.iter().rev() {
         if !combiner.editor.is_bundled(id) && combiner.combine(id).is_none() {

@@ -4,13 +4,11 @@
 //!
 //! ```
 //! use gcn_tv_mir::Function;
-//! use gcn_tv_optimizer::{Error, Pass, Stats};
+//! use gcn_tv_optimizer::{Error, Stats, run_passes};
 //!
 //! fn optimize(function: &mut Function) -> Result<Stats, Error> {
 //!     let mut stats = Stats::default();
-//!     for name in ["si-fold-operands", "dead-mi-elimination"] {
-//!         name.parse::<Pass>()?.run(function, &mut stats)?;
-//!     }
+//!     run_passes(&["si-fold-operands".parse()?, "dead-mi-elimination".parse()?], function, &mut stats)?;
 //!     Ok(stats)
 //! }
 //! ```
@@ -27,10 +25,12 @@ mod fold;
 mod forms;
 mod memory;
 mod pass;
+mod pipeline;
 mod registers;
 mod stats;
 
 pub use error::Error;
 pub use pass::Pass;
+pub use pipeline::{run_passes, trace_passes};
 pub use rule::Rule;
 pub use stats::Stats;

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use gcn_tv_mir::Function;
 
 use crate::editor::Editor;
-use crate::{Error, Rule, Stats};
+use crate::{Error, Rule, Stats, run_passes};
 
 /// In the order in which llc first runs them.
 static PASSES: &[&Definition] = &[
@@ -31,19 +31,18 @@ pub(crate) struct Definition {
     pub name: &'static str,
     pub rules: &'static [Rule],
     /// Says what keeps the pass from taking a function, if anything does.
-    pub accepts: fn(&Function) -> Result<(), String>,
-    /// False only if the pass would leave the function alone, which saves preparing it for edits.
-    pub may_apply: fn(&Function) -> bool,
+    pub accepts: fn(&Editor) -> Result<(), String>,
     pub run: fn(&mut Editor),
 }
 
-pub(crate) fn always(_: &Function) -> bool {
-    true
+/// Accepts every function.
+pub(crate) fn in_any_form(_: &Editor) -> Result<(), String> {
+    Ok(())
 }
 
 /// Accepts a function whose virtual registers each have one definition.
-pub(crate) fn in_ssa_form(function: &Function) -> Result<(), String> {
-    if function.is_ssa { Ok(()) } else { Err("it is not in SSA form".to_owned()) }
+pub(crate) fn in_ssa_form(editor: &Editor) -> Result<(), String> {
+    if editor.function.is_ssa { Ok(()) } else { Err("it is not in SSA form".to_owned()) }
 }
 
 /// An optimization pass. Parse its `llc` name to get one.
@@ -71,17 +70,17 @@ impl Pass {
     /// # Errors
     /// If the function is not of a form that the pass takes. It is then unchanged.
     pub fn run(self, function: &mut Function, stats: &mut Stats) -> Result<(), Error> {
-        (self.0.accepts)(function).map_err(|reason| Error::Unsuitable {
+        run_passes(&[self], function, stats)
+    }
+
+    pub(crate) fn run_in(self, editor: &mut Editor, stats: &mut Stats) -> Result<(), Error> {
+        (self.0.accepts)(editor).map_err(|reason| Error::Unsuitable {
             pass: self.name(),
-            function: function.name.clone(),
+            function: editor.function.name.clone(),
             reason,
         })?;
-        if !(self.0.may_apply)(function) {
-            return Ok(());
-        }
-        let mut editor = Editor::new(function);
-        (self.0.run)(&mut editor);
-        for (rule, count) in editor.finish() {
+        editor.keeping_prologues(self.0.run);
+        for (rule, count) in editor.take_fired() {
             debug_assert!(self.rules().contains(&rule), "{} is no rule of {self}", rule.name());
             stats.add(self, rule, count);
         }

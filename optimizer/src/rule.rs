@@ -5,6 +5,8 @@
 pub struct Rule {
     pub(crate) name: &'static str,
     pub(crate) summary: &'static str,
+    /// Its place among the rules of its pass.
+    pub(crate) index: usize,
 }
 
 impl Rule {
@@ -22,9 +24,12 @@ impl Rule {
 /// Declares a constant for each rule of a pass, and `RULES`, which lists them. A rule's doc comment is its summary.
 macro_rules! rules {
     ($($(#[doc = $summary:literal])+ $constant:ident = $name:literal;)+) => {
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
+        enum RuleIndex { $($constant),+ }
         $(
             $(#[doc = $summary])+
-            pub(crate) const $constant: $crate::Rule = $crate::Rule { name: $name, summary: concat!($($summary),+) };
+            pub(crate) const $constant: $crate::Rule =
+                $crate::Rule { name: $name, summary: concat!($($summary),+), index: RuleIndex::$constant as usize };
         )+
         const RULES: &[$crate::Rule] = &[$($constant),+];
     };

@@ -74,11 +74,6 @@ pub(crate) fn may_raise(inst: &Inst) -> bool {
         && !inst.opcode.is(Traits::QUIET)
 }
 
-/// Whether its results are a function of its register operands, of exec and, for a load, of memory.
-pub(crate) fn is_repeatable(inst: &Inst) -> bool {
-    only_writes_registers(inst) && !inst.opcode.is(Traits::HIDDEN_STATE) && !may_raise(inst)
-}
-
 pub(crate) fn loads(inst: &Inst) -> bool {
     inst.opcode.effects.contains(Effects::LOADS)
 }

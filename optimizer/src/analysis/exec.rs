@@ -13,11 +13,12 @@
 
 use gcn_tv_mir::{BlockId, Encoding, Inst, Number, Operand, PhysReg, Reg, Traits, Type, VReg};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::Flow;
-use super::effects::{is_annotation, is_per_lane, reads_inactive_lanes, writes_exec};
+use super::effects::{is_per_lane, reads_inactive_lanes, writes_exec};
 use super::forest::Forest;
-use crate::editor::{Editor, InstId, Place, Site};
+use crate::editor::{Editor, InstId, Kind, Place, Site};
 
 /// After this many rounds of wrong guesses nothing is guessed, which keeps the time linear.
 const ROUNDS: usize = 6;
@@ -80,11 +81,10 @@ pub(crate) struct ExecRegions {
 impl ExecRegions {
     pub fn new(editor: &Editor, flow: &Flow) -> Self {
         let mut guesses = vec![Guess::Same; editor.function.blocks.len()];
-        for &block in flow.dominators.order() {
-            for id in editor.insts(block).filter(|&id| loops_while_lanes_remain(&editor[id])) {
-                if let Some(header) = branch_target(&editor[id]) {
-                    guesses[header.index()] = Guess::Within;
-                }
+        let reachable = editor.all(Kind::DIVERGES).filter(|&id| flow.dominators.is_reachable(editor.block_of(id)));
+        for id in reachable.filter(|&id| loops_while_lanes_remain(editor, id)) {
+            if let Some(header) = branch_target(&editor[id]) {
+                guesses[header.index()] = Guess::Within;
             }
         }
         for _ in 0..ROUNDS {
@@ -194,7 +194,7 @@ impl ExecRegions {
         let mut regions = Self { at_inst, blocks, ..Self::default() };
         for &block in flow.dominators.order() {
             let incoming = flow.cfg.predecessors(block).iter().filter_map(|from| regions.blocks[from.index()].end);
-            let from_above = regions.join(&incoming.collect::<Vec<_>>());
+            let from_above = regions.join(&incoming.collect::<SmallVec<[_; 4]>>());
             let start = match guesses[block.index()] {
                 _ if flow.backward_edges(block).next().is_none() => from_above,
                 Guess::Same => from_above,
@@ -203,7 +203,7 @@ impl ExecRegions {
             };
             regions.some_cycle_diverges |= start != from_above;
             let is_entry = flow.dominators.order().first() == Some(&block);
-            let tests_lanes = |from| editor.insts(from).any(|id| loops_while_lanes_remain(&editor[id]));
+            let tests_lanes = |from| editor.insts(from).any(|id| loops_while_lanes_remain(editor, id));
             let entered_with_lanes = is_entry
                 || (start != from_above && regions.populated.get(&from_above).is_some_and(|&to| to != Some(block)));
             if entered_with_lanes && flow.backward_edges(block).all(tests_lanes) {
@@ -255,14 +255,20 @@ impl ExecRegions {
 
     fn walk(&mut self, editor: &Editor, flow: &Flow, block: BlockId, mut exec: Mask) -> Mask {
         // `SI_ELSE` brings the other side's lanes back at the top of its block.
-        if let Some(flip) = editor.insts(block).find(|&id| editor[id].opcode.name == "SI_ELSE") {
+        if let Some(flip) =
+            editor.insts(block).find(|&id| editor.is(id, Kind::DIVERGES) && editor[id].opcode.name == "SI_ELSE")
+        {
             exec = self.with_lanes_of(exec, self.saved_in(editor, &editor[flip], 1));
         }
         let mut in_prologue = true;
         for id in editor.insts(block) {
             let inst = &editor[id];
             self.at_inst[id.index()] = Some(exec);
-            in_prologue &= inst.is_phi() || is_annotation(inst) || inst.opcode.name == "SI_END_CF";
+            in_prologue =
+                in_prologue && (editor.is(id, Kind::PHI | Kind::ANNOTATION) || inst.opcode.name == "SI_END_CF");
+            if !editor.is(id, Kind::HANDLES_EXEC) {
+                continue;
+            }
             if editor.is_physical(id) && writes_exec(inst, editor.target()) {
                 exec = self.after_write(editor, flow, id, exec);
                 for phi in editor.insts(block).take_while(|&id| in_prologue && editor[id].is_phi()) {
@@ -394,8 +400,8 @@ pub(crate) fn names_exec(editor: &Editor, inst: &Inst, position: usize) -> bool 
     reg.is_some_and(|reg| reg.reg == Reg::Physical(editor.target().exec()))
 }
 
-fn loops_while_lanes_remain(inst: &Inst) -> bool {
-    matches!(inst.opcode.name, "SI_LOOP" | "SI_WATERFALL_LOOP")
+fn loops_while_lanes_remain(editor: &Editor, id: InstId) -> bool {
+    editor.is(id, Kind::DIVERGES) && matches!(editor[id].opcode.name, "SI_LOOP" | "SI_WATERFALL_LOOP")
 }
 
 fn is_move(inst: &Inst) -> bool {

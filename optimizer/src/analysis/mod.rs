@@ -9,13 +9,12 @@ pub(crate) mod liveness;
 mod loops;
 pub(crate) mod physical;
 pub(crate) mod values;
-pub(crate) mod variables;
 
 use gcn_tv_mir::{BlockId, Cfg, Function};
 
 pub(crate) use dominators::Dominators;
 pub(crate) use exec::ExecRegions;
-pub(crate) use liveness::Liveness;
+pub(crate) use liveness::{LiveRange, PhysicalLiveness};
 pub(crate) use loops::{Loop, Loops};
 
 /// The shape of a function's control flow.

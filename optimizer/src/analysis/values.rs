@@ -4,6 +4,8 @@
 //! that is defined at all. A copied register is different: a vector copy keeps, for each lane, the value of the last
 //! time that the lane was active, while its source moves on. [`Values::outlasts`] says when the two still agree.
 
+use std::rc::Rc;
+
 use gcn_tv_mir::{Bank, BlockId, Inst, Operand, PhysReg, RegClass, RegOperand, Role, SubReg};
 use smallvec::SmallVec;
 
@@ -11,7 +13,7 @@ use super::effects::{is_per_lane, reads_inactive_lanes};
 use super::exec::{Mask, phi_predecessor};
 use super::{ExecRegions, Flow};
 use crate::arithmetic::{Word, address, immediate};
-use crate::editor::{Editor, InstId, Site};
+use crate::editor::{Editor, InstId, Kind, Site};
 use crate::forms::{MODIFIERS, are_clear, reread};
 
 /// How many copies are looked through. Passes shorten chains as they go, so longer ones are rare.
@@ -91,8 +93,19 @@ pub(crate) struct Step {
 }
 
 /// The step that gave `reg` its value.
+#[inline]
 pub(crate) fn step(editor: &Editor, reg: &RegOperand) -> Option<Step> {
-    let id = definition(editor, reg)?;
+    step_through(editor, reg, handed_on_by(editor, reg)?)
+}
+
+/// The definition of `reg`, if that only hands on values.
+#[inline]
+pub(crate) fn handed_on_by(editor: &Editor, reg: &RegOperand) -> Option<InstId> {
+    let def = editor.def(reg.reg.as_virtual()?)?;
+    editor.is(def.inst, Kind::MOVE | Kind::REG_SEQUENCE | Kind::INSERT_SUBREG).then(|| definition(editor, reg))?
+}
+
+fn step_through(editor: &Editor, reg: &RegOperand, id: InstId) -> Option<Step> {
     let inst = &editor[id];
     let class = editor.class(reg.reg.as_virtual()?).filter(|class| class.bank() != Bank::LaneBoolean)?;
     let whole = SubReg { first: 0, halves: (class.bits() / 16) as u8 };
@@ -105,6 +118,7 @@ pub(crate) fn step(editor: &Editor, reg: &RegOperand) -> Option<Step> {
         })?,
         ("INSERT_SUBREG", [_, inserted, Operand::SubRegIndex(place)]) if holds(place) => (inserted, *place),
         ("INSERT_SUBREG", [rest, _, Operand::SubRegIndex(place)]) if !overlap(*place, wanted) => (rest, whole),
+        ("COPY", [source, ..]) => (source, whole),
         _ => (moved(inst)?, whole),
     };
     let inner = SubReg { first: wanted.first - place.first, ..wanted };
@@ -146,8 +160,27 @@ pub(crate) fn steps<'e>(editor: &'e Editor, reg: &RegOperand) -> impl Iterator<I
 /// The constant in an operand of up to 64 bits. From a register it comes extended with its sign.
 pub(crate) fn constant(editor: &Editor, operand: &Operand) -> Option<i64> {
     let Operand::Reg(reg) = operand else { return operand.as_imm() };
-    match steps(editor, reg).last().map_or(operand.clone(), |last| last.source) {
-        Operand::Reg(last) if bits_of(editor, &last)? == 64 => match dwords(editor, &last)?[..] {
+    handed_on_by(editor, reg)?;
+    constant_of_origin(editor, &origin(editor, reg))
+}
+
+/// What the last of the steps back from `reg` reads, or else `reg` itself.
+pub(crate) fn origin(editor: &Editor, reg: &RegOperand) -> Operand {
+    let mut reg = *reg;
+    for _ in 0..DEPTH {
+        match step(editor, &reg).map(|step| step.source) {
+            Some(Operand::Reg(source)) => reg = source,
+            Some(value) => return value,
+            None => break,
+        }
+    }
+    Operand::Reg(reg)
+}
+
+/// The constant in a register, given its [`origin`].
+pub(crate) fn constant_of_origin(editor: &Editor, origin: &Operand) -> Option<i64> {
+    match origin {
+        Operand::Reg(last) if bits_of(editor, last)? == 64 => match dwords(editor, last)?[..] {
             [low, high] => Some(address::join(low, high).imm()),
             _ => None,
         },
@@ -157,15 +190,15 @@ pub(crate) fn constant(editor: &Editor, operand: &Operand) -> Option<i64> {
 
 /// The constant in each dword of a register operand.
 pub(crate) fn dwords(editor: &Editor, reg: &RegOperand) -> Option<SmallVec<[Word<u64>; 4]>> {
-    let dword = |index| steps(editor, &part_of(editor, *reg, SubReg::dwords(index, 1))?).last()?.source.as_imm();
+    handed_on_by(editor, reg)?;
+    let dword = |index| origin(editor, &part_of(editor, *reg, SubReg::dwords(index, 1))?).as_imm();
     (0..(bits_of(editor, reg)? / 32) as u8).map(|index| dword(index).map(Word::of)).collect()
 }
 
 /// Whether nothing has given the operand a value.
 pub(crate) fn is_undefined(editor: &Editor, reg: &RegOperand) -> bool {
-    let last = steps(editor, reg).last().map_or(Some(*reg), |last| last.source.as_reg().copied());
-    last.is_some_and(|last| {
-        last.is_undef() || definition(editor, &last).is_some_and(|def| editor[def].opcode.name == "IMPLICIT_DEF")
+    origin(editor, reg).as_reg().is_some_and(|last| {
+        last.is_undef() || definition(editor, last).is_some_and(|def| editor[def].opcode.name == "IMPLICIT_DEF")
     })
 }
 
@@ -179,13 +212,13 @@ pub(crate) struct Reader {
 
 /// The analyses that say whether a copy's source can stand in for it.
 pub(crate) struct Values {
-    pub flow: Flow,
+    pub flow: Rc<Flow>,
     pub exec: ExecRegions,
 }
 
 impl Values {
     pub fn new(editor: &Editor) -> Self {
-        let flow = Flow::new(editor.function);
+        let flow = editor.flow();
         Self { exec: ExecRegions::new(editor, &flow), flow }
     }
 
@@ -227,8 +260,14 @@ impl Values {
 
     /// The registers that `reader` could read in place of `reg`, nearest first, each with the step that leads to it.
     pub fn stand_ins(&self, editor: &Editor, reg: &RegOperand, reader: Reader) -> SmallVec<[(InstId, RegOperand); 4]> {
-        let stand_in = |step: Step| Some((step.inst, *step.source.as_reg()?));
-        let registers = steps(editor, reg).map_while(stand_in);
-        registers.take_while(|(copy, source)| self.outlasts(editor, *copy, source, reader)).collect()
+        let (mut stand_ins, mut reg) = (SmallVec::new(), *reg);
+        while stand_ins.len() < DEPTH
+            && let Some(Step { inst: copy, source: Operand::Reg(source) }) = step(editor, &reg)
+            && self.outlasts(editor, copy, &source, reader)
+        {
+            stand_ins.push((copy, source));
+            reg = source;
+        }
+        stand_ins
     }
 }

@@ -6,11 +6,10 @@
 
 use gcn_tv_mir::{Effects, Inst, Operand, Reg, RegClass, RegFlags, RegOperand, VReg};
 
-use super::physical::{is_physical_opcode, is_physical_operand};
 use super::{Editor, InstId, Site};
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum Access {
     Def,
     Use,
     DebugUse,
@@ -25,9 +24,11 @@ struct Chain {
 
 #[derive(Clone, Copy, Default)]
 struct Register {
-    by_kind: [Chain; 3],
+    by_access: [Chain; 3],
     /// False only if no use is marked `killed`, so that clearing the marks again is free.
     may_be_killed: bool,
+    /// See [`Editor::has_exact_flags`].
+    has_exact_flags: bool,
 }
 
 #[derive(Default)]
@@ -44,22 +45,27 @@ impl Chain {
     }
 }
 
-fn membership(inst: &Inst, operand: &Operand) -> Option<(VReg, Kind, RegFlags)> {
+fn membership(inst: &Inst, operand: &Operand) -> Option<(VReg, Access, RegFlags)> {
     let reg = operand.as_reg()?;
     let vreg = reg.reg.as_virtual()?;
     let debug = reg.flags.contains(RegFlags::DEBUG) || inst.opcode.effects.contains(Effects::ANNOTATION);
-    let kind = match (reg.is_def(), debug) {
-        (true, _) => Kind::Def,
-        (false, true) => Kind::DebugUse,
-        (false, false) => Kind::Use,
+    let access = match (reg.is_def(), debug) {
+        (true, _) => Access::Def,
+        (false, true) => Access::DebugUse,
+        (false, false) => Access::Use,
     };
-    Some((vreg, kind, reg.flags))
+    Some((vreg, access, reg.flags))
 }
 
 impl Editor<'_> {
+    /// Every virtual register so far.
+    pub fn vregs(&self) -> impl Iterator<Item = VReg> + use<> {
+        (0..self.function.vregs.len() as u32).map(VReg)
+    }
+
     /// The operands that write `vreg`.
     pub fn defs(&self, vreg: VReg) -> &[Site] {
-        self.chain(vreg, Kind::Def)
+        self.chain(vreg, Access::Def)
     }
 
     /// The operand that writes `vreg`, if exactly one does.
@@ -72,12 +78,12 @@ impl Editor<'_> {
 
     /// The operands that read `vreg`, `undef` ones too, outside debug instructions.
     pub fn uses(&self, vreg: VReg) -> &[Site] {
-        self.chain(vreg, Kind::Use)
+        self.chain(vreg, Access::Use)
     }
 
     /// The operands of debug instructions that name `vreg`.
     pub fn debug_uses(&self, vreg: VReg) -> &[Site] {
-        self.chain(vreg, Kind::DebugUse)
+        self.chain(vreg, Access::DebugUse)
     }
 
     pub fn class(&self, vreg: VReg) -> Option<RegClass> {
@@ -98,10 +104,32 @@ impl Editor<'_> {
     /// Sets or clears claims such as `killed`, `dead` and `undef`. The chains keep their order.
     pub fn set_flags(&mut self, site: Site, flags: RegFlags, value: bool) {
         debug_assert!(!flags.intersects(RegFlags::DEF | RegFlags::DEBUG));
-        let Some(reg) = self.nodes[site.inst.index()].inst.operands[site.operand].as_reg_mut() else { return };
+        let Some(reg) = self.insts[site.inst.index()].operands[site.operand].as_reg_mut() else { return };
         reg.flags.set(flags, value);
         if let Some(vreg) = reg.reg.as_virtual() {
-            self.chains.registers[vreg.index()].may_be_killed |= reg.flags.contains(RegFlags::KILLED);
+            let register = &mut self.chains.registers[vreg.index()];
+            register.may_be_killed |= reg.flags.contains(RegFlags::KILLED);
+            register.has_exact_flags = false;
+        } else if flags.contains(RegFlags::UNDEF) {
+            self.classify(site.inst);
+        }
+    }
+
+    /// Whether no operand of `vreg` has come, gone, moved or changed since [`Self::trust_flags`].
+    pub fn has_exact_flags(&self, vreg: VReg) -> bool {
+        self.chains.registers.get(vreg.index()).is_none_or(|register| register.has_exact_flags)
+    }
+
+    /// Records that `killed` and `dead` are exact on all virtual registers.
+    pub fn trust_flags(&mut self) {
+        // Where an instruction joins a bundle, the flags of the others may have to move.
+        let is_lasting = !self.has_bundles;
+        self.chains.registers.iter_mut().for_each(|register| register.has_exact_flags = is_lasting);
+    }
+
+    pub(super) fn doubt_flags(&mut self, id: InstId) {
+        for vreg in self.insts[id.index()].regs().filter_map(|reg| reg.reg.as_virtual()) {
+            self.chains.registers[vreg.index()].has_exact_flags = false;
         }
     }
 
@@ -109,8 +137,9 @@ impl Editor<'_> {
     pub fn clear_kills(&mut self, vreg: VReg) {
         let Some(register) = self.chains.registers.get_mut(vreg.index()) else { return };
         if std::mem::take(&mut register.may_be_killed) {
-            for site in &self.chains.sites[register.by_kind[Kind::Use as usize].range()] {
-                if let Some(reg) = self.nodes[site.inst.index()].inst.operands[site.operand].as_reg_mut() {
+            register.has_exact_flags = false;
+            for site in &self.chains.sites[register.by_access[Access::Use as usize].range()] {
+                if let Some(reg) = self.insts[site.inst.index()].operands[site.operand].as_reg_mut() {
                     reg.flags.remove(RegFlags::KILLED);
                 }
             }
@@ -135,9 +164,9 @@ impl Editor<'_> {
         }
     }
 
-    fn chain(&self, vreg: VReg, kind: Kind) -> &[Site] {
+    fn chain(&self, vreg: VReg, access: Access) -> &[Site] {
         let Chains { registers, sites, .. } = &self.chains;
-        registers.get(vreg.index()).map_or(&[], |register| &sites[register.by_kind[kind as usize].range()])
+        registers.get(vreg.index()).map_or(&[], |register| &sites[register.by_access[access as usize].range()])
     }
 
     fn slot(&mut self, site: Site) -> &mut u32 {
@@ -147,29 +176,28 @@ impl Editor<'_> {
     /// Builds the chains of a new editor: it counts their members first, so that none has to move.
     pub(super) fn link_everything(&mut self) {
         let mut registers = vec![Register::default(); self.function.vregs.len()];
-        let operands: usize = self.nodes.iter().map(|node| node.inst.operands.len()).sum();
+        let operands: usize = self.insts.iter().map(|inst| inst.operands.len()).sum();
         let (mut slots, mut members) = (Vec::with_capacity(operands * 2), Vec::with_capacity(operands));
-        for (id, node) in (0..).map(InstId).zip(&mut self.nodes) {
-            (node.first_slot, node.is_physical) = (slots.len() as u32, is_physical_opcode(node.inst.opcode));
-            for (position, operand) in node.inst.operands.iter().enumerate() {
-                let Some((vreg, kind, flags)) = membership(&node.inst, operand) else {
-                    node.is_physical |= is_physical_operand(operand);
+        for ((id, node), inst) in (0..).map(InstId::new).zip(&mut self.nodes).zip(&self.insts) {
+            node.first_slot = slots.len() as u32;
+            for (position, operand) in inst.operands.iter().enumerate() {
+                let Some((vreg, access, flags)) = membership(inst, operand) else {
                     slots.push(0);
                     continue;
                 };
                 let register = &mut registers[vreg.index()];
                 register.may_be_killed |= flags.contains(RegFlags::KILLED);
-                let chain = &mut register.by_kind[kind as usize];
+                let chain = &mut register.by_access[access as usize];
                 slots.push(chain.room);
-                members.push((vreg, kind, id, position as u32));
+                members.push((vreg, access, id, position as u32));
                 chain.room += 1;
             }
         }
         let mut sites = Vec::with_capacity(members.len() * 2);
-        sites.resize(members.len(), InstId(0).site(0));
+        sites.resize(members.len(), InstId::new(0).site(0));
         let mut end = 0;
-        for (vreg, kind, id, position) in members {
-            let chain = &mut registers[vreg.index()].by_kind[kind as usize];
+        for (vreg, access, id, position) in members {
+            let chain = &mut registers[vreg.index()].by_access[access as usize];
             if chain.length == 0 {
                 chain.start = end;
                 end += chain.room;
@@ -180,15 +208,17 @@ impl Editor<'_> {
         self.chains = Chains { registers, sites, slots };
     }
 
+    #[inline(always)]
     pub(super) fn link(&mut self, site: Site) {
-        let Some((vreg, kind, flags)) = membership(&self[site.inst], &self[site]) else { return };
+        let Some((vreg, access, flags)) = membership(&self[site.inst], &self[site]) else { return };
         let Chains { registers, sites, .. } = &mut self.chains;
         if registers.len() <= vreg.index() {
             registers.resize(self.function.vregs.len(), Register::default());
         }
         let register = &mut registers[vreg.index()];
         register.may_be_killed |= flags.contains(RegFlags::KILLED);
-        let chain = &mut register.by_kind[kind as usize];
+        register.has_exact_flags = false;
+        let chain = &mut register.by_access[access as usize];
         if chain.length == chain.room {
             let start = sites.len();
             sites.extend_from_within(chain.range());
@@ -200,10 +230,13 @@ impl Editor<'_> {
         *self.slot(site) = chain.length - 1;
     }
 
+    #[inline(always)]
     pub(super) fn unlink(&mut self, site: Site) {
-        let Some((vreg, kind, _)) = membership(&self[site.inst], &self[site]) else { return };
+        let Some((vreg, access, _)) = membership(&self[site.inst], &self[site]) else { return };
         let slot = *self.slot(site);
-        let chain = &mut self.chains.registers[vreg.index()].by_kind[kind as usize];
+        let register = &mut self.chains.registers[vreg.index()];
+        register.has_exact_flags = false;
+        let chain = &mut register.by_access[access as usize];
         chain.length -= 1;
         let last = self.chains.sites[chain.range().end];
         self.chains.sites[(chain.start + slot) as usize] = last;
@@ -211,9 +244,8 @@ impl Editor<'_> {
     }
 
     pub(super) fn link_all(&mut self, id: InstId) {
-        let (node, slots) = (&mut self.nodes[id.index()], &mut self.chains.slots);
-        let count = node.inst.operands.len();
-        node.is_physical = is_physical_opcode(node.inst.opcode) || node.inst.operands.iter().any(is_physical_operand);
+        self.classify(id);
+        let (count, node, slots) = (self[id].operands.len(), &mut self.nodes[id.index()], &mut self.chains.slots);
         node.first_slot = slots.len() as u32;
         slots.resize(slots.len() + count, 0);
         (0..count).for_each(|operand| self.link(id.site(operand)));

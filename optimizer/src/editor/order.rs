@@ -45,9 +45,16 @@ impl Editor<'_> {
         self.nodes[id.index()].prev
     }
 
-    /// The instructions of a block, in order. Collect them to edit on the way.
+    /// The instructions of a block, in order.
     pub fn insts(&self, block: BlockId) -> impl Iterator<Item = InstId> + '_ {
         successors(self.first(block), |&id| self.next(id))
+    }
+
+    /// The instructions of a block as they stand now, for a walk that edits.
+    pub fn list(&self, block: BlockId) -> Vec<InstId> {
+        let mut list = Vec::with_capacity(32);
+        self.insts(block).for_each(|id| list.push(id));
+        list
     }
 
     /// The rest of the block after `id`.
@@ -85,18 +92,20 @@ impl Editor<'_> {
         if place != Place::Before(id) && place != Place::After(id) {
             self.detach(id);
             self.attach(id, place);
+            self.doubt_flags(id);
         }
     }
 
     /// Moves the instructions of a block into the arena, in their order.
     pub(super) fn take_block(&mut self, block: BlockId) {
         let insts = &mut self.function.blocks[block.index()].insts;
-        let (first, end) = (self.nodes.len() as u32, (self.nodes.len() + insts.len()) as u32);
-        let within = |index: u32| (first..end).contains(&index).then_some(InstId(index));
+        let (first, end) = (self.nodes.len(), self.nodes.len() + insts.len());
+        let within = |index| (first..end).contains(&index).then(|| InstId::new(index));
         self.ends[block.index()] = (within(first), within(end.wrapping_sub(1)));
-        self.nodes.extend(insts.drain(..).enumerate().map(|(position, inst)| {
-            let (index, rank) = (first + position as u32, (position as u64 + 1) * SPACING);
-            Node { block, prev: within(index.wrapping_sub(1)), next: within(index + 1), rank, ..Node::new(inst) }
+        self.insts.append(insts);
+        self.nodes.extend((first..end).map(|index| {
+            let rank = (index - first + 1) as u64 * SPACING;
+            Node { block, prev: within(index.wrapping_sub(1)), next: within(index + 1), rank, ..Node::LOOSE }
         }));
     }
 

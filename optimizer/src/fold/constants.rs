@@ -7,7 +7,7 @@ use gcn_tv_mir::{Encoding, Feature, Inst, Operand, Role, Traits, ValueType};
 
 use super::sources::Fitted;
 use super::{CHANGE_FORM, Folder, IMMEDIATE, PACKED_IMMEDIATE, SPLAT};
-use crate::analysis::values::{bits_of, constant, dwords};
+use crate::analysis::values::{bits_of, dwords};
 use crate::arithmetic::Word;
 use crate::arithmetic::immediate::{Packed, part, splat};
 use crate::editor::Site;
@@ -29,10 +29,9 @@ impl Folder<'_, '_> {
         inst.opcode.constant(position, imm, self.editor.target()).is_some_and(|constant| constant.literal.is_none())
     }
 
-    pub(super) fn fold_constant(&mut self, site: Site) -> Option<()> {
+    pub(super) fn fold_constant(&mut self, site: Site, mut value: i64) -> Option<()> {
         let inst = &self.editor[site.inst];
         let spec = inst.opcode.operands[site.operand];
-        let mut value = constant(self.editor, &self.editor[site])?;
         // A matrix operand repeats its constant, and what a mixed-precision one reads depends on its modifiers.
         if inst.opcode.encoding == Encoding::Matrix && spec.role == Role::Src2
             || (inst.opcode.is(Traits::MIXED) && value != 0)

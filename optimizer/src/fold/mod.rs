@@ -20,11 +20,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Rule;
-use crate::analysis::effects::is_annotation;
 use crate::analysis::values::{Values, class_of, definition, moved};
-use crate::editor::{Editor, InstId, Place};
+use crate::editor::{Editor, InstId, Kind, Place};
 use crate::forms;
-use crate::pass::{Definition, always, in_ssa_form};
+use crate::pass::{Definition, in_ssa_form};
 
 rules! {
     /// A source reads a constant as an immediate.
@@ -83,8 +82,7 @@ rules! {
     AGPR_LOAD = "agpr-load";
 }
 
-pub(crate) static PASS: Definition =
-    Definition { name: "si-fold-operands", rules: RULES, accepts: in_ssa_form, may_apply: always, run };
+pub(crate) static PASS: Definition = Definition { name: "si-fold-operands", rules: RULES, accepts: in_ssa_form, run };
 
 fn run(editor: &mut Editor) {
     let values = Values::new(editor);
@@ -92,7 +90,7 @@ fn run(editor: &mut Editor) {
     let mode_is_fixed = !editor.writes_mode();
     let mut folder = Folder { editor, values, mode_is_fixed, prologue_ends: FxHashMap::default() };
     for &block in &order {
-        for id in folder.editor.insts(block).collect::<Vec<_>>() {
+        for id in folder.editor.list(block) {
             if folder.is_editable(id) {
                 folder.visit(id);
             }
@@ -103,8 +101,9 @@ fn run(editor: &mut Editor) {
         folder.share_agpr_phi_inputs(block);
     }
     for &block in order.iter().rev() {
-        for id in folder.editor.insts(block).collect::<Vec<_>>() {
-            if folder.is_editable(id) && moved(&folder.editor[id]).is_some() {
+        let moves = folder.editor.insts(block).filter(|&id| folder.editor.is(id, Kind::MOVE | Kind::COPY));
+        for id in moves.collect::<Vec<_>>() {
+            if folder.is_editable(id) && folder.editor.is(id, Kind::MOVE) {
                 folder.release(folder.result(id));
             }
             if folder.is_editable(id) {
@@ -127,9 +126,8 @@ struct Folder<'e, 'f> {
 impl Folder<'_, '_> {
     fn is_editable(&self, id: InstId) -> bool {
         let inst = &self.editor[id];
-        !self.editor.is_removed(id)
+        !self.editor.is(id, Kind::REMOVED | Kind::ANNOTATION)
             && !self.editor.is_bundled(id)
-            && !is_annotation(inst)
             && inst.opcode.encoding != Encoding::Unknown
             && inst.operands.len() >= inst.opcode.operands.len()
     }
@@ -145,7 +143,7 @@ impl Folder<'_, '_> {
             if self.editor.is_removed(id) {
                 return;
             }
-            if self.editor[id].opcode.name == "COPY" {
+            if self.editor.is(id, Kind::COPY) {
                 self.fold_into_copy(id);
                 return;
             }
@@ -211,8 +209,10 @@ impl Folder<'_, '_> {
     fn release(&mut self, vregs: impl IntoIterator<Item = VReg>) {
         let mut pending: SmallVec<[VReg; 8]> = vregs.into_iter().collect();
         while let Some(vreg) = pending.pop() {
-            let unused = self.editor.uses(vreg).is_empty();
-            let Some(id) = definition(self.editor, &RegOperand::read(vreg)).filter(|_| unused) else { continue };
+            if !self.editor.uses(vreg).is_empty() {
+                continue;
+            }
+            let Some(id) = definition(self.editor, &RegOperand::read(vreg)) else { continue };
             let inst = &self.editor[id];
             match moved(inst) {
                 Some(Operand::Reg(source)) if source.reg.as_virtual().is_none() => continue,

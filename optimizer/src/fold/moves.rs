@@ -4,15 +4,17 @@ use gcn_tv_mir::{Bank, BlockId, Inst, Operand, PhysReg, Reg, RegFile, RegFlags, 
 
 use super::{COPY_TO_MOVE, Folder, REGISTER, REPEATED_M0, SUBREGISTER, UNIFORM_LANE};
 use crate::analysis::effects::{clobbers, physical_writes};
-use crate::analysis::values::{bank_of, bits_of, class_of, moved, steps};
+use crate::analysis::values::{bank_of, bits_of, class_of, handed_on_by, moved, origin, steps};
 use crate::arithmetic::Word;
 use crate::arithmetic::immediate::part;
-use crate::editor::InstId;
+use crate::editor::{InstId, Kind};
 use crate::forms;
 
 impl Folder<'_, '_> {
     pub(super) fn fold_into_copy(&mut self, id: InstId) -> Option<()> {
-        moved(&self.editor[id])?;
+        if !self.editor.is(id, Kind::MOVE) {
+            return None;
+        }
         self.copy_to_move(id).or_else(|| {
             self.forward_into_copy(id);
             self.build_tuple_in_agprs(id)
@@ -21,12 +23,13 @@ impl Folder<'_, '_> {
 
     /// The immediate or address that one move gave the register. A pair of moves is better left in SGPRs.
     fn fixed_value(&self, reg: &RegOperand) -> Option<Operand> {
-        steps(self.editor, reg).last().map(|last| last.source).filter(|source| source.as_reg().is_none())
+        Some(origin(self.editor, reg)).filter(|source| source.as_reg().is_none())
     }
 
     pub(super) fn copy_to_move(&mut self, id: InstId) -> Option<()> {
         let [result, source] = [0, 1].map(|position| self.editor[id.site(position)].as_reg().copied());
         let (result, source) = (result?, source?);
+        let value = self.fixed_value(&source)?;
         // The coalescer can put the move's own result into such a register, and so save a second move.
         let coalesces = result
             .reg
@@ -37,7 +40,7 @@ impl Folder<'_, '_> {
         if coalesces || !(to == from || (to, from) == (16, 32)) {
             return None;
         }
-        let inst = self.move_of(result, self.fixed_value(&source)?)?;
+        let inst = self.move_of(result, value)?;
         self.rewrite(id, inst, COPY_TO_MOVE)
     }
 
@@ -89,9 +92,10 @@ impl Folder<'_, '_> {
         self.result(id)?;
         let site = id.site(1);
         let reg = *self.editor[site].as_reg()?;
+        handed_on_by(self.editor, &reg)?;
         let stand_ins = self.values.stand_ins(self.editor, &reg, self.values.reader(self.editor, site));
         // A move between banks is there to keep the allocator from copying through a temporary.
-        let copies = stand_ins.iter().take_while(|(copy, _)| self.editor[*copy].opcode.name == "COPY");
+        let copies = stand_ins.iter().take_while(|(copy, _)| self.editor.is(*copy, Kind::COPY));
         let bank = bank_of(self.editor, self.editor.reg(id.site(0)))?;
         // A tuple that left its AGPRs may stay for other users, and then this part would be read out twice.
         let rereads_agpr = |source: &RegOperand| {

@@ -3,7 +3,7 @@
 //! The hardware scales a result first and clamps it afterwards. It ignores the scale in IEEE mode and while it keeps
 //! denormal results, and a scaled zero loses its sign.
 
-use gcn_tv_mir::{Encoding, Generation, InstFlags, Number, Operand, RegOperand, Role, Traits, Type, ValueType};
+use gcn_tv_mir::{Encoding, Generation, Inst, InstFlags, Number, Operand, RegOperand, Role, Traits, Type, ValueType};
 
 use super::simplify::significant_bits;
 use super::{CLAMP, Folder, OUTPUT_MODIFIER};
@@ -87,26 +87,11 @@ impl Folder<'_, '_> {
         let (editor, function) = (&*self.editor, &*self.editor.function);
         let def = definition(editor, &source).filter(|_| source.sub.is_none())?;
         let (user, producer) = (&editor[id], &editor[def]);
-        let ty = user.opcode.operands.first()?.ty;
-        let generation = editor.target().generation();
-        // Before gfx10 the user also clears the high half of a 16-bit result.
-        let same_high_half =
-            ty != ValueType::F16 || generation >= Generation::Gfx10 || significant_bits(producer, generation).is_some();
-        let writes_low_half = producer.opcode.encoding == Encoding::Packed
-            || producer.imm(Role::Src0Modifiers).is_none_or(|bits| bits & OP_SEL_HI == 0);
-        let fits = self.mode_is_fixed
-            && matches!(producer.opcode.encoding, Encoding::E64 | Encoding::Packed)
-            && producer.opcode.results == 1
-            && producer.opcode.operands[0].ty == ty
-            && !matches!(producer.opcode.facts.stem, "FMA_MIXHI" | "MAD_MIXHI")
-            && !producer.opcode.is(Traits::DOT)
-            && same_high_half
-            && writes_low_half
-            && !may_raise(user)
-            && !may_raise(producer)
-            && editor.uses(source.reg.as_virtual()?).iter().all(|site| site.inst == id)
-            && self.values.exec.has_written(editor, &self.values.flow, def, self.values.exec.at(id));
-        if !fits {
+        let takes_modifiers = takes_modifiers(producer, user.opcode.operands.first()?.ty, editor.target().generation());
+        let rounds_alike = self.mode_is_fixed && !may_raise(user) && !may_raise(producer);
+        let is_only_user = editor.uses(source.reg.as_virtual()?).iter().all(|site| site.inst == id);
+        let wrote_all_lanes = self.values.exec.has_written(editor, &self.values.flow, def, self.values.exec.at(id));
+        if !(takes_modifiers && rounds_alike && is_only_user && wrote_all_lanes) {
             return None;
         }
         let mut modified = producer.clone();
@@ -121,4 +106,18 @@ impl Folder<'_, '_> {
         self.editor.replace(def, modified);
         self.hand_on(id, reread(source), rule)
     }
+}
+
+/// Whether the output modifiers of `producer` act on its result as those of a user of type `ty` would.
+fn takes_modifiers(producer: &Inst, ty: ValueType, generation: Generation) -> bool {
+    let opcode = producer.opcode;
+    let has_fields = matches!(opcode.encoding, Encoding::E64 | Encoding::Packed) && !opcode.is(Traits::DOT);
+    let has_same_type = opcode.results == 1 && opcode.operands[0].ty == ty;
+    let selects_high_half = opcode.encoding != Encoding::Packed
+        && producer.imm(Role::Src0Modifiers).is_some_and(|bits| bits & OP_SEL_HI != 0);
+    let writes_high_half = selects_high_half || matches!(opcode.facts.stem, "FMA_MIXHI" | "MAD_MIXHI");
+    // Before gfx10 the user also clears the high half of a 16-bit result.
+    let clears_alike =
+        ty != ValueType::F16 || generation >= Generation::Gfx10 || significant_bits(producer, generation).is_some();
+    has_fields && has_same_type && !writes_high_half && clears_alike
 }

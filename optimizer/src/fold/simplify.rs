@@ -5,7 +5,7 @@ use gcn_tv_mir::{Bank, Effects, Encoding, Generation, Inst, Operand, RegFile, Re
 use super::{CONSTANT_RESULT, Folder, IDENTITY, SELECT, ZERO_HIGH_BITS};
 use crate::Rule;
 use crate::analysis::physical::side_results_are_dead;
-use crate::analysis::values::{bank_of, bits_of, constant, definition};
+use crate::analysis::values::{bank_of, bits_of, constant, definition, handed_on_by};
 use crate::arithmetic::Word;
 use crate::arithmetic::integer::{Binary, Operation, complement, keeps_low_bits};
 use crate::editor::InstId;
@@ -17,7 +17,14 @@ impl Folder<'_, '_> {
         let is_select = opcode.facts.stem == "CNDMASK" && opcode.source_type()?.width >= 32;
         let is_plain = matches!(opcode.encoding, Encoding::Scalar | Encoding::E32 | Encoding::E64)
             || (is_select && opcode.encoding == Encoding::Pseudo);
-        if !is_plain || opcode.effects.contains(Effects::TERMINATOR) || !are_clear(&self.editor[id], MODIFIERS) {
+        if !is_plain || opcode.effects.contains(Effects::TERMINATOR) {
+            return None;
+        }
+        // Only a select gets simpler without a constant source.
+        let may_be_constant =
+            |operand: &Operand| operand.as_reg().is_none_or(|reg| handed_on_by(self.editor, reg).is_some());
+        let mut sources = [Role::Src0, Role::Src1].into_iter().filter_map(|role| self.editor[id].operand(role));
+        if !(is_select || sources.any(may_be_constant)) || !are_clear(&self.editor[id], MODIFIERS) {
             return None;
         }
         self.result(id)?;

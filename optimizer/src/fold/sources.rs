@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 use super::{ADDRESS, CHANGE_FORM, COMMUTE, Folder, REGISTER, SHRINK, SUBREGISTER};
 use crate::Rule;
 use crate::analysis::physical::is_dead_after;
-use crate::analysis::values::{bank_of, bits_of, definition, moved, step, steps};
-use crate::editor::{InstId, Place, Site};
+use crate::analysis::values::{bank_of, bits_of, constant_of_origin, handed_on_by, origin, step};
+use crate::editor::{InstId, Kind, Place, Site};
 use crate::forms;
 
 /// A legal instruction to replace another, and the rule that changed its form, if one did.
@@ -21,24 +21,25 @@ impl Folder<'_, '_> {
     pub(super) fn fold_sources(&mut self, id: InstId) -> Option<()> {
         let opcode = self.editor[id].opcode;
         // These pseudos mark the very register that they read.
-        let marks = ["WQM", "SOFT_WQM", "STRICT_WQM", "STRICT_WWM", "WWM_COPY"].contains(&opcode.name);
+        let marks = matches!(opcode.name, "WQM" | "SOFT_WQM" | "STRICT_WQM" | "STRICT_WWM" | "WWM_COPY");
         if opcode.encoding == Encoding::Generic || marks {
             return None;
         }
-        self.foldable_sites(id).into_iter().find_map(|site| self.fold_source(site))
+        self.foldable_sites(id).into_iter().find_map(|(_, site)| self.fold_source(site))
     }
 
-    /// The sources that moves define. Those of earlier moves come first, and so get the room for a literal.
-    fn foldable_sites(&self, id: InstId) -> SmallVec<[Site; 4]> {
+    /// The sources that moves define, each with its move. Those of earlier moves come first, and so get the room for a literal.
+    fn foldable_sites(&self, id: InstId) -> SmallVec<[(InstId, Site); 4]> {
         let (editor, opcode) = (&*self.editor, self.editor[id].opcode);
-        let candidate = |position| {
-            let def = definition(editor, editor[id.site(position)].as_reg()?)?;
-            let hands_on = moved(&editor[def]).is_some() || editor[def].opcode.name == "REG_SEQUENCE";
-            hands_on.then_some((def, id.site(position)))
-        };
-        let mut sites: SmallVec<[_; 4]> = (opcode.results..opcode.operands.len()).filter_map(candidate).collect();
+        let mut sites = SmallVec::new();
+        for site in (opcode.results..opcode.operands.len()).map(|position| id.site(position)) {
+            let def = editor[site].as_reg().and_then(|reg| handed_on_by(editor, reg));
+            if let Some(def) = def.filter(|&def| editor.is(def, Kind::MOVE | Kind::REG_SEQUENCE)) {
+                sites.push((def, site));
+            }
+        }
         sites.sort_unstable();
-        sites.into_iter().map(|(_, site)| site).collect()
+        sites
     }
 
     fn fold_source(&mut self, site: Site) -> Option<()> {
@@ -46,15 +47,16 @@ impl Folder<'_, '_> {
         if self.editor[site.inst].opcode.encoding == Encoding::Sdwa {
             return None;
         }
-        self.fold_constant(site)
+        let origin = origin(self.editor, self.editor.reg(site));
+        constant_of_origin(self.editor, &origin)
+            .and_then(|value| self.fold_constant(site, value))
             .or_else(|| self.fold_splat(site))
-            .or_else(|| self.fold_address(site))
+            .or_else(|| self.fold_address(site, origin))
             .or_else(|| self.fold_register(site))
             .or_else(|| self.keep_source_in_agprs(site))
     }
 
-    fn fold_address(&mut self, site: Site) -> Option<()> {
-        let address = steps(self.editor, self.editor.reg(site)).last()?.source;
+    fn fold_address(&mut self, site: Site, address: Operand) -> Option<()> {
         if !matches!(address, Operand::Frame(_) | Operand::Symbol(_)) {
             return None;
         }
@@ -68,7 +70,7 @@ impl Folder<'_, '_> {
         let reg = *self.editor.reg(site);
         let stand_ins = self.values.stand_ins(self.editor, &reg, self.values.reader(self.editor, site));
         // The inputs of a tuple become its parts when registers are coalesced, so reading them would save nothing.
-        let copies = stand_ins.iter().take_while(|(copy, _)| moved(&self.editor[*copy]).is_some()).count();
+        let copies = stand_ins.iter().take_while(|(copy, _)| self.editor.is(*copy, Kind::MOVE)).count();
         stand_ins[..copies].iter().rev().find_map(|&(_, source)| {
             let source = self.as_source(source)?;
             let fitted = self.fit_register(site, source)?;

@@ -18,8 +18,8 @@ use rustc_hash::FxHashMap;
 use crate::analysis::alias::Aliases;
 use crate::analysis::effects::{clobbers, is_annotation, physical_writes};
 use crate::analysis::values::Values;
-use crate::editor::{Editor, InstId};
-use crate::pass::{Definition, always, in_ssa_form};
+use crate::editor::{Editor, InstId, Kind};
+use crate::pass::{Definition, in_ssa_form};
 use access::{Access, Family, GroupKey};
 
 rules! {
@@ -43,8 +43,7 @@ rules! {
     PROMOTE_OFFSET = "promote-offset";
 }
 
-pub(crate) static PASS: Definition =
-    Definition { name: "si-load-store-opt", rules: RULES, accepts: in_ssa_form, may_apply: always, run };
+pub(crate) static PASS: Definition = Definition { name: "si-load-store-opt", rules: RULES, accepts: in_ssa_form, run };
 
 /// How many accesses one may move past. With it the pass takes linear time.
 const MAX_PASSED: usize = 256;
@@ -54,9 +53,17 @@ const PARTNERS: usize = 3;
 fn run(editor: &mut Editor) {
     let (mut aliases, mut values) = (Aliases::default(), None::<Values>);
     for block in editor.function.layout.clone() {
+        // One access alone has nothing to merge with, or to share a base with.
+        if editor.insts(block).filter(|&id| editor.is(id, Kind::MEMORY)).nth(1).is_none() {
+            continue;
+        }
         promote::promote_offsets(editor, &mut values, block);
-        let insts: Vec<_> = editor.insts(block).collect();
-        let stretches: Vec<_> = insts.split(|&id| editor.is_bundled(id) || is_barrier(&editor[id])).collect();
+        let insts = editor.list(block);
+        let stretches: Vec<_> = insts
+            .split(|&id| {
+                editor.is_bundled(id) || (editor.is(id, Kind::MEMORY | Kind::PHYSICAL) && is_barrier(&editor[id]))
+            })
+            .collect();
         for stretch in stretches {
             Stretch::new(editor, stretch).merge_all(editor, &mut aliases);
         }
@@ -88,7 +95,8 @@ impl Stretch {
         let mut stretch = Self { groups: Vec::new(), stores: Vec::new(), loads_and_stores: Vec::new() };
         let mut group_of: FxHashMap<GroupKey, usize> = FxHashMap::default();
         let mut last_writes = [0; access::STATE.len()];
-        for (position, &id) in insts.iter().enumerate() {
+        for (position, &id) in insts.iter().enumerate().filter(|&(_, &id)| editor.is(id, Kind::MEMORY | Kind::PHYSICAL))
+        {
             let inst = &editor[id];
             if inst.opcode.effects.contains(Effects::STORES) {
                 stretch.stores.push((position, id));

@@ -15,7 +15,7 @@ use crate::analysis::values::{Values, constant, definition, part_of, steps};
 use crate::arithmetic::Word;
 use crate::arithmetic::address::{join, offset_from};
 use crate::arithmetic::immediate::part;
-use crate::editor::{Editor, InstId, Place};
+use crate::editor::{Editor, InstId, Kind, Place};
 use crate::forms::{self, are_clear, reread};
 
 const HALVES: [SubReg; 2] = [SubReg::dwords(0, 1), SubReg::dwords(1, 1)];
@@ -45,7 +45,7 @@ pub(super) fn promote_offsets(editor: &mut Editor, values: &mut Option<Values>, 
     let mut groups: Vec<Vec<Member>> = Vec::new();
     let mut group_of = FxHashMap::default();
     let mut exec_writes = 0;
-    for id in editor.insts(block) {
+    for id in editor.insts(block).filter(|&id| editor.is(id, Kind::MEMORY | Kind::HANDLES_EXEC)) {
         exec_writes += usize::from(editor.is_physical(id) && writes_exec(&editor[id], editor.target()));
         if let Some(member) = member(editor, id).filter(|_| !editor.is_bundled(id)) {
             let group = *group_of.entry((member.sum.base, exec_writes)).or_insert(groups.len());

@@ -3,18 +3,21 @@
 //! The walk follows the dominator tree and keeps the instructions seen so far by what they compute. A physical source
 //! counts by the write that reaches it. Whether exec allows the reuse is [`super::reuse`]'s question.
 
+use std::collections::hash_map::Entry;
+
 use gcn_tv_mir::{BlockId, Effects, Inst, MemFlags, PhysReg, RegFlags, VReg};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::reuse::{Earlier, Expression, Lanes, classes_agree, common_class, merge};
+use super::reuse::{Earlier, Expression, Lanes, classes_agree, common_class, fingerprint, merge};
 use super::{discard, is_cheap, reg_at, reg_sites, results, sources};
+use crate::analysis::PhysicalLiveness;
 use crate::analysis::effects::{
-    ExecUse, all_accesses_are, clobbers, exec_use, is_per_lane, is_repeatable, loads, physical_reads, physical_writes,
+    ExecUse, all_accesses_are, clobbers, exec_use, is_per_lane, loads, physical_reads, physical_writes,
 };
-use crate::analysis::{Flow, Liveness};
-use crate::editor::{Editor, InstId};
-use crate::pass::{Definition, always, in_ssa_form};
+use crate::analysis::liveness::LiveHalves;
+use crate::editor::{Editor, InstId, Kind};
+use crate::pass::{Definition, in_ssa_form};
 use crate::{Rule, forms};
 
 rules! {
@@ -34,8 +37,7 @@ rules! {
     THROUGH_COPY = "through-copy";
 }
 
-pub(crate) static PASS: Definition =
-    Definition { name: "machine-cse", rules: RULES, accepts: in_ssa_form, may_apply: always, run };
+pub(crate) static PASS: Definition = Definition { name: "machine-cse", rules: RULES, accepts: in_ssa_form, run };
 
 /// How many equal instructions are tried, nearest first.
 const CANDIDATES: usize = 4;
@@ -43,13 +45,15 @@ const CANDIDATES: usize = 4;
 const USES_CONSIDERED: usize = 64;
 
 fn run(editor: &mut Editor) {
-    let lanes = Lanes::new(editor, Flow::new(editor.function));
+    let lanes = Lanes::new(editor);
+    let ever_written = ever_written(editor);
     let mut walk = Walk {
         needed_writes: needed_physical_writes(editor, &lanes),
         kept_down_to: FxHashMap::default(),
-        ever_written: ever_written(editor),
+        mode_changes: ever_written.0.iter().any(|reg| reg.overlaps(PhysReg::MODE)),
+        ever_written,
         available: FxHashMap::default(),
-        waiting: vec![None; editor.function.vregs.len()],
+        waiting: FxHashMap::with_capacity_and_hasher(editor.inst_bound(), FxBuildHasher),
         writers: Writers::default(),
         lanes,
     };
@@ -60,7 +64,7 @@ fn run(editor: &mut Editor) {
             _ => None,
         };
         walk.writers = inherited.unwrap_or(Writers { others: Writer::Before(block), latest: Vec::new() });
-        for id in editor.insts(block).collect::<Vec<_>>() {
+        for id in editor.list(block) {
             if is_candidate(editor, id) {
                 walk.visit(editor, id);
             }
@@ -77,8 +81,9 @@ fn is_candidate(editor: &Editor, id: InstId) -> bool {
     let fixed = |reg: PhysReg| reg.is_vector() || reg.overlaps(PhysReg::EXEC) || reg == PhysReg::MODE;
     // Copies are the coalescer's to remove.
     let writes_fixed = || editor.is_physical(id) && physical_writes(inst, editor.target()).any(fixed);
-    !matches!(inst.opcode.name, "COPY" | "SUBREG_TO_REG" | "IMPLICIT_DEF")
-        && is_repeatable(inst)
+    !editor.is(id, Kind::COPY)
+        && editor.is_repeatable(id)
+        && !matches!(inst.opcode.name, "SUBREG_TO_REG" | "IMPLICIT_DEF")
         && !editor.is_bundled(id)
         && (!loads(inst) || all_accesses_are(inst, MemFlags::INVARIANT))
         && !writes_fixed()
@@ -86,10 +91,10 @@ fn is_candidate(editor: &Editor, id: InstId) -> bool {
 
 /// The instructions that write a physical register that is read later.
 fn needed_physical_writes(editor: &Editor, lanes: &Lanes) -> FxHashSet<InstId> {
-    let liveness = Liveness::physical(editor, &lanes.flow.cfg);
-    let (mut needed, mut live) = (FxHashSet::default(), liveness.walker());
+    let liveness = PhysicalLiveness::new(editor);
+    let (mut needed, mut live) = (FxHashSet::default(), LiveHalves::default());
     for &block in lanes.flow.dominators.order() {
-        live.start_at_end(block);
+        live.start_at_end(&liveness, block);
         for id in std::iter::successors(editor.last(block), |&id| editor.prev(id)).filter(|&id| editor.is_physical(id))
         {
             let explicit =
@@ -100,8 +105,8 @@ fn needed_physical_writes(editor: &Editor, lanes: &Lanes) -> FxHashSet<InstId> {
             {
                 needed.insert(id);
             }
-            live.undo_writes(editor, &[id]);
-            live.add_reads(editor, &[id]);
+            live.undo_writes(editor, id);
+            live.add_reads(editor, id);
         }
     }
     needed
@@ -109,7 +114,7 @@ fn needed_physical_writes(editor: &Editor, lanes: &Lanes) -> FxHashSet<InstId> {
 
 /// The physical registers that the function writes, and whether it may write others.
 fn ever_written(editor: &Editor) -> (Vec<PhysReg>, bool) {
-    let all = || editor.physical_insts().map(|id| &editor[id]);
+    let all = || editor.all(Kind::PHYSICAL).map(|id| &editor[id]);
     let written: FxHashSet<_> = all().flat_map(|inst| physical_writes(inst, editor.target())).collect();
     (written.into_iter().collect(), all().any(clobbers))
 }
@@ -156,9 +161,10 @@ struct Walk {
     /// For an instruction whose physical results were reused, how far down they are known to be live.
     kept_down_to: FxHashMap<InstId, InstId>,
     ever_written: (Vec<PhysReg>, bool),
+    mode_changes: bool,
     available: FxHashMap<Key, SmallVec<[InstId; 2]>>,
-    /// By virtual register, its only reader so far. That joins `available` once a second reader could be equal to it.
-    waiting: Vec<Option<InstId>>,
+    /// By [`fingerprint`], the one instruction that has had it so far. That joins `available` when a second one comes.
+    waiting: FxHashMap<u64, Option<InstId>>,
     writers: Writers,
 }
 
@@ -197,19 +203,23 @@ impl Walk {
         }
     }
 
-    /// Most instructions are alone in reading some register, and so need no key.
+    /// Most instructions are alone with their fingerprint, and so need no key.
     fn waits(&mut self, editor: &Editor, id: InstId) -> bool {
-        let mut own = None;
-        for (_, vreg) in sources(editor, id) {
-            if let Some(earlier) = self.waiting[vreg.index()].take() {
-                self.available.entry((Expression::of(&editor[earlier]), SmallVec::new())).or_default().push(earlier);
-            } else if editor.uses(vreg).len() == 1 {
-                own = Some(vreg);
+        // The key of one that reads a changing physical register depends on where it stands.
+        let can_wait = !editor.is(id, Kind::READS_PHYSICAL) && !self.mode_changes
+            || self.writers_read(editor, &editor[id]).is_empty();
+        match self.waiting.entry(fingerprint(&editor[id])) {
+            Entry::Vacant(entry) => entry.insert(can_wait.then_some(id)).is_some(),
+            Entry::Occupied(mut entry) => {
+                if let Some(earlier) = entry.get_mut().take() {
+                    self.available
+                        .entry((Expression::of(&editor[earlier]), SmallVec::new()))
+                        .or_default()
+                        .push(earlier);
+                }
+                false
             }
         }
-        // The key of one that reads a changing physical register depends on where it stands.
-        let own = own.filter(|_| self.writers_read(editor, &editor[id]).is_empty());
-        own.map(|vreg| self.waiting[vreg.index()] = Some(id)).is_some()
     }
 
     fn rule(&self, editor: &Editor, id: InstId, plain: Rule) -> Rule {
@@ -316,8 +326,8 @@ impl Walk {
 
 /// The copy that defines `vreg` as the whole of another virtual register.
 fn copy_of(editor: &Editor, vreg: VReg) -> Option<(InstId, VReg)> {
-    let copy = editor.def(vreg)?.inst;
-    let plain = editor[copy].opcode.name == "COPY" && !editor.is_bundled(copy) && sources(editor, copy).count() == 1;
+    let copy = Some(editor.def(vreg)?.inst).filter(|&def| editor.is(def, Kind::COPY))?;
+    let plain = !editor.is_bundled(copy) && sources(editor, copy).count() == 1;
     let source = reg_at(&editor[copy], 1).filter(|source| plain && source.sub.is_none() && !source.is_undef())?;
     let only_result = editor[copy].regs().filter(|reg| reg.is_def()).count() == 1;
     Some((copy, source.reg.as_virtual().filter(|_| only_result)?))

@@ -4,17 +4,14 @@
 //! other around a loop go too. A write of a physical VGPR hides an earlier one only in the active lanes, so where exec
 //! changes at all, such a write stays unless nothing ever reads the register.
 
-use gcn_tv_mir::{Cfg, Effects, PhysReg};
+use gcn_tv_mir::{Effects, PhysReg};
 
-use super::{discard, every_inst, in_any_form, reg_sites, results};
-use crate::analysis::Liveness;
-use crate::analysis::effects::{
-    is_annotation, loads, may_raise, only_writes_registers, physical_reads, physical_writes, writes_exec,
-};
-use crate::analysis::liveness::needs_value;
-use crate::analysis::variables::{ByVariable, halves};
-use crate::editor::{Editor, InstId};
-use crate::pass::{Definition, always};
+use super::{discard, results};
+use crate::analysis::PhysicalLiveness;
+use crate::analysis::effects::{loads, physical_reads, physical_writes, writes_exec};
+use crate::analysis::liveness::{ByHalf, needs_value};
+use crate::editor::{Editor, InstId, Kind};
+use crate::pass::{Definition, in_any_form};
 
 rules! {
     /// Removes an instruction whose virtual results are not needed.
@@ -28,12 +25,12 @@ rules! {
 }
 
 pub(crate) static PASS: Definition =
-    Definition { name: "dead-mi-elimination", rules: RULES, accepts: in_any_form, may_apply: always, run };
+    Definition { name: "dead-mi-elimination", rules: RULES, accepts: in_any_form, run };
 
 fn run(editor: &mut Editor) {
-    let all: Vec<_> = every_inst(editor).collect();
-    let needed = needed(editor, &all);
-    for id in all.into_iter().filter(|id| !needed[id.index()]) {
+    let needed = needed(editor);
+    let unneeded: Vec<_> = editor.all(Kind::PURE).filter(|id| !needed[id.index()]).collect();
+    for id in unneeded {
         editor.fired(match &editor[id] {
             inst if inst.is_phi() => UNUSED_PHI,
             inst if loads(inst) => UNUSED_LOAD,
@@ -44,29 +41,28 @@ fn run(editor: &mut Editor) {
     }
 }
 
-fn needed(editor: &Editor, all: &[InstId]) -> Vec<bool> {
+fn needed(editor: &Editor) -> Vec<bool> {
     let physical = PhysicalFlow::new(editor);
     let mut pending = physical.escaping;
-    pending.extend(all.iter().copied().filter(|&id| {
+    pending.extend(editor.every_inst().filter(|&id| {
         let reserved = |reg: PhysReg| editor.function.is_reserved(reg) && !reg.is_null();
-        !only_writes_registers(&editor[id])
-            || may_raise(&editor[id])
+        !editor.is(id, Kind::PURE)
             || editor.is_bundled(id)
             || (editor.is_physical(id) && physical_writes(&editor[id], editor.target()).any(reserved))
     }));
     let mut needed = vec![false; editor.inst_bound()];
     let mut read = vec![false; editor.function.vregs.len()];
     while let Some(id) = pending.pop() {
-        if std::mem::replace(&mut needed[id.index()], true) || is_annotation(&editor[id]) {
+        if std::mem::replace(&mut needed[id.index()], true) || editor.is(id, Kind::ANNOTATION) {
             continue;
         }
-        if editor.is_physical(id) {
+        if editor.is(id, Kind::READS_PHYSICAL) {
             let providers = &physical.providers[physical.providers.partition_point(|&(reader, _)| reader < id)..];
             pending.extend(providers.iter().take_while(|&&(reader, _)| reader == id).map(|&(_, writer)| writer));
         }
         for vreg in editor[id].regs().filter(|reg| needs_value(reg)).filter_map(|reg| reg.reg.as_virtual()) {
             if !std::mem::replace(&mut read[vreg.index()], true) {
-                pending.extend(editor.defs(vreg).iter().map(|def| def.inst));
+                editor.defs(vreg).iter().for_each(|def| pending.push(def.inst));
             }
         }
     }
@@ -85,44 +81,50 @@ struct PhysicalFlow {
 impl PhysicalFlow {
     fn new(editor: &Editor) -> Self {
         let target = editor.target();
-        let tracked = |reg: &PhysReg| !editor.function.is_reserved(*reg);
-        let mut flow = Self::default();
-        let liveness = Liveness::physical(editor, &Cfg::new(editor.function));
-        let (mut writers, mut written) = (ByVariable::<Option<InstId>>::default(), Vec::new());
+        let (mut flow, liveness) = (Self::default(), PhysicalLiveness::new(editor));
+        let mut writers = ByHalf::<Option<InstId>>::default();
         for &block in &editor.function.layout {
-            for id in editor.insts(block).filter(|&id| editor.is_physical(id) && !is_annotation(&editor[id])) {
-                physical_reads(&editor[id], target).filter(tracked).flat_map(halves).for_each(|half| {
-                    flow.providers.extend(writers.get(half).map(|writer| (id, writer)));
-                });
-                physical_writes(&editor[id], target).filter(tracked).flat_map(halves).for_each(|half| {
-                    written.extend(writers.entry(half).replace(id).is_none().then_some(half));
-                });
+            let is_local = |writer: &InstId| editor.block_of(*writer) == block;
+            for id in editor.insts(block).filter(|&id| editor.is_physical(id) && !editor.is(id, Kind::ANNOTATION)) {
+                if editor.is(id, Kind::READS_PHYSICAL) {
+                    for reg in physical_reads(&editor[id], target).filter(|&reg| !editor.function.is_reserved(reg)) {
+                        let seen = writers.of(reg).iter().flatten().copied().filter(is_local);
+                        flow.providers.extend(seen.map(|writer| (id, writer)));
+                    }
+                }
+                physical_writes(&editor[id], target)
+                    .filter(|&reg| !editor.function.is_reserved(reg))
+                    .for_each(|reg| writers.of(reg).fill(Some(id)));
             }
-            for half in written.drain(..) {
-                flow.escaping.extend(writers.entry(half).take().filter(|_| liveness.is_live_out(block, half)));
-            }
+            flow.escaping
+                .extend(liveness.live_out(block).iter().filter_map(|&half| writers.of(half)[0]).filter(is_local));
         }
+        flow.providers.dedup();
         flow.providers.sort_unstable();
-
-        // A function that just ends shows the registers that it names.
-        let just_ends = editor.function.layout.iter().any(|&block| {
-            let returns = |id: InstId| editor[id].opcode.effects.contains(Effects::RETURN);
-            editor.function[block].successors.is_empty() && !editor.insts(block).any(returns)
-        });
-        let all: Vec<_> = editor.physical_insts().collect();
-        let exec_changes = all.iter().any(|&id| writes_exec(&editor[id], target));
-        let vector_reads = all.iter().flat_map(|&id| physical_reads(&editor[id], target)).filter(|reg| reg.is_vector());
-        let mut read_somewhere = ByVariable::default();
-        vector_reads.flat_map(halves).for_each(|half| *read_somewhere.entry(half) = true);
-        flow.escaping.extend(all.into_iter().filter(|&id| {
-            let mut written = reg_sites(editor, id).filter(|(_, reg)| reg.is_def());
-            written.any(|(_, operand)| {
-                operand.reg.as_physical().is_some_and(|reg| {
-                    (just_ends && !operand.is_implicit() && !reg.is_null())
-                        || (exec_changes && halves(reg).any(|half| read_somewhere.get(half)))
-                })
-            })
-        }));
+        flow.escaping.extend(shown_writes(editor));
         flow
     }
+}
+
+/// The instructions whose physical results may be seen, though no read follows them before the next write.
+fn shown_writes(editor: &Editor) -> impl Iterator<Item = InstId> {
+    let target = editor.target();
+    // A function that just ends shows the registers that it names.
+    let just_ends = editor.function.layout.iter().any(|&block| {
+        let returns = |id: InstId| editor[id].opcode.effects.contains(Effects::RETURN);
+        editor.function[block].successors.is_empty() && !editor.insts(block).any(returns)
+    });
+    let mut is_read = ByHalf::default();
+    if editor.all(Kind::HANDLES_EXEC).any(|id| editor.is_physical(id) && writes_exec(&editor[id], target)) {
+        let reads = editor.all(Kind::READS_PHYSICAL).flat_map(|id| physical_reads(&editor[id], target));
+        reads.filter(|reg| reg.is_vector()).for_each(|reg| is_read.of(reg).fill(true));
+    }
+    editor.all(Kind::PHYSICAL).filter(move |&id| {
+        editor[id].regs().filter(|operand| operand.is_def()).any(|operand| {
+            operand.reg.as_physical().is_some_and(|reg| {
+                (just_ends && !operand.is_implicit() && !reg.is_null())
+                    || (reg.is_vector() && is_read.of(reg).contains(&true))
+            })
+        })
+    })
 }

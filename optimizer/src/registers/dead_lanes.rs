@@ -5,13 +5,13 @@
 //! part, so a part that merely circles a loop is neither. An operand that reads no part that is both can be `undef`.
 
 use gcn_tv_mir::{Bank, Inst, RegFlags, RegOperand, SubReg, VReg};
+use smallvec::{SmallVec, smallvec};
 
-use super::{every_inst, index_at, reg_at, reg_sites};
-use crate::analysis::effects::is_annotation;
+use super::{index_at, reg_at, reg_sites};
 use crate::arithmetic::Word;
 use crate::arithmetic::parts::{Transfer, span};
-use crate::editor::{Editor, InstId, Site};
-use crate::pass::{Definition, always, in_ssa_form};
+use crate::editor::{Editor, InstId, Kind, Site};
+use crate::pass::{Definition, in_ssa_form};
 
 rules! {
     /// Marks a result `dead` when no part of it is used.
@@ -22,14 +22,12 @@ rules! {
     UNUSED_SOURCE = "unused-source";
 }
 
-pub(crate) static PASS: Definition =
-    Definition { name: "detect-dead-lanes", rules: RULES, accepts: in_ssa_form, may_apply: always, run };
+pub(crate) static PASS: Definition = Definition { name: "detect-dead-lanes", rules: RULES, accepts: in_ssa_form, run };
 
 const ALL: u64 = u64::MAX;
 
 fn run(editor: &mut Editor) {
-    let all: Vec<_> = every_inst(editor).filter(|&id| !is_annotation(&editor[id])).collect();
-    let mut parts = Parts::new(editor, &all);
+    let mut parts = Parts::new(editor);
     parts.propagate();
     let mut reads = std::mem::take(&mut parts.whole_reads);
     reads.extend(
@@ -42,7 +40,7 @@ fn run(editor: &mut Editor) {
             editor.fired(if read == 0 { UNUSED_SOURCE } else { UNDEFINED_SOURCE });
         }
     }
-    for vreg in (0..parts.used.len() as u32).map(VReg).filter(|vreg| parts.used[vreg.index()] == 0) {
+    for vreg in editor.vregs().filter(|vreg| parts.used[vreg.index()] == 0) {
         if let Some(def) = editor.def(vreg).filter(|&def| !editor.reg(def).flags.contains(RegFlags::DEAD)) {
             editor.set_flags(def, RegFlags::DEAD, true);
             editor.fired(DEAD_RESULT);
@@ -51,7 +49,7 @@ fn run(editor: &mut Editor) {
 }
 
 /// What comes from the source at each position, in their order.
-type Transfers = Vec<(usize, Transfer<u64>)>;
+type Transfers = SmallVec<[(usize, Transfer<u64>); 2]>;
 
 /// A source whose parts go into a result unchanged.
 struct Move {
@@ -70,13 +68,12 @@ struct Parts {
 }
 
 impl Parts {
-    fn new(editor: &Editor, all: &[InstId]) -> Self {
+    fn new(editor: &Editor) -> Self {
         let count = editor.function.vregs.len();
         // A register with no definition in the code is an argument.
-        let defined =
-            (0..count as u32).map(|index| if editor.defs(VReg(index)).is_empty() { ALL } else { 0 }).collect();
+        let defined = editor.vregs().map(|vreg| if editor.defs(vreg).is_empty() { ALL } else { 0 }).collect();
         let mut parts = Self { defined, used: vec![0; count], moves: Vec::new(), whole_reads: Vec::new() };
-        for &id in all {
+        for id in editor.every_inst().filter(|&id| !editor.is(id, Kind::ANNOTATION)) {
             let transfers = transfers(editor, id);
             for (site, reg) in reg_sites(editor, id).filter(|(_, reg)| reg.is_def() || !reg.is_undef()) {
                 let moved = transfers.as_ref().and_then(|(result, list)| {
@@ -116,14 +113,14 @@ impl Parts {
 
 /// Carries the set of the register `from` each move to its other end, until no set grows.
 fn grow(sets: &mut [u64], moves: &[Move], from: fn(&Move) -> VReg, carry: fn(&Move, u64) -> (VReg, u64)) {
-    let mut leaving = vec![Vec::new(); sets.len()];
+    let mut leaving = vec![SmallVec::<[&Move; 2]>::new(); sets.len()];
     moves.iter().for_each(|it| leaving[from(it).index()].push(it));
-    let mut pending: Vec<_> = moves.iter().collect();
+    let mut pending: Vec<_> = moves.iter().rev().collect();
     while let Some(step) = pending.pop() {
         let (to, parts) = carry(step, sets[from(step).index()]);
         if parts & !sets[to.index()] != 0 {
             sets[to.index()] |= parts;
-            pending.extend(&leaving[to.index()]);
+            pending.extend_from_slice(&leaving[to.index()]);
         }
     }
 }
@@ -153,6 +150,11 @@ fn extent(editor: &Editor, reg: RegOperand) -> Option<SubReg> {
 /// For an instruction that only moves parts about: its result, and what goes into it.
 fn transfers(editor: &Editor, id: InstId) -> Option<(VReg, Transfers)> {
     let inst = &editor[id];
+    if !editor.is(id, Kind::COPY | Kind::PHI | Kind::REG_SEQUENCE | Kind::INSERT_SUBREG)
+        && inst.opcode.name != "EXTRACT_SUBREG"
+    {
+        return None;
+    }
     let result = reg_at(inst, 0).filter(|reg| reg.is_def() && !editor.is_bundled(id))?;
     let whole = extent(editor, result)?;
     let transfer = |position, inner: Option<SubReg>, to: SubReg, hidden| {
@@ -164,14 +166,14 @@ fn transfers(editor: &Editor, id: InstId) -> Option<(VReg, Transfers)> {
     };
     let explicit = inst.operands.iter().take_while(|it| !it.as_reg().is_some_and(RegOperand::is_implicit)).count();
     let pairs = (1..explicit).step_by(2);
-    let list: Option<Vec<_>> = match inst.opcode.name {
-        "COPY" => transfer(1, None, whole, 0).map(|only| vec![only]),
+    let list: Option<Transfers> = match inst.opcode.name {
+        "COPY" => transfer(1, None, whole, 0).map(|only| smallvec![only]),
         "PHI" => pairs.map(|position| transfer(position, None, whole, 0)).collect(),
         "REG_SEQUENCE" => pairs.map(|position| transfer(position, None, index_at(inst, position + 1)?, 0)).collect(),
-        "EXTRACT_SUBREG" => transfer(1, Some(index_at(inst, 2)?), whole, 0).map(|only| vec![only]),
+        "EXTRACT_SUBREG" => transfer(1, Some(index_at(inst, 2)?), whole, 0).map(|only| smallvec![only]),
         "INSERT_SUBREG" => {
             let inserted = index_at(inst, 3)?;
-            Some(vec![transfer(1, None, whole, parts_of(inserted))?, transfer(2, None, inserted, 0)?])
+            Some(smallvec![transfer(1, None, whole, parts_of(inserted))?, transfer(2, None, inserted, 0)?])
         }
         _ => None,
     };

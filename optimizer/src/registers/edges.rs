@@ -35,6 +35,7 @@ pub(super) fn split(editor: &mut Editor, edges: &[(BlockId, BlockId)]) {
     if edges.is_empty() {
         return;
     }
+    editor.forget_flow();
     let layout = editor.function.layout.clone();
     let following: FxHashMap<_, _> = layout.windows(2).map(|pair| (pair[0], pair[1])).collect();
     let mut inserted: FxHashMap<BlockId, Vec<(BlockId, BlockId)>> = FxHashMap::default();

@@ -4,7 +4,7 @@
 //! run when it did not before, which is harmless for all but loads: a load moves only if every lane that enters the
 //! loop was going to perform it.
 
-use gcn_tv_mir::{BlockId, Cfg, Effects, Encoding, Function, Inst, MemFlags, PhysReg, RegFlags};
+use gcn_tv_mir::{BlockId, Effects, Encoding, Inst, MemFlags, PhysReg, RegFlags};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pressure::Pressure;
@@ -12,11 +12,11 @@ use super::reuse::{Earlier, Expression, Lanes, classes_agree, merge};
 use super::{edges, is_cheap, results, sources};
 use crate::Rule;
 use crate::analysis::effects::{
-    ExecUse, all_accesses_are, clobbers, exec_use, is_repeatable, loads, only_writes_registers, physical_reads,
-    physical_writes,
+    ExecUse, all_accesses_are, clobbers, exec_use, loads, only_writes_registers, physical_reads, physical_writes,
 };
 use crate::analysis::exec::phi_predecessor;
-use crate::analysis::{Flow, Liveness, Loop};
+use crate::analysis::liveness::live_ins;
+use crate::analysis::{Flow, Loop, PhysicalLiveness};
 use crate::editor::{Editor, InstId, Place};
 use crate::pass::{Definition, in_ssa_form};
 
@@ -35,8 +35,7 @@ rules! {
     PREHEADER = "preheader";
 }
 
-pub(crate) static PASS: Definition =
-    Definition { name: "early-machinelicm", rules: RULES, accepts: in_ssa_form, may_apply, run };
+pub(crate) static PASS: Definition = Definition { name: "early-machinelicm", rules: RULES, accepts: in_ssa_form, run };
 
 /// How many loops an instruction may leave in one run.
 const DEPTH: usize = 16;
@@ -45,20 +44,14 @@ const CANDIDATES: usize = 4;
 /// How many uses are looked at to tell whether a value feeds a `PHI`.
 const USES_CONSIDERED: usize = 64;
 
-fn may_apply(function: &Function) -> bool {
-    Cfg::new(function).has_loop()
-}
-
 fn run(editor: &mut Editor) {
-    let mut flow = Flow::new(editor.function);
+    let flow = editor.flow();
     let has_invariant = loops_with_invariants(editor, &flow);
     if !has_invariant.contains(&true) {
         return;
     }
-    if add_preheaders(editor, &flow, &has_invariant) {
-        flow = Flow::new(editor.function);
-    }
-    let lanes = Lanes::new(editor, flow);
+    add_preheaders(editor, &flow, &has_invariant);
+    let lanes = Lanes::new(editor);
     let loops = survey(editor, &lanes);
     let preheaders: FxHashSet<_> = loops.iter().filter_map(|facts| facts.preheader).collect();
     let mode_changes = editor.writes_mode();
@@ -69,7 +62,7 @@ fn run(editor: &mut Editor) {
             continue;
         }
         let is_preheader = preheaders.contains(&block);
-        for id in editor.insts(block).collect::<Vec<_>>() {
+        for id in editor.list(block) {
             let may_leave = around.first().is_some_and(|&inner| is_invariant(editor, &hoister.lanes.flow, id, inner));
             if !(may_leave || is_preheader) || !is_candidate(editor, id) {
                 continue;
@@ -90,7 +83,7 @@ fn is_candidate(editor: &Editor, id: InstId) -> bool {
         let flagged = inst.regs().any(|it| it.reg == reg.into() && it.flags.contains(RegFlags::DEF | RegFlags::DEAD));
         reg.is_null() || (flagged && !editor.function.is_reserved(reg))
     };
-    is_repeatable(inst)
+    editor.is_repeatable(id)
         && !editor.is_bundled(id)
         && results(editor, id).next().is_some()
         && physical_writes(inst, editor.target()).all(is_dead)
@@ -122,8 +115,7 @@ fn loops_with_invariants(editor: &Editor, flow: &Flow) -> Vec<bool> {
     has_invariant
 }
 
-/// Says whether it added any.
-fn add_preheaders(editor: &mut Editor, flow: &Flow, has_invariant: &[bool]) -> bool {
+fn add_preheaders(editor: &mut Editor, flow: &Flow, has_invariant: &[bool]) {
     let entries = flow.loops.all().filter(|it| has_invariant[it.index()]).filter_map(|it| {
         let from = flow.loops.entered_from(&flow.cfg, it).filter(|&from| edges::can_split_after(editor, from))?;
         Some((from, flow.loops.header(it)))
@@ -131,7 +123,6 @@ fn add_preheaders(editor: &mut Editor, flow: &Flow, has_invariant: &[bool]) -> b
     let entries: Vec<_> = entries.collect();
     edges::split(editor, &entries);
     entries.iter().for_each(|_| editor.fired(PREHEADER));
-    !entries.is_empty()
 }
 
 /// What hoisting needs to know of one loop, those within it included.
@@ -152,7 +143,7 @@ struct Facts {
 }
 
 fn survey(editor: &Editor, lanes: &Lanes) -> Vec<Facts> {
-    let Flow { cfg, dominators, loops } = &lanes.flow;
+    let Flow { cfg, dominators, loops } = &*lanes.flow;
     let mut all = vec![Facts::default(); loops.all().len()];
     for &block in dominators.order() {
         let Some(innermost) = loops.innermost(block) else { continue };
@@ -176,14 +167,16 @@ fn survey(editor: &Editor, lanes: &Lanes) -> Vec<Facts> {
         }
     }
 
-    let liveness = Liveness::new(editor, cfg);
+    let live_ins = live_ins(editor, loops.all().map(|it| loops.header(it)));
+    let physical = PhysicalLiveness::new(editor);
     for inner in loops.all().rev() {
         let header = loops.header(inner);
         let carried = editor.insts(header).filter(|&id| editor[id].is_phi()).flat_map(|phi| results(editor, phi));
         let facts = &mut all[inner.index()];
-        facts.pressure = Pressure::of(editor, liveness.live_in(header).chain(carried.map(|(_, vreg)| vreg)));
+        facts.pressure =
+            Pressure::of(editor, live_ins[header.index()].iter().copied().chain(carried.map(|(_, vreg)| vreg)));
         facts.preheader = loops.entered_from(cfg, inner).filter(|&from| only_jumps(editor, from));
-        facts.live_before = liveness.physical_live_in(header).collect();
+        facts.live_before = physical.live_in(header).to_vec();
         let facts = facts.clone();
         if let Some(outer) = loops.parent(inner).map(|outer| &mut all[outer.index()]) {
             outer.add_writes(facts.writes);

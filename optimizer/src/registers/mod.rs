@@ -12,14 +12,9 @@ mod reuse;
 pub(crate) mod two_address;
 pub(crate) mod vgpr_ranges;
 
-use gcn_tv_mir::{Function, Inst, Opcode, Operand, Reg, RegFlags, RegOperand, Role, SubReg, Traits, VReg};
+use gcn_tv_mir::{Inst, Opcode, Operand, Reg, RegFlags, RegOperand, Role, SubReg, Traits, VReg};
 
 use crate::editor::{Editor, InstId, Site};
-
-/// Accepts every function.
-fn in_any_form(_: &Function) -> Result<(), String> {
-    Ok(())
-}
 
 /// An instruction with exactly these operands.
 fn build(editor: &Editor, name: &str, operands: impl IntoIterator<Item = Operand>) -> Inst {
@@ -31,11 +26,6 @@ fn copy(editor: &Editor, result: RegOperand, source: RegOperand) -> Inst {
     let plain = |reg: RegOperand, flags| RegOperand { flags, tied_def: None, ..reg }.into();
     let result = plain(result, RegFlags::DEF | (result.flags & RegFlags::UNDEF));
     build(editor, "COPY", [result, plain(source, source.flags & (RegFlags::UNDEF | RegFlags::KILLED))])
-}
-
-/// In layout order.
-fn every_inst<'a>(editor: &'a Editor) -> impl Iterator<Item = InstId> + 'a {
-    editor.function.layout.iter().flat_map(|&block| editor.insts(block))
 }
 
 /// The register operands of an instruction.

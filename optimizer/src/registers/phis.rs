@@ -4,17 +4,15 @@
 //! copies out. As no `PHI` reads another's register, the order of the copies does not matter. A vector copy moves only
 //! the active lanes, so the copy out must wait until `SI_END_CF` has brought back the lanes of all predecessors.
 
-use std::cell::LazyCell;
-
-use gcn_tv_mir::{BlockId, Effects, Function, Inst, Operand, PhysReg, RegFlags, RegOperand, VReg};
+use gcn_tv_mir::{BlockId, Effects, Inst, Operand, PhysReg, RegFlags, RegOperand, VReg};
 use rustc_hash::FxHashSet;
 
 use super::{build, copy, discard, edges, live_variables, reg_at, sources};
+use crate::analysis::LiveRange;
 use crate::analysis::effects::{is_annotation, is_per_lane, writes_exec};
 use crate::analysis::exec::phi_predecessor;
-use crate::analysis::{Flow, Liveness};
-use crate::editor::{Editor, InstId, Place};
-use crate::pass::{Definition, always};
+use crate::editor::{Editor, InstId, Kind, Place};
+use crate::pass::Definition;
 
 rules! {
     /// Turns a PHI into a copy in each predecessor and one in its block, after exec is restored.
@@ -29,17 +27,16 @@ rules! {
     SPLIT_EDGE = "split-edge";
 }
 
-pub(crate) static PASS: Definition =
-    Definition { name: "phi-node-elimination", rules: RULES, accepts, may_apply: always, run };
+pub(crate) static PASS: Definition = Definition { name: "phi-node-elimination", rules: RULES, accepts, run };
 
-fn accepts(function: &Function) -> Result<(), String> {
+fn accepts(editor: &Editor) -> Result<(), String> {
     let well_formed = |phi: &Inst| {
-        let has_class = |vreg: VReg| function[vreg].class.is_some();
+        let has_class = |vreg: VReg| editor.class(vreg).is_some();
         let is_pair = |pair: &[_]| matches!(pair, [Operand::Reg(_), Operand::Block(_)]);
         reg_at(phi, 0).and_then(|reg| reg.reg.as_virtual()).is_some_and(has_class)
             && phi.operands[1..].chunks(2).all(is_pair)
     };
-    match function.insts().find(|inst| inst.is_phi() && !well_formed(inst)) {
+    match editor.all(Kind::PHI).map(|id| &editor[id]).find(|phi| !well_formed(phi)) {
         Some(phi) => {
             Err(format!("the PHI on line {} needs a result with a class, and pairs of register and block", phi.line))
         }
@@ -49,7 +46,7 @@ fn accepts(function: &Function) -> Result<(), String> {
 
 fn run(editor: &mut Editor) {
     editor.function.is_ssa = false;
-    if editor.function.layout.iter().all(|&block| phis_of(editor, block).is_empty()) {
+    if editor.all(Kind::PHI).next().is_none() {
         return;
     }
     let crowded = edges_worth_splitting(editor);
@@ -73,7 +70,7 @@ fn run(editor: &mut Editor) {
 }
 
 fn phis_of(editor: &Editor, block: BlockId) -> Vec<InstId> {
-    editor.insts(block).filter(|&id| editor[id].is_phi()).collect()
+    editor.insts(block).filter(|&id| editor.is(id, Kind::PHI)).collect()
 }
 
 fn restores_exec(editor: &Editor, id: InstId) -> bool {
@@ -82,9 +79,8 @@ fn restores_exec(editor: &Editor, id: InstId) -> bool {
 }
 
 fn edges_worth_splitting(editor: &Editor) -> Vec<(BlockId, BlockId)> {
-    let flow = Flow::new(editor.function);
-    let liveness = LazyCell::new(|| Liveness::new(editor, &flow.cfg));
-    let mut edges = Vec::new();
+    let flow = editor.flow();
+    let mut candidates = Vec::new();
     for &to in flow.dominators.order() {
         for (site, source) in phis_of(editor, to).into_iter().flat_map(|phi| sources(editor, phi)) {
             // A block on a back edge would cost a branch in every iteration.
@@ -92,12 +88,19 @@ fn edges_worth_splitting(editor: &Editor) -> Vec<(BlockId, BlockId)> {
                 continue;
             };
             let successors = &editor.function[from].successors;
-            if !(successors.iter().any(|it| it.block == to) && edges::can_split_after(editor, from)) {
-                continue;
+            if successors.iter().any(|it| it.block == to) && edges::can_split_after(editor, from) {
+                candidates.push((source, from, to));
             }
-            let lives_on = successors.iter().any(|successor| liveness.is_live_in(successor.block, source));
+        }
+    }
+    candidates.sort_unstable();
+    let (mut edges, mut range) = (Vec::new(), LiveRange::new(editor));
+    for of_source in candidates.chunk_by(|a, b| a.0 == b.0) {
+        range.trace(editor, of_source[0].0);
+        for &(_, from, to) in of_source {
+            let lives_on = editor.function[from].successors.iter().any(|successor| range.is_live_in(successor.block));
             let leaves_loop = flow.loops.innermost(from).is_some_and(|around| !flow.loops.contains(around, to));
-            if lives_on && (leaves_loop || !liveness.is_live_in(to, source)) {
+            if lives_on && (leaves_loop || !range.is_live_in(to)) {
                 edges.push((from, to));
             }
         }
@@ -162,8 +165,8 @@ fn copy_in(editor: &mut Editor, from: BlockId, carrier: VReg, source: RegOperand
 
 /// An `IMPLICIT_DEF` that fed only `PHI`s is left without a use.
 fn remove_unused_undefined_values(editor: &mut Editor) {
-    for vreg in (0..editor.function.vregs.len() as u32).map(VReg) {
-        let def = editor.def(vreg).map(|def| def.inst).filter(|_| editor.uses(vreg).is_empty());
+    for vreg in editor.vregs() {
+        let def = editor.uses(vreg).is_empty().then(|| editor.def(vreg)).flatten().map(|def| def.inst);
         if let Some(def) = def.filter(|&id| editor[id].opcode.name == "IMPLICIT_DEF" && editor[id].operands.len() == 1)
             && !editor.is_bundled(def)
         {

@@ -7,7 +7,11 @@
 //!   those either.
 //! - A result that depends on other lanes is another value altogether.
 
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::rc::Rc;
+
 use gcn_tv_mir::{BlockId, Inst, InstFlags, Opcode, Operand, PhysReg, Reg, RegClass, RegFlags, RegOperand, Unit, VReg};
+use rustc_hash::FxBuildHasher;
 
 use super::{reg_at, results, sources};
 use crate::analysis::effects::{ExecUse, exec_use, is_lane_mask, is_per_lane};
@@ -19,7 +23,7 @@ use crate::editor::{Editor, InstId, Site};
 const MASK_READERS: usize = 64;
 
 /// What an instruction computes, apart from the values of the physical registers that it reads.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq)]
 pub(super) struct Expression {
     opcode: Opcode,
     operands: Vec<Operand>,
@@ -38,6 +42,39 @@ impl Expression {
     }
 }
 
+impl Hash for Expression {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(&*self.opcode, state);
+        self.operands.iter().for_each(|operand| state.write_u64(digest(operand)));
+    }
+}
+
+/// A number that equal instructions share, and that swapping their sources does not change.
+pub(super) fn fingerprint(inst: &Inst) -> u64 {
+    let sources = inst.operands.iter().map(digest).fold(0, u64::wrapping_add);
+    // Mirror images such as a subtraction and its reverse differ in name, but not in their encoding and types.
+    sources ^ FxBuildHasher.hash_one((inst.opcode.encoding, inst.opcode.source_type()))
+}
+
+/// A hash of a source. That of an immediate is linear, since swapping sources may move a bit between their modifiers.
+fn digest(operand: &Operand) -> u64 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    match operand {
+        Operand::Imm(value) => (*value as u64).wrapping_mul(ODD),
+        Operand::Reg(reg @ RegOperand { reg: Reg::Virtual(vreg), .. }) if !reg.is_def() => {
+            let part = reg.sub.map_or(0, |sub| sub.end());
+            let mixed = (u64::from(vreg.0) << 16 | u64::from(part)).wrapping_add(1).wrapping_mul(ODD);
+            (mixed ^ mixed >> 29).wrapping_mul(ODD)
+        }
+        Operand::Symbol(symbol) => FxBuildHasher.hash_one(symbol),
+        Operand::Frame(index) => FxBuildHasher.hash_one(index),
+        Operand::Reg(RegOperand { reg: Reg::Physical(reg), flags, .. }) if !flags.contains(RegFlags::IMPLICIT) => {
+            FxBuildHasher.hash_one(reg)
+        }
+        _ => 0,
+    }
+}
+
 /// A place that dominates an instruction, where its results are or would be computed.
 #[derive(Clone, Copy)]
 pub(super) struct Earlier {
@@ -47,12 +84,13 @@ pub(super) struct Earlier {
 
 /// The analyses that the question needs.
 pub(super) struct Lanes {
-    pub flow: Flow,
+    pub flow: Rc<Flow>,
     pub exec: ExecRegions,
 }
 
 impl Lanes {
-    pub fn new(editor: &Editor, flow: Flow) -> Self {
+    pub fn new(editor: &Editor) -> Self {
+        let flow = editor.flow();
         Self { exec: ExecRegions::new(editor, &flow), flow }
     }
 

@@ -5,15 +5,16 @@
 //! The same goes for the back edge of a waterfall loop, whose body runs once for each lane. This is sound as long as
 //! no reader of the `PHI` looks at the lanes that were given up, which rules out `V_READLANE` and its kin.
 
-use gcn_tv_mir::{Bank, BlockId, Function, Operand, RegFlags, RegOperand, VReg};
+use gcn_tv_mir::{Bank, BlockId, Operand, RegFlags, RegOperand, VReg};
 use rustc_hash::FxHashSet;
 
 use super::{build, live_variables};
 use crate::Rule;
 use crate::analysis::effects::writes_exec;
 use crate::analysis::exec::{Mask, branch_target, names_exec, origin, phi_predecessor};
-use crate::analysis::{ExecRegions, Flow, Liveness};
-use crate::editor::{Editor, InstId, Place, Site};
+use crate::analysis::liveness::live_ins;
+use crate::analysis::{ExecRegions, Flow};
+use crate::editor::{Editor, InstId, Kind, Place, Site};
 use crate::pass::{Definition, in_ssa_form};
 
 rules! {
@@ -24,17 +25,16 @@ rules! {
 }
 
 pub(crate) static PASS: Definition =
-    Definition { name: "si-opt-vgpr-liverange", rules: RULES, accepts: in_ssa_form, may_apply, run };
+    Definition { name: "si-opt-vgpr-liverange", rules: RULES, accepts: in_ssa_form, run };
 
 /// A register is split once in a round, at the outermost region. This bounds the nesting that is looked into.
 const ROUNDS: usize = 32;
 
-fn may_apply(function: &Function) -> bool {
-    function.insts().any(|inst| matches!(inst.opcode.name, "SI_ELSE" | "SI_WATERFALL_LOOP"))
-}
-
 fn run(editor: &mut Editor) {
-    let flow = Flow::new(editor.function);
+    if !editor.all(Kind::DIVERGES).any(|id| matches!(editor[id].opcode.name, "SI_ELSE" | "SI_WATERFALL_LOOP")) {
+        return;
+    }
+    let flow = editor.flow();
     let exec = ExecRegions::new(editor, &flow);
     let regions =
         flow.dominators.order().iter().filter_map(|&block| {
@@ -43,10 +43,11 @@ fn run(editor: &mut Editor) {
     let regions: Vec<_> = regions.collect();
     let mut changed = false;
     for _ in 0..if regions.is_empty() { 0 } else { ROUNDS } {
-        let liveness = Liveness::new(editor, &flow.cfg);
+        let live_ins = live_ins(editor, regions.iter().flat_map(|region| [region.join, region.exit]));
         let mut split = FxHashSet::default();
         for region in &regions {
-            for vreg in liveness.live_in(region.join).filter(|&vreg| !liveness.is_live_in(region.exit, vreg)) {
+            let ends_here = |vreg: &VReg| live_ins[region.exit.index()].binary_search(vreg).is_err();
+            for vreg in live_ins[region.join.index()].iter().copied().filter(ends_here) {
                 if !split.contains(&vreg)
                     && let Some(readers) = region.readers(editor, &flow, &exec, vreg)
                 {
@@ -118,7 +119,7 @@ impl Region {
 }
 
 fn find(editor: &Editor, block: BlockId, name: &str) -> Option<InstId> {
-    editor.insts(block).find(|&id| editor[id].opcode.name == name)
+    editor.insts(block).find(|&id| editor.is(id, Kind::DIVERGES) && editor[id].opcode.name == name)
 }
 
 /// The second side of the branch that `entry` ends in.

@@ -1,7 +1,7 @@
 //! What a caller sees of passes, rules, counts and errors.
 
 use gcn_tv_mir::{Function, Target};
-use gcn_tv_optimizer::{Pass, Stats};
+use gcn_tv_optimizer::{Pass, Stats, run_passes};
 
 fn function(body: &str) -> Function {
     Function::parse_body(body, Target::new("gfx900", "").unwrap()).unwrap()
@@ -32,6 +32,19 @@ fn code_that_is_not_in_ssa_form_is_refused_and_kept() {
         assert!(error.starts_with(name) && error.contains("SSA"), "{error}");
         assert_eq!(after, before);
     }
+}
+
+#[test]
+fn passes_in_a_row_stop_at_one_that_refuses() {
+    let mut after = function("%0:sreg_32 = S_MOV_B32 1\n%1:sreg_32 = S_MOV_B32 2\nS_ENDPGM 0, implicit %0");
+    let passes =
+        ["dead-mi-elimination", "phi-node-elimination", "machine-cse", "livevars"].map(|it| it.parse().unwrap());
+    let error = run_passes(&passes, &mut after, &mut Stats::default()).unwrap_err().to_string();
+    assert!(error.starts_with("machine-cse"), "{error}");
+    assert_eq!(
+        after.body().to_string(),
+        function("%0:sreg_32 = S_MOV_B32 1\nS_ENDPGM 0, implicit %0").body().to_string()
+    );
 }
 
 #[test]

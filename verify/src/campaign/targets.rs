@@ -1,5 +1,6 @@
 //! The bodies of the cargo-fuzz targets in `fuzz/`. Each panics on a fault, with the MIR in its message.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -51,21 +52,31 @@ pub fn decode(target: &str, bytes: &[u8]) -> Result<(String, Function)> {
 
 /// Our passes neither crash, nor change what a function does, nor make it illegal.
 pub fn optimizer(target: &str, bytes: &[u8]) {
-    let (passes, mut function) = decode(target, bytes).expect("the target is named for a pass");
-    for pass in passes.split(',') {
-        let subject = Subject::new(pass, None, Duration::ZERO).expect("it is one of ours");
-        let Ok(run) = subject.run(vec![function]).expect("our passes always start").remove(0) else { return };
-        let trial = Trial::new(run, &hurried());
-        match &trial.run.after {
-            Ok(after) if !trial.verdict.is_wrong() => function = Function::clone(after),
-            _ => {
-                let deadline = Instant::now() + Duration::from_secs(10);
-                let Trial { run, verdict } = shrink(&subject, trial, &options(), deadline).expect("it ran before");
-                let after = run.after.map_or_else(|_| String::new(), |after| after.body().to_string());
-                panic!("{pass} on {}: {verdict}\n{}\n{after}", run.before.target, run.before);
-            }
-        }
+    let (passes, original) = decode(target, bytes).expect("the target is named for a pass");
+    let one_by_one = passes.split(',').try_fold(original.clone(), |function, pass| checked_run(pass, function, None));
+    // In a row the passes share their analyses.
+    if let Some(expected) = one_by_one.filter(|_| passes.contains(',')) {
+        checked_run(&passes, original, Some(&expected));
     }
+}
+
+/// What our passes make of `function`, if they take it. An output that is `known` to be right is not checked again.
+fn checked_run(passes: &str, function: Function, known: Option<&Function>) -> Option<Function> {
+    let subject = Subject::new(passes, None, Duration::ZERO).expect("they are ours");
+    let run = subject.run(vec![function]).expect("our passes always start").remove(0).ok()?;
+    if run.after.as_deref().is_ok_and(|after| Some(after) == known) {
+        return known.cloned();
+    }
+    let trial = Trial::new(run, &hurried());
+    if !trial.verdict.is_wrong()
+        && let Ok(after) = trial.run.after
+    {
+        return Some(Arc::unwrap_or_clone(after));
+    }
+    let deadline = Instant::now() + Duration::from_secs(10);
+    let Trial { run, verdict } = shrink(&subject, trial, &options(), deadline).expect("it ran before");
+    let after = run.after.map_or_else(|_| String::new(), |after| after.body().to_string());
+    panic!("{passes} on {}: {verdict}\n{}\n{after}", run.before.target, run.before);
 }
 
 /// The reader takes any text without a panic, and what it reads prints as text that reads the same.

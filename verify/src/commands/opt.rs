@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
 use gcn_tv_mir::Function;
-use gcn_tv_optimizer::{Pass, Stats};
+use gcn_tv_optimizer::{Pass, Stats, run_passes, trace_passes};
 
 use crate::exit::Exit;
 use crate::input::Input;
@@ -91,29 +91,25 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 /// Runs the passes, and gives each run if they are to be verified.
 fn optimize(function: &mut Function, passes: &[Pass], verify: bool, stats: &mut Stats) -> Result<Vec<PassRun>> {
-    let mut runs = Vec::new();
-    let mut before = verify.then(|| Arc::new(function.clone()));
-    for (position, pass) in passes.iter().enumerate() {
-        let outcome = catch_unwind(AssertUnwindSafe(|| pass.run(function, stats))).ok().transpose()?;
-        let Some(input) = before.take() else {
-            match outcome {
-                Some(()) => continue,
-                None => bail!("{pass} panicked on `{}`, which is a bug in gcn-tv", function.name),
-            }
+    if !verify {
+        let Ok(outcome) = catch_unwind(AssertUnwindSafe(|| run_passes(passes, function, stats))) else {
+            bail!("a pass panicked on `{}`, which is a bug in gcn-tv; --verify says which", function.name);
         };
-        // New instructions have no line, and copies share one.
-        lines::number(function, 1..);
-        before = outcome.map(|()| Arc::new(function.clone()));
-        runs.push(PassRun {
-            pass: Some(pass.name().into()),
-            instance: passes[..position].iter().filter(|&earlier| earlier == pass).count() as u32,
-            before: input,
-            after: before.clone().ok_or_else(|| "the pass panicked".into()),
-            llc: None,
-        });
-        if outcome.is_none() {
-            break;
-        }
+        return Ok(outcome.map(|()| Vec::new())?);
     }
-    Ok(runs)
+    let mut versions = vec![Arc::new(function.clone())];
+    let keep = |mut version: Function| {
+        // New instructions have no line, and copies share one.
+        lines::number(&mut version, 1..);
+        versions.push(Arc::new(version));
+    };
+    catch_unwind(AssertUnwindSafe(|| trace_passes(passes, function, stats, keep))).ok().transpose()?;
+    let run = |(position, (pass, before)): (usize, (&Pass, &Arc<Function>))| PassRun {
+        pass: Some(pass.name().into()),
+        instance: passes[..position].iter().filter(|&earlier| earlier == pass).count() as u32,
+        before: before.clone(),
+        after: versions.get(position + 1).cloned().ok_or_else(|| "the pass panicked".into()),
+        llc: None,
+    };
+    Ok(passes.iter().zip(&versions).enumerate().map(run).collect())
 }

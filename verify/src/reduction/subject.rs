@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use gcn_tv_checker::{Options, Verdict};
 use gcn_tv_mir::{Dialect, Function};
-use gcn_tv_optimizer::{Pass, Stats};
+use gcn_tv_optimizer::{Pass, Stats, run_passes};
 
 use crate::llc::{Failure, Llc, pass_flags};
 use crate::record::PassRun;
@@ -133,7 +133,7 @@ impl<'a> Subject<'a> {
 /// Runs our passes on a copy of `function`. A panic counts as a crash.
 pub(crate) fn run_own(passes: &[Pass], function: &Function, stats: &mut Stats) -> Result<Function, Failure> {
     let mut function = function.clone();
-    let ran = catch_unwind(AssertUnwindSafe(|| passes.iter().try_for_each(|pass| pass.run(&mut function, stats))));
+    let ran = catch_unwind(AssertUnwindSafe(|| run_passes(passes, &mut function, stats)));
     match ran {
         Ok(Ok(())) => Ok(function),
         Ok(Err(unsuitable)) => Err(Failure::Refused(unsuitable.to_string())),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use gcn_tv_checker::{Options, Verdict, check};
 use gcn_tv_generator::{Dice, Profile, generate, targets};
 use gcn_tv_mir::{Dialect, Function, ReadOptions};
-use gcn_tv_optimizer::{Pass, Stats};
+use gcn_tv_optimizer::{Pass, Stats, trace_passes};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
@@ -105,5 +105,31 @@ fn random_functions_keep_their_meaning() {
         });
         outcome.unwrap_or_else(|failure| panic!("{pass}: {failure}"));
         assert!(changed.get() >= CASES / 8, "{pass} changed only {} of {CASES} functions", changed.get());
+    }
+}
+
+/// In a row, a pass relies on what the earlier ones left in the editor. A pass that starts afresh must do the same.
+#[test]
+fn shared_analyses_stay_true() {
+    const BY_ANALYSES_ALONE: [&str; 4] =
+        ["dead-mi-elimination", "livevars", "si-opt-vgpr-liverange", "phi-node-elimination"];
+    let (dialect, all) = (Dialect::default(), Pass::all().collect::<Vec<_>>());
+    let (in_ssa, leaving) = all.split_at(all.len() - 2);
+    let livevars = "livevars".parse().unwrap();
+    for seed in 0..300 {
+        let dice = &mut Dice::seeded(seed);
+        let mut passes: Vec<_> = (0..5).flat_map(|_| [dice.pick(in_ssa), livevars]).collect();
+        passes.extend(leaving.iter().flat_map(|&pass| [pass, livevars]));
+        let (profile, target) = (Profile::for_pass(dice.pick(&passes).name()), dice.pick(&targets(dialect)));
+        let mut versions = vec![generate(dice, profile, target, dialect)];
+        let mut last = versions[0].clone();
+        trace_passes(&passes, &mut last, &mut Stats::default(), |version| versions.push(version)).unwrap();
+        assert_eq!(versions.last(), Some(&last));
+        for (pass, pair) in passes.iter().zip(versions.windows(2)).filter(|it| BY_ANALYSES_ALONE.contains(&it.0.name()))
+        {
+            let mut afresh = pair[0].clone();
+            pass.run(&mut afresh, &mut Stats::default()).unwrap();
+            assert_eq!(afresh.body().to_string(), pair[1].body().to_string(), "{pass} with seed {seed}");
+        }
     }
 }

@@ -8,12 +8,12 @@ mod reschedule;
 mod tuples;
 mod untie;
 
-use gcn_tv_mir::{Bank, Function, Generation, Inst, InstFlags, Reg, RegClass, RegFile, RegFlags, RegOperand};
+use gcn_tv_mir::{Bank, Generation, Inst, Reg, RegClass, RegFile, RegFlags, RegOperand};
 
 use super::{copy, overlap, reg_at};
 use crate::analysis::effects::reads_inactive_lanes;
-use crate::editor::{Editor, InstId, Place};
-use crate::pass::{Definition, always};
+use crate::editor::{Editor, InstId, Kind, Place};
+use crate::pass::Definition;
 
 rules! {
     /// Copies a tied source into the result first.
@@ -36,14 +36,13 @@ rules! {
     INSERT_SUBREG = "insert-subreg";
 }
 
-pub(crate) static PASS: Definition =
-    Definition { name: "twoaddressinstruction", rules: RULES, accepts, may_apply: always, run };
+pub(crate) static PASS: Definition = Definition { name: "twoaddressinstruction", rules: RULES, accepts, run };
 
 /// How many copies are followed to see where a value comes from or goes.
 const COPY_DEPTH: usize = 8;
 
-fn accepts(function: &Function) -> Result<(), String> {
-    let stuck = function.insts().find(|inst| inst.flags.contains(InstFlags::IN_BUNDLE) && !open_ties(inst).is_empty());
+fn accepts(editor: &Editor) -> Result<(), String> {
+    let stuck = editor.all(Kind::IN_BUNDLE).map(|id| &editor[id]).find(|inst| !open_ties(inst).is_empty());
     stuck.map_or(Ok(()), |inst| Err(format!("the tied operands on line {} stand in a bundle", inst.line)))
 }
 
@@ -56,6 +55,7 @@ fn run(editor: &mut Editor) {
             match editor[id].opcode.name {
                 "REG_SEQUENCE" => tuples::lower_sequence(editor, id),
                 "INSERT_SUBREG" => tuples::lower_insertion(editor, id),
+                _ if !may_have_ties(&editor[id]) => {}
                 _ => next = satisfy(editor, id).unwrap_or(next),
             }
         }
@@ -66,6 +66,10 @@ fn run(editor: &mut Editor) {
 pub(super) fn tied_result(inst: &Inst, position: usize) -> Option<usize> {
     let by_opcode = inst.opcode.operands.get(position).and_then(|spec| spec.tied_to).map(usize::from);
     by_opcode.or(reg_at(inst, position)?.tied_def.map(usize::from))
+}
+
+fn may_have_ties(inst: &Inst) -> bool {
+    inst.opcode.operands.iter().any(|spec| spec.tied_to.is_some()) || inst.regs().any(|reg| reg.tied_def.is_some())
 }
 
 /// A source and a result that must be one register, and are not yet.

@@ -7,9 +7,7 @@ use gcn_tv_mir::{Effects, Inst, Reg, RegFlags, Target, VReg};
 use smallvec::SmallVec;
 
 use super::{kills, open_ties};
-use crate::analysis::effects::{
-    clobbers, is_annotation, is_repeatable, loads, physical_reads, physical_writes, writes_exec,
-};
+use crate::analysis::effects::{clobbers, is_annotation, loads, physical_reads, physical_writes, writes_exec};
 use crate::analysis::liveness::needs_value;
 use crate::editor::{Editor, InstId, Place};
 use crate::registers::{overlap, sources};
@@ -66,7 +64,7 @@ fn can_pass(editor: &Editor, moved: InstId, passed: &[InstId]) -> bool {
     let (inst, target) = (&editor[moved], editor.target());
     let barrier = Effects::TERMINATOR | Effects::ORDERED;
     let (read, written) = (reads(inst, target), writes(inst, target));
-    is_repeatable(inst)
+    editor.is_repeatable(moved)
         && !loads(inst)
         && !editor.is_bundled(moved)
         // Then no flag on a physical register has to move.
