@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::Hash;
+use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
@@ -14,6 +15,12 @@ pub(crate) trait Join: Clone {
 }
 
 impl Join for u128 {
+    fn join(&mut self, other: &Self) -> bool {
+        std::mem::replace(self, *self | other) != *self
+    }
+}
+
+impl Join for u64 {
     fn join(&mut self, other: &Self) -> bool {
         std::mem::replace(self, *self | other) != *self
     }
@@ -46,7 +53,14 @@ impl Code<'_> {
 
     /// Runs `step` over all paths until the states settle. The third argument is `true` in one last round, which
     /// visits each reachable instruction once, with all that can hold before it.
-    pub fn solve<S: Join>(&self, entry: S, mut step: impl FnMut(&mut S, At, bool)) {
+    pub fn solve<S: Join>(&self, entry: S, step: impl FnMut(&mut S, At, bool)) {
+        self.solve_over(|_| true, entry, step);
+    }
+
+    /// As [`Self::solve`], where only the instructions that `matter` can change the state before the last round.
+    pub fn solve_over<S: Join>(&self, matters: impl Fn(At) -> bool, entry: S, mut step: impl FnMut(&mut S, At, bool)) {
+        // Those of each run that has been visited.
+        let (mut chosen, mut places) = (Vec::new(), vec![None; self.runs.len()]);
         let mut states: Vec<Option<S>> = vec![None; self.node_count()];
         let Some(first) = states.first_mut() else { return };
         *first = Some(entry);
@@ -58,7 +72,12 @@ impl Code<'_> {
             cursor = index + 1;
             let (run, successors) = self.node(index);
             let Some(mut state) = states[index].as_ref().filter(|_| !successors.is_empty()).cloned() else { continue };
-            self.runs[run].ops.clone().for_each(|at| step(&mut state, at, false));
+            let place: &mut Range<usize> = places[run].get_or_insert_with(|| {
+                let start = chosen.len();
+                chosen.extend(self.runs[run].ops.clone().filter(|&at| matters(at)));
+                start..chosen.len()
+            });
+            chosen[place.clone()].iter().for_each(|&at| step(&mut state, at, false));
             for &next in successors {
                 let changed = match &mut states[next] {
                     Some(known) => known.join(&state),

@@ -7,7 +7,8 @@ use std::ops::Range;
 use gcn_tv_mir::{Addressing, PhysReg, RegFile, Role, Traits};
 
 use super::origin::Origin;
-use super::values::{Numbers, Symbol, Value, dword};
+use super::value::{Numbers, Symbol, Value};
+use super::values::dword;
 use super::{At, Kind, Op, Values};
 
 /// The bits of M0 that address LDS.

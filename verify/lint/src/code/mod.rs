@@ -3,6 +3,7 @@
 //! Every branch may go either way, until [`Code::correlate_branches`]. A path ends at an instruction that is not understood, so nothing is said of what
 //! lies behind it.
 
+mod evaluate;
 mod flow;
 mod footprint;
 mod inline_asm;
@@ -10,8 +11,10 @@ mod kind;
 mod op;
 mod origin;
 mod paths;
+mod relation;
 mod resolve;
 mod returns;
+mod value;
 mod values;
 
 use std::cell::OnceCell;

@@ -11,7 +11,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::origin::Origin;
-use super::values::{Numbers, Relation, Symbol, Value, dword};
+use super::relation::Relation;
+use super::value::{Numbers, Symbol, Value};
+use super::values::dword;
 use super::{At, Code, Kind, Values};
 
 /// A run with more copies than this is entered without facts.

@@ -46,7 +46,7 @@ impl Code<'_> {
     fn indexed_by(&self, at: At) -> Option<Vec<(At, Change)>> {
         let (op, values) = (&self[at], self.values());
         let index =
-            |value: Option<super::values::Value>| u16::try_from(value?.as_constant()?).ok().filter(|&it| it < 256);
+            |value: Option<super::value::Value>| u16::try_from(value?.as_constant()?).ok().filter(|&it| it < 256);
         if op.row.name != "S_SET_GPR_IDX_ON" {
             let role =
                 [("MOVRELS", Role::Src0), ("MOVRELD", Role::Dst)].into_iter().find(|it| op.row.has_word(it.0))?.1;

@@ -36,8 +36,13 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
 
 /// The state is what the clause so far reads, and what it writes.
 fn check_kind(code: &Code, findings: &mut Findings, kind: Kind) {
+    if !code.has(kind) {
+        return;
+    }
     let ends = |at: At| code[at].wait_states > 0 && !code[at].is(kind);
-    code.solve([Registers::default(); 2], |state, at, is_last| {
+    // After an instruction that ends the clause, another has nothing to end.
+    let ends_first = |at: At| ends(at) && (at == code.run_of(at).ops.start || !ends(at - 1));
+    let step = |state: &mut [Registers; 2], at: At, is_last: bool| {
         let op = &code[at];
         if !op.is(kind) {
             if op.wait_states > 0 {
@@ -76,7 +81,8 @@ fn check_kind(code: &Code, findings: &mut Findings, kind: Kind) {
             });
             *state = Default::default();
         }
-    });
+    };
+    code.solve_over(|at| code[at].is(kind) || ends_first(at), [Registers::default(); 2], step);
 }
 
 fn describe(code: &Code, at: At, ends: &impl Fn(At) -> bool, [read, written]: &[Registers; 2]) -> Draft {

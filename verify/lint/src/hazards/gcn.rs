@@ -183,6 +183,7 @@ pub(super) const ROWS: &[Row] = &[
         need: |_, a, b| on(shared(a.writes(), b.reads().filter(|it| it.is_implicit)), 5),
         what: "a memory instruction reads {} after the vector ALU wrote it",
         note: Some("the manuals speak only of SGPRs; LLVM also counts registers that are read implicitly"),
+        ..ROW
     },
     Row {
         rule: Rule::M0Read,
@@ -249,6 +250,7 @@ pub(super) const ROWS: &[Row] = &[
         note: Some(
             "LLVM asks for this; the CDNA3 and CDNA4 manuals ask for no wait state before a carry, which is read like any mask",
         ),
+        ..ROW
     },
     Row {
         rule: Rule::LaneAccess,

@@ -197,6 +197,7 @@ pub(super) const ROWS: &[Row] = &[
         first: any(Kind::MFMA),
         second: Kind::MFMA,
         reach: 20,
+        is_by_vector: true,
         need: chain,
         what: "an MFMA reads {} after another wrote it",
         ..ROW
@@ -207,6 +208,7 @@ pub(super) const ROWS: &[Row] = &[
         first: any(Kind::MFMA),
         second: USERS,
         reach: 20,
+        is_by_vector: true,
         need: result,
         what: "{} is used after an MFMA wrote it",
         ..ROW
@@ -217,6 +219,7 @@ pub(super) const ROWS: &[Row] = &[
         first: any(Kind::MFMA),
         second: USERS,
         reach: 15,
+        is_by_vector: true,
         need: |chip, a, b| {
             let (reg, mfma) = (overwritten_accumulator(a, b)?, Mfma::of(chip, a));
             on((mfma.unit == Unit::Xdl).then_some(reg), mfma.passes - 1)
@@ -243,6 +246,7 @@ pub(super) const ROWS: &[Row] = &[
         need: |_, a, b| on(shared(a.writes(), b.accesses.iter()), 3),
         what: "an MFMA uses {} after a dot product wrote it",
         note: Some("LLVM does not keep this rule"),
+        ..ROW
     },
     Row {
         rule: Rule::MfmaOverlap,
@@ -250,6 +254,7 @@ pub(super) const ROWS: &[Row] = &[
         first: any(Kind::MFMA),
         second: Kind::VALU,
         reach: 20,
+        is_by_vector: true,
         need: overlap,
         what: "{} is used after an MFMA wrote it",
         note: Some("LLVM 22 gives fewer wait states than the manuals ask"),
@@ -270,6 +275,7 @@ pub(super) const ROWS: &[Row] = &[
         first: any(Kind::MFMA),
         second: Kind::ACCVGPR,
         reach: 18,
+        is_by_vector: true,
         need: |chip, a, b| {
             let (reg, passes) = (shared(a.writes(), b.accesses.iter())?, Mfma::of(chip, a).passes);
             on(Some(reg), if is_accvgpr(b, "READ") { passes + 2 } else { passes - 1 })
@@ -283,6 +289,7 @@ pub(super) const ROWS: &[Row] = &[
         first: any(Kind::MFMA),
         second: Kind::ACCVGPR,
         reach: 13,
+        is_by_vector: true,
         need: |chip, a, b| on(overwritten_accumulator(a, b), Mfma::of(chip, a).passes.saturating_sub(3)),
         what: "{} is written while an MFMA still reads it as its accumulator",
         ..ROW

@@ -115,8 +115,10 @@ impl Decoder {
     /// The instruction, if it is known. `words` is its encoding, or empty. A branch keeps its distance as its target.
     pub fn decode(&mut self, text: &str, words: &[u32]) -> Option<Inst> {
         // On gfx1250 the disassembler adds the whole number of a VGPR, also within its modifiers.
-        if let Some((before, (_, after))) =
-            text.split_once(" /*v").and_then(|(before, rest)| Some((before, rest.split_once("*/")?)))
+        let has_comment = memchr::memchr(b'/', text.as_bytes()).is_some();
+        if has_comment
+            && let Some((before, (_, after))) =
+                text.split_once(" /*v").and_then(|(before, rest)| Some((before, rest.split_once("*/")?)))
         {
             return self.decode(&format!("{before}{after}"), words);
         }
@@ -125,14 +127,17 @@ impl Decoder {
             let is_long = words.first().is_some_and(|word| word >> 24 == VOPD3);
             return if is_long { self.decode_long_dual([x, y]) } else { self.decode_dual([x, y]) };
         }
-        let (mnemonic, operands) = text.split_once([' ', '\t']).unwrap_or((text, ""));
+        let (mnemonic, operands) = match text.bytes().position(|byte| matches!(byte, b' ' | b'\t')) {
+            Some(end) => (&text[..end], &text[end + 1..]),
+            None => (text, ""),
+        };
         let mut tokens = Tokens::new(operands);
         if mnemonic.starts_with("exp") && operands.starts_with("null") && !tokens.arguments.is_empty() {
             tokens.arguments.remove(0);
             tokens.words.insert(0, ("null", ""));
         }
         // The disassembler notes in a comment what is not valid.
-        if tokens.words.iter().any(|word| word.0.contains("/*")) {
+        if has_comment && tokens.words.iter().any(|word| word.0.contains("/*")) {
             return None;
         }
         (self.with_row(mnemonic, &tokens, words))
@@ -233,7 +238,8 @@ impl Decoder {
 
     /// One argument for each operand that is written, and the number that stands for a field.
     fn arguments(&self, form: &Form, tokens: &Tokens) -> Option<(SmallVec<[Argument; 8]>, Option<i64>)> {
-        let (opcode, mut arguments, mut number) = (form.opcode, tokens.arguments.clone(), None);
+        let (opcode, mut arguments, mut number) =
+            (form.opcode, SmallVec::<[_; 8]>::from_slice(&tokens.arguments), None);
         let is_vcc = |argument: Option<&Argument>| {
             argument.is_some_and(|it| matches!(it.value, Value::Reg(reg) if PhysReg::VCC.contains(reg)))
         };

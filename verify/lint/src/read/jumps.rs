@@ -5,8 +5,8 @@ use std::ops::Range;
 use gcn_tv_mir::{Inst, Operand, PhysReg, RegFile, Role};
 use rustc_hash::FxHashMap;
 
+use super::disassembly::Line;
 use super::elf::Section;
-use super::listing::Line;
 
 /// The opcode that stands for a jump whose target is not known.
 pub(crate) const UNRESOLVED: &str = "UNRESOLVED_JUMP";

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use gcn_tv_mir::{Dialect, Effects, Inst, Opcode, PhysReg};
 
+use super::blocks::{Edge, connect};
 use super::jumps::Jump;
-use super::listing::{Edge, connect};
 use super::{Finished, Listing};
 
 /// Calls that lie deeper, or that make the code longer than this, are left as calls.

@@ -9,11 +9,14 @@
 //! function as an unknown one, so that the rules report it if a path reaches it.
 
 mod assembly;
+mod blocks;
 mod container;
 mod decoder;
 mod descriptor;
+mod disassembly;
 mod elf;
 mod fields;
+mod functions;
 mod image;
 mod jumps;
 mod link;
@@ -77,7 +80,7 @@ pub fn fuzz(data: &[u8]) {
         functions.extend(own);
     }
     let processors = ["gfx803", "gfx908", "gfx90a", "gfx950", "gfx1010", "gfx1100", "gfx1201"];
-    functions.extend(listing::bare_function(&text, processors[data.len() % processors.len()]));
+    functions.extend(functions::bare_function(&text, processors[data.len() % processors.len()]));
     for Finished { function, listing } in &functions {
         crate::lint(function, &crate::Options { listing: Some(listing), ..Default::default() });
     }

@@ -16,45 +16,61 @@ const MOST_INPUTS: u32 = 21;
 /// gfx12 gives the workgroup's ids in y and z here.
 const TTMP7: PhysReg = PhysReg::new(RegFile::Ttmp, 7, 1);
 
-/// A word for the scalar registers, and two each for VGPRs and AGPRs.
-#[derive(Clone)]
-struct Defined([u128; 5]);
-
 const VCC_BIT: u16 = 106;
 const M0_BIT: u16 = 108;
 
-fn bits(reg: PhysReg) -> impl Iterator<Item = (usize, u128)> + Clone {
-    let (first_word, first, limit) = match reg.file {
+/// A bit for each dword: 128 for the scalar registers, and 256 each for VGPRs and AGPRs. The last word is a spare.
+#[derive(Clone)]
+struct Defined([u64; 11]);
+
+/// The word and the bit where a register starts in [`Defined`], and a bit for each of its dwords.
+fn place(reg: PhysReg) -> (usize, u16, u32) {
+    let (base, first, limit) = match reg.file {
         RegFile::Sgpr => (0, reg.first / 2, VCC_BIT),
-        RegFile::Vgpr => (1, reg.first / 2, 256),
-        RegFile::Agpr => (3, reg.first / 2, 256),
+        RegFile::Vgpr => (128, reg.first / 2, 256),
+        RegFile::Agpr => (384, reg.first / 2, 256),
         _ if PhysReg::VCC.contains(reg) => (0, VCC_BIT + reg.first / 2 % 2, M0_BIT),
         _ if reg == PhysReg::M0 => (0, M0_BIT, M0_BIT + 1),
         _ => (0, 0, 0),
     };
-    let dwords = first..(first + reg.halves.div_ceil(2)).min(limit);
-    dwords.map(move |index| (first_word + usize::from(index / 128), 1 << (index % 128)))
+    let (start, count) = (base + first.min(limit), reg.halves.div_ceil(2).min(limit.saturating_sub(first)).min(32));
+    (usize::from(start / 64), start % 64, ((1u64 << count) - 1) as u32)
+}
+
+/// What an instruction does to [`Defined`], beyond giving values to its results.
+#[derive(Clone, Copy)]
+struct Move {
+    source: Option<PhysReg>,
+    /// The dimension whose id it takes out of v0, though the descriptor does not enable that.
+    disabled_id: Option<u32>,
 }
 
 impl Defined {
-    fn lacks(&self, reg: PhysReg) -> impl Iterator<Item = bool> {
-        bits(reg).map(|(word, bit)| self.0[word] & bit == 0)
+    fn new(sgprs: u128, vgprs: u128, others: u128) -> Self {
+        let mut words = [others as u64; 11];
+        words[..3].copy_from_slice(&[sgprs as u64, (sgprs >> 64) as u64, vgprs as u64]);
+        Self(words)
     }
 
-    fn run(&mut self, op: &Op, takes_disabled_id: bool) {
-        let source = moved(op);
-        let lacked: u32 = (0..)
-            .zip(source.into_iter().flat_map(|source| self.lacks(source)))
-            .map(|(index, lacks)| u32::from(lacks) << index)
-            .sum();
-        let lacked = lacked | u32::from(takes_disabled_id);
+    fn pair(&self, word: usize) -> u128 {
+        u128::from(self.0[word]) | u128::from(self.0[word + 1]) << 64
+    }
+
+    /// A bit for each dword of the register that has no value.
+    fn lacks(&self, reg: PhysReg) -> u32 {
+        let (word, shift, dwords) = place(reg);
+        !(self.pair(word) >> shift) as u32 & dwords
+    }
+
+    /// `lacked` has a bit for each dword of a result that gets no value.
+    fn run(&mut self, op: &Op, lacked: u32) {
         for access in op.writes() {
-            for (index, (word, bit)) in bits(access.reg).enumerate() {
-                self.0[word] = if lacked >> (index % 32) & 1 != 0 { self.0[word] & !bit } else { self.0[word] | bit };
-            }
+            let (word, shift, dwords) = place(access.reg);
+            let pair = self.pair(word) & !(u128::from(dwords) << shift) | u128::from(dwords & !lacked) << shift;
+            (self.0[word], self.0[word + 1]) = (pair as u64, (pair >> 64) as u64);
         }
         if op.is(Kind::CALL | Kind::INDEXED) {
-            self.0 = [u128::MAX; 5];
+            self.0.fill(u64::MAX);
         }
     }
 }
@@ -68,7 +84,7 @@ impl Join for Defined {
 fn is_move(op: &Op) -> bool {
     matches!(op.row.operation, "S_MOV_B32" | "S_MOV_B64" | "V_MOV_B32" | "V_MOV_B64")
         && matches!(op.row.encoding, Encoding::Scalar | Encoding::E32 | Encoding::E64)
-        || op.row.has_word("ACCVGPR")
+        || op.row.facts.stem.starts_with("ACCVGPR")
 }
 
 /// The source of a move, or of an instruction that picks some of its bits.
@@ -89,29 +105,32 @@ pub(super) fn check(code: &Code, descriptor: &Descriptor, findings: &mut Finding
     let mut report = |at, reg, message: String, fix: &str| {
         findings.add(Rule::DisabledInput, at, || Draft { register: Some(reg), ..Draft::new(message, fix) });
     };
-    code.solve(Defined([sgprs, vgprs, others, others, others]), |defined, at, is_last| {
-        let op = &code[at];
+    let describe = |at: At| {
+        let may_unpack = packs_ids && ids < 3 && code.run_of(at).is_reachable;
+        let disabled_id = may_unpack.then(|| unpacked_id(code, at)).flatten().filter(|&it| it >= ids);
+        Move { source: moved(&code[at]), disabled_id }
+    };
+    let moves: Vec<_> = (0..code.ops.len()).map(describe).collect();
+    code.solve(Defined::new(sgprs, vgprs, others), |defined, at, is_last| {
+        let (op, Move { source, disabled_id }) = (&code[at], moves[at]);
         let is_missing = |access: &&Access| {
             let is_address = matches!(access.role, Role::SAddr | Role::VAddr) && !op.is(Kind::IMAGE);
             let may_lack_parts = is_compiled && access.reg.halves > 2 && !is_address;
-            access.role != Role::Old && !may_lack_parts && defined.lacks(access.reg).any(|lacks| lacks)
+            access.role != Role::Old && !may_lack_parts && defined.lacks(access.reg) != 0
         };
-        if let Some(access) =
-            op.reads().filter(|_| is_last).find(is_missing).filter(|_| !is_harmless(code, descriptor, op))
-        {
+        if is_last && let Some(access) = op.reads().find(is_missing).filter(|_| !is_harmless(code, descriptor, op)) {
             let name = register_name(access.reg);
             let message = format!("{name} is read, but neither an instruction nor an enabled input gives it a value");
             report(at, access.reg, message, "enable the input in the descriptor, or write the register first");
         }
-        let disabled = (packs_ids && ids < 3).then(|| unpacked_id(code, at)).flatten().filter(|&it| it >= ids);
         // Prologues shift all three ids out, whether they use them or not.
-        let is_shift = op.row.operation != "V_BFE_U32";
-        if let Some(dimension) = disabled.filter(|_| is_last && !is_shift) {
+        let is_shift = disabled_id.is_some() && op.row.operation != "V_BFE_U32";
+        if let Some(dimension) = disabled_id.filter(|_| is_last && !is_shift) {
             let name = if dimension == 1 { "y" } else { "z" };
             let message = format!("the work-item id in {name} is read, which the descriptor does not enable");
             report(at, V0, message, "raise `.amdhsa_system_vgpr_workitem_id`");
         }
-        defined.run(op, disabled.is_some() && is_shift && !is_compiled);
+        defined.run(op, source.map_or(0, |source| defined.lacks(source)) | u32::from(is_shift && !is_compiled));
     });
 }
 

@@ -57,7 +57,8 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
     }
     let accesses = Accesses { code, footprints: code.ops.iter().map(|_| Default::default()).collect() };
     let barriers = Barriers::new(&accesses);
-    code.solve(Pending::default(), |pending, at, is_last| {
+    let matters = |at: At| code[at].is(Kind::WAIT | Kind::CALL | Kind::BARRIER | Kind::VECTOR_MEMORY | Kind::SMEM);
+    code.solve_over(matters, Pending::default(), |pending, at, is_last| {
         let op = &code[at];
         if op.is(Kind::WAIT) {
             waits(chip, op).into_iter().for_each(|(counter, count)| pending.wait(chip, counter, count));

@@ -15,147 +15,23 @@ mod memory;
 mod overlap;
 mod pending;
 mod replay;
+mod scalar;
+mod trace;
 
-use gcn_tv_mir::{CallingConvention, Generation, PhysReg, Role};
+use gcn_tv_mir::{CallingConvention, PhysReg};
 
 pub(crate) use self::counter::{Counter, Queue, flat_reach, queues, waits};
 pub(crate) use self::pending::{Debt, Entry, Pending, Port, Sort};
+use self::trace::port;
+pub(crate) use self::trace::trace;
 use crate::Rule;
 use crate::chip::Chip;
 use crate::code::{Access, At, Code, Kind, Op, is_sgpr, whole};
 use crate::findings::{Draft, Findings};
-use crate::hazards::Until;
 use crate::read::register_name;
 
 const SATURATION: &str = "more operations follow it than the counter holds; LLVM still waits, and RDNA4 5.7.1 says that \
     the hardware stalls before a counter overflows";
-
-/// Runs the dataflow, and shows `visit` what is pending when each instruction has done its own waiting.
-pub(crate) fn trace(code: &Code, mut visit: impl FnMut(&mut Pending, At)) {
-    let chip = &code.chip;
-    let mut entry = Pending::default();
-    let abi = &code.function.abi;
-    if !abi.is_entry {
-        entry.lds_is_filled = true;
-        let split = [Queue::Sample, Queue::Bvh].into_iter().filter(|_| chip.is_gfx12() && !chip.is_gfx1250());
-        let exports =
-            (!chip.is_gfx1250() && (!chip.follows_manuals || !chip.since_gfx90a())).then_some(Queue::OtherExport);
-        for queue in [Queue::Load, Queue::Lds, Queue::Scalar].into_iter().chain(exports).chain(split) {
-            entry.add(Debt::Caller, queue, None);
-        }
-        entry.add(Debt::Access(Sort::Load), Queue::Load, None);
-        entry.add(Debt::Access(Sort::Lds), Queue::Lds, None);
-        add_foreign_stores(chip, &mut entry, None);
-    }
-    code.solve(entry, |pending, at, is_last| {
-        let op = &code[at];
-        if op.is(Kind::WAIT | Kind::INTERP) {
-            wait(chip, pending, op);
-        }
-        if is_last {
-            visit(pending, at);
-        }
-        if op.is(Kind::CALL) {
-            pending.complete(|_, _| true);
-            pending.lds_is_filled = true;
-            add_foreign_stores(chip, pending, Some(at));
-        } else if !op.is(Kind::VALU) {
-            issue(code, pending, at);
-        }
-    });
-}
-
-/// From gfx10 on, functions do not wait for stores when they begin or return.
-fn add_foreign_stores(chip: &Chip, pending: &mut Pending, call: Option<At>) {
-    if !chip.is_gcn() {
-        pending.add(Debt::Access(Sort::Store), Queue::Store, call);
-    }
-}
-
-fn wait(chip: &Chip, pending: &mut Pending, op: &Op) {
-    for (counter, count) in waits(chip, op) {
-        pending.wait(chip, counter, count);
-    }
-    if op.row.name == "S_WAITCNT_lds_direct" {
-        pending.complete(|_, entry| entry.debt == Debt::Access(Sort::LdsDma));
-    }
-}
-
-fn issue(code: &Code, pending: &mut Pending, at: At) {
-    let (chip, op) = (&code.chip, &code[at]);
-    if chip.is_gfx12() && op.row.name == "S_BARRIER_WAIT" {
-        // The barrier cannot complete before this wave's signal has.
-        pending.complete(|_, entry| matches!(entry.debt, Debt::Write(PhysReg::SCC, _)));
-    }
-    for queue in queues(chip, op) {
-        pending.advance(queue);
-        let mut add = |debt| pending.add(debt, queue, Some(at));
-        if queue == Queue::StoreSource {
-            op.reads().filter(|access| access.role == Role::Data0).for_each(|access| add(Debt::Read(access.reg)));
-            continue;
-        } else if op.is(Kind::ASYNC) && code.listing.is_none() {
-            // llc leaves the waits for these to the program.
-            continue;
-        } else if queue.counter(chip) == Counter::Exp && queue != Queue::LdsDirect {
-            let sources = op.reads().filter(|it| it.reg.is_vector() || PhysReg::EXEC.contains(it.reg));
-            sources.for_each(|access| add(Debt::Read(access.reg)));
-        } else {
-            let port = match queue {
-                Queue::Lds | Queue::FlatLds => Port::Lds,
-                _ => port(chip, op),
-            };
-            op.writes().for_each(|access| add(Debt::Write(access.reg, port)));
-        }
-        sort(code, op, queue).into_iter().for_each(|sort| add(Debt::Access(sort)));
-        let is_mir = code.listing.is_none();
-        if op.is(Kind::LDS_DMA) && is_mir || op.is(Kind::SMEM) && overlap::may_change(op) {
-            add(Debt::Named(at));
-        }
-        if op.is(Kind::LDS_DMA) && !is_mir && !pending.lds_is_filled {
-            if pending.entries.iter().all(|entry| entry.debt != Debt::FirstFill) {
-                pending.add(Debt::FirstFill, queue, Some(at));
-            }
-        } else if op.is(Kind::STORES) && matches!(queue, Queue::Lds | Queue::FlatLds) && code.has(Kind::LDS_DMA) {
-            pending.complete(|_, entry| entry.debt == Debt::FirstFill);
-            pending.lds_is_filled = true;
-        }
-    }
-}
-
-/// Through which port the instruction writes its results, if in order with others.
-fn port(chip: &Chip, op: &Op) -> Port {
-    match () {
-        _ if op.is(Kind::LDS_DIRECT) => Port::LdsDirect,
-        _ if op.is(Kind::DS) && !op.is(Kind::GDS) => Port::Lds,
-        _ if !op.is(Kind::VMEM) || chip.is_gfx12() => Port::Unordered,
-        // gfx11.5 may run a point sample as a load.
-        _ if op.row.operation == "IMAGE_SAMPLE" && chip.is_gfx11() && !chip.is_gfx11_0() => Port::Unordered,
-        _ if op.is(Kind::BVH) => Port::Bvh,
-        _ if op.is(Kind::SAMPLE) && !op.row.name.starts_with("IMAGE_MSAA_LOAD_X") => Port::Sampler,
-        _ => Port::Memory,
-    }
-}
-
-fn sort(code: &Code, op: &Op, queue: Queue) -> Option<Sort> {
-    let may_reach_scratch = || match code.listing {
-        Some(listing) => listing.descriptor.as_ref().is_none_or(|descriptor| descriptor.enables_scratch()),
-        None => op.inst.memory.iter().any(|it| it.address_space % 5 == 0),
-    };
-    let is_private = || op.is(Kind::SCRATCH) || op.is(Kind::FLAT) && may_reach_scratch();
-    Some(match queue {
-        _ if op.is(Kind::WRITE_BACK) && op.is(Kind::VMEM) => Sort::WriteBack,
-        _ if !op.is(Kind::LOADS | Kind::STORES | Kind::EXPORT) || op.is(Kind::ASYNC) => return None,
-        Queue::Lds | Queue::FlatLds => Sort::Lds,
-        Queue::Gds => Sort::Gds,
-        Queue::Scalar => Sort::Scalar,
-        _ if !op.is(Kind::VMEM) => Sort::Export,
-        _ if op.is(Kind::LDS_DMA) => Sort::LdsDma,
-        Queue::Store if is_private() => Sort::ScratchStore,
-        _ if op.is(Kind::STORES) && op.writes().next().is_none() => Sort::Store,
-        _ if op.is(Kind::SAMPLE | Kind::BVH) => Sort::Texture,
-        _ => Sort::Load,
-    })
-}
 
 /// Describes a missing wait for `entry` before the instruction at `consumer`.
 pub(crate) fn missing(code: &Code, pending: &Pending, entry: &Entry, consumer: At, message: String) -> Draft {
@@ -178,7 +54,7 @@ pub(crate) fn check(code: &Code, findings: &mut Findings) {
     let chip = &code.chip;
     trace(code, |pending, at| {
         let op = &code[at];
-        if op.accesses.iter().any(|access| pending.may_concern(access.reg)) {
+        if !pending.entries.is_empty() && op.accesses.iter().any(|access| pending.may_concern(access.reg)) {
             check_registers(code, pending, at, findings);
         }
         let is_scalar_load = |entry: &Entry| entry.queue == Queue::Scalar && matches!(entry.debt, Debt::Named(_));
@@ -193,15 +69,7 @@ pub(crate) fn check(code: &Code, findings: &mut Findings) {
             check_memory(code, pending, at, findings);
         }
     });
-    if chip.is_gcn() {
-        STALE_VCCZ.check(code, findings);
-    }
-    if chip.generation < Generation::Gfx8 {
-        check_corrupt_vccz(code, findings);
-    }
-    if code.all(Kind::SMEM).any(|at| is_scalar_store(&code[at])) {
-        SCALAR_STORE.check(code, findings);
-    }
+    scalar::check(code, findings);
     if chip.since_gfx11() && !chip.is_gfx1250() {
         check_dealloc(code, findings);
     }
@@ -372,53 +240,3 @@ fn check_dealloc(code: &Code, findings: &mut Findings) {
         }
     }
 }
-
-/// Before gfx8, a scalar load that returns may corrupt VCCZ. Only a later write of VCC mends it.
-fn check_corrupt_vccz(code: &Code, findings: &mut Findings) {
-    code.solve([0u128; 2], |[is_loading, is_corrupt], at, is_last| {
-        let op = &code[at];
-        if is_last && *is_corrupt != 0 && op.is(STALE_VCCZ.second) && (STALE_VCCZ.trips)(op) != 0 {
-            let fix = "put `s_waitcnt lgkmcnt(0)` and `s_mov_b64 vcc, vcc` before it";
-            findings
-                .add(Rule::StaleVccz, at, || Draft::new("VCCZ is read, which a scalar load may have corrupted", fix));
-            *is_corrupt = 0;
-        }
-        if op.is(Kind::SMEM) {
-            (*is_loading, *is_corrupt) = (1, 1);
-        } else if op.is(Kind::CALL) || waits(&code.chip, op).contains(&(Counter::Ds, 0)) {
-            *is_loading = 0;
-        } else if op.writes().any(|access| access.reg == PhysReg::VCC) {
-            *is_corrupt = *is_loading;
-        }
-    });
-}
-
-fn is_scalar_store(op: &Op) -> bool {
-    // With GLC it writes through the cache.
-    op.is(Kind::SMEM) && op.is(Kind::STORES) && !op.is(Kind::ATOMIC) && op.imm(Role::CachePolicy) & 1 == 0
-}
-
-const STALE_VCCZ: Until = Until {
-    rule: Rule::StaleVccz,
-    message: "VCCZ is read, which a write of half of VCC does not update",
-    fix: |_| "put `s_mov_b64 vcc, vcc` before it".into(),
-    first: Kind::WRITES_SCALAR,
-    opens: |op| op.writes().any(|it| matches!(it.reg, PhysReg::VCC_LO | PhysReg::VCC_HI)).into(),
-    closes: |_, op| op.is(Kind::WRITES_SCALAR) && op.writes().any(|access| access.reg == PhysReg::VCC),
-    second: Kind::BRANCH.union(Kind::READS_ZERO_FLAG),
-    trips: |op| match op.is(Kind::BRANCH) {
-        true => (op.reads_reg(PhysReg::VCC) && !op.inst.regs().any(|operand| operand.is_undef())).into(),
-        false => op.reads_reg(PhysReg::SRC_VCCZ).into(),
-    },
-};
-
-const SCALAR_STORE: Until = Until {
-    rule: Rule::ScalarStoreWriteBack,
-    message: "the wave ends while a scalar store may still lie in the scalar cache",
-    fix: |_| "put `s_dcache_wb` before it".into(),
-    first: Kind::SMEM,
-    opens: |op| is_scalar_store(op).into(),
-    closes: |_, op| op.is(Kind::SMEM) && op.is(Kind::WRITE_BACK) && !op.row.has_word("VOL"),
-    second: Kind::END,
-    trips: |_| 1,
-};
