@@ -8,12 +8,14 @@
 //! Only gcn-tv's own crates use it, so all of it may change.
 #![doc(hidden)]
 
+mod arguments;
 mod blame;
 mod dispatch;
 mod entry;
 mod familiar;
 mod launch;
 mod memory;
+mod mismatch;
 mod races;
 mod reference;
 mod replay;
@@ -21,13 +23,15 @@ mod rounding;
 mod trial;
 mod words;
 
+pub use self::arguments::Takes;
 pub use self::dispatch::{Dispatched, Halt, Kernel, Manner};
 use self::entry::Entry;
 pub use self::entry::first_wave;
 pub use self::launch::{Argument, Launch, LaunchError};
 pub use self::memory::{Contents, Fault};
+pub use self::mismatch::Mismatch;
 pub use self::races::{Access, Race};
 pub use self::reference::IrKernel;
 pub use self::replay::Replay;
-pub use self::trial::{Mismatch, Takes, Tested, Trial};
+pub use self::trial::{Tested, Trial};
 pub use self::words::Places;
