@@ -96,21 +96,6 @@ impl Stretches<'_, '_> {
     fn part(&self, range: Range<usize>, options: &Options) -> Result<Part> {
         let run = self.compilation.stretch(range.clone(), self.function)?;
         let report = run.check_computation(Some(self.compilation.passes[range.clone()].join(",")), options);
-        if std::env::var_os("CHAIN").is_some() {
-            eprintln!(
-                "PART {} {}..{} {:.3} {}",
-                self.function,
-                self.compilation.passes[range.start],
-                self.compilation.passes[range.end - 1],
-                report.elapsed.as_secs_f64(),
-                report
-                    .verdict
-                    .to_string()
-                    .replace('\n', " ")
-                    .chars()
-                    .take(if report.verdict.is_right() { 6 } else { 330 })
-                    .collect::<String>()
-            );
         Ok(Part { range, run, report })
     }
 }
