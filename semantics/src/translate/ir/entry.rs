@@ -51,6 +51,13 @@ pub(in crate::translate) fn kernel_arguments(
     }
 }
 
+/// So many VGPRs llc allows a function on any target. The largest workgroup puts four waves on a SIMD.
+fn least_vgpr_budget(function: &Function) -> u32 {
+    let first_number = |key| function.attribute(key)?.split(',').next()?.trim().parse::<u32>().ok();
+    let of_waves = (256 / first_number("amdgpu-waves-per-eu").unwrap_or(0).max(4)) & !3;
+    first_number("amdgpu-num-vgpr").map_or(of_waves, |asked| asked.min(of_waves))
+}
+
 impl<'a> Translator<'a> {
     pub(super) fn enter(&mut self) -> Outcome<()> {
         let definition = self.definition;
@@ -303,9 +310,14 @@ impl<'a> Translator<'a> {
     }
 
     /// Whether a result has more dwords than there are registers for it.
-    pub(super) fn returns_through_memory(&self, convention: CallingConvention, ty: &ir::Type) -> Outcome<bool> {
+    pub(super) fn returns_through_memory(&mut self, convention: CallingConvention, ty: &ir::Type) -> Outcome<bool> {
         let (mut assignment, leaves) = (self.result_registers(convention), self.leaves(ty)?);
-        Ok(leaves.iter().flat_map(|leaf| self.parts(leaf.ty)).any(|_| matches!(assignment.next(false), Slot::Stack(_))))
+        let dwords = leaves.iter().flat_map(|leaf| self.parts(leaf.ty)).count() as u32;
+        let overflows = (0..dwords).any(|_| matches!(assignment.next(false), Slot::Stack(_)));
+        if !overflows && !is_shader(convention) && dwords > least_vgpr_budget(&self.out.function) {
+            self.doubt = Some("llc returns a result through memory if it exceeds the budget of VGPRs");
+        }
+        Ok(overflows)
     }
 
     /// Ends the function with a result that has these leaves. A shader returns integers in scalar registers.
