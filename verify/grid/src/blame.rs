@@ -243,9 +243,12 @@ impl Tracker {
 
     /// Right code keeps strange values mostly in scalar registers, and within expansions.
     fn first_strange_value(&self, store: Id, vouched: &FxHashSet<Id>) -> Option<Id> {
-        let is_open =
-            |id, node: &Node| node.standing != Standing::Familiar && !node.is_access() && !vouched.contains(&id);
-        let strange = self.slice([store], is_open).into_iter().filter(|&id| self.nodes[id].is_strange());
+        // An expansion has some familiar steps even where its source is wrong, so the slice goes on through it.
+        let is_open = |id, node: &Node| {
+            node.standing != Standing::Familiar && !node.is_access() && (node.is_expanded || !vouched.contains(&id))
+        };
+        let is_suspect = |id: &Id| self.nodes[*id].is_strange() && !vouched.contains(id);
+        let strange = self.slice([store], is_open).into_iter().filter(is_suspect);
         strange.min_by_key(|&id| {
             let Node { suspect, varies, is_data, is_expanded, .. } = self.nodes[id];
             (is_expanded, self.shapes[&suspect.site].expands, !varies && !is_data)
