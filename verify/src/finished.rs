@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use gcn_tv_lint::read::{Assembly, CodeObject, Finished, code_objects, is_binary};
-use gcn_tv_mir::{Dialect, Generation, Target};
+use gcn_tv_mir::{Dialect, Generation, ReadError, Target};
 
 use crate::input;
 use crate::llc::{Llc, locate};
@@ -24,6 +24,20 @@ pub(crate) struct Object {
 /// Whether a file is assembly, or holds code objects.
 pub(crate) fn is_finished(bytes: &[u8]) -> bool {
     is_binary(bytes) || input::is_assembly(&input::decode(bytes))
+}
+
+/// The option of each command that reads finished code.
+#[derive(clap::Args)]
+pub(crate) struct ToolOptions {
+    /// For assembly and code objects, the folder with llvm-mc and llvm-objdump [default: those of LLVM 22 on PATH]
+    #[arg(long, value_name = "DIR")]
+    llvm_tools: Option<PathBuf>,
+}
+
+impl ToolOptions {
+    pub fn tools(&self) -> Tools<'_> {
+        self.llvm_tools.as_deref().map_or(Tools::OnPath, Tools::In)
+    }
 }
 
 /// Where LLVM's tools are found.
@@ -84,6 +98,7 @@ impl Tools<'_> {
     /// The object of an assembly file, and the features that it was assembled with.
     pub fn assemble(self, path: &Path, text: &str, options: &TargetOptions) -> Result<(Vec<u8>, String)> {
         let (program, mut assembly, name) = (self.find("llvm-mc")?, Assembly::new(text), path.display());
+        ensure!(!text.trim().is_empty(), "{name} is empty");
         let Some(id) = options.mcpu.as_deref().or(assembly.target().map(|target| target.1)) else {
             bail!(
                 "{name} is neither MIR nor an object, and as assembly it has no `.amdgcn_target`; name the processor with --mcpu"
@@ -131,11 +146,14 @@ impl Tools<'_> {
             return Ok(assembled);
         }
         // The text without marks gives the columns that the user sees.
-        run(&assembly.plain(), &choices[0]).map_err(|failure| match failure.to_string().split_once("<stdin>") {
-            Some((_, message)) => {
-                anyhow!("{name}{}", message.replace("<stdin>", &name.to_string()).replacen(" error:", "", 1))
+        run(&assembly.plain(), &choices[0]).map_err(|failure| {
+            match (ReadError::of_pasting(text), failure.to_string().split_once("<stdin>")) {
+                (Some(mark), _) => anyhow!("{name}:{mark}"),
+                (None, Some((_, message))) => {
+                    anyhow!("{name}{}", message.replace("<stdin>", &name.to_string()).replacen(" error:", "", 1))
+                }
+                (None, None) => anyhow!("{name}: {} failed: {failure}", program.display()),
             }
-            None => anyhow!("{name}: {} failed: {failure}", program.display()),
         })
     }
 }

@@ -55,7 +55,7 @@ impl Input {
             bail!("{name} is an object file, not MIR; {HOW_TO_GET_IR}, and {HOW_TO_GET_MIR}");
         }
         let text = decode(&bytes);
-        let kind = classify(&text).map_err(|what| anyhow!("{name} is {what}"))?;
+        let kind = classify(&text).map_err(|what| anyhow!("{name} is {}", what.describe()))?;
         if let Some(release) = ir_text::release(&text) {
             warn_if_newer(&name, Dialect(release));
         }
@@ -72,6 +72,7 @@ impl Input {
         if self.kind != Kind::Mir {
             bail!("{} is LLVM IR, not MIR; `gcn-tv llc` takes it as it is, and {HOW_TO_GET_MIR}", self.name);
         }
+        ensure!(!self.text().trim().is_empty(), "{} is empty", self.name);
         let module = Module::parse(self.text(), options).map_err(|error| self.explain(&error))?;
         if module.functions.is_empty() {
             bail!("{}:{}:1: the file ends before any machine function", self.name, self.text().lines().count().max(1));
@@ -159,13 +160,39 @@ fn read_limited(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Whether the text is assembly.
-pub(crate) fn is_assembly(text: &str) -> bool {
-    classify(text).is_err_and(|what| what.starts_with("assembly"))
+/// Text that is neither MIR nor LLVM IR.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Foreign {
+    Assembly,
+    Listing,
+    Source,
+    Coloured,
+    Binary,
 }
 
-/// Goes by the first line that tells. An error says what the text is instead.
-fn classify(text: &str) -> Result<Kind, String> {
+impl Foreign {
+    fn describe(self) -> String {
+        match self {
+            Self::Assembly => {
+                format!("assembly, not MIR; `gcn-tv lint` takes it, {HOW_TO_GET_IR}, and {HOW_TO_GET_MIR}")
+            }
+            Self::Listing => format!("the text of llc's -print-after, which is not MIR; {HOW_TO_GET_MIR}"),
+            Self::Source => {
+                format!("source code, not MIR; put `gcn-tv` before its compile command, or {HOW_TO_GET_IR}")
+            }
+            Self::Coloured => "text with a terminal's colour codes; remove them".into(),
+            Self::Binary => "binary data, and neither MIR nor LLVM IR".into(),
+        }
+    }
+}
+
+/// Whether the text is assembly.
+pub(crate) fn is_assembly(text: &str) -> bool {
+    classify(text) == Err(Foreign::Assembly)
+}
+
+/// Goes by the first line that tells.
+fn classify(text: &str) -> Result<Kind, Foreign> {
     const IR: [&str; 7] = ["define ", "declare ", "target ", "source_filename", "attributes #", "@", "module asm"];
     const ASSEMBLY: [&str; 8] = [".text", ".amdgcn_", ".amdhsa_", ".section", ".globl", "s_", "v_", ".p2align"];
     for line in text.lines().map(str::trim_start) {
@@ -173,15 +200,17 @@ fn classify(text: &str) -> Result<Kind, String> {
         if starts(&["---", "name:"]) {
             break;
         } else if starts(&["# *** IR Dump", "*** IR Dump", "; *** IR Dump", "# Machine code for function"]) {
-            return Err(format!("the text of llc's -print-after, which is not MIR; {HOW_TO_GET_MIR}"));
+            return Err(Foreign::Listing);
         } else if starts(&IR) {
             return Ok(Kind::Ir);
         } else if starts(&ASSEMBLY) {
-            return Err(format!("assembly, not MIR; {HOW_TO_GET_IR}, and {HOW_TO_GET_MIR}"));
+            return Err(Foreign::Assembly);
         } else if starts(&["#include", "__kernel ", "kernel void", "__global__ "]) {
-            return Err(format!("source code, not MIR; put `gcn-tv` before its compile command, or {HOW_TO_GET_IR}"));
+            return Err(Foreign::Source);
         } else if line.contains('\0') {
-            return Err("binary data, not MIR".into());
+            return Err(Foreign::Binary);
+        } else if line.contains("\x1b[") {
+            return Err(Foreign::Coloured);
         }
     }
     Ok(Kind::Mir)

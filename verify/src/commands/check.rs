@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use gcn_tv_mir::{Function, ReadOptions};
 
 use crate::exit::Exit;
-use crate::finished::{Tools, is_finished};
+use crate::finished::{ToolOptions, is_finished};
 use crate::input::{self, Input, Kind};
 use crate::kernel_check::Pair;
 use crate::llc::{as_text, is_transform, read_as_text};
@@ -37,9 +37,8 @@ pub struct Args {
     /// The pass that made AFTER, as llc's -stop-after names it. AFTER then owes what code at that point owes
     #[arg(long, value_name = "PASS")]
     after_pass: Option<String>,
-    /// For assembly and code objects, the folder with llvm-mc and llvm-objdump [default: those of LLVM 22 on PATH]
-    #[arg(long, value_name = "DIR")]
-    llvm_tools: Option<PathBuf>,
+    #[command(flatten)]
+    tools: ToolOptions,
     #[command(flatten)]
     target: TargetOptions,
     #[command(flatten)]
@@ -107,7 +106,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 fn check_finished(args: &Args, before: &Input, bytes: Vec<u8>) -> Result<Exit> {
     ensure!(args.after_pass.is_none(), "finished code owes what all passes do; leave out --after-pass");
-    let object = args.llvm_tools.as_deref().map_or(Tools::OnPath, Tools::In).read(&args.after, bytes, &args.target)?;
+    let object = args.tools.tools().read(&args.after, bytes, &args.target)?;
     let name = args.after.display().to_string();
     let target = object.functions.first().with_context(|| format!("{name} has no code"))?.function.target;
     let mut inputs = before.functions(&ReadOptions::for_target(target, args.target.read_options().dialect))?;

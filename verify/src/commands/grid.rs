@@ -11,7 +11,7 @@ use gcn_tv_semantics::float::Format;
 use serde::Serialize;
 
 use crate::exit::Exit;
-use crate::input;
+use crate::npy::Array;
 use crate::system::output;
 
 /// The work-items of a workgroup, where nothing says.
@@ -61,38 +61,6 @@ fn dimensions(text: &str) -> Result<[u32; 3]> {
 
 fn ids(text: &str) -> Result<[u32; 3]> {
     three_numbers(text, 0)
-}
-
-/// A `.npy` file.
-struct Array {
-    path: PathBuf,
-    bytes: Vec<u8>,
-    /// Where its elements begin.
-    start: usize,
-    element_size: usize,
-}
-
-impl Array {
-    fn read(path: &Path) -> Result<Self> {
-        let bytes = input::read_bytes(path)?;
-        let mut rest = &bytes[..];
-        let header =
-            npyz::NpyHeader::from_reader(&mut rest).with_context(|| format!("{} is no .npy file", path.display()))?;
-        let is_plain = !header.uses_pickled_array() && !header.dtype().descr().contains("'>");
-        let Some(element_size) = header.dtype().num_bytes().filter(|&size| size > 0 && is_plain) else {
-            bail!("{} holds objects or big-endian numbers, which a kernel cannot read", path.display());
-        };
-        ensure!(
-            header.len().checked_mul(element_size as u64) == Some(rest.len() as u64),
-            "{} is cut off",
-            path.display()
-        );
-        Ok(Self { path: path.into(), start: bytes.len() - rest.len(), bytes, element_size })
-    }
-
-    fn data(&self) -> &[u8] {
-        &self.bytes[self.start..]
-    }
 }
 
 /// A number in the size of its parameter, or in 32 bits.

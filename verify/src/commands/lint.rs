@@ -13,7 +13,7 @@ use gcn_tv_lint::{Options, Rule};
 use gcn_tv_mir::{Function, Target};
 
 use crate::exit::Exit;
-use crate::finished::{Tools, is_for};
+use crate::finished::{ToolOptions, Tools, is_for};
 use crate::input::{self, Input, Kind};
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
 use crate::owed;
@@ -54,9 +54,8 @@ pub struct Args {
     /// Take only the function with this name; may be repeated
     #[arg(long, value_name = "NAME")]
     function: Vec<String>,
-    /// The folder with llvm-mc and llvm-objdump [default: those of LLVM 22 on PATH]
-    #[arg(long, value_name = "DIR")]
-    llvm_tools: Option<PathBuf>,
+    #[command(flatten)]
+    tools: ToolOptions,
     /// The number of threads [default: one for each core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZero<u16>>,
@@ -94,7 +93,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         },
         allowed: args.allow.iter().flat_map(named).collect(),
         denied: args.deny.iter().flat_map(named).collect(),
-        tools: args.llvm_tools.as_deref().map_or(Tools::OnPath, Tools::In),
+        tools: args.tools.tools(),
     };
     let files = files(&args.files)?;
     let mut reporter = Reporter::new("lint", &args.report, args.shard)?;

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::grid;
 use crate::exit::Exit;
-use crate::finished::{Object, Tools, is_finished};
+use crate::finished::{Object, ToolOptions, is_finished};
 use crate::input::{self, Input};
 use crate::llc::as_text;
 use crate::options::TargetOptions;
@@ -59,9 +59,8 @@ pub struct Args {
     /// Print one JSON object a line: one for each traced instruction, and one for each run
     #[arg(long)]
     json: bool,
-    /// The folder with llvm-mc and llvm-objdump [default: those of LLVM 22 on PATH]
-    #[arg(long, value_name = "DIR")]
-    llvm_tools: Option<PathBuf>,
+    #[command(flatten)]
+    tools: ToolOptions,
     #[command(flatten)]
     target: TargetOptions,
     #[command(flatten)]
@@ -138,8 +137,7 @@ fn choose(names: &[&str], name: Option<&str>, file: &Path) -> Result<usize> {
 }
 
 fn run_finished(out: &mut impl Write, args: &Args, file: &Path, bytes: Vec<u8>, state: &State) -> Result<Exit> {
-    let Object { bytes, functions } =
-        args.llvm_tools.as_deref().map_or(Tools::OnPath, Tools::In).read(file, bytes, &args.target)?;
+    let Object { bytes, functions } = args.tools.tools().read(file, bytes, &args.target)?;
     let names: Vec<_> = functions.iter().map(|it| it.function.name.as_str()).collect();
     let kernels: Vec<_> =
         functions.iter().filter(|it| it.listing.is_kernel()).map(|it| it.function.name.as_str()).collect();

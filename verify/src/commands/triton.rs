@@ -10,7 +10,7 @@ use gcn_tv_mir::ReadOptions;
 use serde::{Deserialize, Serialize};
 
 use crate::exit::Exit;
-use crate::finished::Tools;
+use crate::finished::ToolOptions;
 use crate::input::{self, Input};
 use crate::kernel_check::{Pair, launches};
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
@@ -40,9 +40,8 @@ pub struct Args {
     /// Check again what is remembered
     #[arg(long)]
     again: bool,
-    /// The folder with llvm-objdump [default: that of LLVM 22 on PATH]
-    #[arg(long, value_name = "DIR")]
-    llvm_tools: Option<PathBuf>,
+    #[command(flatten)]
+    tools: ToolOptions,
     /// Take only share I of N of the kernels
     #[arg(long, value_name = "I/N", default_value_t, hide_default_value = true)]
     shard: Shard,
@@ -98,8 +97,7 @@ impl Args {
         let dynamic_lds = serde_json::from_slice::<Metadata>(&metadata).ok().and_then(|it| it.shared);
         let settings = format!("{:?}", (cache::own_build(), self.check.timeout, dynamic_lds));
         let key = digest(&[settings.as_bytes(), &ir.bytes, &bytes]);
-        let object =
-            self.llvm_tools.as_deref().map_or(Tools::OnPath, Tools::In).read(path, bytes, &TargetOptions::default())?;
+        let object = self.tools.tools().read(path, bytes, &TargetOptions::default())?;
         let target =
             object.functions.first().with_context(|| format!("{} has no code", path.display()))?.function.target;
         let mut inputs = ir.functions(&ReadOptions::for_target(target, Default::default()))?;

@@ -41,12 +41,14 @@ fn each_failure_names_its_cause() {
     let mir = add_mir("f", false);
     sandbox.write("f.mir", &mir).write("cut.mir", &mir[..mir.find("_e64 %0").unwrap()]).write("empty.mir", "");
     sandbox.write("k.ll", SATURATE_IR).write("cut.ll", &SATURATE_IR[..60]);
+    sandbox.write("coloured.ll", "\x1b[32mdefine\x1b[0m void @f() {\n  ret void\n}\n");
     sandbox.llc_wrapper("broken", "[ $1 = --version ] || { echo out of cheese >&2; exit 1; }");
     for (arguments, cause) in [
         ("absent.mir --mcpu gfx900", "cannot read absent.mir: No such file"),
         ("cut.mir --mcpu gfx900", "cut.mir:9:48: the file ends within function `f`"),
         ("cut.ll --mcpu gfx900", ":2:"),
-        ("empty.mir --mcpu gfx900", "ends before any machine function"),
+        ("empty.mir --mcpu gfx900", "empty.mir is empty"),
+        ("coloured.ll --mcpu gfx900", "colour codes"),
         ("f.mir --mcpu gfx9000", "unknown processor `gfx9000`"),
         ("f.mir", "--mcpu"),
         ("k.ll", "--mcpu"),
@@ -60,6 +62,9 @@ fn each_failure_names_its_cause() {
     ] {
         sandbox.sh(&format!("gcn-tv llc {arguments}")).expect(2).says(cause);
     }
+    sandbox.write("pasted.s", "s_nop\u{a0}0\n").write("empty.s", "");
+    sandbox.sh("gcn-tv lint pasted.s --mcpu gfx900").expect(2).says("pasted.s:1:6: this is a no-break space");
+    sandbox.sh("gcn-tv lint empty.s --mcpu gfx900").expect(2).says("empty.s is empty");
 }
 
 #[test]

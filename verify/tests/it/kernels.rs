@@ -111,3 +111,16 @@ fn a_plain_kernel_is_proved_and_a_function_refuted() {
     sandbox.sh("llc-22 -mcpu=gfx1100 k.ll && gcn-tv check k.ll k.s").says("k: proved").says("its results are proved");
     sandbox.sh("sed -i s/v_xor_b32/v_or_b32/ k.s && gcn-tv check k.ll k.s").expect(1).says("f: refuted");
 }
+
+#[test]
+fn a_relocated_literal_may_have_64_bits() {
+    let sandbox = Sandbox::new();
+    let kernel = "@table = protected addrspace(4) constant [2 x i32] [i32 11, i32 22]\n\
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) \"amdgpu-flat-work-group-size\"=\"2,2\" {\n\
+        %id = call i32 @llvm.amdgcn.workitem.id.x()\n%from = getelementptr i32, ptr addrspace(4) @table, i32 %id\n\
+        %to = getelementptr i32, ptr addrspace(1) %out, i32 %id\n%value = load i32, ptr addrspace(4) %from\n\
+        store i32 %value, ptr addrspace(1) %to\nret void\n}\n";
+    sandbox.write("k.ll", format!("target triple = \"amdgcn-amd-amdhsa\"\n{kernel}"));
+    sandbox.sh("llc-22 -mcpu=gfx1250 k.ll && gcn-tv check k.ll k.s").expect(3).says("no difference in 8 launches");
+    sandbox.sh("sed -i s/@rel64+4/@rel64+8/ k.s && gcn-tv check k.ll k.s").expect(1).says("element 0 of %out");
+}

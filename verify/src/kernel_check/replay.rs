@@ -7,20 +7,15 @@ use anyhow::{Context, Result};
 use gcn_tv_grid::{Argument, Replay};
 use gcn_tv_mir::Target;
 
+use crate::npy;
 use crate::system::{digest, output};
-
-/// A one-dimensional array of unsigned numbers of this many bytes.
-fn npy(bytes: &[u8], size: usize) -> Vec<u8> {
-    let header = format!("{{'descr': '<u{size}', 'fortran_order': False, 'shape': ({},), }}", bytes.len() / size);
-    [b"\x93NUMPY\x01\0\x76\0", format!("{header:117}\n").as_bytes(), bytes].concat()
-}
 
 fn triple([x, y, z]: [u32; 3]) -> String {
     format!("{x},{y},{z}")
 }
 
 /// The IR and the object that a kernel comes from.
-pub(crate) struct Sources<'a> {
+pub(super) struct Sources<'a> {
     pub name: &'a str,
     pub target: Target,
     pub ir: &'a str,
@@ -28,7 +23,7 @@ pub(crate) struct Sources<'a> {
 }
 
 /// Writes a folder under `out`, and returns its script. Buffers have elements of `size` bytes.
-pub(crate) fn keep(out: &Path, sources: &Sources, replay: &Replay, size: usize) -> Result<PathBuf> {
+pub(super) fn keep(out: &Path, sources: &Sources, replay: &Replay, size: usize) -> Result<PathBuf> {
     let Replay { launch, groups, is_reversed, .. } = replay;
     let mut flags = format!("--grid {} --workgroup {}", triple(launch.groups), triple(launch.size));
     groups.iter().for_each(|&group| _ = write!(flags, " --only {}", triple(group)));
@@ -41,7 +36,7 @@ pub(crate) fn keep(out: &Path, sources: &Sources, replay: &Replay, size: usize) 
         let is_buffer = matches!(argument, Argument::Buffer(_));
         if is_buffer || bytes.len() > 8 {
             _ = write!(flags, " --arg {}.npy", index + 1);
-            files.push((format!("{}.npy", index + 1), npy(&bytes, if is_buffer { size } else { 1 })));
+            files.push((format!("{}.npy", index + 1), npy::of_unsigned(&bytes, if is_buffer { size } else { 1 })));
         } else {
             _ = write!(flags, " --arg {:#x}", bytes.iter().rev().fold(0u64, |all, &byte| all << 8 | u64::from(byte)));
         }
