@@ -8,13 +8,16 @@ use gcn_tv_mir::PhysReg;
 use gcn_tv_semantics::concrete::Reader;
 use gcn_tv_semantics::float::{FloatFunction, Format};
 use gcn_tv_semantics::operator::Operator;
-use gcn_tv_semantics::program::{Access, Op, Origin, Space, Step, Value};
+use gcn_tv_semantics::program::{Access, Op, Origin, Part, Space, Step, Value};
 use rustc_hash::FxHashMap;
 
 use crate::side::Side;
 
 /// How often the program is walked. Uses travel one loop further back each time.
 const WALKS: usize = 2;
+
+/// The most pairs of a register and a block whose uses are kept apart.
+const MAX_ENTRIES: usize = 1 << 25;
 
 /// What a value is used as. Where there are several uses, the later in this list wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,12 +62,30 @@ pub(super) struct Uses {
 
 impl Uses {
     pub fn of(side: Side) -> Self {
-        let mut walk =
-            Walk { slots: vec![Use::Integer; side.program.slots.len()], nodes: Vec::new(), uses: Self::default() };
+        let (program, unused) = (side.program, vec![Use::Integer; side.program.slots.len()]);
+        // An allocator gives one register to many values, whose uses must be kept apart.
+        let by_value = side.facts.is_allocated && program.slots.len() * program.blocks.len() <= MAX_ENTRIES;
+        let mut on_entry = vec![Vec::new(); program.blocks.len()];
+        let mut walk = Walk { slots: unused.clone(), nodes: Vec::new(), by_value, uses: Self::default() };
         for _ in 0..WALKS {
-            for step in side.program.blocks.iter().flatten().rev() {
-                walk.step(side, step);
+            for (block, steps) in program.blocks.iter().enumerate().rev() {
+                if by_value {
+                    walk.slots.clone_from(&unused);
+                    for node in steps.iter().flat_map(|step| &step.nodes) {
+                        if let Op::Jump { to, .. } = node.op {
+                            let later = walk.slots.iter_mut().zip(&on_entry[to.index()]);
+                            later.for_each(|(own, &there)| *own = Use::max(*own, there));
+                        }
+                    }
+                }
+                steps.iter().rev().for_each(|step| walk.step(side, step));
+                if by_value {
+                    on_entry[block].clone_from(&walk.slots);
+                }
             }
+        }
+        if by_value {
+            walk.slots = on_entry.swap_remove(program.entry.index());
         }
         for (slot, used_as) in side.program.slots.iter().zip(walk.slots) {
             if let Origin::Physical(register) = slot.origin {
@@ -79,6 +100,8 @@ struct Walk {
     slots: Vec<Use>,
     /// Of the step at hand.
     nodes: Vec<Use>,
+    /// Whether a write ends the uses of its register.
+    by_value: bool,
     uses: Uses,
 }
 
@@ -93,7 +116,12 @@ impl Walk {
         for (index, node) in step.nodes.iter().enumerate().rev() {
             let used_as = self.nodes[index];
             match &node.op {
-                Op::Write { cell, value, .. } => self.mark(*value, self.slots[cell.slot.index()]),
+                Op::Write { cell, value, .. } => {
+                    self.mark(*value, self.slots[cell.slot.index()]);
+                    if self.by_value && cell.part == Part::Whole {
+                        self.slots[cell.slot.index()] = Use::Integer;
+                    }
+                }
                 Op::Read { cell, .. } | Op::Carry { cell, .. } => {
                     let in_descriptor =
                         side.descriptor_dword(step.source, cell.slot).and_then(|dword| DESCRIPTOR.get(dword).copied());
