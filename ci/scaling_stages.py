@@ -18,6 +18,9 @@ from common import find_gcn_tv, print_table
 
 CPU = "gfx900"
 
+# The vectorizer takes minutes on one long block.
+LLC = ["llc-22", f"-mcpu={CPU}", "-amdgpu-load-store-vectorizer=false"]
+
 # What llc's output at the end of each stage is called, and the flag that stops it there.
 ENDS = {
     "ir": ("ir.mir", "-stop-before=amdgpu-isel"),
@@ -83,7 +86,7 @@ def compile_stages(folder: Path, source: str) -> dict[str, list[str | Path]]:
     checks: dict[str, list[str | Path]] = {}
     for stage, (name, flag) in ENDS.items():
         output = folder / name
-        subprocess.run(["llc-22", f"-mcpu={CPU}", flag, folder / "source.ll", "-o", output], check=True)
+        subprocess.run([*LLC, flag, folder / "source.ll", "-o", output], check=True)
         if stage == "ir":
             module = output.read_text().removeprefix("--- |\n").partition("\n...\n")[0]
             output = output.with_suffix(".ll")
@@ -122,7 +125,7 @@ def run(*command: str | Path) -> Run:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=int, default=20_000, help="the instructions of the larger kernel's IR")
+    parser.add_argument("--size", type=int, default=10_000, help="the instructions of the larger kernel's IR")
     parser.add_argument("--only", choices=ENDS, action="append", help="measure only this stage; may be repeated")
     parser.add_argument("--keep", type=Path, help="a folder for the kernels")
     parser.add_argument("--gcn-tv", help="the program [default: a release build of this checkout]")

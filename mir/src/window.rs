@@ -175,6 +175,8 @@ impl Function {
     /// The windows at the start of each block. Those of a block that nothing reaches are empty.
     fn windows_on_entry(&self) -> Vec<Windows> {
         let mut on_entry = vec![[0; 4]; self.blocks.len()];
+        let mut next = vec![None; self.blocks.len()];
+        self.layout.windows(2).for_each(|pair| next[pair[0].index()] = Some(pair[1]));
         let mut pending: Vec<_> = self.layout.first().map(|&entry| (entry, FIRST)).into_iter().collect();
         while let Some((block, arriving)) = pending.pop() {
             let known = &mut on_entry[block.index()];
@@ -182,8 +184,20 @@ impl Function {
             if windows == std::mem::replace(known, windows) {
                 continue;
             }
-            self[block].insts.iter().for_each(|inst| step(&mut windows, inst, self.target));
-            pending.extend(self[block].successors.iter().map(|successor| (successor.block, windows)));
+            let mut named = Vec::new();
+            for inst in &self[block].insts {
+                step(&mut windows, inst, self.target);
+                for operand in inst.operands.iter().filter(|_| inst.opcode.effects.contains(Effects::TERMINATOR)) {
+                    if let &Operand::Block(target) = operand {
+                        named.push(target);
+                        pending.push((target, windows));
+                    }
+                }
+            }
+            let at_end = self[block].successors.iter().map(|successor| successor.block);
+            pending.extend(
+                at_end.filter(|it| !named.contains(it) || next[block.index()] == Some(*it)).map(|it| (it, windows)),
+            );
         }
         on_entry
     }
@@ -199,6 +213,10 @@ impl Function {
             for inst in &self[block].insts {
                 faults.extend(fault(self, inst, windows));
                 step(&mut windows, inst, self.target);
+            }
+            if self[block].insts.is_empty() && self[block].successors.is_empty() && windows != FIRST {
+                let problem = "the code may end under a VGPR window that is not the first".into();
+                faults.push(WindowFault { line: 0, problem, is_sure: false });
             }
         }
         faults

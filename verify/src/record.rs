@@ -113,9 +113,10 @@ impl PassRun {
         let (start, mut options) = (Instant::now(), options.clone());
         // Whoever names the passes also checks what they owe.
         (options.leaves_to_final, options.pass) = (passes.is_some(), passes);
-        let flags = self.llc.iter().flat_map(|llc| &llc.flags);
-        let contracts = flags.filter_map(|flag| flag.trim_start_matches('-').strip_prefix("fp-contract=")).next_back()
-            == Some("fast");
+        // The value may be a word of its own.
+        let words: Vec<_> = self.llc.iter().flat_map(|llc| &llc.flags).flat_map(|flag| flag.split('=')).collect();
+        let setting = words.windows(2).rfind(|pair| pair[0].trim_start_matches('-') == "fp-contract");
+        let contracts = setting.is_some_and(|pair| pair[1] == "fast");
         let as_ir = |function| {
             let mut function = as_ir(function)?;
             function.contracts = contracts;

@@ -5,7 +5,7 @@
 //! the ABI describes. At a return it shows the stack pointer and the [restored](Kept::is_restored) registers as they
 //! were on entry. The output gets no such help, so a proof shows that its own prologue and epilogue do all that.
 
-use gcn_tv_mir::{FrameIndex, Generation, PhysReg};
+use gcn_tv_mir::{CallingConvention, FrameIndex, Generation, PhysReg, RegFile};
 use rustc_hash::FxHashMap;
 
 use super::bits::Bits;
@@ -14,7 +14,7 @@ use super::events::marker;
 use super::memory::scratch_base;
 use super::opaque::Call;
 use super::place::Place;
-use crate::program::{Class, EventKind, Nature};
+use crate::program::{Class, EventKind, Nature, Op};
 
 /// The alignment of the stack pointer, in bytes of one lane.
 pub const STACK_ALIGNMENT: u64 = 16;
@@ -68,6 +68,8 @@ pub(super) struct Ghosts {
     saved: FxHashMap<PhysReg, Place>,
     /// The stack pointer on entry, the base of the frame, and where scratch should start. They count bytes of one lane.
     addresses: Option<[Place; 3]>,
+    /// EXEC on entry. A chain function sets another before it jumps.
+    first_lanes: Option<Place>,
 }
 
 impl Ghosts {
@@ -75,11 +77,17 @@ impl Ghosts {
         let (interface, mut slots) = (lowering.interface, lowering.slots.borrow_mut());
         let restored = interface.kept.iter().filter(|kept| kept.is_restored && interface.input.is_none());
         let saved = restored.map(|kept| (kept.register, slots.hidden(kept.register.into()))).collect();
-        Self { saved, addresses: interface.frame.map(|_| [(); 3].map(|()| slots.hidden(PhysReg::M0.into()))) }
+        let addresses = interface.frame.map(|_| [(); 3].map(|()| slots.hidden(PhysReg::M0.into())));
+        let function = lowering.function;
+        let hands_lanes_on = function.abi.convention == CallingConvention::Chain
+            && interface.kept.iter().any(|kept| kept.only_inactive)
+            && function.header_entry("machineFunctionInfo.hasInitWholeWave").is_none();
+        let like_exec = PhysReg::new(RegFile::Sgpr, 0, function.target.wave_size() as u16 / 32);
+        Self { saved, addresses, first_lanes: hands_lanes_on.then(|| slots.hidden(like_exec.into())) }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.saved.is_empty() && self.addresses.is_none()
+        self.saved.is_empty() && self.addresses.is_none() && self.first_lanes.is_none()
     }
 }
 
@@ -87,6 +95,9 @@ impl<'a> Context<'a> {
     /// The step that comes before the function's own.
     pub(super) fn enter(self) {
         let (function, ghosts) = (self.function(), self.lowering.ghosts());
+        if let Some(place) = ghosts.first_lanes {
+            self.write(place, self.read(function.target.exec().into(), self.wave_size() as u8));
+        }
         let stack_pointer =
             self.lowering.interface.frame.zip(ghosts.addresses).map(|(frame, places)| self.lay_out(frame, places));
         for kept in self.lowering.interface.kept {
@@ -176,7 +187,12 @@ impl<'a> Context<'a> {
 
     /// Shows the registers that the caller expects back.
     pub(super) fn show_kept(self) {
-        let saved = &self.lowering.ghosts().saved;
+        let Ghosts { saved, first_lanes, .. } = self.lowering.ghosts();
+        let own_lanes = || {
+            let Some(mask) = *first_lanes else { return self.active() };
+            let halves = [0, self.wave_size() as u16 / 64].map(|dword| self.read(mask.dword(dword), 32).value());
+            self.nodes().push(Op::MaskBit { halves, lanes: self.always().value() }, 1, true)
+        };
         for (only_inactive, is_owed) in [(false, true), (true, true), (false, false), (true, false)] {
             let kept = self
                 .lowering
@@ -186,11 +202,7 @@ impl<'a> Context<'a> {
                 .filter(|it| (it.only_inactive, it.is_owed) == (only_inactive, is_owed));
             let registers =
                 kept.map(|it| (it.register, saved.get(&it.register).copied().unwrap_or(it.register.into())));
-            self.show_registers(
-                registers.collect(),
-                if only_inactive { !self.active() } else { self.always() },
-                is_owed,
-            );
+            self.show_registers(registers.collect(), if only_inactive { !own_lanes() } else { self.always() }, is_owed);
         }
     }
 

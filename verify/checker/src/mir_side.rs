@@ -83,6 +83,7 @@ fn accesses(function: &Function) -> FxHashMap<Site, Access> {
                 is_unclobbered: alias::is_unclobbered(inst),
                 is_last_use: inst.memory.iter().any(|operand| operand.flags.contains(MemFlags::LAST_USE)),
                 speaks_of_its_time,
+                has_range: inst.memory.iter().any(|operand| operand.range.is_some()),
                 alignment: inst.memory.iter().map(MemOperand::alignment).min(),
                 asked_bytes: inst.memory.first().filter(|_| inst.opcode.name == "G_LOAD").and_then(|it| it.bytes),
                 alias_class: *classes.entry(&inst.memory).or_insert(next_class),

@@ -67,6 +67,8 @@ pub(crate) struct Access {
     pub is_last_use: bool,
     /// Something that is said of them holds of one moment only.
     pub speaks_of_its_time: bool,
+    /// They load values that lie in a range.
+    pub has_range: bool,
     pub alignment: Option<u64>,
     /// For a generic load, the bytes that it asks for. Its pieces beyond them only show what can be read.
     pub asked_bytes: Option<u64>,

@@ -147,7 +147,7 @@ impl<'a> Context<'a> {
     /// The instruction that computes an operand, past what attributes promise of its result.
     pub(super) fn producer(self, index: usize) -> Option<Self> {
         let definition = self.definition(index)?;
-        let is_promise = matches!(definition.inst.opcode.name, "G_NOUNDEF" | "G_NOT_FPCLASS");
+        let is_promise = matches!(definition.inst.opcode.name, "G_NOUNDEF" | "G_NOT_FPCLASS" | "G_CALL_FLAGS");
         if is_promise { definition.producer(1) } else { Some(definition) }
     }
 

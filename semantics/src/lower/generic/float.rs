@@ -59,6 +59,7 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
         "FABS" => moved(1, &|it| it[0].abs()),
         "FCOPYSIGN" => {
             let sign = source(x, 1)?;
+            freedom::spoil_by_flags(x, &[sign]);
             moved(1, &|it| {
                 let mut forms = vec![it[0].with_sign_of(sign.bits)];
                 if cx.reading().chooses() && sign.format == it[0].format {
@@ -197,7 +198,11 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
             let a = source(x, 0)?;
             let mut args = vec![a.bits, a.mode];
             args.extend(x.get(1).and_then(|it| it.narrow()));
-            let unknown = || a.with_bits(cx.core(name, &args, None, Nature::Unmodelled).get(0, a.bits.width));
+            let unknown = || {
+                a.with_bits(
+                    cx.core(&format!("{name} {:?}", a.format), &args, None, Nature::Unmodelled).get(0, a.bits.width),
+                )
+            };
             let forms = expansions::approximations(x, name, a);
             let is_known = !forms.is_empty() && !matches!(cx.reading(), Reading::Freest | Reading::Compared);
             Some(freedom::of_flags(x, &[a], if is_known { freedom::any_of(x, &forms) } else { unknown() }).into())

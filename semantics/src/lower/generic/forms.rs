@@ -79,7 +79,7 @@ pub(super) fn negations<'a>(x: &Args<'a>, a: Real<'a>) -> Vec<Real<'a>> {
         .collect()
 }
 
-/// If a `select` takes a NaN for the root of a negative number, and else that root: whether the root is its first choice.
+/// If a `select` takes the default NaN for the root of a negative number, and else that root: whether the root is its first choice.
 pub(super) fn guards_root(x: &Args) -> Option<bool> {
     let test = x.cx.producer(1).filter(|it| it.inst.opcode.name == "G_FCMP" && x.cx.reading().chooses())?;
     let is_first = match predicate(test.inst.operands.get(1)?)? {
@@ -91,7 +91,9 @@ pub(super) fn guards_root(x: &Args) -> Option<bool> {
     let root = x.cx.producer(root).filter(|it| it.inst.opcode.name == "G_FSQRT" && it.inst.flags.is_empty())?;
     let constant = |cx, index| number_at(cx, index, x.element)?.as_constant();
     let is_tested = root.inst.operands.get(1)?.as_reg()?.reg == test.inst.operands.get(2)?.as_reg()?.reg;
-    (is_tested && constant(test, 3)? == 0.0 && constant(x.cx, other)?.is_nan()).then_some(is_first)
+    let nan = number_at(x.cx, other, x.element)?;
+    let is_default = nan.bits.as_constant()? & !nan.format.sign() == nan.format.infinity() | nan.format.quiet();
+    (is_tested && constant(test, 3)? == 0.0 && is_default).then_some(is_first)
 }
 
 /// The median of a number, 0 and 1 clamps it. Only a signalling NaN tells the two apart, and need not be taken as one.

@@ -7,6 +7,7 @@ use gcn_tv_mir::InstFlags;
 
 use super::elements::Args;
 use super::float::format_of;
+use super::forms::number_at;
 use super::{Reading, Wide};
 use crate::float::mode;
 use crate::lower::alu::loosened;
@@ -73,7 +74,7 @@ pub(super) fn open_if<'a>(x: &Args<'a>, flags: InstFlags, condition: Bits<'a>, r
     if x.cx.inst.flags.contains(flags) { result.with_bits(open_where(x, condition, result.bits)) } else { result }
 }
 
-fn spoil_by_flags<'a>(x: &Args<'a>, numbers: &[Real<'a>]) {
+pub(super) fn spoil_by_flags<'a>(x: &Args<'a>, numbers: &[Real<'a>]) {
     for &number in numbers {
         let (magnitude, infinity) = (|| number.abs().bits, number.format.infinity());
         if x.cx.inst.flags.contains(InstFlags::NO_NANS) {
@@ -137,6 +138,20 @@ pub(super) fn of_arithmetic<'a>(x: &Args<'a>, sources: &[Real<'a>], result: Real
     is_open =
         is_open | flushes & result.abs().bits.equals(0) & sources.iter().fold(cx.never(), |any, it| any | is_tiny(it));
     open_where(x, is_open, of_flags(x, sources, result))
+}
+
+/// The same for the result of a call, whose arguments are the other sources.
+pub(super) fn of_call<'a>(x: &Args<'a>, result: Real<'a>) -> Bits<'a> {
+    let cx = x.cx;
+    let arguments = (2..cx.inst.operands.len()).filter_map(|index| number_at(cx, index, x.element));
+    spoil_by_flags(x, &arguments.chain([result]).collect::<Vec<_>>());
+    match cx.reading() {
+        _ if !cx.inst.flags.contains(InstFlags::NO_SIGNED_ZEROS) => {}
+        Reading::Compared => cx.assert_claim(Field::Flags(InstFlags::NO_SIGNED_ZEROS), result.bits),
+        Reading::Freest => return result.bits.loosen(result.abs().bits.equals(0), result.format.sign()),
+        _ => {}
+    }
+    result.bits
 }
 
 /// The same for a result that is no floating-point number.

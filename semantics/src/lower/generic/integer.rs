@@ -310,9 +310,13 @@ fn pointer_sum<'a>(x: &Args<'a>) -> Option<Wide<'a>> {
             _ if cx.reading() == Reading::Compared => cx
                 .core("leaves its object", &[pointer.limbs(), offset.limbs()].concat(), None, Nature::Unmodelled)
                 .get(0, 1),
-            // No object lies across the edge of an aperture, or in the upper half of LDS or scratch.
+            // No object lies at null, across the edge of an aperture, or in the upper half of LDS or scratch.
             space::FLAT => {
-                [Given::SharedAperture, Given::PrivateAperture].into_iter().fold(cx.never(), |any, given| {
+                let meets_null = match cx.function().has_attribute("null_pointer_is_valid") {
+                    true => cx.never(),
+                    false => (base.is_zero() | sum.is_zero()) & !offset.is_zero(),
+                };
+                [Given::SharedAperture, Given::PrivateAperture].into_iter().fold(meets_null, |any, given| {
                     let aperture = cx.given(given);
                     any | base.bits(32, 32).equals(aperture) ^ sum.bits(32, 32).equals(aperture)
                 })

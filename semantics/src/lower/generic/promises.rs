@@ -1,7 +1,7 @@
 //! What attributes, metadata and `llvm.assume` promise. LLVM has no generic opcodes for these, so the names are ours.
 
-use super::Wide;
 use super::elements::Args;
+use super::{Reading, Wide};
 use crate::lower::context::Context;
 
 pub(super) fn lower(cx: Context, name: &str) -> Option<()> {
@@ -19,6 +19,9 @@ pub(super) fn lower(cx: Context, name: &str) -> Option<()> {
             });
             Some(())
         }
+        "FOREIGN" if cx.reading() == Reading::Compared => {
+            cx.write_foreign(0, cx.slice(1, 0, cx.type_at(1)?.size())?, "a result")
+        }
         _ => cx.for_each_element(|x| of_value(x, name)),
     }
 }
@@ -26,6 +29,11 @@ pub(super) fn lower(cx: Context, name: &str) -> Option<()> {
 fn of_value<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
     let numbers: Vec<i64> = x.cx.inst.operands.iter().filter_map(|operand| operand.as_imm()).collect();
     Some(match name {
+        "FOREIGN" | "ARITHMETIC_FENCE" => x.get(0)?,
+        "CALL_FLAGS" => match super::float::source(x, 0) {
+            Some(result) => super::freedom::of_call(x, result).into(),
+            None => x.get(0)?,
+        },
         "NOUNDEF" => {
             let value = x.peek(0)?;
             x.cx.requires(|| !value.poison);

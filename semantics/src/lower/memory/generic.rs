@@ -11,7 +11,7 @@ use crate::lower::generic::{Element, Reading, Wide, format_of};
 use crate::lower::place::Kind;
 use crate::model::{Approximation, Model};
 use crate::operator::ones;
-use crate::program::{Access, Given, Nature, Op, Space};
+use crate::program::{Access, Field, Given, Nature, Op, Space};
 use crate::translate::space;
 
 /// The most bytes that a load is widened to, if its alignment shows that they can be read.
@@ -26,6 +26,7 @@ pub(in crate::lower) fn lower(cx: Context, name: &str) -> Option<()> {
             // Only a store of the same type may have written the bits that fill the last byte, and llc clears them.
             if size < loaded.width() {
                 cx.expects(|| loaded.field(size, loaded.width() - size).is_zero());
+                claim_odd_width(cx, "loads", &loaded.low(size));
             }
             let mut value = loaded.extend(size, name == "SEXTLOAD");
             if name == "LOAD" && size > loaded.width() {
@@ -37,6 +38,9 @@ pub(in crate::lower) fn lower(cx: Context, name: &str) -> Option<()> {
         "STORE" => {
             let (location, value) = (locate(cx, 1)?, cx.observed(0)?);
             let mut whole = value.extend(8 * bytes, false);
+            if value.width() < whole.width() {
+                claim_odd_width(cx, "stores", &value);
+            }
             // What fills the last byte is not defined.
             if cx.reading() == Reading::Freest && value.width() < whole.width() {
                 let rest = whole.field(value.width(), whole.width() - value.width());
@@ -62,6 +66,13 @@ pub(in crate::lower) fn lower(cx: Context, name: &str) -> Option<()> {
             let old = modify(&location, bytes, |old| changed(cx, operator, old, &data))?;
             cx.write_foreign(0, old, "memory")
         }
+    }
+}
+
+/// An access of no whole bytes promises or leaves open the rest of the last. So an output may have it only as the input does.
+fn claim_odd_width<'a>(cx: Context<'a>, action: &str, value: &Wide<'a>) {
+    if cx.reading() == Reading::Compared {
+        cx.assert_claim(Field::Text(format!("it {action} {} bits", value.width()).into()), value.limbs()[0]);
     }
 }
 

@@ -210,11 +210,22 @@ fn spill_area(transfer: Transfer, location: &Location) -> Option<()> {
     let (cx, bytes) = (location.cx, transfer.count * u16::from(transfer.width / 8));
     let data = cx.inst.opcode.position(Role::Data0);
     let register = cx.register_at(data.or(cx.inst.opcode.position(Role::Dst))?)?;
-    let is_copy = location.space == Space::Private && register.halves * 2 == bytes && !cx.has(Role::Data1);
+    let is_extended = data.is_none() && (bytes, register.halves, transfer.half) == (2, 2, None);
+    let is_copy =
+        location.space == Space::Private && (register.halves * 2 == bytes || is_extended) && !cx.has(Role::Data1);
     let (area, address) = is_copy.then(|| cx.spill_area(bytes))??;
-    let start = location.piece(0, transfer.width);
-    cx.move_spilled(area, data);
-    cx.promise_place(start.address.equals(address) & start.in_range, if data.is_some() { area } else { register });
+    // A buffer interleaves the dwords of its lanes, so that only the first of a wide access may be where it seems.
+    let doubtful = if cx.inst.opcode.encoding == Encoding::Buffer { transfer.count } else { 1 };
+    let is_placed = (0..u32::from(doubtful)).fold(cx.always(), |all, dword| {
+        let piece = location.piece(4 * dword, transfer.width);
+        all & piece.address.equals(address + u64::from(4 * dword)) & piece.in_range
+    });
+    if is_extended {
+        cx.write(register, cx.read(area, 16).extend(32, transfer.signed));
+    } else {
+        cx.move_spilled(area, data);
+    }
+    cx.promise_place(is_placed, if data.is_some() { area } else { register });
     Some(())
 }
 
@@ -222,7 +233,7 @@ fn spill_area(transfer: Transfer, location: &Location) -> Option<()> {
 fn transfer(transfer: Transfer, location: Location) {
     let (cx, location) = (location.cx, aligned(transfer, location));
     if cx.lowering.interface.frame.is_some() && spill_area(transfer, &location).is_some() {
-        return;
+        return spoil_other_half(cx);
     }
     if cx.has(Role::Data0) {
         let sources = [Role::Data0, Role::Data1].into_iter().filter_map(|role| cx.inst.opcode.position(role));
@@ -244,6 +255,15 @@ fn transfer(transfer: Transfer, location: Location) {
                 None => cx.undefine(result.part(1 - half, 1)),
             }
         }
+    }
+    spoil_other_half(cx);
+}
+
+/// With error correction, a load into a register of 16 bits may zero its neighbour.
+fn spoil_other_half(cx: Context) {
+    let result = cx.inst.operand(Role::Dst).and_then(|it| it.as_reg()?.reg.as_physical());
+    if let Some(half) = result.filter(|it| it.halves == 1 && !cx.function().target.d16_preserves_unused_bits()) {
+        cx.undefine(PhysReg { first: half.first ^ 1, ..half }.into());
     }
 }
 

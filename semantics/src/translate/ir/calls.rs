@@ -1,12 +1,12 @@
 //! Calls. One of a function is an event that shows its callee and the registers of its arguments.
 
-use gcn_tv_ir::{Attributes, Call, CallingConvention, Instruction, Value};
-use gcn_tv_mir::{Feature, GenericType, Operand, PhysReg, RegFile, RegFlags, Symbol, VReg};
+use gcn_tv_ir::{Attributes, Call, CallingConvention, Instruction, Type, Value};
+use gcn_tv_mir::{Feature, GenericType, InstFlags, Operand, PhysReg, RegFile, RegFlags, Symbol, VReg};
 
 use super::convention::Slot;
-use super::intrinsics::constant_pointer;
+use super::intrinsics::{constant_pointer, has_generic_instruction};
 use super::{Outcome, Translator};
-use crate::translate::builder::{implicit, write};
+use crate::translate::builder::{implicit, read, write};
 use crate::translate::surroundings::{PACKED_IDS, SCALAR_INPUTS};
 
 /// For each of [`SCALAR_INPUTS`], the intrinsic that gives it.
@@ -39,16 +39,67 @@ impl<'a> Translator<'a> {
                     let leaves = self.values(&argument.operand)?;
                     self.with_attributes(leaves, &argument.attributes);
                 }
-                self.intrinsic(intrinsic, call, instruction)?
+                let plain = self.narrow_arguments(call);
+                let results = self.intrinsic(intrinsic, call, instruction)?;
+                plain.into_iter().for_each(|(local, leaves)| self.locals[local] = Some(leaves));
+                results
             }
             _ => self.call_function(call, callee, instruction)?,
         };
-        let results = self.with_attributes(results, &call.result_attributes);
         let is_steering = name.is_some_and(|name| super::flow::is_steering(name));
+        let intrinsic = name.and_then(|name| name.strip_prefix("llvm."));
+        let is_foreign =
+            intrinsic.is_none_or(|it| it.starts_with("amdgcn.") && !is_steering && !call.arguments.is_empty());
+        let results = results.into_iter().map(|it| if is_foreign { self.foreign(it) } else { it }).collect();
+        let results = match intrinsic.is_some_and(has_generic_instruction) {
+            true => results,
+            false => self.with_flags(results, call, instruction)?,
+        };
+        let results = self.with_attributes(results, &call.result_attributes);
+        if [Some(&call.attributes), callee.map(|it| &it.attributes)].into_iter().flatten().any(|it| it.has("noreturn"))
+            && intrinsic.is_none()
+        {
+            self.never_reached();
+        }
         Ok(match callee.filter(|it| it.result == instruction.ty && !is_steering) {
             Some(callee) => self.with_attributes(results, &callee.result_attributes),
             None => results,
         })
+    }
+
+    /// Gives each argument of an intrinsic what its attributes promise of its value. Returns the locals as they were.
+    fn narrow_arguments(&mut self, call: &Call) -> Vec<(usize, Vec<VReg>)> {
+        let mut plain = Vec::new();
+        for argument in call.arguments.iter().filter(|it| it.attributes.has("range") || it.attributes.has("nofpclass"))
+        {
+            let uses = call.arguments.iter().filter(|it| it.operand.value == argument.operand.value).count();
+            if let (Value::Local(local), 1) = (&argument.operand.value, uses)
+                && let Some(leaves) = self.locals[local.0 as usize].take()
+            {
+                self.locals[local.0 as usize] = Some(self.with_attributes(leaves.clone(), &argument.attributes));
+                plain.push((local.0 as usize, leaves));
+            }
+        }
+        plain
+    }
+
+    /// The results of a call, after what its fast-math flags say of them and of its arguments.
+    fn with_flags(&mut self, mut results: Vec<VReg>, call: &Call, instruction: &Instruction) -> Outcome<Vec<VReg>> {
+        let flags = self.flags(call.flags, &instruction.ty)
+            & (InstFlags::NO_NANS | InstFlags::NO_INFS | InstFlags::NO_SIGNED_ZEROS);
+        if flags.is_empty() {
+            return Ok(results);
+        }
+        let mut sources = Vec::new();
+        for argument in call.arguments.iter().filter(|it| matches!(it.operand.ty.scalar(), Type::Float(_))) {
+            sources.push(self.value(&argument.operand)?);
+        }
+        for (result, _) in results.iter_mut().zip(self.leaves(&instruction.ty)?).filter(|(_, leaf)| leaf.is_float) {
+            let operands = [*result].into_iter().chain(sources.iter().copied()).map(read);
+            *result = self.out.pure("G_CALL_FLAGS", self.out.type_of(*result), operands);
+            self.out.flag(flags);
+        }
+        Ok(results)
     }
 
     fn call_function(

@@ -80,6 +80,9 @@ impl<'a> Translator<'a> {
 
     fn define_parameter(&mut self, position: usize, leaves: Vec<VReg>, homes: Vec<Home>) {
         let parameter = &self.definition.parameters[position];
+        if parameter.attributes.has("dead_on_return") {
+            self.doubt = Some("what an argument points to is dead on return");
+        }
         let leaves = self.with_attributes(leaves, &parameter.attributes);
         self.arguments.push(Argument { name: gcn_tv_ir::spell('%', &parameter.name), homes });
         self.define(LocalId(position as u32), leaves, 0);
@@ -278,7 +281,11 @@ impl<'a> Translator<'a> {
     fn receive(&mut self, slot: Slot, ty: GenericType) -> VReg {
         let whole = if ty.size() == 1 { GenericType::scalar(16) } else { ty };
         let value = match slot {
-            Slot::Register(register) => self.out.copy_of(register, whole, true),
+            Slot::Register(register) if register.is_vector() => self.out.copy_of(register, whole, false),
+            Slot::Register(register) => {
+                let value = self.out.copy_of(register, whole, true);
+                self.foreign(value)
+            }
             Slot::Stack(offset) => {
                 let (index, address) = self.on_stack(offset, 4);
                 let mut operand = MemOperand::new(

@@ -75,14 +75,8 @@ const GENERIC: &[(&str, &str, usize)] = &[
 ];
 
 /// The intrinsics that give their first argument.
-const IDENTITIES: [&str; 6] = [
-    "expect",
-    "expect.with.probability",
-    "ssa.copy",
-    "arithmetic.fence",
-    "launder.invariant.group",
-    "strip.invariant.group",
-];
+const IDENTITIES: [&str; 5] =
+    ["expect", "expect.with.probability", "ssa.copy", "launder.invariant.group", "strip.invariant.group"];
 
 /// Those that only tell passes something.
 const HINTS: [&str; 8] = [
@@ -113,6 +107,10 @@ impl<'a> Translator<'a> {
         Ok(Some(match (name, &args[..]) {
             _ if HINTS.contains(&name) => Vec::new(),
             (_, [first, ..]) if IDENTITIES.contains(&name) => self.values(first)?,
+            ("arithmetic.fence", [number]) => {
+                let number = self.value(number)?;
+                vec![self.promised("G_ARITHMETIC_FENCE", number, &[])]
+            }
             ("assume", [condition]) => {
                 let condition = self.read(condition)?;
                 self.out.emit("G_ASSUME", [condition]);
@@ -243,6 +241,11 @@ impl<'a> Translator<'a> {
         (inst.flags, inst.memory) = (flags, vec![access]);
         Ok(results)
     }
+}
+
+/// Whether an intrinsic becomes one generic instruction, which keeps its flags. `name` lacks its `llvm.`.
+pub(super) fn has_generic_instruction(name: &str) -> bool {
+    without_suffixes(name).any(|name| GENERIC.iter().any(|it| it.0 == name))
 }
 
 /// Whether an intrinsic gives every lane the same value, whenever it is called.

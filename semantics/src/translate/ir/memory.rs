@@ -31,6 +31,9 @@ impl<'a> Translator<'a> {
             }
             Operation::Store { value, access } => {
                 let address = self.pointer(&access.pointer, self.module.layout.store_size(&value.ty))?;
+                if self.is_never_written(&access.pointer) {
+                    self.never_reached();
+                }
                 for (leaf, value) in self.leaves(&value.ty)?.into_iter().zip(self.values(value)?) {
                     let operand = self.described(access, metadata, MemFlags::STORE, leaf.offset, leaf.ty);
                     self.store(value, address, leaf.offset, operand);
@@ -56,7 +59,11 @@ impl<'a> Translator<'a> {
                         self.out.emit(&name, [write(old), read(address), read(data)]).memory = vec![operand];
                     }
                 }
-                vec![old]
+                vec![if access.pointer.ty.address_space() == Some(space::BUFFER_POINTER) {
+                    self.foreign(old)
+                } else {
+                    old
+                }]
             }
             Operation::CmpXchg { expected, new, access, failure, .. } => {
                 let address = self.pointer(&access.pointer, self.module.layout.store_size(&new.ty))?;
@@ -64,9 +71,12 @@ impl<'a> Translator<'a> {
                 let mut operand =
                     self.described(access, metadata, MemFlags::LOAD | MemFlags::STORE, 0, self.out.type_of(new));
                 operand.ordering = operand.ordering.map(|success| format!("{success} {}", failure.keyword()).into());
-                let old = self.out.register(self.out.type_of(new), false);
+                let mut old = self.out.register(self.out.type_of(new), false);
                 match operand.address_space == space::BUFFER_POINTER {
-                    true => self.through_buffer("atomic.cmpswap", Some(old), &[new, expected], address, operand),
+                    true => {
+                        self.through_buffer("atomic.cmpswap", Some(old), &[new, expected], address, operand);
+                        old = self.foreign(old);
+                    }
                     false => {
                         self.out
                             .emit("G_ATOMIC_CMPXCHG", [write(old), read(address), read(expected), read(new)])
@@ -89,6 +99,16 @@ impl<'a> Translator<'a> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    fn is_never_written(&self, pointer: &'a ir::Operand) -> bool {
+        match &self.objects.base(pointer).pointer.value {
+            Value::Global(name) => self.module.variable(name).is_some_and(|it| it.is_constant),
+            Value::Local(local) => (self.definition.parameters.get(local.0 as usize)).is_some_and(|it| {
+                !it.attributes.has("byval") && (it.attributes.has("readonly") || it.attributes.has("readnone"))
+            }),
+            _ => false,
+        }
     }
 
     /// LLVM numbers the scopes that it does not know in the order in which a module first names them.
@@ -190,7 +210,8 @@ impl<'a> Translator<'a> {
                 self.through_buffer("load", Some(part), &[], address, operand.clone());
                 parts.push(part);
             }
-            return self.out.merge(&parts, ty);
+            let whole = self.out.merge(&parts, ty);
+            return self.foreign(whole);
         }
         let is_constant = matches!(operand.address_space, space::CONSTANT | space::CONSTANT_32BIT);
         let is_plain = operand.ordering.is_none() && !operand.flags.contains(MemFlags::VOLATILE);

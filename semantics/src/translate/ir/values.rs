@@ -125,6 +125,17 @@ impl Translator<'_> {
         self.out.pure(opcode, self.out.type_of(value), operands)
     }
 
+    /// `value`, which comes from outside the function's own values and so may be poison. Machine code has no poison.
+    pub(super) fn foreign(&mut self, value: VReg) -> VReg {
+        if self.is_compiled() { value } else { self.promised("G_FOREIGN", value, &[]) }
+    }
+
+    /// Makes void the runs that get here, as LLVM may take none to.
+    pub(super) fn never_reached(&mut self) {
+        let never = self.out.constant(GenericType::BOOL, 0);
+        self.out.emit("G_EXPECT", [read(never)]);
+    }
+
     /// Pairs of bounds. Where one does not fit an immediate, runs cannot tell what LLVM may do.
     fn within(&mut self, value: VReg, bounds: &[&Integer]) -> VReg {
         let Some(numbers) = bounds.iter().map(|bound| bound.to_i64()).collect::<Option<Vec<_>>>() else {
@@ -168,8 +179,10 @@ impl Translator<'_> {
             if let Some(bounds) = integers("range") {
                 value = self.within(value, &bounds);
             }
+            let is_there =
+                metadata.get("dereferenceable").filter(|_| self.out.type_of(value).address_space() == Some(0));
             let promises = [
-                ("G_WITHIN", metadata.get("nonnull").map(|_| vec![1, 0])),
+                ("G_WITHIN", metadata.get("nonnull").or(is_there).map(|_| vec![1, 0])),
                 ("G_ALIGNED", number("align").filter(|&it| it > 1).map(|it| vec![it])),
                 ("G_NOT_FPCLASS", number("nofpclass").map(|it| vec![it])),
                 ("G_NOUNDEF", metadata.get("noundef").map(|_| Vec::new())),

@@ -17,8 +17,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use gcn_tv_ir::{Instruction, Module, Operand, Value, Variable};
-use gcn_tv_mir::{Function, InstFlags, Pointee, Target};
+use gcn_tv_ir::{CastOperator, Instruction, Module, Operand, Operation, Value, Variable};
+use gcn_tv_mir::{Function, InstFlags, Pointee, Target, VRegInfo};
 use gcn_tv_semantics::lower::{Interface, Reading, lower_with};
 use gcn_tv_semantics::program::Program;
 use gcn_tv_semantics::translate::{Translation, space, translate};
@@ -30,6 +30,10 @@ use crate::proof::{self, Budget, Gap};
 use crate::refute::{Effort, Search};
 use crate::side::{Facts, Side, Source};
 use crate::{Assumption, Options, Remark, Report, Runs, State, Verdict, Version, conventions, observed, unproved};
+
+/// The most dwords of all values of a function that is run, and of one that is proved. They keep a check below 1 GB.
+const MAX_DWORDS: u32 = 200_000;
+const MAX_PROVED_DWORDS: u32 = 80_000;
 
 /// A function of LLVM IR, with the GPU that it is compiled for.
 #[derive(Clone, Debug)]
@@ -83,6 +87,10 @@ pub fn check_ir(before: &IrFunction, after: &IrFunction, options: &Options) -> R
             obstacle: change
                 .map(|it| it.reason)
                 .or(has_undef(after).then_some("the output has `undef`, whose uses may each differ"))
+                .or(has_arithmetic_fence(before).then_some("what an arithmetic fence holds apart is not compared"))
+                .or((addresses_as_numbers(after) > addresses_as_numbers(before)).then_some(
+                    "the output takes more addresses as numbers, and may reach one object by way of another",
+                ))
                 .map(String::from),
             is_ir: true,
             relaxes: false,
@@ -149,7 +157,9 @@ fn has_no_poison_in_variables(function: &Function) -> bool {
             Value::Poison => true,
             Value::Aggregate(parts) => parts.iter().any(has_poison),
             Value::Splat(part) => has_poison(part),
-            Value::Expression(operation) => operation.operands().into_iter().any(has_poison),
+            Value::Expression(operation) => {
+                !matches!(**operation, Operation::Cast { .. }) || operation.operands().into_iter().any(has_poison)
+            }
             _ => false,
         }
     }
@@ -159,7 +169,19 @@ fn has_no_poison_in_variables(function: &Function) -> bool {
     })
 }
 
-/// The translation of a fence is a copy, which would not hold rearranged arithmetic apart.
+fn dwords_of_values(function: &Function) -> u32 {
+    let bits = |it: &VRegInfo| it.generic_type().map(|ty| ty.size()).or(it.class.map(|class| class.bits().into()));
+    function.vregs.iter().filter_map(bits).fold(0, |sum, bits| sum.saturating_add(bits.div_ceil(32)))
+}
+
+fn addresses_as_numbers(function: &IrFunction) -> usize {
+    use CastOperator::{PtrToAddr, PtrToInt};
+    instructions(function)
+        .filter(|it| matches!(it.operation, Operation::Cast { operator: PtrToInt | PtrToAddr, .. }))
+        .count()
+}
+
+/// The value of a fence is that of its source, which would not hold rearranged arithmetic apart.
 fn has_arithmetic_fence(function: &IrFunction) -> bool {
     let mut callees = instructions(function).filter_map(|it| it.operation.call()?.callee_name());
     callees.any(|name| name.starts_with("llvm.arithmetic.fence"))
@@ -224,6 +246,10 @@ impl Check<'_> {
         start: Instant,
         mut assumptions: BTreeSet<Assumption>,
     ) -> Result<Verdict, Remark> {
+        let sizes = [&self.input.function, self.output].map(dwords_of_values);
+        if let Some((_, side)) = sizes.into_iter().zip([Version::Before, Version::After]).find(|it| it.0 > MAX_DWORDS) {
+            return Err(Remark::new(format!("a function whose values take more than {MAX_DWORDS} dwords"), side, 0));
+        }
         let for_runs = |function, reading, side| {
             lowered(function, reading, Interface::default(), side).map(|it| views::for_runs(it, self.input.is_one_wave))
         };
@@ -233,6 +259,8 @@ impl Check<'_> {
             .then(|| for_runs(&self.input.function, Reading::Freest, Version::Before))
             .transpose()?;
         let output = for_runs(self.output, Reading::Spoilt, Version::After)?;
+        // A proof starts by lowering both again, which cannot be interrupted.
+        let preparation = start.elapsed();
         let (end, [scout, after]) = (options.deadline(start), self.sides([&usual, &output]));
         let mut search = Search::new(self.source.with(freest.as_ref().unwrap_or(&usual)), after, options.seed, end)
             .with_scout(scout);
@@ -250,6 +278,10 @@ impl Check<'_> {
         let mut gap = match self
             .obstacle
             .clone()
+            .or_else(|| {
+                sizes.iter().any(|&it| it > MAX_PROVED_DWORDS).then(|| "the function is too large for a proof".into())
+            })
+            .or_else(|| (Instant::now() + preparation > deadline).then(|| "the time limit was reached".into()))
             .map_or_else(|| self.prove(deadline, options), |reason| Ok(Err(Gap::new(reason))))?
         {
             Ok(used) => {

@@ -93,7 +93,8 @@ pub(super) fn change(before: &IrFunction, after: &IrFunction) -> Result<Option<C
     if !has_room_in_lds(new_module, [old, new], new_body) {
         return unproved("the variables in LDS overlap, or lie beyond what the function asks for");
     }
-    if !Unread::of(old_module, old_body).allows(&Unread::of(new_module, new_body)) {
+    if !Unread::of(old_module, old_body).allows(&Unread::of(new_module, new_body), || has_same_code(old_body, new_body))
+    {
         return unproved("a call, a fence or some metadata has changed in a way that is not modelled");
     }
 
@@ -139,18 +140,26 @@ pub(super) fn change(before: &IrFunction, after: &IrFunction) -> Result<Option<C
     Ok(None)
 }
 
-/// Whether each variable and alias that both modules have is the same. One in LDS may get its address.
+fn has_same_code(old: &ir::Body, new: &ir::Body) -> bool {
+    old.instructions.iter().map(|it| &it.operation).eq(new.instructions.iter().map(|it| &it.operation))
+}
+
+/// Whether each variable and alias that both modules have is the same, and each function links alike. One in LDS may get its address.
 fn keeps_globals(old: &Module, new: &Module) -> bool {
+    let alignment = |it: &ir::Variable| it.align.unwrap_or_else(|| old.layout.alignment(&it.ty));
     let keeps_variable = |was: &ir::Variable, is: &ir::Variable| {
         (&was.ty, was.address_space, was.is_constant, was.is_externally_initialized, &was.initializer)
             == (&is.ty, is.address_space, is.is_constant, is.is_externally_initialized, &is.initializer)
-            && was.align <= is.align
+            && was.linkage == is.linkage
+            && alignment(was) <= alignment(is)
             && old.absolute_address(was).is_none_or(|address| new.absolute_address(is) == Some(address))
     };
     new.variables
         .iter()
         .all(|is| is.name.starts_with("llvm.") || old.variable(&is.name).is_none_or(|was| keeps_variable(was, is)))
-        && new.aliases.iter().all(|is| old.alias(&is.name).is_some_and(|was| was.aliasee == is.aliasee))
+        && new.functions.iter().all(|is| old.function(&is.name).is_none_or(|was| was.linkage == is.linkage))
+        && (new.aliases.iter())
+            .all(|is| old.alias(&is.name).is_some_and(|was| (&was.aliasee, was.linkage) == (&is.aliasee, is.linkage)))
 }
 
 /// The fewest bytes of LDS that a function asks for.

@@ -1,7 +1,7 @@
 //! What the instructions of a function of the IR say that their translation does not show.
 
-use std::collections::BTreeMap;
-use std::mem::discriminant;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::{Discriminant, discriminant};
 
 use gcn_tv_ir::{Attributes, Body, Call, Instruction, Metadata, Module, Operation, Value};
 use gcn_tv_semantics::translate::space;
@@ -50,38 +50,75 @@ pub(super) struct Unread {
     demands: Vec<String>,
     /// By their kind, the promises, each with the number of its instruction among those like it. All of a kind may go.
     promises: BTreeMap<String, Vec<(usize, String)>>,
+    /// Whether like instructions differ in their demands.
+    has_uneven_demands: bool,
+    /// The kinds of promises in which they differ.
+    uneven_promises: BTreeSet<String>,
 }
+
+/// By their kind, the promises of one instruction.
+type Promises = BTreeMap<String, Vec<String>>;
 
 impl Unread {
     pub fn of(module: &Module, body: &Body) -> Self {
-        let (mut unread, mut counts) = (Self::default(), FxHashMap::<_, usize>::default());
+        let (mut unread, mut firsts) = (Self::default(), FxHashMap::default());
         for instruction in &body.instructions {
-            let call = instruction.operation.call();
-            let count =
-                counts.entry((discriminant(&instruction.operation), call.and_then(Call::callee_name))).or_default();
+            let (demand, promises) = (demand(module, instruction), promises(module, instruction));
+            let (count, first_demand, first_promises) =
+                firsts.entry(likeness(instruction)).or_insert_with(|| (0, demand.clone(), promises.clone()));
             *count += 1;
-            unread.demands.extend(demand(module, instruction));
-            let mut promise = |kind: &str, what| unread.promises.entry(kind.into()).or_default().push((*count, what));
-            for (kind, node) in
-                instruction.metadata.0.iter().filter(|it| !HARMLESS.contains(&&*it.0) && !is_read(instruction, &it.0))
-            {
-                promise(kind, spelled(module, node, DEPTH));
-            }
-            for (position, argument) in call.iter().flat_map(|call| call.arguments.iter().enumerate()) {
-                let attributes = argument.attributes.iter().filter(|it| !OF_ARGUMENTS.contains(&&*it.name));
-                attributes.for_each(|it| promise(&it.name, format!("{position} {:?}", it.value)));
-            }
-            if let Operation::CmpXchg { is_weak: true, .. } = instruction.operation {
-                promise("weak", String::new());
+            unread.has_uneven_demands |= demand != *first_demand;
+            let kinds = promises.keys().chain(first_promises.keys());
+            unread.uneven_promises.extend(kinds.filter(|&it| promises.get(it) != first_promises.get(it)).cloned());
+            unread.demands.extend(demand);
+            for (kind, all) in promises {
+                unread.promises.entry(kind).or_default().extend(all.into_iter().map(|what| (*count, what)));
             }
         }
         unread
     }
 
-    /// Whether an output that says `other` may stand for this.
-    pub fn allows(&self, other: &Self) -> bool {
-        self.demands == other.demands && other.promises.iter().all(|(kind, all)| self.promises.get(kind) == Some(all))
+    /// Whether an output that says `other` may stand for this. Where like instructions differ, only their places in
+    /// the text tell which is which, so the code must be the same.
+    pub fn allows(&self, other: &Self, has_same_code: impl FnOnce() -> bool) -> bool {
+        let is_uneven = self.has_uneven_demands
+            || other.promises.keys().any(|kind| [self, other].iter().any(|it| it.uneven_promises.contains(kind)));
+        self.demands == other.demands
+            && other.promises.iter().all(|(kind, all)| self.promises.get(kind) == Some(all))
+            && (!is_uneven || has_same_code())
     }
+}
+
+/// What a proof needs to be the same in two instructions, if it takes one for the other.
+fn likeness(instruction: &Instruction) -> (Discriminant<Operation>, &str) {
+    let detail = match &instruction.operation {
+        Operation::Fence { atomic } => atomic.ordering.keyword(),
+        Operation::Call(call) => match (&call.callee.value, call.callee_name()) {
+            (Value::InlineAsm(asm), _) => &asm.text,
+            (_, Some(name)) if name.starts_with("llvm.memcpy") || name.starts_with("llvm.memmove") => "a copy",
+            (_, name) => name.map_or("", |it| it),
+        },
+        _ => "",
+    };
+    (discriminant(&instruction.operation), detail)
+}
+
+fn promises(module: &Module, instruction: &Instruction) -> Promises {
+    let mut promises = Promises::new();
+    let mut promise = |kind: &str, what| promises.entry(kind.into()).or_default().push(what);
+    for (kind, node) in
+        instruction.metadata.0.iter().filter(|it| !HARMLESS.contains(&&*it.0) && !is_read(instruction, &it.0))
+    {
+        promise(kind, spelled(module, node, DEPTH));
+    }
+    for (position, argument) in instruction.operation.call().iter().flat_map(|call| call.arguments.iter().enumerate()) {
+        let attributes = argument.attributes.iter().filter(|it| !OF_ARGUMENTS.contains(&&*it.name));
+        attributes.for_each(|it| promise(&it.name, format!("{position} {:?}", it.value)));
+    }
+    if let Operation::CmpXchg { is_weak: true, .. } = instruction.operation {
+        promise("weak", String::new());
+    }
+    promises
 }
 
 fn is_read(instruction: &Instruction, kind: &str) -> bool {

@@ -43,6 +43,7 @@ impl<'a> Sum<'a> {
             distance += DWORD;
             if timing::of(inst, function.target).is_some() && inst.opcode.encoding == Encoding::Scalar {
                 waits.push(inst.clone());
+                distance += if inst.opcode.operation == "S_SETREG_IMM32_B32" { DWORD } else { 0 };
             } else if addends.is_empty() && changes(inst, "S_SEXT_I32_I16", 1) {
                 is_extended = true;
             } else if changes(inst, ["S_ADD_U32", "S_ADDC_U32"][addends.len()], addends.len()) {

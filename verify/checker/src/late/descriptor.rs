@@ -1,4 +1,4 @@
-//! The scratch descriptor of a shader.
+//! The scratch descriptor of a kernel or a shader.
 //!
 //! A kernel is given its descriptor in registers. For PAL and Mesa the prologue builds one, from the driver's tables or
 //! symbols, which are not modelled. So the instructions that build it count as copies from registers that are given.
@@ -7,9 +7,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use gcn_tv_mir::{Function, Inst, InstFlags, Opcode, PhysReg, RegFile, RegOperand};
+use gcn_tv_mir::{Function, Inst, InstFlags, Opcode, Operand, PhysReg, RegFile, RegOperand};
+use rustc_hash::FxHashSet;
 
 use crate::lowering::dwords;
+use crate::{Remark, Version};
+
+/// Where a function that is called has its descriptor.
+const OF_CALLEES: PhysReg = PhysReg::new(RegFile::Sgpr, 0, 4);
 
 /// Where the descriptor is taken to be given. Only trap handlers use these registers.
 pub(super) const STAND_IN: PhysReg = PhysReg::new(RegFile::Ttmp, 12, 4);
@@ -43,4 +48,29 @@ pub(super) fn take_as_given(after: &mut Cow<Function>) {
         }
     }
     after.to_mut()[entry].insts = insts;
+}
+
+/// The fault of a use of the descriptor that follows a call which does not preserve it. A callee keeps its own.
+pub(super) fn lost_in_call(function: &Function) -> Option<Remark> {
+    let descriptor =
+        Some(function.abi.scratch_resource).filter(|it| ![OF_CALLEES, PhysReg::PRIVATE_RSRC].contains(it))?;
+    let destroys =
+        |operand: &Operand| matches!(operand, Operand::RegMask(mask) if !function.call_preserves(mask, descriptor));
+    let names = |operand: &RegOperand| operand.reg.as_physical().is_some_and(|it| it.overlaps(descriptor));
+    let mut seen = FxHashSet::default();
+    let mut pending = vec![(*function.layout.first()?, false)];
+    while let Some((block, mut is_lost)) = pending.pop() {
+        if !seen.insert((block, is_lost)) {
+            continue;
+        }
+        for inst in &function[block].insts {
+            if is_lost && inst.regs().any(|it| names(it) && !it.is_def() && !it.is_implicit()) {
+                let problem = format!("a call may have destroyed the scratch descriptor: {}", function.show(inst));
+                return Some(Remark::new(problem, Version::After, inst.line));
+            }
+            is_lost |= inst.operands.iter().any(destroys);
+        }
+        pending.extend(function[block].successors.iter().map(|successor| (successor.block, is_lost)));
+    }
+    None
 }

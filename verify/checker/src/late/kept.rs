@@ -161,7 +161,9 @@ fn destroyed_by_calls(function: &Function) -> Vec<PhysReg> {
     let files =
         [(RegFile::Sgpr, 106), (RegFile::Vgpr, vgprs), (RegFile::Agpr, 256)].into_iter().filter(|_| !masks.is_empty());
     let registers = files.flat_map(|(file, count)| dwords(PhysReg::new(file, 0, count)));
-    registers
-        .filter(|&it| !function.is_reserved(it) && masks.iter().any(|mask| !function.call_preserves(mask, it)))
-        .collect()
+    // A callee does not know what this function has set aside.
+    let is_own = |it: PhysReg| {
+        !function.is_reserved(it) || !it.is_vector() && function.abi.set_aside.iter().any(|aside| aside.overlaps(it))
+    };
+    registers.filter(|&it| is_own(it) && masks.iter().any(|mask| !function.call_preserves(mask, it))).collect()
 }

@@ -5,7 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use gcn_tv_mir::{Effects, Feature, FrameIndex, FrameObject, Function, Inst, InstFlags, Operand, PhysReg, Traits};
+use gcn_tv_mir::{
+    Effects, Encoding, Feature, FrameIndex, FrameObject, Function, Inst, InstFlags, Operand, PhysReg, Role, Traits,
+};
 use gcn_tv_semantics::lower::{Frame, STACK_ALIGNMENT, named_objects, spill_slots, writes_flat_scratch};
 
 use super::descriptor;
@@ -26,6 +28,15 @@ fn stack_size(function: &Function) -> u64 {
 fn writes(function: &Function, register: PhysReg) -> bool {
     let mut defined = function.insts().flat_map(Inst::regs).filter(|operand| operand.is_def());
     defined.any(|operand| operand.reg.as_physical().is_some_and(|reg| reg.overlaps(register)))
+}
+
+fn undescribed_accesses(function: &Function) -> usize {
+    let is_descriptor =
+        |operand: &Operand| operand.as_reg().is_some_and(|it| it.reg == function.abi.scratch_resource.into());
+    let is_of_scratch = |inst: &&Inst| {
+        inst.opcode.encoding == Encoding::Scratch || inst.operand(Role::Resource).is_some_and(is_descriptor)
+    };
+    function.insts().filter(|inst| inst.memory.is_empty()).filter(is_of_scratch).count()
 }
 
 /// Whether the output shows that its frame has just been laid out.
@@ -80,6 +91,17 @@ pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Re
         && !objects.is_empty()
     {
         return Err(Change::misleading(FRAMES, "the header names no stack pointer"));
+    }
+
+    let grows_vgprs = ["dynamicVGPRBlockSize", "scratchReservedForDynamicVGPRs"]
+        .iter()
+        .any(|key| after.header_entry(&format!("machineFunctionInfo.{key}")).is_some());
+    let calls = || after.insts().any(|inst| inst.opcode.effects.contains(Effects::CALL));
+    if grows_vgprs && abi.is_entry && (!objects.is_empty() || calls()) {
+        return Err(Change::misleading(FRAMES, "the frame lies above the room for saving dynamic VGPRs"));
+    }
+    if undescribed_accesses(after) > undescribed_accesses(before) {
+        return Err(Change::misleading(FRAMES, "a new access to scratch has no memory operand"));
     }
 
     let scale = if after.target.uses_flat_scratch() { 1 } else { u64::from(after.target.wave_size()) };
@@ -173,7 +195,8 @@ pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Re
     if starts.len() > 1 {
         faults.push("the objects of the local block are not as far apart as their `local-offset`s say".into());
     }
-    Ok((frame, faults.into_iter().map(|fault| Remark::new(fault, Version::After, 0)).collect()))
+    let faults = faults.into_iter().map(|fault| Remark::new(fault, Version::After, 0));
+    Ok((frame, faults.chain(descriptor::lost_in_call(after)).collect()))
 }
 
 /// What is wrong with the places of `objects`, which are in order, in a frame whose base has this `alignment`.

@@ -140,6 +140,8 @@ impl Step {
             is_allocated(before)
                 .then(|| epilog::loses_end(before, after).then_some("the code no longer ends where the epilog starts"))
                 .flatten(),
+            (is_allocated(after) && may_leave_unseen(after))
+                .then_some("an unknown instruction may return to the caller"),
             preload::flaw(before, after, has(&["amdgpu-preload-kern-arg-prolog"])),
             rounding::flaw(before, has(&["si-mode-register"])),
             step.leaves_timing.then(|| finish::flaw(before, after)).flatten(),
@@ -224,4 +226,13 @@ impl Step {
         }
         (functions, assumptions)
     }
+}
+
+/// Whether a function that owes its caller something ends with an opcode that has no row.
+fn may_leave_unseen(function: &Function) -> bool {
+    let exits = function.blocks.iter().filter(|block| block.successors.is_empty());
+    !function.abi.is_entry
+        && exits
+            .filter_map(|block| block.insts.last())
+            .any(|last| last.opcode.encoding == gcn_tv_mir::Encoding::Unknown)
 }

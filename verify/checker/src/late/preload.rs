@@ -24,7 +24,7 @@ pub(crate) fn entry_past_preloads(function: &Function) -> Option<BlockId> {
     (function.abi.is_entry && has_prolog && leads_there(entry) && leads_there(padding)).then_some(start)
 }
 
-/// What is wrong with the block, apart from its loads. With `is_owed`, the pass that adds it has run.
+/// What is wrong with the block. With `is_owed`, the pass that adds it has run.
 pub(super) fn flaw(before: &Function, after: &Function, is_owed: bool) -> Option<&'static str> {
     let Some(start) = entry_past_preloads(after) else {
         let preloads = before.header_entry("machineFunctionInfo.numKernargPreloadSGPRs").is_some();
@@ -37,26 +37,34 @@ pub(super) fn flaw(before: &Function, after: &Function, is_owed: bool) -> Option
     };
     let rest = after[after.layout[0]].insts.iter().skip_while(|inst| is_load(inst));
     let only_loads = rest.map(|inst| inst.opcode.operation).eq(["S_WAITCNT", "S_BRANCH"]);
-    let is_skipped = only_loads && alignment(after.layout[1]) == SKIPPED_BYTES && alignment(start) <= SKIPPED_BYTES;
+    let is_skipped = only_loads
+        && loads_of_arguments(after).is_some()
+        && alignment(after.layout[1]) == SKIPPED_BYTES
+        && alignment(start) <= SKIPPED_BYTES;
     (!is_skipped).then_some("firmware that preloads arguments would skip more or less than their loads")
 }
 
 pub(super) fn leave_out([before, after]: &mut [Cow<Function>; 2]) -> Option<()> {
     entry_past_preloads(after).filter(|_| entry_past_preloads(before).is_none())?;
-    let entry = after.layout[0];
-    let count: u16 = before.header_entry("machineFunctionInfo.numKernargPreloadSGPRs")?.parse().ok()?;
-    let first = before.header_entry("machineFunctionInfo.argumentInfo.firstKernArgPreloadReg.reg")?;
+    let (entry, length) = (after.layout[0], loads_of_arguments(after)?);
+    after.to_mut()[entry].insts.drain(..length);
+    Some(())
+}
+
+/// How many loads the function starts with, if they give each preloaded register its own dword and do nothing else.
+fn loads_of_arguments(function: &Function) -> Option<usize> {
+    let count: u16 = function.header_entry("machineFunctionInfo.numKernargPreloadSGPRs")?.parse().ok()?;
+    let first = function.header_entry("machineFunctionInfo.argumentInfo.firstKernArgPreloadReg.reg")?;
     let first = PhysReg::named(first.strip_prefix('$')?)?;
-    let loads = after[entry].insts.iter().take_while(|inst| is_load(inst));
+    let loads = function[function.layout[0]].insts.iter().take_while(|inst| is_load(inst));
     let mut loaded = 0;
     for load in loads.clone() {
         let register = |role| load.operand(role)?.as_reg()?.reg.as_physical();
         let result = register(Role::Dst).filter(|it| (it.file, it.first) == (first.file, first.first + 2 * loaded))?;
         let is_plain = load.opcode.operation.starts_with("S_LOAD_DWORD") && load.regs().count() == 2;
-        let is_its_own = register(Role::SAddr) == before.abi.kernel_arguments
+        let is_its_own = register(Role::SAddr) == function.abi.kernel_arguments
             && load.imm(Role::Offset) == Some(4 * i64::from(loaded));
         loaded += (is_plain && is_its_own).then(|| dwords(result).count() as u16)?;
     }
-    let length = loads.count();
-    (loaded == count).then(|| _ = after.to_mut()[entry].insts.drain(..length))
+    (loaded == count).then(|| loads.count())
 }

@@ -91,7 +91,8 @@ impl Memory<'_, '_, '_> {
             let mut doubted = None;
             let is_shared = counts[&key(piece.location)] < all.len()
                 && self.sides.after.access(piece.source).speaks_of_its_time
-                && !all.iter().any(|other| self.sides.before.source.is_invariant(other.0.source));
+                && (self.sides.after.access(piece.source).has_range
+                    || !all.iter().any(|other| self.sides.before.source.is_invariant(other.0.source)));
             for &candidate in later.iter().chain(earlier.iter().rev()) {
                 if !is_shared && self.terms.implies(piece.guard, full.supported) {
                     break;

@@ -17,7 +17,7 @@ mod uses;
 mod values;
 mod void;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use gcn_tv_semantics::concrete::{Ending, Executable, FlawKind, Input, Machine, Run, Settings, Source, mix};
 use gcn_tv_semantics::program::Assumption;
@@ -129,6 +129,8 @@ struct Pair<'a> {
     /// The steps of all runs so far.
     steps: u64,
     lane_steps: u64,
+    /// How long it last took to confirm a difference.
+    trial_time: Duration,
     /// Whether the input's machine knows which registers are not live on entry. Finding that out can wait.
     is_strict: bool,
     /// For an input of IR, how far off approximations are. See [`Settings::nudge`].
@@ -158,6 +160,7 @@ impl<'a> Search<'a> {
                 deadline,
                 steps: 0,
                 lane_steps: 0,
+                trial_time: Duration::ZERO,
                 is_strict: false,
                 is_scouting: false,
                 nudge: before.facts.ir.as_ref().map(|_| 0),
@@ -352,8 +355,9 @@ impl<'a> Pair<'a> {
         if !std::mem::replace(&mut self.is_strict, true) {
             self.machines[0].undefine_inputs(self.before.source.dead_on_entry(self.before.program));
         }
+        let start = Instant::now();
         let (trial, run) = self.attempt(input, step_limit);
-        match trial {
+        let trial = match trial {
             Trial::Differs(_) => match confirm::lanes_at_fault(self.before, input, &run) {
                 None if !confirm::buffers_are_linear(self.before, &mut self.machines[0], input, step_limit) => {
                     Trial::Void(None)
@@ -362,8 +366,10 @@ impl<'a> Pair<'a> {
                 None => trial,
                 Some(lanes) => Trial::Retry(input.exec & !lanes),
             },
-            _ => trial,
-        }
+            _ => return trial,
+        };
+        self.trial_time = start.elapsed();
+        trial
     }
 
     /// Whether the two also differ with every approximation rounded down, and with every one rounded up.

@@ -2,12 +2,17 @@
 //!
 //! Every simpler input is confirmed afresh, and may show another difference than the one that was found first.
 
+use std::time::Instant;
+
 use gcn_tv_semantics::concrete::{Input, LANES, lanes_of};
 
 use super::{Pair, Trial};
 
 /// The most steps that shrinking takes.
 const STEPS: u64 = 1 << 19;
+
+/// It leaves the time of so many trials: one more of its own, and the explanation.
+const RESERVED_TRIALS: u32 = 4;
 
 /// The most dwords whose values are made smaller one by one.
 const DWORDS: usize = 32;
@@ -45,7 +50,8 @@ struct Shrinker<'s, 'a> {
 
 impl Shrinker<'_, '_> {
     fn is_spent(&self) -> bool {
-        self.pair.steps >= self.last_step || self.pair.is_late()
+        self.pair.steps >= self.last_step
+            || Instant::now() + RESERVED_TRIALS * self.pair.trial_time >= self.pair.deadline
     }
 
     /// Keeps an edit if it leaves a counterexample.

@@ -27,8 +27,10 @@ pub(super) fn are_equal(terms: &mut Terms, result: Relaxed, other: Term, exact: 
     let mut pending: BTreeSet<Term> = sides.iter().flat_map(Polynomial::variables).collect();
     // The variables that each side has had. Those of the output are struck off when they are replaced.
     let mut seen: [FxHashSet<Term>; 2] = sides.each_ref().map(|side| side.variables().collect());
+    // Likewise what each side divides by. The output may not bring in a division by 0, though it cancels.
+    let mut divisors = [FxHashSet::default(), FxHashSet::default()];
     for _ in 0..MAX_SIZE {
-        if reals.are_same(&sides) {
+        if reals.are_same(&sides) && divisors[1].is_subset(&divisors[0]) {
             // A value that the input does not use must not come in, though it cancels.
             return seen[1].is_subset(&seen[0]);
         }
@@ -39,12 +41,19 @@ pub(super) fn are_equal(terms: &mut Terms, result: Relaxed, other: Term, exact: 
         let is_product = matches!(terms[term].kind, Kind::Apply(Operator::Float(it)) if matches!(it.function, FloatFunction::Multiply | FloatFunction::MultiplyAdd));
         let factors = terms[term].args.iter().take(if is_product { 2 } else { 0 });
         let factors: Vec<Term> = factors.copied().filter(|&it| reals.number(terms, it).is_none()).collect();
-        for (side, seen) in sides.iter_mut().zip(&mut seen).filter(|(_, seen)| seen.contains(&term)) {
+        let both = sides.iter_mut().zip(&mut seen).zip(&mut divisors);
+        for ((side, seen), divisors) in both.filter(|((_, seen), _)| seen.contains(&term)) {
+            let is_divisor = divisors.contains(&term) && definition.is_monomial();
+            let powers = definition.powers().filter(|&(it, power)| terms[it].width > 1 && (power < 0 || is_divisor));
+            divisors.extend(powers.map(|(it, _)| it));
             let Some(replaced) = reals.replace(terms, side, term, &definition) else { return false };
             *side = replaced;
             seen.extend(definition.variables().chain(factors.iter().copied()));
         }
         seen[1].remove(&term);
+        if definition.is_monomial() {
+            divisors[1].remove(&term);
+        }
     }
     false
 }
@@ -112,7 +121,10 @@ impl Reals<'_> {
             _ => {
                 let Some(Name::Core(name, 0)) = terms.name(term) else { return None };
                 let (stem, width) = name.strip_prefix("V_")?.split_once("_F")?;
-                (width == self.format.width().to_string() && self.allows(terms, *args.get(1)?)).then_some(())?;
+                (width == self.format.width().to_string()
+                    && self.format != Format::Bf16
+                    && self.allows(terms, *args.get(1)?))
+                .then_some(())?;
                 let divisor = match stem {
                     "RCP" => args[0],
                     "RSQ" => {

@@ -32,7 +32,15 @@ impl Polynomial {
     }
 
     pub fn variables(&self) -> impl Iterator<Item = Term> {
-        self.0.keys().flatten().map(|&(term, _)| term)
+        self.powers().map(|(term, _)| term)
+    }
+
+    pub fn powers(&self) -> impl Iterator<Item = (Term, i8)> {
+        self.0.keys().flatten().copied()
+    }
+
+    pub fn is_monomial(&self) -> bool {
+        self.0.len() == 1
     }
 
     /// Its value, if `power` gives that of each variable with its power.
