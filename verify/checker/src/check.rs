@@ -44,6 +44,9 @@ pub struct Options {
     /// How hard it tries.
     #[doc(hidden)]
     pub ambition: Ambition,
+    /// Whether a check of selection tries no proof, and so few runs that it costs about what compiling does.
+    #[doc(hidden)]
+    pub only_runs: bool,
     /// A folder that receives each solver query as SMT-LIB text.
     pub query_folder: Option<PathBuf>,
     /// The pass that made the output, as llc names it, or several with commas between. Some owe more than the input's meaning.
@@ -61,6 +64,7 @@ impl Default for Options {
             hurries: false,
             is_tentative: false,
             ambition: Ambition::Full,
+            only_runs: false,
             query_folder: None,
             pass: None,
             leaves_to_final: false,

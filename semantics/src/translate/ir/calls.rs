@@ -112,6 +112,7 @@ impl<'a> Translator<'a> {
             return self.refuse("a call with variable arguments, or with a result in memory");
         }
         self.expect_no_halves(call.arguments.iter().map(|it| &it.operand.ty).chain([&instruction.ty]))?;
+        self.expect_no_bits(call.convention, call.arguments.iter().map(|it| &it.operand.ty))?;
         let (address, inputs) = (self.read(&call.callee)?, self.inputs_for(call, callee));
         let taken: Vec<_> = inputs.iter().map(|it| it.0).collect();
         let Some(mut assignment) = self.argument_registers(call.convention, &taken) else {

@@ -99,6 +99,20 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// `amdgpu_gfx` has no register for an argument of one bit, and gives it a byte of the stack.
+    pub(super) fn expect_no_bits<'t>(
+        &self,
+        convention: CallingConvention,
+        types: impl IntoIterator<Item = &'t Type>,
+    ) -> Outcome<()> {
+        for ty in types.into_iter().filter(|_| self.is_compiled() && convention == CallingConvention::Gfx) {
+            if self.leaves(ty)?.iter().any(|leaf| leaf.ty.size() == 1) {
+                return self.refuse("an `i1` argument of the convention `amdgpu_gfx`");
+            }
+        }
+        Ok(())
+    }
+
     /// The first bit and the width of each part of a value that takes a register of its own.
     pub(super) fn parts(&self, ty: GenericType) -> Vec<(u32, u32)> {
         let is_packed = ty.bits == 16 && self.out.function.target.has(Feature::Insts16Bit);

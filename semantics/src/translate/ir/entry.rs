@@ -3,7 +3,7 @@
 use gcn_tv_ir::{self as ir, Attributes, CallingConvention, LocalId, Module, Parameter, Value};
 use gcn_tv_mir::{
     ElementKind, FrameIndex, FrameObject, Function, GenericType, MemFlags, MemOperand, Operand, PhysReg, Pointee,
-    RegFlags, VReg,
+    RegFile, RegFlags, VReg,
 };
 
 use super::convention::{Assignment, Slot, extension, is_shader};
@@ -193,6 +193,7 @@ impl<'a> Translator<'a> {
         let taken = self.surroundings.inputs.values().map(|it| it.0).filter(|it| it.bits() < 128);
         let (definition, taken): (_, Vec<_>) = (self.definition, taken.collect());
         self.expect_no_halves(definition.parameters.iter().map(|it| &it.ty).chain([&definition.result]))?;
+        self.expect_no_bits(definition.convention, definition.parameters.iter().map(|it| &it.ty))?;
         let Some(mut assignment) = self.argument_registers(definition.convention, &taken) else {
             return self.refuse(format!("the calling convention `{}`", definition.convention.keyword()));
         };
@@ -200,6 +201,9 @@ impl<'a> Translator<'a> {
             let slot = assignment.next(false);
             self.result_address = Some(self.receive(slot, GenericType::pointer(space::PRIVATE)));
         }
+        // Arguments surely follow the inputs if the header accounts for every register that those may take.
+        let is_taken = |index| taken.iter().any(|it| it.overlaps(PhysReg::new(RegFile::Sgpr, index, 1)));
+        let has_all_inputs = (4..16).all(is_taken);
         let mut pixel_inputs = 0..PIXEL_INPUTS;
         for (position, parameter) in definition.parameters.iter().enumerate() {
             let is_scalar = parameter.attributes.has("inreg");
@@ -234,7 +238,7 @@ impl<'a> Translator<'a> {
                 }
             }
             let (leaves, homes) = self.receive_all(&mut assignment, &parameter.ty, &parameter.attributes)?;
-            for home in &homes {
+            for home in homes.iter().filter(|_| !has_all_inputs) {
                 if let Home::Register(register, _) = home {
                     self.doubt_place(definition.convention, *register);
                 }

@@ -101,32 +101,28 @@ pub fn check_ir(before: &IrFunction, after: &IrFunction, options: &Options) -> R
 
 /// Decides whether the machine code `after` refines the IR `before`. It may be generic, selected or finished.
 pub fn check_selection(before: &IrFunction, after: &Function, options: &Options) -> Report {
-    timed(|start| selection(before, after, options, start, None))
+    timed(|start| selection(before, after, options, start))
 }
 
 /// Whether runs alone refute `after`.
 pub(crate) fn runs_differ(before: &IrFunction, after: &Function, options: &Options) -> bool {
-    let options = Options { hurries: true, ..options.clone() };
-    matches!(
-        selection(before, after, &options, Instant::now(), Some("only runs were asked for")),
-        Ok(Verdict::Refuted(_))
-    )
+    let options = Options { hurries: false, only_runs: true, ..options.clone() };
+    matches!(selection(before, after, &options, Instant::now()), Ok(Verdict::Refuted(_)))
 }
 
-fn selection(
-    before: &IrFunction,
-    after: &Function,
-    options: &Options,
-    start: Instant,
-    no_proof: Option<&str>,
-) -> Result<Verdict, Remark> {
+fn selection(before: &IrFunction, after: &Function, options: &Options, start: Instant) -> Result<Verdict, Remark> {
     let input = before.translate(Some(after), Version::Before)?;
     let selected::Selected { function: output, obstacle, doubt, assumptions } = selected::prepare(&input, after)?;
-    let obstacle = no_proof.map(String::from).or(obstacle).or_else(|| own_ir_change(before, after));
+    let obstacle = options
+        .only_runs
+        .then(|| "only runs were asked for".into())
+        .or(obstacle)
+        .or_else(|| own_ir_change(before, after));
     let mut source = IrSide::new(&input, Version::Before);
     if let Some(facts) = &mut source.facts.ir {
         facts.doubt = facts.doubt.or(doubt);
         facts.has_short_addresses = selected::has_pointers_in_descriptors(after);
+        facts.entry.extend(selected::aligned_stack(after));
     }
     let theirs = MirSide::new(&output);
     Check {
@@ -267,6 +263,7 @@ impl Check<'_> {
         search.doubt(
             views::makes_up_other_values([&usual, &output]).then_some("the two ask the texture unit in different ways"),
         );
+        search.doubt(obstacles::shared_buffer_atomic(&self.input.function, self.output));
         if options.random_runs
             && let Some(counterexample) = search.run(Effort::quick(scout))
         {
@@ -298,9 +295,10 @@ impl Check<'_> {
             });
         }
         search.follow(gap.hint.take().unwrap_or_default());
-        let found = match options.hurries {
-            true => search.run(Effort::moderate(scout)),
-            false => search.explore(options.ambition.rounds()),
+        let found = match (options.only_runs, options.hurries) {
+            (true, true) => search.run(Effort::brief(scout)),
+            (true, false) | (false, true) => search.run(Effort::moderate(scout)),
+            (false, false) => search.explore(options.ambition.rounds()),
         };
         if let Some(counterexample) = found {
             return Ok(Verdict::Refuted(Box::new(counterexample)));

@@ -1,6 +1,6 @@
 //! What keeps selected code from being proved, or from being refuted, whatever it computes.
 
-use gcn_tv_mir::{Encoding, Function, Inst, InstFlags, Operand, Role};
+use gcn_tv_mir::{Effects, Encoding, Function, Inst, InstFlags, Operand, Reg, Role};
 use gcn_tv_semantics::translate::{Translation, space};
 
 use super::signature::asked_lds;
@@ -66,9 +66,11 @@ pub(super) fn find(
                 && (least_lds.is_some() || input.lds_variables.is_empty()),
             "an alloca may have moved to LDS",
         ),
+        (has_waterfall_with_effects(restated), "a waterfall loop serves the lanes in groups, and the IR all at once"),
     ];
     let obstacles = [
         (is_generic, "generic machine code is only tested"),
+        (late::entry_past_preloads(output).is_some(), "the block that loads preloaded arguments is left out"),
         (is_strict, "the function is `strictfp`, and exceptions are not modelled"),
         (
             !flags(&input.function).contains(flags(output) & UNFOLLOWED),
@@ -86,6 +88,28 @@ pub(super) fn find(
     let obstacle = obstacle
         .or_else(|| Some(format!("the output breaks a rule of MIR\n  {}", legality::faults(output).first()?.message)));
     (obstacle, doubt)
+}
+
+/// Whether a call or a write of memory is repeated for the lanes that are left. Other loops drop lanes by `S_ANDN2`.
+fn has_waterfall_with_effects(function: &Function) -> bool {
+    let exec = Reg::from(function.target.exec());
+    let drops_lanes =
+        |inst: &Inst| inst.opcode.name.starts_with("S_XOR_B") && inst.regs().take(2).all(|operand| operand.reg == exec);
+    function.blocks.iter().any(|block| {
+        let has = |test: &dyn Fn(&Inst) -> bool| block.insts.iter().any(test);
+        has(&|inst| matches!(inst.opcode.name, "SI_WATERFALL_LOOP" | "S_CBRANCH_EXECNZ"))
+            && has(&drops_lanes)
+            && has(&|inst| inst.opcode.effects.intersects(Effects::CALL | Effects::STORES))
+    })
+}
+
+/// Beyond the end of its buffer an atomic returns 0. Lanes that share one get other values, and no rule forbids that.
+pub(super) fn shared_buffer_atomic(input: &Function, output: &Function) -> Option<&'static str> {
+    let returns =
+        |inst: &Inst| inst.opcode.name.starts_with("BUFFER_ATOMIC") && inst.opcode.position(Role::Dst).is_some();
+    let counts = |function: &Function| function.insts().filter(|it| it.opcode.name.starts_with("V_MBCNT")).count();
+    (input.insts().any(returns) && counts(output) > counts(input))
+        .then_some("lanes share an atomic, which may lie beyond the end of its buffer")
 }
 
 /// The lowest bit of the cache policy makes an atomic return, whatever its opcode says.

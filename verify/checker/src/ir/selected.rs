@@ -5,6 +5,7 @@
 //! - A buffer's immediate offset is part of its vector offset, and wraps with it, as llc takes it to.
 //! - A [waterfall loop](waterfalls) is one access with each lane's own descriptor.
 //! - A result of fewer than 16 bits has zeros above them, where the caller may expect nothing.
+//! - Preloaded arguments are in their registers, whether the firmware or the first block has loaded them.
 //! - The marks around a call that passes nothing on the stack mean nothing.
 
 use std::collections::BTreeSet;
@@ -13,7 +14,8 @@ use gcn_tv_mir::{
     Addressing, Bank, Dialect, Effects, Encoding, Function, Inst, Opcode, Operand, PhysReg, Pointee, Reg, RegClass,
     RegFlags, RegOperand, Role, Symbol, Traits,
 };
-use gcn_tv_semantics::translate::{Surroundings, Translation, expand, space};
+use gcn_tv_semantics::lower::STACK_ALIGNMENT;
+use gcn_tv_semantics::translate::{EntryFact, Surroundings, Translation, expand, space};
 use rustc_hash::FxHashMap;
 
 use super::{obstacles, spelling, waterfalls};
@@ -67,6 +69,10 @@ pub(super) fn restate(
     }
     let mut assumptions = BTreeSet::new();
     resolve_symbols(&mut function);
+    if late::entry_past_preloads(code).is_some() {
+        let entry = function.layout[0];
+        function[entry].insts.retain(|inst| !inst.opcode.effects.contains(Effects::LOADS));
+    }
     function = waterfalls::without(&function).unwrap_or(function);
     let returned = input
         .into_iter()
@@ -98,6 +104,14 @@ pub(super) fn restate(
         function[block].insts = insts;
     }
     Ok((function, assumptions))
+}
+
+/// What a caller promises of the stack pointer, which finished code relies on for the addresses of its frame.
+pub(super) fn aligned_stack(output: &Function) -> Option<EntryFact> {
+    let scale = if output.target.uses_flat_scratch() { 1 } else { u64::from(output.target.wave_size()) };
+    let bits = !(STACK_ALIGNMENT * scale - 1) & (u64::from(u32::MAX) >> 1);
+    (late::has_met_allocator(output) && !output.abi.starts_stack())
+        .then_some(EntryFact::Only(output.abi.stack_pointer, bits as _))
 }
 
 fn is_same_code(bodies: [Option<&gcn_tv_ir::Body>; 2]) -> bool {

@@ -142,9 +142,16 @@ fn check_registers(code: &Code, pending: &mut Pending, at: At, findings: &mut Fi
                 && entry.producer.is_some_and(|it| code[it].is(Kind::FLAT))
         };
         let Some((entry, access, rule)) = conflicts.min_by_key(|(entry, ..)| pending.age(entry)) else { return };
+        let counter = entry.queue.counter(chip);
+        let is_saturated = pending.age(&entry) >= counter.limit(chip);
+        // The hardware stalls before a counter overflows. For this one LLVM relies on that too.
+        if is_saturated && counter == Counter::Exp {
+            pending.complete(|_, it| (it.debt, it.queue) == (entry.debt, entry.queue));
+            continue;
+        }
         let rule = match () {
             _ if rule == Rule::LdsOverwrite => rule,
-            _ if pending.age(&entry) >= entry.queue.counter(chip).limit(chip) => Rule::SaturatedWait,
+            _ if is_saturated => Rule::SaturatedWait,
             _ if is_flat_lds(&entry) => Rule::FlatLdsWait,
             _ => rule,
         };

@@ -79,6 +79,16 @@ fn exports
   s_mov_b64 exec, -1 ; ! export-source
   s_endpgm
 
+fn saturated_exports
+  exp param0 v0, off, off, off
+  exp param1 v1, off, off, off
+  .rept 6
+  exp param2 v4, off, off, off
+  .endr
+  v_mov_b32 v0, 0
+  v_mov_b32 v1, 0 ; ! export-source
+  s_endpgm
+
 fn direct_load
   global_load_dword v[8:9], off lds
   ds_read_b32 v0, v7 ; ! lds-dma-wait
