@@ -1,4 +1,6 @@
-//! A register allocator for code without branches, for passes that run after llc's.
+//! A register allocator for code without loops, for passes that run after llc's.
+
+use std::collections::HashSet;
 
 use gcn_tv_mir::{Bank, Function, Inst, Opcode, PhysReg, Reg, RegClass, RegFile, RegOperand, VReg};
 
@@ -55,12 +57,12 @@ fn shared_register(
     dice.choose(&alike.filter(|it| sources.iter().all(|source| !source.overlaps(*it))).collect::<Vec<_>>()).copied()
 }
 
-pub(crate) fn allocate(function: &mut Function, dice: &mut Dice) {
+/// If it `expands`, no copy and no pseudo-instruction is left.
+pub(crate) fn allocate(function: &mut Function, dice: &mut Dice, expands: bool) {
     let taken = function[function.layout[0]].live_ins.clone();
     let mut allocator = Allocator { assigned: vec![None; function.vregs.len()], taken };
     let copy = Opcode::named("COPY", function.dialect);
     for block in function.layout.clone() {
-        function[block].live_ins = allocator.taken.clone();
         for mut inst in std::mem::take(&mut function[block].insts) {
             let is_tied = inst.opcode.operands.iter().any(|spec| spec.tied_to.is_some());
             if let Some(result) =
@@ -89,8 +91,58 @@ pub(crate) fn allocate(function: &mut Function, dice: &mut Dice) {
         }
     }
     function.vregs.clear();
+    if expands {
+        expand_pseudos(function);
+    }
+    mark_live_ins(function);
+}
+
+/// Makes a move of each narrow copy. The result of a wider one, or of a pseudo-instruction, becomes an input.
+fn expand_pseudos(function: &mut Function) {
+    let (dialect, mut inputs) = (function.dialect, Vec::new());
+    for block in &mut function.blocks {
+        block.insts.retain_mut(|inst| {
+            if let Some(name) = inst.opcode.name.strip_suffix("_term") {
+                inst.opcode = Opcode::named(name, dialect);
+            }
+            let place = |index: usize| inst.operands.get(index)?.as_reg()?.reg.as_physical();
+            let is_copy = inst.opcode.name == "COPY";
+            let Some(result) = place(0).filter(|_| is_copy || inst.opcode.name.contains("PSEUDO")) else { return true };
+            let name = match (result.file, result.bits(), place(1).filter(|_| is_copy)) {
+                (RegFile::Vgpr, 32, Some(source)) if source.file != RegFile::Agpr => "V_MOV_B32_e32",
+                (RegFile::Sgpr | RegFile::Special, 32, Some(_)) => "S_MOV_B32",
+                (RegFile::Sgpr | RegFile::Special, 64, Some(_)) => "S_MOV_B64",
+                _ => {
+                    inputs.extend(inst.regs().filter(|it| it.is_def()).filter_map(|it| it.reg.as_physical()));
+                    return false;
+                }
+            };
+            inst.opcode = Opcode::named(name, dialect);
+            inst.operands.extend(inst.opcode.implicit_operands());
+            true
+        });
+    }
+    let entry = function.layout[0];
+    function[entry].live_ins.extend(inputs);
+}
+
+/// A register is live-in if every path to the block defines it, and the block or a later one reads it.
+fn mark_live_ins(function: &mut Function) {
+    let (layout, mut reached) = (function.layout.clone(), HashSet::new());
+    for &block in &layout {
+        let writes = function[block].insts.iter().flat_map(Inst::regs).filter(|it| it.is_def());
+        let writes = writes.filter_map(|it| it.reg.as_physical()).filter(|it| it.file != RegFile::Special);
+        let defined: Vec<_> = function[block].live_ins.iter().copied().chain(writes).collect();
+        for edge in function[block].successors.clone() {
+            let live_ins = &mut function[edge.block].live_ins;
+            if reached.insert(edge.block) {
+                live_ins.clone_from(&defined);
+            }
+            live_ins.retain(|reg| defined.contains(reg));
+        }
+    }
     let mut read_later: Vec<PhysReg> = Vec::new();
-    for block in function.layout.clone().into_iter().rev() {
+    for block in layout.into_iter().rev() {
         let block = &mut function[block];
         let reads = block.insts.iter().flat_map(Inst::regs).filter(|operand| !operand.is_def());
         read_later.extend(reads.filter_map(|operand| operand.reg.as_physical()));

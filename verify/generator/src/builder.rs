@@ -93,7 +93,7 @@ impl<'a, 'b> Builder<'a, 'b> {
     /// A step that the target has no opcodes for adds nothing.
     fn step(&mut self, topic: Topic) -> Option<()> {
         let catalog = self.catalog;
-        let branches = self.may_branch();
+        let (branches, allocated) = (self.may_branch(), self.profile.allocated);
         match topic {
             Topic::Scalar => self.any_of(&catalog.scalar),
             Topic::Compare => self.compare(),
@@ -104,22 +104,27 @@ impl<'a, 'b> Builder<'a, 'b> {
             Topic::Dpp => self.dpp_move_and_users(),
             Topic::OutputModifier => self.output_modifier(),
             Topic::Subword => self.subword(),
-            Topic::Tuple if !self.profile.allocated => self.tuple(),
+            Topic::Tuple if !allocated => self.tuple(),
             Topic::Broadcast => self.broadcast(),
-            Topic::Accumulators if !self.profile.allocated && self.target.has(Feature::Mai) => self.accumulators(),
-            Topic::Physical if !self.profile.allocated => self.through_physical(),
+            Topic::Accumulators if !allocated && self.target.has(Feature::Mai) => self.accumulators(),
+            Topic::Physical if !allocated => self.through_physical(),
             Topic::Echo if self.dice.percent(8) => self.repeated_compare(),
             Topic::Echo => self.echo(),
             Topic::Access => self.access(),
             Topic::Neighbours => self.neighbours(),
-            Topic::Addresses if !self.profile.allocated => self.addresses(),
+            Topic::Addresses if !allocated => self.addresses(),
             Topic::Frame if self.profile.has_frames() => self.frame_access(),
+            Topic::FrameOperand if allocated && self.profile.has_frames() => self.frame_operand(),
+            Topic::Spill if allocated && self.profile.has_frames() => self.spill(),
+            Topic::PendingLoads if self.profile.expanded => self.pending_loads(),
+            Topic::DistantUse if self.profile.expanded => self.distant_use(),
+            Topic::Clause if allocated => self.clause(),
             Topic::Barrier => self.barrier(),
             // A call destroys the physical registers that an enclosing step may be about to read.
             Topic::Call if branches && (self.depth == 1 || self.written.is_empty()) => self.call(),
             Topic::InlineAsm => self.inline_asm(),
             Topic::ExecWrite if self.may_nest() => self.exec_write(),
-            Topic::UniformIf if branches => self.uniform_if(),
+            Topic::UniformIf if self.may_nest() => self.uniform_if(),
             Topic::DivergentIf if branches => self.divergent_if(),
             Topic::UniformLoop if branches && self.profile.phis => self.counted_loop(Bank::Scalar),
             Topic::DivergentLoop if branches && self.profile.phis => self.counted_loop(Bank::Vector),

@@ -121,8 +121,25 @@ impl Builder<'_, '_> {
         results
     }
 
+    /// What a branch on VCC is lowered to: a compare or a constant, of which only the active lanes stay.
+    fn active_lanes_in_vcc(&mut self) -> Option<()> {
+        let (vcc, exec) = (Operand::from(RegOperand::read(self.target.vcc())), self.exec());
+        if self.dice.percent(60) {
+            self.instruction(self.opcode("V_CMP_LT_U32_e32")?, &[])?;
+        } else {
+            let constant = Operand::Imm(self.dice.pick(&[0, -1]));
+            self.put("S_MOV_B$", &[(Role::Dst, vcc.clone()), (Role::Src0, constant)]);
+        }
+        let name = self.dice.pick(&["S_AND_B$", "S_AND_B$", "S_ANDN2_B$"]);
+        self.put(name, &[(Role::Dst, vcc.clone()), (Role::Src0, exec), (Role::Src1, vcc)]);
+        if self.dice.percent(30) { self.read_scc() } else { Some(()) }
+    }
+
     pub fn uniform_if(&mut self) -> Option<()> {
         let name = self.dice.pick(&["S_CBRANCH_SCC0", "S_CBRANCH_SCC1", "S_CBRANCH_VCCZ", "S_CBRANCH_VCCNZ"]);
+        if name.contains("VCC") && self.profile.allocated {
+            self.active_lanes_in_vcc()?;
+        }
         self.provide_implicit_sources(self.opcode(name)?)?;
         let (head, join, before) = (self.block, self.later_block(), self.values.clone());
         let second = self.dice.percent(50).then(|| self.later_block());
@@ -267,7 +284,28 @@ impl Builder<'_, '_> {
 
     /// Changes the exec mask, takes some steps, and restores it.
     pub fn exec_write(&mut self) -> Option<()> {
+        if self.profile.allocated && self.dice.percent(40) {
+            return self.under_other_exec(Self::skipped_without_lanes);
+        }
         self.under_other_exec(Self::body)
+    }
+
+    /// Steps that a branch skips if no lane is active, as it may only seldom be.
+    fn skipped_without_lanes(&mut self) {
+        let (head, join) = (self.block, self.later_block());
+        self.branch("S_CBRANCH_EXECZ", join, &[]);
+        let (outer, block) = (self.values.clone(), self.later_block());
+        self.lead_to(block);
+        if self.dice.percent(60) {
+            let shares = self.function[head].successors.iter_mut().zip([1 << 16, (1 << 31) - (1 << 16)]);
+            shares.for_each(|(edge, share)| edge.probability = Some(share));
+        }
+        self.enter(block);
+        self.body();
+        self.leave(&outer, join);
+        // The branch is removed only from code that falls through.
+        self.function[self.block].insts.pop();
+        self.enter(join);
     }
 
     /// Takes a step that goes on from earlier ones, now and then with other lanes than they had.

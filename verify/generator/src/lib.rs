@@ -27,6 +27,7 @@ mod idioms;
 mod instruction;
 #[doc(hidden)]
 pub mod ir;
+mod late;
 mod memory;
 mod mutate;
 mod opaque;
@@ -88,7 +89,7 @@ pub fn generate_steps(dice: &mut Dice, profile: &Profile, target: Target, dialec
     builder.steps(steps);
     builder.finish();
     if profile.allocated {
-        allocate::allocate(&mut function, dice);
+        allocate::allocate(&mut function, dice, profile.expanded);
     }
     flags::mark_liveness(&mut function, dice);
     if profile.allocated {

@@ -1,8 +1,8 @@
 //! Accesses of every kind of memory: alone, next to each other, and from computed addresses.
 
 use gcn_tv_mir::{
-    Addressing, Bank, Effects, Encoding, FrameIndex, FrameObject, Generation, ImageAddress, Inst, MemFlags, MemOperand,
-    Opcode, Operand, RegOperand, Role, SubReg, Traits,
+    Addressing, Bank, Effects, Encoding, Generation, ImageAddress, Inst, MemFlags, MemOperand, Opcode, Operand,
+    RegOperand, Role, SubReg, Traits,
 };
 
 use crate::builder::{Builder, read};
@@ -56,7 +56,7 @@ impl Builder<'_, '_> {
         formats[components][self.dice.weighted(&[(4, 0), (3, 1), (2, 2), (2, 3)])]
     }
 
-    fn describe(&mut self, inst: &mut Inst) {
+    pub fn describe(&mut self, inst: &mut Inst) {
         let opcode = inst.opcode;
         let mut flags = MemFlags::empty();
         flags.set(MemFlags::LOAD, opcode.effects.contains(Effects::LOADS));
@@ -233,13 +233,7 @@ impl Builder<'_, '_> {
 
     /// The address of a frame object, moved, perhaps added to, and used.
     pub fn frame_access(&mut self) -> Option<()> {
-        if self.function.frame.is_empty() || self.dice.percent(30) {
-            let id = self.function.frame.iter().map(|object| object.index.id + 1).max().unwrap_or(0);
-            // The offsets of objects behind a large one fit no field.
-            let size = if self.profile.allocated { self.dice.pick(&[48, 256, 4080, 8192]) } else { 256 };
-            self.function.frame.push(FrameObject::new(FrameIndex { fixed: false, id }, size, 16));
-        }
-        let object = Operand::Frame(self.dice.choose(&self.function.frame)?.index);
+        let object = Operand::Frame(self.frame_object()?);
         let name = self.dice.pick(&["V_MOV_B32_e32", "S_MOV_B32"]);
         let mut address = self.plain(self.opcode(name)?, &[(Role::Src0, object.clone())])??;
         if self.dice.percent(45) {

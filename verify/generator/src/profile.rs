@@ -45,6 +45,15 @@ topics! {
     /// Accesses at constant distances from a 64-bit address.
     Addresses,
     Frame,
+    /// The address of a frame object as a source of arithmetic.
+    FrameOperand,
+    Spill,
+    /// Loads, a wait, and a use.
+    PendingLoads,
+    /// A result that is used a certain number of instructions later.
+    DistantUse,
+    /// Loads in a row.
+    Clause,
     Barrier,
     Call,
     InlineAsm,
@@ -72,6 +81,8 @@ pub struct Profile {
     pub(crate) phis: bool,
     /// Whether the pass runs after register allocation.
     pub(crate) allocated: bool,
+    /// Whether it runs after copies and pseudo-instructions have become real ones.
+    pub(crate) expanded: bool,
     /// What a target must have for the pass to do anything.
     needs: Option<Feature>,
 }
@@ -86,6 +97,7 @@ const GENERAL: Profile = Profile {
     unobserved: 0,
     phis: true,
     allocated: false,
+    expanded: false,
     needs: None,
 };
 
@@ -218,7 +230,15 @@ const PROFILES: &[Profile] = &[
         ..GENERAL
     },
     Profile {
-        passes: &["si-optimize-exec-masking", "si-pre-emit-peephole", "si-post-ra-bundler"],
+        passes: &["si-pre-emit-peephole"],
+        favoured: &[(25, UniformIf), (25, ExecWrite), (8, Scalar), (8, Vector), (4, Packed), (4, Access)],
+        phis: false,
+        allocated: true,
+        expanded: true,
+        ..GENERAL
+    },
+    Profile {
+        passes: &["si-optimize-exec-masking", "si-post-ra-bundler"],
         favoured: &[(30, ExecWrite), (8, Scalar), (8, Vector), (4, Compare), (4, Access)],
         phis: false,
         allocated: true,
@@ -234,15 +254,24 @@ const PROFILES: &[Profile] = &[
     },
     Profile {
         passes: &["prologepilog"],
-        favoured: &[(40, Frame), (16, Scalar), (4, Vector), (4, Compare)],
+        favoured: &[(15, Frame), (40, FrameOperand), (30, Spill), (10, Scalar), (4, Vector), (4, Compare)],
         phis: false,
         allocated: true,
         ..GENERAL
     },
     Profile {
         passes: &["si-insert-waitcnts", "si-memory-legalizer"],
-        favoured: &[(40, Access), (12, Neighbours), (10, Vector), (4, Scalar), (4, Barrier)],
+        favoured: &[
+            (30, Access),
+            (20, PendingLoads),
+            (12, Neighbours),
+            (10, Vector),
+            (8, UniformIf),
+            (4, Scalar),
+            (4, Barrier),
+        ],
         moves: 8,
+        expanded: true,
         phis: false,
         allocated: true,
         ..GENERAL
@@ -258,8 +287,12 @@ const PROFILES: &[Profile] = &[
             (6, Subword),
             (6, Compare),
             (4, ExecWrite),
+            (24, DistantUse),
+            (8, Clause),
+            (6, UniformIf),
         ],
         moves: 8,
+        expanded: true,
         phis: false,
         allocated: true,
         ..GENERAL
@@ -293,6 +326,6 @@ impl Profile {
         let leaves_ssa = passes.iter().find(|&&pass| pass == "phi-node-elimination" || !Self::for_pass(pass).phis);
         let phis = leaves_ssa.is_none_or(|pass| Self::for_pass(pass).phis);
         let odds = passes.get(index % passes.len().max(1)).map_or(&GENERAL, |pass| Self::for_pass(pass));
-        Self { phis, allocated: form.allocated, ..*odds }
+        Self { phis, allocated: form.allocated, expanded: form.expanded, ..*odds }
     }
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use gcn_tv_checker::legality;
+use gcn_tv_generator::ir::{Sample, Vocabulary};
 use gcn_tv_generator::{Dice, Profile, generate, generate_steps, mutate, splice, targets};
 use gcn_tv_mir::{Dialect, Function, Module, Target};
 
@@ -60,10 +61,10 @@ fn functions_are_legal() {
 }
 
 #[test]
-fn functions_have_calls_inline_assembly_and_bundles() {
+fn functions_have_calls_inline_assembly_bundles_spills_and_waits() {
     let functions = functions(targets(Dialect::default())[0], 0);
-    for name in ["SI_CALL", "INLINEASM", "BUNDLE"] {
-        assert!(functions.iter().flat_map(Function::insts).any(|inst| inst.opcode.name == name), "no {name}");
+    for name in ["SI_CALL", "INLINEASM", "BUNDLE", "SI_SPILL_V", "S_WAITCNT", "S_CBRANCH_EXECZ"] {
+        assert!(functions.iter().flat_map(Function::insts).any(|inst| inst.opcode.name.starts_with(name)), "no {name}");
     }
 }
 
@@ -85,6 +86,27 @@ fn any_bytes_give_a_legal_function_in_every_dialect() {
             let (pass, target) = (dice.pick(&passes()), dice.pick(&targets(Dialect(release))));
             let function = generate(dice, Profile::for_pass(pass), target, Dialect(release));
             assert_eq!(legality::faults(&function), []);
+        }
+    }
+}
+
+#[test]
+fn generated_mutated_and_reduced_ir_is_well_typed() {
+    let read = |sample: &Sample| {
+        let text = Sample::module([sample]);
+        gcn_tv_ir::Module::parse(&text)
+            .and_then(|it| it.read_bodies())
+            .unwrap_or_else(|error| panic!("{error}\n{text}"));
+    };
+    let vocabularies =
+        ["gfx700", "gfx950", "gfx1100"].map(|cpu| Vocabulary::new(Target::new(cpu, "").unwrap(), Dialect::default()));
+    for seed in 0..6000 {
+        let dice = &mut Dice::seeded(seed);
+        let sample = vocabularies[seed as usize % 3].generate(dice);
+        read(&sample);
+        if seed % 100 == 0 {
+            sample.mutated(dice).iter().for_each(read);
+            assert!(sample.simpler().inspect(read).all(|simpler| simpler.size() < sample.size()));
         }
     }
 }

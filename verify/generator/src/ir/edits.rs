@@ -11,8 +11,10 @@ use super::sample::{Sample, substitute};
 use super::types::Type;
 use crate::Dice;
 
-const FLAGS: [&str; 11] =
-    ["nuw", "nsw", "exact", "disjoint", "nneg", "inbounds", "nnan", "ninf", "nsz", "volatile", "inreg"];
+const FLAGS: [&str; 14] = [
+    "nuw", "nsw", "exact", "disjoint", "nneg", "inbounds", "nnan", "ninf", "nsz", "contract", "volatile", "inreg",
+    "signext", "zeroext",
+];
 
 #[derive(Clone)]
 struct Line {
@@ -89,9 +91,10 @@ impl Draft {
         let rest = module.text_of(&(function.parameters_end..function.span.end));
         let brace = tokens(rest).find(|token| *token == "{")?.as_ptr() as usize - rest.as_ptr() as usize;
         let convention = Some(function.convention.keyword()).filter(|it| it.contains('_')).map(|it| format!("{it} "));
+        let extension = ["signext", "zeroext"].into_iter().find(|it| function.result_attributes.has(it));
         Some(Self {
             around: [convention.unwrap_or_default(), rest[..brace].trim_end().replace(" comdat", "")],
-            result: function.result.to_string(),
+            result: extension.map(|it| format!("{it} ")).unwrap_or_default() + &function.result.to_string(),
             name: module.text_of(&function.name_span).into(),
             parameters: function.parameters.iter().map(parameter).collect(),
             blocks: body
@@ -236,8 +239,11 @@ impl Draft {
             add(&|it| it.replace(place, ""));
             return drafts;
         };
-        if self.around[0].is_empty() && line.ty.address_space().is_none() && !line.text.starts_with("phi") {
+        let is_after_phis = !self.blocks[place.0].1[place.1 + 1].text.starts_with("phi");
+        if line.ty.address_space().is_none() && is_after_phis {
             add(&|it| {
+                it.around[0] =
+                    if it.around[0].is_empty() || it.around[0].contains("kernel") { "" } else { "amdgpu_gfx " }.into();
                 it.lines()
                     .filter(|line| line.text.starts_with("ret "))
                     .for_each(|line| line.text = "unreachable".into());
@@ -322,12 +328,19 @@ impl Sample {
     }
 
     /// The smaller samples that one edit makes of it, the smallest first.
-    pub fn simpler(&self) -> Vec<Self> {
-        let Some(draft) = self.draft() else { return Vec::new() };
+    pub fn simpler(&self) -> impl Iterator<Item = Self> {
+        let texts = self.draft().map(|draft| self.simpler_texts(&draft));
+        texts.into_iter().flatten().filter_map(|text| self.with(text))
+    }
+
+    fn simpler_texts(&self, draft: &Draft) -> Vec<String> {
         let mut drafts: Vec<_> = draft.places().into_iter().flat_map(|place| draft.simpler_at(place)).collect();
         drafts.extend([draft.clone(), Draft { around: [draft.around[0].clone(), String::new()], ..draft.clone() }]);
-        let is_kernel = draft.around[0].contains("kernel");
-        drafts.extend(is_kernel.then(|| Draft { around: [String::new(), draft.around[1].clone()], ..draft.clone() }));
+        drafts.push(Draft { around: [String::new(), draft.around[1].clone()], ..draft.clone() });
+        for attribute in draft.around[1].split(' ').filter(|it| it.starts_with('"')) {
+            let rest = draft.around[1].replace(&format!(" {attribute}"), "");
+            drafts.push(Draft { around: [draft.around[0].clone(), rest], ..draft.clone() });
+        }
         let tidy = |mut draft: Draft| {
             draft.tidy_blocks();
             draft.drop_unused();
@@ -339,6 +352,6 @@ impl Sample {
         let mut texts: Vec<_> = texts.map(|text| (size(&text), text)).filter(|it| it.0 < self.size()).collect();
         texts.sort();
         texts.dedup();
-        texts.into_iter().filter_map(|(_, text)| self.with(text)).collect()
+        texts.into_iter().map(|(_, text)| text).collect()
     }
 }

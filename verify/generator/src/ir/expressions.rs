@@ -28,6 +28,14 @@ pub(super) const FAMILIES: [&str; 14] = [
     FLOAT_PREDICATES,
 ];
 
+/// An intrinsic's name, with the types that `$` and `$N` stand for.
+fn mangled(name: &str, result: Type, operands: &[(Type, String)]) -> String {
+    let numbered = operands.iter().enumerate();
+    numbered
+        .fold(name.to_owned(), |name, (at, it)| name.replace(&format!("${at}"), &it.0.mangled()))
+        .replace('$', &result.mangled())
+}
+
 /// One use of an idiom.
 struct Use {
     /// The idiom's own type.
@@ -35,6 +43,8 @@ struct Use {
     depth: usize,
     /// In how many of a hundred places it departs from the table.
     drift: usize,
+    /// The percentage of its values that are constants, which llc may fold.
+    constants: usize,
     values: HashMap<(&'static str, Type), String>,
     numbers: HashMap<&'static str, u32>,
 }
@@ -43,15 +53,17 @@ impl Writer<'_, '_> {
     pub(super) fn idiom(&mut self, idiom: &Idiom, ty: Type, depth: usize) -> String {
         let drift = self.dice.pick(&[0, 0, 8, 20]);
         let own = if ty.width == 1 { Type::I32.times(ty.count) } else { ty };
-        self.node(&idiom.root, ty, &mut Use { ty: own, depth, drift, values: HashMap::new(), numbers: HashMap::new() })
+        let constants = self.dice.weighted(&[(80, drift / 2), (14, 30), (6, 80)]);
+        let (values, numbers) = Default::default();
+        self.node(&idiom.root, ty, &mut Use { ty: own, depth, drift, constants, values, numbers })
     }
 
     /// The type that `name` gives to an operand of an operation of type `ty`.
     fn type_named(&mut self, name: &str, ty: Type, used: &Use) -> Type {
         let widths = [1, 8, 8, 16, 16, 24, 32, 32, 64, 64, 128];
         let mut among = |fits: &dyn Fn(u32) -> bool| {
-            let fitting: Vec<_> =
-                widths.into_iter().filter(|&it| fits(it) && (it.is_power_of_two() || ty.count == 1)).collect();
+            let odd = self.dice.percent(12).then(|| 2 + self.dice.below(62) as u32);
+            let fitting: Vec<_> = widths.into_iter().chain(odd).filter(|&it| fits(it)).collect();
             Type::integer(self.dice.choose(&fitting).copied().unwrap_or(ty.width))
         };
         let scalar = match name {
@@ -63,11 +75,13 @@ impl Writer<'_, '_> {
             "I" => Type::integer(ty.width),
             "F" => Type::float(ty.width),
             "WAVE" => Type::integer(self.vocabulary.target.wave_size()),
+            "any" => return Type::any(self.dice),
+            "bools" => return Type::BOOL.times(ty.bits()),
             "int" if ty.count > 1 => among(&|width| (8..=64).contains(&width)),
             "int" => Type::any_integer(self.dice),
             "flt" => Type::any_float(self.dice),
             _ => match Type::named(name.trim_start_matches('=')).expect("the table names types") {
-                named if named.count > 1 || name.starts_with('=') => return named,
+                named if named.count > 1 || named.is_pointer() || name.starts_with('=') => return named,
                 named => named,
             },
         };
@@ -80,6 +94,9 @@ impl Writer<'_, '_> {
         let ty = match (node.ty, element) {
             (None, Some(vector)) => vector.scalar(),
             (None, None) if default.is_empty() => ty,
+            (Some(name), _) if node.word.starts_with('#') || node.word == "DPP" => {
+                self.type_named(name, ty, used).scalar()
+            }
             (name, _) => self.type_named(name.unwrap_or(default), ty, used),
         };
         (ty, self.node(node, ty, used))
@@ -87,7 +104,8 @@ impl Writer<'_, '_> {
 
     fn node(&mut self, node: &Node, ty: Type, used: &mut Use) -> String {
         if node.operands.is_empty() {
-            let known = used.values.get(&(node.word, ty)).filter(|_| !node.word.starts_with('#')).cloned();
+            let known =
+                used.values.get(&(node.word, ty)).filter(|_| !node.word.starts_with('#') && node.word != "it").cloned();
             let value = known.unwrap_or_else(|| self.leaf(node.word, ty, used));
             used.values.insert((node.word, ty), value.clone());
             return value;
@@ -113,14 +131,24 @@ impl Writer<'_, '_> {
             let value = low + self.dice.below(high - low + 1);
             return ty.constant(|| value as u128);
         }
+        if word.starts_with('@') {
+            let name = self.dice.pick(&word.split('/').collect::<Vec<_>>());
+            return self.call(&ty.to_string(), &name[1..], &[]);
+        }
         if word.starts_with(|first: char| first.is_ascii_lowercase()) {
-            return if self.dice.percent(used.drift / 2) { self.constant(ty) } else { self.value(ty, used.depth) };
+            return match self.earlier(ty).filter(|_| word == "it") {
+                Some(value) => value,
+                None if !ty.is_pointer() && self.dice.percent(used.constants) => self.constant(ty),
+                None => self.value(ty, used.depth),
+            };
         }
         let (dice, width) = (&mut *self.dice, ty.width);
         let mut number =
             |name, bound: u32| *used.numbers.entry(name).or_insert_with(|| dice.below(bound as usize) as u32) % bound;
         let bits = match word {
             "K" | "L" => return self.constant(ty),
+            "NULL" => return "zeroinitializer".into(),
+            "POISON" => return "poison".into(),
             "DPP" => {
                 let step = 1 + dice.below(15);
                 let controls = [dice.below(256), 0x100 + step, 0x110 + step, 0x120 + step, 0x140, 0x141];
@@ -169,8 +197,11 @@ impl Writer<'_, '_> {
         if is_in("extract insert shuffle vector") || word.starts_with("reduce.") {
             return self.on_vectors(word, nodes, ty, used);
         }
-        if is_in("ext zext sext trunc fpcast sitofp uitofp fptosi fptoui bitcast") {
+        if is_in("ext zext sext trunc fpcast sitofp uitofp fptosi fptoui bitcast ptrtoint inttoptr addrspacecast") {
             return self.cast(word, first, ty, used);
+        }
+        if let Some(name) = word.strip_prefix('!') {
+            return self.beside_effect(name, nodes, ty, used);
         }
         if word == "select" {
             let (condition, chosen) = self.operand(first, "i1", ty, used);
@@ -190,13 +221,16 @@ impl Writer<'_, '_> {
             let like = operands.first().filter(|_| word.contains("cmp.$.$0")).map_or(ty, |it| it.0);
             operands.push(self.operand(node, "", like, used));
         }
-        if !word.starts_with('@') && arity == 2 && !word.contains("sh") && self.dice.percent(used.drift * 2) {
+        let may_swap = !word.starts_with('@') && arity == 2 && !word.contains("sh") && word != "gep";
+        if may_swap && self.dice.percent(used.drift * 2) {
             operands.swap(0, 1);
         }
         let (a, b) = (operands[0].1.clone(), operands.get(1).map_or("", |it| &it.1));
         let text = match word {
+            "gep" => format!("getelementptr i8, {ty} {a}, {} {b}", operands[1].0),
+            "load" => format!("load {ty}, {} {a}, align {}", operands[0].0, self.alignment(ty)),
             "not" | "fneg" if ty.is_integer() => format!("xor {ty} {a}, {}", ty.constant(|| !0)),
-            "not" | "fneg" => format!("fneg {}{ty} {a}", self.flags(word, ty)),
+            "not" | "fneg" => format!("fneg {}{ty} {a}", self.flags("fneg", ty)),
             "neg" => format!("sub {ty} zeroinitializer, {a}"),
             "freeze" => format!("freeze {ty} {a}"),
             "frexp.mantissa" | "frexp.exponent" => {
@@ -211,33 +245,43 @@ impl Writer<'_, '_> {
             _ => {
                 operands.extend(is_in("ctlz cttz abs").then(|| (Type::BOOL, self.dice.percent(25).to_string())));
                 let generic = || format!("{}.$", if word == "ftrunc" { "trunc" } else { word });
-                let mut name = word.strip_prefix('@').map_or_else(generic, Into::into);
-                for (index, operand) in operands.iter().enumerate() {
-                    name = name.replace(&format!("${index}"), &operand.0.mangled());
-                }
-                let value = self.call(&ty.to_string(), &name.replace('$', &ty.mangled()), &operands);
+                let name = word.strip_prefix('@').map_or_else(generic, Into::into);
+                let value = self.call(&ty.to_string(), &mangled(&name, ty, &operands), &operands);
                 return self.visible(ty, value);
             }
         };
         self.define(ty, text)
     }
 
+    /// Calls an intrinsic without a result on all operands but the last, whose value comes before or after that.
+    fn beside_effect(&mut self, name: &str, nodes: &[Node], ty: Type, used: &mut Use) -> String {
+        let (last, arguments) = nodes.split_last().expect("an operation has operands");
+        let early = self.dice.percent(50).then(|| self.node(last, ty, used));
+        let operands: Vec<_> = arguments.iter().map(|node| self.operand(node, "", ty, used)).collect();
+        self.call("void", &mangled(name, ty, &operands), &operands);
+        early.unwrap_or_else(|| self.node(last, ty, used))
+    }
+
     /// Promises that an operation may make, each with a space after it.
-    fn flags(&mut self, word: &str, ty: Type) -> String {
+    pub(super) fn flags(&mut self, word: &str, ty: Type) -> String {
         let release = self.vocabulary.dialect.0;
         let possible = match word {
             "add" | "sub" | "mul" | "shl" => "nuw nsw",
+            "trunc" if release >= 19 => "nuw nsw",
+            "zext" | "uitofp" if release >= 19 => "nneg",
             "lshr" | "ashr" | "udiv" | "sdiv" => "exact",
             "or" if release >= 18 => "disjoint",
-            _ if !ty.is_integer() => "nnan ninf nsz",
+            "fadd" | "fsub" | "fmul" => "nnan ninf nsz contract",
+            "fneg" | "fdiv" | "fcmp" | "select" | "call" if ty.is_float() => "nnan ninf nsz",
             _ => return String::new(),
         };
-        possible.split(' ').filter(|_| self.dice.percent(self.promises)).flat_map(|flag| [flag, " "]).collect()
+        let odds = self.habits.promises;
+        possible.split(' ').filter(|_| self.dice.percent(odds)).flat_map(|flag| [flag, " "]).collect()
     }
 
     fn comparison(&mut self, word: &str, nodes: &[Node], ty: Type, used: &mut Use) -> String {
         let is_float = word.starts_with('f');
-        let default = if used.ty.is_integer() != is_float && used.ty.count == ty.count {
+        let default = if used.ty.is_float() == is_float && used.ty.count == ty.count {
             "T"
         } else if is_float {
             "flt"
@@ -265,8 +309,9 @@ impl Writer<'_, '_> {
     fn cast(&mut self, word: &str, node: &Node, ty: Type, used: &mut Use) -> String {
         let (from, value) = match word {
             "bitcast" if node.ty.is_none() => {
+                let fits = |width: &u32| ty.bits().is_multiple_of(*width) && ty.bits() / width <= 32;
                 let widths: Vec<_> =
-                    [8, 16, 32, 64].into_iter().filter(|width| ty.bits().is_multiple_of(*width)).collect();
+                    [4, 8, 8, 16, 16, 32, 32, 64, 64, ty.bits().min(128)].into_iter().filter(fits).collect();
                 let width = self.dice.choose(&widths).copied().unwrap_or(ty.width);
                 let kind = if width >= 16 && width.is_power_of_two() && width <= 64 && self.dice.percent(40) {
                     Kind::Float
@@ -291,7 +336,8 @@ impl Writer<'_, '_> {
             "ext" | "trunc" => self.word("zext sext"),
             _ => word,
         };
-        self.define(ty, format!("{opcode} {from} {value} to {ty}"))
+        let flags = self.flags(opcode, ty);
+        self.define(ty, format!("{opcode} {flags}{from} {value} to {ty}"))
     }
 
     /// An index below `count`, which is constant or not if the table says `ANY`.
@@ -299,12 +345,13 @@ impl Writer<'_, '_> {
         match node.word.parse::<u32>() {
             Ok(index) => (index % count).to_string(),
             Err(_) if node.word == "ANY" && self.dice.percent(45) => self.index_below(count, used.depth),
+            Err(_) if node.word == "ANY" && self.dice.percent(15) => self.value(Type::I32, used.depth),
             Err(_) => self.dice.below(count as usize).to_string(),
         }
     }
 
     fn on_vectors(&mut self, word: &str, nodes: &[Node], ty: Type, used: &mut Use) -> String {
-        let longer = ty.times(self.dice.pick(&[2, 2, 3, 4, 4, 8, if ty.width == 32 { 16 } else { 6 }]));
+        let longer = ty.times(self.dice.pick(&[2, 2, 3, 3, 4, 4, 5, 7, 8, if ty.width <= 32 { 16 } else { 6 }]));
         let text = match word {
             "extract" => {
                 let (vector, value) = self.operand(&nodes[0], "", longer, used);
@@ -322,7 +369,9 @@ impl Writer<'_, '_> {
                 let from = if self.dice.percent(65) { ty } else { longer };
                 let [a, b] = [0, 1].map(|at| self.node(&nodes[at], from, used));
                 let mask = Type::I32.times(ty.count);
-                let lanes = mask.constant(|| self.dice.below(2 * from.count as usize) as u128);
+                let (poison, bound) = (self.dice.pick(&[0, 0, 25]), 2 * from.count as usize);
+                let lanes =
+                    mask.partial_constant(|| (!self.dice.percent(poison)).then(|| self.dice.below(bound) as u128));
                 format!("shufflevector {from} {a}, {from} {b}, {mask} {lanes}")
             }
             "vector" => {

@@ -21,18 +21,31 @@ pub(super) struct Node {
 pub(super) struct Idiom {
     types: &'static str,
     need: &'static str,
+    /// The heading that it stands under.
+    pub topic: &'static str,
     pub root: Node,
 }
 
+/// The topic of the operations that patterns look through.
+pub(super) const MODIFIERS: &str = "Modifiers";
+pub(super) const ACROSS_LANES: &str = "Across lanes";
+
+/// An idiom that few targets have counts as so many on those.
+const WEIGHT_OF_RARE: usize = 3;
+
 static ALL: LazyLock<Vec<Idiom>> = LazyLock::new(|| {
-    let rows = include_str!("idioms.txt").lines().filter(|line| !line.is_empty() && !line.starts_with(';'));
-    let idiom = |row: &'static str| {
+    let (mut all, mut topic) = (Vec::new(), "");
+    for row in include_str!("idioms.txt").lines().filter(|line| !line.is_empty()) {
+        if let Some(comment) = row.strip_prefix(';') {
+            topic = comment.trim();
+            continue;
+        }
         let [types, need, expression] = row.split('|').map(str::trim).collect::<Vec<_>>()[..] else { panic!("{row}") };
         let pieces = expression.split_inclusive(['(', ')', ' ', ':']);
         let words = pieces.flat_map(|it| it.strip_suffix(')').map_or([it.trim(), ""], |word| [word, ")"]));
-        Idiom { types, need, root: node(&mut words.filter(|word| !word.is_empty()).peekable()) }
-    };
-    rows.map(idiom).collect()
+        all.push(Idiom { types, need, topic, root: node(&mut words.filter(|word| !word.is_empty()).peekable()) });
+    }
+    all
 });
 
 fn node(words: &mut Peekable<impl Iterator<Item = &'static str>>) -> Node {
@@ -47,18 +60,22 @@ fn node(words: &mut Peekable<impl Iterator<Item = &'static str>>) -> Node {
 
 /// The idioms that a release can compile for a target.
 pub(super) fn on(target: Target, dialect: Dialect) -> Vec<&'static Idiom> {
+    let opcodes: Vec<_> = Opcode::all_on(target, dialect).map(|opcode| opcode.name).collect();
     let has = |need: &str| match need.parse() {
         Ok(release) => dialect >= Dialect(release),
-        Err(_) => need.is_empty() || Opcode::all_on(target, dialect).any(|opcode| opcode.name.starts_with(need)),
+        Err(_) if need.starts_with("amd") => target.triple().ends_with(need),
+        Err(_) => opcodes.iter().any(|name| name.starts_with(need)),
     };
-    ALL.iter().filter(|idiom| has(idiom.need)).collect()
+    let weight = |idiom: &Idiom| if idiom.need.ends_with('!') { WEIGHT_OF_RARE } else { 1 };
+    let fitting = ALL.iter().filter(|idiom| idiom.need.trim_end_matches('!').split_whitespace().all(has));
+    fitting.flat_map(|idiom| std::iter::repeat_n(idiom, weight(idiom))).collect()
 }
 
 impl Idiom {
     pub fn gives(&self, ty: Type) -> bool {
         self.types.split(' ').any(|name| match name {
             "int" => ty.is_integer() && ty.width > 1,
-            "flt" => !ty.is_integer(),
+            "flt" => ty.is_float(),
             "vector" => ty.count > 1,
             _ => {
                 name.strip_prefix('=').map_or(Type::named(name) == Some(ty.scalar()), |it| Type::named(it) == Some(ty))
@@ -71,10 +88,7 @@ impl Idiom {
         match dice.pick(&self.types.split(' ').collect::<Vec<_>>()) {
             "int" => Type::any_integer(dice).perhaps_vector(dice),
             "flt" => Type::any_float(dice).perhaps_vector(dice),
-            "vector" => {
-                let element = Some(Type::any_scalar(dice)).filter(|it| it.width.is_power_of_two() && it.width <= 64);
-                element.unwrap_or(Type::I32).times(dice.pick(&[2, 2, 3, 4, 4, 5, 8, 16]))
-            }
+            "vector" => Type::any_vector(dice),
             name => match Type::named(name.trim_start_matches('=')).expect("the table names types") {
                 ty if name.starts_with('=') => ty,
                 ty => ty.perhaps_vector(dice),

@@ -5,70 +5,135 @@
 //! instructions, so that a fault stands alone. Loops end, and indices stay in bounds. A division or a promise such as `nsw`
 //! may be undefined for some inputs, which the checker then leaves out: a guard would hide the bits that patterns ask for.
 
+mod control;
 mod edits;
 mod expressions;
+mod frames;
 mod idioms;
+mod memory;
 mod sample;
-mod statements;
+mod signature;
 mod types;
 
 use std::collections::BTreeSet;
 
-use gcn_tv_mir::{Dialect, Target};
+use gcn_tv_mir::{Dialect, Generation, Target};
 
-use self::idioms::Idiom;
+use self::idioms::{ACROSS_LANES, Idiom, MODIFIERS};
 pub use self::sample::Sample;
+use self::signature::Signature;
 use self::types::Type;
 use crate::Dice;
 
 /// Beyond this many parameters, earlier values are taken where there are any.
 const MANY_PARAMETERS: usize = 6;
 
+/// Beyond this many lines, operands are no longer computed.
+const MANY_LINES: usize = 50;
+
 /// What can be written for one target and release.
 pub struct Vocabulary {
     target: Target,
     dialect: Dialect,
     idioms: Vec<&'static Idiom>,
+    /// Whether branches and loops are as common as other statements.
+    pub favours_branches: bool,
 }
 
 impl Vocabulary {
     /// The IR has opaque pointers, so the release must be 15 or later.
     pub fn new(target: Target, dialect: Dialect) -> Self {
-        Self { target, dialect, idioms: idioms::on(target, dialect) }
+        Self { target, dialect, idioms: idioms::on(target, dialect), favours_branches: true }
     }
 
-    /// A random function: a shader unless the triple is that of HSA, and then perhaps a kernel.
+    /// Whether its entry points are shaders, and not the kernels of HSA.
+    fn has_shaders(&self) -> bool {
+        !self.target.triple().contains("amdhsa")
+    }
+
+    /// A random function.
     pub fn generate(&self, dice: &mut Dice) -> Sample {
-        let is_shader = !self.target.triple().contains("amdhsa");
-        let is_kernel = !is_shader && dice.percent(20);
+        // Before gfx8, llc computes with 16-bit floats more exactly than it may, so nearly every such function is wrong.
+        // gfx6 has no flat pointers either.
+        let lacks: &[&str] = match self.target.generation() {
+            Generation::Gfx6 => &["half", "bfloat", "ptr %", "ptr inreg", "ptr align", "to ptr\n"],
+            Generation::Gfx7 => &["half", "bfloat"],
+            _ => &[],
+        };
+        loop {
+            let sample = self.any_function(dice);
+            if !lacks.iter().any(|it| sample.function.contains(it)) {
+                return sample;
+            }
+        }
+    }
+
+    fn any_function(&self, dice: &mut Dice) -> Sample {
+        let (idiom, depth) = (dice.pick(&self.idioms), dice.pick(&[0, 0, 0, 1, 1, 2]));
+        let habits = Habits::new(idiom.topic, dice);
+        let ty = match dice.below(10) {
+            _ if habits.statements == 0 => idiom.some_type(dice),
+            0 => Type::BOOL.perhaps_vector(dice),
+            1 | 2 => Type::any_vector(dice),
+            _ => Type::any(dice),
+        };
+        // llc crashes on a vector of odd elements in a loop.
+        let ty = if habits.statements > 0 && !ty.width.is_power_of_two() { ty.scalar() } else { ty };
         let mut writer = Writer {
             vocabulary: self,
-            is_kernel,
-            is_shader,
-            uniform: dice.weighted(&[(55, 0), (20, 100), (25, 45)]),
-            promises: dice.weighted(&[(70, 0), (30, 30)]),
-            statements: dice.weighted(&[(60, 0), (40, 25)]),
+            signature: Signature::new(self, ty, dice),
             dice,
-            attributes: "",
+            habits,
             declarations: BTreeSet::new(),
-            parameters: Vec::new(),
             entry: Vec::new(),
             lines: Vec::new(),
             block: "entry".into(),
             values: Vec::new(),
             inputs: Vec::new(),
+            offered: None,
             names: 0,
-            kept: 0,
         };
-        let (idiom, depth) = (writer.dice.pick(&self.idioms), writer.dice.pick(&[0, 0, 1, 1, 2]));
-        let (ty, value) = if writer.statements > 0 {
-            let ty = if writer.dice.percent(10) { Type::BOOL } else { Type::any(writer.dice) };
-            (ty, writer.statement(ty, depth.max(1)))
-        } else {
-            let ty = idiom.some_type(writer.dice);
-            (ty, writer.idiom(idiom, ty, depth))
+        let mut value = match writer.habits.statements {
+            0 => writer.idiom(idiom, ty, depth),
+            _ => writer.statement(ty, depth.max(1)),
         };
-        writer.finish(ty, &value)
+        for _ in 0..writer.dice.weighted(&[(65, 0), (25, 1), (7, 2), (3, 4)]) {
+            value = writer.user_of(ty, value, ty);
+        }
+        writer.finish(&value)
+    }
+}
+
+/// What one function does often. A fault that needs several things of one kind shows sooner than in an even mix.
+struct Habits {
+    /// The topic of half its idioms.
+    topic: &'static str,
+    /// The percentage of inputs that are the same in all lanes, so that the scalar unit computes with them.
+    uniform: usize,
+    /// The percentage of inputs that are loaded.
+    loads: usize,
+    /// The percentage of possible flags that are set.
+    promises: usize,
+    /// The percentage of values that come from statements.
+    statements: usize,
+    /// The percentage of operands that pass through a modifier.
+    modifiers: usize,
+    /// The percentage of operands that are an earlier value.
+    reuses: usize,
+}
+
+impl Habits {
+    fn new(topic: &'static str, dice: &mut Dice) -> Self {
+        let statements = dice.weighted(&[(72, 0), (28, 20)]);
+        Self {
+            topic,
+            uniform: dice.weighted(&[(55, 0), (22, 100), (23, 45)]),
+            loads: dice.weighted(&[(85, 0), (15, 80)]),
+            promises: dice.weighted(&[(68, 0), (22, 30), (10, 90)]),
+            statements,
+            modifiers: dice.weighted(&[(60, 0), (40, 40)]),
+            reuses: if statements > 0 { 40 } else { dice.weighted(&[(80, 6), (20, 50)]) },
+        }
     }
 }
 
@@ -76,17 +141,9 @@ impl Vocabulary {
 struct Writer<'a, 'd> {
     vocabulary: &'a Vocabulary,
     dice: &'a mut Dice<'d>,
-    is_kernel: bool,
-    is_shader: bool,
-    /// The percentage of parameters that are the same in all lanes, so that the scalar unit computes with them.
-    uniform: usize,
-    /// The percentage of possible flags that are set.
-    promises: usize,
-    /// The percentage of values that come from statements.
-    statements: usize,
-    attributes: &'static str,
+    habits: Habits,
+    signature: Signature,
     declarations: BTreeSet<String>,
-    parameters: Vec<String>,
     /// What the entry block starts with.
     entry: Vec<String>,
     lines: Vec<String>,
@@ -95,9 +152,9 @@ struct Writer<'a, 'd> {
     values: Vec<(Type, String)>,
     /// The values that come from outside.
     inputs: Vec<(Type, String)>,
+    /// A value that the next operand of its type takes.
+    offered: Option<(Type, String)>,
     names: usize,
-    /// The number of values that are stored to be seen.
-    kept: usize,
 }
 
 impl Writer<'_, '_> {
@@ -131,168 +188,135 @@ impl Writer<'_, '_> {
         let list = |show: fn(&(Type, String)) -> String| operands.iter().map(show).collect::<Vec<_>>().join(", ");
         self.declarations.insert(format!("declare {result} @llvm.{name}({})", list(|it| it.0.to_string())));
         let is_float = ["half", "float", "double"].iter().any(|it| result.contains(it)) && !result.starts_with('{');
-        let flags = ["nnan ", "ninf ", "nsz "].into_iter().filter(|_| is_float && self.dice.percent(self.promises));
-        let flags: String = flags.collect();
-        self.emit(format!("call {flags}{result} @llvm.{name}({})", list(|it| format!("{} {}", it.0, it.1))))
+        let flags = if is_float { self.flags("call", Type::float(32)) } else { String::new() };
+        let call = format!("call {flags}{result} @llvm.{name}({})", list(|it| format!("{} {}", it.0, it.1)));
+        if result == "void" {
+            self.line(call);
+            return String::new();
+        }
+        self.emit(call)
     }
 
+    /// A constant. Its bits may be those of another type's, which may be an inline constant where its own are not.
     fn constant(&mut self, ty: Type) -> String {
+        let other = Type::float(self.dice.pick(&[16, 32, 32, 64, 64]));
+        let other = if self.dice.percent(30) { Type::integer(other.width) } else { other };
+        if ty.width.is_power_of_two()
+            && ty.bits() >= 16
+            && ty.width <= 64
+            && self.dice.percent(if ty.count > 1 { 25 } else { 8 })
+        {
+            let unit = other.sample(self.dice) & ((1 << other.width) - 1);
+            let mut bits = (0..128).step_by(other.width as usize).fold(0, |all, at| all | unit << at);
+            return ty.constant(|| {
+                let element = bits;
+                bits = bits.rotate_right(ty.width);
+                element
+            });
+        }
         let (first, is_splat) = (ty.sample(self.dice), self.dice.percent(50));
-        ty.constant(|| if is_splat { first } else { ty.sample(self.dice) })
+        let poison = if ty.count > 1 { self.dice.weighted(&[(85, 0), (15, 35)]) } else { 0 };
+        ty.partial_constant(|| {
+            (!self.dice.percent(poison)).then(|| if is_splat { first } else { ty.sample(self.dice) })
+        })
+    }
+
+    /// An input or a result that is at hand, most often a late one.
+    fn earlier(&mut self, ty: Type) -> Option<String> {
+        let all: Vec<_> = self.inputs.iter().chain(&self.values).filter(|it| it.0 == ty).collect();
+        self.dice.recent(&all).map(|it| it.1.clone())
+    }
+
+    /// An idiom that gives `ty`, of `topic` if that has one.
+    fn idiom_for(&mut self, ty: Type, topic: Option<&str>) -> Option<&'static Idiom> {
+        let idioms = &self.vocabulary.idioms;
+        let of_topic: Vec<_> = idioms.iter().filter(|it| Some(it.topic) == topic && it.gives(ty)).collect();
+        let any = |dice: &mut Dice| (0..200).map(|_| dice.pick(idioms)).find(|idiom| idiom.gives(ty));
+        self.dice.choose(&of_topic).map(|it| **it).or_else(|| any(self.dice))
     }
 
     /// Any value of a type. The deeper it may be, the more seldom it is a parameter or an earlier value.
     fn value(&mut self, ty: Type, depth: usize) -> String {
-        if depth > 0 && self.dice.percent(self.statements) {
+        if let Some((_, value)) = self.offered.take_if(|it| it.0 == ty) {
+            return value;
+        }
+        let has_room = self.lines.len() < MANY_LINES;
+        if depth > 0 && has_room && !ty.is_pointer() && self.dice.percent(self.habits.statements) {
             return self.statement(ty, depth - 1);
         }
-        let is_computed = self.lines.len() < 60 && self.dice.percent([0, 40, 55][depth.min(2)]);
-        let earlier: Vec<_> =
-            self.inputs.iter().chain(&self.values).filter(|it| it.0 == ty).map(|it| it.1.clone()).collect();
-        if is_computed || ty.width == 1 && (earlier.is_empty() || self.dice.percent(75)) {
-            let fitting: Vec<_> = self.vocabulary.idioms.iter().copied().filter(|idiom| idiom.gives(ty)).collect();
-            // The first idioms of a condition are plain comparisons.
-            let plain = fitting.iter().copied().filter(|idiom| idiom.root.word.ends_with("cmp")).take(3);
-            let fitting = if is_computed { fitting } else { plain.collect() };
-            if let Some(&idiom) = self.dice.choose(&fitting) {
-                return self.idiom(idiom, ty, depth.saturating_sub(1));
+        if has_room && self.dice.percent([0, 35, 50][depth.min(2)]) {
+            let topic = Some(self.habits.topic).filter(|_| self.dice.percent(50));
+            if let Some(idiom) = self.idiom_for(ty, topic) {
+                return self.idiom(idiom, ty, depth - 1);
             }
         }
-        let reuses = self.dice.percent(if self.inputs.len() >= MANY_PARAMETERS {
-            100
-        } else if self.statements > 0 {
-            40
-        } else {
-            8
-        });
-        self.dice.recent(&earlier).filter(|_| reuses).cloned().unwrap_or_else(|| self.input(ty))
+        let reuses = self.dice.percent(if self.inputs.len() >= MANY_PARAMETERS { 100 } else { self.habits.reuses });
+        match self.earlier(ty).filter(|_| reuses) {
+            Some(value) => value,
+            None if ty.width == 1 && self.dice.percent(90) => self.condition(ty),
+            None if has_room && !ty.is_pointer() && ty.width > 1 && self.dice.percent(self.habits.modifiers) => {
+                let odds = self.habits.modifiers;
+                self.habits.modifiers /= 3;
+                let value = self.idiom_for(ty, Some(MODIFIERS)).map(|idiom| self.idiom(idiom, ty, 0));
+                self.habits.modifiers = odds;
+                value.unwrap_or_else(|| self.input(ty))
+            }
+            None => self.input(ty),
+        }
+    }
+
+    /// A plain comparison, of which the first idioms of a condition consist.
+    fn condition(&mut self, ty: Type) -> String {
+        let plain = self.vocabulary.idioms.iter().filter(|idiom| idiom.root.word.ends_with("cmp"));
+        let idiom = *plain.take(3).nth(self.dice.below(3)).expect("the table has comparisons");
+        self.idiom(idiom, ty, 0)
+    }
+
+    /// An idiom of type `ty` that takes `value`, if it has an operand of that type. Else the value is stored.
+    fn user_of(&mut self, of_value: Type, value: String, ty: Type) -> String {
+        let topic = self.dice.pick(&[Some(MODIFIERS), Some(self.habits.topic), None]);
+        let topic = if of_value == Type::BOOL && self.dice.percent(50) { Some(ACROSS_LANES) } else { topic };
+        let (outer, idiom) = (self.offered.take(), self.idiom_for(ty, topic));
+        let Some(idiom) = idiom else { return if of_value == ty { value } else { self.input(ty) } };
+        let statements = std::mem::take(&mut self.habits.statements);
+        self.offered = Some((of_value, value));
+        let result = self.idiom(idiom, ty, 0);
+        self.habits.statements = statements;
+        if let Some((_, unused)) = std::mem::replace(&mut self.offered, outer) {
+            self.keep(of_value, &unused);
+        }
+        result
+    }
+
+    /// A value that depends on all of two others.
+    fn combined(&mut self, ty: Type, a: &str, b: &str) -> String {
+        let opcode = self.word(if ty.is_integer() { "add sub xor" } else { "fadd fsub" });
+        self.define(ty, format!("{opcode} {ty} {a}, {b}"))
     }
 
     fn statement(&mut self, ty: Type, depth: usize) -> String {
-        let is_word = ty.count == 1 && ty.width.is_power_of_two() && (8..=64).contains(&ty.width);
-        let is_stored = ty.width >= 8 && ty.width.is_power_of_two();
-        match self.dice.weighted(&[(20, 0), (18, 1), (10, 2), (22, 3), (9, 4), (12, 5), (4, 6), (5, 7)]) {
-            1 => self.repeat(ty, depth),
-            2 => self.graph(ty),
-            3 if ty.width > 1 => self.accesses(ty, depth),
-            4 if is_word => self.atomic(ty, depth),
-            5 if is_stored => self.array(ty, depth),
-            6 => self.external_call(ty, depth),
-            7 if is_stored && self.attributes.is_empty() => self.pressure(ty, depth),
-            _ => self.branch(ty, depth),
-        }
+        let is_word = ty.width.is_power_of_two() && (8..=64).contains(&ty.width);
+        let is_atomic =
+            is_word && (ty.count == 1 || ty.is_float() && ty.bits() == 32 && self.vocabulary.dialect.0 >= 19);
+        let flow = if self.vocabulary.favours_branches { 10 } else { 1 };
+        let kinds: [(usize, bool, fn(&mut Self, Type, usize) -> String); 10] = [
+            (2 * flow, true, Self::branch),
+            (2 * flow, true, Self::repeat),
+            (flow - 1, true, |it, ty, _| it.graph(ty)),
+            (20, ty.fills_bytes(), Self::accesses),
+            (5, ty.fills_bytes(), |it, ty, _| it.aggregate(ty)),
+            (4, ty.fills_bytes(), |it, ty, _| it.transferred(ty)),
+            (12, is_atomic, Self::atomic),
+            (14, ty.fills_bytes(), Self::array),
+            (4, true, Self::external_call),
+            (flow / 3, is_word && self.signature.attributes.is_empty(), Self::pressure),
+        ];
+        let fitting: Vec<_> = kinds.into_iter().filter(|it| it.1).map(|(weight, _, write)| (weight, write)).collect();
+        self.dice.weighted(&fitting)(self, ty, depth)
     }
 
     fn index_below(&mut self, bound: u32, depth: usize) -> String {
         let value = self.value(Type::I32, depth.min(1));
         self.emit(format!("and i32 {value}, {}", (1 << bound.ilog2()) - 1))
-    }
-
-    fn parameter(&mut self, ty: &str, is_uniform: bool) -> String {
-        let name = format!("%a{}", self.parameters.len());
-        let has_room = self.parameters.iter().filter(|it| it.contains("inreg")).count() < 4;
-        let place = if is_uniform && has_room && !self.is_kernel { " inreg" } else { "" };
-        self.parameters.push(format!("{ty}{place} {name}"));
-        name
-    }
-
-    /// A cell of a kernel's buffer that only this lane has. It is computed in the entry block.
-    fn cell(&mut self, buffer: &str, row: usize) -> String {
-        self.names += 1;
-        let name = format!("%cell{}", self.names);
-        self.entry.push(format!(
-            "  {name} = getelementptr inbounds [1024 x [256 x i8]], ptr addrspace(1) {buffer}, i32 {row}, i32 %lane"
-        ));
-        name
-    }
-
-    /// A new value from outside.
-    fn input(&mut self, ty: Type) -> String {
-        let is_uniform = self.dice.percent(self.uniform);
-        let name = if self.is_kernel && !is_uniform {
-            let cell = self.cell("%in", self.inputs.len());
-            self.entry.push(format!("  {cell}.value = load {ty}, ptr addrspace(1) {cell}, align 16"));
-            cell + ".value"
-        } else {
-            self.parameter(&ty.to_string(), is_uniform && ty.bits() <= 128)
-        };
-        self.inputs.push((ty, name.clone()));
-        name
-    }
-
-    /// A pointer from outside.
-    fn pointer(&mut self, space: u32, ty: &str) -> String {
-        if space == 7 {
-            let resource = self.parameter("ptr addrspace(8)", true);
-            return self.emit(format!("addrspacecast ptr addrspace(8) {resource} to {ty}"));
-        }
-        let is_uniform = self.dice.percent(self.uniform.max(30));
-        self.parameter(ty, is_uniform)
-    }
-
-    /// Stores a value, so that it is observed.
-    fn keep(&mut self, ty: Type, value: &str) {
-        self.kept += 1;
-        let address = if self.is_kernel { self.cell("%out", self.kept - 1) } else { "%out".into() };
-        let volatile = if self.is_kernel { "" } else { "volatile " };
-        // Memory has no place for a part of a byte.
-        let stored = if ty.width.is_multiple_of(8) {
-            ty
-        } else {
-            Type::integer(ty.width.next_power_of_two().max(8)).times(ty.count)
-        };
-        let value = if stored == ty { value.into() } else { self.emit(format!("sext {ty} {value} to {stored}")) };
-        self.line(format!("store {volatile}{stored} {value}, ptr addrspace(1) {address}, align 16"));
-    }
-
-    fn finish(mut self, ty: Type, value: &str) -> Sample {
-        let is_returned = !self.is_kernel && !self.is_shader;
-        if !is_returned {
-            self.keep(ty, value);
-        }
-        self.line(if is_returned { format!("ret {ty} {value}") } else { "ret void".into() });
-        self.parameters.extend((self.kept > 0).then(|| "ptr addrspace(1) %out".into()));
-        if self.is_kernel {
-            self.parameters.push("ptr addrspace(1) noalias %in".into());
-            self.declarations.insert("declare i32 @llvm.amdgcn.workitem.id.x()".into());
-            self.entry.insert(0, "  %lane = call i32 @llvm.amdgcn.workitem.id.x()".into());
-        }
-        let head = match (self.is_kernel, self.is_shader) {
-            (true, _) => "amdgpu_kernel void".into(),
-            (_, true) => "amdgpu_cs void".into(),
-            _ => ty.to_string(),
-        };
-        let has_floats = self.lines.iter().any(|line| ["half", "float", "double"].iter().any(|it| line.contains(it)));
-        let modes = ["", " \"denormal-fp-math-f32\"=\"preserve-sign\"", " \"denormal-fp-math\"=\"preserve-sign\""];
-        let mode =
-            modes[if has_floats && self.vocabulary.dialect.0 <= 22 { self.dice.pick(&[0, 0, 0, 0, 1, 2]) } else { 0 }];
-        let (parameters, body) = (self.parameters.join(", "), [self.entry, self.lines].concat().join("\n"));
-        let function = format!("define {head} @f({parameters}){}{mode} {{\nentry:\n{body}\n}}", self.attributes);
-        Sample { function, surroundings: self.declarations.into_iter().collect() }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn generated_mutated_and_reduced_functions_are_well_typed() {
-        let read = |sample: &Sample| {
-            let text = Sample::module([sample]);
-            gcn_tv_ir::Module::parse(&text)
-                .and_then(|it| it.read_bodies())
-                .unwrap_or_else(|error| panic!("{error}\n{text}"));
-        };
-        let vocabulary = Vocabulary::new(Target::new("gfx950", "").unwrap(), Dialect::default());
-        for seed in 0..3000 {
-            let dice = &mut Dice::seeded(seed);
-            let sample = vocabulary.generate(dice);
-            read(&sample);
-            if seed % 30 == 0 {
-                sample.mutated(dice).iter().chain(&sample.simpler()).for_each(read);
-                assert!(sample.simpler().iter().all(|simpler| simpler.size() < sample.size()));
-            }
-        }
     }
 }

@@ -70,8 +70,13 @@ impl Sample {
 
     /// A module of the samples, which are called `f0`, `f1` and so on.
     pub fn module<'a>(samples: impl IntoIterator<Item = &'a Self>) -> String {
+        Self::numbered_module(samples.into_iter().enumerate())
+    }
+
+    /// The same, with a number for each name.
+    pub fn numbered_module<'a>(samples: impl IntoIterator<Item = (usize, &'a Self)>) -> String {
         let (mut text, mut surroundings, mut seen) = (String::new(), Vec::new(), BTreeSet::new());
-        for (index, sample) in samples.into_iter().enumerate() {
+        for (index, sample) in samples {
             text += &substitute(&sample.function, |token| (token == "@f").then(|| format!("@f{index}")));
             text += "\n\n";
             surroundings.extend(sample.surroundings.iter().filter(|entity| seen.insert(defined_name(entity))));
@@ -101,8 +106,10 @@ impl Sample {
             }
             _ => tokens(module.text_of(&instruction.span)).find(|it| !it.starts_with(['%', '='])).map(Into::into),
         };
-        let is_rare =
-            |ty: &&str| *ty == "bfloat" || Type::named(ty).is_some_and(|it| !matches!(it.width, 1 | 8 | 16 | 32 | 64));
+        let is_rare = |ty: &&str| {
+            *ty == "bfloat"
+                || Type::named(ty).is_some_and(|it| it.is_integer() && !matches!(it.width, 1 | 8 | 16 | 32 | 64))
+        };
         let types = tokens(&self.function).filter(is_rare).map(|ty| if ty == "bfloat" { ty } else { "iN" }.into());
         body.into_iter().flat_map(|body| &body.instructions).filter_map(name).chain(types).collect()
     }

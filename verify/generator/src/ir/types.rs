@@ -9,6 +9,8 @@ pub(super) enum Kind {
     Integer,
     Float,
     BFloat,
+    /// With its address space.
+    Pointer(u32),
 }
 
 /// A scalar, or a vector of `count` of them.
@@ -31,8 +33,21 @@ impl Type {
         Self { kind: Kind::Float, width, count: 1 }
     }
 
-    /// The type that is spelled as in an intrinsic's name: `i32`, `v2f16`.
+    pub const fn pointer(space: u32) -> Self {
+        let width = match space {
+            3 | 5 | 6 => 32,
+            7 => 160,
+            8 => 128,
+            _ => 64,
+        };
+        Self { kind: Kind::Pointer(space), width, count: 1 }
+    }
+
+    /// The type that is spelled as in an intrinsic's name: `i32`, `v2f16`, `p3`.
     pub fn named(name: &str) -> Option<Self> {
+        if let Some(space) = name.strip_prefix('p') {
+            return space.parse().ok().map(Self::pointer);
+        }
         let (count, scalar) = match name.strip_prefix('v') {
             Some(rest) => rest.split_at(rest.find(|it: char| !it.is_ascii_digit())?),
             None => ("1", name),
@@ -44,8 +59,8 @@ impl Type {
     }
 
     pub fn any_integer(dice: &mut Dice) -> Self {
-        let odd = dice.pick(&[2, 4, 7, 17, 24, 33, 48, 128]);
-        Self::integer(dice.weighted(&[(40, 32), (22, 64), (22, 16), (10, 8), (6, odd)]))
+        let odd = dice.pick(&[2, 3, 4, 7, 12, 17, 24, 24, 31, 33, 40, 48, 63, 65, 96, 128, 128]);
+        Self::integer(dice.weighted(&[(40, 32), (22, 64), (22, 16), (10, 8), (9, odd)]))
     }
 
     pub fn any_float(dice: &mut Dice) -> Self {
@@ -63,9 +78,15 @@ impl Type {
 
     /// Pairs of 16-bit values have instructions of their own.
     pub fn perhaps_vector(self, dice: &mut Dice) -> Self {
-        let is_vector =
-            self.width.is_power_of_two() && self.width <= 64 && dice.percent(if self.width == 16 { 35 } else { 10 });
-        if is_vector { self.times(dice.pick(&[2, 2, 2, 2, 3, 4])) } else { self }
+        let is_element = self.width <= 64 && !self.is_pointer();
+        let is_vector = is_element && dice.percent(if self.width == 16 { 35 } else { 14 });
+        let longest = if self.width <= 16 { 8 } else { 4 };
+        if is_vector { self.times(dice.pick(&[2, 2, 2, 2, 2, 2, 3, 3, 4, 4, 5, 8]).min(longest)) } else { self }
+    }
+
+    pub fn any_vector(dice: &mut Dice) -> Self {
+        let element = Some(Self::any_scalar(dice)).filter(|it| it.width <= 64).unwrap_or(Self::integer(8));
+        element.times(dice.pick(&[2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9, 16]))
     }
 
     pub fn times(self, count: u32) -> Self {
@@ -80,6 +101,26 @@ impl Type {
         self.kind == Kind::Integer
     }
 
+    pub fn is_float(self) -> bool {
+        matches!(self.kind, Kind::Float | Kind::BFloat)
+    }
+
+    pub fn is_pointer(self) -> bool {
+        matches!(self.kind, Kind::Pointer(_))
+    }
+
+    /// Whether its elements are whole bytes. A load of another type is defined only after a store of that type.
+    ///
+    /// Vectors of odd elements are left out, as GlobalISel never ends on some.
+    pub fn fills_bytes(self) -> bool {
+        self.width.is_multiple_of(8) && (self.count == 1 || self.width.is_power_of_two())
+    }
+
+    /// The bytes from one of its values in an array to the next.
+    pub fn stride(self) -> u32 {
+        self.bits().div_ceil(8).next_power_of_two()
+    }
+
     pub fn bits(self) -> u32 {
         self.width * self.count
     }
@@ -87,15 +128,26 @@ impl Type {
     /// As an intrinsic's name spells it.
     pub fn mangled(self) -> String {
         let count = if self.count > 1 { format!("v{}", self.count) } else { String::new() };
-        format!("{count}{}{}", ["i", "f", "bf"][self.kind as usize], self.width)
+        match self.kind {
+            Kind::Integer => format!("{count}i{}", self.width),
+            Kind::Float => format!("{count}f{}", self.width),
+            Kind::BFloat => format!("{count}bf16"),
+            Kind::Pointer(space) => format!("{count}p{space}"),
+        }
     }
 
     /// A constant with these elements, each of which is given by its bits.
     pub fn constant(self, mut bits: impl FnMut() -> u128) -> String {
+        self.partial_constant(|| Some(bits()))
+    }
+
+    /// The same, with poison for an element that has no bits.
+    pub fn partial_constant(self, mut bits: impl FnMut() -> Option<u128>) -> String {
         let mut element = || {
-            let unused = 128 - self.width;
-            let bits = bits() << unused >> unused;
+            let unused = 128_u32.saturating_sub(self.width);
+            let Some(bits) = bits().map(|bits| bits << unused >> unused) else { return "poison".into() };
             match (self.kind, self.width) {
+                (Kind::Pointer(_), _) => "null".into(),
                 (Kind::Integer, 1) => (bits == 1).to_string(),
                 (Kind::Integer, _) => ((bits << unused) as i128 >> unused).to_string(),
                 (Kind::BFloat, _) => format!("0xR{bits:04X}"),
@@ -137,6 +189,9 @@ impl Type {
     /// The bits of an element that is often at an edge of its type, of a narrower one, or of the inline constants.
     pub fn sample(self, dice: &mut Dice) -> u128 {
         let any = u128::from(dice.bits()) << 64 | u128::from(dice.bits());
+        if self.is_pointer() {
+            return 0;
+        }
         if self.is_integer() {
             let edge = dice.pick(&[7, 8, 15, 16, 23, 24, 31, 32, 63, self.width - 1]).min(self.width - 1);
             let (edge, power) = (1_u128 << edge, 1_u128 << dice.below(self.width as usize));
@@ -197,6 +252,8 @@ impl fmt::Display for Type {
             (1, Kind::Integer) => write!(f, "i{}", self.width),
             (1, Kind::BFloat) => f.write_str("bfloat"),
             (1, Kind::Float) => f.write_str(["half", "float", "double"][self.width as usize / 32]),
+            (1, Kind::Pointer(0)) => f.write_str("ptr"),
+            (1, Kind::Pointer(space)) => write!(f, "ptr addrspace({space})"),
             (count, _) => write!(f, "<{count} x {}>", self.scalar()),
         }
     }

@@ -1,0 +1,156 @@
+//! Steps for the passes that follow register allocation: frames, spills, waits and hazards.
+
+use std::sync::LazyLock;
+
+use gcn_tv_mir::{
+    Bank, Dialect, Effects, Encoding, Feature, FrameIndex, FrameObject, Function, Generation, Inst, MemFlags,
+    MemOperand, Operand, Pointee, ReadOptions, RegOperand, Role, Target,
+};
+
+use crate::builder::{Builder, read, result_of};
+
+/// Only the reader gives an object a type.
+static SPILL_SLOT: LazyLock<FrameObject> = LazyLock::new(|| {
+    let text = "---\nname: f\nstack:\n  - { id: 0, type: spill-slot, size: 4, alignment: 4 }\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n";
+    let options = ReadOptions::for_target(Target::new("gfx900", "").expect("it is known"), Dialect::default());
+    Function::parse(text, &options).expect("it is valid").frame.remove(0)
+});
+
+/// The operations in which llc leaves the address of a frame object as a source.
+const FRAME_USERS: &[&str] = &[
+    "S_ADD_I32",
+    "S_OR_B32",
+    "S_MUL_I32",
+    "S_LSHR_B32",
+    "S_CSELECT_B32",
+    "V_ADD_U32_e32",
+    "V_ADD_U32_e64",
+    "V_ADD_CO_U32_e32",
+    "V_ADD_CO_U32_e64",
+    "V_SUB_CO_U32_e32",
+    "V_OR_B32_e32",
+    "V_CNDMASK_B32_e32",
+];
+
+impl Builder<'_, '_> {
+    fn next_frame_index(&self) -> FrameIndex {
+        FrameIndex { fixed: false, id: self.function.frame.iter().map(|it| it.index.id + 1).max().unwrap_or(0) }
+    }
+
+    /// An object whose address may be taken.
+    pub fn frame_object(&mut self) -> Option<FrameIndex> {
+        let variables = |this: &Self| -> Vec<_> {
+            this.function.frame.iter().filter(|it| !it.says("type: spill-slot")).map(|it| it.index).collect()
+        };
+        while variables(self).is_empty() || self.dice.percent(30) {
+            // The offsets of objects behind a large one fit no field, or lie at its end.
+            let large = self.dice.pick(&[2048, 4096, 4096, 8192]) - 4 * self.dice.below(8) as u64;
+            let (size, alignment) = match self.profile.allocated {
+                true => (self.dice.pick(&[48, 80, 256, large, large]), self.dice.pick(&[4, 4, 16])),
+                false => (256, 16),
+            };
+            self.function.frame.push(FrameObject::new(self.next_frame_index(), size, alignment));
+        }
+        self.dice.recent(&variables(self)).copied()
+    }
+
+    /// An operation on the address of an object, while SCC or VCC may hold something.
+    pub fn frame_operand(&mut self) -> Option<()> {
+        let (object, name) = (self.frame_object()?, self.dice.pick(FRAME_USERS));
+        let keeps_scc = self.dice.percent(50) && self.set_scc().is_some();
+        let source = self.dice.pick(&[Role::Src0, Role::Src0, Role::Src1]);
+        self.instruction(self.opcode(name)?, &[(source, Operand::Frame(object))])?;
+        if keeps_scc {
+            self.read_scc()?;
+        }
+        if self.written.iter().any(|reg| reg.overlaps(self.target.vcc())) {
+            self.instruction(self.opcode("V_CNDMASK_B32_e32")?, &[])?;
+        }
+        Some(())
+    }
+
+    /// Saves a vector value in a slot, and restores it later.
+    pub fn spill(&mut self) -> Option<()> {
+        let is_accumulator = self.target.has(Feature::Mai) && self.dice.percent(25);
+        let (bank, letter) = if is_accumulator { (Bank::Accumulator, 'A') } else { (Bank::Vector, 'V') };
+        let bits = 32 * self.dice.pick(&[1, 1, 2, 3, 4, 5, 6, 7, 8, 16]);
+        let [save, restore] =
+            ["SAVE", "RESTORE"].map(|action| self.opcode(&format!("SI_SPILL_{letter}{bits}_{action}")));
+        let (save, restore, value) = (save?, restore?, self.existing(bank, bits)?);
+        if self.dice.percent(70) {
+            self.frame_object();
+        }
+        let mut slot = SPILL_SLOT.clone();
+        (slot.index, slot.size) = (self.next_frame_index(), (bits / 8).into());
+        self.function.frame.push(slot.clone());
+        let emit = |this: &mut Self, opcode, data, flags| {
+            let base = RegOperand::read(this.function.abi.stack_pointer).into();
+            let place =
+                [(Role::VAddr, Operand::Frame(slot.index)), (Role::SOffset, base), (Role::Offset, Operand::Imm(0))];
+            let mut inst = Inst::build(opcode, place.into_iter().chain([data]))?;
+            let mut access = MemOperand::new(flags, Some(slot.size), 5);
+            (access.pointee, access.base_alignment) = (Pointee::Frame(slot.index), Some(4));
+            inst.memory = vec![access];
+            this.emit_private(inst)
+        };
+        let keeps_scc = self.dice.percent(30) && self.set_scc().is_some();
+        emit(self, save, (Role::Data0, value), MemFlags::STORE)?;
+        keeps_scc.then(|| self.read_scc());
+        self.interlude();
+        let restored = self.fresh(bank, bits)?;
+        emit(self, restore, (Role::Dst, read(restored)), MemFlags::LOAD)?;
+        self.values.push(restored);
+        Some(())
+    }
+
+    /// Loads that are still pending at a wait, which may be one that llc is free to weaken, and a use of one.
+    pub fn pending_loads(&mut self) -> Option<()> {
+        let loads: Vec<_> = (0..=self.dice.below(4)).filter_map(|_| result_of(&self.any_access(false)?)).collect();
+        let soft = if self.function.dialect >= Dialect(18) && self.dice.percent(50) { "_soft" } else { "" };
+        let (name, counts) = match self.target.generation() {
+            Generation::Gfx12 => {
+                (self.dice.pick(&["S_WAIT_LOADCNT", "S_WAIT_DSCNT", "S_WAIT_STORECNT"]), self.dice.below(3))
+            }
+            // No bit above a count is set, in the fields of any generation.
+            _ => ("S_WAITCNT", self.dice.pick(&[0, 1, 0x70, 0x100, 0x171, 0xf70, 0x7f])),
+        };
+        self.plain(self.opcode(&format!("{name}{soft}"))?, &[(Role::Imm, Operand::Imm(counts as i64))])?;
+        self.earlier.pop();
+        let loaded = *self.dice.choose(&loads)?;
+        let part = self.part_of(loaded, 32).into();
+        self.user(part, 32, |_| true).map(drop)
+    }
+
+    /// A result and its use, with as many other instructions between them as a hazard may need.
+    pub fn distant_use(&mut self) -> Option<()> {
+        let catalog = self.catalog;
+        let shelf = self.dice.pick(&[&catalog.matrix, &catalog.matrix, &catalog.vector, &catalog.cross_lane]);
+        let opcode = shelf.pick(self.dice).or_else(|| catalog.vector.pick(self.dice))?;
+        let (result, filler) = (result_of(&self.instruction(opcode, &[])?)?, self.opcode("S_NOP")?);
+        let needed = if opcode.encoding == Encoding::Matrix { self.dice.pick(&[3, 5, 7, 11, 19, 19, 20]) } else { 3 };
+        for _ in 0..needed - self.dice.below(3) {
+            self.emit_private(Inst::new(filler, vec![Operand::Imm(0)]))?;
+        }
+        let part = self.part_of(result, 32).into();
+        self.user(part, 32, |_| true).map(drop)
+    }
+
+    /// Loads of one kind with nothing between them, which the hardware may replay together.
+    pub fn clause(&mut self) -> Option<()> {
+        let (names, bank) = self.dice.pick(&[
+            (["S_LOAD_DWORD_IMM", "S_LOAD_DWORDX2_IMM"], Bank::Scalar),
+            (["FLAT_LOAD_DWORD", "FLAT_LOAD_DWORDX2"], Bank::Vector),
+        ]);
+        let role = if bank == Bank::Scalar { Role::SAddr } else { Role::VAddr };
+        let addresses = [self.input(bank, 64)?, self.input(bank, 64)?];
+        for index in 0..2 + self.dice.below(9) {
+            let name = self.dice.pick(&names);
+            let opcode = self.opcode(name).filter(|it| it.effects.contains(Effects::LOADS))?;
+            let address = read(addresses[usize::from(index > 0 && self.dice.percent(90))]);
+            let mut inst = self.plain_inst(opcode, &[(role, address), (Role::Offset, Operand::Imm(0))])?;
+            self.describe(&mut inst);
+            self.emit(inst)?;
+        }
+        Some(())
+    }
+}
