@@ -33,6 +33,9 @@ use crate::system::messages::warn;
 /// A batch that takes this many times as long as starting llc is suspected to hang.
 const PATIENCE: u32 = 20;
 
+/// The first release that reads the IR of `--whole`.
+const OPAQUE_POINTERS: Dialect = Dialect(15);
+
 /// Try passes on random functions, and keep what goes wrong
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -62,7 +65,7 @@ pub struct Args {
     /// How long to look. Reducing the last failures may take a little longer
     #[arg(long, value_name = "N", default_value = "60", value_parser = seconds)]
     seconds: Duration,
-    /// Stop after this many rounds of about a thousand functions, or of two hundred with --whole
+    /// Stop after this many rounds of about a thousand functions, or of five hundred with --whole
     #[arg(long, value_name = "N")]
     rounds: Option<u64>,
     /// The seed [default: that of the campaign in DIR, or else the time]
@@ -125,26 +128,24 @@ fn run_passes(args: &Args) -> Result<Exit> {
 
 fn run_whole(args: &Args) -> Result<Exit> {
     let llc = Llc::for_target(args.llc.as_deref(), &args.target)?;
-    ensure!(llc.dialect().0 >= 15, "--whole needs llc 15 or later, which reads opaque pointers");
+    ensure!(llc.dialect() >= OPAQUE_POINTERS, "--whole needs llc 15 or later, which reads opaque pointers");
     let mut targets = targets(args, llc.dialect())?;
-    // Shaders need another triple.
-    let for_shaders = targets.iter().filter(|_| args.target.mcpu.is_none()).step_by(4);
-    let for_shaders: Vec<_> =
-        for_shaders.flat_map(|it| Target::for_triple("amdgcn-amd-amdpal", it.cpu(), &it.mattr())).collect();
-    targets.extend(for_shaders);
+    targets.extend(whole::further_targets(llc.dialect()).filter(|_| args.target.mcpu.is_none()));
+    let mut others = llc.other_releases();
+    others.retain(|other| other.dialect() >= OPAQUE_POINTERS);
     let mut seeds = Vec::new();
     for path in &args.from {
         let samples = Sample::all_of(read_as_text(path)?.text());
         ensure!(!samples.is_empty(), "{} has no function of LLVM IR that can be read", path.display());
-        seeds.extend(samples);
+        seeds.push(samples);
     }
-    let known = whole_causes(&args.known)?;
-    let mut found = whole_causes(&[args.out.join("findings")])?;
+    let known = whole_causes(&args.known, llc.dialect())?;
+    let mut found = whole_causes(&[args.out.join("findings")], llc.dialect())?;
     let is_among = |cause: &str, causes: &BTreeSet<String>| causes.iter().any(|it| whole::is_covered(cause, it));
     let mut session = Session::new(args, &[WHOLE_COMPILE], Some(&llc), &targets)?;
     let campaign = WholeCampaign {
         llc: &llc,
-        others: &llc.other_releases(),
+        others: &others,
         targets,
         flags: Some(args.llc_flag.clone()).filter(|flags| !flags.is_empty()),
         seeds,
@@ -345,12 +346,13 @@ fn causes(folders: &[PathBuf], passes: &[&str]) -> Result<BTreeSet<String>> {
     Ok(causes)
 }
 
-/// The causes of the findings at or below `folders` that LLVM IR reaches.
-fn whole_causes(folders: &[PathBuf]) -> Result<BTreeSet<String>> {
+/// The causes of the findings at or below `folders` that LLVM IR reaches, unless `release` has mended them.
+fn whole_causes(folders: &[PathBuf], release: Dialect) -> Result<BTreeSet<String>> {
     let mut causes = BTreeSet::new();
     for folder in folder::walk(folders)?.into_iter().filter(|folder| Finding::is_in(folder)) {
         let finding = Finding::read(&folder)?;
-        let Some(source) = finding::source(&folder).filter(|_| !is_open(&finding)) else { continue };
+        let is_mended = finding::lists(&finding, "right_in", release.0) == Some(true);
+        let Some(source) = finding::source(&folder).filter(|_| !is_open(&finding) && !is_mended) else { continue };
         causes.insert(if finding.case.kind == "crash" {
             finding.cause()
         } else {

@@ -176,7 +176,7 @@ fn replay(folder: &Path, llcs: &[Llc], options: &Options) -> Result<(Vec<Line>, 
 /// Whether a release was wrong, and whether the case says anything of it.
 fn expectation(finding: &Finding, release: u8) -> (bool, bool) {
     let case = &finding.case;
-    let lists = |key| case.extra.get(key).and_then(toml::Value::as_array).map(|list| list.contains(&release.into()));
+    let lists = |key| finding::lists(finding, key, release);
     let was_wrong =
         lists("wrong_in").unwrap_or(case.wrong_from == Some(release) && finding.llc().is_some() && !is_open(finding));
     (was_wrong, was_wrong || lists("right_in") == Some(true))

@@ -147,17 +147,23 @@ impl<'a> Request<'a> {
         front.names(stage).iter().any(|name| self.selection.takes(name, false))
     }
 
-    /// For each function, one run from llc's input to its last MIR. If llc crashes, the only run is the one that crashed,
-    /// which is the first unless llc names it.
-    pub(crate) fn end_to_end(&self, input: &Input, limit: Duration) -> Result<Vec<PassRun>> {
+    /// The functions of `input` as llc has read them.
+    pub(crate) fn inputs(&self, input: &Input) -> Result<Vec<Arc<Function>>> {
+        let mut inputs = None;
+        self.compile(input, [None; 2], |compilation, _| {
+            inputs = compilation.front_stop(0).clone();
+            Runs::default()
+        })?;
+        inputs.unwrap_or_else(|| Err(String::new())).map_err(|why| self.llc.explain(input, anyhow!(why)))
+    }
+
+    /// For each of `inputs` that `input` defines, one run to its last MIR. If llc crashes, the only run is the one that
+    /// crashed, which is the first unless llc names it.
+    pub(crate) fn end_to_end(&self, input: &Input, inputs: &[Arc<Function>], limit: Duration) -> Result<Vec<PassRun>> {
         let mut runs = self.compile(input, [None; 2], |compilation, _| {
             let run = |before: &Arc<Function>, after| {
                 let (pass, llc) = (Some(WHOLE_COMPILE.into()), Some(compilation.invocation.clone()));
                 Candidate::from(PassRun { pass, instance: 0, before: before.clone(), after, llc })
-            };
-            let inputs = match compilation.front_stop(0) {
-                Some(Ok(inputs)) => inputs,
-                failed => return anyhow!(failed.clone().and_then(Result::err).unwrap_or_default()).into(),
             };
             let named = |name: &str| inputs.iter().find(|input| input.name == name);
             let mut runs = Runs::default();

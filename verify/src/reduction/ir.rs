@@ -55,7 +55,8 @@ impl<'a> IrSubject<'a> {
         let input = Input::new(name.into(), source.into())?;
         if self.pass == WHOLE_COMPILE {
             let record = |run: PassRun| Record::new(name, run.clone(), run.check(options)).with_source(source);
-            return Ok(request.end_to_end(&input, options.time_limit)?.into_iter().map(record).collect());
+            let runs = request.end_to_end(&input, &request.inputs(&input)?, options.time_limit)?;
+            return Ok(runs.into_iter().map(record).collect());
         }
         let mut runs = request.pipeline(&input, None, None)?;
         runs.errors.pop().map_or(Ok(()), Err)?;

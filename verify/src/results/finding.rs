@@ -154,6 +154,11 @@ pub(crate) fn text_key<'a>(finding: &'a Finding, key: &str) -> Option<&'a str> {
     finding.case.extra.get(key)?.as_str()
 }
 
+/// Whether a list of releases in `case.toml` has this one, if there is such a list.
+pub(crate) fn lists(finding: &Finding, key: &str, release: u8) -> Option<bool> {
+    Some(finding.case.extra.get(key)?.as_array()?.contains(&release.into()))
+}
+
 /// How to read the input and the wrong output.
 pub(crate) fn read_options(finding: &Finding) -> ReadOptions {
     let triple = text_key(finding, "mtriple").map(Into::into);

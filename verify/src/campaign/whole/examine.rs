@@ -1,0 +1,114 @@
+//! From a failure to a finding: reduces its IR and its flags, blames a pass, and asks other releases.
+
+use std::slice;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use gcn_tv_checker::{Finding, Verdict};
+use gcn_tv_generator::ir::Sample;
+
+use super::causes::{cause_of, symptom};
+use super::setup::{PATIENCE, Setup, hang_time};
+use super::{Tried, WholeCampaign};
+use crate::input::Input;
+use crate::llc::Candidate;
+use crate::record::{PassRun, Record};
+use crate::results::finding;
+
+/// How many simpler functions share a run of llc.
+const SIMPLER_IN_BATCH: usize = 20;
+const REDUCTION_TIME: Duration = Duration::from_secs(10);
+
+impl Tried {
+    fn is_crash(&self) -> bool {
+        matches!(self.verdict, Ok(Verdict::Crashed(_)))
+    }
+}
+
+impl WholeCampaign<'_> {
+    /// The first of `samples` that fails as `tried` did.
+    fn first_failing(&self, tried: &Tried, setup: &Setup, samples: &[Sample]) -> Option<Sample> {
+        let wanted = symptom(tried.verdict.as_ref().ok()?);
+        let fails = |run: &PassRun| run.after.is_err() == tried.is_crash() && symptom(&self.check(run, true)) == wanted;
+        let mut runs = setup.compile(self.llc, samples).into_iter().zip(samples);
+        runs.find(|(run, _)| run.as_ref().is_ok_and(fails)).map(|it| it.1.clone())
+    }
+
+    /// The smallest function that is found to fail as `tried` did.
+    pub(super) fn reduced(&self, tried: &Tried) -> Sample {
+        let deadline = Instant::now() + REDUCTION_TIME;
+        // A crash takes a run of its own anyway.
+        let count = if tried.is_crash() { 4 } else { SIMPLER_IN_BATCH };
+        let simpler = |sample: &Sample| {
+            let mut all = sample.simpler();
+            let batches = std::iter::repeat_with(|| all.by_ref().take(count).collect::<Vec<_>>());
+            let mut batches = batches.take_while(|batch| !batch.is_empty() && Instant::now() < deadline);
+            batches.find_map(|batch| self.first_failing(tried, &tried.setup, &batch))
+        };
+        std::iter::successors(Some(tried.sample.clone()), simpler).last().unwrap_or_else(|| tried.sample.clone())
+    }
+
+    /// The finding of what is left of a failure, with the drawn flags that it needs.
+    pub(super) fn finding(&self, tried: &Tried, sample: &Sample) -> Result<Option<(Record, Finding)>> {
+        let mut setup = tried.setup.clone();
+        for flag in tried.setup.flags.iter().rev().filter(|_| self.flags.is_none()) {
+            let plainer =
+                Setup { flags: setup.flags.iter().filter(|it| *it != flag).cloned().collect(), ..setup.clone() };
+            if self.first_failing(tried, &plainer, slice::from_ref(sample)).is_some() {
+                setup = plainer;
+            }
+        }
+        let source = format!("target triple = \"{}\"\n\n{}", setup.target.triple(), Sample::module([sample]));
+        let Some(record) = self.blame(&setup, &source, tried.is_crash())? else { return Ok(None) };
+        let Some(mut finding) = finding::of(&record) else { return Ok(None) };
+        let cause = match &record.report.verdict {
+            crash @ Verdict::Crashed(_) => symptom(crash),
+            _ => cause_of(&finding.case.pass, &source),
+        };
+        let [wrong_in, right_in] = self.releases(&setup, sample);
+        finding.case.extra.extend([
+            ("cause".into(), cause.into()),
+            ("wrong_in".into(), wrong_in.into()),
+            ("right_in".into(), right_in.into()),
+        ]);
+        Ok(Some((record, finding)))
+    }
+
+    /// The first wrong verdict on a stage, or else that on the whole compile. A crash gets the second at once.
+    fn blame(&self, setup: &Setup, source: &str, is_crash: bool) -> Result<Option<Record>> {
+        let input = Input::new(finding::FROM_IR.into(), source.into())?;
+        let (request, mut options) = (setup.request(self.llc, source), self.options.clone());
+        options.time_limit = options.time_limit.max(PATIENCE);
+        let stages = if is_crash { Vec::new() } else { request.whole_runs(&input)?.candidates };
+        let records = |stage: &Candidate, options| stage.records(finding::FROM_IR, options).into_iter().flatten();
+        // A fault that a few runs show needs no proofs of the other stages. Only full checks tell which pass it is in.
+        let mut hurried = options.clone();
+        hurried.hurries = true;
+        let suspects = stages.iter().filter(|stage| records(stage, &hurried).any(|it| it.report.verdict.is_wrong()));
+        let of_stages = suspects.chain(&stages).flat_map(|stage| records(stage, &options));
+        let end_to_end = || request.end_to_end(&input, &request.inputs(&input)?, hang_time(self.llc, 1));
+        let of_all = std::iter::once_with(end_to_end).flatten().flatten();
+        let of_all = of_all.map(|run| Record::new(&input.name, run.clone(), run.check(&options)).with_source(source));
+        Ok(of_stages.chain(of_all).find(|record| record.report.verdict.is_wrong()))
+    }
+
+    /// The releases at hand that are wrong on a sample, and those in which no fault shows.
+    fn releases(&self, setup: &Setup, sample: &Sample) -> [Vec<u8>; 2] {
+        let mut releases = [vec![self.llc.dialect().0], Vec::new()];
+        for llc in self.others {
+            match setup
+                .compile(llc, slice::from_ref(sample))
+                .pop()
+                .and_then(Result::ok)
+                .map(|run| self.check(&run, true))
+            {
+                Some(Verdict::Refuted(_) | Verdict::Illegal(_)) => releases[0].push(llc.dialect().0),
+                Some(Verdict::Unproved { runs, .. }) if runs.compared > 0 => releases[1].push(llc.dialect().0),
+                Some(verdict) if verdict.is_right() => releases[1].push(llc.dialect().0),
+                _ => {}
+            }
+        }
+        releases.iter_mut().for_each(|list| list.sort_unstable());
+        releases
+    }
+}
