@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use gcn_tv_mir::{Bank, Function, Inst, Opcode, PhysReg, Reg, RegClass, RegFile, RegOperand, VReg};
 
-use crate::Dice;
 use crate::builder::result_of;
+use crate::{Dice, Profile};
 
 /// Gives each value registers of its own, above the inputs, for as long as there are any.
 struct Allocator {
@@ -57,8 +57,8 @@ fn shared_register(
     dice.choose(&alike.filter(|it| sources.iter().all(|source| !source.overlaps(*it))).collect::<Vec<_>>()).copied()
 }
 
-/// If it `expands`, no copy and no pseudo-instruction is left.
-pub(crate) fn allocate(function: &mut Function, dice: &mut Dice, expands: bool) {
+/// Gives the function the form in which the passes of `profile` get it.
+pub(crate) fn allocate(function: &mut Function, dice: &mut Dice, profile: &Profile) {
     let taken = function[function.layout[0]].live_ins.clone();
     let mut allocator = Allocator { assigned: vec![None; function.vregs.len()], taken };
     let copy = Opcode::named("COPY", function.dialect);
@@ -87,20 +87,46 @@ pub(crate) fn allocate(function: &mut Function, dice: &mut Dice, expands: bool) 
                 let source = std::mem::replace(&mut inst.operands[index], RegOperand::read(result).into());
                 function[block].insts.push(Inst::new(copy, vec![RegOperand::write(result).into(), source]));
             }
+            if is_copy_of_vgpr_pair(&inst) && dice.percent(40) {
+                inst.opcode = Opcode::named("V_MOV_B64_PSEUDO", function.dialect);
+                inst.operands.extend(inst.opcode.implicit_operands());
+            }
             function[block].insts.push(inst);
         }
     }
     function.vregs.clear();
-    if expands {
+    if profile.expanded {
         expand_pseudos(function);
+    }
+    if profile.saves_registers {
+        ignore_callee_saved(function);
     }
     mark_live_ins(function);
 }
 
-/// Makes a move of each narrow copy. The result of a wider one, or of a pseudo-instruction, becomes an input.
+fn is_copy_of_vgpr_pair(inst: &Inst) -> bool {
+    let is_pair = |reg: PhysReg| reg.file == RegFile::Vgpr && reg.bits() == 64;
+    inst.opcode.name == "COPY" && inst.regs().all(|operand| operand.reg.as_physical().is_some_and(is_pair))
+}
+
+/// An epilogue restores such registers before the end reads them.
+fn ignore_callee_saved(function: &mut Function) {
+    let last = *function.layout.last().expect("a function has a block");
+    let mut end = function[last].insts.pop().expect("the last block ends the program");
+    let is_saved = |reg: PhysReg| {
+        let dwords = reg.first / 2..(reg.first + reg.halves).div_ceil(2);
+        dwords.into_iter().any(|at| function.call_preserves("csr_amdgpu_gfx90ainsts", PhysReg::new(reg.file, at, 1)))
+    };
+    end.operands.retain(|operand| !operand.as_reg().and_then(|it| it.reg.as_physical()).is_some_and(is_saved));
+    function[last].insts.push(end);
+}
+
+/// Drops fences, and makes a move of each narrow copy. The result of a wider one, or of a pseudo-instruction, becomes an
+/// input.
 fn expand_pseudos(function: &mut Function) {
     let (dialect, mut inputs) = (function.dialect, Vec::new());
     for block in &mut function.blocks {
+        block.insts.retain(|inst| inst.opcode.name != "ATOMIC_FENCE");
         block.insts.retain_mut(|inst| {
             if let Some(name) = inst.opcode.name.strip_suffix("_term") {
                 inst.opcode = Opcode::named(name, dialect);

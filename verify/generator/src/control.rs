@@ -305,6 +305,9 @@ impl Builder<'_, '_> {
         self.leave(&outer, join);
         // The branch is removed only from code that falls through.
         self.function[self.block].insts.pop();
+        // What only shows a value would be an effect that a wave without lanes must not have.
+        let shows_value = |inst: &Inst| inst.opcode.name == "S_NOP" && inst.regs().next().is_some();
+        self.function.blocks[block.index()..].iter_mut().for_each(|it| it.insts.retain(|inst| !shows_value(inst)));
         self.enter(join);
     }
 

@@ -89,7 +89,7 @@ pub fn generate_steps(dice: &mut Dice, profile: &Profile, target: Target, dialec
     builder.steps(steps);
     builder.finish();
     if profile.allocated {
-        allocate::allocate(&mut function, dice, profile.expanded);
+        allocate::allocate(&mut function, dice, profile);
     }
     flags::mark_liveness(&mut function, dice);
     if profile.allocated {

@@ -83,6 +83,8 @@ pub struct Profile {
     pub(crate) allocated: bool,
     /// Whether it runs after copies and pseudo-instructions have become real ones.
     pub(crate) expanded: bool,
+    /// Whether it restores the callee-saved registers.
+    pub(crate) saves_registers: bool,
     /// What a target must have for the pass to do anything.
     needs: Option<Feature>,
 }
@@ -98,6 +100,7 @@ const GENERAL: Profile = Profile {
     phis: true,
     allocated: false,
     expanded: false,
+    saves_registers: false,
     needs: None,
 };
 
@@ -255,12 +258,21 @@ const PROFILES: &[Profile] = &[
     Profile {
         passes: &["prologepilog"],
         favoured: &[(15, Frame), (40, FrameOperand), (30, Spill), (10, Scalar), (4, Vector), (4, Compare)],
+        saves_registers: true,
         phis: false,
         allocated: true,
         ..GENERAL
     },
     Profile {
-        passes: &["si-insert-waitcnts", "si-memory-legalizer"],
+        passes: &["si-memory-legalizer"],
+        favoured: &[(40, Access), (12, Neighbours), (10, Vector), (4, Scalar), (4, Barrier)],
+        moves: 8,
+        phis: false,
+        allocated: true,
+        ..GENERAL
+    },
+    Profile {
+        passes: &["si-insert-waitcnts"],
         favoured: &[
             (30, Access),
             (20, PendingLoads),
@@ -326,6 +338,7 @@ impl Profile {
         let leaves_ssa = passes.iter().find(|&&pass| pass == "phi-node-elimination" || !Self::for_pass(pass).phis);
         let phis = leaves_ssa.is_none_or(|pass| Self::for_pass(pass).phis);
         let odds = passes.get(index % passes.len().max(1)).map_or(&GENERAL, |pass| Self::for_pass(pass));
-        Self { phis, allocated: form.allocated, expanded: form.expanded, ..*odds }
+        let saves_registers = passes.iter().any(|pass| Self::for_pass(pass).saves_registers);
+        Self { phis, allocated: form.allocated, expanded: form.expanded, saves_registers, ..*odds }
     }
 }

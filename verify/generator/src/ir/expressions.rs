@@ -344,6 +344,12 @@ impl Writer<'_, '_> {
     fn index(&mut self, node: &Node, count: u32, used: &Use) -> String {
         match node.word.parse::<u32>() {
             Ok(index) => (index % count).to_string(),
+            // llc moves the constant of a sum to the register that the index counts from.
+            Err(_) if node.word == "ANY" && count >= 4 && self.dice.percent(15) => {
+                let (base, lowest) = (self.index_below(count / 2, used.depth), self.dice.pick(&[0, 0, count / 2]));
+                let base = self.emit(format!("or i32 {base}, -{lowest}"));
+                self.emit(format!("add i32 {base}, {}", count / 2))
+            }
             Err(_) if node.word == "ANY" && self.dice.percent(45) => self.index_below(count, used.depth),
             Err(_) if node.word == "ANY" && self.dice.percent(15) => self.value(Type::I32, used.depth),
             Err(_) => self.dice.below(count as usize).to_string(),
@@ -351,7 +357,7 @@ impl Writer<'_, '_> {
     }
 
     fn on_vectors(&mut self, word: &str, nodes: &[Node], ty: Type, used: &mut Use) -> String {
-        let longer = ty.times(self.dice.pick(&[2, 2, 3, 3, 4, 4, 5, 7, 8, if ty.width <= 32 { 16 } else { 6 }]));
+        let longer = ty.times(self.dice.pick(&[2, 2, 3, 3, 4, 4, 5, 7, 8, 16]));
         let text = match word {
             "extract" => {
                 let (vector, value) = self.operand(&nodes[0], "", longer, used);

@@ -105,7 +105,8 @@ impl Writer<'_, '_> {
                 self.at_entry(format!("addrspacecast ptr addrspace(8) {resource} to {ty}"))
             }
             Kind::Pointer(space) => self.parameter(&ty.to_string(), is_uniform || space == 6 || space == 8),
-            _ if ty.fills_bytes() && self.dice.percent(self.habits.loads) => self.loaded(ty),
+            // A wide parameter would soon lie on the stack, where a run cannot follow it in finished code.
+            _ if ty.fills_bytes() && (ty.bits() > 256 || self.dice.percent(self.habits.loads)) => self.loaded(ty),
             _ if self.signature.is_kernel() && !is_uniform && ty.fills_bytes() => {
                 let cell = self.cell("%in", self.inputs.len());
                 self.at_entry(format!("load {ty}, ptr addrspace(1) {cell}, align 16"))
