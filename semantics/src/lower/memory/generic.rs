@@ -17,7 +17,7 @@ use crate::translate::space;
 /// The most bytes that a load is widened to, if its alignment shows that they can be read.
 const WIDEST_LOAD: u64 = 64;
 
-pub(in crate::lower) fn lower(cx: Context, name: &str) -> Option<()> {
+pub(in crate::lower) fn lower<'a>(cx: Context<'a>, name: &str) -> Option<()> {
     let bytes = cx.inst.memory.first()?.bytes.filter(|&bytes| bytes > 0)? as u32;
     match name {
         "LOAD" | "ZEXTLOAD" | "SEXTLOAD" => {
@@ -63,7 +63,13 @@ pub(in crate::lower) fn lower(cx: Context, name: &str) -> Option<()> {
         }
         _ => {
             let (operator, location, data) = (name.strip_prefix("ATOMICRMW_")?, locate(cx, 1)?, cx.observed(2)?);
-            let old = modify(&location, bytes, |old| changed(cx, operator, old, &data))?;
+            // All of the new value is poison if the data is, also where the old one decides a bit of an AND.
+            let poison = (cx.reading() == Reading::Freest).then(|| cx.element(2, 0)).flatten().map(|it| it.poison);
+            let spoil = |new: Wide<'a>| match poison.filter(|_| operator != "XCHG") {
+                Some(poison) => new.map(|limb| limb.loosen(poison, ones(limb.width))),
+                None => new,
+            };
+            let old = modify(&location, bytes, |old| changed(cx, operator, old, &data).map(spoil))?;
             cx.write_foreign(0, old, "memory")
         }
     }

@@ -7,7 +7,7 @@ use super::until::{Until, scalar_bits, scalars};
 use super::{ROW, Row, any, is_vector, nops, shared, when};
 use crate::Rule;
 use crate::chip::Chip;
-use crate::code::{At, Code, Depctr, Kind, Op, whole};
+use crate::code::{Access, At, Code, Depctr, Kind, Op, whole};
 use crate::findings::{Draft, Findings};
 use crate::read::register_name;
 use crate::waits::{Counter, waits};
@@ -262,7 +262,9 @@ fn check_trans_use(code: &Code, findings: &mut Findings) {
     for from in code.all(Kind::TRANS) {
         code.explore(from, (0, 0), |(valus, trans): (u8, u8), at| {
             let op = &code[at];
-            if let Some(reg) = shared(code[from].writes().filter(is_vector), op.reads()).filter(|_| op.is(Kind::VALU)) {
+            // No manual has this hazard, and LLVM keeps the two halves of a VGPR apart for it.
+            let is_read = |result: &&Access| op.is(Kind::VALU) && op.reads().any(|it| it.reg.overlaps(result.reg));
+            if let Some(reg) = shared(code[from].writes().filter(is_vector).filter(is_read), op.reads()) {
                 let name = register_name(reg);
                 let message =
                     format!("{name} is read within five vector instructions of the transcendental that wrote it");

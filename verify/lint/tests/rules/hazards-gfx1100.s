@@ -8,6 +8,12 @@ fn transcendental
   v_not_b32 v2, v0
   s_endpgm
 
+fn transcendental_half
+  v_rcp_f16 v0.l, v1.l
+  v_not_b16 v2.l, v0.h
+  v_not_b16 v2.h, v0.l ; ! trans-use
+  s_endpgm
+
 fn around_exec
   v_mov_b32 v0, 0
   s_mov_b64 exec, -1
