@@ -171,10 +171,10 @@ def lint(bench: Bench) -> list[Row]:
     return [(f"`lint` of {len(objects)} objects, disassembly included", ours, "`llvm-objdump -d`", theirs)]
 
 
-def campaign(bench: Bench) -> list[Row]:
+def campaign(bench: Bench, subject: str, *options: str) -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         command = [bench.gcn_tv, "fuzz", "--out", scratch, "--llc", bench.llc, "--seed", "1", "--jobs", "1"]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             # Only until it is reaped does the kernel keep its own time apart from its children's.
             ended = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
             fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -182,7 +182,7 @@ def campaign(bench: Bench) -> list[Row]:
         raise SystemExit("the campaign failed")
     user, system, llc_user, llc_system = (int(ticks) / os.sysconf("SC_CLK_TCK") for ticks in fields[11:15])
     theirs = llc_user + llc_system
-    return [("a campaign on llc, llc included", user + system + theirs, "llc on its batches", theirs)]
+    return [(f"{subject}, llc included", user + system + theirs, "llc on its batches", theirs)]
 
 
 def cargo_fuzz(bench: Bench) -> list[Row]:
@@ -230,7 +230,8 @@ ROWS: dict[str, Callable[[Bench], list[Row]]] = {
     "text": reading_and_printing,
     "wave": interpreter,
     "grid": grid,
-    "campaign": campaign,
+    "campaign": lambda bench: campaign(bench, "a campaign on llc"),
+    "fuzz-whole": lambda bench: campaign(bench, "`fuzz --whole`", "--whole"),
     "cargo-fuzz": cargo_fuzz,
     "cores": two_cores,
 }
