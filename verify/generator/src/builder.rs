@@ -214,6 +214,11 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     /// Ends the program, with the values that nothing has read as its operands.
     pub fn finish(mut self) {
+        // The allocator keeps no value across a call, so only the result of a last one is read. A prologue would need a
+        // header that speaks of the call.
+        if self.profile.allocated && !self.profile.saves_registers && self.dice.percent(8) && self.call().is_some() {
+            self.values.drain(..self.values.len() - 1);
+        }
         self.place_inputs();
         let mut is_read = vec![false; self.function.vregs.len()];
         let reads = self.function.insts().flat_map(Inst::regs).filter(|reg| !reg.is_def());
