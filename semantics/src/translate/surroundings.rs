@@ -47,6 +47,7 @@ pub(super) struct Machine {
     pub pixel_inputs: u32,
     pub preloaded_dwords: u32,
     pub has_barrier: bool,
+    pub live_ins: Vec<PhysReg>,
 }
 
 /// What a register is sure to hold on entry, in the active lanes.
@@ -94,6 +95,7 @@ impl Surroundings {
             lds_size: function.abi.lds_size,
             pixel_inputs: number("machineFunctionInfo.psInputAddr").unwrap_or(0),
             preloaded_dwords: number("machineFunctionInfo.numKernargPreloadSGPRs").unwrap_or(0),
+            live_ins: function.layout.first().map(|&entry| function[entry].live_ins.clone()).unwrap_or_default(),
             has_barrier: function.insts().any(|inst| inst.opcode.is(Traits::BARRIER)),
         };
         Self { inputs, machine: Some(machine) }.with_architected_ids(function)

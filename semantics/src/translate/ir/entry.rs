@@ -2,8 +2,8 @@
 
 use gcn_tv_ir::{self as ir, Attributes, CallingConvention, LocalId, Module, Parameter, Value};
 use gcn_tv_mir::{
-    Dialect, ElementKind, FrameIndex, FrameObject, Function, GenericType, MemFlags, MemOperand, Operand, PhysReg,
-    Pointee, RegFile, RegFlags, VReg,
+    ElementKind, FrameIndex, FrameObject, Function, GenericType, MemFlags, MemOperand, Operand, PhysReg, Pointee,
+    RegFile, RegFlags, VReg,
 };
 
 use super::convention::{Assignment, Slot, extension, is_shader};
@@ -201,10 +201,12 @@ impl<'a> Translator<'a> {
             let slot = assignment.next(false);
             self.result_address = Some(self.receive(slot, GenericType::pointer(space::PRIVATE)));
         }
-        // Arguments surely follow the inputs if the header accounts for every register that those may take. LLVM 19 gives
-        // an argument a register that its header lists for an input.
+        // Arguments surely follow the inputs if the header accounts for every register that those may take, and the code
+        // has them as live-ins. LLVM 19 starts them in a register that its header lists for an input.
         let is_taken = |index| taken.iter().any(|it| it.overlaps(PhysReg::new(RegFile::Sgpr, index, 1)));
-        let has_all_inputs = self.out.function.dialect >= Dialect(22) && (4..16).all(is_taken);
+        let has_all_inputs = (4..16).all(is_taken);
+        let live_ins = self.surroundings.machine.as_ref().map(|it| it.live_ins.clone()).unwrap_or_default();
+        let is_sure = |register: &PhysReg| has_all_inputs && live_ins.iter().any(|it| it.overlaps(*register));
         let mut pixel_inputs = 0..PIXEL_INPUTS;
         for (position, parameter) in definition.parameters.iter().enumerate() {
             let is_scalar = parameter.attributes.has("inreg");
@@ -239,8 +241,10 @@ impl<'a> Translator<'a> {
                 }
             }
             let (leaves, homes) = self.receive_all(&mut assignment, &parameter.ty, &parameter.attributes)?;
-            for home in homes.iter().filter(|_| !has_all_inputs) {
-                if let Home::Register(register, _) = home {
+            for home in &homes {
+                if let Home::Register(register, _) = home
+                    && !is_sure(register)
+                {
                     self.doubt_place(definition.convention, *register);
                 }
             }
