@@ -157,8 +157,9 @@ fn mark_live_ins(function: &mut Function) {
     let (layout, mut reached) = (function.layout.clone(), HashSet::new());
     for &block in &layout {
         let writes = function[block].insts.iter().flat_map(Inst::regs).filter(|it| it.is_def());
-        let writes = writes.filter_map(|it| it.reg.as_physical()).filter(|it| it.file != RegFile::Special);
-        let defined: Vec<_> = function[block].live_ins.iter().copied().chain(writes).collect();
+        let defined = function[block].live_ins.iter().copied().chain(writes.filter_map(|it| it.reg.as_physical()));
+        // Flags never live across blocks here.
+        let defined: Vec<_> = defined.filter(|it| it.file != RegFile::Special && *it != PhysReg::SCC).collect();
         for edge in function[block].successors.clone() {
             let live_ins = &mut function[edge.block].live_ins;
             if reached.insert(edge.block) {

@@ -263,7 +263,6 @@ impl Check<'_> {
         search.doubt(
             views::makes_up_other_values([&usual, &output]).then_some("the two ask the texture unit in different ways"),
         );
-        search.doubt(obstacles::shared_buffer_atomic(&self.input.function, self.output));
         if options.random_runs
             && let Some(counterexample) = search.run(Effort::quick(scout))
         {

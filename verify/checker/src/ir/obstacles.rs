@@ -103,15 +103,6 @@ fn has_waterfall_with_effects(function: &Function) -> bool {
     })
 }
 
-/// Beyond the end of its buffer an atomic returns 0. Lanes that share one get other values, and no rule forbids that.
-pub(super) fn shared_buffer_atomic(input: &Function, output: &Function) -> Option<&'static str> {
-    let returns =
-        |inst: &Inst| inst.opcode.name.starts_with("BUFFER_ATOMIC") && inst.opcode.position(Role::Dst).is_some();
-    let counts = |function: &Function| function.insts().filter(|it| it.opcode.name.starts_with("V_MBCNT")).count();
-    (input.insts().any(returns) && counts(output) > counts(input))
-        .then_some("lanes share an atomic, which may lie beyond the end of its buffer")
-}
-
 /// The lowest bit of the cache policy makes an atomic return, whatever its opcode says.
 fn lacks_return_bit(inst: &Inst) -> bool {
     let is_atomic = inst.opcode.operation.contains("ATOMIC") && inst.opcode.encoding != Encoding::Image;
