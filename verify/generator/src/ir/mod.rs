@@ -31,6 +31,9 @@ const MANY_PARAMETERS: usize = 6;
 /// Beyond this many lines, operands are no longer computed.
 const MANY_LINES: usize = 50;
 
+/// Writes a statement that gives a value of a type, with operands of at most a depth.
+type Statement<W> = fn(&mut W, Type, usize) -> String;
+
 /// What can be written for one target and release.
 pub struct Vocabulary {
     target: Target,
@@ -299,7 +302,7 @@ impl Writer<'_, '_> {
         let is_atomic =
             is_word && (ty.count == 1 || ty.is_float() && ty.bits() == 32 && self.vocabulary.dialect.0 >= 19);
         let flow = if self.vocabulary.favours_branches { 10 } else { 1 };
-        let kinds: [(usize, bool, fn(&mut Self, Type, usize) -> String); 10] = [
+        let kinds: [(usize, bool, Statement<Self>); 10] = [
             (2 * flow, true, Self::branch),
             (2 * flow, true, Self::repeat),
             (flow - 1, true, |it, ty, _| it.graph(ty)),
