@@ -96,7 +96,7 @@ impl<'a> Context<'a> {
     pub(super) fn enter(self) {
         let (function, ghosts) = (self.function(), self.lowering.ghosts());
         if let Some(place) = ghosts.first_lanes {
-            self.write(place, self.read(function.target.exec().into(), self.wave_size() as u8));
+            self.write(place, self.read(function.target.exec().into(), self.wave_size()));
         }
         let stack_pointer =
             self.lowering.interface.frame.zip(ghosts.addresses).map(|(frame, places)| self.lay_out(frame, places));

@@ -166,7 +166,7 @@ fn has_no_poison_in_variables(function: &Function) -> bool {
 }
 
 fn dwords_of_values(function: &Function) -> u32 {
-    let bits = |it: &VRegInfo| it.generic_type().map(|ty| ty.size()).or(it.class.map(|class| class.bits().into()));
+    let bits = |it: &VRegInfo| it.generic_type().map(|ty| ty.size()).or(it.class.map(|class| class.bits()));
     function.vregs.iter().filter_map(bits).fold(0, |sum, bits| sum.saturating_add(bits.div_ceil(32)))
 }
 
