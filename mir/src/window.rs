@@ -121,7 +121,8 @@ fn fault(function: &Function, inst: &Inst, windows: Windows) -> Option<WindowFau
         (others != 0).then_some(WindowFault { line: inst.line, problem, is_sure: others != UNKNOWN })
     };
     let beyond_first = windows.iter().fold(0, |all, port| all | port & !1);
-    let leaves = inst.opcode.effects.intersects(Effects::CALL | Effects::RETURN) && !inst.opcode.is(Traits::ENDS_WAVE);
+    let leaves = inst.opcode.effects.intersects(Effects::CALL | Effects::RETURN) && !inst.opcode.is(Traits::ENDS_WAVE)
+        || ["S_CALL_", "S_SWAPPC_"].iter().any(|stem| inst.opcode.name.starts_with(stem));
     let is_assembly = inst.opcode.name.starts_with("INLINEASM");
     let listed = || inst.regs().filter_map(|it| it.reg.as_physical()).filter(|reg| reg.file == RegFile::Vgpr);
     let reads_windows = inst.opcode.facts.stem == "GETREG"
@@ -214,7 +215,8 @@ impl Function {
                 faults.extend(fault(self, inst, windows));
                 step(&mut windows, inst, self.target);
             }
-            if self[block].insts.is_empty() && self[block].successors.is_empty() && windows != FIRST {
+            let returns = self[block].insts.iter().any(|inst| inst.opcode.effects.contains(Effects::RETURN));
+            if self[block].successors.is_empty() && !returns && windows != FIRST {
                 let problem = "the code may end under a VGPR window that is not the first".into();
                 faults.push(WindowFault { line: 0, problem, is_sure: false });
             }

@@ -1,12 +1,13 @@
 //! What the world outside the wave sees: ends, calls, barriers, exports, messages, and opcodes that we do not know.
 
 use gcn_tv_mir::{
-    AsmKind, Effects, Encoding, Function, Inst, InstFlags, Operand, PhysReg, Reg, RegOperand, Role, Traits,
+    AsmKind, Effects, Encoding, Function, Inst, InstFlags, Operand, PhysReg, Reg, RegFile, RegOperand, Role, Traits,
 };
 
 use super::assembly;
 use super::context::{Context, Results};
 use super::control::targets;
+use super::frame::CALLEES_DESCRIPTOR;
 use super::opaque::Call;
 use super::place::Kind;
 use crate::program::{Class, EventKind, Field, Given, Nature, Queue};
@@ -252,7 +253,10 @@ pub(super) fn clobber<'a>(cx: Context<'a>, results: Results<'a>) {
             let Operand::RegMask(mask) = operand else { continue };
             for &reg in cx.lowering.physical_dwords() {
                 // A callee does not know what this function has set aside.
-                let is_shared = function.is_reserved(reg) && !function.abi.set_aside.iter().any(|it| it.overlaps(reg));
+                let descriptor = Some(&function.abi.scratch_resource)
+                    .filter(|it| it.file == RegFile::Sgpr && **it != CALLEES_DESCRIPTOR);
+                let is_own = function.abi.set_aside.iter().chain(descriptor).any(|it| it.overlaps(reg));
+                let is_shared = function.is_reserved(reg) && !is_own;
                 if reg == PhysReg::M0 || !(is_shared || function.call_preserves(mask, reg)) {
                     cx.undefine(reg.into());
                 }

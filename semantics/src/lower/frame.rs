@@ -22,6 +22,9 @@ pub const STACK_ALIGNMENT: u64 = 16;
 /// The bits that the stack pointer may have. No wave has nearly as much scratch, so no address in a frame wraps.
 const STACK_POINTER_WIDTH: u8 = 29;
 
+/// Where a function that is called has its scratch descriptor, and leaves it.
+pub const CALLEES_DESCRIPTOR: PhysReg = PhysReg::new(RegFile::Sgpr, 0, 4);
+
 /// The operation of the event that shows the [`Kept`] registers.
 pub const KEPT_REGISTERS: &str = "the registers that the ABI keeps";
 
@@ -193,6 +196,11 @@ impl<'a> Context<'a> {
             let halves = [0, self.wave_size() as u16 / 64].map(|dword| self.read(mask.dword(dword), 32).value());
             self.nodes().push(Op::MaskBit { halves, lanes: self.always().value() }, 1, true)
         };
+        // The next of a chain may read its arguments in the lanes that this one has switched off.
+        if first_lanes.is_some() {
+            let passed = self.inst.regs().filter_map(|it| it.reg.as_physical()).filter(|it| it.is_vector());
+            self.show_registers(passed.map(|it| (it, it.into())).collect(), own_lanes() & !self.active(), false);
+        }
         for (only_inactive, is_owed) in [(false, true), (true, true), (false, false), (true, false)] {
             let kept = self
                 .lowering

@@ -45,7 +45,7 @@ use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, Reg, Traits};
 use self::blocks::Blocks;
 use self::context::{Context, Lowered, Lowering};
 #[doc(hidden)]
-pub use self::frame::{Frame, KEPT_REGISTERS, Kept, STACK_ALIGNMENT};
+pub use self::frame::{CALLEES_DESCRIPTOR, Frame, KEPT_REGISTERS, Kept, STACK_ALIGNMENT};
 #[doc(hidden)]
 pub use self::generic::Reading;
 pub(crate) use self::hardware_registers::CLUSTER_ID;

@@ -103,8 +103,14 @@ impl<'a> Context<'a> {
             Some(index) => self.move_operand(place, index),
             None => self.copy(self.result(Role::Dst), place),
         }
-        // The cache may drop what is read for the last time.
-        if source.is_none() && self.inst.memory.iter().any(|operand| operand.flags.contains(MemFlags::LAST_USE)) {
+        if source.is_none() {
+            self.drop_if_last_use(place);
+        }
+    }
+
+    /// The cache may drop what is read for the last time.
+    pub(super) fn drop_if_last_use(self, place: Place) {
+        if self.inst.memory.iter().any(|operand| operand.flags.contains(MemFlags::LAST_USE)) {
             self.undefine(place);
         }
     }

@@ -445,7 +445,13 @@ impl<'a> Context<'a> {
         };
         let passes_it_on = |inst: &Inst| {
             let mask = inst.operand(Role::Src2).and_then(|operand| operand.as_reg());
-            is_set_inactive(inst) || inst.opcode.operation == "V_CNDMASK_B32" && mask.is_some_and(RegOperand::is_undef)
+            let is_select = |opcode: &gcn_tv_mir::Opcode| opcode.operation == "V_CNDMASK_B32";
+            let is_undef_scalar =
+                |it: &RegOperand| it.is_undef() && it.reg.as_physical().is_some_and(|reg| !reg.is_vector());
+            is_set_inactive(inst)
+                || is_select(&inst.opcode) && mask.is_some_and(RegOperand::is_undef)
+                || inst.opcode.halves().is_some_and(|halves| halves.iter().any(is_select))
+                    && inst.regs().any(is_undef_scalar)
         };
         let is_inherited = || self.lowering.interface.input.is_none_or(|input| input.insts().any(passes_it_on));
         match self.inst.operands.get(index).and_then(|operand| operand.as_reg()) {

@@ -124,6 +124,13 @@ impl Surroundings {
         Self { inputs: inputs.collect(), machine: None }
     }
 
+    /// Whether a function that is called looks for each input where every caller puts it.
+    pub fn suit_callers(function: &Function) -> bool {
+        let usual = Self::usual(function).with_architected_ids(function).inputs;
+        function.abi.convention != CallingConvention::Callable
+            || Self::of(function).inputs.iter().all(|(key, place)| usual.get(key).is_none_or(|usual| usual == place))
+    }
+
     /// From gfx12 on, the hardware keeps the ids of a workgroup in trap registers.
     fn with_architected_ids(mut self, function: &Function) -> Self {
         if function.target.generation() >= Generation::Gfx12 {

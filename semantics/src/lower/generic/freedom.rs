@@ -92,6 +92,13 @@ fn may_flush(number: Real) -> Bits {
         & (number.abs().bits - 1).below(ones(number.format.fraction_width()))
 }
 
+/// Lets an output have a flag that makes no poison only where the input has it.
+fn claim_freedoms<'a>(cx: Context<'a>, result: Real<'a>) {
+    for flag in cx.inst.flags & (INEXACT | InstFlags::CONTRACT | InstFlags::NO_SIGNED_ZEROS) {
+        cx.assert_claim(Field::Flags(flag), result.bits);
+    }
+}
+
 /// The result of an operation after its fast-math flags.
 pub(super) fn of_flags<'a>(x: &Args<'a>, sources: &[Real<'a>], result: Real<'a>) -> Bits<'a> {
     let cx = x.cx;
@@ -99,9 +106,7 @@ pub(super) fn of_flags<'a>(x: &Args<'a>, sources: &[Real<'a>], result: Real<'a>)
     match cx.reading() {
         Reading::Usual | Reading::Spoilt | Reading::Strict => result.bits,
         Reading::Compared => {
-            for flag in cx.inst.flags & (INEXACT | InstFlags::CONTRACT | InstFlags::NO_SIGNED_ZEROS) {
-                cx.assert_claim(Field::Flags(flag), result.bits);
-            }
+            claim_freedoms(cx, result);
             // The accuracy of `!fpmath`.
             if let Some(text) = cx.inst.operands.last().filter(|it| it.as_reg().is_none()) {
                 cx.assert_claim(cx.spelled(text), result.bits);
@@ -143,13 +148,14 @@ pub(super) fn of_arithmetic<'a>(x: &Args<'a>, sources: &[Real<'a>], result: Real
 /// The same for the result of a call, whose arguments are the other sources.
 pub(super) fn of_call<'a>(x: &Args<'a>, result: Real<'a>) -> Bits<'a> {
     let cx = x.cx;
-    let arguments = (2..cx.inst.operands.len()).filter_map(|index| number_at(cx, index, x.element));
-    spoil_by_flags(x, &arguments.chain([result]).collect::<Vec<_>>());
-    match cx.reading() {
-        _ if !cx.inst.flags.contains(InstFlags::NO_SIGNED_ZEROS) => {}
-        Reading::Compared => cx.assert_claim(Field::Flags(InstFlags::NO_SIGNED_ZEROS), result.bits),
-        Reading::Freest => return result.bits.loosen(result.abs().bits.equals(0), result.format.sign()),
-        _ => {}
+    let arguments: Vec<_> = (2..cx.inst.operands.len()).filter_map(|index| number_at(cx, index, x.element)).collect();
+    spoil_by_flags(x, &[&arguments[..], &[result]].concat());
+    if cx.reading() == Reading::Compared {
+        claim_freedoms(cx, result);
+    } else if cx.reading() == Reading::Freest && cx.inst.flags.contains(InstFlags::NO_SIGNED_ZEROS) {
+        let is_zero = |number: &Real<'a>| number.abs().bits.equals(0);
+        let takes_zero = arguments.iter().fold(cx.never(), |any, it| any | is_zero(it));
+        return open_where(x, takes_zero, result.bits.loosen(is_zero(&result), result.format.sign()));
     }
     result.bits
 }

@@ -26,7 +26,7 @@ pub(in crate::lower) fn lower<'a>(cx: Context<'a>, name: &str) -> Option<()> {
             // Only a store of the same type may have written the bits that fill the last byte, and llc clears them.
             if size < loaded.width() {
                 cx.expects(|| loaded.field(size, loaded.width() - size).is_zero());
-                claim_odd_width(cx, "loads", &loaded.low(size));
+                claim_odd_width(&location, "loads", size);
             }
             let mut value = loaded.extend(size, name == "SEXTLOAD");
             if name == "LOAD" && size > loaded.width() {
@@ -39,7 +39,7 @@ pub(in crate::lower) fn lower<'a>(cx: Context<'a>, name: &str) -> Option<()> {
             let (location, value) = (locate(cx, 1)?, cx.observed(0)?);
             let mut whole = value.extend(8 * bytes, false);
             if value.width() < whole.width() {
-                claim_odd_width(cx, "stores", &value);
+                claim_odd_width(&location, "stores", value.width());
             }
             // What fills the last byte is not defined.
             if cx.reading() == Reading::Freest && value.width() < whole.width() {
@@ -76,9 +76,9 @@ pub(in crate::lower) fn lower<'a>(cx: Context<'a>, name: &str) -> Option<()> {
 }
 
 /// An access of no whole bytes promises or leaves open the rest of the last. So an output may have it only as the input does.
-fn claim_odd_width<'a>(cx: Context<'a>, action: &str, value: &Wide<'a>) {
-    if cx.reading() == Reading::Compared {
-        cx.assert_claim(Field::Text(format!("it {action} {} bits", value.width()).into()), value.limbs()[0]);
+fn claim_odd_width(location: &Location, action: &str, bits: u32) {
+    if location.cx.reading() == Reading::Compared {
+        location.cx.assert_claim(Field::Text(format!("it {action} {bits} bits").into()), location.piece(0, 8).address);
     }
 }
 

@@ -16,7 +16,8 @@ mod wide_buffer;
 use std::cell::Cell;
 
 use gcn_tv_mir::{
-    Accepts, Addressing, Effects, Encoding, Feature, Generation, MemFlags, MemOperand, PhysReg, Role, Traits, Transfer,
+    Accepts, Addressing, Effects, Encoding, Feature, Generation, MemFlags, MemOperand, PhysReg, RegOperand, Role,
+    Traits, Transfer,
 };
 
 pub(super) use self::data_share::lds_direct;
@@ -222,6 +223,7 @@ fn spill_area(transfer: Transfer, location: &Location) -> Option<()> {
     });
     if is_extended {
         cx.write(register, cx.read(area, 16).extend(32, transfer.signed));
+        cx.drop_if_last_use(area);
     } else {
         cx.move_spilled(area, data);
     }
@@ -261,9 +263,14 @@ fn transfer(transfer: Transfer, location: Location) {
 
 /// With error correction, a load into a register of 16 bits may zero its neighbour.
 fn spoil_other_half(cx: Context) {
-    let result = cx.inst.operand(Role::Dst).and_then(|it| it.as_reg()?.reg.as_physical());
-    if let Some(half) = result.filter(|it| it.halves == 1 && !cx.function().target.d16_preserves_unused_bits()) {
-        cx.undefine(PhysReg { first: half.first ^ 1, ..half }.into());
+    let result = cx.inst.operand(Role::Dst).and_then(|it| it.as_reg());
+    let Some(result) = result.filter(|_| !cx.function().target.d16_preserves_unused_bits()) else { return };
+    match (result.reg.as_physical(), result.sub) {
+        (Some(half), _) if half.halves == 1 => cx.undefine(PhysReg { first: half.first ^ 1, ..half }.into()),
+        (None, Some(sub)) if sub.halves == 1 => {
+            cx.undefine(cx.place(&RegOperand::read(result.reg)).part(u16::from(sub.first ^ 1), 1))
+        }
+        _ => {}
     }
 }
 

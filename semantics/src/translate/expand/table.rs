@@ -131,10 +131,16 @@ impl Expander<'_> {
     pub(super) fn listed(&mut self, name: &str, call: &Call) -> Option<()> {
         let start = self.out.function[self.out.block].insts.len();
         self.composed(name, call).or_else(|| self.matrix(name, call)).or_else(|| self.plain(name, call))?;
+        // An opcode is chosen by the width of its type, which `half` and `bfloat` share.
+        let opcodes: Vec<_> = self.out.function[self.out.block].insts[start..].iter().map(|inst| inst.opcode).collect();
+        let is_of_bfloat = crate::translate::intrinsic_name(call.inst).is_some_and(|name| name.contains("bf16"));
+        if is_of_bfloat && opcodes.iter().any(|it| it.name.contains("_F16") && !it.name.contains("BF16")) {
+            return None;
+        }
         // The flags stand on a generic instruction, which knows what they mean for each reading.
         let is_float =
             |opcode: gcn_tv_mir::Opcode| opcode.implicit_uses.contains(&PhysReg::MODE) && opcode.is_vector_alu();
-        let computes = self.out.function[self.out.block].insts[start..].iter().any(|inst| is_float(inst.opcode));
+        let computes = opcodes.iter().copied().any(is_float);
         let flags = call.inst.flags & (LOOSE | InstFlags::NO_NANS | InstFlags::NO_INFS | InstFlags::NO_SIGNED_ZEROS);
         if let Some(result) =
             call.result().filter(|&it| computes && self.out.type_of(it).count == 1 && self.out.type_of(it).bits > 1)
@@ -144,7 +150,10 @@ impl Expander<'_> {
             let is_alike = |operand: &&Operand| {
                 operand.as_reg().and_then(|it| it.reg.as_virtual()).is_some_and(|it| self.out.type_of(it).bits >= 16)
             };
-            let sources: Vec<_> = call.args.iter().filter(is_alike).cloned().collect();
+            // An exponent or an index follows the numbers.
+            let has_integer = opcodes.iter().any(|it| matches!(it.facts.stem, "LDEXP" | "TRIG_PREOP"));
+            let numbers = call.args.iter().take(if has_integer { 1 } else { usize::MAX });
+            let sources: Vec<_> = numbers.filter(is_alike).cloned().collect();
             self.out.emit("G_WITH_FLAGS", [write(result), read(plain)].into_iter().chain(sources)).flags = flags;
         }
         Some(())

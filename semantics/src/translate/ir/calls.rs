@@ -1,6 +1,6 @@
 //! Calls. One of a function is an event that shows its callee and the registers of its arguments.
 
-use gcn_tv_ir::{Attributes, Call, CallingConvention, Instruction, Type, Value};
+use gcn_tv_ir::{Argument, Attributes, Call, CallingConvention, Instruction, Type, Value};
 use gcn_tv_mir::{Feature, GenericType, InstFlags, Operand, PhysReg, RegFile, RegFlags, Symbol, VReg};
 
 use super::convention::Slot;
@@ -70,8 +70,12 @@ impl<'a> Translator<'a> {
     /// Gives each argument of an intrinsic what its attributes promise of its value. Returns the locals as they were.
     fn narrow_arguments(&mut self, call: &Call) -> Vec<(usize, Vec<VReg>)> {
         let mut plain = Vec::new();
-        for argument in call.arguments.iter().filter(|it| it.attributes.has("range") || it.attributes.has("nofpclass"))
-        {
+        // A transfer reads the alignment itself.
+        let is_transfer = call.callee_name().is_some_and(|name| name.starts_with("llvm.mem"));
+        let narrows = |it: &&Argument| {
+            !is_transfer && ["range", "nofpclass", "nonnull", "align"].iter().any(|name| it.attributes.has(name))
+        };
+        for argument in call.arguments.iter().filter(narrows) {
             let uses = call.arguments.iter().filter(|it| it.operand.value == argument.operand.value).count();
             if let (Value::Local(local), 1) = (&argument.operand.value, uses)
                 && let Some(leaves) = self.locals[local.0 as usize].take()
@@ -85,8 +89,10 @@ impl<'a> Translator<'a> {
 
     /// The results of a call, after what its fast-math flags say of them and of its arguments.
     fn with_flags(&mut self, mut results: Vec<VReg>, call: &Call, instruction: &Instruction) -> Outcome<Vec<VReg>> {
-        let flags = self.flags(call.flags, &instruction.ty)
-            & (InstFlags::NO_NANS | InstFlags::NO_INFS | InstFlags::NO_SIGNED_ZEROS);
+        let mut flags = self.flags(call.flags, &instruction.ty);
+        if self.is_compiled() {
+            flags &= InstFlags::NO_NANS | InstFlags::NO_INFS | InstFlags::NO_SIGNED_ZEROS;
+        }
         if flags.is_empty() {
             return Ok(results);
         }

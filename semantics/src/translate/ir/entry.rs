@@ -216,8 +216,11 @@ impl<'a> Translator<'a> {
                 .as_ref()
                 .filter(|_| definition.convention == CallingConvention::Ps && !is_scalar)
                 && let Some(number) = pixel_inputs.next()
-                && !is_used[position]
+                && (!is_used[position] || machine.pixel_inputs != 0 && machine.pixel_inputs >> number & 1 == 0)
             {
+                if is_used[position] {
+                    return self.refuse("a pixel shader whose header lacks an input that it uses");
+                }
                 // The hardware insists on one pair of weights.
                 let is_forced = number == 0 && self.out.function.attribute("InitialPSInputAddr").is_none();
                 let dwords = if is_forced {

@@ -163,7 +163,7 @@ impl<'a> Translator<'a> {
                 let elements: Vec<_> = elements.collect();
                 vec![self.out.merge(&elements, ty)]
             }
-            (_, [.., vector]) if name.strip_prefix("vector.reduce.").is_some_and(|it| !it.contains('.')) => {
+            (_, [.., vector]) if name.strip_prefix("vector.reduce.").is_some_and(|rest| !rest.contains('.')) => {
                 let operator = name["vector.reduce.".len()..].to_uppercase();
                 let opcode = format!("G_{operator}{}", if matches!(&*operator, "FMIN" | "FMAX") { "NUM" } else { "" });
                 let (whole, mut result) =

@@ -101,8 +101,21 @@ impl<'a> Translator<'a> {
         }))
     }
 
-    fn is_never_written(&self, pointer: &'a ir::Operand) -> bool {
+    pub(super) fn is_never_written(&self, pointer: &'a ir::Operand) -> bool {
+        let memory = self.definition.attributes.get("memory");
+        let only_reads = matches!(memory, Some(ir::AttributeValue::Other(it)) if !it.contains("write"));
         match &self.objects.base(pointer).pointer.value {
+            Value::Global(_) if only_reads => true,
+            Value::Local(local)
+                if only_reads
+                    && self
+                        .definition
+                        .parameters
+                        .get(local.0 as usize)
+                        .is_some_and(|it| !it.attributes.has("byval")) =>
+            {
+                true
+            }
             Value::Global(name) => self.module.variable(name).is_some_and(|it| it.is_constant),
             Value::Local(local) => (self.definition.parameters.get(local.0 as usize)).is_some_and(|it| {
                 !it.attributes.has("byval") && (it.attributes.has("readonly") || it.attributes.has("readnone"))

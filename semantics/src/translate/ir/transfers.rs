@@ -15,6 +15,9 @@ impl<'a> Translator<'a> {
             return self.refuse("these operands of a transfer");
         };
         let bytes = length.operand.to_u64().filter(|&bytes| bytes <= UNROLLED);
+        if length.operand.to_u64() > Some(0) && self.is_never_written(&to.operand) {
+            self.never_reached();
+        }
         let destination = self.pointer(&to.operand, length.operand.to_u64().unwrap_or(0))?;
         let source = if name == "memset" {
             self.value(&from.operand)?

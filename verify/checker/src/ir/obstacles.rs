@@ -84,7 +84,8 @@ pub(super) fn find(
         (output.abi.is_entry != input.function.abi.is_entry, "the output is entered in another way"),
     ];
     let doubt = doubts.into_iter().find(|it| it.0).map(|it| it.1);
-    let obstacle = doubt.or(obstacles.into_iter().find(|it| it.0).map(|it| it.1)).map(String::from);
+    let obstacle = doubt.or(obstacles.into_iter().find(|it| it.0).map(|it| it.1));
+    let obstacle = obstacle.or_else(|| super::abi::flaw(input, output)).map(String::from);
     let obstacle = obstacle
         .or_else(|| Some(format!("the output breaks a rule of MIR\n  {}", legality::faults(output).first()?.message)));
     (obstacle, doubt)

@@ -35,6 +35,7 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
         return Err(Remark::new("another wave size than the input has", Version::After, 0));
     }
     let (mut function, mut assumptions) = restate(output, Some(input), Version::After)?;
+    let output = &spelling::usual(output);
     let (obstacle, doubt) = obstacles::find(input, output, &function, has_generic_opcodes(output));
     let texts = [&input.function, output].map(|function| function.ir().and_then(|(module, it)| module.body(it).ok()));
     let describes_other_ir =
@@ -126,7 +127,9 @@ fn is_same_code(bodies: [Option<&gcn_tv_ir::Body>; 2]) -> bool {
 fn resolve_symbols(function: &mut Function) {
     let (dialect, mut entries) = (function.dialect, FxHashMap::<Reg, Symbol>::default());
     let moved = |inst: &Inst, symbol: Symbol| {
-        let operands = vec![inst.operands[0].clone(), Operand::Symbol(symbol.into())];
+        let destroyed = inst.regs().filter(|it| it.is_def() && it.is_implicit()).map(|&it| it.into());
+        let operands =
+            [inst.operands[0].clone(), Operand::Symbol(symbol.into())].into_iter().chain(destroyed).collect();
         let mut moved = Inst::new(Opcode::named("S_MOV_B64", dialect), operands);
         moved.line = inst.line;
         moved

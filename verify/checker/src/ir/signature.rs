@@ -5,6 +5,7 @@ use gcn_tv_semantics::translate::space;
 use gcn_tv_semantics::translate::{Translation, named_globals};
 
 use super::IrFunction;
+use super::contents::has_same_code;
 use super::unread::Unread;
 use crate::side::IrFacts;
 use crate::{Remark, Version};
@@ -22,6 +23,10 @@ const ADDED_BY_LLC: [&str; 7] = [
 
 /// The attributes that forbid something, and so must stay.
 const RESTRICTIONS: [&str; 5] = ["convergent", "null_pointer_is_valid", "strictfp", "returns_twice", "noduplicate"];
+
+/// The attributes that decline an input which only its own intrinsic reads.
+const PLAIN_INPUTS: [&str; 4] =
+    ["amdgpu-no-workitem-id", "amdgpu-no-workgroup-id", "amdgpu-no-dispatch-", "amdgpu-no-lds-kernel-id"];
 
 /// A difference that rules a proof out.
 #[derive(Clone, Copy)]
@@ -129,7 +134,7 @@ pub(super) fn change(before: &IrFunction, after: &IrFunction) -> Result<Option<C
     // That an input is not used needs no comparing, as the output gets poison for it. But a callee may use it.
     let declines_more = new.attributes.iter().any(|it| {
         let is_new = it.name.starts_with("amdgpu-no-") && old.attributes.string(&it.name).is_none();
-        is_new && (!new_calls.is_empty() || &*it.name == "amdgpu-no-flat-scratch-init")
+        is_new && (!new_calls.is_empty() || !PLAIN_INPUTS.iter().any(|input| it.name.starts_with(input)))
     });
     let [was_uniform, is_uniform] =
         [old, new].map(|it| it.attributes.string("uniform-work-group-size") == Some("true"));
@@ -140,18 +145,16 @@ pub(super) fn change(before: &IrFunction, after: &IrFunction) -> Result<Option<C
     Ok(None)
 }
 
-fn has_same_code(old: &ir::Body, new: &ir::Body) -> bool {
-    old.instructions.iter().map(|it| &it.operation).eq(new.instructions.iter().map(|it| &it.operation))
-}
-
 /// Whether each variable and alias that both modules have is the same, and each function links alike. One in LDS may get its address.
 fn keeps_globals(old: &Module, new: &Module) -> bool {
     let alignment = |it: &ir::Variable| it.align.unwrap_or_else(|| old.layout.alignment(&it.ty));
+    let is_thread_local = |module: &Module, it: &ir::Variable| module.text_of(&it.span).contains(" thread_local");
     let keeps_variable = |was: &ir::Variable, is: &ir::Variable| {
         (&was.ty, was.address_space, was.is_constant, was.is_externally_initialized, &was.initializer)
             == (&is.ty, is.address_space, is.is_constant, is.is_externally_initialized, &is.initializer)
             && was.linkage == is.linkage
-            && alignment(was) <= alignment(is)
+            && (alignment(was) == alignment(is) || alignment(was) < alignment(is) && is.initializer.is_some())
+            && is_thread_local(old, was) == is_thread_local(new, is)
             && old.absolute_address(was).is_none_or(|address| new.absolute_address(is) == Some(address))
     };
     new.variables

@@ -41,6 +41,10 @@ const HARMLESS: [&str; 9] = [
 /// The attributes of an intrinsic's argument that the translation reads, or that its declaration has anyway.
 const OF_ARGUMENTS: [&str; 4] = ["noundef", "zeroext", "signext", "immarg"];
 
+/// The attributes of a call of an intrinsic, and of its result, that let a later pass do more.
+const OF_INTRINSICS: [&str; 8] =
+    ["noreturn", "memory", "read", "writeonly", "argmemonly", "speculatable", "dereferenceable", "noalias"];
+
 /// How far nodes of metadata are followed.
 const DEPTH: u32 = 3;
 
@@ -63,16 +67,21 @@ impl Unread {
     pub fn of(module: &Module, body: &Body) -> Self {
         let (mut unread, mut firsts) = (Self::default(), FxHashMap::default());
         for instruction in &body.instructions {
+            let like = likeness(instruction);
             let (demand, promises) = (demand(module, instruction), promises(module, instruction));
             let (count, first_demand, first_promises) =
-                firsts.entry(likeness(instruction)).or_insert_with(|| (0, demand.clone(), promises.clone()));
+                firsts.entry(like).or_insert_with(|| (0, demand.clone(), promises.clone()));
             *count += 1;
             unread.has_uneven_demands |= demand != *first_demand;
             let kinds = promises.keys().chain(first_promises.keys());
             unread.uneven_promises.extend(kinds.filter(|&it| promises.get(it) != first_promises.get(it)).cloned());
-            unread.demands.extend(demand);
+            unread.demands.extend(demand.map(|it| format!("{like:?} {it}")));
             for (kind, all) in promises {
-                unread.promises.entry(kind).or_default().extend(all.into_iter().map(|what| (*count, what)));
+                unread
+                    .promises
+                    .entry(kind)
+                    .or_default()
+                    .extend(all.into_iter().map(|what| (*count, format!("{like:?} {what}"))));
             }
         }
         unread
@@ -82,7 +91,9 @@ impl Unread {
     /// the text tell which is which, so the code must be the same.
     pub fn allows(&self, other: &Self, has_same_code: impl FnOnce() -> bool) -> bool {
         let is_uneven = self.has_uneven_demands
-            || other.promises.keys().any(|kind| [self, other].iter().any(|it| it.uneven_promises.contains(kind)));
+            || other.promises.keys().any(|kind| [self, other].iter().any(|it| it.uneven_promises.contains(kind)))
+            // It holds only on the paths that the instruction stands on.
+            || other.promises.keys().any(|kind| kind.starts_with("dereferenceable"));
         self.demands == other.demands
             && other.promises.iter().all(|(kind, all)| self.promises.get(kind) == Some(all))
             && (!is_uneven || has_same_code())
@@ -114,6 +125,20 @@ fn promises(module: &Module, instruction: &Instruction) -> Promises {
     for (position, argument) in instruction.operation.call().iter().flat_map(|call| call.arguments.iter().enumerate()) {
         let attributes = argument.attributes.iter().filter(|it| !OF_ARGUMENTS.contains(&&*it.name));
         attributes.for_each(|it| promise(&it.name, format!("{position} {:?}", it.value)));
+    }
+    let intrinsic = instruction
+        .operation
+        .call()
+        .filter(|call| call.callee_name().is_some_and(|name| name.starts_with("llvm.") && !name.ends_with(".ptr")));
+    for attribute in intrinsic.iter().flat_map(|call| call.attributes.iter().chain(call.result_attributes.iter())) {
+        if OF_INTRINSICS.iter().any(|it| attribute.name.starts_with(it)) {
+            promise(&attribute.name, format!("{:?}", attribute.value));
+        }
+    }
+    if let Operation::Load { access, .. } | Operation::Store { access, .. } = &instruction.operation
+        && access.pointer.ty.address_space() == Some(space::BUFFER_POINTER)
+    {
+        promise("alignment in a buffer", access.align.to_string());
     }
     if let Operation::CmpXchg { is_weak: true, .. } = instruction.operation {
         promise("weak", String::new());

@@ -7,7 +7,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use gcn_tv_mir::{Block, Dialect, Encoding, Function, Inst, InstFlags, Opcode, Operand, PhysReg, RegFlags, RegOperand};
+use gcn_tv_mir::{
+    Block, Dialect, Encoding, Function, Inst, InstFlags, Opcode, Operand, PhysReg, RegFlags, RegOperand, Role,
+};
 use gcn_tv_semantics::timing;
 
 use crate::Assumption;
@@ -43,7 +45,10 @@ impl<'a> Sum<'a> {
             distance += DWORD;
             if timing::of(inst, function.target).is_some() && inst.opcode.encoding == Encoding::Scalar {
                 waits.push(inst.clone());
-                distance += if inst.opcode.operation == "S_SETREG_IMM32_B32" { DWORD } else { 0 };
+                let is_literal = |source: i64| !(-16..=64).contains(&source);
+                let has_literal =
+                    inst.opcode.operation == "S_SETREG_IMM32_B32" || inst.imm(Role::Src0).is_some_and(is_literal);
+                distance += if has_literal { DWORD } else { 0 };
             } else if addends.is_empty() && changes(inst, "S_SEXT_I32_I16", 1) {
                 is_extended = true;
             } else if changes(inst, ["S_ADD_U32", "S_ADDC_U32"][addends.len()], addends.len()) {

@@ -7,14 +7,12 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use gcn_tv_mir::{Function, Inst, InstFlags, Opcode, Operand, PhysReg, RegFile, RegOperand};
+use gcn_tv_mir::{Effects, Function, Inst, InstFlags, Opcode, Operand, PhysReg, RegFile, RegOperand};
+use gcn_tv_semantics::lower::CALLEES_DESCRIPTOR;
 use rustc_hash::FxHashSet;
 
 use crate::lowering::dwords;
 use crate::{Remark, Version};
-
-/// Where a function that is called has its descriptor.
-const OF_CALLEES: PhysReg = PhysReg::new(RegFile::Sgpr, 0, 4);
 
 /// Where the descriptor is taken to be given. Only trap handlers use these registers.
 pub(super) const STAND_IN: PhysReg = PhysReg::new(RegFile::Ttmp, 12, 4);
@@ -53,7 +51,7 @@ pub(super) fn take_as_given(after: &mut Cow<Function>) {
 /// The fault of a use of the descriptor that follows a call which does not preserve it. A callee keeps its own.
 pub(super) fn lost_in_call(function: &Function) -> Option<Remark> {
     let descriptor =
-        Some(function.abi.scratch_resource).filter(|it| ![OF_CALLEES, PhysReg::PRIVATE_RSRC].contains(it))?;
+        Some(function.abi.scratch_resource).filter(|it| ![CALLEES_DESCRIPTOR, PhysReg::PRIVATE_RSRC].contains(it))?;
     let destroys =
         |operand: &Operand| matches!(operand, Operand::RegMask(mask) if !function.call_preserves(mask, descriptor));
     let names = |operand: &RegOperand| operand.reg.as_physical().is_some_and(|it| it.overlaps(descriptor));
@@ -64,10 +62,12 @@ pub(super) fn lost_in_call(function: &Function) -> Option<Remark> {
             continue;
         }
         for inst in &function[block].insts {
-            if is_lost && inst.regs().any(|it| names(it) && !it.is_def() && !it.is_implicit()) {
+            let is_call = inst.opcode.effects.contains(Effects::CALL);
+            if is_lost && inst.regs().any(|it| names(it) && !it.is_def() && (is_call || !it.is_implicit())) {
                 let problem = format!("a call may have destroyed the scratch descriptor: {}", function.show(inst));
                 return Some(Remark::new(problem, Version::After, inst.line));
             }
+            is_lost &= !inst.regs().any(|it| names(it) && it.is_def());
             is_lost |= inst.operands.iter().any(destroys);
         }
         pending.extend(function[block].successors.iter().map(|successor| (successor.block, is_lost)));

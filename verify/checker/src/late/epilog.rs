@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 
 use gcn_tv_mir::{
     Block, BlockId, CallingConvention, Dialect, Effects, Function, Inst, Opcode, PhysReg, Reg, RegFile, RegFlags,
-    RegOperand,
+    RegOperand, Traits,
 };
+use gcn_tv_semantics::timing;
 
 use crate::lowering::written_dwords;
 
@@ -30,9 +31,10 @@ pub(super) fn restore_return([before, after]: &mut [Cow<Function>; 2]) -> Option
     is_uniform.then(|| after.to_mut()[last].insts.push(first))
 }
 
-/// The last block, if it is empty and no return is left.
+/// The last block, if it does nothing but wait and no return is left.
 fn empty_end(function: &Function) -> Option<BlockId> {
-    let is_end = |block: &BlockId| function[*block].insts.is_empty() && function[*block].successors.is_empty();
+    let is_idle = |inst: &Inst| inst.opcode.is(Traits::DEBUG) || timing::of(inst, function.target).is_some();
+    let is_end = |block: &BlockId| function[*block].insts.iter().all(is_idle) && function[*block].successors.is_empty();
     function.layout.last().copied().filter(|block| is_end(block) && !function.insts().any(|inst| is_return(&inst)))
 }
 

@@ -30,6 +30,13 @@ fn writes(function: &Function, register: PhysReg) -> bool {
     defined.any(|operand| operand.reg.as_physical().is_some_and(|reg| reg.overlaps(register)))
 }
 
+fn spills_part_of_register(inst: &Inst) -> bool {
+    let data = inst.opcode.spec(Role::Data0);
+    let keeps_rest =
+        inst.opcode.facts.transfer.is_some_and(|it| it.width < 32 && (data.is_some() || it.half.is_some()));
+    keeps_rest && data.or(inst.opcode.spec(Role::Dst)).is_some_and(|it| it.bits == 32)
+}
+
 fn undescribed_accesses(function: &Function) -> usize {
     let is_descriptor =
         |operand: &Operand| operand.as_reg().is_some_and(|it| it.reg == function.abi.scratch_resource.into());
@@ -99,6 +106,13 @@ pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Re
     let calls = || after.insts().any(|inst| inst.opcode.effects.contains(Effects::CALL));
     if grows_vgprs && abi.is_entry && (!objects.is_empty() || calls()) {
         return Err(Change::misleading(FRAMES, "the frame lies above the room for saving dynamic VGPRs"));
+    }
+    if after.insts().any(|inst| inst.opcode.name == "SI_WHOLE_WAVE_FUNC_SETUP") {
+        return Err(Change::new(FRAMES, "a whole-wave function has got no prologue"));
+    }
+    if after.insts().any(|inst| spills_part_of_register(inst) && named_objects(inst).any(|it| slots.contains_key(&it)))
+    {
+        return Err(Change::misleading(FRAMES, "a spill moves a part of the register that it names"));
     }
     if undescribed_accesses(after) > undescribed_accesses(before) {
         return Err(Change::misleading(FRAMES, "a new access to scratch has no memory operand"));

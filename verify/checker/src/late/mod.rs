@@ -6,7 +6,8 @@
 //! - [`layout`]: where the output has put its frame objects, and whether they are apart;
 //! - [`kept`]: which registers the caller expects back;
 //! - [`addresses`]: the sequences that compute an address of code, as the one instruction that they stand for;
-//! - [`descriptor`]: the scratch descriptor that a shader's prologue builds;
+//! - [`chains`]: a chain call, as the two instructions that it becomes;
+//! - [`descriptor`]: the scratch descriptor that a shader's prologue builds, and that a call may destroy;
 //! - [`epilog`]: the empty block that stands for the returns of a shader;
 //! - [`preload`]: the loads of kernel arguments that only older firmware runs;
 //! - [`rounding`]: instructions with a rounding mode of their own;
@@ -16,6 +17,7 @@
 //! - [`finish`]: the waits and cache controls that are left to the stage `final`.
 
 mod addresses;
+mod chains;
 mod descriptor;
 mod epilog;
 mod finish;
@@ -30,7 +32,7 @@ mod windows;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use gcn_tv_mir::{Bank, Function, Inst, Traits};
+use gcn_tv_mir::{Bank, Effects, Encoding, Function, Inst, Operand, Traits};
 use gcn_tv_semantics::lower::Frame;
 
 pub(crate) use self::kept::{is_callee_saved, kept_registers};
@@ -135,8 +137,13 @@ impl Step {
                 Err(obstacle) => step.obstacle = Some(obstacle),
             }
         }
+        step.obstacle =
+            step.obstacle.take().or_else(|| chains::obstacle(before, after)).or_else(|| new_mask(before, after));
         step.obstacle = step.obstacle.take().or_else(|| spill_claims::change(before, after, step.frame.as_ref()));
+        let is_unfinished = has(&["prologepilog", "prolog-epilog"]) && !lays_out
+            || has(&["si-lower-sgpr-spills"]) && !saves_scalars && !has_virtual_scalars(before);
         let doubts = [
+            is_unfinished.then_some("virtual registers are left, so the saves cannot be checked"),
             is_allocated(before)
                 .then(|| epilog::loses_end(before, after).then_some("the code no longer ends where the epilog starts"))
                 .flatten(),
@@ -206,6 +213,7 @@ impl Step {
             }
             epilog::restore_return(&mut functions);
             preload::leave_out(&mut functions);
+            chains::spell_out(&mut functions);
             functions.iter_mut().for_each(|function| assumptions.extend(addresses::fold(function)));
         }
         assumptions.extend(passes(options).contains(&"branch-relaxation").then_some(Assumption::LongBranches));
@@ -228,11 +236,21 @@ impl Step {
     }
 }
 
-/// Whether a function that owes its caller something ends with an opcode that has no row.
+/// llc tells a caller what a callee of its module really destroys only in a run that gets to the callee's end.
+fn new_mask(before: &Function, after: &Function) -> Option<Change> {
+    let is_custom = |operand: &Operand| matches!(operand, Operand::RegMask(mask) if mask.starts_with("CustomRegMask"));
+    let has_one = |function: &Function| function.insts().flat_map(|inst| &inst.operands).any(is_custom);
+    (has_one(after) && !has_one(before)).then(|| {
+        let detail =
+            "llc finds that out only if it is not stopped; `--llc-flag=-enable-ipra=false` keeps it from doing so";
+        Change::misleading("the output relies on what a callee really destroys", detail)
+    })
+}
+
+/// Whether a function that owes its caller something may leave by an opcode that has no row.
 fn may_leave_unseen(function: &Function) -> bool {
-    let exits = function.blocks.iter().filter(|block| block.successors.is_empty());
+    let returns = |inst: &Inst| inst.opcode.effects.contains(Effects::RETURN);
     !function.abi.is_entry
-        && exits
-            .filter_map(|block| block.insts.last())
-            .any(|last| last.opcode.encoding == gcn_tv_mir::Encoding::Unknown)
+        && function.blocks.iter().any(|block| block.successors.is_empty() && !block.insts.iter().any(returns))
+        && function.insts().any(|inst| inst.opcode.encoding == Encoding::Unknown)
 }

@@ -37,7 +37,9 @@ pub(super) fn flaw(before: &Function, after: &Function, is_owed: bool) -> Option
     };
     let rest = after[after.layout[0]].insts.iter().skip_while(|inst| is_load(inst));
     let only_loads = rest.map(|inst| inst.opcode.operation).eq(["S_WAITCNT", "S_BRANCH"]);
+    let runs_once = after.blocks.iter().flat_map(|block| &block.successors).all(|it| it.block != after.layout[0]);
     let is_skipped = only_loads
+        && runs_once
         && loads_of_arguments(after).is_some()
         && alignment(after.layout[1]) == SKIPPED_BYTES
         && alignment(start) <= SKIPPED_BYTES;
