@@ -55,9 +55,11 @@ impl Translator<'_> {
             !(has_descriptor && *index < 4 || taken.iter().any(|it| it.overlaps(register)))
         };
         Some(match convention {
-            // Mesa's shaders get a pointer of their own first.
+            // Mesa's pointer and the base of flat scratch come before a shader's arguments.
             _ if is_shader(convention) => {
-                Assignment::new(if function.target.triple().contains("mesa3d") { 2 } else { 0 }..44, 0..136)
+                let after_pointer = if function.target.triple().contains("mesa3d") { 2 } else { 0 };
+                let after_base = self.surroundings.input("flatScratchInit").map_or(0, |(pair, _)| pair.first / 2 + 2);
+                Assignment::new(after_pointer.max(after_base)..44, 0..136)
             }
             _ if !self.is_compiled() => Assignment::new(16..106, (0..31).chain(32..256)),
             CallingConvention::C
