@@ -304,7 +304,7 @@ impl RegClass {
         let mut members = self.0.members;
         let vector = members.intersects(Members::VGPR | Members::AGPR);
         members.set(Members::ODD, vector && sub.bits() > 32 && (members.contains(Members::ODD) || first % 2 == 1));
-        let holding = CLASSES.iter().filter(|class| class.bits() == sub.bits() && class.0.members.contains(members));
+        let holding = BY_SIZE.get(&sub.bits())?.iter().filter(|class| class.0.members.contains(members));
         holding.min_by_key(|class| class.0.members.bits().count_ones()).copied()
     }
 }

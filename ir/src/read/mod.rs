@@ -7,6 +7,7 @@ mod attributes;
 mod body;
 mod constants;
 mod entities;
+mod globals;
 mod instructions;
 mod lexer;
 mod metadata;

@@ -1,5 +1,6 @@
-//! Compares rows with what a build of LLVM says in its `MCInstrInfo`: operand order, classes, ties, implicit operands and
-//! effects.
+//! Compares rows with what a build of LLVM says in its `MCInstrInfo`.
+//!
+//! That covers operand order, classes, ties, implicit operands and effects.
 
 use std::collections::{BTreeMap, BTreeSet};
 

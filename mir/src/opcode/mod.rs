@@ -10,11 +10,13 @@ mod draft;
 mod facts;
 mod families;
 mod immediate;
+mod mnemonic;
 mod modifiers;
 mod notation;
 mod relatives;
 mod row;
 mod series;
+mod spec;
 mod table;
 
 use std::collections::BTreeSet;
@@ -26,7 +28,8 @@ use std::sync::{PoisonError, RwLock};
 pub use facts::{Facts, ImageAddress, MatrixShape, Number, Traits, Transfer, Type, Unit};
 pub use immediate::Constant;
 pub use modifiers::SourceModifiers;
-pub use row::{Accepts, Addressing, Effects, Encoding, OperandSpec, Role, Row, ValueType};
+pub use row::{Addressing, Effects, Encoding, Row};
+pub use spec::{Accepts, OperandSpec, Role, ValueType};
 use table::Table;
 
 use crate::{Dialect, Feature, Target};

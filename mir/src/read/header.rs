@@ -1,19 +1,18 @@
 //! Reads a function's document: the keys that matter, and then its body.
 
-use std::borrow::Cow;
 use std::fmt::Write;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use super::body::Reader;
-use super::document::{FunctionText, Section, is_blank};
+use super::document::{FunctionText, is_blank};
+use super::field::{Field, expand_tabs};
 use super::{Result, fault};
 use crate::ir::IrModule;
 use crate::source::{Header, Key};
 use crate::spelling::mode_keys;
-use crate::yaml::{Node, Place, Value};
-use crate::{CallingConvention, Effects, Encoding, FrameIndex, FrameObject, Function, Generation, PhysReg};
-use crate::{ReadOptions, Target, VReg};
+use crate::yaml::Node;
+use crate::{CallingConvention, Effects, Encoding, FrameIndex, FrameObject, Function, Generation};
+use crate::{ReadOptions, Target};
 
 pub(super) fn read_function(
     text: &str,
@@ -167,83 +166,7 @@ fn keep(kept: &mut String, lines: &str, indent: usize) {
     }
 }
 
-/// YAML forbids tabs for indentation. Alone, each stands for a level; beside lines of spaces, for two.
-fn expand_tabs(text: &str) -> Cow<'_, str> {
-    if memchr::memchr(b'\t', text.as_bytes()).is_none() {
-        return text.into();
-    }
-    text.replace('\t', if text.contains("\n ") { "    " } else { "  " }).into()
-}
-
-/// The value of one key, which knows where it lies in the file.
-struct Field<'a> {
-    start: usize,
-    written: &'a str,
-    yaml: Cow<'a, str>,
-}
-
-impl<'a> Field<'a> {
-    fn new(text: &'a str, section: &Section) -> Self {
-        let written = &text[section.value.clone()];
-        Self { start: section.value.start, written, yaml: expand_tabs(written) }
-    }
-
-    fn parse(&self) -> Result<Node<'_>> {
-        match self.written.trim() {
-            "[]" => Ok(Node::scalar("")),
-            word if word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') => Ok(Node::scalar(word)),
-            _ => Node::parse(&self.yaml).or_else(|(place, message)| fault(self.position(place), message)),
-        }
-    }
-
-    fn position(&self, (line, column): Place) -> usize {
-        let mut lines = self.written.split_inclusive('\n');
-        let before: usize = lines.by_ref().take(line).map(str::len).sum();
-        self.start + before + lines.next().map_or(0, |line| column.min(line.trim_end().len()))
-    }
-
-    fn fail<T>(&self, node: &Node, expected: &str) -> Result<T> {
-        fault(self.position(node.place), format!("expected {expected}"))
-    }
-
-    fn text<'n>(&self, node: &'n Node) -> Result<&'n str> {
-        node.text().map_or_else(|| self.fail(node, "a single value"), Ok)
-    }
-
-    fn items<'n>(&self, node: &'n Node<'n>) -> Result<&'n [Node<'n>]> {
-        match &node.value {
-            Value::Sequence(items) => Ok(items),
-            _ if node.is_empty() => Ok(&[]),
-            _ => self.fail(node, "a list"),
-        }
-    }
-
-    fn require<'n>(&self, node: &'n Node<'n>, key: &str) -> Result<&'n Node<'n>> {
-        node.get(key).map_or_else(|| self.fail(node, &format!("an entry with `{key}:`")), Ok)
-    }
-
-    fn boolean(&self, node: &Node) -> Result<bool> {
-        match self.text(node)?.to_ascii_lowercase().as_str() {
-            "true" | "yes" | "on" | "y" => Ok(true),
-            "false" | "no" | "off" | "n" => Ok(false),
-            _ => self.fail(node, "`true` or `false`"),
-        }
-    }
-
-    fn number<T: FromStr>(&self, node: &Node) -> Result<T> {
-        self.text(node)?.parse().or_else(|_| self.fail(node, "a number"))
-    }
-
-    fn physical(&self, node: &Node) -> Result<Option<PhysReg>> {
-        match self.text(node)? {
-            "" | "$noreg" => Ok(None),
-            name => match name.strip_prefix('$').and_then(PhysReg::named) {
-                None => self.fail(node, "a physical register"),
-                reg => Ok(reg),
-            },
-        }
-    }
-
+impl Field<'_> {
     fn frame(&self, node: &Node, fixed: bool, function: &mut Function) -> Result<()> {
         for item in self.items(node)? {
             let index = FrameIndex { fixed, id: self.number(self.require(item, "id")?)? };
@@ -292,75 +215,6 @@ impl<'a> Field<'a> {
             if let Some(value) = node.get("mode").and_then(|mode| mode.get(key)) {
                 *bit = self.boolean(value)?;
             }
-        }
-        Ok(())
-    }
-}
-
-/// The number and the class in a line of `registers` as llc writes it for a plain register.
-fn plain_register(line: &str) -> Option<(u32, &str)> {
-    let line = line.strip_prefix("  - { id: ")?;
-    let line = line.strip_suffix(", preferred-register: '', flags: [  ] }");
-    let (number, class) = line?.split_once(',')?;
-    let class = class.strip_prefix(" class: ")?;
-    Some((number.parse::<u32>().ok().filter(|&number| i32::try_from(number).is_ok())?, class))
-}
-
-impl Reader<'_, '_> {
-    /// This list is a third of a dump, so llc's own spelling of it bypasses the YAML parser.
-    fn registers(&mut self, text: &str, section: &Section) -> Result<()> {
-        let mut field = Field::new(text, section);
-        if let Some(mut rest) = field.written.strip_prefix('\n') {
-            while let Some(length) = memchr::memchr(b'\n', rest.as_bytes())
-                && let Some((number, class)) = plain_register(&rest[..length])
-            {
-                self.listed_vreg(number, class, section.value.end - rest.len())?;
-                rest = &rest[length + 1..];
-            }
-            field = Field { start: section.value.end - rest.len(), written: rest, yaml: expand_tabs(rest) };
-        }
-        let node = field.parse()?;
-        for item in field.items(&node)? {
-            let number = field.number::<i32>(field.require(item, "id")?)?.unsigned_abs().min(i32::MAX as u32);
-            let class = field.text(field.require(item, "class")?)?;
-            let vreg = self.listed_vreg(number, class, field.start).map_err(|mut fault| {
-                fault.at = field.position(item.place);
-                fault
-            })?;
-            let info = &mut self.function[vreg];
-            if let Some(preferred) = item.get("preferred-register").and_then(Node::text).filter(|reg| !reg.is_empty()) {
-                info.details.get_or_insert_default().preferred = Some(preferred.into());
-            }
-            let is_known = |key: &str| matches!(key, "id" | "class" | "preferred-register" | "flags");
-            for (key, value) in item.entries().iter().filter(|(key, value)| !is_known(key) && value.text() != Some(""))
-            {
-                info.details.get_or_insert_default().other_keys.push((key.to_string(), value.to_string()));
-            }
-            for flag in item.get("flags").map_or(Ok(&[][..]), |flags| field.items(flags))? {
-                info.details.get_or_insert_default().flags.push(field.text(flag)?.into());
-            }
-        }
-        Ok(())
-    }
-
-    fn listed_vreg(&mut self, number: u32, class: &str, at: usize) -> Result<VReg> {
-        let vreg = self.numbered_vreg(number, at);
-        self.function[vreg].is_listed = true;
-        self.set_class(vreg, class, at)?;
-        Ok(vreg)
-    }
-
-    fn arguments(&mut self, field: &Field, node: &Node) -> Result<()> {
-        for item in field.items(node)? {
-            let Some(reg) = field.physical(field.require(item, "reg")?)? else {
-                return field.fail(item, "a physical register");
-            };
-            let name = item.get("virtual-reg").and_then(Node::text).and_then(|name| name.strip_prefix('%'));
-            let vreg = name.map(|name| match name.parse::<i32>().map(u32::try_from) {
-                Ok(Ok(number)) => self.numbered_vreg(number, field.start),
-                _ => self.named_vreg(name, field.start),
-            });
-            self.function.arguments.push((reg, vreg));
         }
         Ok(())
     }

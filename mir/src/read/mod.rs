@@ -8,12 +8,14 @@ mod body;
 mod counters;
 mod cursor;
 mod document;
+mod field;
 mod header;
 mod inst;
 mod listing;
 mod memory;
 mod operand;
 mod pasted;
+mod registers;
 
 use std::sync::Arc;
 

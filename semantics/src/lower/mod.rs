@@ -6,6 +6,7 @@
 //! Equal computations are built from equal nodes, whatever their encoding, so that most rewrites of a compiler need no
 //! solver. Timing is not modelled: waits and wait states are markers, which a proof must find on both sides.
 
+mod active_lanes;
 mod alu;
 mod assembly;
 mod bits;

@@ -1,0 +1,77 @@
+//! Reads the keys that list a function's registers: `registers` and `liveins`.
+
+use super::Result;
+use super::body::Reader;
+use super::document::Section;
+use super::field::Field;
+use crate::VReg;
+use crate::yaml::Node;
+
+/// The number and the class in a line of `registers` as llc writes it for a plain register.
+fn plain_register(line: &str) -> Option<(u32, &str)> {
+    let line = line.strip_prefix("  - { id: ")?;
+    let line = line.strip_suffix(", preferred-register: '', flags: [  ] }");
+    let (number, class) = line?.split_once(',')?;
+    let class = class.strip_prefix(" class: ")?;
+    Some((number.parse::<u32>().ok().filter(|&number| i32::try_from(number).is_ok())?, class))
+}
+
+impl Reader<'_, '_> {
+    /// This list is a third of a dump, so llc's own spelling of it bypasses the YAML parser.
+    pub(super) fn registers(&mut self, text: &str, section: &Section) -> Result<()> {
+        let mut field = Field::new(text, section);
+        if let Some(mut rest) = field.written.strip_prefix('\n') {
+            while let Some(length) = memchr::memchr(b'\n', rest.as_bytes())
+                && let Some((number, class)) = plain_register(&rest[..length])
+            {
+                self.listed_vreg(number, class, section.value.end - rest.len())?;
+                rest = &rest[length + 1..];
+            }
+            field = Field::at(section.value.end - rest.len(), rest);
+        }
+        let node = field.parse()?;
+        for item in field.items(&node)? {
+            let number = field.number::<i32>(field.require(item, "id")?)?.unsigned_abs().min(i32::MAX as u32);
+            let class = field.text(field.require(item, "class")?)?;
+            let vreg = self.listed_vreg(number, class, field.start).map_err(|mut fault| {
+                fault.at = field.position(item.place);
+                fault
+            })?;
+            let info = &mut self.function[vreg];
+            if let Some(preferred) = item.get("preferred-register").and_then(Node::text).filter(|reg| !reg.is_empty()) {
+                info.details.get_or_insert_default().preferred = Some(preferred.into());
+            }
+            let is_known = |key: &str| matches!(key, "id" | "class" | "preferred-register" | "flags");
+            for (key, value) in item.entries().iter().filter(|(key, value)| !is_known(key) && value.text() != Some(""))
+            {
+                info.details.get_or_insert_default().other_keys.push((key.to_string(), value.to_string()));
+            }
+            for flag in item.get("flags").map_or(Ok(&[][..]), |flags| field.items(flags))? {
+                info.details.get_or_insert_default().flags.push(field.text(flag)?.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn listed_vreg(&mut self, number: u32, class: &str, at: usize) -> Result<VReg> {
+        let vreg = self.numbered_vreg(number, at);
+        self.function[vreg].is_listed = true;
+        self.set_class(vreg, class, at)?;
+        Ok(vreg)
+    }
+
+    pub(super) fn arguments(&mut self, field: &Field, node: &Node) -> Result<()> {
+        for item in field.items(node)? {
+            let Some(reg) = field.physical(field.require(item, "reg")?)? else {
+                return field.fail(item, "a physical register");
+            };
+            let name = item.get("virtual-reg").and_then(Node::text).and_then(|name| name.strip_prefix('%'));
+            let vreg = name.map(|name| match name.parse::<i32>().map(u32::try_from) {
+                Ok(Ok(number)) => self.numbered_vreg(number, field.start),
+                _ => self.named_vreg(name, field.start),
+            });
+            self.function.arguments.push((reg, vreg));
+        }
+        Ok(())
+    }
+}
