@@ -77,7 +77,7 @@ fn the_last_stage_reads_the_object_and_places_the_fences() {
     let kernel = "define amdgpu_kernel void @k(ptr addrspace(1) %p) {\n  store i32 305419896, ptr addrspace(1) %p\n  \
         fence acquire\n  ret void\n}\n";
     sandbox.write("k.ll", kernel);
-    let right = last_stage(&sandbox, "k.ll --mcpu gfx1030", 3);
+    let right = last_stage(&sandbox, "k.ll --mcpu gfx1030", 0);
     assert_eq!(
         right["lint"]["rules"],
         serde_json::json!(["memory-model", "waits", "hazards", "resources", "encoding"])
