@@ -42,6 +42,10 @@ pub(super) fn find(
             "the frame has been laid out, and arguments lie on the stack",
         ),
         (
+            late::has_met_allocator(output) && !output.frame.is_empty() && may_be_given_scratch(&input.function),
+            "the frame has been laid out, and a pointer that the function is given may point into it",
+        ),
+        (
             input.function.mode != output.mode,
             "the output has another floating-point mode than the IR's attributes ask for",
         ),
@@ -102,6 +106,12 @@ fn has_waterfall_with_effects(function: &Function) -> bool {
             && has(&drops_lanes)
             && has(&|inst| inst.opcode.effects.intersects(Effects::CALL | Effects::STORES))
     })
+}
+
+/// Whether it has a flat access, or a private one without a frame of its own. Runs draw such addresses freely.
+fn may_be_given_scratch(function: &Function) -> bool {
+    let mut spaces = function.insts().flat_map(|inst| &inst.memory).map(|access| access.address_space);
+    spaces.any(|it| it == space::FLAT || it == space::PRIVATE && function.frame.is_empty())
 }
 
 /// The lowest bit of the cache policy makes an atomic return, whatever its opcode says.
