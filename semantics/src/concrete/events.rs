@@ -1,6 +1,6 @@
 //! Cores and events: operations whose results come from a model, or are made up from the seed.
 
-use super::bits::Bits;
+use super::bits::{Bits, free_nan_bits};
 use super::executable::{CoreCall, EventCall};
 use super::input::{hash_name, mix};
 use super::jitter::rounded_by;
@@ -33,6 +33,21 @@ impl<'p> Wave<'_, 'p> {
             self.deliver(&call.results, needed, nature, doubted, |storage, number, _, lane| {
                 model.nudged(model.evaluate(number, lane, &|arg, lane| storage.get(call.args[arg], lane).value), nudge)
             });
+            if let (Model::Approximate(_, format), Some(&(0, place))) = (model, call.results.first())
+                && self.world.is_none()
+                && place.width == format.width()
+            {
+                for lane in lanes_of(if place.shape == Shape::Shared { 1 } else { needed }) {
+                    let bits = self.storage.get(place, lane);
+                    if format.is_nan(bits.value) {
+                        self.storage.set(
+                            place,
+                            lane,
+                            Bits { unknown: bits.unknown | free_nan_bits(format, bits.value), ..bits },
+                        );
+                    }
+                }
+            }
             return call.results.iter().for_each(|&(_, place)| self.jitter(place, || rounded_by(model)));
         }
         let hash_lane = |storage: &Storage, hash, lane| {

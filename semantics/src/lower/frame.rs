@@ -82,9 +82,12 @@ impl Ghosts {
         let saved = restored.map(|kept| (kept.register, slots.hidden(kept.register.into()))).collect();
         let addresses = interface.frame.map(|_| [(); 3].map(|()| slots.hidden(PhysReg::M0.into())));
         let function = lowering.function;
-        let hands_lanes_on = function.abi.convention == CallingConvention::Chain
-            && interface.kept.iter().any(|kept| kept.only_inactive)
-            && function.header_entry("machineFunctionInfo.hasInitWholeWave").is_none();
+        let starts_chain =
+            function.abi.is_entry && function.insts().any(|inst| inst.opcode.name.starts_with("SI_TCRETURN"));
+        let hands_lanes_on = starts_chain
+            || function.abi.convention == CallingConvention::Chain
+                && interface.kept.iter().any(|kept| kept.only_inactive)
+                && function.header_entry("machineFunctionInfo.hasInitWholeWave").is_none();
         let like_exec = PhysReg::new(RegFile::Sgpr, 0, function.target.wave_size() as u16 / 32);
         Self { saved, addresses, first_lanes: hands_lanes_on.then(|| slots.hidden(like_exec.into())) }
     }

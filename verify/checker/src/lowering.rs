@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gcn_tv_mir::{Effects, Encoding, Feature, Function, InstFlags, PhysReg, Reg, RegFile, Traits};
+use gcn_tv_mir::{Effects, Encoding, Function, InstFlags, PhysReg, Reg, RegFile, Traits};
 use gcn_tv_semantics::lower::{Frame, Interface, Kept, implies_modes, lower_with};
 use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::program::{Op, Program};
@@ -37,7 +37,7 @@ impl<'a> Agreement<'a> {
         let named = [abi.scratch_resource, abi.stack_pointer, abi.frame_pointer, PhysReg::FLAT_SCR];
         let unnamed = [(PhysReg::PRIVATE_RSRC, abi.scratch_resource), (PhysReg::STACK_POINTER, abi.stack_pointer)];
         let usual = unnamed.into_iter().zip(USUAL_STACK).filter(|((placeholder, own), _)| placeholder == own);
-        let uses_descriptor = |reg: &PhysReg| reg.bits() == 32 || !before.target.has(Feature::ArchitectedFlatScratch);
+        let uses_descriptor = |reg: &PhysReg| reg.bits() == 32 || !before.target.uses_flat_scratch();
         let ambient: Vec<_> = named.into_iter().chain(usual.map(|(_, reg)| reg).filter(uses_descriptor)).collect();
         let is_ambient = |reg: &PhysReg| reg.file == RegFile::Ttmp || ambient.iter().any(|it| it.overlaps(*reg));
         let mut ambient: Vec<PhysReg> = written.into_iter().filter(is_ambient).collect();

@@ -78,7 +78,9 @@ fn operation<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
                 .is_some_and(|it| it.inst.opcode.name.starts_with("V_MED3_F"));
             let clamped = if is_median && cx.reading().chooses() { as_clamp(cx, &others) } else { None };
             let result = clamped.map_or(result, |clamped| freedom::any_of(x, &[clamped, result]));
-            Some(freedom::of_arithmetic(x, &others, result).into())
+            // Some of them may be integers. For a proof, `G_CALL_FLAGS` has those that the IR says are not.
+            let numbers = if cx.reading().keeps_poison_apart() { &[] } else { &others[..] };
+            Some(freedom::of_arithmetic(x, numbers, result).into())
         }
         "FCMP" => {
             let relation = RELATIONS.iter().position(|&it| Some(it) == x.operand(0).and_then(predicate))?;

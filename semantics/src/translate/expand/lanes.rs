@@ -114,6 +114,12 @@ impl Expander<'_> {
         let mut sources = Vec::new();
         for &(role, index) in moved {
             let value = call.register(index).filter(|&it| self.out.type_of(it).size() == ty.size())?;
+            // One element that is poison must not spoil the others of its dword.
+            let value = if ty.count > 1 && ty.bits < 32 {
+                self.out.unary("G_FREEZE", self.out.type_of(value), value)
+            } else {
+                value
+            };
             sources.push((role, self.out.dwords(value)));
         }
         let mut dwords = Vec::new();

@@ -150,10 +150,7 @@ impl Expander<'_> {
             let is_alike = |operand: &&Operand| {
                 operand.as_reg().and_then(|it| it.reg.as_virtual()).is_some_and(|it| self.out.type_of(it).bits >= 16)
             };
-            // An exponent or an index follows the numbers.
-            let has_integer = opcodes.iter().any(|it| matches!(it.facts.stem, "LDEXP" | "TRIG_PREOP"));
-            let numbers = call.args.iter().take(if has_integer { 1 } else { usize::MAX });
-            let sources: Vec<_> = numbers.filter(is_alike).cloned().collect();
+            let sources: Vec<_> = call.args.iter().filter(is_alike).cloned().collect();
             self.out.emit("G_WITH_FLAGS", [write(result), read(plain)].into_iter().chain(sources)).flags = flags;
         }
         Some(())
@@ -171,10 +168,12 @@ impl Expander<'_> {
             return self.out.target(opcode, &operands).map(drop);
         }
         let width = call.register(0).map_or(32, |first| self.out.type_of(first).bits).to_string();
+        let is_vector = call.register(0).is_some_and(|first| self.out.type_of(first).count > 1);
         let find = |&(_, operation, roles): &(&str, &str, &'static [Role])| {
             Some((self.out.opcode(&operation.replace('$', &width), |_| true)?, roles))
         };
-        let (opcode, roles) = INSTRUCTIONS.iter().filter(|it| it.0 == name).find_map(find)?;
+        let (opcode, roles) =
+            INSTRUCTIONS.iter().filter(|it| it.0 == name && !(is_vector && it.1.contains('$'))).find_map(find)?;
         let inst = self.out.target(opcode, &call.in_roles(results, roles)?)?;
         if opcode.is(Traits::TRANSPOSES) {
             inst.memory = described(

@@ -1,12 +1,12 @@
 //! What selected code owes its callers, its callees and its launch, beside the values that the IR computes.
 
 use gcn_tv_ir::{Linkage, Module};
-use gcn_tv_mir::{Effects, Function, Inst, Operand, PhysReg, Reg, RegFile, Traits};
+use gcn_tv_mir::{Block, Effects, Function, Inst, Operand, PhysReg, Reg, RegFile, Traits};
 use gcn_tv_semantics::lower::CALLEES_DESCRIPTOR;
 use gcn_tv_semantics::translate::{Surroundings, Translation};
 use rustc_hash::FxHashSet;
 
-use crate::late::{has_met_allocator, is_callee_saved};
+use crate::late::is_callee_saved;
 use crate::lowering::dwords;
 
 /// The stack pointer of a function that is called.
@@ -16,6 +16,7 @@ const CALLEES_STACK_POINTER: PhysReg = PhysReg::new(RegFile::Sgpr, 32, 1);
 pub(super) fn flaw(input: &Translation, output: &Function) -> Option<&'static str> {
     let module = input.function.ir().map(|(module, _)| &**module);
     let flaws = [
+        (withholds_descriptor(output), "a callee may not get the scratch descriptor"),
         (moves_stack(output), "the output writes a register that says where scratch is, or one of the trap handler's"),
         (
             output.insts().any(|inst| is_bold_tail_call(input, output, inst)),
@@ -31,7 +32,7 @@ pub(super) fn flaw(input: &Translation, output: &Function) -> Option<&'static st
     flaws.into_iter().find(|it| it.0).map(|it| it.1)
 }
 
-/// Whether code without a prologue writes such a register, other than to hand a callee the descriptor.
+/// Whether code writes such a register, other than to hand a callee the descriptor, or in the prologue of a kernel that calls nothing.
 fn moves_stack(function: &Function) -> bool {
     let abi = &function.abi;
     let meets_others = !abi.is_entry || function.insts().any(|inst| inst.opcode.effects.contains(Effects::CALL));
@@ -43,10 +44,11 @@ fn moves_stack(function: &Function) -> bool {
     }
     let mut descriptors: FxHashSet<Reg> =
         [abi.scratch_resource, PhysReg::PRIVATE_RSRC].map(Reg::from).into_iter().collect();
-    !has_met_allocator(function)
+    (function.is_ssa || meets_others)
         && function.insts().filter(|inst| !inst.opcode.is(Traits::CALL_FRAME)).any(|inst| {
             if let ("COPY", [Operand::Reg(to), Operand::Reg(from)]) = (inst.opcode.name, &inst.operands[..])
                 && descriptors.contains(&from.reg)
+                && !from.is_undef()
                 && (to.reg.as_virtual().is_some() && function.is_ssa || to.reg == CALLEES_DESCRIPTOR.into())
             {
                 descriptors.extend(to.reg.as_virtual().map(Reg::from));
@@ -55,6 +57,19 @@ fn moves_stack(function: &Function) -> bool {
             let mut written = inst.regs().filter(|it| it.is_def()).filter_map(|it| it.reg.as_physical());
             written.any(|reg| reg.file == RegFile::Ttmp || fixed.iter().any(|it| it.overlaps(reg)))
         })
+}
+
+/// Whether a kernel or a shader makes a call for which it has not set the callee's descriptor.
+fn withholds_descriptor(function: &Function) -> bool {
+    let lacks_it = |block: &Block| {
+        let mut is_set = false;
+        block.insts.iter().any(|inst| {
+            is_set |= inst.regs().any(|it| it.is_def() && it.reg == CALLEES_DESCRIPTOR.into());
+            let is_passed = || inst.regs().any(|it| it.reg == CALLEES_DESCRIPTOR.into() && !it.is_undef());
+            inst.opcode.name.starts_with("SI_CALL") && !(std::mem::take(&mut is_set) && is_passed())
+        })
+    };
+    function.abi.is_entry && !function.target.uses_flat_scratch() && function.blocks.iter().any(lacks_it)
 }
 
 /// Whether `inst` is a tail call without a caller to return to, with a frame that its callee may use, or of a callee that

@@ -98,7 +98,13 @@ pub(super) fn restate(
             match returned.as_ref().and_then(|returned| as_call_and_return(&inst, returned)) {
                 Some(both) => insts.extend(both),
                 None if inst.opcode.is(Traits::CALL_FRAME)
-                    && inst.operands.iter().all(|it| it.as_imm().is_none_or(|bytes| bytes == 0)) => {}
+                    && inst.operands.iter().all(|it| it.as_imm().is_none_or(|bytes| bytes == 0)) =>
+                {
+                    let stack_pointers = [function.abi.stack_pointer, PhysReg::STACK_POINTER].map(Reg::from);
+                    let destroyed = inst.regs().filter(|it| it.is_def() && !stack_pointers.contains(&it.reg));
+                    let opcode = Opcode::named("IMPLICIT_DEF", function.dialect);
+                    insts.extend(destroyed.map(|it| Inst::new(opcode, vec![RegOperand::write(it.reg).into()])));
+                }
                 None => insts.push(inst),
             }
         }

@@ -185,8 +185,10 @@ fn demand(module: &Module, instruction: &Instruction) -> Option<String> {
                     "llvm.invariant.",
                     "llvm.sideeffect",
                 ];
-                return (!bundles.is_empty() || matters.iter().any(|it| name.starts_with(it)))
-                    .then(|| format!("{name} {bundles:?}"));
+                return (!bundles.is_empty()
+                    || name.contains(".async")
+                    || matters.iter().any(|it| name.starts_with(it)))
+                .then(|| format!("{name} {bundles:?}"));
             }
             let asm = if let Value::InlineAsm(asm) = &call.callee.value { Some(asm) } else { None };
             let declared = call.callee_name().and_then(|name| module.function(name));

@@ -45,10 +45,11 @@ impl<'a> Sum<'a> {
             distance += DWORD;
             if timing::of(inst, function.target).is_some() && inst.opcode.encoding == Encoding::Scalar {
                 waits.push(inst.clone());
-                let is_literal = |source: i64| !(-16..=64).contains(&source);
-                let has_literal =
-                    inst.opcode.operation == "S_SETREG_IMM32_B32" || inst.imm(Role::Src0).is_some_and(is_literal);
-                distance += if has_literal { DWORD } else { 0 };
+                distance += match inst.operand(Role::Src0) {
+                    _ if inst.opcode.operation == "S_SETREG_IMM32_B32" => DWORD,
+                    None | Some(Operand::Reg(_) | Operand::Imm(-16..=64)) => 0,
+                    Some(_) => return None,
+                };
             } else if addends.is_empty() && changes(inst, "S_SEXT_I32_I16", 1) {
                 is_extended = true;
             } else if changes(inst, ["S_ADD_U32", "S_ADDC_U32"][addends.len()], addends.len()) {

@@ -40,9 +40,22 @@ fn empty_end(function: &Function) -> Option<BlockId> {
 
 /// The same, in a shader that has results.
 fn end_block(function: &Function) -> Option<BlockId> {
-    let is_shader = matches!(function.abi.convention, CallingConvention::PixelShader | CallingConvention::Shader);
-    let has_results = || function.header_entry("machineFunctionInfo.returnsVoid").as_deref() != Some("true");
-    empty_end(function).filter(|_| is_shader && has_results())
+    empty_end(function).filter(|_| has_epilog(function))
+}
+
+fn has_epilog(function: &Function) -> bool {
+    matches!(function.abi.convention, CallingConvention::PixelShader | CallingConvention::Shader)
+        && function.header_entry("machineFunctionInfo.returnsVoid").as_deref() != Some("true")
+}
+
+/// Whether a shader with results runs off the end of a block that is no such block.
+pub(super) fn ends_with_work(function: &Function) -> bool {
+    let just_ends = |block: &Block| {
+        block.successors.is_empty() && !block.insts.iter().any(|inst| inst.opcode.effects.contains(Effects::RETURN))
+    };
+    has_epilog(function)
+        && function.layout.last().is_some_and(|&it| just_ends(&function[it]))
+        && empty_end(function).is_none()
 }
 
 /// Whether the input has such a block, and the output has a way to end that does not lead off the end of its code.

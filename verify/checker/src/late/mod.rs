@@ -140,8 +140,8 @@ impl Step {
         step.obstacle =
             step.obstacle.take().or_else(|| chains::obstacle(before, after)).or_else(|| new_mask(before, after));
         step.obstacle = step.obstacle.take().or_else(|| spill_claims::change(before, after, step.frame.as_ref()));
-        let is_unfinished = has(&["prologepilog", "prolog-epilog"]) && !lays_out
-            || has(&["si-lower-sgpr-spills"]) && !saves_scalars && !has_virtual_scalars(before);
+        let is_unfinished =
+            has(&["prologepilog", "prolog-epilog"]) && !lays_out || has(&["si-lower-sgpr-spills"]) && !saves_scalars;
         let doubts = [
             is_unfinished.then_some("virtual registers are left, so the saves cannot be checked"),
             is_allocated(before)
@@ -158,6 +158,10 @@ impl Step {
             step.obstacle.take().or(doubt.map(|detail| Change::new("the output may lack what it owes", detail)));
         let must_end =
             has(&["si-late-branch-lowering"]) || has(&finish::PASSES) && epilog::misplaced_return(before).is_none();
+        if (must_end || has(&finish::PASSES)) && [before, after].into_iter().any(epilog::ends_with_work) {
+            step.obstacle =
+                Some(Change::misleading("nothing says what the epilog reads", "the last block is not empty"));
+        }
         let early = epilog::misplaced_return(after).filter(|_| must_end);
         step.faults
             .extend(early.map(|inst| Remark::new("code follows a return to the epilog", Version::After, inst.line)));
@@ -250,7 +254,8 @@ fn new_mask(before: &Function, after: &Function) -> Option<Change> {
 /// Whether a function that owes its caller something may leave by an opcode that has no row.
 fn may_leave_unseen(function: &Function) -> bool {
     let returns = |inst: &Inst| inst.opcode.effects.contains(Effects::RETURN);
-    !function.abi.is_entry
-        && function.blocks.iter().any(|block| block.successors.is_empty() && !block.insts.iter().any(returns))
-        && function.insts().any(|inst| inst.opcode.encoding == Encoding::Unknown)
+    let lacks_return =
+        function.blocks.iter().any(|block| block.successors.is_empty() && !block.insts.iter().any(returns));
+    let mut unknown = function.insts().map(|inst| inst.opcode).filter(|it| it.encoding == Encoding::Unknown);
+    !function.abi.is_entry && unknown.any(|it| lacks_return || it.name.contains("RET"))
 }
