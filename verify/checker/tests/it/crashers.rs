@@ -15,7 +15,7 @@ pub fn findings() -> Vec<(String, Finding)> {
     let read = |folder: &Path| (folder.file_name().unwrap().display().to_string(), Finding::read(folder).unwrap());
     // The faults of these passes leave what the code computes as it is. The rules of `lint` find them, in `replay`.
     let is_owed = |finding: &Finding| {
-        ["si-memory-legalizer", "si-insert-waitcnts", "post-RA-hazard-rec"]
+        ["si-memory-legalizer", "si-insert-waitcnts", "post-RA-hazard-rec", "amdgpu-wait-sgpr-hazards"]
             .iter()
             .any(|it| finding.case.pass.contains(it))
     };
