@@ -21,6 +21,9 @@ fn type_bits(ty: &str) -> Option<u64> {
     count.trim().parse::<u64>().ok()?.checked_mul(bits)
 }
 
+/// Stands for each node whose contents llc does not print. It is like no node of the IR.
+const UNPRINTED: MetadataId = MetadataId(u32::MAX);
+
 impl Reader<'_, '_> {
     pub fn memory_operand(&mut self) -> Result<MemOperand> {
         self.cursor.expect(b'(')?;
@@ -129,6 +132,13 @@ impl Reader<'_, '_> {
     }
 
     fn metadata_id(&mut self) -> Result<MetadataId> {
+        // llc prints the address of a node that it has made itself, such as the range of a load that it has narrowed.
+        if self.cursor.eat_prefix("<0x") {
+            while self.cursor.peek().is_ascii_hexdigit() {
+                self.cursor.eat(self.cursor.peek());
+            }
+            return self.cursor.expect(b'>').map(|()| UNPRINTED);
+        }
         self.cursor.expect(b'!')?;
         Ok(MetadataId(self.cursor.unsigned()?))
     }

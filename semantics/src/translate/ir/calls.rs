@@ -145,6 +145,7 @@ impl<'a> Translator<'a> {
                         return self.refuse("a call with arguments on the stack");
                     };
                     self.doubt_place(call.convention, register);
+                    self.doubts_extension(call.convention, part.1, &attributes);
                     self.pass(register, value, part, &attributes);
                     registers.push(register);
                 }

@@ -115,6 +115,16 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// Whether an argument's extension ends at 16 bits, as in `amdgpu_gfx` from gfx8 on. That is left as a doubt.
+    pub(super) fn doubts_extension(&mut self, convention: CallingConvention, bits: u32, of: &Attributes) -> bool {
+        let has_halves = self.is_compiled() && self.out.function.target.has(Feature::Insts16Bit);
+        let ends_early = has_halves && convention == CallingConvention::Gfx && bits <= 16 && extension(of).is_some();
+        if ends_early {
+            self.doubt = Some("`amdgpu_gfx` extends an argument only to 16 bits");
+        }
+        ends_early
+    }
+
     /// The first bit and the width of each part of a value that takes a register of its own.
     pub(super) fn parts(&self, ty: GenericType) -> Vec<(u32, u32)> {
         let is_packed = ty.bits == 16 && self.out.function.target.has(Feature::Insts16Bit);

@@ -267,7 +267,8 @@ impl<'a> Translator<'a> {
             let mut parts = Vec::new();
             for (_, bits) in self.parts(leaf.ty) {
                 let slot = assignment.next(attributes.has("inreg"));
-                let signed = extension(attributes).filter(|_| leaf.ty.count == 1 && bits < 32);
+                let is_whole = !self.doubts_extension(self.definition.convention, bits, attributes);
+                let signed = extension(attributes).filter(|_| is_whole && leaf.ty.count == 1 && bits < 32);
                 match (slot, signed) {
                     (Slot::Register(register), Some(true)) => {
                         self.entry_facts.push(EntryFact::Signed(register, bits as u8))

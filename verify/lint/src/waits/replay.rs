@@ -48,7 +48,10 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
         for (counter, count) in waits(chip, op) {
             pending.wait(chip, counter, count);
             let is_complete = |entry: &&Entry| {
-                let is_twin = |it: &Entry| !is_open(it) && it.debt == entry.debt;
+                // An earlier access of the other unit may have read the same register.
+                let is_scalar = entry.queue == Queue::ScalarTranslation;
+                let is_twin =
+                    |it: &Entry| !is_open(it) && it.debt == entry.debt && (it.queue == Queue::Scalar) == is_scalar;
                 // No counter shows when a prefetch is complete.
                 let had_twin =
                     entry.producer.is_some_and(|at| queues(chip, &code[at]).iter().any(|&it| it != Queue::Lds));

@@ -154,3 +154,16 @@ fn the_last_vgpr_beside_a_double
   v_dual_add_f64 v[0:1], v[4:5], v[8:9] :: v_dual_mov_b32 v15, v14
   v_dual_add_f32 v0, v4, v8 :: v_dual_mov_b32 v3, v15
   s_endpgm
+
+fn both_units_read_one_address
+  global_load_b64 v[0:1], v2, s[0:1]
+  s_wait_xcnt 0
+  s_load_b32 s4, s[0:1], 0
+  s_wait_kmcnt 0
+  s_mov_b32 s0, 0
+  s_load_b32 s5, s[2:3], 0
+  s_wait_xcnt 0
+  global_load_b32 v3, v2, s[2:3]
+  s_wait_loadcnt 0
+  s_mov_b32 s2, 0
+  s_endpgm
