@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use crate::refute::Testing;
 use crate::side::Side;
 
 /// How hard a check tries.
@@ -24,19 +25,19 @@ impl Ambition {
     pub(crate) fn work(self, sides: [Side; 2], time_limit: Duration) -> u64 {
         let (for_each_second, for_each_step) = match self {
             Self::Full => return u64::MAX,
-            Self::Routine => (80_000.0, 200),
-            Self::Low => (4_000.0, 30),
+            Self::Routine => (50_000.0, 120),
+            Self::Low => (3_000.0, 10),
         };
         let steps = sides.iter().map(|side| side.step_count() as u64).sum::<u64>();
         ((time_limit.as_secs_f64() * for_each_second) as u64).saturating_add(steps * for_each_step)
     }
 
-    /// The fewest rounds of random runs that follow a failed proof from LLVM IR.
-    pub(crate) fn rounds(self) -> u32 {
+    /// The fewest rounds of random runs that follow a failed proof from LLVM IR, and the fewest runs that are compared.
+    pub(crate) fn testing(self) -> Testing {
         match self {
-            Self::Full => 12,
-            Self::Routine => 6,
-            Self::Low => 2,
+            Self::Full => Testing { rounds: 12, runs: 16 },
+            Self::Routine => Testing { rounds: 4, runs: 12 },
+            Self::Low => Testing { rounds: 1, runs: 6 },
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use gcn_tv_lint::read::{CodeObject, Finished};
 use gcn_tv_lint::{Options, Outcome, Rule, RuleSet};
 use gcn_tv_mir::Generation;
@@ -23,9 +23,11 @@ impl Compilation<'_> {
         if let Some(waited) =
             self.position_of(RuleSet::Waits).filter(|_| code.embedded_ir().is_none_or(|[_, own]| has_fences(own)))
         {
-            let (run, mut fenced) = self.owed_at(RuleSet::MemoryModel, waited, &code.name)?;
-            fenced.extend(owed::lint_set(code, RuleSet::MemoryModel, run.after.as_deref().ok(), &[]));
+            let mut fenced = self.owed_at(RuleSet::MemoryModel, waited, &code.name)?;
+            let with_waits = self.function_at(waited + 1, &code.name)?;
+            fenced.extend(owed::lint_set(code, RuleSet::MemoryModel, Some(with_waits), &[]));
             if let Some(fault) = fenced.faults.first() {
+                let run = self.stretch(waited..waited + 1, &code.name)?;
                 return Ok(self.blame(fault.rule, &code.name)?.unwrap_or((run, fenced)));
             }
             outcome.assumes.remove(gcn_tv_lint::FENCES_ASSUMED);
@@ -73,23 +75,20 @@ impl Compilation<'_> {
     }
 
     /// What the output of the pass at `position` lacks of a set.
-    fn owed_at(&self, set: RuleSet, position: usize, name: &str) -> Result<(PassRun, Outcome)> {
-        let run = self.stretch(position..position + 1, name)?;
+    fn owed_at(&self, set: RuleSet, position: usize, name: &str) -> Result<Outcome> {
         // Up to the pass that inserts waits the fences must be honoured, and from there on what was made of them.
         let is_early = Some(position) <= self.position_of(RuleSet::Waits);
         let start = if is_early { self.position_of(RuleSet::MemoryModel) } else { Some(position) };
-        let earlier = start.map(|start| self.stretch(start..start + 1, name)).transpose()?;
-        let after = run.after.as_ref().map_err(|why| anyhow!("{why}"))?;
-        let outcome = owed::lint_set(after, set, earlier.as_ref().map(|run| &*run.before), &[]);
-        Ok((run, outcome))
+        let earlier = start.map(|start| self.function_at(start, name)).transpose()?;
+        Ok(owed::lint_set(self.function_at(position + 1, name)?, set, earlier, &[]))
     }
 
     /// The first pass, from the one that establishes the rule on, whose output breaks it.
     fn blame(&self, rule: Rule, name: &str) -> Result<Option<(PassRun, Outcome)>> {
         for position in self.position_of(rule.set()).into_iter().flat_map(|owner| owner..self.range.end) {
-            let (run, outcome) = self.owed_at(rule.set(), position, name)?;
+            let outcome = self.owed_at(rule.set(), position, name)?;
             if outcome.faults.iter().any(|fault| fault.rule == rule) {
-                return Ok(Some((run, outcome)));
+                return Ok(Some((self.stretch(position..position + 1, name)?, outcome)));
             }
         }
         Ok(None)

@@ -263,6 +263,13 @@ impl<'a> Compilation<'a> {
         Ok(&self.reached(position)?.functions)
     }
 
+    pub fn function_at(&self, position: usize, name: &str) -> Result<&Function> {
+        let dump = self.reached(position)?;
+        let index =
+            dump.by_name.get(name).with_context(|| format!("llc compiled `{name}` once, and then not again"))?;
+        Ok(&dump.functions[*index])
+    }
+
     pub fn functions_at(&self, position: usize) -> Result<impl Iterator<Item = &str>> {
         Ok(self.reached(position)?.functions.iter().map(|function| function.name.as_str()))
     }

@@ -100,7 +100,7 @@ impl Check<'_> {
         let found = match (options.only_runs, options.hurries) {
             (true, true) => search.run(Effort::brief(scout)),
             (true, false) | (false, true) => search.run(Effort::moderate(scout)),
-            (false, false) => search.explore(options.ambition.rounds()),
+            (false, false) => search.explore(options.ambition.testing()),
         };
         if let Some(counterexample) = found {
             return Ok(Verdict::Refuted(Box::new(counterexample)));

@@ -44,10 +44,15 @@ const FEW_LANES: u64 = 0x8040_2010_0804_0201;
 
 /// The most rounds of [`Search::explore`], and the most in a row that reach no new block.
 const MAX_ROUNDS: u32 = 24;
-const MAX_IDLE_ROUNDS: u32 = 5;
+const MAX_IDLE_ROUNDS: u32 = 4;
 
-/// The fewest compared runs that it is content with. They must also reach four blocks in five.
-const MIN_RUNS: u32 = 16;
+/// The least that it is content with. The runs must also reach four blocks in five.
+#[derive(Clone, Copy)]
+pub(crate) struct Testing {
+    pub rounds: u32,
+    /// Those that are compared.
+    pub runs: u32,
+}
 
 /// How much a search may do. Work is counted, not timed, so that verdicts repeat.
 #[derive(Clone, Copy)]
@@ -236,8 +241,8 @@ impl<'a> Search<'a> {
         explain::explain(&mut self.pair, input, effort.steps_per_run)
     }
 
-    /// Like [`Self::run`], for at least so many `rounds`. It goes on while runs reach new blocks, or too few have.
-    pub fn explore(&mut self, rounds: u32) -> Option<Counterexample> {
+    /// Like [`Self::run`], in rounds. It goes on while runs reach new blocks, or too few have.
+    pub fn explore(&mut self, least: Testing) -> Option<Counterexample> {
         let (effort, mut idle) = (Effort::round(self.scout.as_ref().map_or(self.pair.before, |scout| scout.0)), 0);
         for round in 1..=MAX_ROUNDS {
             let reached = self.runs.blocks_reached;
@@ -246,8 +251,8 @@ impl<'a> Search<'a> {
             }
             let Runs { blocks, blocks_reached, compared, .. } = self.runs;
             idle = if blocks_reached > reached { 0 } else { idle + 1 };
-            let is_enough = compared >= MIN_RUNS && 5 * blocks_reached >= 4 * blocks;
-            if round >= rounds && (is_enough || idle >= MAX_IDLE_ROUNDS) {
+            let is_enough = compared >= least.runs && 5 * blocks_reached >= 4 * blocks;
+            if round >= least.rounds && (is_enough || idle >= MAX_IDLE_ROUNDS) {
                 break;
             }
         }
