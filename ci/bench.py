@@ -182,7 +182,7 @@ def campaign(bench: Bench, subject: str, *options: str) -> list[Row]:
         raise SystemExit("the campaign failed")
     user, system, llc_user, llc_system = (int(ticks) / os.sysconf("SC_CLK_TCK") for ticks in fields[11:15])
     theirs = llc_user + llc_system
-    return [(f"{subject}, llc included", user + system + theirs, "llc on its batches", theirs)]
+    return [(f"{subject}, llc included", user + system + theirs, "all its runs of llc", theirs)]
 
 
 def cargo_fuzz(bench: Bench) -> list[Row]:
