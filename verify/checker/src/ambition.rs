@@ -25,7 +25,7 @@ impl Ambition {
     pub(crate) fn work(self, sides: [Side; 2], time_limit: Duration) -> u64 {
         let (for_each_second, for_each_step) = match self {
             Self::Full => return u64::MAX,
-            Self::Routine => (50_000.0, 120),
+            Self::Routine => (80_000.0, 200),
             Self::Low => (3_000.0, 10),
         };
         let steps = sides.iter().map(|side| side.step_count() as u64).sum::<u64>();
