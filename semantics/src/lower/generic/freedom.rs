@@ -9,7 +9,7 @@ use super::elements::Args;
 use super::float::format_of;
 use super::forms::number_at;
 use super::{Reading, Wide};
-use crate::float::mode;
+use crate::float::{Format, mode};
 use crate::lower::alu::loosened;
 use crate::lower::bits::Bits;
 use crate::lower::context::Context;
@@ -142,13 +142,24 @@ pub(super) fn of_arithmetic<'a>(x: &Args<'a>, sources: &[Real<'a>], result: Real
     let is_tiny = |it: &Real<'a>| it.abs().bits.is_nonzero() & it.abs().bits.below(it.format.encode(2f64.powi(-10)));
     is_open =
         is_open | flushes & result.abs().bits.equals(0) & sources.iter().fold(cx.never(), |any, it| any | is_tiny(it));
+    // A `bfloat` is computed as an f32, which may be flushed before it rounds up to the least normal number.
+    if result.format == Format::Bf16 {
+        is_open = is_open | flushes & result.abs().bits.equals(1 << result.format.fraction_width());
+    }
     open_where(x, is_open, of_flags(x, sources, result))
 }
 
 /// The same for the result of a call, whose arguments are the other sources.
 pub(super) fn of_call<'a>(x: &Args<'a>, result: Real<'a>) -> Bits<'a> {
     let cx = x.cx;
-    let arguments: Vec<_> = (2..cx.inst.operands.len()).filter_map(|index| number_at(cx, index, x.element)).collect();
+    // Where the vectors are of one length, LLVM does not say whether an element speaks for the others.
+    let elements_of = |index| {
+        let count = cx.type_at(index).map_or(0, |it| it.count);
+        let is_elementwise = cx.type_at(0).is_some_and(|it| it.count == count) && cx.reading() != Reading::Freest;
+        let elements = if is_elementwise { x.element..x.element + 1 } else { 0..count };
+        elements.filter_map(move |element| number_at(cx, index, element))
+    };
+    let arguments: Vec<_> = (2..cx.inst.operands.len()).flat_map(elements_of).collect();
     spoil_by_flags(x, &[&arguments[..], &[result]].concat());
     if cx.reading() == Reading::Compared {
         claim_freedoms(cx, result);

@@ -19,6 +19,12 @@ pub(super) fn lower(cx: Context, name: &str) -> Option<()> {
             });
             Some(())
         }
+        // A buffer pointer, and the bits that are clear in its offset and in its base.
+        "BUFFER_ALIGNED" => {
+            let (offset, base, clear) = (cx.slice(0, 0, 32)?.narrow()?, cx.slice(0, 32, 32)?.narrow()?, number(1)?);
+            cx.expects(|| ((offset | base) & clear as u64).equals(0));
+            Some(())
+        }
         "FOREIGN" if cx.reading() == Reading::Compared => {
             cx.write_foreign(0, cx.slice(1, 0, cx.type_at(1)?.size())?, "a result")
         }
@@ -32,6 +38,11 @@ fn of_value<'a>(x: &Args<'a>, name: &str) -> Option<Wide<'a>> {
         "FOREIGN" | "ARITHMETIC_FENCE" => x.get(0)?,
         "CALL_FLAGS" => match super::float::source(x, 0) {
             Some(result) => super::freedom::of_call(x, result).into(),
+            None => x.get(0)?,
+        },
+        // An argument of a call with `nsz`. A proof passes it on as it is.
+        "EITHER_ZERO" => match super::float::source(x, 0).filter(|_| x.cx.reading() == Reading::Freest) {
+            Some(number) => number.bits.loosen(number.abs().bits.equals(0), number.format.sign()).into(),
             None => x.get(0)?,
         },
         "NOUNDEF" => {

@@ -25,6 +25,7 @@ impl<'a> Translator<'a> {
     pub(super) fn call(&mut self, call: &'a Call, instruction: &Instruction) -> Outcome<Vec<VReg>> {
         let name = call.callee_name();
         let callee = name.and_then(|name| self.module.function(name));
+        self.narrow_arguments(call, instruction)?;
         let results = match (&call.callee.value, name.and_then(|name| name.strip_prefix("llvm."))) {
             (Value::InlineAsm(asm), _) => {
                 self.opaque(&format!("asm {:?}, {:?}", asm.text, asm.constraints), call, instruction)?
@@ -39,10 +40,7 @@ impl<'a> Translator<'a> {
                     let leaves = self.values(&argument.operand)?;
                     self.with_attributes(leaves, &argument.attributes);
                 }
-                let plain = self.narrow_arguments(call);
-                let results = self.intrinsic(intrinsic, call, instruction)?;
-                plain.into_iter().for_each(|(local, leaves)| self.locals[local] = Some(leaves));
-                results
+                self.intrinsic(intrinsic, call, instruction)?
             }
             _ => self.call_function(call, callee, instruction)?,
         };
@@ -55,6 +53,7 @@ impl<'a> Translator<'a> {
             true => results,
             false => self.with_flags(results, call, instruction)?,
         };
+        self.passed.clear();
         let results = self.with_attributes(results, &call.result_attributes);
         if [Some(&call.attributes), callee.map(|it| &it.attributes)].into_iter().flatten().any(|it| it.has("noreturn"))
             && intrinsic.is_none()
@@ -67,24 +66,32 @@ impl<'a> Translator<'a> {
         })
     }
 
-    /// Gives each argument of an intrinsic what its attributes promise of its value. Returns the locals as they were.
-    fn narrow_arguments(&mut self, call: &Call) -> Vec<(usize, Vec<VReg>)> {
-        let mut plain = Vec::new();
+    /// Gives each argument what `nsz` frees of it, and that of an intrinsic what its attributes promise of its value.
+    fn narrow_arguments(&mut self, call: &'a Call, instruction: &Instruction) -> Outcome<()> {
+        let intrinsic = call.callee_name().and_then(|name| name.strip_prefix("llvm."));
         // A transfer reads the alignment itself.
-        let is_transfer = call.callee_name().is_some_and(|name| name.starts_with("llvm.mem"));
-        let narrows = |it: &&Argument| {
-            !is_transfer && ["range", "nofpclass", "nonnull", "align"].iter().any(|name| it.attributes.has(name))
-        };
-        for argument in call.arguments.iter().filter(narrows) {
-            let uses = call.arguments.iter().filter(|it| it.operand.value == argument.operand.value).count();
-            if let (Value::Local(local), 1) = (&argument.operand.value, uses)
-                && let Some(leaves) = self.locals[local.0 as usize].take()
-            {
-                self.locals[local.0 as usize] = Some(self.with_attributes(leaves.clone(), &argument.attributes));
-                plain.push((local.0 as usize, leaves));
+        let has_promises = intrinsic.is_some_and(|name| !name.starts_with("mem"));
+        // Other intrinsics show their arguments only by their results.
+        let frees_zeros = self.flags(call.flags, &instruction.ty).contains(InstFlags::NO_SIGNED_ZEROS)
+            && intrinsic.is_none_or(|name| name.contains("atomic"));
+        for Argument { operand, attributes } in &call.arguments {
+            let is_narrowed = has_promises
+                && matches!(operand.value, Value::Local(_))
+                && ["range", "nofpclass", "nonnull", "align"].iter().any(|name| attributes.has(name));
+            let is_freed = frees_zeros && matches!(operand.ty.scalar(), Type::Float(_));
+            if !is_narrowed && !is_freed {
+                continue;
             }
+            let mut leaves = self.values(operand)?;
+            if is_narrowed {
+                leaves = self.with_attributes(leaves, attributes);
+            }
+            if is_freed {
+                leaves = leaves.into_iter().map(|leaf| self.promised("G_EITHER_ZERO", leaf, &[])).collect();
+            }
+            self.passed.push((operand, leaves));
         }
-        plain
+        Ok(())
     }
 
     /// The results of a call, after what its fast-math flags say of them and of its arguments.
@@ -190,6 +197,7 @@ impl<'a> Translator<'a> {
                 self.out.extract(dword, 0, GenericType::scalar(bits))
             };
             let parts: Vec<_> = parts.into_iter().map(part).collect();
+            let parts = self.lowest_first(leaf.ty, parts);
             self.out.merge(&parts, leaf.ty)
         };
         Ok(leaves.into_iter().zip(results).map(gather).collect())

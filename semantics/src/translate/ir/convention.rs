@@ -4,6 +4,7 @@ use gcn_tv_ir::{Attributes, CallingConvention, Type};
 use gcn_tv_mir::{Dialect, Feature, GenericType, PhysReg, RegFile, VReg};
 
 use super::{Outcome, Translator};
+use crate::translate::space;
 
 /// Where one dword goes.
 #[derive(Clone, Copy)]
@@ -125,12 +126,30 @@ impl Translator<'_> {
         ends_early
     }
 
-    /// The first bit and the width of each part of a value that takes a register of its own.
+    /// The first bit and the width of each part of a value that takes a register of its own, in the order of the registers.
     pub(super) fn parts(&self, ty: GenericType) -> Vec<(u32, u32)> {
         let is_packed = ty.bits == 16 && self.out.function.target.has(Feature::Insts16Bit);
         let unit = if is_packed { ty.size() } else { ty.bits };
         let starts = (0..ty.size()).step_by(unit as usize);
-        starts.flat_map(|start| (0..unit).step_by(32).map(move |low| (start + low, (unit - low).min(32)))).collect()
+        let mut parts: Vec<_> = starts
+            .flat_map(|start| (0..unit).step_by(32).map(move |low| (start + low, (unit - low).min(32))))
+            .collect();
+        if self.is_split(ty) {
+            parts.sort_by_key(|&(low, _)| low.is_multiple_of(ty.bits));
+        }
+        parts
+    }
+
+    /// Whether a value is of buffer pointers, which llc passes as their descriptors and then their offsets.
+    pub(super) fn is_split(&self, ty: GenericType) -> bool {
+        self.is_compiled() && ty.address_space() == Some(space::BUFFER_POINTER)
+    }
+
+    /// What has come for each of the [parts](Self::parts) of a value, the lowest first.
+    pub(super) fn lowest_first<T>(&self, ty: GenericType, passed: Vec<T>) -> Vec<T> {
+        let mut parts: Vec<_> = self.parts(ty).into_iter().zip(passed).collect();
+        parts.sort_by_key(|it| it.0);
+        parts.into_iter().map(|it| it.1).collect()
     }
 
     /// Puts a part of `value` into a register. Only attributes say what fills the rest of it.

@@ -278,14 +278,16 @@ impl<'a> Translator<'a> {
                     }
                     _ => {}
                 }
-                homes.extend(if let Slot::Register(register) = slot {
-                    Some(Home::Register(register, bits))
-                } else {
-                    None
-                });
+                let home = if let Slot::Register(register) = slot { Some(register) } else { None };
+                if attributes.has("inreg") && home.is_none_or(PhysReg::is_vector) {
+                    self.doubt = Some("an `inreg` argument finds no SGPR, and runs let its lanes differ");
+                }
                 let element = GenericType::scalar(if leaf.ty.bits == 16 { 16 } else { bits });
-                parts.push(self.receive(slot, GenericType { count: bits / element.bits, ..element }));
+                let part = self.receive(slot, GenericType { count: bits / element.bits, ..element });
+                parts.push((part, home.map(|register| Home::Register(register, bits))));
             }
+            let (parts, own): (Vec<_>, Vec<_>) = self.lowest_first(leaf.ty, parts).into_iter().unzip();
+            homes.extend(own.into_iter().flatten());
             leaves.push(self.out.merge(&parts, leaf.ty));
         }
         Ok((leaves, homes))
@@ -336,6 +338,9 @@ impl<'a> Translator<'a> {
         let overflows = (0..dwords).any(|_| matches!(assignment.next(false), Slot::Stack(_)));
         if !overflows && !is_shader(convention) && dwords > least_vgpr_budget(&self.out.function) {
             self.doubt = Some("llc returns a result through memory if it exceeds the budget of VGPRs");
+        }
+        if overflows && leaves.iter().any(|leaf| self.is_split(leaf.ty)) {
+            self.doubt = Some("llc lays out a buffer pointer in another way when it returns one through memory");
         }
         Ok(overflows)
     }

@@ -47,13 +47,11 @@ impl<'a> Translator<'a> {
                 let operand = self.described(access, metadata, MemFlags::LOAD | MemFlags::STORE, 0, ty);
                 let old = self.out.register(ty, false);
                 match operand.address_space == space::BUFFER_POINTER {
-                    true => self.through_buffer(
-                        &format!("atomic.{}", buffer_operator(*operator)),
-                        Some(old),
-                        &[data],
-                        address,
-                        operand,
-                    ),
+                    true => {
+                        self.expect_aligned(address, &operand);
+                        let action = format!("atomic.{}", buffer_operator(*operator));
+                        self.through_buffer(&action, Some(old), &[data], address, operand)
+                    }
                     false => {
                         let name = format!("G_ATOMICRMW_{}", operator.keyword().to_uppercase());
                         self.out.emit(&name, [write(old), read(address), read(data)]).memory = vec![operand];
@@ -74,6 +72,7 @@ impl<'a> Translator<'a> {
                 let mut old = self.out.register(self.out.type_of(new), false);
                 match operand.address_space == space::BUFFER_POINTER {
                     true => {
+                        self.expect_aligned(address, &operand);
                         self.through_buffer("atomic.cmpswap", Some(old), &[new, expected], address, operand);
                         old = self.foreign(old);
                     }
@@ -216,6 +215,7 @@ impl<'a> Translator<'a> {
     pub(super) fn load(&mut self, ty: GenericType, address: VReg, offset: u64, operand: MemOperand) -> VReg {
         let address = self.offset_by(address, offset);
         if operand.address_space == space::BUFFER_POINTER {
+            self.expect_aligned(address, &operand);
             let mut parts = Vec::new();
             for (offset, bits) in buffer_parts(ty) {
                 let (part, address) =
@@ -239,6 +239,7 @@ impl<'a> Translator<'a> {
             self.out.emit("G_STORE", [read(value), read(address)]).memory = vec![operand];
             return;
         }
+        self.expect_aligned(address, &operand);
         let whole = self.out.extract(value, 0, GenericType::scalar(ty.size()));
         let whole = self.out.resize(whole, ty.size().next_multiple_of(8), "G_ANYEXT");
         for (offset, bits) in buffer_parts(ty) {
@@ -247,6 +248,14 @@ impl<'a> Translator<'a> {
                 self.offset_by(address, offset.into()),
             );
             self.through_buffer("store", None, &[part], address, operand.clone());
+        }
+    }
+
+    /// The alignment of an access through a buffer pointer holds of its offset and of its descriptor's base, each by itself.
+    fn expect_aligned(&mut self, pointer: VReg, operand: &MemOperand) {
+        let low_bits = operand.alignment().min(1 << 31) as i64 - 1;
+        if low_bits > 0 {
+            self.out.emit("G_BUFFER_ALIGNED", [read(pointer), Operand::Imm(low_bits)]);
         }
     }
 

@@ -116,6 +116,7 @@ pub fn translate(
         surroundings: &surroundings,
         out: Builder::new(function, entry),
         locals: vec![None; body.locals.len()],
+        passed: Vec::new(),
         objects: Objects::new(module, body),
         float_flags: flags | mode::flags_of(&definition.attributes),
         packed_ids: None,
@@ -167,6 +168,8 @@ struct Translator<'a> {
     out: Builder,
     /// The leaves of each parameter and result so far.
     locals: Vec<Option<Vec<VReg>>>,
+    /// The arguments of the current call that differ from their values elsewhere, each with its leaves.
+    passed: Vec<(&'a ir::Operand, Vec<VReg>)>,
     objects: Objects<'a>,
     /// The fast-math flags that the function's attributes give to every operation.
     float_flags: InstFlags,

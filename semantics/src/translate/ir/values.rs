@@ -82,6 +82,10 @@ impl Translator<'_> {
 
     /// The registers of an operand's leaves. A constant is made anew for each use.
     pub(super) fn values(&mut self, operand: &ir::Operand) -> Outcome<Vec<VReg>> {
+        // By its place in the call, since one value may be passed twice with different attributes.
+        if let Some((_, leaves)) = self.passed.iter().find(|it| std::ptr::eq(it.0, operand)) {
+            return Ok(leaves.clone());
+        }
         let ty = || self.generic_type(&operand.ty);
         Ok(vec![match &operand.value {
             Value::Local(local) => {

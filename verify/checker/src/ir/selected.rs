@@ -6,8 +6,10 @@
 //! - A [waterfall loop](waterfalls) is one access with each lane's own descriptor.
 //! - A result of fewer than 16 bits has zeros above them, where the caller may expect nothing.
 //! - Preloaded arguments are in their registers, whether the firmware or the first block has loaded them.
+//! - What the hazard recognizer marks `undef` in finished code has its value. Such code is only tested.
 //! - The marks around a call that passes nothing on the stack mean nothing.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use gcn_tv_mir::{
@@ -36,7 +38,15 @@ pub(super) fn prepare(input: &Translation, output: &Function) -> Result<Selected
     }
     let (mut function, mut assumptions) = restate(output, Some(input), Version::After)?;
     let output = &spelling::usual(output);
-    let (obstacle, doubt) = obstacles::find(input, output, &function, has_generic_opcodes(output));
+    let (mut obstacle, doubt) = obstacles::find(input, output, &function, has_generic_opcodes(output));
+    let mut unmarked = Cow::Borrowed(&function);
+    if late::has_met_allocator(output) {
+        late::keep_swapped_values(&mut unmarked);
+    }
+    if let Cow::Owned(unmarked) = unmarked {
+        function = unmarked;
+        obstacle.get_or_insert_with(|| "a workaround for a hazard may mark live registers `undef`".into());
+    }
     let texts = [&input.function, output].map(|function| function.ir().and_then(|(module, it)| module.body(it).ok()));
     let describes_other_ir =
         texts[1].is_some() && !is_same_code(texts) && output.insts().any(|inst| !inst.memory.is_empty());

@@ -120,7 +120,7 @@ pub(super) fn flaw(before: &Function, after: &Function) -> Option<&'static str> 
 
 /// The hazard recognizer swaps registers around a 64-bit shift, and moves one to itself before a `V_PERMLANE`. It does not
 /// know which of them are live, and marks them all `undef`. No later pass acts on that.
-pub(super) fn keep_swapped_values(function: &mut Cow<Function>) {
+pub(crate) fn keep_swapped_values(function: &mut Cow<Function>) {
     let is_marked = |inst: &Inst| {
         let is_workaround = match inst.opcode.operation {
             "V_SWAP_B32" | "V_LSHLREV_B64" | "V_LSHRREV_B64" | "V_ASHRREV_I64" => true,

@@ -204,13 +204,21 @@ pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Re
     if alignment > most_aligned || found.is_some_and(|found| found > usual.next_multiple_of(STACK_ALIGNMENT)) {
         faults.push(format!("the prologue takes more of the stack than `stackSize`, which is {}", stack_size(after)));
     }
-    let starts: BTreeSet<i64> =
-        objects.iter().filter_map(|object| Some(object.offset - local_offset(object)?)).collect();
-    if starts.len() > 1 {
-        faults.push("the objects of the local block are not as far apart as their `local-offset`s say".into());
-    }
     let faults = faults.into_iter().map(|fault| Remark::new(fault, Version::After, 0));
     Ok((frame, faults.chain(descriptor::lost_in_call(after)).collect()))
+}
+
+/// Whether the objects of the local block lie otherwise than their `local-offset`s say. That is right unless the code
+/// reaches one from the address of another, and the header does not tell whether it does.
+pub(super) fn scatters_local_block(before: &Function, after: &Function) -> Option<Change> {
+    let entries = after.entries_beside(before);
+    let start = |object: &FrameObject| {
+        object.offset.checked_sub(entries.get(&format!("{}.local-offset", object.index))?.parse().ok()?)
+    };
+    let starts: BTreeSet<i64> = after.frame.iter().filter(|it| it.size > 0).filter_map(start).collect();
+    (starts.len() > 1).then(|| {
+        Change::new(FRAMES, "the objects of the local block are not as far apart as their `local-offset`s say")
+    })
 }
 
 /// What is wrong with the places of `objects`, which are in order, in a frame whose base has this `alignment`.

@@ -35,6 +35,7 @@ use std::collections::BTreeSet;
 use gcn_tv_mir::{Bank, Effects, Encoding, Function, Inst, Operand, Traits};
 use gcn_tv_semantics::lower::Frame;
 
+pub(crate) use self::finish::keep_swapped_values;
 pub(crate) use self::kept::{is_callee_saved, kept_registers};
 pub(crate) use self::overlaps::overwrites_only_parts;
 pub(crate) use self::preload::entry_past_preloads;
@@ -133,7 +134,10 @@ impl Step {
         };
         if lays_out {
             match layout::read(before, after) {
-                Ok((frame, faults)) => (step.frame, step.faults) = (Some(frame), faults),
+                Ok((frame, faults)) => {
+                    (step.frame, step.faults) = (Some(frame), faults);
+                    step.obstacle = layout::scatters_local_block(before, after);
+                }
                 Err(obstacle) => step.obstacle = Some(obstacle),
             }
         }
