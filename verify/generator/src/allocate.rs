@@ -1,31 +1,61 @@
-//! A register allocator for code without loops, for passes that run after llc's.
+//! A register allocator, for passes that run after llc's.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
-use gcn_tv_mir::{Bank, Function, Inst, Opcode, PhysReg, Reg, RegClass, RegFile, RegOperand, VReg};
+use gcn_tv_mir::{Bank, Function, Inst, Opcode, Operand, PhysReg, Reg, RegClass, RegFile, RegOperand, VReg};
 
 use crate::builder::result_of;
-use crate::{Dice, Profile};
+use crate::{Dice, Profile, liveness};
 
 /// Gives each value registers of its own, above the inputs, for as long as there are any.
 struct Allocator {
     assigned: Vec<Option<PhysReg>>,
     taken: Vec<PhysReg>,
+    across_calls: BTreeSet<Reg>,
+    /// What the calls preserve.
+    mask: String,
+    /// The values that a loop carries. They share no register, so that it ends.
+    carried: BTreeSet<VReg>,
 }
 
 impl Allocator {
-    fn new_register(&mut self, bank: Bank, bits: u32) -> PhysReg {
-        let (file, start, end) = match bank {
+    fn new(function: &Function) -> Self {
+        let (mut defined, results) = (BTreeSet::new(), function.insts().filter_map(result_of));
+        Self {
+            assigned: vec![None; function.vregs.len()],
+            taken: function[function.layout[0]].live_ins.clone(),
+            across_calls: liveness::across_calls(function),
+            mask: function.insts().find_map(liveness::call_mask).unwrap_or_default().into(),
+            carried: results.filter(|&vreg| !defined.insert(vreg)).collect(),
+        }
+    }
+
+    /// Whether a value would outlast its calls in `place`.
+    fn outlasts_calls(&self, function: &Function, vreg: VReg, place: PhysReg) -> bool {
+        !self.across_calls.contains(&vreg.into())
+            || function.call_preserves(&self.mask, place) && !place.overlaps(PhysReg::RETURN_ADDRESS)
+    }
+
+    fn may_share(&self, function: &Function, vreg: VReg, place: PhysReg) -> bool {
+        let is_apart = |it: &VReg| *it != vreg && self.assigned[it.index()].is_none_or(|own| !own.overlaps(place));
+        self.carried.iter().all(is_apart) && self.outlasts_calls(function, vreg, place)
+    }
+
+    fn new_register(&mut self, function: &Function, vreg: VReg) -> PhysReg {
+        let class = function[vreg].class.expect("values have classes");
+        let (file, start, end) = match class.bank() {
             Bank::Scalar => (RegFile::Sgpr, 4, 96),
             Bank::Accumulator => (RegFile::Agpr, 0, 256),
             _ => (RegFile::Vgpr, 0, 128),
         };
-        let dwords = bits.div_ceil(32) as u16;
-        let mut places = (start..=end - dwords).step_by(dwords.next_power_of_two().min(4).into());
-        let free = places.find(|&first| self.taken.iter().all(|it| !it.overlaps(PhysReg::new(file, first, dwords))));
-        let whole = PhysReg::new(file, free.unwrap_or(start), dwords);
+        let dwords = class.bits().div_ceil(32) as u16;
+        let places = (start..=end - dwords).step_by(dwords.next_power_of_two().min(4).into());
+        let places = places.map(|first| PhysReg::new(file, first, dwords));
+        let mut free = places.filter(|&place| self.taken.iter().all(|it| !it.overlaps(place)));
+        let best = free.clone().find(|&place| self.outlasts_calls(function, vreg, place)).or_else(|| free.next());
+        let whole = best.unwrap_or(PhysReg::new(file, start, dwords));
         self.taken.push(whole);
-        PhysReg { halves: (bits / 16) as u16, ..whole }
+        PhysReg { halves: (class.bits() / 16) as u16, ..whole }
     }
 }
 
@@ -59,8 +89,7 @@ fn shared_register(
 
 /// Gives the function the form in which the passes of `profile` get it.
 pub(crate) fn allocate(function: &mut Function, dice: &mut Dice, profile: &Profile) {
-    let taken = function[function.layout[0]].live_ins.clone();
-    let mut allocator = Allocator { assigned: vec![None; function.vregs.len()], taken };
+    let mut allocator = Allocator::new(function);
     let copy = Opcode::named("COPY", function.dialect);
     for block in function.layout.clone() {
         for mut inst in std::mem::take(&mut function[block].insts) {
@@ -69,13 +98,12 @@ pub(crate) fn allocate(function: &mut Function, dice: &mut Dice, profile: &Profi
                 result_of(&inst).filter(|it| allocator.assigned[it.index()].is_none() && !is_tied && dice.percent(25))
             {
                 let class = function[result].class.expect("values have classes");
-                allocator.assigned[result.index()] = shared_register(function, &inst, class, &allocator.assigned, dice);
+                let shared = shared_register(function, &inst, class, &allocator.assigned, dice);
+                allocator.assigned[result.index()] = shared.filter(|&it| allocator.may_share(function, result, it));
             }
             for operand in inst.regs_mut() {
                 let Reg::Virtual(vreg) = operand.reg else { continue };
-                let class = function[vreg].class.expect("values have classes");
-                let whole = allocator.assigned[vreg.index()]
-                    .unwrap_or_else(|| allocator.new_register(class.bank(), class.bits()));
+                let whole = allocator.assigned[vreg.index()].unwrap_or_else(|| allocator.new_register(function, vreg));
                 allocator.assigned[vreg.index()] = Some(whole);
                 operand.reg = operand.sub.take().and_then(|sub| whole.part(sub)).unwrap_or(whole).into();
             }
@@ -85,7 +113,9 @@ pub(crate) fn allocate(function: &mut Function, dice: &mut Dice, profile: &Profi
                 };
                 let result = result.reg;
                 let source = std::mem::replace(&mut inst.operands[index], RegOperand::read(result).into());
-                function[block].insts.push(Inst::new(copy, vec![RegOperand::write(result).into(), source]));
+                if source != inst.operands[index] {
+                    function[block].insts.push(Inst::new(copy, vec![RegOperand::write(result).into(), source]));
+                }
             }
             if is_copy_of_vgpr_pair(&inst) && dice.percent(40) {
                 inst.opcode = Opcode::named("V_MOV_B64_PSEUDO", function.dialect);
@@ -99,9 +129,9 @@ pub(crate) fn allocate(function: &mut Function, dice: &mut Dice, profile: &Profi
         expand_pseudos(function);
     }
     if profile.saves_registers {
-        ignore_callee_saved(function);
+        show_callee_saved(function);
     }
-    mark_live_ins(function);
+    liveness::mark_live_ins(function);
 }
 
 fn is_copy_of_vgpr_pair(inst: &Inst) -> bool {
@@ -109,22 +139,26 @@ fn is_copy_of_vgpr_pair(inst: &Inst) -> bool {
     inst.opcode.name == "COPY" && inst.regs().all(|operand| operand.reg.as_physical().is_some_and(is_pair))
 }
 
-/// An epilogue restores such registers before the end reads them.
-fn ignore_callee_saved(function: &mut Function) {
+/// An epilogue restores such registers before the end reads them, so an earlier instruction does that.
+fn show_callee_saved(function: &mut Function) {
     let last = *function.layout.last().expect("a function has a block");
     let mut end = function[last].insts.pop().expect("the last block ends the program");
     let is_saved = |reg: PhysReg| {
         let dwords = reg.first / 2..(reg.first + reg.halves).div_ceil(2);
         dwords.into_iter().any(|at| function.call_preserves("csr_amdgpu_gfx90ainsts", PhysReg::new(reg.file, at, 1)))
     };
-    end.operands.retain(|operand| !operand.as_reg().and_then(|it| it.reg.as_physical()).is_some_and(is_saved));
+    let is_restored =
+        |operand: &mut Operand| operand.as_reg().and_then(|it| it.reg.as_physical()).is_some_and(is_saved);
+    let shown: Vec<_> = [Operand::Imm(0)].into_iter().chain(end.operands.extract_if(.., is_restored)).collect();
+    let nop = Opcode::named("S_NOP", function.dialect);
+    function[last].insts.extend((shown.len() > 1).then(|| Inst::new(nop, shown)));
     function[last].insts.push(end);
 }
 
-/// Drops fences, and makes a move of each narrow copy. The result of a wider one, or of a pseudo-instruction, becomes an
-/// input.
+/// Drops fences, and makes a move of each narrow copy. A wider one goes, as does a pseudo-instruction, so that
+/// its result becomes an input.
 fn expand_pseudos(function: &mut Function) {
-    let (dialect, mut inputs) = (function.dialect, Vec::new());
+    let dialect = function.dialect;
     for block in &mut function.blocks {
         block.insts.retain(|inst| inst.opcode.name != "ATOMIC_FENCE");
         block.insts.retain_mut(|inst| {
@@ -138,43 +172,11 @@ fn expand_pseudos(function: &mut Function) {
                 (RegFile::Vgpr, 32, Some(source)) if source.file != RegFile::Agpr => "V_MOV_B32_e32",
                 (RegFile::Sgpr | RegFile::Special, 32, Some(_)) => "S_MOV_B32",
                 (RegFile::Sgpr | RegFile::Special, 64, Some(_)) => "S_MOV_B64",
-                _ => {
-                    inputs.extend(inst.regs().filter(|it| it.is_def()).filter_map(|it| it.reg.as_physical()));
-                    return false;
-                }
+                _ => return false,
             };
             inst.opcode = Opcode::named(name, dialect);
             inst.operands.extend(inst.opcode.implicit_operands());
             true
         });
-    }
-    let entry = function.layout[0];
-    function[entry].live_ins.extend(inputs);
-}
-
-/// A register is live-in if every path to the block defines it, and the block or a later one reads it.
-fn mark_live_ins(function: &mut Function) {
-    let (layout, mut reached) = (function.layout.clone(), HashSet::new());
-    for &block in &layout {
-        let writes = function[block].insts.iter().flat_map(Inst::regs).filter(|it| it.is_def());
-        let defined = function[block].live_ins.iter().copied().chain(writes.filter_map(|it| it.reg.as_physical()));
-        // Flags never live across blocks here.
-        let defined: Vec<_> = defined.filter(|it| it.file != RegFile::Special && *it != PhysReg::SCC).collect();
-        for edge in function[block].successors.clone() {
-            let live_ins = &mut function[edge.block].live_ins;
-            if reached.insert(edge.block) {
-                live_ins.clone_from(&defined);
-            }
-            live_ins.retain(|reg| defined.contains(reg));
-        }
-    }
-    let mut read_later: Vec<PhysReg> = Vec::new();
-    for block in layout.into_iter().rev() {
-        let block = &mut function[block];
-        let reads = block.insts.iter().flat_map(Inst::regs).filter(|operand| !operand.is_def());
-        read_later.extend(reads.filter_map(|operand| operand.reg.as_physical()));
-        block.live_ins.retain(|reg| read_later.iter().any(|read| read.overlaps(*reg)));
-        block.live_ins.sort_unstable();
-        block.live_ins.dedup();
     }
 }

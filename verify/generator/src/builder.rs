@@ -121,13 +121,15 @@ impl<'a, 'b> Builder<'a, 'b> {
             Topic::Clause if allocated => self.clause(),
             Topic::Barrier => self.barrier(),
             // A call destroys the physical registers that an enclosing step may be about to read.
-            Topic::Call if branches && (self.depth == 1 || self.written.is_empty()) => self.call(),
+            Topic::Call if self.may_nest() && (self.depth == 1 || self.written.is_empty()) => self.call(),
             Topic::InlineAsm => self.inline_asm(),
             Topic::ExecWrite if self.may_nest() => self.exec_write(),
             Topic::UniformIf if self.may_nest() => self.uniform_if(),
             Topic::DivergentIf if branches => self.divergent_if(),
             Topic::UniformLoop if branches && self.profile.phis => self.counted_loop(Bank::Scalar),
             Topic::DivergentLoop if branches && self.profile.phis => self.counted_loop(Bank::Vector),
+            Topic::UniformLoop if allocated && self.may_nest() => self.allocated_loop(Bank::Scalar),
+            Topic::DivergentLoop if allocated && self.may_nest() => self.allocated_loop(Bank::Vector),
             Topic::Waterfall if branches => self.waterfall(),
             _ => self.any_of(&catalog.vector),
         }
@@ -170,7 +172,10 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     /// Appends `inst` if it is legal, and keeps its results from other steps.
     pub fn emit_private(&mut self, inst: Inst) -> Option<()> {
-        self.function.constrain_operands(&inst).then_some(())?;
+        // Expanded code loses its pseudo-instructions, and only their other results can become inputs.
+        let writes_flag = inst.regs().any(|it| it.is_def() && it.reg.as_physical().is_some());
+        let is_lost = self.profile.expanded && writes_flag && inst.opcode.name.contains("PSEUDO");
+        (!is_lost && self.function.constrain_operands(&inst)).then_some(())?;
         self.written.extend(inst.regs().filter(|reg| reg.is_def()).filter_map(|reg| reg.reg.as_physical()));
         self.function[self.block].insts.push(inst);
         Some(())
@@ -214,11 +219,6 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     /// Ends the program, with the values that nothing has read as its operands.
     pub fn finish(mut self) {
-        // The allocator keeps no value across a call, so only the result of a last one is read. A prologue would need a
-        // header that speaks of the call.
-        if self.profile.allocated && !self.profile.saves_registers && self.dice.percent(8) && self.call().is_some() {
-            self.values.drain(..self.values.len() - 1);
-        }
         self.place_inputs();
         let mut is_read = vec![false; self.function.vregs.len()];
         let reads = self.function.insts().flat_map(Inst::regs).filter(|reg| !reg.is_def());

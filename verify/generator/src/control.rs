@@ -4,7 +4,7 @@
 
 use gcn_tv_mir::{Bank, BlockId, Encoding, Inst, Operand, RegFlags, RegOperand, Role, Successor, VReg};
 
-use crate::builder::{Builder, implicit, read};
+use crate::builder::{Builder, implicit, read, result_of};
 
 const ALWAYS: &str = "every target has this instruction";
 
@@ -248,6 +248,63 @@ impl Builder<'_, '_> {
         self.jump_and_enter(exit);
         self.put("SI_END_CF", &[(Role::Src0, read(leaving))]);
         self.look_back(&values, &insts);
+        Some(())
+    }
+
+    /// The same loop as it stands after allocation: without PHIs, and with its exec mask written out.
+    pub fn allocated_loop(&mut self, bank: Bank) -> Option<()> {
+        let (input, counter) = (read(self.input(bank, 32)?), read(self.fresh(bank, 32)?));
+        let (divergent, left) = (bank == Bank::Vector, read(self.new_mask()));
+        let operands = |result: &Operand, first: &Operand, second: &Operand| {
+            [(Role::Dst, result.clone()), (Role::Src0, first.clone()), (Role::Src1, second.clone())]
+        };
+        let (zero, one, exec) = (Operand::Imm(0), Operand::Imm(1), self.exec());
+        let start = operands(&counter, &Operand::Imm(15), &input);
+        self.put(if divergent { "V_AND_B32_e32" } else { "S_AND_B32" }, &start);
+        if divergent {
+            self.put("S_MOV_B$", &[(Role::Dst, left.clone()), (Role::Src0, zero.clone())]);
+        }
+        let (header, exit, outer) = (self.later_block(), self.later_block(), self.values.clone());
+        self.jump_and_enter(header);
+        self.body();
+        self.carry(header, &outer);
+        if !divergent {
+            self.put("S_LSHR_B32", &operands(&counter, &counter, &one));
+            self.branch("S_CBRANCH_SCC1", header, &[]);
+            self.jump_and_enter(exit);
+            return Some(());
+        }
+        let done = read(self.new_mask());
+        self.put("V_LSHRREV_B32_e32", &operands(&counter, &one, &counter));
+        self.put("V_CMP_EQ_U32_e64", &operands(&done, &zero, &counter));
+        self.put("S_AND_B$", &operands(&done, &exec, &done));
+        self.put("S_OR_B$", &operands(&left, &done, &left));
+        self.put("S_ANDN2_B$_term", &operands(&exec, &exec, &left));
+        self.branch("S_CBRANCH_EXECNZ", header, &[]);
+        self.jump_and_enter(exit);
+        self.put("S_OR_B$", &operands(&exec, &exec, &left));
+        Some(())
+    }
+
+    /// Lets a result of the loop at `header` replace a value that the loop reads, so that the next trip gets it.
+    fn carry(&mut self, header: BlockId, outer: &[VReg]) -> Option<()> {
+        let blocks = self.function.layout.iter().skip_while(|&&block| block != header);
+        let body: Vec<_> = blocks.flat_map(|&block| &self.function[block].insts).collect();
+        let names = |inst: &Inst, vreg: VReg| inst.regs().any(|it| it.reg == vreg.into());
+        let is_input = |vreg| self.inputs.iter().any(|copy| names(copy, vreg));
+        let named = self.values.iter().copied().filter(|&vreg| body.iter().any(|inst| names(inst, vreg)));
+        let (older, results): (Vec<_>, Vec<_>) = named.partition(|&vreg| outer.contains(&vreg) || is_input(vreg));
+        // Some results may not share a register with their sources.
+        let may_replace = |&(result, old): &(VReg, VReg)| {
+            self.class(result) == self.class(old)
+                && body.iter().all(|inst| !names(inst, old) || result_of(inst) != Some(result))
+        };
+        let pairs = results.iter().flat_map(|&result| older.iter().map(move |&old| (result, old)));
+        let pairs: Vec<_> = pairs.filter(may_replace).collect();
+        let &(result, old) = self.dice.choose(&pairs)?;
+        let insts = self.function.blocks.iter_mut().flat_map(|block| &mut block.insts).chain(&mut self.earlier);
+        insts.flat_map(Inst::regs_mut).filter(|it| it.reg == result.into()).for_each(|it| it.reg = old.into());
+        self.values.retain(|&value| value != result);
         Some(())
     }
 

@@ -15,6 +15,8 @@ pub(crate) fn mark_liveness(function: &mut Function, dice: &mut Dice) {
             .iter()
             .flat_map(|&other| function[other].insts.iter().filter(move |inst| other != block || inst.is_phi()));
         let mut live: HashSet<Reg> = elsewhere.flat_map(Inst::regs).flat_map(|operand| units(operand.reg)).collect();
+        let successors = function[block].successors.iter().map(|edge| &function[edge.block]);
+        live.extend(successors.flat_map(|it| &it.live_ins).flat_map(|&reg| units(reg.into())));
         for flag in [PhysReg::SCC, PhysReg::VCC].into_iter().flat_map(|flag| units(flag.into())) {
             live.remove(&flag);
         }
@@ -54,7 +56,7 @@ fn is_tracked(reg: Reg) -> bool {
 }
 
 /// A virtual register, or the dwords of a physical one.
-fn units(reg: Reg) -> impl Iterator<Item = Reg> {
+pub(crate) fn units(reg: Reg) -> impl Iterator<Item = Reg> {
     let dwords = reg.as_physical().into_iter().flat_map(|reg| {
         (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1).into())
     });

@@ -1,20 +1,8 @@
-//! Steps for the passes that follow register allocation: frames, spills, waits and hazards.
+//! Steps for the passes that follow register allocation: frames, waits and hazards.
 
-use std::sync::LazyLock;
-
-use gcn_tv_mir::{
-    Bank, Dialect, Effects, Encoding, Feature, FrameIndex, FrameObject, Function, Generation, Inst, MemFlags,
-    MemOperand, Operand, Pointee, ReadOptions, RegOperand, Role, Target,
-};
+use gcn_tv_mir::{Bank, Dialect, Effects, Encoding, FrameIndex, FrameObject, Generation, Inst, Operand, Role};
 
 use crate::builder::{Builder, read, result_of};
-
-/// Only the reader gives an object a type.
-static SPILL_SLOT: LazyLock<FrameObject> = LazyLock::new(|| {
-    let text = "---\nname: f\nstack:\n  - { id: 0, type: spill-slot, size: 4, alignment: 4 }\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n";
-    let options = ReadOptions::for_target(Target::new("gfx900", "").expect("it is known"), Dialect::default());
-    Function::parse(text, &options).expect("it is valid").frame.remove(0)
-});
 
 /// The operations in which llc leaves the address of a frame object as a source.
 const FRAME_USERS: &[&str] = &[
@@ -33,7 +21,7 @@ const FRAME_USERS: &[&str] = &[
 ];
 
 impl Builder<'_, '_> {
-    fn next_frame_index(&self) -> FrameIndex {
+    pub fn next_frame_index(&self) -> FrameIndex {
         FrameIndex { fixed: false, id: self.function.frame.iter().map(|it| it.index.id + 1).max().unwrap_or(0) }
     }
 
@@ -66,40 +54,6 @@ impl Builder<'_, '_> {
         if self.written.iter().any(|reg| reg.overlaps(self.target.vcc())) {
             self.instruction(self.opcode("V_CNDMASK_B32_e32")?, &[])?;
         }
-        Some(())
-    }
-
-    /// Saves a vector value in a slot, and restores it later.
-    pub fn spill(&mut self) -> Option<()> {
-        let is_accumulator = self.target.has(Feature::Mai) && self.dice.percent(25);
-        let (bank, letter) = if is_accumulator { (Bank::Accumulator, 'A') } else { (Bank::Vector, 'V') };
-        let bits = 32 * self.dice.pick(&[1, 1, 2, 3, 4, 5, 6, 7, 8, 16]);
-        let [save, restore] =
-            ["SAVE", "RESTORE"].map(|action| self.opcode(&format!("SI_SPILL_{letter}{bits}_{action}")));
-        let (save, restore, value) = (save?, restore?, self.existing(bank, bits)?);
-        if self.dice.percent(70) {
-            self.frame_object();
-        }
-        let mut slot = SPILL_SLOT.clone();
-        (slot.index, slot.size) = (self.next_frame_index(), (bits / 8).into());
-        self.function.frame.push(slot.clone());
-        let emit = |this: &mut Self, opcode, data, flags| {
-            let base = RegOperand::read(this.function.abi.stack_pointer).into();
-            let place =
-                [(Role::VAddr, Operand::Frame(slot.index)), (Role::SOffset, base), (Role::Offset, Operand::Imm(0))];
-            let mut inst = Inst::build(opcode, place.into_iter().chain([data]))?;
-            let mut access = MemOperand::new(flags, Some(slot.size), 5);
-            (access.pointee, access.base_alignment) = (Pointee::Frame(slot.index), Some(4));
-            inst.memory = vec![access];
-            this.emit_private(inst)
-        };
-        let keeps_scc = self.dice.percent(30) && self.set_scc().is_some();
-        emit(self, save, (Role::Data0, value), MemFlags::STORE)?;
-        keeps_scc.then(|| self.read_scc());
-        self.interlude();
-        let restored = self.fresh(bank, bits)?;
-        emit(self, restore, (Role::Dst, read(restored)), MemFlags::LOAD)?;
-        self.values.push(restored);
         Some(())
     }
 

@@ -23,15 +23,18 @@ mod catalog;
 mod control;
 mod dice;
 mod flags;
+mod header;
 mod idioms;
 mod instruction;
 #[doc(hidden)]
 pub mod ir;
 mod late;
+mod liveness;
 mod memory;
 mod mutate;
 mod opaque;
 mod profile;
+mod spills;
 mod values;
 
 use gcn_tv_mir::{Dialect, Function, PhysReg, RegFile, Target};
@@ -76,6 +79,9 @@ pub fn generate_steps(dice: &mut Dice, profile: &Profile, target: Target, dialec
     function.dialect = dialect;
     function.abi.scratch_resource = PhysReg::new(RegFile::Sgpr, 0, 4);
     function.abi.stack_pointer = PhysReg::new(RegFile::Sgpr, 100, 1);
+    if profile.saves_registers {
+        function.abi.frame_pointer = PhysReg::new(RegFile::Sgpr, 101, 1);
+    }
     if dice.percent(profile.other_modes) {
         // Output modifiers work only without IEEE mode and denormals, so that combination is the commonest.
         let mode = &mut function.mode;
@@ -94,6 +100,7 @@ pub fn generate_steps(dice: &mut Dice, profile: &Profile, target: Target, dialec
     flags::mark_liveness(&mut function, dice);
     if profile.allocated {
         bundles::bundle(&mut function, dice);
+        return header::with_header(function);
     }
     function
 }

@@ -5,10 +5,11 @@
 
 use std::collections::HashMap;
 
-use gcn_tv_mir::{Accepts, BlockId, Effects, Encoding, Function, Inst, InstFlags, Operand, Reg, RegFlags};
+use gcn_tv_mir::{Accepts, BlockId, Effects, Encoding, Function, Inst, InstFlags, Operand, Reg, RegFlags, Traits};
 
 use crate::builder::Builder;
 use crate::instruction::swap_sources;
+use crate::spills::LANES;
 use crate::{Dice, Profile};
 
 /// Makes one random change: to an operand, to an opcode, or by adding the steps that `profile` favours.
@@ -133,7 +134,12 @@ fn feed(builder: &mut Builder, known: usize, rest: &mut [Inst]) -> Option<()> {
 
 fn change(builder: &mut Builder, inst: &Inst, kind: usize) -> Option<Inst> {
     let (mut changed, opcode) = (inst.clone(), inst.opcode);
-    if matches!(opcode.encoding, Encoding::Generic | Encoding::Image) || builder.function.fault_in(inst).is_some() {
+    // llc trusts a spill to name its slot or its lane, and nothing beyond that.
+    let is_spill = opcode.is(Traits::SPILL) || inst.regs().any(|it| it.reg == LANES.into());
+    if matches!(opcode.encoding, Encoding::Generic | Encoding::Image)
+        || is_spill
+        || builder.function.fault_in(inst).is_some()
+    {
         return None;
     }
     match kind {

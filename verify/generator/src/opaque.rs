@@ -1,6 +1,6 @@
 //! Calls and inline assembly: instructions whose effects a pass knows only from their operands.
 
-use gcn_tv_mir::{Bank, Inst, Operand, PhysReg, RegFile, RegFlags, RegOperand, Symbol, ValueType};
+use gcn_tv_mir::{Bank, Feature, Inst, Operand, PhysReg, RegFile, RegFlags, RegOperand, Symbol, ValueType};
 
 use crate::builder::{Builder, implicit};
 
@@ -22,8 +22,13 @@ impl Builder<'_, '_> {
     pub fn call(&mut self) -> Option<()> {
         let (vgpr, return_address) = (PhysReg::new(RegFile::Vgpr, 0, 1), PhysReg::new(RegFile::Sgpr, 30, 2));
         let (callee, argument) = (self.existing(Bank::Scalar, 64)?, self.existing(Bank::Vector, 32)?);
-        // The mask had another name before LLVM 15.
-        let mask = if self.function.dialect.0 >= 15 { "csr_amdgpu" } else { "csr_amdgpu_highregs" };
+        // The masks had other names before LLVM 15.
+        let mask = match (self.function.dialect.0 >= 15, self.target.has(Feature::Gfx90aInsts)) {
+            (true, true) => "csr_amdgpu_gfx90ainsts",
+            (true, false) => "csr_amdgpu",
+            (false, true) => "csr_amdgpu_highregs_with_agprs",
+            (false, false) => "csr_amdgpu_highregs",
+        };
         let operands = vec![
             RegOperand::write(return_address).into(),
             callee,

@@ -2,6 +2,8 @@
 
 use gcn_tv_mir::{Feature, Target};
 
+use crate::spills::Spill as Place;
+
 macro_rules! topics {
     ($($(#[$doc:meta])* $topic:ident,)*) => {
         /// What one step is about.
@@ -85,6 +87,8 @@ pub struct Profile {
     pub(crate) expanded: bool,
     /// Whether it restores the callee-saved registers.
     pub(crate) saves_registers: bool,
+    /// The spills that it gets, with their weights.
+    pub(crate) spills: &'static [(usize, Place)],
     /// What a target must have for the pass to do anything.
     needs: Option<Feature>,
 }
@@ -101,6 +105,7 @@ const GENERAL: Profile = Profile {
     allocated: false,
     expanded: false,
     saves_registers: false,
+    spills: &[],
     needs: None,
 };
 
@@ -257,8 +262,18 @@ const PROFILES: &[Profile] = &[
     },
     Profile {
         passes: &["prologepilog"],
-        favoured: &[(15, Frame), (40, FrameOperand), (30, Spill), (10, Scalar), (4, Vector), (4, Compare)],
+        favoured: &[(15, Frame), (40, FrameOperand), (40, Spill), (10, Scalar), (8, Call), (4, Vector), (4, Compare)],
         saves_registers: true,
+        spills: &[(6, Place::Vector), (2, Place::Scalar), (1, Place::Lane)],
+        phis: false,
+        allocated: true,
+        ..GENERAL
+    },
+    Profile {
+        passes: &["si-lower-sgpr-spills"],
+        favoured: &[(60, Spill), (10, Scalar), (10, UniformIf), (8, UniformLoop), (6, Call), (4, DivergentLoop)],
+        saves_registers: true,
+        spills: &[(1, Place::Scalar)],
         phis: false,
         allocated: true,
         ..GENERAL
@@ -279,6 +294,7 @@ const PROFILES: &[Profile] = &[
             (12, Neighbours),
             (10, Vector),
             (8, UniformIf),
+            (6, UniformLoop),
             (4, Scalar),
             (4, Barrier),
         ],
@@ -327,9 +343,9 @@ impl Profile {
         self.needs.is_none_or(|feature| target.has(feature))
     }
 
-    /// Whether code may still have frame objects, which allocation leaves and only one pass after it takes.
+    /// Whether code may still have frame objects, which allocation leaves and `prologepilog` takes.
     pub(crate) fn has_frames(&self) -> bool {
-        !self.allocated || self.favoured[0].1 == Frame
+        !self.allocated || !self.spills.is_empty()
     }
 
     /// The profile for passes that run in a row: that of one of them, in a form of code that the first accepts.

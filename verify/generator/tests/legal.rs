@@ -2,6 +2,7 @@
 //!
 //! `GENERATED` sets the number of functions for each profile and target.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -9,7 +10,7 @@ use std::process::Command;
 use gcn_tv_checker::legality;
 use gcn_tv_generator::ir::{Sample, Vocabulary};
 use gcn_tv_generator::{Dice, Profile, generate, generate_steps, mutate, splice, targets};
-use gcn_tv_mir::{Dialect, Function, Module, Target};
+use gcn_tv_mir::{Dialect, Function, Module, Operand, RegFile, Target};
 
 /// A pass of each profile.
 fn passes() -> Vec<&'static str> {
@@ -66,6 +67,61 @@ fn functions_have_calls_inline_assembly_bundles_spills_and_waits() {
     for name in ["SI_CALL", "INLINEASM", "BUNDLE", "SI_SPILL_V", "S_WAITCNT", "S_CBRANCH_EXECZ"] {
         assert!(functions.iter().flat_map(Function::insts).any(|inst| inst.opcode.name.starts_with(name)), "no {name}");
     }
+}
+
+/// Functions of one profile.
+fn functions_for(pass: &str) -> Vec<Function> {
+    let (profile, target) = (Profile::for_pass(pass), targets(Dialect::default())[0]);
+    (0..100).map(|seed| generate(&mut Dice::seeded(seed), profile, target, Dialect::default())).collect()
+}
+
+#[test]
+fn spills_of_sgprs_and_calls_stand_in_the_header() {
+    for (pass, opcode, entry) in [
+        ("si-lower-sgpr-spills", "SI_SPILL_S64_SAVE", "hasSpilledSGPRs: true"),
+        ("si-lower-sgpr-spills", "SI_CALL", "hasCalls: true"),
+        ("prologepilog", "SI_SPILL_S32_RESTORE", "stack-id: sgpr-spill"),
+        ("prologepilog", "SI_SPILL_S32_TO_VGPR", "wwmReservedRegs"),
+        ("prologepilog", "SI_CALL", "hasCalls: true"),
+    ] {
+        let mut texts: Vec<_> = functions_for(pass).iter().map(Function::to_string).collect();
+        texts.retain(|text| text.contains(opcode));
+        assert!(!texts.is_empty(), "{pass} gets no {opcode}");
+        assert!(texts.iter().all(|text| text.contains(entry)), "{pass} gets {opcode} without `{entry}`");
+    }
+}
+
+#[test]
+fn allocated_code_has_loops_of_both_kinds() {
+    let functions = functions_for("si-insert-waitcnts");
+    for name in ["S_CBRANCH_SCC1", "S_CBRANCH_EXECNZ"] {
+        let goes_back = |function: &Function, position: usize| {
+            let branches = function[function.layout[position]].insts.iter().filter(|inst| inst.opcode.name == name);
+            let mut operands = branches.flat_map(|inst| &inst.operands);
+            operands.any(|it| matches!(it, Operand::Block(to) if function.layout[..=position].contains(to)))
+        };
+        assert!(functions.iter().any(|it| (0..it.layout.len()).any(|position| goes_back(it, position))), "no {name}");
+    }
+}
+
+#[test]
+fn allocated_values_of_both_kinds_live_across_calls() {
+    let (functions, mut files) = (functions_for("prologepilog"), Vec::new());
+    for block in functions.iter().flat_map(|function| &function.blocks) {
+        // The registers that hold a value, each with whether a call has come since it was written.
+        let mut held = HashMap::new();
+        for inst in &block.insts {
+            let registers =
+                |written| inst.regs().filter(move |it| it.is_def() == written).filter_map(|it| it.reg.as_physical());
+            files.extend(registers(false).filter(|reg| held.get(reg) == Some(&true)).map(|reg| reg.file));
+            held.values_mut().for_each(|has_met_call| *has_met_call |= inst.opcode.name == "SI_CALL");
+            for written in registers(true) {
+                held.retain(|&reg, _| !written.overlaps(reg));
+                held.insert(written, false);
+            }
+        }
+    }
+    assert!(files.contains(&RegFile::Sgpr) && files.contains(&RegFile::Vgpr), "{files:?}");
 }
 
 #[test]
