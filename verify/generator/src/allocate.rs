@@ -2,19 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use gcn_tv_mir::{Bank, Function, Inst, Opcode, Operand, PhysReg, Reg, RegClass, RegFile, RegOperand, VReg};
+use gcn_tv_mir::{Bank, Function, Inst, Opcode, Operand, PhysReg, Reg, RegFile, RegOperand, VReg};
 
 use crate::builder::result_of;
-use crate::{Dice, Profile, liveness};
+use crate::liveness::{self, Lifetimes};
+use crate::{Dice, Profile};
 
 /// Gives each value registers of its own, above the inputs, for as long as there are any.
 struct Allocator {
     assigned: Vec<Option<PhysReg>>,
     taken: Vec<PhysReg>,
-    across_calls: BTreeSet<Reg>,
+    lifetimes: Lifetimes,
+    /// How many instructions stand before the current one.
+    position: usize,
     /// What the calls preserve.
     mask: String,
-    /// The values that a loop carries. They share no register, so that it ends.
+    /// The values that a loop carries. Each takes a new register, since it is live where it is written.
     carried: BTreeSet<VReg>,
 }
 
@@ -24,7 +27,8 @@ impl Allocator {
         Self {
             assigned: vec![None; function.vregs.len()],
             taken: function[function.layout[0]].live_ins.clone(),
-            across_calls: liveness::across_calls(function),
+            lifetimes: Lifetimes::of(function),
+            position: 0,
             mask: function.insts().find_map(liveness::call_mask).unwrap_or_default().into(),
             carried: results.filter(|&vreg| !defined.insert(vreg)).collect(),
         }
@@ -32,13 +36,16 @@ impl Allocator {
 
     /// Whether a value would outlast its calls in `place`.
     fn outlasts_calls(&self, function: &Function, vreg: VReg, place: PhysReg) -> bool {
-        !self.across_calls.contains(&vreg.into())
+        !self.lifetimes.across_calls.contains(&vreg.into())
             || function.call_preserves(&self.mask, place) && !place.overlaps(PhysReg::RETURN_ADDRESS)
     }
 
+    /// Whether a result may take a place that other values have had. Passes trust an allocator to overwrite none that is live.
     fn may_share(&self, function: &Function, vreg: VReg, place: PhysReg) -> bool {
-        let is_apart = |it: &VReg| *it != vreg && self.assigned[it.index()].is_none_or(|own| !own.overlaps(place));
-        self.carried.iter().all(is_apart) && self.outlasts_calls(function, vreg, place)
+        let mut others = self.assigned.iter().zip(&self.lifetimes.ends);
+        others.all(|(own, &end)| end <= self.position || own.is_none_or(|own| !own.overlaps(place)))
+            && !self.carried.contains(&vreg)
+            && self.outlasts_calls(function, vreg, place)
     }
 
     fn new_register(&mut self, function: &Function, vreg: VReg) -> PhysReg {
@@ -63,12 +70,13 @@ impl Allocator {
 fn shared_register(
     function: &Function,
     inst: &Inst,
-    class: RegClass,
-    assigned: &[Option<PhysReg>],
+    result: VReg,
+    allocator: &Allocator,
     dice: &mut Dice,
 ) -> Option<PhysReg> {
     let is_move = inst.opcode.name == "COPY" || inst.opcode.facts.stem == "MOV";
-    let place = |vreg: VReg| assigned[vreg.index()];
+    let (class, place) = (function[result].class?, |vreg: VReg| allocator.assigned[vreg.index()]);
+    let is_free = |it: &PhysReg| allocator.may_share(function, result, *it);
     let sources: Vec<_> = inst
         .regs()
         .filter(|it| !it.is_def())
@@ -78,12 +86,13 @@ fn shared_register(
         let source = *sources.first()?;
         let shifted = PhysReg { first: source.first.checked_add_signed(dice.pick(&[-4, -2, 2, 4]))?, ..source };
         let is_numbered = matches!(source.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr);
-        return Some(shifted).filter(|it| is_numbered && class.contains(*it));
+        return Some(shifted).filter(|it| is_numbered && class.contains(*it)).filter(is_free);
     }
     let alike = (0..function.vregs.len() as u32)
         .map(VReg)
         .filter(|&vreg| function[vreg].class == Some(class))
-        .filter_map(place);
+        .filter_map(place)
+        .filter(is_free);
     dice.choose(&alike.filter(|it| sources.iter().all(|source| !source.overlaps(*it))).collect::<Vec<_>>()).copied()
 }
 
@@ -95,11 +104,9 @@ pub(crate) fn allocate(function: &mut Function, dice: &mut Dice, profile: &Profi
         for mut inst in std::mem::take(&mut function[block].insts) {
             let is_tied = inst.opcode.operands.iter().any(|spec| spec.tied_to.is_some());
             if let Some(result) =
-                result_of(&inst).filter(|it| allocator.assigned[it.index()].is_none() && !is_tied && dice.percent(25))
+                result_of(&inst).filter(|it| allocator.assigned[it.index()].is_none() && !is_tied && dice.percent(35))
             {
-                let class = function[result].class.expect("values have classes");
-                let shared = shared_register(function, &inst, class, &allocator.assigned, dice);
-                allocator.assigned[result.index()] = shared.filter(|&it| allocator.may_share(function, result, it));
+                allocator.assigned[result.index()] = shared_register(function, &inst, result, &allocator, dice);
             }
             for operand in inst.regs_mut() {
                 let Reg::Virtual(vreg) = operand.reg else { continue };
@@ -122,6 +129,7 @@ pub(crate) fn allocate(function: &mut Function, dice: &mut Dice, profile: &Profi
                 inst.operands.extend(inst.opcode.implicit_operands());
             }
             function[block].insts.push(inst);
+            allocator.position += 1;
         }
     }
     function.vregs.clear();

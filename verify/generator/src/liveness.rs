@@ -66,9 +66,27 @@ impl Liveness {
     }
 }
 
-/// The registers that live across some call.
-pub(crate) fn across_calls(function: &Function) -> Live {
-    Liveness::of(function).calls.into_iter().flat_map(|(.., across)| across).collect()
+/// How long the virtual registers of a function live.
+pub(crate) struct Lifetimes {
+    pub across_calls: Live,
+    /// For each, how many instructions of the layout stand before the last that it is live at.
+    pub ends: Vec<usize>,
+}
+
+impl Lifetimes {
+    pub fn of(function: &Function) -> Self {
+        let Liveness { on_entry, calls } = Liveness::of(function);
+        let (mut ends, mut position) = (vec![0; function.vregs.len()], 0);
+        for block in function.layout.iter().map(|&block| &function[block]) {
+            for inst in &block.insts {
+                inst.regs().filter_map(|it| it.reg.as_virtual()).for_each(|vreg| ends[vreg.index()] = position);
+                position += 1;
+            }
+            let live_out = block.successors.iter().flat_map(|edge| &on_entry[edge.block.index()]);
+            live_out.filter_map(|reg| reg.as_virtual()).for_each(|vreg| ends[vreg.index()] = position);
+        }
+        Self { across_calls: calls.into_iter().flat_map(|(.., across)| across).collect(), ends }
+    }
 }
 
 /// Lists the live-ins of each block of allocated code. What is read after a call that destroys it becomes its result.

@@ -158,7 +158,9 @@ impl Writer<'_, '_> {
                 let (any, usual) = (number(word, width), [1, 8, 16, 24, 32, width / 2, width - 1]);
                 (usual.get(number(if word == "S" { "s" } else { "r" }, 13) as usize).unwrap_or(&any) % width).into()
             }
-            "W-S" => (width - used.values.get(&("S", ty)).and_then(|it| it.parse().ok()).unwrap_or(1)).into(),
+            "W-S" => {
+                width.saturating_sub(used.values.get(&("S", ty)).and_then(|it| it.parse().ok()).unwrap_or(1)).into()
+            }
             "B" | "C" => (number(word, width.div_ceil(8)) * 8).into(),
             "M" => (1 << dice.pick(&[1, 4, 5, 7, 8, 12, 15, 16, 23, 24, 25, 31, 32, 33]).min(width - 1)) - 1,
             "Y" | "Z" => {
