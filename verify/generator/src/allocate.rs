@@ -107,6 +107,7 @@ pub(crate) fn allocate(function: &mut Function, dice: &mut Dice, profile: &Profi
                 result_of(&inst).filter(|it| allocator.assigned[it.index()].is_none() && !is_tied && dice.percent(35))
             {
                 allocator.assigned[result.index()] = shared_register(function, &inst, result, &allocator, dice);
+                allocator.taken.extend(allocator.assigned[result.index()]);
             }
             for operand in inst.regs_mut() {
                 let Reg::Virtual(vreg) = operand.reg else { continue };
