@@ -68,6 +68,15 @@ fn stages_can_be_named_alone() {
 }
 
 #[test]
+fn a_kernel_without_a_frame_owes_no_scratch_for_a_private_pointer_that_it_is_given() {
+    let sandbox = Sandbox::new();
+    let body = "store i32 1, ptr addrspace(5) %p\nret void";
+    sandbox.write("k.ll", format!("define amdgpu_kernel void @given(ptr addrspace(5) %p) {{\n{body}\n}}\n"));
+    let records = finding_nothing(sandbox.sh("gcn-tv llc k.ll --mcpu gfx1100 --passes final --json"));
+    assert_eq!(stages_of(&records, "given"), ["final"]);
+}
+
+#[test]
 fn every_machine_pass_of_every_function_is_in_one_record() {
     let sandbox = Sandbox::new();
     sandbox.write("k.ll", KERNELS);

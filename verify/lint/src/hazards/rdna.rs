@@ -288,12 +288,13 @@ enum Forwarding {
 /// In wave64, an instruction reads one VGPR that was written just before a change of EXEC, and one just after.
 fn check_partial_forwarding(code: &Code, findings: &mut Findings) {
     use Forwarding::{AfterExec, AfterSecond, BeforeExec};
-    let writes = |from: At| code[from].writes().filter(is_vector).map(move |access| (from, whole(access.reg)));
+    let writes = |from: At| code[from].writes().filter(is_vector).map(move |access| (from, access.reg));
+    let overwrites = |op: &Op, reg| op.writes().any(|access| access.reg.overlaps(reg));
     // The second write is the one after `skip` other vector instructions.
     for ((from, first), skip) in code.all(Kind::VALU).flat_map(writes).flat_map(|it| [(it, 0), (it, 1), (it, 2)]) {
         code.explore(from, BeforeExec(0), |stage, at| {
             let op = Some(&code[at]).filter(|op| !settles_valu(op))?;
-            let written = op.writes().find(is_vector).map(|access| whole(access.reg));
+            let written = op.writes().find(is_vector).map(|access| access.reg);
             let next = match stage {
                 BeforeExec(count) if op.kind.contains(Kind::SALU | Kind::WRITES_EXEC) => AfterExec(count),
                 _ if !op.is(Kind::VALU) => stage,
@@ -307,17 +308,18 @@ fn check_partial_forwarding(code: &Code, findings: &mut Findings) {
                     return None;
                 }
                 AfterSecond(count, second) => {
-                    AfterSecond(Some(count + 1).filter(|&count| count <= 4 && !op.writes_reg(second))?, second)
+                    AfterSecond(Some(count + 1).filter(|&count| count <= 4 && !overwrites(op, second))?, second)
                 }
             };
-            (!op.is(Kind::VALU) || !op.writes_reg(first)).then_some(next)
+            (!op.is(Kind::VALU) || !overwrites(op, first)).then_some(next)
         });
     }
 }
 
-/// Whether one source lies in `first`, and another in `second`.
+/// Whether one source lies in `first`, and another in `second`. The other half of what was written does not count.
 fn reads_apart(op: &Op, first: PhysReg, second: PhysReg) -> bool {
-    op.reads_reg(second) && op.reads().any(|access| access.reg.overlaps(first) && !access.reg.overlaps(second))
+    op.reads().any(|access| access.reg.overlaps(second))
+        && op.reads().any(|access| access.reg.overlaps(first) && !access.reg.overlaps(whole(second)))
 }
 
 /// On gfx11.5 a wave must lower its priority after its exports, so that others can export too.

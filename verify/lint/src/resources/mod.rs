@@ -34,7 +34,7 @@ pub(crate) fn check(code: &Code, descriptor: &Descriptor, mir: Option<&Function>
     let Some(entry) = code.reachable().next() else { return };
     check_registers(code, descriptor, findings);
     check_lds(code, descriptor, findings);
-    check_scratch(code, descriptor, findings);
+    check_scratch(code, descriptor, mir, findings);
     inputs::check(code, descriptor, findings);
     if code.is_handwritten() {
         check_arguments(code, descriptor, findings);
@@ -200,7 +200,7 @@ fn sets_flat_scratch(op: &Op) -> bool {
     op.writes_reg(PhysReg::FLAT_SCR) || op.is(Kind::SETREG) && op.imm(Role::Imm) & 63 == FLAT_SCR_LO
 }
 
-fn check_scratch(code: &Code, descriptor: &Descriptor, findings: &mut Findings) {
+fn check_scratch(code: &Code, descriptor: &Descriptor, mir: Option<&Function>, findings: &mut Findings) {
     // llc adds the wave's offset to the buffer's address, and leaves its last two words alone.
     let keeps_buffer = descriptor.has_scratch_buffer()
         && !code.all(Kind::WRITES_SCALAR).any(|at| code[at].writes_reg(PhysReg::new(RegFile::Sgpr, 2, 2)));
@@ -231,6 +231,10 @@ fn check_scratch(code: &Code, descriptor: &Descriptor, findings: &mut Findings) 
         };
         if base.is_none() && code.is_handwritten() {
             findings.assume("the addresses in scratch that are not known lie within its size");
+        }
+        // A kernel without a frame has nothing that a private pointer could point to, so such an access may never run.
+        if base.is_none() && mir.is_some_and(|mir| mir.frame.is_empty()) {
+            continue;
         }
         let reached = base.map_or(1, |base| base + op.imm(Role::Offset) + bytes(op));
         if !descriptor.enables_scratch() {

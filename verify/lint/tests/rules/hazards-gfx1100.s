@@ -21,6 +21,14 @@ fn around_exec
   v_add_f32 v2, v0, v1 ; ! partial-forwarding
   s_endpgm
 
+fn halves_around_exec
+  v_mov_b16 v0.l, 0
+  s_mov_b64 exec, -1
+  v_mov_b16 v1.h, 0
+  v_add_f16 v2.l, v0.l, v1.l
+  v_add_f16 v2.h, v0.l, v1.h ; ! partial-forwarding
+  s_endpgm
+
 fn masks
   v_cndmask_b32 v0, v1, v2, s[2:3]
   s_mov_b32 s2, 0
