@@ -1,6 +1,6 @@
 //! Addresses within a buffer, which a descriptor of four dwords places and bounds.
 
-use gcn_tv_mir::{Addressing, Encoding, Generation, Role};
+use gcn_tv_mir::{Addressing, Encoding, Generation, InstFlags, Role};
 
 use super::{Location, offset_field, scratch};
 use crate::lower::bits::Bits;
@@ -213,6 +213,9 @@ pub(super) fn location(cx: Context) -> Location {
         let last = if cx.generation() >= Generation::Gfx11 { size - 1 } else { 0 };
         let reach = wrapped(offset + constant, constant) + last;
         let in_range = in_range(cx, descriptor, Request { is_indexed, index, reach, scalar_offset, swizzles });
+        if cx.inst.flags.contains(InstFlags::IN_BOUNDS) {
+            cx.expects(|| descriptor.is_bound & in_range);
+        }
         let address = wrapped(linear + constant, constant);
         (
             if may_swizzle { swizzles.select(swizzled + position, address) } else { address },

@@ -63,6 +63,7 @@ impl Expander<'_> {
         let mut access = MemOperand::new(flags, Some(ty.size().div_ceil(8).into()), space::BUFFER_RESOURCE);
         access.base_alignment = Some(1);
         self.out.target(opcode, &operands)?.memory = described(call, access);
+        self.out.flag(call.inst.flags & InstFlags::IN_BOUNDS);
         result.map_or(Some(()), |result| {
             let value = self.out.extract(result, 0, ty);
             self.finish(call, value)

@@ -1,7 +1,7 @@
 //! Loads, stores, atomics and fences.
 
 use gcn_tv_ir::{self as ir, Access, AtomicOperator, Attachments, Instruction, Metadata, Operation, Ordering, Value};
-use gcn_tv_mir::{GenericType, MemFlags, MemOperand, MetadataId, Operand, Pointee, VReg};
+use gcn_tv_mir::{GenericType, InstFlags, MemFlags, MemOperand, MetadataId, Operand, Pointee, VReg};
 
 use super::{Outcome, Translator};
 use crate::translate::builder::{read, text, write};
@@ -248,6 +248,8 @@ impl<'a> Translator<'a> {
                 self.offset_by(address, offset.into()),
             );
             self.through_buffer("store", None, &[part], address, operand.clone());
+            // The hardware drops a store beyond the buffer, and LLVM takes a later load to see it.
+            self.out.flag(InstFlags::IN_BOUNDS);
         }
     }
 

@@ -16,6 +16,7 @@ mod operations;
 mod order;
 mod transfers;
 mod values;
+mod whole_wave;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -138,6 +139,7 @@ pub fn translate(
         .or((!are_complete).then_some("a constant is too large or too involved to be laid out"))
         .or((diverges && crate::lower::has_helper_lanes(&function))
             .then_some("helper lanes branch where the IR leaves the order open"))
+        .or(whole_wave::is_used_both_ways(body).then_some("a value of the whole wave is also used without its marker"))
         .or((diverges && atomics > 1).then_some(Translation::ORDER_OF_ATOMICS));
     let (escaping_allocas, lds_variables, lds_escapes) = objects.summary();
     let work_item_ids = surroundings.input("workItemIDX").map(|(register, _)| register);
