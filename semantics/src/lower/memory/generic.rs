@@ -111,7 +111,9 @@ fn locate(cx: Context, index: usize) -> Option<Location> {
             _ if bits.width == 64 && !cx.target_has(Feature::GlobalInsts) => bits.high(16).equals(0),
             _ => cx.always(),
         };
-        exists & (bits & (operand.alignment() - 1)).equals(0)
+        // No object reaches round the end of the address space.
+        let wraps = (bits + operand.bytes.unwrap_or(0)).below(bits);
+        exists & !wraps & (bits & (operand.alignment() - 1)).equals(0)
     });
     let address = if cx.reading() == Reading::ChosenWithPoison { cx.settled(pointer).narrow()? } else { bits };
     let (space, address) = match address_space {
