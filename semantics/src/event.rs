@@ -8,7 +8,7 @@ use gcn_tv_mir::{Bank, InstFlags, PhysReg, Role};
 use crate::program::{Nature, Value};
 
 /// Something that is observed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Event {
     /// What happens.
     pub signature: Arc<Signature>,

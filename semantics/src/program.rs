@@ -110,7 +110,7 @@ pub struct Node {
 }
 
 /// A primitive operation. Where a slot is scalar, `lanes` is the constant 1 and the value is shared by all lanes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Op {
     /// A constant.
     Constant(u64),
@@ -258,7 +258,7 @@ pub enum Given {
 }
 
 /// A function that has no definition in primitive operations. Equal names are equal functions.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Core {
     /// Its name, with every control field that affects it.
     pub name: Box<str>,
@@ -322,7 +322,7 @@ impl<V> Space<V> {
 }
 
 /// One piece of a load or a store. A wider access is a piece for each dword.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Access {
     /// The memory.
     pub space: Space,

@@ -45,6 +45,7 @@ impl<'p> Executable<'p> {
             compiler.executable.slots.push(place);
         }
         for steps in &program.blocks {
+            compiler.operations.reserve(4 * steps.len());
             let steps = steps.iter().map(|step| compiler.step(step)).collect();
             let operations = std::mem::take(&mut compiler.operations);
             compiler.executable.blocks.push(Code { operations, steps });

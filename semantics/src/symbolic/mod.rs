@@ -144,6 +144,7 @@ pub fn run(terms: &mut Terms, program: &Program, plan: &Plan, guide: &mut dyn Gu
         trace: Trace::default(),
         guide,
     };
+    machine.trace.steps.reserve(program.blocks.iter().map(Vec::len).sum());
     machine.set_inputs();
     machine.reached[program.entry.index()] = Term::TRUE;
     for &visit in plan.visits() {

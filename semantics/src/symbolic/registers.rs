@@ -112,7 +112,7 @@ pub(super) struct File {
 
 impl File {
     pub fn new(slots: usize) -> Self {
-        Self { layers: Vec::new(), contents: vec![Content::EMPTY; slots], depth: 0 }
+        Self { layers: Vec::with_capacity(slots + slots / 2), contents: vec![Content::EMPTY; slots], depth: 0 }
     }
 
     pub fn content(&self, slot: Slot) -> Content {

@@ -31,6 +31,8 @@ struct Frame<'a> {
     values: &'a mut Vec<Outcome>,
     /// The values chosen for undefined registers.
     fills: SmallVec<[(Slot, Term); 2]>,
+    /// A hash of the values that it has read, in whatever order.
+    sources: u64,
     /// The event that announced the step's accesses: its number, its place in the trace, and its kind.
     announced: Option<(u32, usize, EventKind)>,
 }
@@ -39,13 +41,7 @@ impl Frame<'_> {
     fn computed(&self) -> Option<(Term, u64)> {
         let written = |node: &Node| if let Op::Write { value, .. } = node.op { Some(value) } else { None };
         let Outcome::Term(result) = self.values[self.step.nodes.iter().find_map(written)?.index()] else { return None };
-        let mut sources = 0_u64;
-        for (node, outcome) in self.step.nodes.iter().zip(self.values.iter()) {
-            if let (Op::Read { .. }, Outcome::Term(source)) = (&node.op, outcome) {
-                sources = sources.wrapping_add(FxBuildHasher.hash_one(source));
-            }
-        }
-        Some((result, sources))
+        Some((result, self.sources))
     }
 
     fn term(&self, value: Value) -> Term {
@@ -59,7 +55,7 @@ impl Frame<'_> {
 impl Machine<'_> {
     pub(super) fn run_step(&mut self, step: &Step, values: &mut Vec<Outcome>) {
         values.clear();
-        let mut frame = Frame { step, values, fills: SmallVec::new(), announced: None };
+        let mut frame = Frame { step, values, fills: SmallVec::new(), sources: 0, announced: None };
         self.is_exact = self.relaxes && !step.is_relaxed();
         for node in &step.nodes {
             let outcome = match self.value_of(&mut frame, node) {
@@ -109,15 +105,21 @@ impl Machine<'_> {
             }
             Op::Given(given) => self.given_value(given, node.width),
             Op::Apply(operator, args) => {
-                let args: SmallVec<[Term; 4]> = args.iter().map(|&arg| frame.term(arg)).collect();
+                let mut terms = [Term::FALSE; 4];
+                terms.iter_mut().zip(args).for_each(|(term, &arg)| *term = frame.term(arg));
+                let args = &terms[..args.len()];
                 let result = match *operator {
                     Operator::Extract(low) => self.terms.extract(args[0], low, node.width),
-                    _ => self.terms.apply(*operator, node.width, &args),
+                    _ => self.terms.apply(*operator, node.width, args),
                 };
                 // Conditions are settled before a decision diagram takes them for different atoms.
                 if node.width == 1 && self.terms[args[0]].width > 1 { self.settle(result, self.path) } else { result }
             }
-            Op::Read { cell, lanes } => self.read_value(frame, *cell, frame.term(*lanes)),
+            Op::Read { cell, lanes } => {
+                let value = self.read_value(frame, *cell, frame.term(*lanes));
+                frame.sources = frame.sources.wrapping_add(FxBuildHasher.hash_one(value));
+                value
+            }
             Op::Arbitrary(register) => self.arbitrary(frame, node, *register),
             Op::Loosen { value, when, bits } => {
                 self.guide.loosen(self.terms, frame.term(*value), frame.term(*when), *bits, &self.trace)

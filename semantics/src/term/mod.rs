@@ -35,6 +35,9 @@ use crate::operator::Operator;
 /// The most terms and cached results that one graph may hold. It keeps a check well below 1 GB.
 const MAX_ENTRIES: usize = 6_000_000;
 
+/// How many terms share their [`Tables`].
+const STRETCH: usize = 2048;
+
 /// A term: an index into [`Terms`]. Its arguments are always smaller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term(u32);
@@ -55,7 +58,7 @@ impl Term {
     }
 
     fn stretch(self) -> usize {
-        self.index() / 2048
+        self.index() / STRETCH
     }
 }
 
@@ -147,6 +150,14 @@ struct Tables {
     memo: FxHashMap<Memo, Term>,
 }
 
+impl Tables {
+    /// With the room that a full stretch mostly needs, as growing would hash every entry again.
+    fn roomy() -> Self {
+        let memo = FxHashMap::with_capacity_and_hasher(STRETCH + STRETCH / 2, FxBuildHasher);
+        Self { interned: HashTable::with_capacity(STRETCH + STRETCH / 2), memo }
+    }
+}
+
 /// The graph.
 pub struct Terms {
     nodes: Vec<Node>,
@@ -201,6 +212,18 @@ impl Terms {
         self.budget = self.steps.saturating_add(steps);
     }
 
+    /// Gives the graph another time at which it gives up.
+    #[doc(hidden)]
+    pub fn set_deadline(&mut self, deadline: Instant) {
+        self.deadline = Some(deadline);
+    }
+
+    /// How many terms and remembered results it holds.
+    #[doc(hidden)]
+    pub fn size(&self) -> usize {
+        self.nodes.len() + self.remembered_results
+    }
+
     /// The steps that are left.
     #[doc(hidden)]
     pub fn allowance(&self) -> u64 {
@@ -215,7 +238,7 @@ impl Terms {
         self.exhausted |= self.steps >= self.budget;
         if earlier / 4096 != self.steps / 4096 {
             let late = self.deadline.is_some_and(|deadline| Instant::now() > deadline);
-            self.exhausted |= late || self.nodes.len() + self.remembered_results > MAX_ENTRIES;
+            self.exhausted |= late || self.size() > MAX_ENTRIES;
         }
     }
 
@@ -251,11 +274,14 @@ impl Terms {
 
     /// The term with exactly this definition, unsimplified.
     fn intern(&mut self, kind: Kind, width: u8, args: &[Term]) -> Term {
-        let hash = |kind: Kind, width: u8, args: &[Term]| FxBuildHasher.hash_one((kind, width, args));
+        let hash = |kind: Kind, width: u8, args: &[Term]| {
+            let mixed = args.iter().fold(u64::from(width), |mixed, arg| mixed.rotate_left(21) ^ u64::from(arg.0));
+            FxBuildHasher.hash_one((kind, mixed))
+        };
         let nodes = &self.nodes;
         let same = |term: &Term| {
             let node = &nodes[term.index()];
-            node.kind == kind && node.width == width && node.args.iter().eq(args)
+            node.kind == kind && node.width == width && node.args[..] == *args
         };
         let key = hash(kind, width, args);
         let stretch = args.iter().max().map_or(0, |newest| newest.stretch());
@@ -264,7 +290,7 @@ impl Terms {
         }
         let term = Term(self.nodes.len() as u32);
         self.nodes.push(self.describe(kind, width, args));
-        self.tables.resize_with(term.stretch() + 1, Tables::default);
+        self.tables.resize_with(term.stretch() + 1, Tables::roomy);
         let nodes = &self.nodes;
         self.tables[stretch].interned.insert_unique(key, term, |term| {
             let node = &nodes[term.index()];
@@ -294,7 +320,7 @@ impl Terms {
         Node {
             kind,
             width,
-            args: args.into(),
+            args: SmallVec::from_slice(args),
             per_lane,
             scope,
             possible: self.possible_bits(kind, width, args),

@@ -8,16 +8,17 @@ use std::time::{Duration, Instant};
 use gcn_tv_mir::{Block, Function, Inst, VRegInfo};
 
 use crate::ir::generic;
-use crate::late::{self, Step};
+use crate::late::Step;
 use crate::legality::Judgement;
 use crate::lowering::{Agreement, owes_modes};
 use crate::mir_side::{MirDescriptions, MirSide};
-use crate::proof::{self, Budget, Gap};
+use crate::proof::{self, Budget, Gap, SharedTerms};
 use crate::refute::{Effort, Search};
 use crate::side::Side;
 use crate::unread::{self, Change, MISLEADS};
 use crate::{
-    Ambition, Assumption, Remark, Report, Runs, Verdict, Version, conventions, legality, lockstep, observed, unproved,
+    Ambition, Assumption, Remark, Report, Runs, Verdict, Version, conventions, erasure, legality, lockstep, observed,
+    unproved,
 };
 
 /// A longer time limit might not fit the clock.
@@ -53,6 +54,9 @@ pub struct Options {
     pub pass: Option<String>,
     /// Whether waits, wait states and the memory model's sequences are checked elsewhere, in the finished code.
     pub leaves_to_final: bool,
+    /// Where the checks of one function's passes hand their terms on.
+    #[doc(hidden)]
+    pub shared_terms: SharedTerms,
 }
 
 impl Default for Options {
@@ -68,11 +72,18 @@ impl Default for Options {
             query_folder: None,
             pass: None,
             leaves_to_final: false,
+            shared_terms: SharedTerms::default(),
         }
     }
 }
 
 impl Options {
+    /// The same, for the checks of several passes on one function. They cost less if they come one after the other.
+    #[doc(hidden)]
+    pub fn for_one_function(&self) -> Self {
+        Self { shared_terms: SharedTerms::new(), ..self.clone() }
+    }
+
     pub(crate) fn deadline(&self, start: Instant) -> Instant {
         start + self.time_limit.min(LONGEST_TIME)
     }
@@ -83,6 +94,17 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Report {
     let start = Instant::now();
     let verdict = decide(before, after, options, start).unwrap_or_else(Verdict::Unsupported);
     Report::new(verdict, start.elapsed())
+}
+
+/// Whether the few runs that come before a proof can be made, and show no difference.
+#[doc(hidden)]
+pub fn quick_runs_agree(before: &Function, after: &Function, options: &Options) -> bool {
+    let step = Step::new(before, after, options);
+    Agreement::new(before, after, &step).programs().is_ok_and(|programs| {
+        let sources = MirSide::both([before, after]);
+        let [input, output] = [0, 1].map(|index| sources[index].with(&programs[index]));
+        Search::new(input, output, options.seed, options.deadline(Instant::now())).find(Effort::quick(input)).is_none()
+    })
 }
 
 fn decide(before: &Function, after: &Function, options: &Options, start: Instant) -> Result<Verdict, Remark> {
@@ -116,6 +138,24 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
         change = change.or(doubt.map(|doubt| Change::new(MISLEADS, doubt)));
     }
     let programs = programs?;
+    let proved = |mut assumptions: BTreeSet<Assumption>| {
+        if is_same_code && step.owes_code() && before.mode == after.mode {
+            return Ok(Verdict::Identical);
+        }
+        if let Some([before, after]) = &at_their_word {
+            let verdict = decide(before, after, &Options { random_runs: false, ..options.clone() }, start)?;
+            if !verdict.is_right() {
+                let detail = format!("{DISOWNED}\n  without that value, it is {verdict}");
+                return Ok(unproved(Change::new(MISLEADS, detail), Runs::default()));
+            }
+        }
+        assumptions.extend(taken_for_granted);
+        assumptions.extend(conventions::relied_on([before, after], &programs));
+        Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(&programs[0]) })
+    };
+    if change.is_none() && erasure::holds([before, after], &programs) {
+        return proved(BTreeSet::new());
+    }
     let may_run = options.random_runs && !change.as_ref().is_some_and(|change| change.misleads_runs);
     let sources = MirSide::both([before, after]);
     let sides = [0, 1].map(|index| sources[index].with(&programs[index]));
@@ -143,19 +183,7 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
         None => prove([before, after], sides, deadline, options),
     };
     let mut gap = match outcome {
-        Ok(_) if is_same_code && step.owes_code() && before.mode == after.mode => return Ok(Verdict::Identical),
-        Ok(mut assumptions) => {
-            if let Some([before, after]) = &at_their_word {
-                let verdict = decide(before, after, &Options { random_runs: false, ..options.clone() }, start)?;
-                if !verdict.is_right() {
-                    let detail = format!("{DISOWNED}\n  without that value, it is {verdict}");
-                    return Ok(unproved(Change::new(MISLEADS, detail), Runs::default()));
-                }
-            }
-            assumptions.extend(taken_for_granted);
-            assumptions.extend(conventions::relied_on([before, after], &programs));
-            return Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(&programs[0]) });
-        }
+        Ok(assumptions) => return proved(assumptions),
         Err(gap) => gap,
     };
     if options.is_tentative {
@@ -172,14 +200,15 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
         });
     };
     search.follow(gap.hint.take().unwrap_or_default());
-    let effort = if options.hurries { Effort::moderate(sides[0]) } else { Effort::thorough(sides[0]) };
+    let effort =
+        if options.hurries || gap.is_about_flags { Effort::moderate(sides[0]) } else { Effort::thorough(sides[0]) };
     if let Some(counterexample) = search.run(effort) {
         return Ok(Verdict::Refuted(Box::new(counterexample)));
     }
     Ok(Verdict::Unproved { reason: unproved::reason(&gap, [before, after], search.remarks()), runs: search.runs })
 }
 
-/// Tries to keep the two in step, which is cheap, if registers are or are being allocated. Else it takes the full proof.
+/// Tries what is cheap first: the terms of an earlier proof, or out of SSA form the proof in step.
 fn prove(
     functions: [&Function; 2],
     sides: [Side; 2],
@@ -187,16 +216,25 @@ fn prove(
     options: &Options,
 ) -> Result<BTreeSet<Assumption>, Gap> {
     let descriptions = MirDescriptions::new(functions[0], functions[1]);
+    let is_allocated = sides[1].facts.is_allocated;
+    let shared = (!is_allocated).then(|| proof::prove_in_shared(sides, &descriptions, deadline, &options.shared_terms));
+    let in_shared = match shared.flatten() {
+        Some(Ok(proved)) => return Ok(proved.into_assumptions()),
+        failed => failed.and_then(Result::err),
+    };
     let mut out_of_step = None;
-    if !functions[0].is_ssa || late::has_met_allocator(functions[1]) {
+    if !functions[0].is_ssa || is_allocated {
         let now = Instant::now();
         match lockstep::prove(sides, &descriptions, now + deadline.saturating_duration_since(now) * 3 / 4) {
             Ok(assumptions) => return Ok(assumptions),
-            Err(mismatch) => out_of_step = Some(mismatch).filter(|_| late::has_met_allocator(functions[1])),
+            Err(mismatch) => out_of_step = Some(mismatch).filter(|_| is_allocated),
         }
     }
     if let Some(mismatch) = out_of_step.filter(|mismatch| mismatch.is_final()) {
         return Err(Gap::new(Change::new(MISLEADS, mismatch.explain(sides)).reason));
+    }
+    if let Some(gap) = in_shared.filter(|_| options.is_tentative) {
+        return Err(gap);
     }
     let now = Instant::now();
     let deadline = if options.is_tentative { now + deadline.saturating_duration_since(now) / 4 } else { deadline };

@@ -6,6 +6,7 @@ mod check;
 mod conventions;
 mod counterexample;
 mod descriptions;
+mod erasure;
 mod execution;
 mod finding;
 mod ir;
@@ -28,13 +29,15 @@ mod verdict;
 
 #[doc(hidden)]
 pub use self::ambition::Ambition;
+#[doc(hidden)]
+pub use check::quick_runs_agree;
 pub use check::{Options, check};
 pub use counterexample::Counterexample;
 pub use execution::{Action, Entry, Execution, ExecutionError, execute};
 pub use finding::{Case, Finding, FindingError};
 pub use ir::{IrFunction, check_ir, check_selection, execute_ir};
 #[doc(hidden)]
-pub use proof::accepted_forgery;
+pub use proof::{SharedTerms, accepted_forgery};
 pub use state::{State, StateError};
 pub use theorem::{Implication, implies};
 pub use verdict::{Assumption, Remark, Report, Runs, Verdict, Version};

@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use gcn_tv_mir::{
-    Block, BlockId, CallingConvention, Dialect, Effects, Function, Inst, Opcode, PhysReg, Reg, RegFile, RegFlags,
-    RegOperand, Traits,
+    BlockId, CallingConvention, Dialect, Effects, Function, Inst, Opcode, PhysReg, Reg, RegFile, RegFlags, RegOperand,
+    Traits,
 };
 use gcn_tv_semantics::timing;
 
 use crate::lowering::written_dwords;
+use crate::observed::just_ends;
 
 fn is_return(inst: &&Inst) -> bool {
     inst.opcode.operation == "SI_RETURN_TO_EPILOG"
@@ -50,9 +51,6 @@ fn has_epilog(function: &Function) -> bool {
 
 /// Whether a shader with results runs off the end of a block that is no such block.
 pub(super) fn ends_with_work(function: &Function) -> bool {
-    let just_ends = |block: &Block| {
-        block.successors.is_empty() && !block.insts.iter().any(|inst| inst.opcode.effects.contains(Effects::RETURN))
-    };
     has_epilog(function)
         && function.layout.last().is_some_and(|&it| just_ends(&function[it]))
         && empty_end(function).is_none()
@@ -60,10 +58,7 @@ pub(super) fn ends_with_work(function: &Function) -> bool {
 
 /// Whether the input has such a block, and the output has a way to end that does not lead off the end of its code.
 pub(super) fn loses_end(before: &Function, after: &Function) -> bool {
-    let dead_ends = |function: &Function| {
-        let returns = |block: &Block| block.insts.iter().any(|inst| inst.opcode.effects.contains(Effects::RETURN));
-        function.layout.iter().filter(|&&it| function[it].successors.is_empty() && !returns(&function[it])).count()
-    };
+    let dead_ends = |function: &Function| function.layout.iter().filter(|&&it| just_ends(&function[it])).count();
     end_block(before).is_some() && (end_block(after).is_none() || dead_ends(after) > dead_ends(before))
 }
 

@@ -32,7 +32,7 @@ mod windows;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use gcn_tv_mir::{Bank, Effects, Encoding, Function, Inst, Operand, Traits};
+use gcn_tv_mir::{Bank, Encoding, Function, Inst, Operand, Traits};
 use gcn_tv_semantics::lower::Frame;
 
 pub(crate) use self::finish::keep_swapped_values;
@@ -40,6 +40,7 @@ pub(crate) use self::kept::{is_callee_saved, kept_registers};
 pub(crate) use self::overlaps::overwrites_only_parts;
 pub(crate) use self::preload::entry_past_preloads;
 use crate::legality::Restored;
+use crate::observed::just_ends;
 use crate::unread::{Change, is_allocated};
 use crate::{Assumption, Options, Remark, Version};
 
@@ -160,13 +161,13 @@ impl Step {
         let doubt = doubts.into_iter().flatten().next();
         step.obstacle =
             step.obstacle.take().or(doubt.map(|detail| Change::new("the output may lack what it owes", detail)));
-        let must_end =
-            has(&["si-late-branch-lowering"]) || has(&finish::PASSES) && epilog::misplaced_return(before).is_none();
-        if (must_end || has(&finish::PASSES)) && [before, after].into_iter().any(epilog::ends_with_work) {
+        let (lowers_returns, finishes) = (has(&["si-late-branch-lowering"]), has(&finish::PASSES));
+        let must_end = lowers_returns || finishes && epilog::misplaced_return(before).is_none();
+        if (lowers_returns || finishes) && [before, after].into_iter().any(epilog::ends_with_work) {
             step.obstacle =
                 Some(Change::misleading("nothing says what the epilog reads", "the last block is not empty"));
         }
-        let early = epilog::misplaced_return(after).filter(|_| must_end);
+        let early = must_end.then(|| epilog::misplaced_return(after)).flatten();
         step.faults
             .extend(early.map(|inst| Remark::new("code follows a return to the epilog", Version::After, inst.line)));
         windows::judge(&mut step, [before, after], has);
@@ -257,9 +258,7 @@ fn new_mask(before: &Function, after: &Function) -> Option<Change> {
 
 /// Whether a function that owes its caller something may leave by an opcode that has no row.
 fn may_leave_unseen(function: &Function) -> bool {
-    let returns = |inst: &Inst| inst.opcode.effects.contains(Effects::RETURN);
-    let lacks_return =
-        function.blocks.iter().any(|block| block.successors.is_empty() && !block.insts.iter().any(returns));
+    let lacks_return = function.blocks.iter().any(just_ends);
     let mut unknown = function.insts().map(|inst| inst.opcode).filter(|it| it.encoding == Encoding::Unknown);
     !function.abi.is_entry && unknown.any(|it| lacks_return || it.name.contains("RET"))
 }

@@ -28,7 +28,10 @@ fn overlaps(inst: &Inst) -> impl Iterator<Item = (PhysReg, PhysReg)> {
 
 /// Whether an instruction's early result overlaps sources, and leaves a part of each.
 pub(crate) fn overwrites_only_parts(inst: &Inst) -> bool {
-    overlaps(inst).next().is_some() && overlaps(inst).all(|(result, source)| !result.contains(source))
+    let has_physical_result = || inst.regs().next().is_some_and(|it| it.reg.as_physical().is_some());
+    has_physical_result()
+        && overlaps(inst).next().is_some()
+        && overlaps(inst).all(|(result, source)| !result.contains(source))
 }
 
 /// Makes each such part undefined.

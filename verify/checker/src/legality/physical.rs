@@ -4,9 +4,8 @@
 //! Reserved registers are always live. Code may read a tuple of which only a part has a value, so a read is undefined
 //! only if no part has one. The other parts are [disowned](super::disowned).
 
-use std::collections::{HashMap, HashSet};
-
 use gcn_tv_mir::{BlockId, Effects, Function, Inst, PhysReg, RegFile, RegFlags, RegOperand, Target};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::disowned::Disowned;
 use super::{FaultKind, Faults, steps};
@@ -139,7 +138,7 @@ impl<'a> Faults<'a> {
         at: (BlockId, usize),
         operation: &'static str,
         halves: impl Iterator<Item = PhysReg>,
-        states: &HashMap<PhysReg, State<'a>>,
+        states: &FxHashMap<PhysReg, State<'a>>,
     ) {
         for half in halves.filter(|half| half.first % 2 == 0) {
             let dword = PhysReg::new(half.file, half.first / 2, 1);
@@ -150,23 +149,25 @@ impl<'a> Faults<'a> {
     }
 
     /// Checks the reads of one block, and returns the state at its end.
-    fn walk(&mut self, id: BlockId) -> HashMap<PhysReg, State<'a>> {
+    fn walk(&mut self, id: BlockId) -> FxHashMap<PhysReg, State<'a>> {
         let block = &self.function[id];
         let live_ins = block.live_parts().into_iter().flat_map(|reg| self.halves(reg));
-        let mut states: HashMap<_, _> = live_ins.map(|half| (half, State::Live)).collect();
+        let mut states: FxHashMap<_, _> = live_ins.map(|half| (half, State::Live)).collect();
         if std::ptr::eq(block, &self.function[self.function.layout[0]]) {
             let by_hardware = crate::late::entry_past_preloads(self.function).map(|id| self.function[id].live_parts());
             let by_hardware = by_hardware.into_iter().flatten().flat_map(|reg| self.halves(reg));
             states.extend(self.left_by_caller().chain(by_hardware).map(|half| (half, State::Live)));
         }
         let target = self.function.target;
+        let mut own = Vec::new();
         for run in steps(block) {
-            let all = || {
-                block.insts[run.clone()]
-                    .iter()
-                    .flat_map(|inst| accesses(inst, target).map(move |it| (inst, it.0, it.1)))
-            };
-            for (inst, reg, flags) in all().filter(|access| is_read(access.2)) {
+            own.clear();
+            for inst in &block.insts[run.clone()] {
+                accesses(inst, target).for_each(|(reg, flags)| own.push((inst, reg, flags)));
+            }
+            // Most instructions name only EXEC and MODE, which are always live.
+            own.retain(|access| ![PhysReg::EXEC, PhysReg::MODE].contains(&access.1));
+            for &(inst, reg, flags) in own.iter().filter(|access| is_read(access.2)) {
                 // Once registers are allocated, the undefined part of a tuple may be one whose last value has ended. And
                 // llc ends a tuple whose parts end one by one with an implicit `killed` of the whole.
                 let allocated = !self.function.is_ssa || self.function.vregs.is_empty();
@@ -193,15 +194,14 @@ impl<'a> Faults<'a> {
                 let defined =
                     inst.regs().filter(|it| it.is_def() && !it.is_implicit()).filter_map(|it| it.reg.as_physical());
                 let halves: Vec<_> = defined.flat_map(|reg| self.halves(reg)).collect();
-                self.disown((id, run.end), "KILL", halves.into_iter(), &HashMap::new());
+                self.disown((id, run.end), "KILL", halves.into_iter(), &FxHashMap::default());
             }
             // The members of a bundle say what they will once it is unpacked.
-            for inst in &block.insts[run] {
-                for (reg, _) in accesses(inst, target).filter(|it| it.1.intersects(RegFlags::KILLED | RegFlags::DEAD)) {
+            for member in own.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+                for &(inst, reg, _) in member.iter().filter(|it| it.2.intersects(RegFlags::KILLED | RegFlags::DEAD)) {
                     states.extend(self.halves(reg).map(|half| (half, State::Ended(inst))));
                 }
-                for (reg, _) in
-                    accesses(inst, target).filter(|it| it.1 & (RegFlags::DEF | RegFlags::DEAD) == RegFlags::DEF)
+                for &(_, reg, _) in member.iter().filter(|it| it.2 & (RegFlags::DEF | RegFlags::DEAD) == RegFlags::DEF)
                 {
                     states.extend(self.halves(reg).map(|half| (half, State::Live)));
                 }
@@ -210,7 +210,7 @@ impl<'a> Faults<'a> {
         states
     }
 
-    fn check_read(&mut self, inst: &Inst, reg: PhysReg, needs_all: bool, states: &mut HashMap<PhysReg, State<'a>>) {
+    fn check_read(&mut self, inst: &Inst, reg: PhysReg, needs_all: bool, states: &mut FxHashMap<PhysReg, State<'a>>) {
         let (mut any, mut live, mut ended) = (false, false, None);
         for half in self.halves(reg) {
             any = true;
@@ -239,9 +239,9 @@ impl<'a> Faults<'a> {
     }
 
     /// For each block, the halves of its live-in list that some path `reads` before writing them.
-    fn needed_on_entry<R: Iterator<Item = PhysReg>>(&self, reads: impl Fn(&'a Inst) -> R) -> Vec<HashSet<PhysReg>> {
+    fn needed_on_entry<R: Iterator<Item = PhysReg>>(&self, reads: impl Fn(&'a Inst) -> R) -> Vec<FxHashSet<PhysReg>> {
         let (function, target) = (self.function, self.function.target);
-        let mut needed = vec![HashSet::new(); function.blocks.len()];
+        let mut needed = vec![FxHashSet::default(); function.blocks.len()];
         let mut passing = needed.clone();
         let mut pending = Vec::new();
         for &id in self.cfg.reverse_postorder() {
@@ -249,6 +249,9 @@ impl<'a> Faults<'a> {
             let untouched = &mut passing[id.index()];
             untouched.extend(block.live_parts().into_iter().flat_map(|reg| self.halves(reg)));
             for inst in &block.insts {
+                if untouched.is_empty() {
+                    break;
+                }
                 for reg in reads(inst) {
                     pending.extend(self.halves(reg).filter(|half| untouched.remove(half)).map(|half| (id, half)));
                 }

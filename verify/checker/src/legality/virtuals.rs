@@ -44,6 +44,22 @@ fn actions(operand: &RegOperand, in_phi: bool) -> impl Iterator<Item = Action> {
     .flatten()
 }
 
+/// Sorts by counting, since a register has few events.
+fn sorted<'a>(events: &[Event<'a>], registers: usize) -> Vec<Event<'a>> {
+    let mut starts = vec![0; registers + 1];
+    events.iter().for_each(|event| starts[event.vreg.index() + 1] += 1);
+    (0..registers).for_each(|index| starts[index + 1] += starts[index]);
+    let mut sorted = events.to_vec();
+    for &event in events {
+        sorted[starts[event.vreg.index()]] = event;
+        starts[event.vreg.index()] += 1;
+    }
+    for own in sorted.chunk_by_mut(|a, b| a.vreg == b.vreg) {
+        own.sort_unstable_by_key(|event| (event.block, event.step, event.action));
+    }
+    sorted
+}
+
 /// The register that was last found live into, or written in, each block.
 struct Marks {
     live_in: Vec<Option<VReg>>,
@@ -72,7 +88,7 @@ impl<'a> Faults<'a> {
     }
 
     fn events(&self) -> Vec<Event<'a>> {
-        let mut events = Vec::new();
+        let mut events = Vec::with_capacity(4 * self.function.vregs.len());
         for &id in self.cfg.reverse_postorder() {
             let block = &self.function[id];
             for (step, run) in steps(block).enumerate() {
@@ -99,8 +115,7 @@ impl<'a> Faults<'a> {
             }
         }
         events.retain(|event| self.cfg.position(event.block).is_some());
-        events.sort_unstable_by_key(|event| (event.vreg, event.block, event.step, event.action));
-        events
+        sorted(&events, self.function.vregs.len())
     }
 
     /// Marks where the register is live, and returns a read that keeps it live on entry.

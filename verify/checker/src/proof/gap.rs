@@ -16,6 +16,8 @@ pub(crate) struct Gap {
     /// The instructions of the input and of the output that did not meet.
     pub sites: [Option<(BlockId, u32)>; 2],
     pub ran_out_of_time: bool,
+    /// Whether the two compute the same, and only what the output says of its results is open. No run can refute that.
+    pub is_about_flags: bool,
     pub hint: Option<Hint>,
 }
 
@@ -31,7 +33,7 @@ pub(crate) struct Hint {
 
 impl Gap {
     pub(crate) fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), sites: [None; 2], ran_out_of_time: false, hint: None }
+        Self { reason: reason.into(), sites: [None; 2], ran_out_of_time: false, is_about_flags: false, hint: None }
     }
 
     /// A `limit` ended the proof, with `step` still open.
@@ -65,6 +67,7 @@ pub(super) struct Obstacle {
     what: &'static str,
     source: Pair<Option<(BlockId, u32)>>,
     claim: Option<Claim>,
+    is_about_flags: bool,
 }
 
 impl Obstacle {
@@ -72,19 +75,19 @@ impl Obstacle {
     pub const NO_INVARIANT: Self = Self::general("the registers that a loop carries could not be matched");
 
     pub const fn general(what: &'static str) -> Self {
-        Self { what, source: Pair { before: None, after: None }, claim: None }
+        Self { what, source: Pair { before: None, after: None }, claim: None, is_about_flags: false }
     }
 
     pub fn in_input(what: &'static str, source: (BlockId, u32)) -> Self {
-        Self { what, source: Pair { before: Some(source), after: None }, claim: None }
+        Self { source: Pair { before: Some(source), after: None }, ..Self::general(what) }
     }
 
     pub fn in_output(what: &'static str, source: (BlockId, u32)) -> Self {
-        Self { what, source: Pair { before: None, after: Some(source) }, claim: None }
+        Self { source: Pair { before: None, after: Some(source) }, ..Self::general(what) }
     }
 
     pub fn between(what: &'static str, before: (BlockId, u32), after: (BlockId, u32)) -> Self {
-        Self { what, source: Pair { before: Some(before), after: Some(after) }, claim: None }
+        Self { source: Pair { before: Some(before), after: Some(after) }, ..Self::general(what) }
     }
 
     /// The claim that could not be proved, unless the two functions differ in form.
@@ -100,9 +103,14 @@ impl Obstacle {
         Self { claim: Some(claim), ..self }
     }
 
+    pub fn about_flags(self) -> Self {
+        Self { is_about_flags: true, ..self }
+    }
+
     pub fn explain(self, terms: &Terms, solver: Option<Solver>) -> Gap {
         let hint = self.claim.zip(solver).and_then(|(claim, solver)| hint(terms, solver, claim));
-        Gap { sites: [self.source.before, self.source.after], hint, ..Gap::new(self.what) }
+        let (sites, is_about_flags) = ([self.source.before, self.source.after], self.is_about_flags);
+        Gap { sites, hint, is_about_flags, ..Gap::new(self.what) }
     }
 }
 

@@ -41,8 +41,9 @@ pub(super) fn compare(
         }
     }
     let mut spoilage = Spoilage::new(output, traces.after);
-    promises(terms, prover, traces, &mut spoilage)?;
-    claims(terms, prover, output, traces, &mut spoilage)
+    promises(terms, prover, traces, &mut spoilage)
+        .and_then(|()| claims(terms, prover, output, traces, &mut spoilage))
+        .map_err(Obstacle::about_flags)
 }
 
 fn promises(

@@ -93,18 +93,36 @@ impl Written {
     }
 }
 
+/// The functions of a case of MIR, and `options` with its passes.
+fn read(case: &Written, mut options: Options) -> ([Function; 2], Options) {
+    let functions = case.sides.each_ref().map(|text| match text.lines().any(|line| line == "---") {
+        true => Function::parse(text, &ReadOptions::for_target(case.target, Default::default())),
+        false => Function::parse_body(text, case.target),
+    });
+    options.pass = case.settings("after").next().map(String::from);
+    options.leaves_to_final = options.pass.is_some();
+    (functions.map(|it| it.unwrap_or_else(|error| panic!("{}: {error}", case.title))), options)
+}
+
 #[test]
 fn each_case_gets_its_verdict() {
     assert_none(written("verdicts", "CASES").iter().filter_map(|case| {
-        let functions = case.sides.each_ref().map(|text| match text.lines().any(|line| line == "---") {
-            true => Function::parse(text, &ReadOptions::for_target(case.target, Default::default())),
-            false => Function::parse_body(text, case.target),
-        });
-        let [before, after] = functions.map(|it| it.unwrap_or_else(|error| panic!("{}: {error}", case.title)));
-        let mut options = Options::default();
-        options.pass = case.settings("after").next().map(String::from);
-        options.leaves_to_final = options.pass.is_some();
+        let ([before, after], options) = read(case, Options::default());
         case.fault(&options, &|options| check(&before, &after, options).verdict)
+    }));
+}
+
+/// Each case meets the terms and guesses of all those before it, which have the same names for other values.
+#[test]
+fn shared_terms_prove_no_wrong_case() {
+    let mut shared = Options::default().for_one_function();
+    (shared.random_runs, shared.hurries) = (false, true);
+    assert_none(written("verdicts", "CASES").iter().filter_map(|case| {
+        let ([before, after], options) = read(case, shared.clone());
+        let says_wrong =
+            |(part, wanted): &(String, bool)| if *wanted { part.starts_with("refuted") } else { part == "proved" };
+        let is_proved = check(&before, &after, &options).verdict.name() == "proved";
+        (is_proved && case.expectations.iter().any(says_wrong)).then(|| case.title.clone())
     }));
 }
 

@@ -7,7 +7,7 @@ use gcn_tv_mir::Function;
 use gcn_tv_semantics::symbolic::{self, Exec, Held};
 use gcn_tv_semantics::term::{Term, Terms};
 
-use super::{Guesses, Kernel, Leader, Pair, Problem, Prover, Search, Shape, Strategy, Witness};
+use super::{Guesses, Kernel, Leader, Lessons, Pair, Problem, Prover, Search, Shape, Strategy, Witness};
 use crate::lowering::Agreement;
 use crate::mir_side::{MirDescriptions, MirSide};
 use crate::proof::names::Offer;
@@ -96,8 +96,10 @@ pub fn accepted_forgery(
     let mut prover = Prover::new(Solver { deadline, folder: None });
 
     // A witness that the input refines itself is nearly one for the output.
-    let proposed =
-        [&of_itself, &kernel].map(|kernel| Search::new(kernel).propose(&mut terms, &mut prover, Strategy::SOLVER));
+    let proposed = [&of_itself, &kernel].map(|kernel| {
+        let guesses = &mut Guesses::new(Strategy::SOLVER, Lessons::default());
+        Search::new(kernel).propose(&mut terms, &mut prover, Strategy::SOLVER, guesses)
+    });
     let [Some(true_witness), Some(best_effort)] = proposed else { return Err("the search has no witness") };
     of_itself.check(&mut terms, &mut prover, &true_witness).map_err(|_| "the input is not shown to refine itself")?;
 

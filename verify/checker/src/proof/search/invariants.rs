@@ -2,7 +2,8 @@
 //!
 //! Places that enter a loop with the same content form a *class*, and are guessed to stay equal: they share the
 //! variables of the invariant. A class whose members step to different values is split, by giving them *colours*.
-//! There are also guesses about single places. Each guess starts strong, and is weakened when a round refutes it.
+//! There are also guesses about single places. Each guess starts strong, or as the proof of an earlier pass has left it,
+//! and is weakened when a round refutes it.
 
 use gcn_tv_semantics::program::Part;
 use gcn_tv_semantics::symbolic::{Carried, Exec, Form, Header, Held, Place, Run, Trace, Zone};
@@ -71,6 +72,24 @@ struct Member {
     care: Term,
 }
 
+/// How a place enters its loop, and how many that enter alike were read before it. Unlike its register, that mostly
+/// stays the same across a pass.
+type Arrival = ((Scope, Zone, Form, Held), u32);
+
+/// The guesses that held of an output's loops. They spare the proof of the next pass its first rounds.
+#[derive(Default)]
+pub(in crate::proof) struct Lessons {
+    exec: FxHashMap<Scope, Exec>,
+    places: FxHashMap<Arrival, Guess>,
+    colours: u32,
+}
+
+impl Lessons {
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty()
+    }
+}
+
 /// The guesses about the loops of both functions.
 #[derive(Default)]
 pub(super) struct Guesses {
@@ -78,6 +97,10 @@ pub(super) struct Guesses {
     exec: FxHashMap<Scope, Exec>,
     places: FxHashMap<Key, Guess>,
     colours: u32,
+    /// What the first round starts from.
+    earlier: FxHashMap<Arrival, Guess>,
+    /// The places that the current round has read, in order, by how they enter.
+    arrivals: FxHashMap<(Version, (Scope, Zone, Form, Held)), Vec<Key>>,
     /// The variables that the current round has given to each place, unless it is taken to be constant.
     variables: FxHashMap<Key, Held>,
     /// The output's vectors, by their loop and their value on entry, in the current round.
@@ -89,8 +112,28 @@ pub(super) struct Guesses {
 }
 
 impl Guesses {
-    pub fn new(strategy: Strategy) -> Self {
-        Self { strategy, ..Self::default() }
+    pub fn new(strategy: Strategy, Lessons { exec, places, colours }: Lessons) -> Self {
+        Self { strategy, exec, earlier: places, colours, ..Self::default() }
+    }
+
+    /// Forgets what the last round has read.
+    pub fn start_round(&mut self) {
+        self.arrivals.clear();
+    }
+
+    /// What the last round has shown, without the guesses that only dearer strategies make.
+    pub fn lessons(&self) -> Lessons {
+        let lesson = |key: Key| {
+            let guess = self.get(key);
+            let course =
+                if matches!(guess.course, Course::Constant | Course::Refuted) { guess.course } else { Course::Untried };
+            Guess { course, stands_for_scalar: false, changes_outside: false, ..guess }
+        };
+        let of_output = self.arrivals.iter().filter(|((side, _), _)| *side == Version::After);
+        let places = of_output.flat_map(|(&(_, entry), keys)| {
+            keys.iter().zip(0..).map(move |(&key, number)| ((entry, number), lesson(key)))
+        });
+        Lessons { exec: self.exec.clone(), places: places.collect(), colours: self.colours }
     }
 
     pub fn exec(&mut self, scope: Scope, drops_lanes: bool) -> Exec {
@@ -112,7 +155,12 @@ impl Guesses {
         trace: &Trace,
     ) -> Held {
         if !self.is_split(header) {
-            return self.describe_part(terms, (side, header.place, Part::Whole), header, twin, trace);
+            let (key, entry) =
+                ((side, header.place, Part::Whole), (header.place.scope, header.place.zone, header.form, header.entry));
+            let alike = self.arrivals.entry((side, entry)).or_default();
+            self.places.extend(self.earlier.get(&(entry, alike.len() as u32)).map(|&guess| (key, guess)));
+            alike.push(key);
+            return self.describe_part(terms, key, header, twin, trace);
         }
         let parts = halves::BOTH.map(|part| {
             let half = Header { entry: halves::widened(terms, header.entry, part), ..*header };
@@ -212,6 +260,7 @@ impl Guesses {
                 members.extend(self.review_place(terms, (side, place, Part::Whole), carried, &run.trace));
             }
         }
+        self.earlier.clear();
         self.variables.clear();
         self.vectors.clear();
         if std::mem::take(&mut self.reshaped) {

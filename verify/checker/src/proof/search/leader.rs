@@ -87,7 +87,7 @@ impl<'a> Leader<'a> {
             side: sides.after,
             is_selected: sides.before.facts.ir.is_some(),
             listed: FxHashSet::default(),
-            lead: Lead { strategy, ..Lead::default() },
+            lead: Lead { strategy, computed: Vec::with_capacity(2 * sides.after.step_count()), ..Lead::default() },
             guesses,
         }
     }

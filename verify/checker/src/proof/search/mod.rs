@@ -29,6 +29,7 @@ use super::{Pair, Problem};
 use follower::Follower;
 pub use forgery::accepted_forgery;
 use invariants::Guesses;
+pub(super) use invariants::Lessons;
 use leader::Leader;
 
 /// The most rounds for one witness, and the most witnesses. Each withdraws a guess, so this only bounds the time.
@@ -78,11 +79,14 @@ impl Strategy {
 }
 
 /// Tries one strategy after the other. If it `hurries`, it tries only the first.
+///
+/// The first attempt starts from `lessons`, and a proof leaves its own there.
 pub(super) fn prove(
     terms: &mut Terms,
     prover: &mut Prover,
     problem: Problem,
     hurries: bool,
+    lessons: &mut Lessons,
 ) -> Result<Proved, Obstacle> {
     let is_large = problem.sides.after.step_count() > MAX_STEPS_FOR_SOLVER;
     let all: &[_] = match problem.sides.before.facts.ir {
@@ -98,7 +102,7 @@ pub(super) fn prove(
         kernel.count_loops()?;
     }
     shape.duplicates = shapes::rotations(&kernel);
-    let mut try_on = |kernel, strategies| Search::new(kernel).try_each(terms, prover, strategies);
+    let mut try_on = |kernel, strategies| Search::new(kernel).try_each(terms, prover, strategies, lessons);
     if shape.duplicates.before.is_empty() && shape.duplicates.after.is_empty() {
         return try_on(&kernel, strategies);
     }
@@ -131,6 +135,7 @@ impl<'a> Search<'a> {
         terms: &mut Terms,
         prover: &mut Prover,
         strategies: &[Strategy],
+        lessons: &mut Lessons,
     ) -> Result<Proved, Obstacle> {
         let (mut reported, mut stopped_fill) = (Obstacle::NO_INVARIANT, None);
         for &strategy in strategies {
@@ -140,7 +145,7 @@ impl<'a> Search<'a> {
             {
                 continue;
             }
-            let obstacle = match self.attempt(terms, prover, strategy) {
+            let obstacle = match self.attempt(terms, prover, strategy, lessons) {
                 Ok(proved) => return Ok(proved),
                 Err(obstacle) => obstacle,
             };
@@ -162,12 +167,22 @@ impl<'a> Search<'a> {
     }
 
     /// Proposes witnesses until the kernel accepts one, or rejects one for more than its pairs of loads.
-    fn attempt(&mut self, terms: &mut Terms, prover: &mut Prover, strategy: Strategy) -> Result<Proved, Obstacle> {
+    fn attempt(
+        &mut self,
+        terms: &mut Terms,
+        prover: &mut Prover,
+        strategy: Strategy,
+        lessons: &mut Lessons,
+    ) -> Result<Proved, Obstacle> {
         self.refusals.clear();
         for _ in 0..MAX_ROUNDS {
-            let Some(witness) = self.propose(terms, prover, strategy) else { break };
+            let mut guesses = Guesses::new(strategy, std::mem::take(lessons));
+            let Some(witness) = self.propose(terms, prover, strategy, &mut guesses) else { break };
             match self.kernel.check(terms, prover, &witness) {
-                Ok(proved) => return Ok(proved),
+                Ok(proved) => {
+                    *lessons = guesses.lessons();
+                    return Ok(proved);
+                }
                 Err(Rejection::Misnamed(pairs)) => self.refusals.extend(pairs),
                 Err(Rejection::Effects(obstacle)) => {
                     self.has_other_effects = obstacle.claim().is_none();
@@ -180,18 +195,24 @@ impl<'a> Search<'a> {
     }
 
     /// Guesses, runs and guesses again, until a round needs no correction.
-    fn propose(&mut self, terms: &mut Terms, prover: &mut Prover, strategy: Strategy) -> Option<Witness> {
+    fn propose(
+        &mut self,
+        terms: &mut Terms,
+        prover: &mut Prover,
+        strategy: Strategy,
+        guesses: &mut Guesses,
+    ) -> Option<Witness> {
         let (sides, plans) = (self.kernel.sides(), self.kernel.plans());
-        let mut guesses = Guesses::new(strategy);
         prover.means = strategy.means;
         for _ in 0..MAX_ROUNDS {
             if terms.exhausted() || prover.solver.is_late() {
                 break;
             }
-            let mut leader = Leader::new(sides, strategy, &mut guesses);
+            guesses.start_round();
+            let mut leader = Leader::new(sides, strategy, guesses);
             let after = symbolic::run(terms, sides.after.program, &plans.after, &mut leader);
             let lead = leader.into_lead();
-            let mut follower = Follower::new(sides.before, &lead, &after.trace, prover, &self.refusals, &mut guesses);
+            let mut follower = Follower::new(sides.before, &lead, &after.trace, prover, &self.refusals, guesses);
             let before = symbolic::run(terms, sides.before.program, &plans.before, &mut follower);
             let followed = follower.finish();
             self.takes_fill |= followed.takes_fill;
