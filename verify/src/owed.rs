@@ -11,7 +11,7 @@ use gcn_tv_checker::{Remark, Report, Runs, Verdict, Version};
 use gcn_tv_lint::{Fault, Options, Outcome, Rule, RuleSet, Site};
 use gcn_tv_mir::Function;
 
-use crate::stage::{known_pass, known_passes};
+use crate::stage::known_position;
 
 /// What a finding of `gcn-tv lint` has in place of a pass.
 pub(crate) const LINT: &str = "lint";
@@ -41,15 +41,14 @@ pub(crate) fn is_llcs(fault: &Fault) -> bool {
 /// Adds to the report on what `after` computes what it owes after `passes`, which have commas between them.
 pub(crate) fn by_passes(passes: &str, before: &Function, after: &Function, mut report: Report) -> Report {
     let start = Instant::now();
-    let position = |name: &str| known_pass(name).and_then(|name| known_passes().position(|it| it.1 == name));
-    let ran: BTreeSet<_> = passes.split(',').filter_map(position).collect();
+    let ran: BTreeSet<_> = passes.split(',').filter_map(known_position).collect();
     let mut outcome = Outcome::default();
     if report.verdict.is_wrong() {
         return report;
     }
     for set in OF_MIR {
-        let Some(owner) = position(set.pass()) else { continue };
-        let earlier = Some(before).filter(|_| ran.first() >= position(RuleSet::MemoryModel.pass()).as_ref());
+        let Some(owner) = known_position(set.pass()) else { continue };
+        let earlier = Some(before).filter(|_| ran.first() >= known_position(RuleSet::MemoryModel.pass()).as_ref());
         if passes == LINT || ran.contains(&owner) {
             outcome.extend(lint_set(after, set, earlier, &[]));
         } else if ran.last() > Some(&owner) {

@@ -68,7 +68,19 @@ const PASSES: [(Stage, &str); 4] = [
 
 /// Each known pass with its stage, in the order of the pipeline.
 pub(crate) fn known_passes() -> impl Iterator<Item = (Stage, &'static str)> {
-    PASSES.into_iter().flat_map(|(stage, names)| names.split(' ').map(move |name| (stage, name)))
+    static ALL: LazyLock<Vec<(Stage, &str)>> = LazyLock::new(|| {
+        PASSES.into_iter().flat_map(|(stage, names)| names.split(' ').map(move |name| (stage, name))).collect()
+    });
+    ALL.iter().copied()
+}
+
+/// Where a pass first stands among the known ones.
+pub(crate) fn known_position(name: &str) -> Option<usize> {
+    static BY_NAME: LazyLock<HashMap<&str, usize>> = LazyLock::new(|| {
+        let all: Vec<_> = known_passes().map(|it| it.1).zip(0..).collect();
+        all.into_iter().rev().collect()
+    });
+    BY_NAME.get(name).or_else(|| BY_NAME.get(known_pass(name)?)).copied()
 }
 
 /// The name that `-stop-after` has for a known pass. The two pass managers mostly differ in dashes and capitals.

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::exit::Exit;
 use crate::input::Input;
-use crate::llc::{Candidate, Llc, Request, Selection};
+use crate::llc::{Llc, Request, Selection, Series};
 use crate::options::{CheckOptions, ReportOptions, TargetOptions};
 use crate::results::reporter::{Entry, Reporter, listed};
 use crate::shard::Shard;
@@ -66,7 +66,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         let runs = if args.whole { request.whole_runs(&input) } else { request.runs(&input) }?;
         let is_empty = runs.candidates.is_empty() && runs.errors.is_empty() && request.functions.is_empty();
         ensure!(!is_empty, "{}: llc runs none of the passes on any function", input.name);
-        let mut jobs: Vec<_> = runs.candidates.into_iter().map(|run| job(&input.name, run, options)).collect();
+        let mut jobs: Vec<_> =
+            Series::all(runs.candidates).into_iter().map(|series| job(&input.name, series, options)).collect();
         jobs.extend(runs.errors.into_iter().map(|error| listed(Entry::Error(error))));
         jobs.extend(runs.skips.into_iter().map(|skip| listed(skip.at(&input.name))));
         let left_out = match request.selection {
@@ -85,10 +86,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     reporter.finish()
 }
 
-fn job<'a>(file: &str, candidate: Candidate<'a>, options: &'a gcn_tv_checker::Options) -> Job<'a, Vec<Entry>> {
+fn job<'a>(file: &str, series: Series<'a>, options: &'a gcn_tv_checker::Options) -> Job<'a, Vec<Entry>> {
     let file = file.to_owned();
     Box::new(move || {
-        let records = candidate.records(&file, options).into_iter();
+        let records = series.records(&file, options).into_iter();
         records
             .map(|record| record.map_or_else(|error| Entry::Error(error.context(file.clone())), Entry::from))
             .collect()

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::device_code::DeviceJob;
 use crate::input::Input;
-use crate::llc::{Candidate, Llc, Request, Selection};
+use crate::llc::{Llc, Request, Selection, Series};
 use crate::results::folder;
 use crate::results::reporter::{counts, describe};
 use crate::results::stages::Stages;
@@ -122,8 +122,8 @@ impl Launcher<'_> {
         let mut options = gcn_tv_checker::Options::default();
         options.time_limit = self.limit;
         let mut checked = Vec::new();
-        let check = |run: Candidate| run.records(&input.name, &options);
-        jobs::each(self.threads, runs.candidates, check, |records| checked.extend(records));
+        let check = |series: Series| series.records(&input.name, &options);
+        jobs::each(self.threads, Series::all(runs.candidates), check, |records| checked.extend(records));
         let mut outcome = Outcome::new();
         runs.skips.into_iter().for_each(|skip| outcome.summary.skipped.add(skip.at(place)));
         let mut stages = Stages::default();

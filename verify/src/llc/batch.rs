@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use gcn_tv_mir::{Function, Module, ReadOptions, RegClass, Target};
 
 use super::{Failure, Llc, START_LIMIT};
+use crate::system::process::text_of;
 
 /// What starting llc may add to the limit of a run.
 const START_ALLOWANCE: Duration = Duration::from_millis(900);
@@ -140,7 +141,7 @@ impl Llc {
         limit: Duration,
     ) -> Result<HashMap<String, Function>, Failure> {
         let output = self.run(flags, module.to_string().as_bytes(), limit + START_ALLOWANCE)?;
-        let module = read_output(&output.stdout, &ReadOptions::for_target(module.functions[0].target, self.dialect))?;
+        let module = read_output(output.stdout, &ReadOptions::for_target(module.functions[0].target, self.dialect))?;
         Ok(module.functions.into_iter().map(|function| (function.name.clone(), function)).collect())
     }
 }
@@ -151,8 +152,8 @@ fn refused_class(failure: &Failure) -> Option<RegClass> {
     RegClass::named(&name.to_lowercase())
 }
 
-pub(super) fn read_output(stdout: &[u8], options: &ReadOptions) -> Result<Module, Failure> {
-    Module::parse(&String::from_utf8_lossy(stdout), options)
+pub(super) fn read_output(stdout: Vec<u8>, options: &ReadOptions) -> Result<Module, Failure> {
+    Module::parse(&text_of(stdout), options)
         .map_err(|error| Failure::Refused(format!("its output cannot be read: {error}")))
 }
 

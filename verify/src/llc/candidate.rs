@@ -6,11 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use gcn_tv_checker::{Ambition, Options, Remark, Report, Verdict, Version};
+use gcn_tv_mir::Function;
 
 use super::chain::{self, Link};
 use super::front::FrontCheck;
-use super::pipeline::{Compilation, Traced};
+use super::pipeline::Compilation;
 use super::stretch::{Part, Stretches};
+use super::trace::Traced;
 use crate::lines::point_into_prints;
 use crate::owed;
 use crate::record::{PassRun, Record};
@@ -33,7 +35,7 @@ pub(super) enum Task<'a> {
     /// One pass, from the stops around it.
     Stopped(usize),
     /// One pass, from a trace that may have lost facts.
-    Traced { position: usize, is_lossy: bool },
+    Traced { position: usize, is_lossy: bool, ends_selection: bool },
     /// Several passes, which may get several verdicts.
     Stretch(Range<usize>),
     /// The passes of the stage `virtual`, each of which has a run of its own.
@@ -53,8 +55,14 @@ impl From<PassRun> for Candidate<'_> {
 }
 
 impl<'a> Candidate<'a> {
-    pub(super) fn traced(Traced { position, run, is_lossy }: Traced, compilation: &Arc<Compilation<'a>>) -> Self {
-        Self { run, stage: None, task: Task::Traced { position, is_lossy }, compilation: Some(compilation.clone()) }
+    pub(super) fn traced(traced: Traced, compilation: &Arc<Compilation<'a>>) -> Self {
+        let Traced { position, run, is_lossy, ends_selection } = traced;
+        Self {
+            run,
+            stage: None,
+            task: Task::Traced { position, is_lossy, ends_selection },
+            compilation: Some(compilation.clone()),
+        }
     }
 
     pub(super) fn stopped(run: PassRun, position: usize, compilation: &Arc<Compilation<'a>>) -> Self {
@@ -80,6 +88,17 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    /// The code at the end of selection, if this is its output and a trace shows all of it.
+    pub(super) fn traced_output(&self) -> Option<&Arc<Function>> {
+        self.run.after.as_ref().ok().filter(|_| matches!(self.task, Task::Traced { ends_selection: true, .. }))
+    }
+
+    /// Whether it is one pass of a compilation, between selection and register allocation.
+    pub(super) fn is_virtual_pass(&self) -> bool {
+        let (Task::Stopped(position) | Task::Traced { position, .. }) = self.task else { return false };
+        self.compilation.as_ref().is_some_and(|it| it.stage(position) == Stage::Virtual)
+    }
+
     pub(crate) fn is_stretch(&self) -> bool {
         matches!(self.task, Task::Stretch(_) | Task::Chain(_) | Task::Front(_))
     }
@@ -93,14 +112,7 @@ impl<'a> Candidate<'a> {
 
     /// Its verdicts, as of `file`. Where an error leaves a part of a stage without one, a record says so too.
     pub(crate) fn records(&self, file: &str, options: &Options) -> Vec<Result<Record>> {
-        let record = |mut run: PassRun, mut report: Report, passes: &[String]| {
-            point_into_prints(&mut run, &mut report.verdict, self.has_users_lines());
-            let mut record = Record::new(file, run, report);
-            record.stage = self.stage;
-            record.passes = self.stage.map(|_| passes.into());
-            record.source = record.evidence.as_ref().and_then(|_| self.compilation.as_ref()?.source());
-            Ok(record)
-        };
+        let record = |run, report, passes: &[String]| Ok(self.record(file, run, report, passes));
         let unsupported = |reason, passes| {
             let verdict = Verdict::Unsupported(Remark::new(reason, Version::Before, 0));
             record(self.run.clone(), Report::new(verdict, Duration::ZERO), passes)
@@ -118,6 +130,7 @@ impl<'a> Candidate<'a> {
                 }
             }
             (Task::Chain(passes), _) => {
+                let options = &options.for_one_function();
                 let records = |link| match link {
                     Link::Proved(passes, report) => vec![record(chain::joined(passes), report, &chain::names(passes))],
                     Link::Single(pass) => pass.records(file, options),
@@ -132,7 +145,7 @@ impl<'a> Candidate<'a> {
                 let check = FrontCheck { compilation, function: &self.run.before.name, options: &options };
                 let checked = match stage {
                     Stage::Ir => check.ir(front.range(stage)).map(|parts| (parts, Vec::new())),
-                    _ => check_selection(&check, last_passes, file),
+                    _ => check_selection(&check, &self.run, last_passes, file),
                 };
                 match checked {
                     Ok((parts, later)) => parts.into_iter().map(record).chain(later).collect(),
@@ -159,6 +172,15 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    pub(super) fn record(&self, file: &str, mut run: PassRun, mut report: Report, passes: &[String]) -> Record {
+        point_into_prints(&mut run, &mut report.verdict, self.has_users_lines());
+        let mut record = Record::new(file, run, report);
+        record.stage = self.stage;
+        record.passes = self.stage.map(|_| passes.into());
+        record.source = record.evidence.as_ref().and_then(|_| self.compilation.as_ref()?.source());
+        record
+    }
+
     fn has_users_lines(&self) -> bool {
         matches!(self.task, Task::Alone { has_users_lines: true })
     }
@@ -173,7 +195,7 @@ impl<'a> Candidate<'a> {
     /// A verdict that blames llc always comes from real MIR.
     fn check_exactly(&self, options: &Options) -> Result<(PassRun, Report)> {
         let report = self.run.check(options);
-        let (&Task::Traced { position, is_lossy }, Some(compilation)) = (&self.task, &self.compilation) else {
+        let (&Task::Traced { position, is_lossy, .. }, Some(compilation)) = (&self.task, &self.compilation) else {
             return Ok((self.run.clone(), report));
         };
         let needs_mir = match &report.verdict {
@@ -198,10 +220,12 @@ impl<'a> Candidate<'a> {
 /// but their records are given only beside a wrong verdict.
 fn check_selection(
     check: &FrontCheck,
+    run: &PassRun,
     last_passes: &[Candidate],
     file: &str,
 ) -> Result<(Vec<Part>, Vec<Result<Record>>)> {
-    let (whole, mut options) = (check.selection()?, check.options.clone());
+    let is_traced = last_passes.last().and_then(Candidate::traced_output).is_some();
+    let (whole, mut options) = (check.selection(run, is_traced)?, check.options.for_one_function());
     let verdict = &whole.report.verdict;
     if !verdict.is_wrong() {
         (options.hurries, options.ambition) = (true, Ambition::Low);

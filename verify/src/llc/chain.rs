@@ -42,7 +42,7 @@ pub(super) fn links<'c, 'a>(passes: &'c [Candidate<'a>], options: &Options) -> V
     links
 }
 
-fn has_changed(run: &PassRun) -> bool {
+pub(super) fn has_changed(run: &PassRun) -> bool {
     !run.after.as_ref().is_ok_and(|after| Arc::ptr_eq(after, &run.before) || *after == run.before)
 }
 
@@ -55,11 +55,12 @@ fn cover<'c, 'a>(passes: &'c [Candidate<'a>], tentative: &Options, links: &mut V
     if passes.len() < 2 {
         return links.extend(passes.iter().map(Link::Single));
     }
-    let changed: Vec<_> = (0..passes.len()).filter(|&at| has_changed(&passes[at].run)).collect();
     let report = joined(passes).check_computation(Some(names(passes).join(",")), tentative);
     if report.verdict.is_right() {
-        links.push(Link::Proved(passes, report));
-    } else if changed.len() < 2 {
+        return links.push(Link::Proved(passes, report));
+    }
+    let changed: Vec<_> = (0..passes.len()).filter(|&at| has_changed(&passes[at].run)).collect();
+    if changed.len() < 2 {
         links.extend(passes.iter().map(Link::Single));
     } else {
         let (first, second) = passes.split_at(changed[changed.len() / 2]);

@@ -21,7 +21,9 @@ impl Llc {
     ///
     /// A feature that means nothing here and that the user did not ask for, as old IR has many, is only passed on.
     pub(super) fn heed_warnings(&self, stderr: &[u8]) -> Result<(), Failure> {
-        let warnings = stderr.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b"'"));
+        // A trace is megabytes long, and has few quotes.
+        let starts = memchr::memchr_iter(b'\'', stderr).filter(|&at| at == 0 || stderr[at - 1] == b'\n');
+        let warnings = starts.filter_map(|at| stderr[at..].split(|&byte| byte == b'\n').next());
         for line in warnings.map(String::from_utf8_lossy) {
             let Some((name, kind)) = line[1..].split_once(UNRECOGNIZED) else { continue };
             let is_modelled = |name| Feature::ALL.iter().any(|feature| feature.name() == name);

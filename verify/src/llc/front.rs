@@ -2,7 +2,7 @@
 //!
 //! Each is checked as one stretch. That takes two stops of llc: one before its first pass, where it has only upgraded the
 //! input and turned its flags into attributes, and one at the end of selection, whose MIR holds the IR that was selected.
-//! Only a wrong stretch costs more stops, to find the pass to blame.
+//! A trace that is made anyway mostly stands in for the second. Only a wrong stretch costs more stops, to find the pass to blame.
 //!
 //! A *position* here counts the passes that have run since llc's start.
 
@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use gcn_tv_checker::{Ambition, Options, Remark, Report, Verdict, Version};
-use gcn_tv_mir::Function;
+use gcn_tv_mir::{Function, Module};
 
 use super::batch::read_output;
 use super::candidate::Task;
@@ -26,7 +26,7 @@ use crate::skip;
 use crate::stage::{Stage, WHOLE_COMPILE};
 
 /// The last pass of selection.
-const LAST: &str = "finalize-isel";
+pub(super) const LAST: &str = "finalize-isel";
 
 /// The functions at a stop. `None` means that llc cannot stop there.
 type Stop = Option<Result<Vec<Arc<Function>>, String>>;
@@ -111,12 +111,13 @@ impl Compilation<'_> {
             }
             let ir_end = front.range(Stage::Ir).end;
             let functions = match position == ir_end && (1..front.passes.len()).contains(&position) {
-                true => self.front_stop(front.passes.len()).clone().and_then(Result::ok),
+                // Machine passes leave the IR as it is.
+                true => self.any_functions().or_else(|| self.front_stop(front.passes.len()).clone()?.ok()),
                 false => None,
             };
             let run = |flags: Vec<String>| {
                 let output = self.llc.run(&flags, &self.input, self.limit_up_to(position));
-                let module = output.and_then(|output| read_output(&output.stdout, &self.read));
+                let module = output.and_then(|output| read_output(output.stdout, &self.read));
                 let module = module.map_err(|failure| format!("{} failed: {failure}", self.llc.program.display()))?;
                 Ok(module.functions.into_iter().map(Arc::new).collect())
             };
@@ -155,6 +156,11 @@ impl<'a> Request<'a> {
             Runs::default()
         })?;
         inputs.unwrap_or_else(|| Err(String::new())).map_err(|why| self.llc.explain(input, anyhow!(why)))
+    }
+
+    /// The same without a run of llc, for IR that it would take as it is.
+    pub(crate) fn inputs_as_written(&self, input: &Input) -> Result<Vec<Arc<Function>>> {
+        Ok(Module::parse_ir(input.text(), &self.read_options())?.functions.into_iter().map(Arc::new).collect())
     }
 
     /// For each of `inputs` that `input` defines, one run to its last MIR. If llc crashes, the only run is the one that
@@ -219,15 +225,16 @@ impl<'a> Request<'a> {
                 let range = front.range(stage);
                 let is_own = |it: &mut Candidate| stage == Stage::Selection && it.run.before.name == selected.name;
                 let own: Vec<_> = last_passes.extract_if(.., is_own).collect();
-                let (run, task) = match ends(compilation, stage, selected) {
-                    Ok([before, after]) => (compilation.front_run(range.end - 1, before, after), Task::Front(own)),
-                    Err(reason) => {
-                        let unchecked = range.start..range.end.min(front.selected());
-                        let run = compilation.front_run(unchecked.end - 1, selected.clone(), selected.clone());
-                        runs.candidates.extend(own);
-                        (run, Task::Unsupported { reason, passes: front.passes[unchecked].into() })
-                    }
-                };
+                let (run, task) =
+                    match ends(compilation, stage, selected, own.last().and_then(Candidate::traced_output)) {
+                        Ok([before, after]) => (compilation.front_run(range.end - 1, before, after), Task::Front(own)),
+                        Err(reason) => {
+                            let unchecked = range.start..range.end.min(front.selected());
+                            let run = compilation.front_run(unchecked.end - 1, selected.clone(), selected.clone());
+                            runs.candidates.extend(own);
+                            (run, Task::Unsupported { reason, passes: front.passes[unchecked].into() })
+                        }
+                    };
                 runs.candidates.push(Candidate::of_stage(stage, run, task, compilation));
             }
         }
@@ -236,7 +243,12 @@ impl<'a> Request<'a> {
 }
 
 /// A function at both ends of a stage, or why the stage cannot be checked.
-fn ends(compilation: &Compilation, stage: Stage, selected: &Arc<Function>) -> Result<[Arc<Function>; 2], &'static str> {
+fn ends(
+    compilation: &Compilation,
+    stage: Stage,
+    selected: &Arc<Function>,
+    traced: Option<&Arc<Function>>,
+) -> Result<[Arc<Function>; 2], &'static str> {
     let front = &compilation.front;
     let at = |position| compilation.front_function(position, &selected.name);
     if stage == Stage::Ir {
@@ -249,7 +261,9 @@ fn ends(compilation: &Compilation, stage: Stage, selected: &Arc<Function>) -> Re
     if front.passes.iter().any(|pass| pass == "amdgpu-isel") && front.passes.iter().all(|pass| pass != LAST) {
         return Err("llc stops before finalize-isel, where a scalar register may still hold a value for each lane");
     }
-    let code = at(front.passes.len()).map_err(|_| super::whole::UNREACHED)?;
+    let code = traced
+        .map_or_else(|| at(front.passes.len()), |code| Ok(Some(code.clone())))
+        .map_err(|_| super::whole::UNREACHED)?;
     Ok([selected.clone(), code.filter(|code| !code.is_ir()).ok_or("llc has selected no code for it")?])
 }
 
@@ -283,9 +297,14 @@ impl FrontCheck<'_, '_> {
         Ok(parts)
     }
 
-    /// The verdict on all of selection.
-    pub fn selection(&self) -> Result<Part> {
-        let whole = self.part(self.compilation.front.range(Stage::Selection), self.options)?;
+    /// The verdict on `run`, which is all of selection. One that blames llc always comes from real MIR.
+    pub fn selection(&self, run: &PassRun, is_traced: bool) -> Result<Part> {
+        let range = self.compilation.front.range(Stage::Selection);
+        let report = self.check(range.clone(), run, self.options);
+        if !is_traced || !report.verdict.is_wrong() {
+            return Ok(Part { range, run: run.clone(), report });
+        }
+        let whole = self.part(range, self.options)?;
         whole.ok_or_else(|| anyhow!("llc compiled `{}` once, and then not again", self.function))
     }
 

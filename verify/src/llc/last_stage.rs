@@ -1,11 +1,12 @@
 //! The stage `final`: the rules of `lint` on the last MIR and on llc's object, and the pass to blame for a fault.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use gcn_tv_lint::read::{CodeObject, Finished};
 use gcn_tv_lint::{Options, Outcome, Rule, RuleSet};
-use gcn_tv_mir::Generation;
+use gcn_tv_mir::{Function, Generation};
 
 use super::pipeline::Compilation;
 use crate::finished::Tools;
@@ -23,9 +24,7 @@ impl Compilation<'_> {
         if let Some(waited) =
             self.position_of(RuleSet::Waits).filter(|_| code.embedded_ir().is_none_or(|[_, own]| has_fences(own)))
         {
-            let mut fenced = self.owed_at(RuleSet::MemoryModel, waited, &code.name)?;
-            let with_waits = self.function_at(waited + 1, &code.name)?;
-            fenced.extend(owed::lint_set(code, RuleSet::MemoryModel, Some(with_waits), &[]));
+            let fenced = self.fences(waited, code)?;
             if let Some(fault) = fenced.faults.first() {
                 let run = self.stretch(waited..waited + 1, &code.name)?;
                 return Ok(self.blame(fault.rule, &code.name)?.unwrap_or((run, fenced)));
@@ -66,8 +65,23 @@ impl Compilation<'_> {
         Ok((PassRun { pass, ..last.clone() }, outcome))
     }
 
+    /// What the rules of the memory model find in the output of the pass at `waited`, and in the last `code`.
+    fn fences(&self, waited: usize, code: &Function) -> Result<Outcome> {
+        let lint = |earlier: Option<&Arc<Function>>, with_waits: &Function| {
+            let mut outcome = owed::lint_set(with_waits, RuleSet::MemoryModel, earlier.map(Arc::as_ref), &[]);
+            outcome.extend(owed::lint_set(code, RuleSet::MemoryModel, Some(with_waits), &[]));
+            outcome
+        };
+        let (start, name) = (self.position_of(RuleSet::MemoryModel), &code.name);
+        let glimpses = start.and_then(|start| self.glimpse(start, name)).zip(self.glimpse(waited + 1, name));
+        match glimpses.map(|(earlier, with_waits)| lint(Some(earlier), with_waits)) {
+            Some(outcome) if outcome.faults.is_empty() && outcome.unsupported.is_none() => Ok(outcome),
+            _ => Ok(lint(start.map(|at| self.function_at(at, name)).transpose()?, self.function_at(waited + 1, name)?)),
+        }
+    }
+
     /// Where the pass that establishes a set stands. Before LLVM 21, the hazard recognizer also kept gfx12's SGPRs.
-    fn position_of(&self, set: RuleSet) -> Option<usize> {
+    pub(super) fn position_of(&self, set: RuleSet) -> Option<usize> {
         let find = |set: RuleSet| self.passes.iter().rposition(|pass| pass == set.pass());
         find(set)
             .or_else(|| find(RuleSet::Hazards).filter(|_| set == RuleSet::SgprHazards))
@@ -80,7 +94,7 @@ impl Compilation<'_> {
         let is_early = Some(position) <= self.position_of(RuleSet::Waits);
         let start = if is_early { self.position_of(RuleSet::MemoryModel) } else { Some(position) };
         let earlier = start.map(|start| self.function_at(start, name)).transpose()?;
-        Ok(owed::lint_set(self.function_at(position + 1, name)?, set, earlier, &[]))
+        Ok(owed::lint_set(self.function_at(position + 1, name)?, set, earlier.map(Arc::as_ref), &[]))
     }
 
     /// The first pass, from the one that establishes the rule on, whose output breaks it.
@@ -114,6 +128,6 @@ impl Compilation<'_> {
 }
 
 /// Whether IR has fences, or waits of its own that must be kept.
-fn has_fences(ir: &str) -> bool {
+pub(super) fn has_fences(ir: &str) -> bool {
     ir.contains(" fence ") || ir.contains("@llvm.amdgcn.s.wait")
 }

@@ -34,9 +34,10 @@ impl Listing {
 
     /// From what `-debug-pass=Arguments` writes, if the legacy pass manager made the code.
     pub fn legacy(stderr: &[u8]) -> Option<Self> {
-        let stderr = String::from_utf8_lossy(stderr);
-        let lists = stderr.lines().filter_map(|line| line.strip_prefix("Pass Arguments:"));
-        let list = lists.max_by_key(|list| list.len())?;
+        let starts =
+            memchr::memmem::find_iter(stderr, "Pass Arguments:").filter(|&at| at == 0 || stderr[at - 1] == b'\n');
+        let lists = starts.filter_map(|at| stderr[at..].split(|&byte| byte == b'\n').next());
+        let list = String::from_utf8_lossy(lists.max_by_key(|list| list.len())?);
         Some(Self::of(list.split_whitespace().filter_map(|flag| flag.strip_prefix('-')), false))
     }
 

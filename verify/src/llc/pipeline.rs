@@ -1,12 +1,14 @@
 //! Gets the code before and after each pass of llc's real pipeline.
 //!
-//! MIR is never fed back into llc, since reading it may renumber and rewrite it. There are two ways to look in:
+//! MIR is never fed back into llc, since reading it may renumber and rewrite it. There are three ways to look in:
 //!
 //! - A *stop* runs llc up to a pass and has it write MIR. That is exact, and takes a compilation for each pass.
 //! - A *trace* is one compilation under `-print-changed`, which lists each function after each pass that changed it.
 //!   The MIR at its end supplies the headers and the IR.
+//! - A *glimpse* is a listing that the last stop makes on its way. Code with fences needs two, around the passes that
+//!   lower them.
 //!
-//! The trace is tried first. Stops take over where it fails or cannot be read, and behind every wrong verdict.
+//! Listings are tried first. Stops take over where they fail or cannot be read, and behind every wrong verdict.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -20,23 +22,29 @@ use super::batch::read_output;
 use super::front::Front;
 use super::listing::Listing;
 use super::passes::{after_selection, allocation_end, allocation_start, is_selector};
-use super::{Failure, Invocation, Llc, START_LIMIT, trace};
+use super::{Failure, Invocation, Llc, START_LIMIT};
 use crate::input::Kind;
 use crate::record::PassRun;
 use crate::skip;
 use crate::stage::Stage;
-
-/// The first release whose `-print-changed` covers machine passes.
-const FIRST_TRACING: Dialect = Dialect(16);
+use crate::system::process::text_of;
 
 /// The first release whose new pass manager runs a whole pipeline.
 const FIRST_NEW_PIPELINE: Dialect = Dialect(22);
 
 /// The functions at one stop.
-struct Dump {
-    functions: Vec<Arc<Function>>,
+pub(super) struct Dump {
+    pub functions: Vec<Arc<Function>>,
     by_name: HashMap<String, usize>,
     elapsed: Duration,
+    /// By earlier position and by name.
+    pub glimpses: HashMap<(usize, String), Arc<Function>>,
+}
+
+impl Dump {
+    pub fn function(&self, name: &str) -> Option<&Arc<Function>> {
+        Some(&self.functions[*self.by_name.get(name)?])
+    }
 }
 
 /// One input on its way through llc. A *position* counts the machine passes that have run.
@@ -52,7 +60,7 @@ pub(super) struct Compilation<'a> {
     /// All passes, with llc's names for them.
     pub listing: Arc<Listing>,
     /// The passes that make machine code of IR. There are none for MIR input.
-    selectors: Vec<String>,
+    pub selectors: Vec<String>,
     /// The passes of the stages `ir` and `selection` that run, with the stops among them.
     pub front: Front,
     /// The passes that follow them and may change the code.
@@ -64,14 +72,6 @@ pub(super) struct Compilation<'a> {
     source: OnceLock<Option<Arc<str>>>,
     /// The functions of its object, or why they cannot be read.
     pub object: OnceLock<Result<Vec<gcn_tv_lint::read::Finished>, String>>,
-}
-
-/// A run that was read from a trace.
-pub(super) struct Traced {
-    pub position: usize,
-    pub run: PassRun,
-    /// Whether the listing of its input left alias facts out.
-    pub is_lossy: bool,
 }
 
 impl<'a> Compilation<'a> {
@@ -179,7 +179,7 @@ impl<'a> Compilation<'a> {
     }
 
     /// llc takes a stop that it never reaches in silence, so its own list of passes has to confirm it.
-    fn compile(&self, position: usize, more_flags: &[String], limit: Duration) -> Result<(Dump, Vec<u8>), Failure> {
+    pub fn compile(&self, position: usize, more_flags: &[String], limit: Duration) -> Result<(Dump, String), Failure> {
         let start = Instant::now();
         let stop = [self.stop_flag(position), "-debug-pass=Arguments".into()];
         let output = self.llc.run(&[&self.flags, &stop[..], more_flags].concat(), &self.input, limit)?;
@@ -199,16 +199,40 @@ impl<'a> Compilation<'a> {
                 self.passes[position.min(self.passes.len() - 1)]
             )));
         }
-        let functions: Vec<_> = read_output(&output.stdout, &self.read)?.functions.into_iter().map(Arc::new).collect();
+        let functions: Vec<_> = read_output(output.stdout, &self.read)?.functions.into_iter().map(Arc::new).collect();
         let by_name = functions.iter().enumerate().map(|(index, function)| (function.name.clone(), index)).collect();
-        Ok((Dump { functions, by_name, elapsed }, output.stderr))
+        Ok((Dump { functions, by_name, elapsed, glimpses: HashMap::new() }, text_of(output.stderr)))
     }
 
     fn dump(&self, position: usize, limit: Duration) -> Result<&Dump, &Failure> {
-        self.dumps[position].get_or_init(|| Ok(self.compile(position, &[], limit)?.0)).as_ref()
+        let stop = || match self.around_fences().filter(|_| position == self.passes.len()) {
+            Some(watched) => self.last_with_glimpses(watched, limit),
+            None => Ok(self.compile(position, &[], limit)?.0),
+        };
+        self.dumps[position].get_or_init(stop).as_ref()
     }
 
-    fn pass_run(&self, position: usize, mut before: Arc<Function>, after: Result<Arc<Function>, String>) -> PassRun {
+    /// Lets `dump` be the stop at `position`, unless there is one.
+    pub fn keep(&self, position: usize, dump: Dump) -> Option<&Dump> {
+        self.dumps[position].get_or_init(|| Ok(dump)).as_ref().ok()
+    }
+
+    /// The functions at some stop that has been made.
+    pub fn any_functions(&self) -> Option<Vec<Arc<Function>>> {
+        self.dumps.iter().find_map(|dump| Some(dump.get()?.as_ref().ok()?.functions.clone()))
+    }
+
+    /// The function at `position`, with the header that it has at the end, if the last stop has listed it.
+    pub fn glimpse(&self, position: usize, name: &str) -> Option<&Arc<Function>> {
+        self.dumps.last()?.get()?.as_ref().ok()?.glimpses.get(&(position, name.into()))
+    }
+
+    pub fn pass_run(
+        &self,
+        position: usize,
+        mut before: Arc<Function>,
+        after: Result<Arc<Function>, String>,
+    ) -> PassRun {
         // This pass chooses what the placeholders in its input stand for. Its choice is no change of meaning.
         if let ("finalize-isel", Ok(after)) = (self.passes[position].as_str(), &after) {
             Arc::make_mut(&mut before).settle_abi(&after.abi);
@@ -263,11 +287,10 @@ impl<'a> Compilation<'a> {
         Ok(&self.reached(position)?.functions)
     }
 
-    pub fn function_at(&self, position: usize, name: &str) -> Result<&Function> {
-        let dump = self.reached(position)?;
-        let index =
-            dump.by_name.get(name).with_context(|| format!("llc compiled `{name}` once, and then not again"))?;
-        Ok(&dump.functions[*index])
+    pub fn function_at(&self, position: usize, name: &str) -> Result<&Arc<Function>> {
+        self.reached(position)?
+            .function(name)
+            .with_context(|| format!("llc compiled `{name}` once, and then not again"))
     }
 
     pub fn functions_at(&self, position: usize) -> Result<impl Iterator<Item = &str>> {
@@ -276,11 +299,14 @@ impl<'a> Compilation<'a> {
 
     /// The passes at `range` on one function, as a run of the last of them.
     pub fn stretch(&self, range: Range<usize>, name: &str) -> Result<PassRun> {
-        let find = |dump: &Dump| dump.by_name.get(name).map(|&index| dump.functions[index].clone());
-        let before = find(self.reached(range.start)?);
-        let before = before.with_context(|| format!("llc compiled `{name}` once, and then not again"))?;
-        let after = find(self.reached(range.end)?).ok_or_else(|| "the function is gone".into());
-        Ok(PassRun { llc: Some(self.invocation_of(range.clone())), ..self.pass_run(range.end - 1, before, after) })
+        let before = self.function_at(range.start, name)?.clone();
+        let after = self.reached(range.end)?.function(name).cloned().ok_or_else(|| "the function is gone".into());
+        Ok(self.run_of(range, before, after))
+    }
+
+    /// The same, between two given states.
+    pub fn run_of(&self, range: Range<usize>, before: Arc<Function>, after: Result<Arc<Function>, String>) -> PassRun {
+        PassRun { llc: Some(self.invocation_of(range.clone())), ..self.pass_run(range.end - 1, before, after) }
     }
 
     /// The runs of the pass at `position` on the functions that `wants` takes, from the stops around it.
@@ -293,7 +319,7 @@ impl<'a> Compilation<'a> {
         match self.dump_after(position..position + 1)? {
             Ok(after) => {
                 let pair = |before: &Arc<Function>| {
-                    let after = after.by_name.get(&before.name).map(|&index| after.functions[index].clone());
+                    let after = after.function(&before.name).cloned();
                     self.pass_run(position, before.clone(), after.ok_or_else(|| "the function is gone".into()))
                 };
                 Ok(before.functions.iter().filter(|function| wants(&function.name)).map(pair).collect())
@@ -309,59 +335,5 @@ impl<'a> Compilation<'a> {
                 Ok(vec![self.pass_run(position, crashed.clone(), Err(format!("llc: {failure}{doubt}")))])
             }
         }
-    }
-
-    /// For each function that `wants` takes, its name and its runs at `positions`, or `None` where its listings cannot
-    /// be read. `None` altogether means that there is no trace.
-    pub fn traced(
-        &self,
-        positions: &[usize],
-        wants: impl Fn(&str) -> bool,
-    ) -> Option<Vec<(String, Option<Vec<Traced>>)>> {
-        let end = positions.last()? + 1;
-        // From register allocation on, passes change the header, which a trace does not show.
-        let has_trace = self.llc.dialect >= FIRST_TRACING && !self.listing.is_new;
-        if !has_trace || self.selectors.is_empty() || end > allocation_start(&self.passes) {
-            return None;
-        }
-        let watched = self.selectors.iter().chain(&self.passes[..end]);
-        let watched: Vec<_> = watched.map(|pass| self.listing.spelling(pass)).collect();
-        let flags = ["-print-changed".into(), format!("-filter-passes={}", watched.join(","))];
-        let (dump, stderr) = self.compile(end, &flags, self.limit_up_to(end)).ok()?;
-        let dump = self.dumps[end].get_or_init(|| Ok(dump)).as_ref().ok()?;
-        let stderr = String::from_utf8_lossy(&stderr);
-        let trace = trace::split(&stderr)?;
-        let runs = |last: &Arc<Function>| {
-            let states = trace.get(last.name.as_str())?;
-            states.iter().map(|(pass, _)| pass).eq(&watched).then(|| self.traced_runs(last, states, positions))?
-        };
-        let wanted = dump.functions.iter().filter(|function| wants(&function.name));
-        Some(wanted.map(|function| (function.name.clone(), runs(function))).collect())
-    }
-
-    fn traced_runs(
-        &self,
-        last: &Function,
-        states: &[(&str, Option<&str>)],
-        positions: &[usize],
-    ) -> Option<Vec<Traced>> {
-        let (selection, states) = states.split_at(self.selectors.len());
-        let mut listing = selection.iter().rev().find_map(|&(_, listing)| listing)?;
-        let read = |listing| last.parse_listing(listing).ok().map(Arc::new);
-        let mut current = None;
-        let mut runs = Vec::new();
-        for (position, &(_, changed)) in states.iter().enumerate() {
-            if positions.contains(&position) {
-                let before = current.take().or_else(|| read(listing))?;
-                let after = changed.map_or_else(|| Some(before.clone()), read)?;
-                current = Some(after.clone());
-                let is_lossy = changed.is_some() && listing.contains(" <0x");
-                runs.push(Traced { position, run: self.pass_run(position, before, Ok(after)), is_lossy });
-            } else if changed.is_some() {
-                current = None;
-            }
-            listing = changed.unwrap_or(listing);
-        }
-        Some(runs)
     }
 }

@@ -88,7 +88,7 @@ impl<'a> Request<'a> {
         self.functions.is_empty() || self.functions.iter().any(|wanted| wanted == name)
     }
 
-    fn read_options(&self) -> ReadOptions {
+    pub(super) fn read_options(&self) -> ReadOptions {
         ReadOptions { dialect: self.llc.dialect, as_llc: true, ..self.target.clone() }
     }
 

@@ -34,6 +34,11 @@ pub(crate) struct Output {
     pub stderr: Vec<u8>,
 }
 
+/// A long output as text. The lossy conversion is several times slower, even where it loses nothing.
+pub(crate) fn text_of(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
 /// Why a run of llc gave no result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Failure {

@@ -153,6 +153,26 @@ fn a_wrong_late_pass_is_blamed_alone_and_goes_upstream() {
         .says("1 fixed");
 }
 
+/// The wrapper leaves the listings alone.
+#[test]
+fn a_trace_that_differs_from_real_mir_is_not_believed() {
+    let sandbox = with_llc_that("si-fix-sgpr-copies", MISCOMPILE);
+    let outcome = sandbox.sh("gcn-tv llc k.ll --mcpu gfx900 --passes selection,virtual --llc ./llc --json").expect(1);
+    assert_eq!(blamed(&outcome), ["selection si-fix-sgpr-copies 0 refuted"]);
+}
+
+#[test]
+fn a_whole_compile_with_fences_takes_five_runs_of_llc() {
+    let sandbox = Sandbox::new();
+    let fenced = KERNELS.replace("  %x = xor", "  fence syncscope(\"agent\") release\n  %x = xor");
+    let counter = "input=$(cat); [[ $input != *flip* ]] || echo \"$*\" >> runs; exec <<<\"$input\"";
+    sandbox.write("k.ll", fenced).llc_wrapper("llc", counter);
+    let records =
+        finding_nothing(sandbox.sh("gcn-tv llc k.ll --mcpu gfx900 --function flip --whole --llc ./llc --json"));
+    assert_eq!(stages_of(&records, "flip"), STAGES);
+    assert_eq!(sandbox.read("runs").lines().count(), 5, "{}", sandbox.read("runs"));
+}
+
 #[test]
 fn a_wrong_round_of_allocation_runs_again_as_that_round() {
     let sandbox = with_llc_that("amdgpu-rewrite-agpr-copy-mfma -virtregrewriter", MISCOMPILE);

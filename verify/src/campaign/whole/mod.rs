@@ -127,7 +127,7 @@ impl WholeCampaign<'_> {
         }
         let shard = state.summary.shard;
         let dice = &mut Dice::seeded(FxBuildHasher.hash_one((state.seed, shard.index % shard.count, number)));
-        let setup = Setup::new(dice.pick(&self.targets), self.flags.clone(), self.llc, dice);
+        let setup = Setup::new(dice.pick(&self.targets), self.flags.clone(), !self.seeds.is_empty(), self.llc, dice);
         let samples = match dice.choose(&self.seeds).filter(|_| dice.percent(75)) {
             Some(seeds) => mutants(seeds, dice),
             None => self.samples(dice, state, &setup),

@@ -53,11 +53,14 @@ pub(crate) fn further_targets(dialect: Dialect) -> impl Iterator<Item = Target> 
 pub(super) struct Setup {
     pub target: Target,
     pub flags: Vec<String>,
+    /// Whether llc may read the IR otherwise than it is written: it upgrades old IR, and makes attributes of some flags.
+    pub has_users_input: bool,
 }
 
 /// A batch on its way through llc.
 struct Batch<'a> {
     request: Request<'a>,
+    has_users_input: bool,
     samples: &'a [Sample],
     /// Each sample as llc has read it, once it has.
     inputs: Vec<Option<Arc<Function>>>,
@@ -66,7 +69,8 @@ struct Batch<'a> {
 
 impl Setup {
     /// Draws flags unless some are given.
-    pub fn new(target: Target, flags: Option<Vec<String>>, llc: &Llc, dice: &mut Dice) -> Self {
+    pub fn new(target: Target, flags: Option<Vec<String>>, has_seeds: bool, llc: &Llc, dice: &mut Dice) -> Self {
+        let has_users_input = has_seeds || flags.is_some();
         let flags = flags.unwrap_or_else(|| {
             let mut flags = if dice.percent(35) { GLOBAL_ISEL.to_vec() } else { Vec::new() };
             flags.extend((!flags.is_empty() && llc.dialect().0 == 22 && dice.percent(30)).then_some(NEW_BANKS));
@@ -74,7 +78,7 @@ impl Setup {
             flags.extend(OPTIONS.iter().filter(|it| llc.dialect().0 >= it.2 && dice.percent(it.0)).map(|it| it.1));
             flags.into_iter().map(Into::into).collect()
         });
-        Self { target, flags }
+        Self { target, flags, has_users_input }
     }
 
     pub fn is_global_isel(&self) -> bool {
@@ -100,6 +104,7 @@ impl Setup {
     pub fn compile(&self, llc: &Llc, samples: &[Sample]) -> Vec<Result<PassRun, String>> {
         let mut batch = Batch {
             request: self.request(llc, &Sample::module(samples)),
+            has_users_input: self.has_users_input,
             samples,
             inputs: vec![None; samples.len()],
             runs: vec![Err("llc makes no code of it".into()); samples.len()],
@@ -123,7 +128,8 @@ impl Batch<'_> {
         let text = Sample::numbered_module(numbers.iter().map(|&number| (number, &self.samples[number])));
         let input = Input::new(finding::FROM_IR.into(), text.into())?;
         if numbers.iter().any(|&number| self.inputs[number].is_none()) {
-            for function in self.request.inputs(&input)? {
+            let read = if self.has_users_input { Request::inputs } else { Request::inputs_as_written };
+            for function in read(&self.request, &input)? {
                 self.number(&function).into_iter().for_each(|number| self.inputs[number] = Some(function.clone()));
             }
         }
