@@ -6,6 +6,8 @@ import json
 import os
 import re
 import resource
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -34,6 +36,16 @@ PASS_TITLES = {
     "Two-Address instruction pass",
     "Remove dead machine instructions",
 }
+
+# An llc that keeps the input of each run, and the flags of one that succeeds.
+RECORDER = """#!/bin/sh
+cat > {runs}/$$.ll
+{llc} "$@" < {runs}/$$.ll || exit
+printf '%s\\n' "$@" > {runs}/$$.flags
+"""
+
+# A run of llc with more functions than this compiles a batch.
+MOST_IN_REDUCTION = 20
 
 
 @dataclass
@@ -171,10 +183,10 @@ def lint(bench: Bench) -> list[Row]:
     return [(f"`lint` of {len(objects)} objects, disassembly included", ours, "`llvm-objdump -d`", theirs)]
 
 
-def campaign(bench: Bench, subject: str, *options: str) -> list[Row]:
+def campaign(bench: Bench) -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         command = [bench.gcn_tv, "fuzz", "--out", scratch, "--llc", bench.llc, "--seed", "1", "--jobs", "1"]
-        with subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             # Only until it is reaped does the kernel keep its own time apart from its children's.
             ended = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
             fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -182,7 +194,38 @@ def campaign(bench: Bench, subject: str, *options: str) -> list[Row]:
         raise SystemExit("the campaign failed")
     user, system, llc_user, llc_system = (int(ticks) / os.sysconf("SC_CLK_TCK") for ticks in fields[11:15])
     theirs = llc_user + llc_system
-    return [(f"{subject}, llc included", user + system + theirs, "all its runs of llc", theirs)]
+    return [("a campaign on llc, llc included", user + system + theirs, "all its runs of llc", theirs)]
+
+
+def whole_campaign(bench: Bench) -> list[Row]:
+    """A campaign's first rounds, in which it reduces most failures, and the same again, when it knows their causes."""
+    with tempfile.TemporaryDirectory() as scratch:
+        recorder, runs, out = Path(scratch, "llc"), Path(scratch, "runs"), Path(scratch, "campaign")
+        recorder.write_text(RECORDER.format(llc=shlex.quote(bench.llc), runs=shlex.quote(str(runs))))
+        recorder.chmod(0o755)
+        command = [bench.gcn_tv, "fuzz", "--whole", "--out", str(out), "--llc", str(recorder), "--seed", "1"]
+        rows = []
+        for subject in ("with new causes to reduce", "with known causes"):
+            runs.mkdir()
+            seconds, done = measured(*command, "--rounds", "4", "--seconds", "3600", "--jobs", "1")
+            if done.returncode > 1:
+                raise CommandError(f"the campaign failed: {done.stderr}")
+            rows.append((f"`fuzz --whole` {subject}", seconds, "llc on its batches", compile_batches(bench, runs)))
+            shutil.rmtree(runs)
+            state = next(out.glob("campaign-*.json"))
+            state.write_text(json.dumps(json.loads(state.read_text()) | {"round": 0}))
+    return rows
+
+
+def compile_batches(bench: Bench, runs: Path) -> float:
+    """The CPU seconds in which llc compiles each batch once, without the functions that it crashes on."""
+    seconds = 0.0
+    for flags in runs.glob("*.flags"):
+        source, words = flags.with_suffix(".ll"), flags.read_text().splitlines()
+        if len(re.findall(r"(?m)^define .*@f\d+\(", source.read_text())) > MOST_IN_REDUCTION:
+            kept = [word for word in words if word not in ("-o", "-") and not word.startswith(("-stop-", "-debug-"))]
+            seconds += measured(bench.llc, *kept, source, "-o", os.devnull)[0]
+    return seconds
 
 
 def cargo_fuzz(bench: Bench) -> list[Row]:
@@ -230,8 +273,8 @@ ROWS: dict[str, Callable[[Bench], list[Row]]] = {
     "text": reading_and_printing,
     "wave": interpreter,
     "grid": grid,
-    "campaign": lambda bench: campaign(bench, "a campaign on llc"),
-    "fuzz-whole": lambda bench: campaign(bench, "`fuzz --whole`", "--whole"),
+    "campaign": campaign,
+    "fuzz-whole": whole_campaign,
     "cargo-fuzz": cargo_fuzz,
     "cores": two_cores,
 }
