@@ -331,7 +331,7 @@ fn offset_field(cx: Context) -> u64 {
     cx.field(Role::Offset) as i32 as u64
 }
 
-/// The memory of a flat address is chosen before the offset is added.
+/// The memory of a flat address is chosen before the offset is added, but on gfx1250 after it.
 fn flat(cx: Context) -> Location {
     let base = match cx.inst.opcode.addressing {
         Addressing::ScalarBase => {
@@ -341,6 +341,8 @@ fn flat(cx: Context) -> Location {
         _ => cx.source(Role::VAddr, 64),
     };
     let is_flat = cx.inst.opcode.encoding == Encoding::Flat;
+    let tests_sum = is_flat && cx.target_has(Feature::Gfx1250Insts);
+    let (base, offset) = if tests_sum { (base + offset_field(cx), 0) } else { (base, offset_field(cx)) };
     let base = if is_flat { scratch::with_aperture(cx, base) } else { base };
     let is_global = |operand: &MemOperand| matches!(operand.address_space, 1 | 4);
     if is_flat && cx.lowering.interface.freedoms.is_some() && cx.inst.memory.iter().any(is_global) {
@@ -349,7 +351,7 @@ fn flat(cx: Context) -> Location {
         cx.assume(!(shared | private), cx.active(), Assumption::ValueRanges);
     }
     let space = if is_flat { Space::Flat(base.high(32).value()) } else { Space::Global };
-    Location::linear(cx, space, scratch::flat(cx, base), offset_field(cx))
+    Location::linear(cx, space, scratch::flat(cx, base), offset)
 }
 
 /// Each part of a scalar address is rounded down to the size of a piece.
