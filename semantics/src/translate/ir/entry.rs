@@ -113,6 +113,10 @@ impl<'a> Translator<'a> {
                 offset,
                 self.module.layout.store_size(parameter.attributes.ty("byref").unwrap_or(&parameter.ty)),
             )];
+            // Even one that is not used moves the arguments after it.
+            if self.leaves(&parameter.ty).is_ok_and(|leaves| leaves.iter().any(|leaf| self.is_split(leaf.ty))) {
+                self.doubt = Some("llc lays out a buffer pointer in another way among a kernel's arguments");
+            }
             if !is_used[position] {
                 self.arguments.push(Argument { name: gcn_tv_ir::spell('%', &parameter.name), homes });
                 continue;
