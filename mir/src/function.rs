@@ -4,7 +4,9 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use crate::source::Source;
-use crate::{Abi, Dialect, Effects, FrameIndex, Inst, InstFlags, Operand, PhysReg, RegClass, Target, Traits, VReg};
+use crate::{
+    Abi, Dialect, Effects, FrameIndex, Inst, InstFlags, Operand, PhysReg, Reg, RegClass, RegFlags, Target, Traits, VReg,
+};
 
 /// A block: an index into [`Function::blocks`]. It stays the same when the layout changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -248,6 +250,22 @@ impl Function {
     pub fn shares_ir_with(&self, other: &Self) -> bool {
         let [own, others] = [self, other].map(|function| function.source.ir.as_ref().map(|ir| Arc::as_ptr(&ir.module)));
         own == others
+    }
+
+    /// Whether an operand is one of another version of the function, but for `killed` and `dead`. The two may number their
+    /// virtual registers differently, so those are told by their labels.
+    #[doc(hidden)]
+    pub fn means_the_same(&self, own: &Operand, (version, other): (&Self, &Operand)) -> bool {
+        let (Operand::Reg(a), Operand::Reg(b)) = (own, other) else { return own == other };
+        let is_same_register = match (a.reg, b.reg) {
+            (Reg::Virtual(a), Reg::Virtual(b)) => {
+                (&self[a].label, self[a].class) == (&version[b].label, version[b].class)
+            }
+            (a, b) => a == b,
+        };
+        is_same_register
+            && (a.sub, a.tied_def) == (b.sub, b.tied_def)
+            && (RegFlags::KILLED | RegFlags::DEAD).contains(a.flags ^ b.flags)
     }
 
     /// Every instruction, in layout order.

@@ -7,7 +7,7 @@
 //! by induction over a run, kept steps see equal values in both programs, and do and claim the same. That needs no
 //! assumption. `killed` and `dead` mean nothing to a program, and are for [`legality`](crate::legality) to judge.
 
-use gcn_tv_mir::{Function, Inst, Likeness, Operand, Reg, RegFlags};
+use gcn_tv_mir::{Function, Inst, Likeness};
 use gcn_tv_semantics::program::{Cell, Node, Op, Origin, Part, Program, Slot, Step};
 
 use crate::mir_side::inst_at;
@@ -43,19 +43,7 @@ fn is_same_instruction(functions: [&Function; 2], steps: [&Step; 2]) -> bool {
     let (Some(Inst { opcode, flags, operands, memory, annotations, .. }), Some(b)) = (a, b) else {
         return a.is_none() && b.is_none();
     };
-    let is_same_operand = |operands: (&Operand, &Operand)| {
-        let (Operand::Reg(a), Operand::Reg(b)) = operands else { return operands.0 == operands.1 };
-        let is_same_register = match (a.reg, b.reg) {
-            (Reg::Virtual(a), Reg::Virtual(b)) => {
-                let (a, b) = (&functions[0][a], &functions[1][b]);
-                (&a.label, a.class) == (&b.label, b.class)
-            }
-            (a, b) => a == b,
-        };
-        is_same_register
-            && (a.sub, a.tied_def) == (b.sub, b.tied_def)
-            && (RegFlags::KILLED | RegFlags::DEAD).contains(a.flags ^ b.flags)
-    };
+    let is_same_operand = |(own, other)| functions[0].means_the_same(own, (functions[1], other));
     (*opcode, *flags, operands.len()) == (b.opcode, b.flags, b.operands.len())
         && operands.iter().zip(&b.operands).all(is_same_operand)
         && (memory, annotations) == (&b.memory, &b.annotations)

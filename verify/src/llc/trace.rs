@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gcn_tv_lint::RuleSet;
-use gcn_tv_mir::{Dialect, Function, Inst, Operand, Reg, RegOperand};
+use gcn_tv_mir::{Dialect, Function, Inst, Operand};
 
 use super::last_stage::has_fences;
 use super::passes::allocation_start;
@@ -123,16 +123,10 @@ impl Compilation<'_> {
 
 /// Whether a listing has the code of the stop at the same point. So the proofs of a trace end at real MIR.
 fn shows(listed: &Function, stop: &Function, is_lossy: bool) -> bool {
-    let is_same_operand = |operands: (&Operand, &Operand)| match operands {
+    // `liveintervals` rewrites the liveness flags, and is not traced.
+    let is_same_operand = |(a, b): (&Operand, &Operand)| match (a, b) {
         (Operand::Block(a), Operand::Block(b)) => listed[*a].number == stop[*b].number,
-        (Operand::Reg(a), Operand::Reg(b)) => match (a.reg, b.reg) {
-            (Reg::Virtual(own), Reg::Virtual(other)) => {
-                (&listed[own].label, listed[own].class) == (&stop[other].label, stop[other].class)
-                    && *b == RegOperand { reg: b.reg, ..*a }
-            }
-            _ => a == b,
-        },
-        (a, b) => a == b,
+        _ => listed.means_the_same(a, (stop, b)),
     };
     let is_same = |(a, b): (&Inst, &Inst)| {
         (a.opcode, a.flags, a.operands.len()) == (b.opcode, b.flags, b.operands.len())

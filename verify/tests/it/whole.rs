@@ -162,7 +162,7 @@ fn a_trace_that_differs_from_real_mir_is_not_believed() {
 }
 
 #[test]
-fn a_whole_compile_with_fences_takes_five_runs_of_llc() {
+fn listings_spare_runs_of_llc() {
     let sandbox = Sandbox::new();
     let fenced = KERNELS.replace("  %x = xor", "  fence syncscope(\"agent\") release\n  %x = xor");
     let counter = "input=$(cat); [[ $input != *flip* ]] || echo \"$*\" >> runs; exec <<<\"$input\"";
@@ -171,6 +171,11 @@ fn a_whole_compile_with_fences_takes_five_runs_of_llc() {
         finding_nothing(sandbox.sh("gcn-tv llc k.ll --mcpu gfx900 --function flip --whole --llc ./llc --json"));
     assert_eq!(stages_of(&records, "flip"), STAGES);
     assert_eq!(sandbox.read("runs").lines().count(), 5, "{}", sandbox.read("runs"));
+
+    // Only `liveintervals` changes this function after the last pass that is traced.
+    sandbox.write("k.ll", "define i32 @flip(i32 %x) {\n  %y = ashr i32 %x, 9\n  ret i32 %y\n}\n").write("runs", "");
+    sandbox.sh("gcn-tv llc k.ll --mcpu gfx900 --passes all --llc ./llc").expect(0);
+    assert_eq!(sandbox.read("runs").lines().count(), 1, "{}", sandbox.read("runs"));
 }
 
 #[test]

@@ -72,9 +72,11 @@ struct Member {
     care: Term,
 }
 
-/// How a place enters its loop, and how many that enter alike were read before it. Unlike its register, that mostly
-/// stays the same across a pass.
-type Arrival = ((Scope, Zone, Form, Held), u32);
+/// How a place enters its loop.
+type Entry = (Scope, Zone, Form, Held);
+
+/// That, and how many places that enter alike were read before it. Unlike a register, it mostly stays the same across a pass.
+type Arrival = (Entry, u32);
 
 /// The guesses that held of an output's loops. They spare the proof of the next pass its first rounds.
 #[derive(Default)]
@@ -100,7 +102,7 @@ pub(super) struct Guesses {
     /// What the first round starts from.
     earlier: FxHashMap<Arrival, Guess>,
     /// The places that the current round has read, in order, by how they enter.
-    arrivals: FxHashMap<(Version, (Scope, Zone, Form, Held)), Vec<Key>>,
+    arrivals: FxHashMap<(Version, Entry), Vec<Key>>,
     /// The variables that the current round has given to each place, unless it is taken to be constant.
     variables: FxHashMap<Key, Held>,
     /// The output's vectors, by their loop and their value on entry, in the current round.
