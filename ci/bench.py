@@ -88,27 +88,27 @@ def timed(*command: str | Path) -> tuple[float, str]:
     return seconds, done.stdout
 
 
-def check_corpus(bench: Bench, *flags: str) -> tuple[float, float]:
-    """The CPU seconds of `gcn-tv llc` on the corpus, and the seconds that its checks report."""
-    whole = checking = 0.0
+def check_corpus(bench: Bench, *flags: str) -> tuple[float, float, float]:
+    """The CPU seconds of `gcn-tv llc` on the corpus, the seconds that its checks report, and those of llc compiling.
+
+    The two take turns, since a shared machine changes its speed from one minute to the next.
+    """
+    whole = checking = compiling = 0.0
     for cpu, files in bench.corpus.items():
         command = [bench.gcn_tv, "llc", "--mcpu", cpu, "--llc", bench.llc, "--json", "--jobs", "1", *flags]
         seconds, output = timed(*command, *files)
         whole += seconds
         checking += sum(json.loads(line)["seconds"] for line in output.splitlines())
-    return whole, checking
+        compiling += sum(timed(bench.llc, f"-mcpu={cpu}", file, "-o", "-")[0] for file in files)
+    return whole, checking, compiling
 
 
 def from_ir(bench: Bench) -> list[Row]:
-    compiling = sum(timed(bench.llc, f"-mcpu={cpu}", file, "-o", "-")[0] for cpu, file in bench.files())
-    usual, checking = check_corpus(bench)
-    seconds = {
-        "`gcn-tv llc --whole`": check_corpus(bench, "--whole")[0],
-        "`gcn-tv llc --passes all`": check_corpus(bench, "--passes", "all")[0],
-        "`gcn-tv llc`": usual,
-        "its checks alone (wall time)": checking,
-    }
-    return [(subject, ours, "llc compiling", compiling) for subject, ours in seconds.items()]
+    rows = []
+    for flags in (["--whole"], ["--passes", "all"], []):
+        whole, checking, compiling = check_corpus(bench, *flags)
+        rows.append((f"`{' '.join(['gcn-tv llc', *flags])}`", whole, "llc compiling", compiling))
+    return [*rows, ("its checks alone (wall time)", checking, "llc compiling", compiling)]
 
 
 def reading_and_printing(bench: Bench) -> list[Row]:
