@@ -170,7 +170,8 @@ fn between(producer: At, register: Option<PhysReg>, message: impl Into<String>, 
 fn check_lds_branch_vmem(code: &Code, findings: &mut Findings) {
     let memory = Kind::VMEM.difference(Kind::FLAT);
     for (first, second) in [(Kind::DS, memory), (memory, Kind::DS)] {
-        let ends = |op: &Op| op.is(first | second) || waits_for_zero(&code.chip, op, Counter::Store);
+        // LLVM counts a flat access from release 21 on, and no manual decides. So one ends the hazard, and starts none.
+        let ends = |op: &Op| op.is(Kind::DS | Kind::VMEM) || waits_for_zero(&code.chip, op, Counter::Store);
         // Bit 0: the last access was of the first kind. Bit 1: and a branch has followed.
         code.solve(0u128, |state, at, is_last| {
             let op = &code[at];

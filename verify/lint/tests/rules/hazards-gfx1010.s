@@ -18,6 +18,14 @@ fn across_a_branch
   global_load_dword v2, v[8:9], off ; ! lds-branch-vmem
   s_endpgm
 
+fn a_flat_access_between
+  ds_write_b32 v0, v1
+  flat_store_dword v[8:9], v1
+  s_cbranch_scc1 .Lpast
+.Lpast:
+  global_store_dword v[8:9], v1, off
+  s_endpgm
+
 fn long_image
   image_sample_d v[20:23], [v0, v2, v4, v6, v8, v10], s[0:7], s[8:11] dmask:0xf dim:SQ_RSRC_IMG_2D
   buffer_load_dword v1, off, s[8:11], 0 offset:4 ; ! nsa-vmem
