@@ -63,7 +63,8 @@ fn every_file_test_is_proved() {
 #[test]
 fn no_pass_repeats_a_known_miscompile() {
     let mut checked = 0;
-    for folder in entries("ci/crashers").into_iter().filter(|path| path.is_dir()) {
+    // Some cases have only LLVM IR.
+    for folder in entries("ci/crashers").into_iter().filter(|path| path.join("before.mir").is_file()) {
         let case = fs::read_to_string(folder.join("case.toml")).unwrap();
         let field =
             |key: &str| case.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(" = \"")?.strip_suffix('"'));
