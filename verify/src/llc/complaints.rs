@@ -6,6 +6,7 @@ use super::{Failure, Llc};
 use crate::input::Input;
 use crate::ir_text;
 use crate::system::messages::warn;
+use crate::system::process::lines_that_begin;
 
 const UNRECOGNIZED: &str = "' is not a recognized ";
 
@@ -21,10 +22,7 @@ impl Llc {
     ///
     /// A feature that means nothing here and that the user did not ask for, as old IR has many, is only passed on.
     pub(super) fn heed_warnings(&self, stderr: &[u8]) -> Result<(), Failure> {
-        // A trace is megabytes long, and has few quotes.
-        let starts = memchr::memchr_iter(b'\'', stderr).filter(|&at| at == 0 || stderr[at - 1] == b'\n');
-        let warnings = starts.filter_map(|at| stderr[at..].split(|&byte| byte == b'\n').next());
-        for line in warnings.map(String::from_utf8_lossy) {
+        for line in lines_that_begin(stderr, "'").map(String::from_utf8_lossy) {
             let Some((name, kind)) = line[1..].split_once(UNRECOGNIZED) else { continue };
             let is_modelled = |name| Feature::ALL.iter().any(|feature| feature.name() == name);
             if kind.starts_with("processor")

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 
 use super::passes::is_transform;
 use super::{Llc, START_LIMIT, legacy_name};
+use crate::system::process::lines_that_begin;
 
 /// The passes that may change the code, in their order.
 #[derive(Debug, Default)]
@@ -34,9 +35,7 @@ impl Listing {
 
     /// From what `-debug-pass=Arguments` writes, if the legacy pass manager made the code.
     pub fn legacy(stderr: &[u8]) -> Option<Self> {
-        let starts =
-            memchr::memmem::find_iter(stderr, "Pass Arguments:").filter(|&at| at == 0 || stderr[at - 1] == b'\n');
-        let lists = starts.filter_map(|at| stderr[at..].split(|&byte| byte == b'\n').next());
+        let lists = lines_that_begin(stderr, "Pass Arguments:");
         let list = String::from_utf8_lossy(lists.max_by_key(|list| list.len())?);
         Some(Self::of(list.split_whitespace().filter_map(|flag| flag.strip_prefix('-')), false))
     }

@@ -39,6 +39,12 @@ pub(crate) fn text_of(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
+/// The lines of a long output that begin with `start`. A trace has megabytes of others, which are not split.
+pub(crate) fn lines_that_begin<'a>(output: &'a [u8], start: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    let starts = memchr::memmem::find_iter(output, start).filter(|&at| at == 0 || output[at - 1] == b'\n');
+    starts.filter_map(|at| output[at..].split(|&byte| byte == b'\n').next())
+}
+
 /// Why a run of llc gave no result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Failure {
