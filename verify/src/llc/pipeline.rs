@@ -205,7 +205,7 @@ impl<'a> Compilation<'a> {
     }
 
     fn dump(&self, position: usize, limit: Duration) -> Result<&Dump, &Failure> {
-        let stop = || match self.around_fences().filter(|_| position == self.passes.len()) {
+        let stop = || match (position == self.passes.len()).then(|| self.around_fences()).flatten() {
             Some(watched) => self.last_with_glimpses(watched, limit),
             None => Ok(self.compile(position, &[], limit)?.0),
         };
