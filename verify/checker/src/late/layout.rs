@@ -65,8 +65,17 @@ pub(super) fn is_new(before: &Function, after: &Function) -> bool {
         && (has_traces || is_abstract(before) && is_allocated(before) && !has_lanes())
 }
 
-/// The frame of `after`, with its faults.
-pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Remark>), Change> {
+/// A frame that could be read.
+pub(super) struct Layout {
+    pub frame: Frame,
+    /// What is wrong with it.
+    pub faults: Vec<Remark>,
+    /// What keeps it from being proved, though it may be right.
+    pub obstacle: Option<Change>,
+}
+
+/// The frame of `after`, or why it cannot be read.
+pub(super) fn read(before: &Function, after: &Function) -> Result<Layout, Change> {
     let (abi, slots) = (&after.abi, spill_slots(before));
     let named: BTreeSet<FrameIndex> =
         [before, after].into_iter().flat_map(Function::insts).flat_map(named_objects).collect();
@@ -205,17 +214,18 @@ pub(super) fn read(before: &Function, after: &Function) -> Result<(Frame, Vec<Re
         faults.push(format!("the prologue takes more of the stack than `stackSize`, which is {}", stack_size(after)));
     }
     let faults = faults.into_iter().map(|fault| Remark::new(fault, Version::After, 0));
-    Ok((frame, faults.chain(descriptor::lost_in_call(after)).collect()))
+    let faults = faults.chain(descriptor::lost_in_call(after)).collect();
+    Ok(Layout { frame, faults, obstacle: scattered_local_block(&after.frame, local_offset) })
 }
 
-/// Whether the objects of the local block lie otherwise than their `local-offset`s say. That is right unless the code
-/// reaches one from the address of another, and the header does not tell whether it does.
-pub(super) fn scatters_local_block(before: &Function, after: &Function) -> Option<Change> {
-    let entries = after.entries_beside(before);
-    let start = |object: &FrameObject| {
-        object.offset.checked_sub(entries.get(&format!("{}.local-offset", object.index))?.parse().ok()?)
-    };
-    let starts: BTreeSet<i64> = after.frame.iter().filter(|it| it.size > 0).filter_map(start).collect();
+/// The obstacle, if the objects of the local block lie otherwise than their `local-offset`s say. That is right unless
+/// the code reaches one from the address of another, and the header does not tell whether it does.
+fn scattered_local_block(
+    objects: &[FrameObject],
+    local_offset: impl Fn(&FrameObject) -> Option<i64>,
+) -> Option<Change> {
+    let start = |object: &FrameObject| object.offset.checked_sub(local_offset(object)?);
+    let starts: BTreeSet<i64> = objects.iter().filter(|it| it.size > 0).filter_map(start).collect();
     (starts.len() > 1).then(|| {
         Change::new(FRAMES, "the objects of the local block are not as far apart as their `local-offset`s say")
     })

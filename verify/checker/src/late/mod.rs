@@ -37,6 +37,7 @@ use gcn_tv_semantics::lower::Frame;
 
 pub(crate) use self::finish::keep_swapped_values;
 pub(crate) use self::kept::{is_callee_saved, kept_registers};
+use self::layout::Layout;
 pub(crate) use self::overlaps::overwrites_only_parts;
 pub(crate) use self::preload::entry_past_preloads;
 use crate::legality::Restored;
@@ -135,9 +136,8 @@ impl Step {
         };
         if lays_out {
             match layout::read(before, after) {
-                Ok((frame, faults)) => {
-                    (step.frame, step.faults) = (Some(frame), faults);
-                    step.obstacle = layout::scatters_local_block(before, after);
+                Ok(Layout { frame, faults, obstacle }) => {
+                    (step.frame, step.faults, step.obstacle) = (Some(frame), faults, obstacle);
                 }
                 Err(obstacle) => step.obstacle = Some(obstacle),
             }
