@@ -109,6 +109,14 @@ impl Inst {
         all.filter(move |it| it.starts_with(char::is_alphabetic) && !it.starts_with("debug-") && !is_in_location(it))
     }
 
+    /// Whether the two have the same opcode and flags, and operands that `is_same` accepts in pairs. Memory operands and
+    /// annotations are left to the caller.
+    #[doc(hidden)]
+    pub fn has_same_operation(&self, other: &Self, is_same: impl Fn(&Operand, &Operand) -> bool) -> bool {
+        (self.opcode, self.flags, self.operands.len()) == (other.opcode, other.flags, other.operands.len())
+            && self.operands.iter().zip(&other.operands).all(|(own, theirs)| is_same(own, theirs))
+    }
+
     /// Every register operand, implicit ones too.
     pub fn regs(&self) -> impl Iterator<Item = &RegOperand> {
         self.operands.iter().filter_map(Operand::as_reg)

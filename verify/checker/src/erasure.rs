@@ -7,7 +7,7 @@
 //! by induction over a run, kept steps see equal values in both programs, and do and claim the same. That needs no
 //! assumption. `killed` and `dead` mean nothing to a program, and are for [`legality`](crate::legality) to judge.
 
-use gcn_tv_mir::{Function, Inst, Likeness};
+use gcn_tv_mir::{Function, Likeness};
 use gcn_tv_semantics::program::{Cell, Node, Op, Origin, Part, Program, Slot, Step};
 
 use crate::mir_side::inst_at;
@@ -40,13 +40,9 @@ pub(crate) fn holds(functions: [&Function; 2], programs: &[Program; 2]) -> bool 
 
 fn is_same_instruction(functions: [&Function; 2], steps: [&Step; 2]) -> bool {
     let [a, b] = [0, 1].map(|side| inst_at(functions[side], steps[side].source));
-    let (Some(Inst { opcode, flags, operands, memory, annotations, .. }), Some(b)) = (a, b) else {
-        return a.is_none() && b.is_none();
-    };
-    let is_same_operand = |(own, other)| functions[0].means_the_same(own, (functions[1], other));
-    (*opcode, *flags, operands.len()) == (b.opcode, b.flags, b.operands.len())
-        && operands.iter().zip(&b.operands).all(is_same_operand)
-        && (memory, annotations) == (&b.memory, &b.annotations)
+    let (Some(a), Some(b)) = (a, b) else { return a.is_none() && b.is_none() };
+    a.has_same_operation(b, |own, other| functions[0].means_the_same(own, (functions[1], other)))
+        && (&a.memory, &a.annotations) == (&b.memory, &b.annotations)
 }
 
 /// The slots that correspond, one to one. Partners hold the same on entry.

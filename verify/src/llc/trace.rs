@@ -124,15 +124,12 @@ impl Compilation<'_> {
 /// Whether a listing has the code of the stop at the same point. So the proofs of a trace end at real MIR.
 fn shows(listed: &Function, stop: &Function, is_lossy: bool) -> bool {
     // `liveintervals` rewrites the liveness flags, and is not traced.
-    let is_same_operand = |(a, b): (&Operand, &Operand)| match (a, b) {
+    let is_same_operand = |a: &Operand, b: &Operand| match (a, b) {
         (Operand::Block(a), Operand::Block(b)) => listed[*a].number == stop[*b].number,
         _ => listed.means_the_same(a, (stop, b)),
     };
-    let is_same = |(a, b): (&Inst, &Inst)| {
-        (a.opcode, a.flags, a.operands.len()) == (b.opcode, b.flags, b.operands.len())
-            && a.operands.iter().zip(&b.operands).all(is_same_operand)
-            && (is_lossy || a.memory == b.memory)
-    };
+    let is_same =
+        |(a, b): (&Inst, &Inst)| a.has_same_operation(b, is_same_operand) && (is_lossy || a.memory == b.memory);
     let sizes = [listed, stop].map(|it| Vec::from_iter(it.layout.iter().map(|&block| it[block].insts.len())));
     sizes[0] == sizes[1] && listed.insts().zip(stop.insts()).all(is_same)
 }
