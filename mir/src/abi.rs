@@ -21,6 +21,25 @@ pub enum CallingConvention {
     Chain,
 }
 
+// The registers that llc's calling convention fixes. `STACK_POINTER` and its like are only placeholders for them.
+impl PhysReg {
+    /// Where a function that is called has its scratch descriptor. A kernel that asks for one is given it there too.
+    #[doc(hidden)]
+    pub const ABI_SCRATCH_DESCRIPTOR: Self = Self::new(RegFile::Sgpr, 0, 4);
+    /// Where a call leaves the address to return to.
+    #[doc(hidden)]
+    pub const RETURN_ADDRESS: Self = Self::new(RegFile::Sgpr, 30, 2);
+    /// The stack pointer of a function that is called.
+    #[doc(hidden)]
+    pub const ABI_STACK_POINTER: Self = Self::new(RegFile::Sgpr, 32, 1);
+    /// Its frame pointer.
+    #[doc(hidden)]
+    pub const ABI_FRAME_POINTER: Self = Self::new(RegFile::Sgpr, 33, 1);
+    /// Where it keeps the stack pointer that it was given, if it realigns its frame.
+    #[doc(hidden)]
+    pub const ABI_BASE_POINTER: Self = Self::new(RegFile::Sgpr, 34, 1);
+}
+
 /// What a function's surroundings have agreed with it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -50,9 +50,6 @@ impl PhysReg {
     pub const VCC_LO: Self = Self::new(RegFile::Special, 2, 1);
     /// `$vcc_hi`
     pub const VCC_HI: Self = Self::new(RegFile::Special, 3, 1);
-    /// Where a call leaves the address to return to.
-    #[doc(hidden)]
-    pub const RETURN_ADDRESS: Self = Self::new(RegFile::Sgpr, 30, 2);
     /// `$scc`
     pub const SCC: Self = Self::new(RegFile::Special, 4, 1);
     /// `$m0`

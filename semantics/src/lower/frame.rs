@@ -23,7 +23,7 @@ pub const STACK_ALIGNMENT: u64 = 16;
 const STACK_POINTER_WIDTH: u8 = 29;
 
 /// Where a function that is called has its scratch descriptor, and leaves it.
-pub const CALLEES_DESCRIPTOR: PhysReg = PhysReg::new(RegFile::Sgpr, 0, 4);
+pub const CALLEES_DESCRIPTOR: PhysReg = PhysReg::ABI_SCRATCH_DESCRIPTOR;
 
 /// The operation of the event that shows the [`Kept`] registers.
 pub const KEPT_REGISTERS: &str = "the registers that the ABI keeps";

@@ -77,7 +77,7 @@ pub fn generate(dice: &mut Dice, profile: &Profile, target: Target, dialect: Dia
 pub fn generate_steps(dice: &mut Dice, profile: &Profile, target: Target, dialect: Dialect, steps: usize) -> Function {
     let mut function = Function::new("generated", target);
     function.dialect = dialect;
-    function.abi.scratch_resource = PhysReg::new(RegFile::Sgpr, 0, 4);
+    function.abi.scratch_resource = PhysReg::ABI_SCRATCH_DESCRIPTOR;
     function.abi.stack_pointer = PhysReg::new(RegFile::Sgpr, 100, 1);
     if profile.saves_registers {
         function.abi.frame_pointer = PhysReg::new(RegFile::Sgpr, 101, 1);

@@ -20,7 +20,7 @@ impl Builder<'_, '_> {
 
     /// An indirect call with one argument and one result.
     pub fn call(&mut self) -> Option<()> {
-        let (vgpr, return_address) = (PhysReg::new(RegFile::Vgpr, 0, 1), PhysReg::new(RegFile::Sgpr, 30, 2));
+        let vgpr = PhysReg::new(RegFile::Vgpr, 0, 1);
         let (callee, argument) = (self.existing(Bank::Scalar, 64)?, self.existing(Bank::Vector, 32)?);
         // The masks had other names before LLVM 15.
         let mask = match (self.function.dialect.0 >= 15, self.target.has(Feature::Gfx90aInsts)) {
@@ -30,7 +30,7 @@ impl Builder<'_, '_> {
             (false, false) => "csr_amdgpu_highregs",
         };
         let operands = vec![
-            RegOperand::write(return_address).into(),
+            RegOperand::write(PhysReg::RETURN_ADDRESS).into(),
             callee,
             Operand::Imm(0),
             Operand::RegMask(mask.into()),

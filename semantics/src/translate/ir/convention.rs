@@ -53,7 +53,8 @@ impl Translator<'_> {
         let has_descriptor = !function.target.uses_flat_scratch();
         let is_free = |index: &u16| {
             let register = PhysReg::new(RegFile::Sgpr, *index, 1);
-            !(has_descriptor && *index < 4 || taken.iter().any(|it| it.overlaps(register)))
+            !(has_descriptor && PhysReg::ABI_SCRATCH_DESCRIPTOR.contains(register)
+                || taken.iter().any(|it| it.overlaps(register)))
         };
         Some(match convention {
             // Mesa's pointer and the base of flat scratch come before a shader's arguments.

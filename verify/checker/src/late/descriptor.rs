@@ -8,7 +8,6 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use gcn_tv_mir::{Effects, Function, Inst, InstFlags, Opcode, Operand, PhysReg, RegFile, RegOperand};
-use gcn_tv_semantics::lower::CALLEES_DESCRIPTOR;
 use rustc_hash::FxHashSet;
 
 use crate::lowering::dwords;
@@ -50,8 +49,8 @@ pub(super) fn take_as_given(after: &mut Cow<Function>) {
 
 /// The fault of a use of the descriptor that follows a call which does not preserve it. A callee keeps its own.
 pub(super) fn lost_in_call(function: &Function) -> Option<Remark> {
-    let descriptor =
-        Some(function.abi.scratch_resource).filter(|it| ![CALLEES_DESCRIPTOR, PhysReg::PRIVATE_RSRC].contains(it))?;
+    let descriptor = Some(function.abi.scratch_resource)
+        .filter(|it| ![PhysReg::ABI_SCRATCH_DESCRIPTOR, PhysReg::PRIVATE_RSRC].contains(it))?;
     let destroys =
         |operand: &Operand| matches!(operand, Operand::RegMask(mask) if !function.call_preserves(mask, descriptor));
     let names = |operand: &RegOperand| operand.reg.as_physical().is_some_and(|it| it.overlaps(descriptor));

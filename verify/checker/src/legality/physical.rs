@@ -4,7 +4,7 @@
 //! Reserved registers are always live. Code may read a tuple of which only a part has a value, so a read is undefined
 //! only if no part has one. The other parts are [disowned](super::disowned).
 
-use gcn_tv_mir::{BlockId, Effects, Function, Inst, PhysReg, RegFile, RegFlags, RegOperand, Target};
+use gcn_tv_mir::{BlockId, Effects, Function, Inst, PhysReg, RegFlags, RegOperand, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::disowned::Disowned;
@@ -47,7 +47,7 @@ fn accesses(inst: &Inst, target: Target) -> impl Iterator<Item = (PhysReg, RegFl
 
 /// The register that llc reserves in a realigned frame to reach the arguments, if the prologue sets it.
 pub(super) fn base_pointer(function: &Function) -> Option<PhysReg> {
-    let register = PhysReg::new(RegFile::Sgpr, 34, 1);
+    let register = PhysReg::ABI_BASE_POINTER;
     let copy = [register, function.abi.stack_pointer].map(Some);
     let sets_it = |inst: &Inst| {
         matches!(inst.opcode.name, "COPY" | "S_MOV_B32")

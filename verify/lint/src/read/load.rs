@@ -19,7 +19,6 @@ use crate::Site;
 
 /// Firmware that preloads a kernel's arguments skips this many bytes of its code.
 const PRELOAD_HEADER: u64 = 256;
-const SCRATCH_BUFFER: PhysReg = PhysReg::new(RegFile::Sgpr, 0, 4);
 
 /// A function that is ready to run.
 pub struct Loaded {
@@ -92,7 +91,7 @@ fn with_header(code: &Function, descriptor: Option<&Descriptor>) -> Result<Funct
     function.abi.scratch_resource = match descriptor {
         Some(descriptor) if descriptor.has_scratch_buffer() && descriptor.enables_scratch() => scratch_buffer(code),
         None if code.abi.convention == CallingConvention::Callable && !code.target.uses_flat_scratch() => {
-            SCRATCH_BUFFER
+            PhysReg::ABI_SCRATCH_DESCRIPTOR
         }
         _ => PhysReg::PRIVATE_RSRC,
     };
@@ -106,8 +105,10 @@ fn with_header(code: &Function, descriptor: Option<&Descriptor>) -> Result<Funct
 fn scratch_buffer(code: &Function) -> PhysReg {
     let (low, high) = (PhysReg::new(RegFile::Sgpr, 0, 2), PhysReg::new(RegFile::Sgpr, 2, 2));
     let register = |inst: &Inst, role| inst.operand(role)?.as_reg()?.reg.as_physical();
-    let prologue =
-        || code.insts().take_while(|inst| register(inst, Role::Dst).is_none_or(|it| !it.overlaps(SCRATCH_BUFFER)));
+    let prologue = || {
+        code.insts()
+            .take_while(|inst| register(inst, Role::Dst).is_none_or(|it| !it.overlaps(PhysReg::ABI_SCRATCH_DESCRIPTOR)))
+    };
     let copy = |of| {
         register(
             prologue().find(|it| it.opcode.name == "S_MOV_B64" && register(it, Role::Src0) == Some(of))?,
@@ -115,7 +116,7 @@ fn scratch_buffer(code: &Function) -> PhysReg {
         )
     };
     let moved = copy(low).zip(copy(high)).filter(|(low, high)| high.first == low.first + 4);
-    moved.map_or(SCRATCH_BUFFER, |(low, _)| PhysReg { halves: 8, ..low })
+    moved.map_or(PhysReg::ABI_SCRATCH_DESCRIPTOR, |(low, _)| PhysReg { halves: 8, ..low })
 }
 
 impl Linker<'_> {

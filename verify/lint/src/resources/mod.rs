@@ -18,7 +18,6 @@ use crate::read::{Descriptor, register_name};
 
 /// LDS is granted in blocks of at least this many bytes.
 const LDS_BLOCK: u32 = 512;
-const SCRATCH_BUFFER: PhysReg = PhysReg::new(RegFile::Sgpr, 0, 4);
 
 fn end(reg: PhysReg) -> u32 {
     u32::from(reg.first + reg.halves).div_ceil(2)
@@ -204,7 +203,9 @@ fn check_scratch(code: &Code, descriptor: &Descriptor, mir: Option<&Function>, f
     // llc adds the wave's offset to the buffer's address, and leaves its last two words alone.
     let keeps_buffer = descriptor.has_scratch_buffer()
         && !code.all(Kind::WRITES_SCALAR).any(|at| code[at].writes_reg(PhysReg::new(RegFile::Sgpr, 2, 2)));
-    let is_scratch = |op: &Op| op.is(Kind::SCRATCH) || keeps_buffer && op.reg(Role::Resource) == Some(SCRATCH_BUFFER);
+    let is_scratch = |op: &Op| {
+        op.is(Kind::SCRATCH) || keeps_buffer && op.reg(Role::Resource) == Some(PhysReg::ABI_SCRATCH_DESCRIPTOR)
+    };
     if !code.chip.has(Feature::ArchitectedFlatScratch) && code.has(Kind::SCRATCH) && descriptor.enables_scratch() {
         code.solve(0u128, |is_set, at, is_last| {
             *is_set |= u128::from(sets_flat_scratch(&code[at]));
