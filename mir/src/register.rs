@@ -101,6 +101,12 @@ impl PhysReg {
         u32::from(self.halves) * 16
     }
 
+    /// The 32-bit registers that it lies in, the lowest first.
+    #[doc(hidden)]
+    pub fn dwords(self) -> impl Iterator<Item = Self> {
+        (self.first / 2..(self.first + self.halves).div_ceil(2)).map(move |index| Self::new(self.file, index, 1))
+    }
+
     /// Whether it holds a value for each lane.
     pub fn is_vector(self) -> bool {
         matches!(self.file, RegFile::Vgpr | RegFile::Agpr)

@@ -47,8 +47,8 @@ fn physical_results(function: &Function) -> Vec<PhysReg> {
         for operand in uses.chain(defs) {
             let Some(register) = operand.reg.as_physical() else { continue };
             let stays = operand.is_def() && !operand.flags.intersects(RegFlags::IMPLICIT | RegFlags::DEAD);
-            for index in register.first / 2..(register.first + register.halves).div_ceil(2) {
-                is_result.insert(PhysReg::new(register.file, index, 1), stays);
+            for dword in register.dwords() {
+                is_result.insert(dword, stays);
             }
         }
     }

@@ -152,10 +152,7 @@ fn is_copy_of_vgpr_pair(inst: &Inst) -> bool {
 fn show_callee_saved(function: &mut Function) {
     let last = *function.layout.last().expect("a function has a block");
     let mut end = function[last].insts.pop().expect("the last block ends the program");
-    let is_saved = |reg: PhysReg| {
-        let dwords = reg.first / 2..(reg.first + reg.halves).div_ceil(2);
-        dwords.into_iter().any(|at| function.call_preserves("csr_amdgpu_gfx90ainsts", PhysReg::new(reg.file, at, 1)))
-    };
+    let is_saved = |reg: PhysReg| reg.dwords().any(|dword| function.call_preserves("csr_amdgpu_gfx90ainsts", dword));
     let is_restored =
         |operand: &mut Operand| operand.as_reg().and_then(|it| it.reg.as_physical()).is_some_and(is_saved);
     let shown: Vec<_> = [Operand::Imm(0)].into_iter().chain(end.operands.extract_if(.., is_restored)).collect();

@@ -57,8 +57,6 @@ fn is_tracked(reg: Reg) -> bool {
 
 /// A virtual register, or the dwords of a physical one.
 pub(crate) fn units(reg: Reg) -> impl Iterator<Item = Reg> {
-    let dwords = reg.as_physical().into_iter().flat_map(|reg| {
-        (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1).into())
-    });
+    let dwords = reg.as_physical().into_iter().flat_map(PhysReg::dwords).map(Reg::from);
     dwords.chain(reg.as_virtual().map(Reg::from))
 }

@@ -13,10 +13,7 @@ type Live = FxHashSet<PhysReg>;
 fn parts<'a>(function: &'a Function, operand: &RegOperand) -> impl Iterator<Item = PhysReg> + use<'a> {
     let is_tracked =
         |reg: &PhysReg| matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr) || reg.overlaps(PhysReg::VCC);
-    let dwords = |reg: PhysReg| {
-        (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |dword| PhysReg::new(reg.file, dword, 1))
-    };
-    let parts = operand.reg.as_physical().filter(is_tracked).into_iter().flat_map(dwords);
+    let parts = operand.reg.as_physical().filter(is_tracked).into_iter().flat_map(PhysReg::dwords);
     parts.filter(|&part| !function.is_reserved(part))
 }
 

@@ -1,13 +1,9 @@
 //! Which registers may hold a negative number, so that an offset beyond a segment's size can still lead into it.
 
 use gcn_tv_mir::{PhysReg, RegFile};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::code::{At, Code, Kind, Op};
-
-fn dwords(reg: PhysReg) -> impl Iterator<Item = (RegFile, u16)> {
-    (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| (reg.file, index))
-}
 
 /// The dwords that a subtraction or a negative constant has a part in, anywhere in the function.
 pub(super) fn maybe_negative(code: &Code) -> impl Fn(PhysReg) -> bool + use<> {
@@ -24,15 +20,15 @@ pub(super) fn maybe_negative(code: &Code) -> impl Fn(PhysReg) -> bool + use<> {
     let arithmetic = code.all(Kind::SALU | Kind::VALU);
     let values = |reg: &PhysReg| reg.file != RegFile::Special;
     for at in arithmetic.clone() {
-        let read = code[at].reads().map(|it| it.reg).filter(values).flat_map(dwords);
+        let read = code[at].reads().map(|it| it.reg).filter(values).flat_map(PhysReg::dwords);
         read.for_each(|dword| readers.entry(dword).or_default().push(at));
     }
     let mut work: Vec<_> = arithmetic.filter(|&at| is_negative(&code[at])).collect();
-    let mut negative = rustc_hash::FxHashSet::default();
+    let mut negative = FxHashSet::default();
     while let Some(at) = work.pop() {
-        for dword in code[at].writes().flat_map(|it| dwords(it.reg)).filter(|&it| negative.insert(it)) {
+        for dword in code[at].writes().flat_map(|it| it.reg.dwords()).filter(|&it| negative.insert(it)) {
             work.extend(readers.remove(&dword).into_iter().flatten());
         }
     }
-    move |reg| dwords(reg).any(|dword| negative.contains(&dword))
+    move |reg| reg.dwords().any(|dword| negative.contains(&dword))
 }
