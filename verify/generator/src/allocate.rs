@@ -1,4 +1,6 @@
-//! A register allocator, for passes that run after llc's.
+//! A simple register allocator, which makes input for the passes that run after llc's own.
+//!
+//! Most values get a register of their own. Some take over that of a dead value, so that passes meet overlaps too.
 
 use std::collections::BTreeSet;
 
@@ -148,7 +150,8 @@ fn is_copy_of_vgpr_pair(inst: &Inst) -> bool {
     inst.opcode.name == "COPY" && inst.regs().all(|operand| operand.reg.as_physical().is_some_and(is_pair))
 }
 
-/// An epilogue restores such registers before the end reads them, so an earlier instruction does that.
+/// Moves the reads of callee-saved registers from `S_ENDPGM` to an `S_NOP` before it. An epilogue would restore them
+/// before the end could see their values.
 fn show_callee_saved(function: &mut Function) {
     let last = *function.layout.last().expect("a function has a block");
     let mut end = function[last].insts.pop().expect("the last block ends the program");
@@ -161,8 +164,8 @@ fn show_callee_saved(function: &mut Function) {
     function[last].insts.push(end);
 }
 
-/// Drops fences, and makes a move of each narrow copy. A wider one goes, as does a pseudo-instruction, so that
-/// its result becomes an input.
+/// Drops fences, and turns each copy that one move can do into that move. Other copies and pseudo-instructions are
+/// dropped, so that their results become inputs.
 fn expand_pseudos(function: &mut Function) {
     let dialect = function.dialect;
     for block in &mut function.blocks {

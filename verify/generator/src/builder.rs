@@ -9,6 +9,7 @@ use crate::catalog::{Catalog, Shelf};
 use crate::profile::{TOPICS, Topic};
 use crate::{Dice, Profile};
 
+/// The most steps that may enclose each other.
 const DEEPEST: usize = 3;
 
 pub(crate) struct Builder<'a, 'b> {
@@ -21,9 +22,9 @@ pub(crate) struct Builder<'a, 'b> {
     pub block: BlockId,
     /// The values whose definitions dominate that point.
     pub values: Vec<VReg>,
-    /// The instructions that do, for echoes.
+    /// The instructions that dominate it and may be [repeated](Self::repeat).
     pub earlier: Vec<Inst>,
-    /// The flags and physical registers that the current block has written.
+    /// The physical registers that the current block has written, SCC and VCC among them.
     pub written: Vec<PhysReg>,
     /// The copies of live-in registers, which go to the start of the entry block.
     pub inputs: Vec<Inst>,
@@ -74,9 +75,7 @@ impl<'a, 'b> Builder<'a, 'b> {
                 _ if self.dice.below(favoured + TOPICS.len()) < favoured => self.dice.weighted(self.profile.favoured),
                 _ => self.dice.pick(TOPICS),
             };
-            self.depth += 1;
-            self.step(topic);
-            self.depth -= 1;
+            self.nested_step(topic);
         }
     }
 
@@ -84,10 +83,14 @@ impl<'a, 'b> Builder<'a, 'b> {
     pub fn interlude(&mut self) {
         if self.may_nest() && self.dice.percent(22) {
             let topic = self.dice.pick(TOPICS);
-            self.depth += 1;
-            self.step(topic);
-            self.depth -= 1;
+            self.nested_step(topic);
         }
+    }
+
+    fn nested_step(&mut self, topic: Topic) {
+        self.depth += 1;
+        self.step(topic);
+        self.depth -= 1;
     }
 
     /// A step that the target has no opcodes for adds nothing.
@@ -147,7 +150,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         std::iter::once(named).chain(named.siblings().filter(same_form)).find(|opcode| opcode.suits(self.target))
     }
 
-    /// The opcode whose name has the size of a lane mask for `$`.
+    /// The opcode of that name, in which `$` stands for the bits of a lane mask.
     pub fn mask_opcode(&self, name: &str) -> Option<Opcode> {
         self.opcode(&name.replace('$', &self.target.wave_size().to_string()))
     }
@@ -172,13 +175,18 @@ impl<'a, 'b> Builder<'a, 'b> {
 
     /// Appends `inst` if it is legal, and keeps its results from other steps.
     pub fn emit_private(&mut self, inst: Inst) -> Option<()> {
-        // Expanded code loses its pseudo-instructions, and only their other results can become inputs.
+        // Expansion drops pseudo-instructions. A virtual result then becomes an input, which SCC or VCC cannot.
         let writes_flag = inst.regs().any(|it| it.is_def() && it.reg.as_physical().is_some());
         let is_lost = self.profile.expanded && writes_flag && inst.opcode.name.contains("PSEUDO");
         (!is_lost && self.function.constrain_operands(&inst)).then_some(())?;
         self.written.extend(inst.regs().filter(|reg| reg.is_def()).filter_map(|reg| reg.reg.as_physical()));
         self.function[self.block].insts.push(inst);
         Some(())
+    }
+
+    /// Keeps a value from later steps, so that it has only the users that the current step gives it.
+    pub fn withhold(&mut self, vreg: VReg) {
+        self.values.retain(|&value| value != vreg);
     }
 
     /// An instruction with a result and exactly these sources.
@@ -194,7 +202,7 @@ impl<'a, 'b> Builder<'a, 'b> {
         self.emit(self.generic(name, RegOperand::write(vreg), sources)).map(|_| vreg)
     }
 
-    /// Emits `opcode` with these sources, new results and neutral fields, and returns its first result.
+    /// Emits `opcode` with these sources, new results and neutral fields. If it is legal, returns its first result, if any.
     pub fn plain(&mut self, opcode: Opcode, sources: &[(Role, Operand)]) -> Option<Option<VReg>> {
         let inst = self.plain_inst(opcode, sources)?;
         self.emit(inst).map(|inst| result_of(&inst))

@@ -96,6 +96,14 @@ impl Shelf {
     }
 }
 
+/// The accesses to one kind of memory.
+pub(crate) struct Accesses {
+    pub encoding: Encoding,
+    pub all: Shelf,
+    /// The plain loads and stores of whole dwords, which passes merge.
+    pub whole: Shelf,
+}
+
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub scalar: Shelf,
@@ -107,8 +115,7 @@ pub(crate) struct Catalog {
     pub cross_lane: Shelf,
     /// Instructions that narrow or replace the exec mask.
     pub exec: Shelf,
-    /// For each kind of memory: every access, and the plain loads and stores of whole dwords.
-    pub memory: Vec<(Encoding, Shelf, Shelf)>,
+    pub memory: Vec<Accesses>,
 }
 
 impl Catalog {
@@ -146,9 +153,10 @@ impl Catalog {
         if opcode.implicit_defs.contains(&PhysReg::EXEC) {
             let whole_mask =
                 opcode.encoding != Encoding::Scalar || u32::from(opcode.operands[0].bits) == target.wave_size();
-            return if whole_mask {
-                self.exec.add(opcode)
-            };
+            if whole_mask {
+                self.exec.add(opcode);
+            }
+            return;
         }
         let dpp = has(Role::DppCtrl);
         if !dpp && opcode.encoding != Encoding::Matrix && opcode.operands.iter().any(|spec| spec.tied_to.is_some()) {
@@ -175,8 +183,8 @@ impl Catalog {
         if !addressed || !moves_data || exotic || matches!(opcode.encoding, Encoding::Pseudo | Encoding::Generic) {
             return;
         }
-        if self.memory.iter().all(|kind| kind.0 != opcode.encoding) {
-            self.memory.push((opcode.encoding, Shelf::default(), Shelf::default()));
+        if self.memory.iter().all(|kind| kind.encoding != opcode.encoding) {
+            self.memory.push(Accesses { encoding: opcode.encoding, all: Shelf::default(), whole: Shelf::default() });
         }
         let has_pair = opcode.position(Role::Offset1).is_some();
         let partial = opcode.is(Traits::STATUS | Traits::GATHERS)
@@ -184,7 +192,7 @@ impl Catalog {
             || opcode.encoding == Encoding::DataShare
                 && (has_pair || opcode.facts.transfer.is_none_or(|moved| moved.count > 2))
             || opcode.encoding == Encoding::Buffer && opcode.is(Traits::FORMATTED);
-        for (_, all, whole) in self.memory.iter_mut().filter(|kind| kind.0 == opcode.encoding) {
+        for Accesses { all, whole, .. } in self.memory.iter_mut().filter(|kind| kind.encoding == opcode.encoding) {
             all.add(opcode);
             if !partial && !opcode.effects.contains(Effects::ORDERED) {
                 whole.add(opcode);

@@ -1,6 +1,7 @@
 //! Branches, loops and writes of the exec mask, in the shapes that llc's structurizer leaves.
 //!
-//! Once a region is opened it is always closed, so the helpers that cannot fail on any target are not allowed to.
+//! A region that is opened must be closed. So whatever may fail comes first, and the instructions that follow exist on
+//! every target.
 
 use gcn_tv_mir::{Bank, BlockId, Encoding, Inst, Operand, RegFlags, RegOperand, Role, Successor, VReg};
 
@@ -187,7 +188,7 @@ impl Builder<'_, '_> {
         let input = read(self.input(bank, 32)?);
         let start = self.plain(self.opcode(and)?, &[(Role::Src0, Operand::Imm(15)), (Role::Src1, input)])??;
         let none_left = self.plain(self.mask_opcode("S_MOV_B$")?, &[(Role::Src0, Operand::Imm(0))])??;
-        self.values.retain(|&value| value != none_left);
+        self.withhold(none_left);
         let mut carried = vec![(start, self.fresh(bank, 32)?)];
         if divergent && self.dice.percent(50) {
             let initial = self.input(Bank::Scalar, 32)?;
@@ -304,7 +305,7 @@ impl Builder<'_, '_> {
         let &(result, old) = self.dice.choose(&pairs)?;
         let insts = self.function.blocks.iter_mut().flat_map(|block| &mut block.insts).chain(&mut self.earlier);
         insts.flat_map(Inst::regs_mut).filter(|it| it.reg == result.into()).for_each(|it| it.reg = old.into());
-        self.values.retain(|&value| value != result);
+        self.withhold(result);
         Some(())
     }
 
@@ -347,7 +348,7 @@ impl Builder<'_, '_> {
         self.under_other_exec(Self::body)
     }
 
-    /// Steps that a branch skips if no lane is active, as it may only seldom be.
+    /// Steps that a branch skips if no lane is active. Its probabilities often say that this is rare.
     fn skipped_without_lanes(&mut self) {
         let (head, join) = (self.block, self.later_block());
         self.branch("S_CBRANCH_EXECZ", join, &[]);
@@ -362,14 +363,14 @@ impl Builder<'_, '_> {
         self.leave(&outer, join);
         // The branch is removed only from code that falls through.
         self.function[self.block].insts.pop();
-        // What only shows a value would be an effect that a wave without lanes must not have.
+        // An `S_NOP` that shows a value is an effect, and a wave without lanes must have none.
         let shows_value = |inst: &Inst| inst.opcode.name == "S_NOP" && inst.regs().next().is_some();
         self.function.blocks[block.index()..].iter_mut().for_each(|it| it.insts.retain(|inst| !shows_value(inst)));
         self.enter(join);
     }
 
     /// Takes a step that goes on from earlier ones, now and then with other lanes than they had.
-    pub fn later<T>(&mut self, step: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+    pub fn follow_up<T>(&mut self, step: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         self.interlude();
         if self.may_nest() && self.dice.percent(8) { self.under_other_exec(step)? } else { step(self) }
     }
@@ -377,8 +378,10 @@ impl Builder<'_, '_> {
     fn under_other_exec<T>(&mut self, steps: impl FnOnce(&mut Self) -> T) -> Option<T> {
         let condition = self.condition()?;
         // A mask that lives on keeps the compare and the write of exec apart.
-        let private = self.dice.percent(70);
-        self.values.retain(|&value| value != condition || !private);
+        let is_private = self.dice.percent(70);
+        if is_private {
+            self.withhold(condition);
+        }
         let (condition, mut saved) = (read(condition), self.new_mask());
         match self.dice.below(5) {
             0 | 1 => self.put("S_AND_SAVEEXEC_B$", &[(Role::Dst, read(saved)), (Role::Src0, condition)]),

@@ -73,7 +73,7 @@ impl<'a> Dice<'a> {
     }
 }
 
-/// The finalizer of SplitMix64.
+/// The finalizer of SplitMix64, with 1 added on the way so that 0 does not stay 0.
 fn mix(value: u64) -> u64 {
     let value = (value ^ (value >> 30)).wrapping_add(1).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);

@@ -65,7 +65,7 @@ impl Builder<'_, '_> {
                 && !compare.opcode.implicit_defs.contains(&PhysReg::EXEC)
                 && self.dice.percent(70)
         })?;
-        self.values.retain(|&value| value != mask);
+        self.withhold(mask);
         let (name, sources) = if self.dice.percent(50) {
             ("S_AND_B$", vec![(Role::Src0, read(mask)), (Role::Src1, RegOperand::read(self.target.exec()).into())])
         } else {
@@ -83,7 +83,7 @@ impl Builder<'_, '_> {
     pub fn accumulators(&mut self) -> Option<()> {
         if self.dice.percent(25) {
             let loaded = result_of(&self.any_access(true)?)?;
-            self.values.retain(|&value| value != loaded);
+            self.withhold(loaded);
             return self.copy(read(loaded), Bank::Accumulator, self.class(loaded).bits()).map(drop);
         }
         let (tuple, mut parts) = (self.input(Bank::Accumulator, 128)?, Vec::new());
@@ -95,7 +95,7 @@ impl Builder<'_, '_> {
             return self.may_branch().then(|| self.uniform_if())?;
         }
         let (bits, whole) = (32 * parts.len() as u32, self.sequence(Bank::Vector, parts)?);
-        self.values.retain(|&value| value != whole);
+        self.withhold(whole);
         if self.dice.percent(50) {
             return self.copy(read(whole), Bank::Accumulator, bits).map(drop);
         }
@@ -135,8 +135,10 @@ impl Builder<'_, '_> {
         }
         let mut moved = result_of(&self.instruction(opcode, &given)?)?;
         // Other steps should seldom become its users.
-        let private = self.dice.percent(85);
-        self.values.retain(|&value| value != moved || !private);
+        let is_private = self.dice.percent(85);
+        if is_private {
+            self.withhold(moved);
+        }
         if bits == 32 && self.dice.percent(12) {
             let mut parts = vec![(read(moved), 32), (self.existing(Bank::Vector, 32)?, 32)];
             parts.rotate_left(self.dice.below(2));
@@ -149,7 +151,7 @@ impl Builder<'_, '_> {
             let size = if self.dice.percent(40) { self.class(moved).bits() } else { 32 };
             let value = self.part_of(moved, size).into();
             let any = self.dice.percent(20);
-            self.later(|this| this.user(value, size, |opcode| short(opcode) && (any || has_dpp(opcode))));
+            self.follow_up(|this| this.user(value, size, |opcode| short(opcode) && (any || has_dpp(opcode))));
         }
         Some(())
     }
@@ -167,8 +169,10 @@ impl Builder<'_, '_> {
         let given = if self.dice.percent(50) { &unmodified[..] } else { &[] };
         let value = result_of(&self.instruction(opcode, given)?)?;
         let (ty, bits) = (opcode.operands[0].ty, self.class(value).bits());
-        let private = self.dice.percent(70);
-        self.values.retain(|&other| other != value || !private);
+        let is_private = self.dice.percent(70);
+        if is_private {
+            self.withhold(value);
+        }
         self.interlude();
         let operation = self.dice.pick(&["MAX", "MAX", "MUL", "MUL", "ADD"]);
         let name = match ty {
@@ -201,7 +205,7 @@ impl Builder<'_, '_> {
         let mut inst = self.draft(second, &given)?;
         inst.flags.set(InstFlags::NO_SIGNED_ZEROS, self.dice.percent(85));
         self.complete(inst, &given)?;
-        if !private && self.dice.percent(50) {
+        if !is_private && self.dice.percent(50) {
             self.user(read(value), bits, |_| true)?;
         }
         Some(())
@@ -245,7 +249,7 @@ impl Builder<'_, '_> {
         if self.dice.percent(75) {
             value = read(self.shift_or_mask(value, TAKE)?);
         }
-        let result = result_of(&self.later(|this| this.user(value, 32, has_sdwa))?)?;
+        let result = result_of(&self.follow_up(|this| this.user(value, 32, has_sdwa))?)?;
         if self.dice.percent(45) {
             let placed =
                 self.shift_or_mask(read(result), &["V_LSHLREV_B32_e64", "V_LSHLREV_B16_e64", "V_AND_B32_e32"])?;

@@ -227,7 +227,7 @@ impl Builder<'_, '_> {
             self.any_of(shelf)?;
         }
         let inst = self.dice.recent(&self.earlier)?.clone();
-        self.later(|this| this.repeat(inst))
+        self.follow_up(|this| this.repeat(inst))
     }
 
     pub fn repeat(&mut self, mut inst: Inst) -> Option<()> {

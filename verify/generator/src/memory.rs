@@ -6,6 +6,7 @@ use gcn_tv_mir::{
 };
 
 use crate::builder::{Builder, read};
+use crate::catalog::Accesses;
 
 fn data_bits(opcode: Opcode) -> u32 {
     opcode.spec(Role::Dst).or(opcode.spec(Role::Data0)).map_or(32, |spec| spec.bits.into())
@@ -19,10 +20,6 @@ fn access_bytes(opcode: Opcode) -> Option<u64> {
         || opcode.encoding == Encoding::Buffer && opcode.is(Traits::FORMATTED);
     let narrow = opcode.facts.transfer.filter(|moved| moved.width < 32 && !opcode.is(Traits::FORMATTED));
     (!is_odd).then(|| u64::from(narrow.map_or(data_bits(opcode), |moved| moved.width.into())) / 8)
-}
-
-fn is_address(role: Role) -> bool {
-    matches!(role, Role::VAddr | Role::SAddr | Role::Resource | Role::Sampler | Role::SOffset)
 }
 
 impl Builder<'_, '_> {
@@ -56,6 +53,7 @@ impl Builder<'_, '_> {
         formats[components][self.dice.weighted(&[(4, 0), (3, 1), (2, 2), (2, 3)])]
     }
 
+    /// Gives an access its memory operand.
     pub fn describe(&mut self, inst: &mut Inst) {
         let opcode = inst.opcode;
         let mut flags = MemFlags::empty();
@@ -82,9 +80,9 @@ impl Builder<'_, '_> {
 
     /// Emits an access. Its address and fields are those of `like`, where that has them.
     fn access_like(&mut self, opcode: Opcode, like: Option<&Inst>, mut given: Vec<(Role, Operand)>) -> Option<Inst> {
-        let kept = |role| is_address(role) || !matches!(role, Role::Dst | Role::Data0 | Role::Data1 | Role::Old);
+        let is_data = |role| matches!(role, Role::Dst | Role::Data0 | Role::Data1 | Role::Old);
         let bank = opcode.spec(Role::Dst).or(opcode.spec(Role::Data0)).map(|spec| self.bank_for(spec))?;
-        for (index, spec) in opcode.operands.iter().enumerate().filter(|(_, spec)| !kept(spec.role)) {
+        for (index, spec) in opcode.operands.iter().enumerate().filter(|(_, spec)| is_data(spec.role)) {
             if given.iter().all(|given| given.0 != spec.role) {
                 let data = if index < opcode.results {
                     read(self.function.new_vreg(spec.class_in(bank, self.target)?))
@@ -95,7 +93,7 @@ impl Builder<'_, '_> {
             }
         }
         let mut inst = self.draft(opcode, &given)?;
-        for (index, spec) in opcode.operands.iter().enumerate().filter(|(_, spec)| kept(spec.role)) {
+        for (index, spec) in opcode.operands.iter().enumerate().filter(|(_, spec)| !is_data(spec.role)) {
             let same_place = like.filter(|like| {
                 like.opcode.operands.get(index).is_some_and(|it| (it.role, it.bits) == (spec.role, spec.bits))
             });
@@ -146,7 +144,7 @@ impl Builder<'_, '_> {
     }
 
     pub fn any_access(&mut self, whole_dwords: bool) -> Option<Inst> {
-        let (encoding, all, whole) = self.dice.choose(&self.catalog.memory)?;
+        let Accesses { encoding, all, whole } = self.dice.choose(&self.catalog.memory)?;
         let shelf = if whole_dwords { whole } else { all };
         // Two wide accesses seldom fit one instruction.
         let widest = if whole_dwords && self.dice.percent(75) { 64 } else { 512 };
@@ -165,7 +163,7 @@ impl Builder<'_, '_> {
     }
 
     pub fn store(&mut self, data: Operand, bits: u32) -> Option<()> {
-        let shelf = &self.dice.choose(&self.catalog.memory)?.2;
+        let shelf = &self.dice.choose(&self.catalog.memory)?.whole;
         let fits = |it: Opcode| it.results == 0 && data_bits(it) == bits && it.encoding != Encoding::Image;
         let opcode = shelf.pick_where(self.dice, fits)?;
         self.access_like(opcode, None, vec![(Role::Data0, data)]).map(drop)
@@ -173,8 +171,8 @@ impl Builder<'_, '_> {
 
     /// The same kind of access in the same form, perhaps of another size or direction.
     fn relative(&mut self, opcode: Opcode) -> Opcode {
-        let mut shelves = self.catalog.memory.iter().filter(|kind| kind.0 == opcode.encoding);
-        let Some((_, all, whole)) = shelves.next().filter(|_| self.dice.percent(35)) else { return opcode };
+        let mut shelves = self.catalog.memory.iter().filter(|kind| kind.encoding == opcode.encoding);
+        let Some(Accesses { all, whole, .. }) = shelves.next().filter(|_| self.dice.percent(35)) else { return opcode };
         let shelf = if self.dice.percent(75) { whole } else { all };
         let other = shelf.pick(self.dice).and_then(|other| opcode.with_operation(other.operation));
         other.filter(|other| other.suits(self.target)).unwrap_or(opcode)
@@ -208,8 +206,8 @@ impl Builder<'_, '_> {
     /// Accesses whose addresses are one base plus constants, by a pair of additions each.
     pub fn addresses(&mut self) -> Option<()> {
         let pointers = |encoding| matches!(encoding, Encoding::Global | Encoding::Flat);
-        let kinds: Vec<_> = self.catalog.memory.iter().filter(|kind| pointers(kind.0)).collect();
-        let shelf = &self.dice.choose(&kinds)?.2;
+        let kinds: Vec<_> = self.catalog.memory.iter().filter(|kind| pointers(kind.encoding)).collect();
+        let shelf = &self.dice.choose(&kinds)?.whole;
         let base = self.input(Bank::Vector, 64)?;
         let stride = self.dice.pick(&[4, 16, 1000, 2048, 4096, 8192, -2048, 1 << 22, 1 << 31]);
         let start = self.dice.pick(&[0, 0, 1, 1, 3, -2]);

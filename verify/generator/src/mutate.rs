@@ -12,11 +12,20 @@ use crate::instruction::swap_sources;
 use crate::spills::LANES;
 use crate::{Dice, Profile};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// A new step, whose result a later instruction reads. Where no value can be added, a change of an operand.
+    Step,
+    /// Another opcode, or the sources swapped.
+    Operation,
+    Operand,
+}
+
 /// Makes one random change: to an operand, to an opcode, or by adding the steps that `profile` favours.
 pub fn mutate(function: &mut Function, dice: &mut Dice, profile: &Profile) {
     edit(function, dice, profile, |builder, rest| {
-        let kind = builder.dice.below(4);
-        if kind == 0 && builder.function.is_ssa && !builder.function.vregs.is_empty() {
+        let kind = builder.dice.pick(&[Kind::Step, Kind::Operation, Kind::Operand, Kind::Operand]);
+        if kind == Kind::Step && takes_new_values(builder.function) {
             let known = builder.values.len();
             builder.steps(1);
             feed(builder, known, rest);
@@ -35,7 +44,7 @@ pub fn splice(function: &mut Function, donor: &Function, dice: &mut Dice, profil
         is_editable(inst) && inst.operands.iter().all(plain) && !named && inst.memory.is_empty()
     };
     let insts: Vec<_> = donor.insts().filter(movable).collect();
-    if !function.is_ssa || !donor.is_ssa || function.vregs.is_empty() || donor.dialect != function.dialect {
+    if !takes_new_values(function) || !donor.is_ssa || donor.dialect != function.dialect {
         return;
     }
     edit(function, dice, profile, |builder, rest| {
@@ -70,6 +79,10 @@ fn adopt(builder: &mut Builder, donor: &Function, mut inst: Inst, renamed: &mut 
     builder.emit(inst)?;
     renamed.extend(results);
     Some(())
+}
+
+fn takes_new_values(function: &Function) -> bool {
+    function.is_ssa && !function.vregs.is_empty()
 }
 
 fn is_editable(inst: &Inst) -> bool {
@@ -113,7 +126,7 @@ fn edit(
     builder.place_inputs();
 }
 
-/// Makes one of the instructions in `rest` read the last of the values beyond the first `known`.
+/// Makes an instruction of `rest` read the builder's newest value, if it has more than the `known` that it began with.
 fn feed(builder: &mut Builder, known: usize, rest: &mut [Inst]) -> Option<()> {
     let value = *builder.values.get(known..)?.last()?;
     let class = builder.class(value);
@@ -132,7 +145,7 @@ fn feed(builder: &mut Builder, known: usize, rest: &mut [Inst]) -> Option<()> {
     Some(())
 }
 
-fn change(builder: &mut Builder, inst: &Inst, kind: usize) -> Option<Inst> {
+fn change(builder: &mut Builder, inst: &Inst, kind: Kind) -> Option<Inst> {
     let (mut changed, opcode) = (inst.clone(), inst.opcode);
     // llc trusts a spill to name its slot or its lane, and nothing beyond that.
     let is_spill = opcode.is(Traits::SPILL) || inst.regs().any(|it| it.reg == LANES.into());
@@ -143,8 +156,8 @@ fn change(builder: &mut Builder, inst: &Inst, kind: usize) -> Option<Inst> {
         return None;
     }
     match kind {
-        1 if builder.dice.percent(50) => swap_sources(&mut changed),
-        1 => {
+        Kind::Operation if builder.dice.percent(50) => swap_sources(&mut changed),
+        Kind::Operation => {
             let catalog = builder.catalog;
             let shelf = builder.dice.pick(&[&catalog.vector, &catalog.scalar, &catalog.compare, &catalog.packed]);
             let alike = |other: gcn_tv_mir::Opcode| {
@@ -153,10 +166,10 @@ fn change(builder: &mut Builder, inst: &Inst, kind: usize) -> Option<Inst> {
             };
             changed.opcode = shelf.pick_where(builder.dice, alike)?;
         }
-        _ => {
+        Kind::Step | Kind::Operand => {
             let index = opcode.results + builder.dice.below(opcode.operands.len() - opcode.results);
             let spec = opcode.operands.get(index).filter(|spec| spec.role != gcn_tv_mir::Role::Other)?;
-            changed.operands[index] = if builder.function.is_ssa && !builder.function.vregs.is_empty() {
+            changed.operands[index] = if takes_new_values(builder.function) {
                 builder.source(opcode, index)?
             } else if spec.accepts == Accepts::FIELD {
                 Operand::Imm(builder.field(opcode, spec.role))

@@ -2,7 +2,7 @@
 
 use gcn_tv_mir::{Feature, Target};
 
-use crate::spills::Spill as Place;
+use crate::spills::Place;
 
 macro_rules! topics {
     ($($(#[$doc:meta])* $topic:ident,)*) => {
@@ -80,6 +80,7 @@ pub struct Profile {
     pub(crate) other_modes: usize,
     /// The percentage of unused values that are left unobserved.
     pub(crate) unobserved: usize,
+    /// Whether the pass takes code with PHIs.
     pub(crate) phis: bool,
     /// Whether the pass runs after register allocation.
     pub(crate) allocated: bool,
@@ -348,7 +349,8 @@ impl Profile {
         !self.allocated || !self.spills.is_empty()
     }
 
-    /// The profile for passes that run in a row: that of one of them, in a form of code that the first accepts.
+    /// The profile for passes that run in a row. It has the odds of the pass at `index`, counted round, and gives a form of
+    /// code that the first accepts.
     pub fn for_pipeline(passes: &[&str], index: usize) -> Self {
         let form = passes.first().map_or(&GENERAL, |first| Self::for_pass(first));
         let leaves_ssa = passes.iter().find(|&&pass| pass == "phi-node-elimination" || !Self::for_pass(pass).phis);

@@ -11,7 +11,7 @@ use crate::builder::{Builder, implicit, read};
 
 /// Where a value is put aside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Spill {
+pub(crate) enum Place {
     /// VGPRs or AGPRs, in a slot.
     Vector,
     /// SGPRs, in a slot that is still to become lanes or memory.
@@ -37,12 +37,12 @@ impl Builder<'_, '_> {
     /// Saves a value, and restores it later.
     pub fn spill(&mut self) -> Option<()> {
         match self.dice.weighted(self.profile.spills) {
-            Spill::Vector if self.target.has(Feature::Mai) && self.dice.percent(25) => {
+            Place::Vector if self.target.has(Feature::Mai) && self.dice.percent(25) => {
                 self.through_slot(Bank::Accumulator)
             }
-            Spill::Vector => self.through_slot(Bank::Vector),
-            Spill::Scalar => self.through_slot(Bank::Scalar),
-            Spill::Lane => self.through_lane(),
+            Place::Vector => self.through_slot(Bank::Vector),
+            Place::Scalar => self.through_slot(Bank::Scalar),
+            Place::Lane => self.through_lane(),
         }
     }
 

@@ -1,8 +1,6 @@
 //! Where operands come from: earlier values and their parts, inputs, constants, copies and tuples.
 
-use gcn_tv_mir::{
-    Bank, Inst, Operand, PhysReg, RegClass, RegFile, RegFlags, RegOperand, Role, SubReg, VReg, ValueType,
-};
+use gcn_tv_mir::{Bank, Operand, PhysReg, RegClass, RegFile, RegFlags, RegOperand, Role, SubReg, VReg, ValueType};
 
 use crate::builder::{Builder, read};
 
@@ -239,7 +237,7 @@ impl Builder<'_, '_> {
         if !self.profile.allocated && self.dice.percent(30) {
             return Some(RegOperand { flags: RegFlags::UNDEF, ..RegOperand::read(vreg) }.into());
         }
-        let inst: Inst = self.generic("IMPLICIT_DEF", RegOperand::write(vreg), []);
+        let inst = self.generic("IMPLICIT_DEF", RegOperand::write(vreg), []);
         self.emit_private(inst).map(|()| read(vreg))
     }
 

@@ -129,7 +129,8 @@ impl Writer<'_, '_> {
         self.combined(ty, &other, earlier)
     }
 
-    /// Blocks with any edges, irreducible ones too. Each passes on a value and the number of blocks so far, which ends loops.
+    /// Blocks with any edges, irreducible ones too. Each passes on a value, and a count of the blocks that have run. An
+    /// edge leads back only while that count is low, so loops end.
     pub(super) fn graph(&mut self, ty: Type) -> String {
         let count = 3 + self.dice.below(4);
         let labels: Vec<_> = (0..=count).map(|_| self.label()).collect();

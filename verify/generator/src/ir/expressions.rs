@@ -45,7 +45,9 @@ struct Use {
     drift: usize,
     /// The percentage of its values that are constants, which llc may fold.
     constants: usize,
+    /// What each leaf has stood for so far, so that a name means one value throughout the idiom.
     values: HashMap<(&'static str, Type), String>,
+    /// The same for the random numbers from which its constants are made.
     numbers: HashMap<&'static str, u32>,
 }
 

@@ -107,7 +107,8 @@ impl Vocabulary {
     }
 }
 
-/// What one function does often. A fault that needs several things of one kind shows sooner than in an even mix.
+/// What one function does often. A fault that needs several things of one kind shows sooner in functions with habits
+/// than in an even mix.
 struct Habits {
     /// The topic of half its idioms.
     topic: &'static str,
@@ -200,7 +201,7 @@ impl Writer<'_, '_> {
         self.emit(call)
     }
 
-    /// A constant. Its bits may be those of another type's, which may be an inline constant where its own are not.
+    /// A constant. Some have the bits of a constant of another type, and so may be inline constants only as that type.
     fn constant(&mut self, ty: Type) -> String {
         let other = Type::float(self.dice.pick(&[16, 32, 32, 64, 64]));
         let other = if self.dice.percent(30) { Type::integer(other.width) } else { other };
@@ -268,7 +269,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    /// A plain comparison, of which the first idioms of a condition consist.
+    /// A plain comparison: one of the table's first three.
     fn condition(&mut self, ty: Type) -> String {
         let plain = self.vocabulary.idioms.iter().filter(|idiom| idiom.root.word.ends_with("cmp"));
         let idiom = *plain.take(3).nth(self.dice.below(3)).expect("the table has comparisons");
@@ -291,7 +292,7 @@ impl Writer<'_, '_> {
         result
     }
 
-    /// A value that depends on all of two others.
+    /// A value that depends on both of two others.
     fn combined(&mut self, ty: Type, a: &str, b: &str) -> String {
         let opcode = self.word(if ty.is_integer() { "add sub xor" } else { "fadd fsub" });
         self.define(ty, format!("{opcode} {ty} {a}, {b}"))
