@@ -22,19 +22,21 @@ mod bundles;
 mod catalog;
 mod control;
 mod dice;
-mod flags;
+mod echo;
+mod frames;
 mod header;
 mod idioms;
 mod instruction;
 #[doc(hidden)]
 pub mod ir;
-mod late;
+mod kills;
 mod liveness;
 mod memory;
 mod mutate;
 mod opaque;
 mod profile;
 mod spills;
+mod timing;
 mod values;
 
 use gcn_tv_mir::{Dialect, Function, PhysReg, RegFile, Target};
@@ -97,7 +99,7 @@ pub fn generate_steps(dice: &mut Dice, profile: &Profile, target: Target, dialec
     if profile.allocated {
         allocate::allocate(&mut function, dice, profile);
     }
-    flags::mark_liveness(&mut function, dice);
+    kills::mark_kills(&mut function, dice);
     if profile.allocated {
         bundles::bundle(&mut function, dice);
         return header::with_header(function);

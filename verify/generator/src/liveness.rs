@@ -1,6 +1,7 @@
 //! Which values are live where, in code without PHIs: across calls, and into each block.
 //!
-//! A virtual register counts as a whole, and a physical one by its dwords. Flags never live across a call or a block here.
+//! A virtual register counts as a whole, and a physical one by its dwords. SCC and VCC never live across a call or an
+//! edge here.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -8,9 +9,14 @@ use std::collections::BTreeSet;
 use gcn_tv_mir::{BlockId, Function, Inst, Operand, PhysReg, Reg, RegFile, RegOperand};
 
 use crate::builder::implicit;
-use crate::flags::units;
 
 type Live = BTreeSet<Reg>;
+
+/// A virtual register, or the dwords of a physical one.
+pub(crate) fn units(reg: Reg) -> impl Iterator<Item = Reg> {
+    let dwords = reg.as_physical().into_iter().flat_map(PhysReg::dwords).map(Reg::from);
+    dwords.chain(reg.as_virtual().map(Reg::from))
+}
 
 fn is_tracked(function: &Function, reg: Reg) -> bool {
     let is_numbered = |reg: PhysReg| matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr);

@@ -79,7 +79,12 @@ impl Builder<'_, '_> {
     }
 
     /// Emits an access. Its address and fields are those of `like`, where that has them.
-    fn access_like(&mut self, opcode: Opcode, like: Option<&Inst>, mut given: Vec<(Role, Operand)>) -> Option<Inst> {
+    pub fn access_like(
+        &mut self,
+        opcode: Opcode,
+        like: Option<&Inst>,
+        mut given: Vec<(Role, Operand)>,
+    ) -> Option<Inst> {
         let is_data = |role| matches!(role, Role::Dst | Role::Data0 | Role::Data1 | Role::Old);
         let bank = opcode.spec(Role::Dst).or(opcode.spec(Role::Data0)).map(|spec| self.bank_for(spec))?;
         for (index, spec) in opcode.operands.iter().enumerate().filter(|(_, spec)| is_data(spec.role)) {
@@ -226,45 +231,6 @@ impl Builder<'_, '_> {
             let offset = if self.dice.percent(85) { 0 } else { self.offset(opcode) };
             self.access_like(opcode, None, vec![(Role::VAddr, read(address)), (Role::Offset, Operand::Imm(offset))])?;
         }
-        Some(())
-    }
-
-    /// The address of a frame object, moved, perhaps added to, and used.
-    pub fn frame_access(&mut self) -> Option<()> {
-        let object = Operand::Frame(self.frame_object()?);
-        let name = self.dice.pick(&["V_MOV_B32_e32", "S_MOV_B32"]);
-        let mut address = self.plain(self.opcode(name)?, &[(Role::Src0, object.clone())])??;
-        if self.dice.percent(45) {
-            let name = self.dice.pick(&[
-                "S_ADD_I32",
-                "S_OR_B32",
-                "S_AND_B32",
-                "V_ADD_U32_e64",
-                "V_ADD_CO_U32_e64",
-                "V_OR_B32_e32",
-            ]);
-            let first = if self.dice.percent(50) { object } else { read(address) };
-            let mut sources = [(Role::Src0, first), (Role::Src1, Operand::Imm(self.dice.pick(&[4, 8, 64, 128])))];
-            if self.dice.percent(50) {
-                (sources[0].0, sources[1].0) = (Role::Src1, Role::Src0);
-            }
-            address = crate::builder::result_of(&self.instruction(self.opcode(name)?, &sources)?)?;
-        }
-        if self.class(address).bank() == Bank::Scalar {
-            address = self.copy(read(address), Bank::Vector, 32)?;
-        }
-        let mut given = vec![(Role::VAddr, read(address)), (Role::Offset, Operand::Imm(4 * self.dice.below(8) as i64))];
-        let direction = self.dice.pick(&["LOAD", "STORE"]);
-        let name = if self.target.uses_flat_scratch() {
-            format!("SCRATCH_{direction}_DWORD")
-        } else {
-            given.push((Role::Resource, RegOperand::read(self.function.abi.scratch_resource).into()));
-            given.extend([Role::SOffset, Role::Swizzle].map(|role| (role, Operand::Imm(0))));
-            format!("BUFFER_{direction}_DWORD_OFFEN")
-        };
-        self.access_like(self.opcode(&name)?, None, given)?;
-        self.earlier.pop();
-        self.function[self.block].insts.last_mut()?.memory[0].address_space = 5;
         Some(())
     }
 }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use gcn_tv_mir::{Accepts, BlockId, Effects, Encoding, Function, Inst, InstFlags, Operand, Reg, RegFlags, Traits};
 
 use crate::builder::Builder;
-use crate::instruction::swap_sources;
+use crate::echo::swap_sources;
 use crate::spills::LANES;
 use crate::{Dice, Profile};
 

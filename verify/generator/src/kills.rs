@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use gcn_tv_mir::{Function, Inst, PhysReg, Reg, RegFlags};
 
 use crate::Dice;
+use crate::liveness::units;
 
-/// Marks the ends of values that no other block names. Flags never live across blocks here.
-pub(crate) fn mark_liveness(function: &mut Function, dice: &mut Dice) {
+/// Marks the ends of values that no other block names. SCC and VCC never live across an edge here.
+pub(crate) fn mark_kills(function: &mut Function, dice: &mut Dice) {
     let (kills, deaths, on_last_read) = (dice.percent(60), dice.percent(85), dice.percent(30));
     for block in function.layout.clone() {
         let elsewhere = function
@@ -17,8 +18,8 @@ pub(crate) fn mark_liveness(function: &mut Function, dice: &mut Dice) {
         let mut live: HashSet<Reg> = elsewhere.flat_map(Inst::regs).flat_map(|operand| units(operand.reg)).collect();
         let successors = function[block].successors.iter().map(|edge| &function[edge.block]);
         live.extend(successors.flat_map(|it| &it.live_ins).flat_map(|&reg| units(reg.into())));
-        for flag in [PhysReg::SCC, PhysReg::VCC].into_iter().flat_map(|flag| units(flag.into())) {
-            live.remove(&flag);
+        for unit in [PhysReg::SCC, PhysReg::VCC].into_iter().flat_map(|reg| units(reg.into())) {
+            live.remove(&unit);
         }
         for inst in function[block].insts.iter_mut().rev().filter(|inst| !inst.is_phi()) {
             for writes in [true, false] {
@@ -36,7 +37,7 @@ pub(crate) fn mark_liveness(function: &mut Function, dice: &mut Dice) {
                     }
                     match operand.reg {
                         _ if !writes => live.extend(units(operand.reg)),
-                        Reg::Physical(reg) if is_flag(reg) => {
+                        Reg::Physical(reg) if is_scc_or_vcc(reg) => {
                             units(operand.reg).for_each(|unit| _ = live.remove(&unit))
                         }
                         _ => {}
@@ -47,16 +48,10 @@ pub(crate) fn mark_liveness(function: &mut Function, dice: &mut Dice) {
     }
 }
 
-fn is_flag(reg: PhysReg) -> bool {
+fn is_scc_or_vcc(reg: PhysReg) -> bool {
     reg == PhysReg::SCC || PhysReg::VCC.contains(reg)
 }
 
 fn is_tracked(reg: Reg) -> bool {
-    reg.as_physical().is_none_or(|reg| is_flag(reg) || reg.file != gcn_tv_mir::RegFile::Special)
-}
-
-/// A virtual register, or the dwords of a physical one.
-pub(crate) fn units(reg: Reg) -> impl Iterator<Item = Reg> {
-    let dwords = reg.as_physical().into_iter().flat_map(PhysReg::dwords).map(Reg::from);
-    dwords.chain(reg.as_virtual().map(Reg::from))
+    reg.as_physical().is_none_or(|reg| is_scc_or_vcc(reg) || reg.file != gcn_tv_mir::RegFile::Special)
 }

@@ -1,62 +1,10 @@
-//! Steps for the passes that follow register allocation: frames, waits and hazards.
+//! Steps for the passes that add waits and wait states: results that are used before they may have arrived.
 
-use gcn_tv_mir::{Bank, Dialect, Effects, Encoding, FrameIndex, FrameObject, Generation, Inst, Operand, Role};
+use gcn_tv_mir::{Bank, Dialect, Effects, Encoding, Generation, Inst, Operand, Role};
 
 use crate::builder::{Builder, read, result_of};
 
-/// The operations in which llc leaves the address of a frame object as a source.
-const FRAME_USERS: &[&str] = &[
-    "S_ADD_I32",
-    "S_OR_B32",
-    "S_MUL_I32",
-    "S_LSHR_B32",
-    "S_CSELECT_B32",
-    "V_ADD_U32_e32",
-    "V_ADD_U32_e64",
-    "V_ADD_CO_U32_e32",
-    "V_ADD_CO_U32_e64",
-    "V_SUB_CO_U32_e32",
-    "V_OR_B32_e32",
-    "V_CNDMASK_B32_e32",
-];
-
 impl Builder<'_, '_> {
-    pub fn next_frame_index(&self) -> FrameIndex {
-        FrameIndex { fixed: false, id: self.function.frame.iter().map(|it| it.index.id + 1).max().unwrap_or(0) }
-    }
-
-    /// An object whose address may be taken.
-    pub fn frame_object(&mut self) -> Option<FrameIndex> {
-        let variables = |this: &Self| -> Vec<_> {
-            this.function.frame.iter().filter(|it| !it.says("type: spill-slot")).map(|it| it.index).collect()
-        };
-        while variables(self).is_empty() || self.dice.percent(30) {
-            // The offsets of objects behind a large one fit no field, or lie at its end.
-            let large = self.dice.pick(&[2048, 4096, 4096, 8192]) - 4 * self.dice.below(8) as u64;
-            let (size, alignment) = match self.profile.allocated {
-                true => (self.dice.pick(&[48, 80, 256, large, large]), self.dice.pick(&[4, 4, 16])),
-                false => (256, 16),
-            };
-            self.function.frame.push(FrameObject::new(self.next_frame_index(), size, alignment));
-        }
-        self.dice.recent(&variables(self)).copied()
-    }
-
-    /// An operation on the address of an object, while SCC or VCC may hold something.
-    pub fn frame_operand(&mut self) -> Option<()> {
-        let (object, name) = (self.frame_object()?, self.dice.pick(FRAME_USERS));
-        let keeps_scc = self.dice.percent(50) && self.set_scc().is_some();
-        let source = self.dice.pick(&[Role::Src0, Role::Src0, Role::Src1]);
-        self.instruction(self.opcode(name)?, &[(source, Operand::Frame(object))])?;
-        if keeps_scc {
-            self.read_scc()?;
-        }
-        if self.written.iter().any(|reg| reg.overlaps(self.target.vcc())) {
-            self.instruction(self.opcode("V_CNDMASK_B32_e32")?, &[])?;
-        }
-        Some(())
-    }
-
     /// Loads that are still pending at a wait, which may be one that llc is free to weaken, and a use of one.
     pub fn pending_loads(&mut self) -> Option<()> {
         let loads: Vec<_> = (0..=self.dice.below(4)).filter_map(|_| result_of(&self.any_access(false)?)).collect();
