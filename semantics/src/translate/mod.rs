@@ -10,20 +10,24 @@ mod expand;
 mod ir;
 mod surroundings;
 
-use gcn_tv_mir::{Inst, Operand};
+use gcn_tv_mir::{Inst, InstFlags, Operand};
 
 pub use self::expand::expand;
 pub use self::ir::{Argument, Constant, Home, Translation, named_globals, translate};
 pub use self::surroundings::{EntryFact, Surroundings};
 use crate::float::Format;
 
+/// The fast-math flags that let LLVM compute a result in another way.
+const LOOSE: InstFlags =
+    InstFlags::CONTRACT.union(InstFlags::APPROXIMATE).union(InstFlags::REASSOCIATE).union(InstFlags::RECIPROCAL);
+
 /// LLVM's numbers for the address spaces.
 #[doc(hidden)]
 #[allow(missing_docs)]
 pub mod space {
     pub const FLAT: u32 = 0;
-    pub const REGION: u32 = 2;
     pub const GLOBAL: u32 = 1;
+    pub const REGION: u32 = 2;
     pub const LOCAL: u32 = 3;
     pub const CONSTANT: u32 = 4;
     pub const PRIVATE: u32 = 5;
@@ -78,7 +82,7 @@ pub(crate) fn constant_words(inst: &Inst) -> Option<Vec<u64>> {
     }])
 }
 
-/// A name without each of the type suffixes at its end in turn: `readlane.i32`, then `readlane`.
+/// A name, and then what is left as each type suffix is taken off its end: `readlane.i32`, then `readlane`.
 fn without_suffixes(name: &str) -> impl Iterator<Item = &str> {
     let is_type = |word: &str| {
         let element =

@@ -62,7 +62,7 @@ impl Expander<'_> {
         flags.set(MemFlags::VOLATILE, auxiliary & VOLATILE != 0);
         let mut access = MemOperand::new(flags, Some(ty.size().div_ceil(8).into()), space::BUFFER_RESOURCE);
         access.base_alignment = Some(1);
-        self.out.target(opcode, &operands)?.memory = described(call, access);
+        self.out.target(opcode, &operands)?.memory = call.memory(access);
         self.out.flag(call.inst.flags & InstFlags::IN_BOUNDS);
         result.map_or(Some(()), |result| {
             let value = self.out.extract(result, 0, ty);
@@ -70,7 +70,8 @@ impl Expander<'_> {
         })
     }
 
-    /// The base has 48 bits, and the stride lies above it. On gfx1250 it has 57, and the size, the stride and four flags follow.
+    /// `make.buffer.rsrc`. The base has 48 bits, and the stride lies above it. On gfx1250 the base has 57 bits, and the
+    /// size, the stride and four flags follow.
     fn descriptor(&mut self, call: &Call) -> Option<()> {
         let [base, stride, records, flags] = [0, 1, 2, 3].map(|index| call.register(index));
         let parts = match self.out.function.target.has(Feature::WideBufferResource) {
@@ -98,16 +99,6 @@ impl Expander<'_> {
         self.out.last().flags = InstFlags::empty();
         self.finish(call, value)
     }
-}
-
-/// `access`, with what the call's own memory operand says of its pointer and its aliases.
-pub(super) fn described(call: &Call, mut access: MemOperand) -> Vec<MemOperand> {
-    if let Some(own) = call.inst.memory.first() {
-        (access.tbaa, access.alias_scope, access.noalias) = (own.tbaa, own.alias_scope, own.noalias);
-        access.pointee = own.pointee.clone();
-        access.flags |= own.flags & MemFlags::INVARIANT;
-    }
-    vec![access]
 }
 
 fn operation(action: &str, ty: GenericType, unpacks_halves: bool) -> Option<String> {

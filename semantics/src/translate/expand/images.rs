@@ -2,7 +2,6 @@
 
 use gcn_tv_mir::{Generation, GenericType, MemFlags, MemOperand, Operand, Role};
 
-use super::buffers::described;
 use super::{Call, Expander};
 use crate::translate::builder::{read, write};
 use crate::translate::space;
@@ -73,7 +72,7 @@ impl Expander<'_> {
         }
         let flags = MemFlags::DEREFERENCEABLE | if stores { MemFlags::STORE } else { MemFlags::LOAD };
         let access = MemOperand::new(flags, Some((ty.size() / 8).into()), space::BUFFER_RESOURCE);
-        self.out.target(opcode, &operands)?.memory = described(call, access);
+        self.out.target(opcode, &operands)?.memory = call.memory(access);
         Some(())
     }
 }

@@ -1,4 +1,4 @@
-//! Replaces the generic instructions that stand for an instruction of the target, or for an input, by that.
+//! Replaces each intrinsic and each `G_AMDGPU_` instruction by the target instruction or the input that it stands for.
 //!
 //! An intrinsic that is not known stays, and is lowered as an unknown function or event.
 
@@ -10,7 +10,7 @@ mod inputs;
 mod lanes;
 mod table;
 
-use gcn_tv_mir::{Function, Inst, Operand, Role, VReg};
+use gcn_tv_mir::{Function, Inst, MemFlags, MemOperand, Operand, Role, VReg};
 use rustc_hash::FxHashMap;
 
 use super::builder::{Builder, read, write};
@@ -73,6 +73,16 @@ impl Call<'_> {
         let operands = self.results.iter().copied().map(write).chain(self.args.iter().cloned());
         ((results.len(), args.len()) == (self.results.len(), self.args.len()))
             .then(|| results.iter().chain(args).copied().zip(operands).collect())
+    }
+
+    /// The memory operands of its instruction: `access`, with what the call's own says of its pointer and its aliases.
+    fn memory(&self, mut access: MemOperand) -> Vec<MemOperand> {
+        if let Some(own) = self.inst.memory.first() {
+            (access.tbaa, access.alias_scope, access.noalias) = (own.tbaa, own.alias_scope, own.noalias);
+            access.pointee = own.pointee.clone();
+            access.flags |= own.flags & MemFlags::INVARIANT;
+        }
+        vec![access]
     }
 }
 

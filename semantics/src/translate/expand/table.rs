@@ -3,11 +3,10 @@
 use gcn_tv_mir::Role::{self, Abid, Blgp, Cbsz, Clamp, Data0, Dst, Imm, Offset, Old, Other, Src0, Src1, Src2, VAddr};
 use gcn_tv_mir::{Generation, GenericType, InstFlags, MemFlags, MemOperand, Operand, PhysReg, Traits};
 
-use super::buffers::described;
 use super::{Call, Expander};
-use crate::translate::builder::{read, write};
-use crate::translate::space;
+use crate::translate::builder::{read, text, write};
 use crate::translate::surroundings::largest_workgroup;
+use crate::translate::{LOOSE, intrinsic_name, space};
 
 const ONE: &[Role] = &[Src0];
 const TWO: &[Role] = &[Src0, Src1];
@@ -123,17 +122,13 @@ const THROUGH_M0: &[(&str, &str, Places)] = &[
     ("s.sendmsg", "S_SENDMSG", &[(Imm, 0)]),
 ];
 
-/// The flags that let LLVM compute the result of an intrinsic otherwise.
-const LOOSE: InstFlags =
-    InstFlags::CONTRACT.union(InstFlags::APPROXIMATE).union(InstFlags::REASSOCIATE).union(InstFlags::RECIPROCAL);
-
 impl Expander<'_> {
     pub(super) fn listed(&mut self, name: &str, call: &Call) -> Option<()> {
         let start = self.out.function[self.out.block].insts.len();
         self.composed(name, call).or_else(|| self.matrix(name, call)).or_else(|| self.plain(name, call))?;
         // An opcode is chosen by the width of its type, which `half` and `bfloat` share.
         let opcodes: Vec<_> = self.out.function[self.out.block].insts[start..].iter().map(|inst| inst.opcode).collect();
-        let is_of_bfloat = crate::translate::intrinsic_name(call.inst).is_some_and(|name| name.contains("bf16"));
+        let is_of_bfloat = intrinsic_name(call.inst).is_some_and(|name| name.contains("bf16"));
         if is_of_bfloat && opcodes.iter().any(|it| it.name.contains("_F16") && !it.name.contains("BF16")) {
             return None;
         }
@@ -176,10 +171,11 @@ impl Expander<'_> {
             INSTRUCTIONS.iter().filter(|it| it.0 == name && !(is_vector && it.1.contains('$'))).find_map(find)?;
         let inst = self.out.target(opcode, &call.in_roles(results, roles)?)?;
         if opcode.is(Traits::TRANSPOSES) {
-            inst.memory = described(
-                call,
-                MemOperand::new(MemFlags::LOAD, opcode.spec(Dst).map(|it| u64::from(it.bits / 8)), space::LOCAL),
-            );
+            inst.memory = call.memory(MemOperand::new(
+                MemFlags::LOAD,
+                opcode.spec(Dst).map(|it| u64::from(it.bits / 8)),
+                space::LOCAL,
+            ));
         }
         Some(())
     }
@@ -269,11 +265,8 @@ impl Expander<'_> {
                 let [limit, factor, one] = [2f32.powi(96), 2f32.powi(-32), 1.0]
                     .map(|it| self.out.constant(GenericType::DWORD, it.to_bits().into()));
                 let magnitude = self.out.unary("G_FABS", GenericType::DWORD, b);
-                let is_huge = self.out.pure(
-                    "G_FCMP",
-                    GenericType::BOOL,
-                    [crate::translate::builder::text("floatpred(ogt)"), read(magnitude), read(limit)],
-                );
+                let is_huge =
+                    self.out.pure("G_FCMP", GenericType::BOOL, [text("floatpred(ogt)"), read(magnitude), read(limit)]);
                 let scale = self.out.select(is_huge, factor, one);
                 let (scaled, inverse) =
                     (self.out.binary("G_FMUL", b, scale), self.out.register(GenericType::DWORD, false));

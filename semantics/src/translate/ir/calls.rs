@@ -1,10 +1,12 @@
-//! Calls. One of a function is an event that shows its callee and the registers of its arguments.
+//! Calls. A call of a function becomes an event, which shows its callee and the registers of its arguments.
 
 use gcn_tv_ir::{Argument, Attributes, Call, CallingConvention, Instruction, Type, Value};
 use gcn_tv_mir::{Feature, GenericType, InstFlags, Operand, PhysReg, RegFile, RegFlags, Symbol, VReg};
 
-use super::convention::Slot;
+use super::convention::{Slot, extension};
+use super::flow::is_steering;
 use super::intrinsics::{constant_pointer, has_generic_instruction};
+use super::values::Leaf;
 use super::{Outcome, Translator};
 use crate::translate::builder::{implicit, read, write};
 use crate::translate::surroundings::{PACKED_IDS, SCALAR_INPUTS};
@@ -44,10 +46,9 @@ impl<'a> Translator<'a> {
             }
             _ => self.call_function(call, callee, instruction)?,
         };
-        let is_steering = name.is_some_and(|name| super::flow::is_steering(name));
+        let steers = name.is_some_and(|name| is_steering(name));
         let intrinsic = name.and_then(|name| name.strip_prefix("llvm."));
-        let is_foreign =
-            intrinsic.is_none_or(|it| it.starts_with("amdgcn.") && !is_steering && !call.arguments.is_empty());
+        let is_foreign = intrinsic.is_none_or(|it| it.starts_with("amdgcn.") && !steers && !call.arguments.is_empty());
         let results = results.into_iter().map(|it| if is_foreign { self.foreign(it) } else { it }).collect();
         let results = match intrinsic.is_some_and(has_generic_instruction) {
             true => results,
@@ -58,15 +59,16 @@ impl<'a> Translator<'a> {
         if [Some(&call.attributes), callee.map(|it| &it.attributes)].into_iter().flatten().any(|it| it.has("noreturn"))
             && intrinsic.is_none()
         {
-            self.never_reached();
+            self.discard_runs();
         }
-        Ok(match callee.filter(|it| it.result == instruction.ty && !is_steering) {
+        Ok(match callee.filter(|it| it.result == instruction.ty && !steers) {
             Some(callee) => self.with_attributes(results, &callee.result_attributes),
             None => results,
         })
     }
 
-    /// Gives each argument what `nsz` frees of it, and that of an intrinsic what its attributes promise of its value.
+    /// Notes the arguments that the call sees otherwise than other users do. With `nsz` a zero may have either sign, and
+    /// the argument of an intrinsic is poison where it breaks its attributes.
     fn narrow_arguments(&mut self, call: &'a Call, instruction: &Instruction) -> Outcome<()> {
         let intrinsic = call.callee_name().and_then(|name| name.strip_prefix("llvm."));
         // A transfer reads the alignment itself.
@@ -183,15 +185,12 @@ impl<'a> Translator<'a> {
 
         // The made-up results of a run do not fill their registers as the callee has promised.
         let declared = callee.map(|it| &it.result_attributes);
-        if [Some(&call.result_attributes), declared]
-            .into_iter()
-            .flatten()
-            .any(|it| super::convention::extension(it).is_some())
+        if [Some(&call.result_attributes), declared].into_iter().flatten().any(|it| extension(it).is_some())
             && self.is_compiled()
         {
             self.doubt = Some("a callee extends its result");
         }
-        let gather = |(leaf, parts): (super::values::Leaf, Vec<(PhysReg, u32)>)| {
+        let gather = |(leaf, parts): (Leaf, Vec<(PhysReg, u32)>)| {
             let part = |(register, bits)| {
                 let dword = self.out.copy_of(register, GenericType::DWORD, false);
                 self.out.extract(dword, 0, GenericType::scalar(bits))
@@ -203,7 +202,8 @@ impl<'a> Translator<'a> {
         Ok(leaves.into_iter().zip(results).map(gather).collect())
     }
 
-    /// What a callee gets of the launch, unless its attributes decline it. Between two versions of the IR it is the same.
+    /// The hidden inputs that a callee gets, such as the dispatch pointer, but for those that its attributes decline.
+    /// Two versions of the IR would pass the same, so there they are left out.
     fn inputs_for(&mut self, call: &Call, callee: Option<&gcn_tv_ir::Function>) -> Vec<(PhysReg, VReg)> {
         if !self.is_compiled() || call.convention == CallingConvention::Gfx {
             return Vec::new();

@@ -47,7 +47,8 @@ pub(super) fn is_shader(convention: CallingConvention) -> bool {
 }
 
 impl Translator<'_> {
-    /// The registers for arguments, but for those that are `taken` by inputs. Two versions of the IR need no stack.
+    /// The registers for arguments, but for those that are `taken` by inputs. Between two versions of the IR nearly all
+    /// registers serve, so that no argument needs the stack.
     pub(super) fn argument_registers(&self, convention: CallingConvention, taken: &[PhysReg]) -> Option<Assignment> {
         let function = &self.out.function;
         let has_descriptor = !function.target.uses_flat_scratch();

@@ -15,7 +15,7 @@ use crate::translate::{EntryFact, space};
 /// The alignment of a kernel's arguments.
 const SEGMENT_ALIGNMENT: u64 = 16;
 
-/// The most bytes of them that are loaded though no parameter needs them.
+/// The most bytes of a kernel's arguments that are loaded whether or not a parameter needs them.
 const READ_AHEAD: u64 = 512;
 
 /// The arguments of a pixel shader that the hardware computes, and leaves out unless they are asked for.
@@ -51,7 +51,7 @@ pub(in crate::translate) fn kernel_arguments(
     }
 }
 
-/// So many VGPRs llc allows a function on any target. The largest workgroup puts four waves on a SIMD.
+/// The number of VGPRs that llc allows the function on every target. The largest workgroup puts four waves on a SIMD.
 fn least_vgpr_budget(function: &Function) -> u32 {
     let first_number = |key| function.attribute(key)?.split(',').next()?.trim().parse::<u32>().ok();
     let of_waves = (256 / first_number("amdgpu-waves-per-eu").unwrap_or(0).max(4)) & !3;
@@ -88,7 +88,7 @@ impl<'a> Translator<'a> {
         self.define(LocalId(position as u32), leaves, 0);
     }
 
-    /// Each dword is a load of its own, so that what an output loads of the segment is among them.
+    /// Loads the segment dword by dword, so that the input has also loaded whichever of its dwords an output loads.
     fn enter_kernel(&mut self, is_used: &[bool]) -> Outcome<()> {
         let KernelArguments { offsets, implicit } = kernel_arguments(self.module, self.definition, &self.out.function);
         if offsets.is_empty()
@@ -99,10 +99,7 @@ impl<'a> Translator<'a> {
         let segment = self.out.intrinsic("kernarg.segment.ptr", constant_pointer(), true);
         let alignment = Some(self.segment_alignment()).filter(|&it| it > SEGMENT_ALIGNMENT);
         if let Some((alignment, (pair, _))) = alignment.zip(self.surroundings.input("kernargSegmentPtr")) {
-            self.entry_facts.push(crate::translate::EntryFact::Only(
-                PhysReg { halves: 2, ..pair },
-                (alignment as u32).wrapping_neg(),
-            ));
+            self.entry_facts.push(EntryFact::Only(PhysReg { halves: 2, ..pair }, (alignment as u32).wrapping_neg()));
         }
         let mut dwords: Vec<_> = (0..implicit.next_multiple_of(SEGMENT_ALIGNMENT).min(READ_AHEAD))
             .step_by(4)

@@ -71,6 +71,7 @@ impl<'a> Translator<'a> {
         &self.body[self.body.blocks[block].terminator()]
     }
 
+    /// Whether the blocks can keep their edges: the intrinsics of control flow steer the lanes, or no branch may diverge.
     fn keeps_edges(&self, order: &Order) -> bool {
         if self.body.instructions.iter().filter_map(callee).any(is_steering) {
             return true;
@@ -162,7 +163,8 @@ impl<'a> Translator<'a> {
         value.map_or(Ok(Vec::new()), |value| self.values(value))
     }
 
-    fn never_here(&mut self) {
+    /// `unreachable`: to get here is undefined behaviour.
+    fn assume_unreachable(&mut self) {
         let never = self.out.constant(GenericType::BOOL, 0);
         self.out.emit("G_ASSUME", [read(never)]);
     }
@@ -200,7 +202,7 @@ impl<'a> Translator<'a> {
                     self.out.emit("G_BR", [to(if_false)]);
                 }
                 Operation::Ret { value } => self.returned(value.as_ref()).and_then(|values| self.leave(values))?,
-                Operation::Unreachable => self.never_here(),
+                Operation::Unreachable => self.assume_unreachable(),
                 _ => return self.refuse("this kind of branch"),
             }
         }
@@ -314,7 +316,7 @@ impl<'a> Translator<'a> {
                 default
             }
             Operation::Unreachable => {
-                self.never_here();
+                self.assume_unreachable();
                 return Ok(());
             }
             _ => return self.refuse("this kind of branch"),

@@ -32,7 +32,7 @@ impl<'a> Translator<'a> {
             Operation::Store { value, access } => {
                 let address = self.pointer(&access.pointer, self.module.layout.store_size(&value.ty))?;
                 if self.is_never_written(&access.pointer) {
-                    self.never_reached();
+                    self.discard_runs();
                 }
                 for (leaf, value) in self.leaves(&value.ty)?.into_iter().zip(self.values(value)?) {
                     let operand = self.described(access, metadata, MemFlags::STORE, leaf.offset, leaf.ty);
@@ -100,24 +100,15 @@ impl<'a> Translator<'a> {
         }))
     }
 
+    /// Whether the IR says that this function does not write what the pointer is based on.
     pub(super) fn is_never_written(&self, pointer: &'a ir::Operand) -> bool {
         let memory = self.definition.attributes.get("memory");
         let only_reads = matches!(memory, Some(ir::AttributeValue::Other(it)) if !it.contains("write"));
         match &self.objects.base(pointer).pointer.value {
-            Value::Global(_) if only_reads => true,
-            Value::Local(local)
-                if only_reads
-                    && self
-                        .definition
-                        .parameters
-                        .get(local.0 as usize)
-                        .is_some_and(|it| !it.attributes.has("byval")) =>
-            {
-                true
-            }
-            Value::Global(name) => self.module.variable(name).is_some_and(|it| it.is_constant),
-            Value::Local(local) => (self.definition.parameters.get(local.0 as usize)).is_some_and(|it| {
-                !it.attributes.has("byval") && (it.attributes.has("readonly") || it.attributes.has("readnone"))
+            Value::Global(name) => only_reads || self.module.variable(name).is_some_and(|it| it.is_constant),
+            Value::Local(local) => self.definition.parameters.get(local.0 as usize).is_some_and(|parameter| {
+                let has = |name| parameter.attributes.has(name);
+                !has("byval") && (only_reads || has("readonly") || has("readnone"))
             }),
             _ => false,
         }

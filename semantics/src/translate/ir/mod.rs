@@ -44,7 +44,7 @@ pub struct Translation {
     pub arguments: Vec<Argument>,
     /// What the ABI and the launch guarantee.
     pub entry_facts: Vec<EntryFact>,
-    /// The register that has the first id of its work-item.
+    /// The register that has its work-item's id in x.
     pub work_item_ids: Option<PhysReg>,
     /// Whether a workgroup of it is one wave.
     pub is_one_wave: bool,
@@ -60,7 +60,7 @@ pub struct Translation {
     pub lds_variables: Vec<ir::Name>,
     /// Whether the address of one of them may be seen.
     pub lds_escapes: bool,
-    /// Why it may differ from a right compilation of it.
+    /// Why it may differ from a right compilation of it. A difference between runs is then no counterexample.
     pub doubt: Option<&'static str>,
     /// Where its inputs lie.
     pub surroundings: Surroundings,
@@ -226,7 +226,7 @@ impl Translator<'_> {
 }
 
 impl Translation {
-    /// The doubt that is given last, when there is no other.
+    /// A [doubt](Self::doubt) that is given only where there is no other.
     #[doc(hidden)]
     pub const ORDER_OF_ATOMICS: &'static str = "lanes reach atomics in an order that the IR leaves open";
 }

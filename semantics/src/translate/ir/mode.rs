@@ -3,6 +3,8 @@
 use gcn_tv_ir::{AttributeValue, Attributes};
 use gcn_tv_mir::{CallingConvention, FloatMode, Function, Generation, InstFlags};
 
+use crate::translate::LOOSE;
+
 /// Where the attributes say `dynamic`, the mode is that of the `compiled` function.
 pub(super) fn of(function: &Function, attributes: &Attributes, compiled: Option<&Function>) -> FloatMode {
     let usual = compiled.map_or(FloatMode::default(), |it| it.mode);
@@ -43,13 +45,12 @@ pub(super) fn of(function: &Function, attributes: &Attributes, compiled: Option<
 }
 
 pub(super) fn flags_of(attributes: &Attributes) -> InstFlags {
-    let loose = InstFlags::APPROXIMATE | InstFlags::RECIPROCAL | InstFlags::REASSOCIATE | InstFlags::CONTRACT;
     let flags = [
         ("no-nans-fp-math", InstFlags::NO_NANS),
         ("no-infs-fp-math", InstFlags::NO_INFS),
         ("no-signed-zeros-fp-math", InstFlags::NO_SIGNED_ZEROS),
         ("approx-func-fp-math", InstFlags::APPROXIMATE),
-        ("unsafe-fp-math", loose | InstFlags::NO_SIGNED_ZEROS),
+        ("unsafe-fp-math", LOOSE | InstFlags::NO_SIGNED_ZEROS),
     ];
     flags.into_iter().filter(|(key, _)| attributes.string(key) == Some("true")).map(|it| it.1).collect()
 }

@@ -38,7 +38,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn operation(&mut self, operation: &Operation, ty: &Type, metadata: &Attachments) -> Outcome<Vec<VReg>> {
-        let (name, flags, mut operands) = match operation {
+        let (name, flags, operands) = match operation {
             Operation::Binary { operator, flags, left, right } => {
                 let mut operands = vec![self.read(left)?, self.read(right)?];
                 operands.extend(self.accuracy(metadata).filter(|_| *operator == BinaryOperator::FDiv));
@@ -104,7 +104,7 @@ impl Translator<'_> {
             Operation::VaArg { .. } => return self.refuse("`va_arg`"),
             _ => return self.refuse("exception handling"),
         };
-        let result = self.out.pure(&format!("G_{name}"), self.generic_type(ty)?, operands.drain(..));
+        let result = self.out.pure(&format!("G_{name}"), self.generic_type(ty)?, operands);
         self.out.flag(flags);
         Ok(vec![result])
     }

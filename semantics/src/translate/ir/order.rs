@@ -19,7 +19,8 @@ pub(super) struct Order {
     pub visits: Vec<Visit>,
     /// By block, those that lead to it and that some run reaches.
     pub predecessors: Vec<Vec<usize>>,
-    /// By block, the first block of the innermost cycle that it lies in, and for that block of the next one too.
+    /// By block, the first block of the innermost cycle that it lies in, and that of the innermost cycle which it lies in
+    /// and does not start.
     pub cycles: Vec<[Option<usize>; 2]>,
 }
 
@@ -76,7 +77,7 @@ impl Order {
 
     /// The nearest block up from `block` at which LLVM's rules leave open which lanes meet, if there is one.
     ///
-    /// They do not where lanes only split, or go round a loop that has one way in and one way back.
+    /// The rules leave nothing open where lanes only split, or go round a loop that has one way in and one way back.
     pub fn open_meeting(&self, mut block: usize) -> Option<usize> {
         loop {
             let [own, around] = self.cycles[block];

@@ -16,7 +16,7 @@ impl<'a> Translator<'a> {
         };
         let bytes = length.operand.to_u64().filter(|&bytes| bytes <= UNROLLED);
         if length.operand.to_u64() > Some(0) && self.is_never_written(&to.operand) {
-            self.never_reached();
+            self.discard_runs();
         }
         let destination = self.pointer(&to.operand, length.operand.to_u64().unwrap_or(0))?;
         let source = if name == "memset" {

@@ -134,19 +134,27 @@ impl Translator<'_> {
         if self.is_compiled() { value } else { self.promised("G_FOREIGN", value, &[]) }
     }
 
-    /// Makes void the runs that get here, as LLVM may take none to.
-    pub(super) fn never_reached(&mut self) {
+    /// Keeps the random runs that get here from counting, since LLVM may assume that none does.
+    pub(super) fn discard_runs(&mut self) {
         let never = self.out.constant(GenericType::BOOL, 0);
         self.out.emit("G_EXPECT", [read(never)]);
     }
 
-    /// Pairs of bounds. Where one does not fit an immediate, runs cannot tell what LLVM may do.
+    /// `value`, or poison if it lies in none of the ranges, whose bounds come in pairs. A bound that does not fit an
+    /// immediate leaves a doubt instead.
     fn within(&mut self, value: VReg, bounds: &[&Integer]) -> VReg {
         let Some(numbers) = bounds.iter().map(|bound| bound.to_i64()).collect::<Option<Vec<_>>>() else {
             self.doubt = Some("a range has more than 64 bits");
             return value;
         };
         self.promised("G_WITHIN", value, &numbers)
+    }
+
+    /// `value`, after each of these promises that is made. One that is has its numbers.
+    fn with_promises(&mut self, value: VReg, promises: &[(&str, Option<Vec<i64>>)]) -> VReg {
+        promises.iter().fold(value, |value, (opcode, numbers)| {
+            numbers.as_ref().map_or(value, |it| self.promised(opcode, value, it))
+        })
     }
 
     /// A parameter, an argument or a result, after what its attributes promise.
@@ -167,9 +175,7 @@ impl Translator<'_> {
                 ("G_NOT_FPCLASS", attributes.integer("nofpclass").map(|it| vec![it as i64])),
                 ("G_NOUNDEF", (attributes.has("noundef") || attributes.has("dereferenceable")).then(Vec::new)),
             ];
-            promises.iter().fold(value, |value, (opcode, numbers)| {
-                numbers.as_ref().map_or(value, |it| self.promised(opcode, value, it))
-            })
+            self.with_promises(value, &promises)
         };
         leaves.into_iter().map(promise).collect()
     }
@@ -191,9 +197,7 @@ impl Translator<'_> {
                 ("G_NOT_FPCLASS", number("nofpclass").map(|it| vec![it])),
                 ("G_NOUNDEF", metadata.get("noundef").map(|_| Vec::new())),
             ];
-            promises.iter().fold(value, |value, (opcode, numbers)| {
-                numbers.as_ref().map_or(value, |it| self.promised(opcode, value, it))
-            })
+            self.with_promises(value, &promises)
         };
         if metadata.0.is_empty() { leaves } else { leaves.into_iter().map(promise).collect() }
     }

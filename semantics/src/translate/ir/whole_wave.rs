@@ -1,7 +1,8 @@
-//! Values that the IR leaves between two sets of lanes.
+//! Finds values of which the IR does not say on which lanes they are computed.
 //!
-//! What `llvm.amdgcn.strict.wwm` reads is computed on all lanes, but only for as long as that call has a use. So another
-//! use of such a value gets it from all lanes or from the active ones, as llc pleases. That shows if it looks across lanes.
+//! What a *marker* such as `llvm.amdgcn.strict.wwm` reads is computed on all lanes, but only for as long as the marker has
+//! a use. So another use of that value may find it computed on all lanes or on the active ones, as llc pleases. The two
+//! differ if the computation looks across lanes.
 
 use gcn_tv_ir::{Body, Instruction, Value};
 
