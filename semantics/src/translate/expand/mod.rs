@@ -3,6 +3,7 @@
 //! An intrinsic that is not known stays, and is lowered as an unknown function or event.
 
 mod buffers;
+mod composed;
 mod direct_loads;
 mod flow;
 mod images;

@@ -1,10 +1,11 @@
 //! Loads, stores, atomics and fences.
 
-use gcn_tv_ir::{self as ir, Access, AtomicOperator, Attachments, Instruction, Metadata, Operation, Ordering, Value};
-use gcn_tv_mir::{GenericType, InstFlags, MemFlags, MemOperand, MetadataId, Operand, Pointee, VReg};
+use gcn_tv_ir::{self as ir, Access, Attachments, Instruction, Metadata, Operation, Ordering, Value};
+use gcn_tv_mir::{GenericType, MemFlags, MemOperand, MetadataId, Operand, Pointee, VReg};
 
+use super::buffer_pointers::buffer_operator;
 use super::{Outcome, Translator};
-use crate::translate::builder::{read, text, write};
+use crate::translate::builder::{read, write};
 use crate::translate::space;
 
 /// The metadata that LLVM turns into flags of a memory operand.
@@ -206,16 +207,7 @@ impl<'a> Translator<'a> {
     pub(super) fn load(&mut self, ty: GenericType, address: VReg, offset: u64, operand: MemOperand) -> VReg {
         let address = self.offset_by(address, offset);
         if operand.address_space == space::BUFFER_POINTER {
-            self.expect_aligned(address, &operand);
-            let mut parts = Vec::new();
-            for (offset, bits) in buffer_parts(ty) {
-                let (part, address) =
-                    (self.out.register(GenericType::scalar(bits), false), self.offset_by(address, offset.into()));
-                self.through_buffer("load", Some(part), &[], address, operand.clone());
-                parts.push(part);
-            }
-            let whole = self.out.merge(&parts, ty);
-            return self.foreign(whole);
+            return self.load_from_buffer(ty, address, operand);
         }
         let is_constant = matches!(operand.address_space, space::CONSTANT | space::CONSTANT_32BIT);
         let is_plain = operand.ordering.is_none() && !operand.flags.contains(MemFlags::VOLATILE);
@@ -225,75 +217,14 @@ impl<'a> Translator<'a> {
     }
 
     pub(super) fn store(&mut self, value: VReg, address: VReg, offset: u64, operand: MemOperand) {
-        let (address, ty) = (self.offset_by(address, offset), self.out.type_of(value));
-        if operand.address_space != space::BUFFER_POINTER {
-            self.out.emit("G_STORE", [read(value), read(address)]).memory = vec![operand];
-            return;
+        let address = self.offset_by(address, offset);
+        if operand.address_space == space::BUFFER_POINTER {
+            return self.store_to_buffer(value, address, operand);
         }
-        self.expect_aligned(address, &operand);
-        let whole = self.out.extract(value, 0, GenericType::scalar(ty.size()));
-        let whole = self.out.resize(whole, ty.size().next_multiple_of(8), "G_ANYEXT");
-        for (offset, bits) in buffer_parts(ty) {
-            let (part, address) = (
-                self.out.extract(whole, 8 * offset, GenericType::scalar(bits)),
-                self.offset_by(address, offset.into()),
-            );
-            self.through_buffer("store", None, &[part], address, operand.clone());
-            // The hardware drops a store beyond the buffer, and LLVM takes a later load to see it.
-            self.out.flag(InstFlags::IN_BOUNDS);
-        }
-    }
-
-    /// The alignment of an access through a buffer pointer holds of its offset and of its descriptor's base, each by itself.
-    fn expect_aligned(&mut self, pointer: VReg, operand: &MemOperand) {
-        let low_bits = operand.alignment().min(1 << 31) as i64 - 1;
-        if low_bits > 0 {
-            self.out.emit("G_BUFFER_ALIGNED", [read(pointer), Operand::Imm(low_bits)]);
-        }
-    }
-
-    /// A buffer pointer is an offset of 32 bits below a descriptor.
-    fn through_buffer(
-        &mut self,
-        action: &str,
-        result: Option<VReg>,
-        data: &[VReg],
-        pointer: VReg,
-        operand: MemOperand,
-    ) {
-        let descriptor = self.out.extract(pointer, 32, GenericType::pointer(space::BUFFER_RESOURCE));
-        let (offset, zero) =
-            (self.out.extract(pointer, 0, GenericType::DWORD), self.out.constant(GenericType::DWORD, 0));
-        let auxiliary = Operand::Imm(i64::from(operand.flags.contains(MemFlags::VOLATILE)) << 31);
-        let name = text(format!("intrinsic(@llvm.amdgcn.raw.ptr.buffer.{action})"));
-        let args =
-            data.iter().chain(&[descriptor, offset, zero]).copied().map(read).chain([auxiliary]).collect::<Vec<_>>();
-        self.out.emit("G_INTRINSIC_W_SIDE_EFFECTS", result.map(write).into_iter().chain([name]).chain(args)).memory =
-            vec![operand];
+        self.out.emit("G_STORE", [read(value), read(address)]).memory = vec![operand];
     }
 }
 
 fn node_number(node: &Metadata) -> Option<MetadataId> {
     if let Metadata::Reference(id) = node { Some(MetadataId(id.0)) } else { None }
-}
-
-/// The offset and the bits of each access that a value takes in a buffer.
-fn buffer_parts(ty: GenericType) -> Vec<(u32, u32)> {
-    let (mut parts, mut offset, bytes) = (Vec::new(), 0, ty.size().div_ceil(8));
-    while let Some(size) = [16, 12, 8, 4, 2, 1].into_iter().find(|size| offset + size <= bytes) {
-        parts.push((offset, 8 * size));
-        offset += size;
-    }
-    parts
-}
-
-fn buffer_operator(operator: AtomicOperator) -> &'static str {
-    match operator {
-        AtomicOperator::Xchg => "swap",
-        AtomicOperator::Min => "smin",
-        AtomicOperator::Max => "smax",
-        AtomicOperator::UIncWrap => "inc",
-        AtomicOperator::UDecWrap => "dec",
-        _ => operator.keyword(),
-    }
 }

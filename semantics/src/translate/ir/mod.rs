@@ -3,17 +3,21 @@
 //! An aggregate is as many registers as it has scalars and vectors, its *leaves*. Each instruction keeps the line of
 //! the IR that it comes from.
 
+mod buffer_pointers;
 mod calls;
 mod constants;
 mod convention;
 mod entry;
 mod flow;
 mod intrinsics;
+mod kernel;
 mod memory;
 mod mode;
 mod objects;
 mod operations;
 mod order;
+mod promises;
+mod results;
 mod transfers;
 mod values;
 mod whole_wave;
@@ -25,7 +29,7 @@ use gcn_tv_ir::{self as ir, Body, Instruction, Module};
 use gcn_tv_mir::{BlockId, CallingConvention, Function, InstFlags, PhysReg, Target, VReg, VRegLabel};
 
 pub use self::constants::Constant;
-pub(super) use self::entry::kernel_arguments;
+pub(super) use self::kernel::kernel_arguments;
 use self::objects::Objects;
 pub use self::objects::named_globals;
 use super::builder::Builder;
