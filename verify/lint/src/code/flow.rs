@@ -14,6 +14,13 @@ pub(crate) trait Join: Clone {
     fn join(&mut self, other: &Self) -> bool;
 }
 
+/// Whether something holds on some path.
+impl Join for bool {
+    fn join(&mut self, other: &Self) -> bool {
+        std::mem::replace(self, *self | other) != *self
+    }
+}
+
 impl Join for u128 {
     fn join(&mut self, other: &Self) -> bool {
         std::mem::replace(self, *self | other) != *self
@@ -59,7 +66,7 @@ impl Code<'_> {
 
     /// As [`Self::solve`], where only the instructions that `matter` can change the state before the last round.
     pub fn solve_over<S: Join>(&self, matters: impl Fn(At) -> bool, entry: S, mut step: impl FnMut(&mut S, At, bool)) {
-        // Those of each run that has been visited.
+        // The instructions that matter, and for each run that has been visited the place of its own among them.
         let (mut chosen, mut places) = (Vec::new(), vec![None; self.runs.len()]);
         let mut states: Vec<Option<S>> = vec![None; self.node_count()];
         let Some(first) = states.first_mut() else { return };
@@ -111,6 +118,16 @@ impl Code<'_> {
                 work.extend(new.map(|&next| (next, self.runs[next].ops.start)));
             }
         }
+    }
+
+    /// Whether `to` may follow `from`, on any way of each branch.
+    pub fn leads_to(&self, from: At, to: At) -> bool {
+        let mut is_found = false;
+        self.explore_any_way(from, |at| {
+            is_found |= at == to;
+            !is_found
+        });
+        is_found
     }
 
     /// The branches that are taken on a path from `from` to `to` on which `step` always gives a next state.
@@ -169,7 +186,7 @@ impl Code<'_> {
         for (index, run) in self.runs.iter().enumerate().filter(|(_, run)| run.is_reachable) {
             run.successors.iter().for_each(|&successor| predecessors[successor].push(index));
         }
-        let mut work = VecDeque::from([(self.run_of[to] as usize, to)]);
+        let mut work = VecDeque::from([(self.run_index(to), to)]);
         while let Some((index, end)) = work.pop_front() {
             match (self.runs[index].ops.start..end).rev().find(|&at| is_source(at) || is_barrier(at)) {
                 Some(at) if is_source(at) => return Some(at),

@@ -1,11 +1,12 @@
 //! A function as the rules see it: a list of instructions in layout order, and the jumps between them.
 //!
-//! Every branch may go either way, until [`Code::correlate_branches`]. A path ends at an instruction that is not understood, so nothing is said of what
-//! lies behind it.
+//! Every branch may go either way, until [`Code::correlate_branches`]. A path ends at an instruction that is not
+//! understood, so nothing is said of what lies behind it.
 
 mod evaluate;
 mod flow;
 mod footprint;
+pub(crate) mod hardware_register;
 mod inline_asm;
 mod kind;
 mod op;
@@ -20,7 +21,7 @@ mod values;
 use std::cell::OnceCell;
 use std::ops::{Index, Range};
 
-use gcn_tv_mir::{BlockId, Effects, Function, Inst, Operand, RegFlags};
+use gcn_tv_mir::{BlockId, Function, Inst, Operand, RegFlags};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -109,7 +110,7 @@ impl<'f> Code<'f> {
             tables: OnceCell::new(),
             inline,
         };
-        // A barrier in LDS may tell of an asynchronous load in place of its counter.
+        // A program may learn that an asynchronous load has arrived from a barrier in LDS, and not from its counter.
         if chip.is_gfx1250() && code.ops.iter().any(|op| op.row.name.starts_with("DS_ATOMIC_")) {
             code.ops.iter_mut().for_each(|op| op.kind.remove(Kind::LDS_DMA));
         }
@@ -156,8 +157,7 @@ impl<'f> Code<'f> {
                     targets.extend(listed().filter(|_| matches!(op.row.name, "S_SETPC_B64" | "S_ADD_PC_I64")));
                     op.kind.set(Kind::UNKNOWN, targets.is_empty());
                 }
-                let stops = op.inst.opcode.effects.contains(Effects::NO_FALL_THROUGH);
-                falls_through = !stops && !op.is(Kind::RETURN | Kind::END | Kind::UNKNOWN);
+                falls_through = op.falls_through();
             }
             let mut successors: SmallVec<_> = targets.iter().map(|to| first_run[to.index()]).collect();
             let follows = |(next, _): &(BlockId, _)| next == block || listed().any(|to| to == *next);
@@ -195,15 +195,11 @@ impl<'f> Code<'f> {
         self.chip.follows_manuals
     }
 
-    /// The instruction after which some path leaves disassembled code with neither a jump nor an end of the wave.
+    /// In disassembled code, the instruction after which a path runs off the end, with neither a jump nor an `s_endpgm`.
     pub fn open_end(&self) -> Option<At> {
-        let falls = |&at: &At| {
-            let stops = self[at].inst.opcode.effects.contains(Effects::NO_FALL_THROUGH);
-            !stops && !self[at].is(Kind::RETURN | Kind::END | Kind::UNKNOWN)
-        };
         let last = self.runs.last().filter(|run| run.is_reachable).and_then(|run| run.ops.clone().last());
         let padding = || self.all(Kind::END).find(|&at| self[at].row.name == "S_CODE_END");
-        self.listing.and(last.filter(falls).or_else(padding))
+        self.listing.and(last.filter(|&at| self[at].falls_through()).or_else(padding))
     }
 
     /// The run that holds the instruction.

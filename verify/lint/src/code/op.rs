@@ -1,6 +1,6 @@
 //! One instruction as the hardware sees it: its classes, and the registers that it reads and writes.
 
-use gcn_tv_mir::{Encoding, Inst, Opcode, Operand, PhysReg, RegFile, RegOperand, Role, Traits};
+use gcn_tv_mir::{Effects, Encoding, Inst, Opcode, Operand, PhysReg, RegFile, RegOperand, Role, Traits};
 use smallvec::SmallVec;
 
 use super::Kind;
@@ -182,6 +182,12 @@ impl<'f> Op<'f> {
     /// Whether it belongs to any of these classes.
     pub fn is(&self, kind: Kind) -> bool {
         self.kind.intersects(kind)
+    }
+
+    /// Whether a path may go on to the next instruction.
+    pub fn falls_through(&self) -> bool {
+        let stops = self.inst.opcode.effects.contains(Effects::NO_FALL_THROUGH);
+        !stops && !self.is(Kind::RETURN | Kind::END | Kind::UNKNOWN)
     }
 
     /// The immediate that plays `role`, or 0.

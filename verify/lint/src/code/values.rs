@@ -60,9 +60,9 @@ impl Code<'_> {
 fn skippable(code: &Code) -> FxHashSet<At> {
     let mut found = FxHashSet::default();
     if code.has(Kind::VSKIP) {
-        code.solve(0u128, |may_skip, at, is_last| match &code[at] {
-            op if op.is(Kind::VSKIP) => *may_skip = (op.inst.operands.first() != Some(&Operand::Imm(0))).into(),
-            op => found.extend((is_last && *may_skip != 0 && op.is(Kind::VALU)).then_some(at)),
+        code.solve(false, |may_skip, at, is_last| match &code[at] {
+            op if op.is(Kind::VSKIP) => *may_skip = op.inst.operands.first() != Some(&Operand::Imm(0)),
+            op => found.extend((is_last && *may_skip && op.is(Kind::VALU)).then_some(at)),
         });
     }
     found
@@ -94,14 +94,7 @@ impl Values<'_> {
     /// Whether the instruction may run twice. The way back from a subroutine is no loop, though it leads backward.
     pub fn is_in_loop(self, at: At) -> bool {
         let (code, run) = (self.code, self.code.run_index(at));
-        let reaches_itself = || {
-            let mut is_found = false;
-            code.explore_any_way(at, |other| {
-                is_found |= other == at;
-                !is_found
-            });
-            is_found
-        };
+        let reaches_itself = || code.leads_to(at, at);
         let has_returns = code.listing.is_some_and(|listing| !listing.returns.is_empty());
         self.loop_end(run).is_some()
             && (!has_returns || *self.tables.loops.borrow_mut().entry(run).or_insert_with(reaches_itself))

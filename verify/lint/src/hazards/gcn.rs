@@ -5,30 +5,23 @@ use gcn_tv_mir::{Encoding, Generation, PhysReg, Role};
 use super::{ROW, Row, any, is_vector, on, shared, when};
 use crate::Rule;
 use crate::chip::Chip;
+use crate::code::hardware_register::{MODE, TRAPSTS};
 use crate::code::{Access, Kind, Op, is_sgpr};
 
-const MODE: i64 = 1;
-const TRAPSTS: i64 = 3;
 const VSKIP_BIT: i64 = 28;
 
 const VALU_SCALAR: (Kind, Kind) = (Kind::VALU, Kind::WRITES_SCALAR);
 const VALU_EXEC: (Kind, Kind) = (Kind::VALU, Kind::WRITES_EXEC);
 const VALU_OR_ASM: Kind = Kind::VALU.union(Kind::INLINE_ASM);
 
-/// The hardware register that `s_setreg` or `s_getreg` names.
-pub(super) fn hardware_register(op: &Op) -> i64 {
-    op.imm(Role::Imm) & 63
-}
-
 fn sets_vskip(op: &Op) -> bool {
-    let (offset, size) = (op.imm(Role::Imm) >> 6 & 31, (op.imm(Role::Imm) >> 11 & 31) + 1);
-    hardware_register(op) == MODE && (offset..offset + size).contains(&VSKIP_BIT)
+    op.hardware_register() == MODE && op.hardware_bits().contains(&VSKIP_BIT)
 }
 
 /// Whether `s_setreg` writes all fields up to VSKIP, as code does that saves and restores the others, and has no
 /// constant that sets VSKIP.
 pub(super) fn restores_mode(op: &Op, value: Option<u32>) -> bool {
-    sets_vskip(op) && op.imm(Role::Imm) >> 6 & 31 == 0 && value.is_none_or(|value| value >> VSKIP_BIT & 1 == 0)
+    sets_vskip(op) && op.hardware_bits().start == 0 && value.is_none_or(|value| value >> VSKIP_BIT & 1 == 0)
 }
 
 /// The data of a store that is read over two cycles.
@@ -67,7 +60,7 @@ pub(super) const ROWS: &[Row] = &[
         reach: 2,
         need: |chip, a, b| {
             let is_quick = b.is(Kind::SETREG) && !chip.is_gfx8_or_gfx9();
-            when(hardware_register(a) == hardware_register(b), 2 - u8::from(is_quick))
+            when(a.hardware_register() == b.hardware_register(), 2 - u8::from(is_quick))
         },
         what: "a hardware register is accessed after `s_setreg` wrote it",
         ..ROW
@@ -76,7 +69,7 @@ pub(super) const ROWS: &[Row] = &[
         rule: Rule::Setreg,
         first: any(Kind::SETREG),
         second: Kind::END,
-        need: |_, a, b| when(hardware_register(a) == TRAPSTS && b.row.name.starts_with("S_RFE"), 1),
+        need: |_, a, b| when(a.hardware_register() == TRAPSTS && b.row.name.starts_with("S_RFE"), 1),
         what: "`s_rfe` follows a write of TRAPSTS",
         ..ROW
     },
@@ -85,7 +78,7 @@ pub(super) const ROWS: &[Row] = &[
         first: any(Kind::VSKIP),
         second: Kind::GETREG,
         reach: 2,
-        need: |_, _, b| when(hardware_register(b) == MODE, 2),
+        need: |_, _, b| when(b.hardware_register() == MODE, 2),
         what: "MODE is read after `s_setvskip`",
         note: Some("LLVM does not keep this rule"),
         ..ROW

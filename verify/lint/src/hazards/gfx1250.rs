@@ -3,17 +3,16 @@
 
 use gcn_tv_mir::{Function, PhysReg, RegFile, Role};
 
-use super::gcn::hardware_register;
 use super::{ROW, Row, any, is_vector, shared, when};
 use crate::Rule;
 use crate::chip::Chip;
+use crate::code::hardware_register::{MODE, STATE_PRIV, STATUS};
 use crate::code::{At, Code, Depctr, Kind, Op};
 use crate::findings::{Draft, Findings};
 use crate::read::register_name;
 
-const MODE: i64 = 1;
-/// STATUS, STATE_PRIV and the two registers of exception flags.
-const UNSETTLED_REGISTERS: [i64; 4] = [2, 4, 17, 18];
+/// The last two hold the flags of exceptions.
+const UNSETTLED_REGISTERS: [i64; 4] = [STATUS, STATE_PRIV, 17, 18];
 /// XNACK_STATE_PRIV and XNACK_MASK.
 const XNACK_REGISTERS: [i64; 2] = [33, 34];
 const SCRATCH_BASE: [i64; 2] = [20, 21];
@@ -27,7 +26,7 @@ pub(super) const ROWS: &[Row] = &[Row {
     on: Chip::is_gfx1250,
     first: any(Kind::SETREG),
     second: Kind::SALU,
-    need: |_, a, b| when(hardware_register(a) == MODE && b.row.name == "S_SET_VGPR_MSB", 1),
+    need: |_, a, b| when(a.hardware_register() == MODE && b.row.name == "S_SET_VGPR_MSB", 1),
     what: "`s_set_vgpr_msb` follows a write of MODE",
     note: Some("LLVM 22 does not keep this rule"),
     ..ROW
@@ -109,7 +108,7 @@ fn check_neighbours(code: &Code, findings: &mut Findings) {
     let is_real = |op: &&Op| op.wait_states > 0 && op.row.name != "S_DELAY_ALU" && op.row.name != "S_SET_VGPR_MSB";
     let before = |at: At| code.ops[code.run_of(at).ops.start..at].iter().rev().find(is_real);
     for at in code.all(Kind::GETREG | Kind::SETREG) {
-        let register = hardware_register(&code[at]);
+        let register = code[at].hardware_register();
         let is_xnack = XNACK_REGISTERS.contains(&register) && code.is_handwritten();
         let is_unsettled =
             UNSETTLED_REGISTERS.contains(&register) || SCRATCH_BASE.contains(&register) && code.is_handwritten();
@@ -146,7 +145,7 @@ fn check_scratch_base(code: &Code, findings: &mut Findings) {
         let base =
             PhysReg { first: PhysReg::FLAT_SCRATCH_BASE.first + 2 * half, halves: 2, ..PhysReg::FLAT_SCRATCH_BASE };
         let reads = |op: &Op| {
-            op.reads_reg(base) || op.is(Kind::GETREG) && hardware_register(op) == SCRATCH_BASE[usize::from(half)]
+            op.reads_reg(base) || op.is(Kind::GETREG) && op.hardware_register() == SCRATCH_BASE[usize::from(half)]
         };
         for from in code
             .all(Kind::WRITES_SCALAR)

@@ -355,7 +355,7 @@ fn check_between(code: &Code, findings: &mut Findings, rule: Rule, is_between: f
 fn check_shifts(code: &Code, findings: &mut Findings) {
     let vgprs = code.reachable().flat_map(|at| &code[at].accesses).filter(|it| it.reg.file == RegFile::Vgpr);
     let mut end = vgprs.map(|access| (access.reg.first + access.reg.halves).div_ceil(2)).max().unwrap_or(0);
-    if let Some(descriptor) = code.listing.and_then(|listing| listing.descriptor.as_ref()) {
+    if let Some(descriptor) = code.descriptor() {
         end = end.max(descriptor.vgprs(&code.chip).min(256) as u16);
     }
     let is_shift = |op: &Op| matches!(op.row.operation, "V_LSHLREV_B64" | "V_LSHRREV_B64" | "V_ASHRREV_I64");

@@ -2,18 +2,15 @@
 
 use gcn_tv_mir::{CallingConvention, PhysReg, Role};
 
-use super::gcn::hardware_register;
 use super::until::{Until, scalar_bits, scalars};
 use super::{ROW, Row, any, is_vector, nops, shared, when};
 use crate::Rule;
 use crate::chip::Chip;
+use crate::code::hardware_register::{STATE_PRIV, STATUS};
 use crate::code::{Access, At, Code, Depctr, Kind, Op, whole};
 use crate::findings::{Draft, Findings};
 use crate::read::register_name;
 use crate::waits::{Counter, waits};
-
-const STATUS: i64 = 2;
-const STATE_PRIV: i64 = 4;
 
 pub(super) const ROWS: &[Row] = &[
     Row {
@@ -21,7 +18,7 @@ pub(super) const ROWS: &[Row] = &[
         on: |chip| chip.is_gfx10() && chip.follows_manuals,
         first: any(Kind::SETREG),
         second: Kind::SETREG,
-        need: |_, a, b| when(hardware_register(a) == hardware_register(b), 1),
+        need: |_, a, b| when(a.hardware_register() == b.hardware_register(), 1),
         what: "a hardware register is written after `s_setreg` wrote it",
         note: Some("LLVM does not keep this rule"),
         ..ROW
@@ -43,7 +40,7 @@ pub(super) const ROWS: &[Row] = &[
         on: Chip::is_gfx12,
         first: any(Kind::SALU),
         second: Kind::GETREG,
-        need: |_, a, b| match (a.row.name, hardware_register(b)) {
+        need: |_, a, b| match (a.row.name, b.hardware_register()) {
             ("S_SETHALT", STATUS | STATE_PRIV) | ("S_SETPRIO", STATE_PRIV) => when(true, 1),
             _ => None,
         },

@@ -29,12 +29,8 @@ pub(super) struct Tokens<'a> {
 }
 
 /// Special registers whose name in assembly is not that in MIR.
-const RENAMED: [(&str, &str); 4] = [
-    ("null", "sgpr_null"),
-    ("flat_scratch", "flat_scr"),
-    ("src_lds_direct", "lds_direct"),
-    ("xnack_mask", "xnack_mask"),
-];
+const RENAMED: [(&str, &str); 3] =
+    [("null", "sgpr_null"), ("flat_scratch", "flat_scr"), ("src_lds_direct", "lds_direct")];
 
 /// How assembly spells a register.
 pub(crate) fn register_name(reg: PhysReg) -> String {

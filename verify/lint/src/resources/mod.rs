@@ -12,6 +12,7 @@ use std::cell::LazyCell;
 use gcn_tv_mir::{Addressing, Feature, Function, PhysReg, RegFile, Role, Traits};
 
 use crate::Rule;
+use crate::code::hardware_register::FLAT_SCR_LO;
 use crate::code::{At, Code, Kind, Op, Origin};
 use crate::findings::{Draft, Findings};
 use crate::read::{Descriptor, register_name};
@@ -195,8 +196,7 @@ fn check_wave_size(code: &Code, findings: &mut Findings) {
 
 /// Whether the instruction tells the wave where its scratch lies.
 fn sets_flat_scratch(op: &Op) -> bool {
-    const FLAT_SCR_LO: i64 = 20;
-    op.writes_reg(PhysReg::FLAT_SCR) || op.is(Kind::SETREG) && op.imm(Role::Imm) & 63 == FLAT_SCR_LO
+    op.writes_reg(PhysReg::FLAT_SCR) || op.is(Kind::SETREG) && op.hardware_register() == FLAT_SCR_LO
 }
 
 fn check_scratch(code: &Code, descriptor: &Descriptor, mir: Option<&Function>, findings: &mut Findings) {
@@ -207,13 +207,13 @@ fn check_scratch(code: &Code, descriptor: &Descriptor, mir: Option<&Function>, f
         op.is(Kind::SCRATCH) || keeps_buffer && op.reg(Role::Resource) == Some(PhysReg::ABI_SCRATCH_DESCRIPTOR)
     };
     if !code.chip.has(Feature::ArchitectedFlatScratch) && code.has(Kind::SCRATCH) && descriptor.enables_scratch() {
-        code.solve(0u128, |is_set, at, is_last| {
-            *is_set |= u128::from(sets_flat_scratch(&code[at]));
-            if is_last && *is_set == 0 && code[at].is(Kind::SCRATCH) {
+        code.solve(false, |is_set, at, is_last| {
+            *is_set |= sets_flat_scratch(&code[at]);
+            if is_last && !*is_set && code[at].is(Kind::SCRATCH) {
                 let message = "scratch is accessed, and no path has set FLAT_SCRATCH";
                 let fix = "set it from the inputs `flat_scratch_init` and `private_segment_wavefront_offset`";
                 findings.add(Rule::DisabledInput, at, || Draft::new(message, fix));
-                *is_set = 1;
+                *is_set = true;
             }
         });
     }

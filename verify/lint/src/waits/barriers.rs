@@ -160,14 +160,6 @@ impl<'a, 'c> Barriers<'a, 'c> {
     /// to take, or that excludes this one. Behind a loop the rank says too little for the latter.
     fn partners(&self, barrier: At, findings: &mut Findings) -> Vec<At> {
         let (code, ranks) = (self.accesses.code, self.ranks.get_or_init(|| ranks(self.accesses.code)));
-        let leads_to = |from: At, to: At| {
-            let mut is_found = false;
-            code.explore_any_way(from, |at| {
-                is_found |= at == to;
-                !is_found
-            });
-            is_found
-        };
         if ranks.iter().any(|it| code.run_index(it.0) != code.run_index(barrier)) {
             findings.assume(
                 "waves on different paths meet at barriers with equally many before them, and leave loops together",
@@ -176,7 +168,9 @@ impl<'a, 'c> Barriers<'a, 'c> {
         let rank = ranks.iter().find(|it| it.0 == barrier).map(|it| it.1);
         let is_partner = |&other: &At| {
             code.values().waves_at(other) & !code.values().waves_at(barrier) != 0
-                || rank.is_some_and(|it| !it.is_behind_loop) && !leads_to(barrier, other) && !leads_to(other, barrier)
+                || rank.is_some_and(|it| !it.is_behind_loop)
+                    && !code.leads_to(barrier, other)
+                    && !code.leads_to(other, barrier)
         };
         ranks.iter().filter(|it| it.0 != barrier && Some(it.1) == rank).map(|it| it.0).filter(is_partner).collect()
     }
@@ -228,11 +222,11 @@ pub(super) fn check_split_barriers(code: &Code, findings: &mut Findings) {
     if !code.chip.since_gfx12() || code.listing.is_none() || !code.function.abi.is_entry || code.has(Kind::CALL) {
         return;
     }
-    code.solve(0u128, |is_signalled, at, is_last| {
+    code.solve(false, |is_signalled, at, is_last| {
         // Only the workgroup's own barrier needs every wave's signal.
         let op = &code[at];
-        *is_signalled |= u128::from(op.is(Kind::BARRIER) && id(op).is_none_or(|it| it == WORKGROUP));
-        if is_wait(op) && id(op) == Some(WORKGROUP) && std::mem::take(is_signalled) == 0 && is_last {
+        *is_signalled |= op.is(Kind::BARRIER) && id(op).is_none_or(|it| it == WORKGROUP);
+        if is_wait(op) && id(op) == Some(WORKGROUP) && !std::mem::take(is_signalled) && is_last {
             let message = "the wave waits for a barrier that it has signalled on no path";
             findings.add(Rule::BarrierPair, at, || Draft::new(message, "put `s_barrier_signal -1` before it"));
         }

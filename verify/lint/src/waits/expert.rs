@@ -1,24 +1,22 @@
 //! gfx12's expert scheduling mode, in which the hardware no longer holds a memory instruction back until the vector ALU
 //! has written its registers, nor a write until a memory instruction has read them.
 
-use gcn_tv_mir::Role;
 use rustc_hash::FxHashMap;
 
 use super::{Counter, Debt, Entry, Pending, Port, Queue, missing, queues, waits};
 use crate::Rule;
+use crate::code::hardware_register::SCHED_MODE;
 use crate::code::{At, Code, Kind, Op, whole};
 use crate::findings::Findings;
 use crate::hazards::written_value;
 use crate::read::register_name;
 
-const SCHED_MODE: i64 = 26;
-
 /// The `s_setreg`s that may switch the mode on, and those that are sure to switch it off. It lies in the two lowest bits.
 fn switches(code: &Code) -> FxHashMap<At, bool> {
     let switch = |at: At| {
-        let field = code[at].imm(Role::Imm);
-        let (offset, size) = (field >> 6 & 31, (field >> 11 & 31) + 1);
-        let written = Some(((1u64 << size) - 1) << offset & 3).filter(|&bits| bits != 0 && field & 63 == SCHED_MODE)?;
+        let (register, field) = (code[at].hardware_register(), code[at].hardware_bits());
+        let (offset, size) = (field.start, field.end - field.start);
+        let written = Some(((1u64 << size) - 1) << offset & 3).filter(|&bits| bits != 0 && register == SCHED_MODE)?;
         let is_on = written_value(code, at).is_none_or(|value| u64::from(value) << offset & written != 0);
         (is_on || written & 2 != 0).then_some((at, is_on))
     };
@@ -36,12 +34,12 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
         findings.assume("a callee that runs in the expert scheduling mode switches it on itself");
     }
     let is_source = |entry: &Entry| entry.queue.counter(chip) == Counter::VmVsrc;
-    code.solve((Pending::default(), 0u128), |(pending, is_on), at, is_last| {
+    code.solve((Pending::default(), false), |(pending, is_on), at, is_last| {
         let op = &code[at];
         if let Some(&switch) = switches.get(&at) {
-            *is_on = switch.into();
+            *is_on = switch;
         }
-        if *is_on == 0 {
+        if !*is_on {
             return pending.complete(|_, _| true);
         }
         for (counter, count) in waits(chip, op) {

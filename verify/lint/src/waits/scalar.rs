@@ -23,18 +23,18 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
 
 /// Before gfx8, a scalar load that returns may corrupt VCCZ. Only a later write of VCC mends it.
 fn check_corrupt_vccz(code: &Code, findings: &mut Findings) {
-    code.solve([0u128; 2], |[is_loading, is_corrupt], at, is_last| {
+    code.solve([false; 2], |[is_loading, is_corrupt], at, is_last| {
         let op = &code[at];
-        if is_last && *is_corrupt != 0 && op.is(STALE_VCCZ.second) && (STALE_VCCZ.trips)(op) != 0 {
+        if is_last && *is_corrupt && op.is(STALE_VCCZ.second) && (STALE_VCCZ.trips)(op) != 0 {
             let fix = "put `s_waitcnt lgkmcnt(0)` and `s_mov_b64 vcc, vcc` before it";
             findings
                 .add(Rule::StaleVccz, at, || Draft::new("VCCZ is read, which a scalar load may have corrupted", fix));
-            *is_corrupt = 0;
+            *is_corrupt = false;
         }
         if op.is(Kind::SMEM) {
-            (*is_loading, *is_corrupt) = (1, 1);
+            (*is_loading, *is_corrupt) = (true, true);
         } else if op.is(Kind::CALL) || waits(&code.chip, op).contains(&(Counter::Ds, 0)) {
-            *is_loading = 0;
+            *is_loading = false;
         } else if op.writes().any(|access| access.reg == PhysReg::VCC) {
             *is_corrupt = *is_loading;
         }
