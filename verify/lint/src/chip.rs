@@ -132,7 +132,7 @@ impl Chip {
         }
     }
 
-    /// A workgroup that is split over compute units has none.
+    /// Before gfx10, a workgroup that is split over compute units has no LDS.
     pub fn has_lds(&self) -> bool {
         !(self.is_gcn() && self.splits_workgroups)
     }

@@ -182,7 +182,7 @@ impl Footprint {
     pub fn touches(&self, values: Values) -> &[Touch] {
         self.accesses.get_or_init(|| {
             let (wave_size, active, waves) = (values.wave_size(), values.active(self.at), values.waves_at(self.at));
-            // A barrier shows that there is a second wave, and nothing but a required size that there are more.
+            // Code with a barrier is meant for at least two waves. Only a required size shows that there are more.
             let sure_waves = if values.required_size().is_some() { usize::MAX } else { 2 };
             let needs_no_mask = matches!(self.addresses, Numbers::Same(_)) || self.stride != 0;
             let mut touches = Vec::new();

@@ -35,6 +35,8 @@ bitflags::bitflags! {
         const WRITE_BACK = 1 << 17;
         const SAMPLE = 1 << 18;
         const BVH = 1 << 19;
+        /// gfx1250's transfers between memory and LDS, which have counters of their own.
+        const ASYNC = 1 << 53;
 
         // The vector ALU.
         const TRANS = 1 << 20;
@@ -79,8 +81,6 @@ bitflags::bitflags! {
         /// It names an SGPR or VCC as a source.
         const READS_SCALAR = 1 << 51;
         const READS_ZERO_FLAG = 1 << 52;
-        /// gfx1250's transfers between memory and LDS, which have counters of their own.
-        const ASYNC = 1 << 53;
         /// The message that frees the wave's VGPRs.
         const DEALLOC = 1 << 60;
 

@@ -90,7 +90,8 @@ impl Origins {
         own.max(last(&self.clobbers)).filter(|&at| at >= ops.start).map(Origin::Op)
     }
 
-    /// A run that has seen two origins merges them. That is more often than needed, which costs only knowledge.
+    /// A run at which two origins have arrived gets a merge, even if they later turn out to be one. A needless merge only
+    /// hides a value.
     fn at_starts(&self, code: &Code, number: usize) -> Rc<[Origin]> {
         let mut starts = vec![None; code.runs.len()];
         starts[0] = Some(Origin::Entry);

@@ -21,7 +21,8 @@ const MOST_COPIES: usize = 12;
 /// The most symbols whose constants are followed.
 const MOST_SYMBOLS: usize = 64;
 
-/// The copies of the runs, in layout order. One more for each run follows, which has the successors of all its copies.
+/// The copies of the runs, in layout order. After them comes one more node for each run, with the successors of all its
+/// copies. A search from within a run starts there.
 pub(super) struct Paths {
     pub nodes: Vec<Node>,
 }
@@ -137,7 +138,7 @@ impl Test {
 
     fn outcome(&self, facts: &[Fact]) -> Option<bool> {
         let [a, b, c, d] = self.terms.map(|term| constant(term, facts));
-        // A mask is 0 whatever its other source, if a flag is.
+        // One source of an AND can make its result 0, whatever the other is.
         let is_cleared = |flag: [Option<u32>; 2], by: [u32; 2]| (flag == by.map(Some)).then_some(true);
         match self.kind {
             TestKind::Relation(relation) => Some(relation.holds(a?, b?)),

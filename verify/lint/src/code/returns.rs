@@ -1,4 +1,5 @@
-//! Whether the returns of linked code lead back to their calls, as its layout takes them to.
+//! Linked code has a copy of the callee at each call, and takes each return to lead back there. This checks that the
+//! return jumps through the address that its call left.
 
 use gcn_tv_mir::{PhysReg, Role};
 use rustc_hash::FxHashSet;

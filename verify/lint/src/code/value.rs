@@ -20,7 +20,7 @@ pub(crate) enum Numbers {
     Each(Rc<[u32]>),
 }
 
-/// The sum of the two.
+/// The symbol, if there is one, plus the numbers.
 #[derive(Clone, Debug)]
 pub(crate) struct Value {
     pub symbol: Option<Symbol>,

@@ -1,5 +1,7 @@
-//! What one instruction may not be, or be followed by, at any distance. llc keeps these as it selects instructions and
-//! allocates registers, and no later pass mends them, so they are asked only of disassembled code.
+//! Rules that no wait state can satisfy: forms that an instruction must not have, and what must or must not follow it.
+//!
+//! llc keeps these as it selects instructions and allocates registers, and no later pass mends a breach. So they are
+//! asked only of disassembled code.
 
 use gcn_tv_mir::{Encoding, Feature, PhysReg, Role};
 
@@ -75,10 +77,10 @@ const RETURN_ADDRESS: Until = Until {
     rule: Rule::ReturnAddress,
     message: "the function returns through s[30:31], which no longer holds its return address",
     fix: |_| "save the pair before it is overwritten, and restore it".into(),
-    first: Kind::WRITES_SCALAR,
+    producer: Kind::WRITES_SCALAR,
     opens: |op| (op.writes_reg(PhysReg::RETURN_ADDRESS) && !may_restore(op)).into(),
     closes: |_, op| op.writes_reg(PhysReg::RETURN_ADDRESS) && may_restore(op),
-    second: Kind::RETURN,
+    consumer: Kind::RETURN,
     trips: |op| (!op.is(Kind::CALL)).into(),
 };
 
@@ -86,7 +88,7 @@ fn may_restore(op: &Op) -> bool {
     op.is(Kind::READ_LANE | Kind::SMEM) || matches!(op.row.facts.stem, "MOV" | "CSELECT") && op.is(Kind::READS_SCALAR)
 }
 
-/// In compiled code the source may be undefined.
+/// Results that overlap their sources. Compiled code is left out, since there such a source may be undefined.
 fn check_overlaps(code: &Code, findings: &mut Findings) {
     let chip = &code.chip;
     let kind = if chip.is_gfx11_0() || chip.is_gfx1250() { Kind::VALU | Kind::VMEM } else { Kind::WMMA | Kind::MFMA };

@@ -55,8 +55,8 @@ fn needs_settled_m0(chip: &Chip, op: &Op) -> bool {
 pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::Setreg,
-        first: any(Kind::SETREG),
-        second: Kind::SETREG.union(Kind::GETREG),
+        producer: any(Kind::SETREG),
+        consumer: Kind::SETREG.union(Kind::GETREG),
         reach: 2,
         need: |chip, a, b| {
             let is_quick = b.is(Kind::SETREG) && !chip.is_gfx8_or_gfx9();
@@ -67,16 +67,16 @@ pub(super) const ROWS: &[Row] = &[
     },
     Row {
         rule: Rule::Setreg,
-        first: any(Kind::SETREG),
-        second: Kind::END,
+        producer: any(Kind::SETREG),
+        consumer: Kind::END,
         need: |_, a, b| when(a.hardware_register() == TRAPSTS && b.row.name.starts_with("S_RFE"), 1),
         what: "`s_rfe` follows a write of TRAPSTS",
         ..ROW
     },
     Row {
         rule: Rule::Vskip,
-        first: any(Kind::VSKIP),
-        second: Kind::GETREG,
+        producer: any(Kind::VSKIP),
+        consumer: Kind::GETREG,
         reach: 2,
         need: |_, _, b| when(b.hardware_register() == MODE, 2),
         what: "MODE is read after `s_setvskip`",
@@ -85,8 +85,8 @@ pub(super) const ROWS: &[Row] = &[
     },
     Row {
         rule: Rule::Vskip,
-        first: any(Kind::SETREG),
-        second: Kind::VALU.union(Kind::VECTOR_MEMORY),
+        producer: any(Kind::SETREG),
+        consumer: Kind::VALU.union(Kind::VECTOR_MEMORY),
         reach: 2,
         need: |_, a, _| when(sets_vskip(a), 2),
         what: "a vector instruction follows a write of MODE.VSKIP",
@@ -95,8 +95,8 @@ pub(super) const ROWS: &[Row] = &[
     },
     Row {
         rule: Rule::ZeroFlagRead,
-        first: VALU_SCALAR,
-        second: Kind::READS_ZERO_FLAG,
+        producer: VALU_SCALAR,
+        consumer: Kind::READS_ZERO_FLAG,
         reach: 5,
         need: |_, a, b| {
             // The manuals do not pair each register with its own flag.
@@ -108,8 +108,8 @@ pub(super) const ROWS: &[Row] = &[
     },
     Row {
         rule: Rule::LaneSelect,
-        first: VALU_SCALAR,
-        second: Kind::READ_LANE.union(Kind::WRITE_LANE),
+        producer: VALU_SCALAR,
+        consumer: Kind::READ_LANE.union(Kind::WRITE_LANE),
         reach: 4,
         need: |_, a, b| on(shared(a.writes(), in_role(b, Role::Src1)), 4),
         what: "{} selects a lane after the vector ALU wrote it",
@@ -117,8 +117,8 @@ pub(super) const ROWS: &[Row] = &[
     },
     Row {
         rule: Rule::DivFmas,
-        first: VALU_SCALAR,
-        second: Kind::DIV_FMAS,
+        producer: VALU_SCALAR,
+        consumer: Kind::DIV_FMAS,
         reach: 4,
         need: |_, a, _| on(a.writes_reg(PhysReg::VCC).then_some(PhysReg::VCC), 4),
         what: "`v_div_fmas` reads {} after the vector ALU wrote it",
@@ -127,8 +127,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::StoreData,
         on: |chip| chip.is_gcn() && chip.generation != Generation::Gfx6,
-        first: (Kind::STORES, Kind::VMEM),
-        second: VALU_OR_ASM,
+        producer: (Kind::STORES, Kind::VMEM),
+        consumer: VALU_OR_ASM,
         reach: 2,
         need: |chip, a, b| on(shared(wide_data(a, false), b.writes()), 1 + u8::from(chip.since_gfx942())),
         what: "{} is written while a store of more than 64 bits still reads it",
@@ -137,8 +137,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::StoreDataOffset,
         on: Chip::since_gfx942,
-        first: (Kind::STORES, Kind::BUFFER),
-        second: VALU_OR_ASM,
+        producer: (Kind::STORES, Kind::BUFFER),
+        consumer: VALU_OR_ASM,
         need: |_, a, b| on(shared(wide_data(a, true), b.writes()), 1),
         what: "{} is written while a store of more than 64 bits still reads it",
         note: Some("the manuals and LLVM 22 exempt a store with an SGPR offset; it was seen to go wrong on gfx950"),
@@ -147,8 +147,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::SmemSgpr,
         on: |chip| chip.generation == Generation::Gfx6,
-        first: any(Kind::WRITES_SCALAR),
-        second: Kind::SMEM,
+        producer: any(Kind::WRITES_SCALAR),
+        consumer: Kind::SMEM,
         reach: 4,
         need: |_, a, b| {
             let matters = a.is(Kind::VALU) || a.is(Kind::SALU) && b.row.has_word("BUFFER");
@@ -160,8 +160,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::VmemSgpr,
         on: Chip::is_gfx8_or_gfx9,
-        first: VALU_SCALAR,
-        second: Kind::VMEM,
+        producer: VALU_SCALAR,
+        consumer: Kind::VMEM,
         reach: 5,
         need: |_, a, b| on(shared(a.writes(), b.reads().filter(|it| !it.is_implicit && !it.reg.is_vector())), 5),
         what: "a memory instruction reads {} after the vector ALU wrote it",
@@ -170,8 +170,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::VmemExec,
         on: Chip::is_gfx8_or_gfx9,
-        first: VALU_SCALAR,
-        second: Kind::VMEM,
+        producer: VALU_SCALAR,
+        consumer: Kind::VMEM,
         reach: 5,
         need: |_, a, b| on(shared(a.writes(), b.reads().filter(|it| it.is_implicit)), 5),
         what: "a memory instruction reads {} after the vector ALU wrote it",
@@ -180,16 +180,16 @@ pub(super) const ROWS: &[Row] = &[
     },
     Row {
         rule: Rule::M0Read,
-        first: (Kind::SALU, Kind::WRITES_M0),
-        second: Kind::READS_M0,
+        producer: (Kind::SALU, Kind::WRITES_M0),
+        consumer: Kind::READS_M0,
         need: |chip, _, b| on((needs_settled_m0(chip, b) && !b.is(Kind::BUFFER)).then_some(PhysReg::M0), 1),
         what: "{} is read after the scalar ALU wrote it",
         ..ROW
     },
     Row {
         rule: Rule::M0Buffer,
-        first: (Kind::SALU, Kind::WRITES_M0),
-        second: Kind::LDS_DMA,
+        producer: (Kind::SALU, Kind::WRITES_M0),
+        consumer: Kind::LDS_DMA,
         need: |chip, _, b| on((needs_settled_m0(chip, b) && b.is(Kind::BUFFER)).then_some(PhysReg::M0), 1),
         what: "a buffer load into LDS reads {} after the scalar ALU wrote it",
         note: Some("LLVM asks for this; the manuals list only global and scratch loads into LDS"),
@@ -197,7 +197,7 @@ pub(super) const ROWS: &[Row] = &[
     },
     Row {
         rule: Rule::DppSource,
-        second: Kind::DPP,
+        consumer: Kind::DPP,
         reach: 2,
         need: |_, a, b| on(shared(a.writes(), in_role(b, Role::Src0)), 2),
         what: "DPP reads {} after the vector ALU wrote it",
@@ -205,7 +205,7 @@ pub(super) const ROWS: &[Row] = &[
     },
     Row {
         rule: Rule::DppOperand,
-        second: Kind::DPP,
+        consumer: Kind::DPP,
         reach: 2,
         need: |_, a, b| on(shared(a.writes(), b.reads().filter(is_vector).filter(|it| it.role != Role::Src0)), 2),
         what: "a DPP instruction reads or keeps {} after the vector ALU wrote it",
@@ -216,8 +216,8 @@ pub(super) const ROWS: &[Row] = &[
     },
     Row {
         rule: Rule::DppExec,
-        first: VALU_EXEC,
-        second: Kind::DPP,
+        producer: VALU_EXEC,
+        consumer: Kind::DPP,
         reach: 5,
         need: |_, _, _| on(Some(PhysReg::EXEC), 5),
         what: "DPP reads {} after the vector ALU wrote it",
@@ -226,7 +226,7 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::ValuSgpr,
         on: Chip::since_gfx942,
-        first: VALU_SCALAR,
+        producer: VALU_SCALAR,
         reach: 2,
         need: |_, a, b| on(shared(a.writes(), scalar_sources(b, false)), 2),
         what: "the vector ALU reads {} after it wrote it",
@@ -235,8 +235,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::ValuMask,
         on: Chip::since_gfx942,
-        first: VALU_SCALAR,
-        second: Kind::READS_MASK,
+        producer: VALU_SCALAR,
+        consumer: Kind::READS_MASK,
         reach: 2,
         need: |_, a, b| on(shared(a.writes(), scalar_sources(b, true)), 2),
         what: "the vector ALU reads {} as a lane mask after it wrote it",
@@ -248,8 +248,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::LaneAccess,
         on: Chip::since_gfx942,
-        first: VALU_EXEC,
-        second: Kind::READ_LANE.union(Kind::WRITE_LANE),
+        producer: VALU_EXEC,
+        consumer: Kind::READ_LANE.union(Kind::WRITE_LANE),
         reach: 4,
         need: |_, _, _| on(Some(PhysReg::EXEC), 4),
         what: "a lane is accessed after the vector ALU wrote {}",
@@ -258,7 +258,7 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::LaneAccess,
         on: Chip::since_gfx942,
-        second: Kind::READ_LANE,
+        consumer: Kind::READ_LANE,
         need: |_, a, b| on(shared(a.writes(), in_role(b, Role::Src0)), 1),
         what: "a lane of {} is read after the vector ALU wrote it",
         ..ROW
@@ -266,8 +266,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::PartialResult,
         on: Chip::since_gfx942,
-        first: any(Kind::PARTIAL),
-        second: VALU_OR_ASM,
+        producer: any(Kind::PARTIAL),
+        consumer: VALU_OR_ASM,
         need: |_, a, b| on(shared(a.writes().filter(is_vector), b.accesses.iter()), 1),
         what: "{} is used after SDWA or op_sel wrote a part of it",
         ..ROW
@@ -275,8 +275,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::PartialResult,
         on: Chip::since_gfx942,
-        first: any(Kind::INLINE_ASM),
-        second: VALU_OR_ASM,
+        producer: any(Kind::INLINE_ASM),
+        consumer: VALU_OR_ASM,
         need: |_, a, b| on(shared(a.writes().filter(is_vector), b.accesses.iter()).filter(|_| a.row.name != "COPY"), 1),
         what: "{} is used after inline assembly, which may have written a part of it",
         ..ROW
@@ -296,7 +296,7 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::TransResult,
         on: Chip::since_gfx942,
-        first: any(Kind::TRANS),
+        producer: any(Kind::TRANS),
         need: |_, a, b| on(shared(a.writes(), b.reads()).filter(|_| !b.is(Kind::TRANS)), 1),
         what: "{} is read after a transcendental instruction wrote it",
         ..ROW
@@ -304,7 +304,7 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::Permlane,
         on: Chip::is_gfx950,
-        second: Kind::PERMLANE,
+        consumer: Kind::PERMLANE,
         reach: 2,
         need: |_, a, b| on(shared(a.writes().filter(is_vector), b.reads()), 2),
         what: "`v_permlane` reads {} after the vector ALU wrote it",
@@ -313,8 +313,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::Permlane,
         on: Chip::is_gfx950,
-        first: (Kind::COMPARE, Kind::WRITES_EXEC),
-        second: Kind::PERMLANE,
+        producer: (Kind::COMPARE, Kind::WRITES_EXEC),
+        consumer: Kind::PERMLANE,
         reach: 4,
         need: |_, _, _| on(Some(PhysReg::EXEC), 4),
         what: "`v_permlane` follows a compare that wrote {}",

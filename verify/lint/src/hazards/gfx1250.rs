@@ -24,8 +24,8 @@ const VGPR_BLOCK: u32 = 16;
 pub(super) const ROWS: &[Row] = &[Row {
     rule: Rule::SetregWindow,
     on: Chip::is_gfx1250,
-    first: any(Kind::SETREG),
-    second: Kind::SALU,
+    producer: any(Kind::SETREG),
+    consumer: Kind::SALU,
     need: |_, a, b| when(a.hardware_register() == MODE && b.row.name == "S_SET_VGPR_MSB", 1),
     what: "`s_set_vgpr_msb` follows a write of MODE",
     note: Some("LLVM 22 does not keep this rule"),

@@ -1,4 +1,4 @@
-//! The wait states of MFMA and of dot products, on gfx908 and later CDNA processors.
+//! The wait states of MFMA and of dot products, on gfx908 and later CDNA processors, and gfx90a's faulty 64-bit shift.
 
 use gcn_tv_mir::{PhysReg, RegFile, Role};
 
@@ -163,7 +163,7 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::MfmaSource,
         on: Chip::since_gfx90a,
-        second: Kind::MFMA,
+        consumer: Kind::MFMA,
         reach: 2,
         need: |_, a, b| on(shared(a.writes().filter(|_| !a.is(Kind::MFMA | Kind::DOT)), b.reads()), 2),
         what: "an MFMA reads {} after the vector ALU wrote it",
@@ -172,8 +172,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::MfmaSource,
         on: Chip::is_gfx908,
-        first: any(Kind::VALU.union(Kind::INLINE_ASM)),
-        second: MFMA_OR_ACCVGPR,
+        producer: any(Kind::VALU.union(Kind::INLINE_ASM)),
+        consumer: MFMA_OR_ACCVGPR,
         reach: 2,
         need: |_, a, b| on(shared(a.writes(), b.reads().filter(|it| it.reg.file == RegFile::Vgpr)), 2),
         what: "the matrix unit reads {} after the vector ALU wrote it",
@@ -182,8 +182,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::MfmaExec,
         on: |chip| chip.since_gfx90a() || chip.is_gfx908(),
-        first: (Kind::VALU, Kind::WRITES_EXEC),
-        second: MFMA_OR_ACCVGPR,
+        producer: (Kind::VALU, Kind::WRITES_EXEC),
+        consumer: MFMA_OR_ACCVGPR,
         reach: 4,
         need: |chip, _, b| {
             on((b.is(Kind::MFMA) || chip.is_gfx908() && is_accvgpr(b, "WRITE")).then_some(PhysReg::EXEC), 4)
@@ -194,8 +194,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::MfmaChain,
         on: |chip| chip.since_gfx90a() || chip.is_gfx908(),
-        first: any(Kind::MFMA),
-        second: Kind::MFMA,
+        producer: any(Kind::MFMA),
+        consumer: Kind::MFMA,
         reach: 20,
         is_by_vector: true,
         need: chain,
@@ -205,8 +205,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::MfmaResult,
         on: Chip::since_gfx90a,
-        first: any(Kind::MFMA),
-        second: USERS,
+        producer: any(Kind::MFMA),
+        consumer: USERS,
         reach: 20,
         is_by_vector: true,
         need: result,
@@ -216,8 +216,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::MfmaAccumulator,
         on: Chip::since_gfx90a,
-        first: any(Kind::MFMA),
-        second: USERS,
+        producer: any(Kind::MFMA),
+        consumer: USERS,
         reach: 15,
         is_by_vector: true,
         need: |chip, a, b| {
@@ -230,8 +230,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::DotResult,
         on: Chip::since_gfx90a,
-        first: any(Kind::DOT),
-        second: USERS,
+        producer: any(Kind::DOT),
+        consumer: USERS,
         reach: 3,
         need: dot,
         what: "{} is used after a dot product wrote it",
@@ -240,8 +240,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::DotMfma,
         on: Chip::since_gfx90a,
-        first: any(Kind::DOT),
-        second: Kind::MFMA,
+        producer: any(Kind::DOT),
+        consumer: Kind::MFMA,
         reach: 3,
         need: |_, a, b| on(shared(a.writes(), b.accesses.iter()), 3),
         what: "an MFMA uses {} after a dot product wrote it",
@@ -251,8 +251,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::MfmaOverlap,
         on: Chip::since_gfx942,
-        first: any(Kind::MFMA),
-        second: Kind::VALU,
+        producer: any(Kind::MFMA),
+        consumer: Kind::VALU,
         reach: 20,
         is_by_vector: true,
         need: overlap,
@@ -262,7 +262,7 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::Dgemm,
         on: Chip::since_gfx90a,
-        first: any(Kind::MFMA),
+        producer: any(Kind::MFMA),
         reach: 2,
         need: |_, a, b| when(matches!(b.row.operation, "V_FMA_F64" | "V_FMAC_F64") && a.row.has_word("F64"), 2),
         what: "an f64 FMA follows an f64 MFMA",
@@ -272,8 +272,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::MfmaResult,
         on: Chip::is_gfx908,
-        first: any(Kind::MFMA),
-        second: Kind::ACCVGPR,
+        producer: any(Kind::MFMA),
+        consumer: Kind::ACCVGPR,
         reach: 18,
         is_by_vector: true,
         need: |chip, a, b| {
@@ -286,8 +286,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::MfmaAccumulator,
         on: Chip::is_gfx908,
-        first: any(Kind::MFMA),
-        second: Kind::ACCVGPR,
+        producer: any(Kind::MFMA),
+        consumer: Kind::ACCVGPR,
         reach: 13,
         is_by_vector: true,
         need: |chip, a, b| on(overwritten_accumulator(a, b), Mfma::of(chip, a).passes.saturating_sub(3)),
@@ -297,8 +297,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::AccvgprMove,
         on: Chip::is_gfx908,
-        first: any(Kind::ACCVGPR),
-        second: MFMA_OR_ACCVGPR,
+        producer: any(Kind::ACCVGPR),
+        consumer: MFMA_OR_ACCVGPR,
         reach: 3,
         need: |_, a, b| {
             let read = b.reads().filter(|it| it.reg.file == RegFile::Agpr && a.writes_reg(it.reg));
@@ -310,8 +310,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::AccvgprMove,
         on: Chip::is_gfx908,
-        first: any(Kind::ACCVGPR),
-        second: Kind::VECTOR_MEMORY,
+        producer: any(Kind::ACCVGPR),
+        consumer: Kind::VECTOR_MEMORY,
         reach: 2,
         need: |_, a, b| on(shared(a.writes().filter(|it| it.reg.file == RegFile::Vgpr), b.reads()), 2),
         what: "a memory instruction reads {} after `v_accvgpr_read` wrote it",

@@ -29,11 +29,11 @@ type Need = Option<(u8, Option<PhysReg>)>;
 struct Row {
     rule: Rule,
     on: fn(&Chip) -> bool,
-    /// The producer is in all of `first.0`, and in one of `first.1`.
-    first: (Kind, Kind),
-    /// The consumer is in one of these.
-    second: Kind,
-    /// No pair needs more.
+    /// The earlier instruction is in all of the first classes, and in one of the second.
+    producer: (Kind, Kind),
+    /// The later one is in one of these.
+    consumer: Kind,
+    /// The most wait states that `need` asks for.
     reach: u8,
     /// Whether `need` asks for nothing unless one of the two writes a VGPR or an AGPR that the other accesses.
     is_by_vector: bool,
@@ -47,8 +47,8 @@ struct Row {
 const ROW: Row = Row {
     rule: Rule::Setreg,
     on: Chip::is_gcn,
-    first: any(Kind::VALU),
-    second: Kind::VALU,
+    producer: any(Kind::VALU),
+    consumer: Kind::VALU,
     reach: 1,
     is_by_vector: false,
     need: |_, _, _| None,

@@ -16,8 +16,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::SetregPair,
         on: |chip| chip.is_gfx10() && chip.follows_manuals,
-        first: any(Kind::SETREG),
-        second: Kind::SETREG,
+        producer: any(Kind::SETREG),
+        consumer: Kind::SETREG,
         need: |_, a, b| when(a.hardware_register() == b.hardware_register(), 1),
         what: "a hardware register is written after `s_setreg` wrote it",
         note: Some("LLVM does not keep this rule"),
@@ -26,8 +26,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::NsaVmem,
         on: Chip::is_gfx10_1,
-        first: any(Kind::IMAGE),
-        second: Kind::BUFFER,
+        producer: any(Kind::IMAGE),
+        consumer: Kind::BUFFER,
         // The sixth address register makes the encoding 16 bytes long.
         need: |_, a, b| {
             when(a.reads().filter(|it| it.role == Role::VAddr).count() > 5 && b.imm(Role::Offset) & 6 != 0, 1)
@@ -38,8 +38,8 @@ pub(super) const ROWS: &[Row] = &[
     Row {
         rule: Rule::GetregState,
         on: Chip::is_gfx12,
-        first: any(Kind::SALU),
-        second: Kind::GETREG,
+        producer: any(Kind::SALU),
+        consumer: Kind::GETREG,
         need: |_, a, b| match (a.row.name, b.hardware_register()) {
             ("S_SETHALT", STATUS | STATE_PRIV) | ("S_SETPRIO", STATE_PRIV) => when(true, 1),
             _ => None,
@@ -109,10 +109,10 @@ const VMEM_SCALAR_WRITE: Until = Until {
     rule: Rule::VmemScalarWrite,
     message: "a scalar register is written while a vector memory instruction may not have read it",
     fix: |chip| Depctr::VmVsrc.fix(chip),
-    first: Kind::VECTOR_MEMORY,
+    producer: Kind::VECTOR_MEMORY,
     opens: |op| scalars(op.reads()),
     closes: |_, op| settles_memory_sources(op),
-    second: Kind::SALU.union(Kind::SMEM),
+    consumer: Kind::SALU.union(Kind::SMEM),
     trips: |op| scalars(op.writes().filter(|access| !access.is_implicit)),
 };
 
@@ -127,10 +127,10 @@ const SMEM_VECTOR_WRITE: Until = Until {
     rule: Rule::SmemVectorWrite,
     message: "the vector ALU writes a scalar register that a scalar load may not have read",
     fix: |_| "put `s_mov_b32 null, 0` before it".into(),
-    first: Kind::SMEM,
+    producer: Kind::SMEM,
     opens: |op| scalars(op.reads()),
     closes: |chip, op| op.is(Kind::SALU) && !is_sopp(op) || waits_for_zero(chip, op, Counter::Ds),
-    second: Kind::VALU,
+    consumer: Kind::VALU,
     trips: |op| scalars(op.writes()),
 };
 
@@ -138,14 +138,14 @@ const VCMPX_EXEC_READ: Until = Until {
     rule: Rule::VcmpxExecRead,
     message: "the vector ALU writes EXEC while an earlier instruction may not have read it",
     fix: |chip| Depctr::SaSdst.fix(chip),
-    first: Kind::SALU.union(Kind::VECTOR_MEMORY).union(Kind::EXPORT),
+    producer: Kind::SALU.union(Kind::VECTOR_MEMORY).union(Kind::EXPORT),
     opens: |op| scalars(op.reads()) & scalar_bits(PhysReg::EXEC),
     closes: |_, op| {
         let names_mask = || op.row.operands[..op.row.results].iter().any(|it| it.ty == gcn_tv_mir::ValueType::LaneMask);
         op.drains(Depctr::SaSdst)
             || op.is(Kind::VALU) && !op.is(Kind::READ_LANE) && (op.is(Kind::WRITES_SCALAR) || names_mask())
     },
-    second: Kind::WRITES_EXEC,
+    consumer: Kind::WRITES_EXEC,
     trips: |op| if op.is(Kind::VALU) { scalars(op.writes()) } else { 0 },
 };
 
@@ -153,10 +153,10 @@ const VCMPX_PERMLANE: Until = Until {
     rule: Rule::Permlane,
     message: "`v_permlane` follows a compare that wrote EXEC, with no other vector instruction between them",
     fix: |_| "put a `v_mov_b32` of some register to itself before it".into(),
-    first: Kind::COMPARE,
+    producer: Kind::COMPARE,
     opens: |op| op.is(Kind::WRITES_EXEC).into(),
     closes: |_, op| op.is(Kind::VALU) && !op.row.name.starts_with("V_NOP"),
-    second: Kind::PERMLANE,
+    consumer: Kind::PERMLANE,
     trips: |_| 1,
 };
 

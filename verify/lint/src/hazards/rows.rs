@@ -34,7 +34,7 @@ struct Plan {
 /// What the search asks of each instruction that it passes.
 #[derive(Clone, Copy)]
 struct Passed {
-    /// The vector registers that it reads and writes, with one bit for several.
+    /// The vector registers that it reads and writes. One bit stands for four neighbours.
     reads: u128,
     writes: u128,
     /// See [`matrix::occupies`].
@@ -43,10 +43,13 @@ struct Passed {
 
 impl Plan {
     fn new(rows: &[&'static Row], kind: Kind) -> Self {
-        let rows: Vec<_> =
-            rows.iter().copied().filter(|row| kind.contains(row.first.0) && kind.intersects(row.first.1)).collect();
+        let rows: Vec<_> = rows
+            .iter()
+            .copied()
+            .filter(|row| kind.contains(row.producer.0) && kind.intersects(row.producer.1))
+            .collect();
         let consumers = [true, false]
-            .map(|meet| rows.iter().filter(|row| meet || !row.is_by_vector).map(|row| row.second).collect());
+            .map(|meet| rows.iter().filter(|row| meet || !row.is_by_vector).map(|row| row.consumer).collect());
         Self { reach: rows.iter().map(|row| row.reach).max().unwrap_or(0), consumers, rows }
     }
 }
@@ -73,10 +76,11 @@ impl Passed {
 pub(super) fn check(code: &Code, findings: &mut Findings) {
     let chip = &code.chip;
     let rows = [gcn::ROWS, matrix::ROWS, rdna::ROWS, gfx1250::ROWS].into_iter().flatten();
-    let rows: Vec<_> = rows.filter(|row| (row.on)(chip) && code.has(row.first.1) && code.has(row.second)).collect();
+    let rows: Vec<_> =
+        rows.filter(|row| (row.on)(chip) && code.has(row.producer.1) && code.has(row.consumer)).collect();
     let passed: Vec<_> = code.ops.iter().map(|op| Passed::of(code, op)).collect();
     let (mut plans, mut breaches) = (FxHashMap::default(), Vec::new());
-    for from in code.all(rows.iter().map(|row| row.first.1).collect()) {
+    for from in code.all(rows.iter().map(|row| row.producer.1).collect()) {
         let plan = plans.entry(code[from].kind.bits()).or_insert_with(|| Plan::new(&rows, code[from].kind));
         if plan.rows.is_empty() {
             continue;
@@ -97,8 +101,8 @@ fn follow(code: &Code, passed: &[Passed], plan: &Plan, from: At, mut found: impl
     let (chip, producer) = (&code.chip, &code[from]);
     let is_mfma = producer.is(Kind::MFMA);
     let reach = if is_mfma { plan.reach.min(matrix::reach(chip, producer)) } else { plan.reach };
-    // An MFMA cannot pass an earlier one, nor the scalar ALU a vector instruction that writes the same SGPRs. Once it has
-    // taken over the result, its own rows decide.
+    // A later instruction may take over the producer's result by overwriting it. An MFMA cannot pass an earlier one, and
+    // the scalar ALU cannot pass a vector instruction that writes the same SGPRs. From there on its own rows decide.
     let (result, successor) = match is_mfma {
         true => (producer.reg(Role::Dst), Kind::MFMA),
         false => (producer.writes().map(|access| access.reg).find(|&reg| is_sgpr(reg)), Kind::SALU),
@@ -112,7 +116,7 @@ fn follow(code: &Code, passed: &[Passed], plan: &Plan, from: At, mut found: impl
         for &row in rows {
             let is_void = is_taken_over && matches!(row.rule, Rule::MfmaChain | Rule::MfmaResult | Rule::MfmaOverlap);
             let applies =
-                distance < row.reach && consumer.is(row.second) && (may_meet || !row.is_by_vector) && !is_void;
+                distance < row.reach && consumer.is(row.consumer) && (may_meet || !row.is_by_vector) && !is_void;
             if applies
                 && let Some((needed, register)) = (row.need)(chip, producer, consumer).filter(|need| distance < need.0)
             {

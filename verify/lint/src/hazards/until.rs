@@ -13,10 +13,10 @@ pub(crate) struct Until {
     pub rule: Rule,
     pub message: &'static str,
     pub fix: fn(&Chip) -> String,
-    pub first: Kind,
+    pub producer: Kind,
     pub opens: fn(&Op) -> u128,
     pub closes: fn(&Chip, &Op) -> bool,
-    pub second: Kind,
+    pub consumer: Kind,
     pub trips: fn(&Op) -> u128,
 }
 
@@ -42,15 +42,15 @@ pub(super) fn scalars<'a>(accesses: impl Iterator<Item = &'a Access>) -> u128 {
 
 impl Until {
     pub fn check(&self, code: &Code, findings: &mut Findings) {
-        if !code.has(self.first) || !code.has(self.second) {
+        if !code.has(self.producer) || !code.has(self.consumer) {
             return;
         }
         let chip = &code.chip;
-        let opened = |op: &Op| if op.is(self.first) { (self.opens)(op) } else { 0 };
+        let opened = |op: &Op| if op.is(self.producer) { (self.opens)(op) } else { 0 };
         let closes = |op: &Op| op.is(Kind::CALL) || (self.closes)(chip, op);
         code.solve(0u128, |open, at, is_last| {
             let op = &code[at];
-            let tripped = if is_last && *open != 0 && op.is(self.second) { *open & (self.trips)(op) } else { 0 };
+            let tripped = if is_last && *open != 0 && op.is(self.consumer) { *open & (self.trips)(op) } else { 0 };
             if tripped != 0 {
                 findings.add(self.rule, at, || Draft {
                     producer: code.nearest_before(at, |it| opened(&code[it]) & tripped != 0, |it| closes(&code[it])),

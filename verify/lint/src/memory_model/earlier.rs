@@ -9,7 +9,7 @@ use gcn_tv_mir::Role;
 use rustc_hash::FxHashMap;
 
 use super::order::{Order, Scopes};
-use super::{Model, is_anchor, is_control, is_exit, of_sorts};
+use super::{Model, is_anchor, is_cache_control, is_exit, of_sorts};
 use crate::Rule;
 use crate::code::{At, Code, Kind, Op};
 use crate::findings::Draft;
@@ -21,7 +21,7 @@ impl Model<'_, '_> {
         let is_lowered = code.ops.iter().all(|op| op.row.name != "ATOMIC_FENCE");
         let is_fence = |op: &Op| is_lowered && op.row.name == "ATOMIC_FENCE";
         let anchors = |code: &Code, ops: &Range<At>| ops.clone().filter(|&at| is_anchor(&code[at])).collect::<Vec<_>>();
-        let is_owed = |op: &Op| is_fence(op) || op.is(Kind::WAIT) || is_control(op);
+        let is_owed = |op: &Op| is_fence(op) || op.is(Kind::WAIT) || is_cache_control(op);
         let blocks = |code: &Code| -> Vec<_> {
             let ranges = code.function.layout.iter().map(|block| code.blocks[block.index()].clone());
             ranges.map(|ops| (anchors(code, &ops), ops)).collect()
@@ -47,7 +47,7 @@ impl Model<'_, '_> {
             for at in old.filter(|&at| is_owed(&earlier[at]) && earlier.run_of(at).is_reachable) {
                 let passed = before.partition_point(|&anchor| anchor < at);
                 let gap = self.gap_from(passed.checked_sub(1).map_or(new.start, |last| after[last] + 1));
-                if is_control(&earlier[at]) {
+                if is_cache_control(&earlier[at]) {
                     self.keep_control(earlier, at, gap);
                 } else if !is_fence(&earlier[at]) {
                     self.keep_wait(earlier, at, gap);
@@ -88,9 +88,9 @@ impl Model<'_, '_> {
         let behind = earlier.ops[wait..]
             .iter()
             .take_while(|op| !is_anchor(op) && !is_exit(op))
-            .filter(|op| is_control(op))
+            .filter(|op| is_cache_control(op))
             .count();
-        let controls = gap.clone().rev().filter(|&it| is_control(&code[it]));
+        let controls = gap.clone().rev().filter(|&it| is_cache_control(&code[it]));
         let end = controls.take(behind).last().unwrap_or(gap.end);
         for (counter, count) in waits::waits(&chip, &earlier[wait]) {
             let is_enough =

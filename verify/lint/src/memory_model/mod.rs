@@ -53,7 +53,7 @@ fn is_exit(op: &Op) -> bool {
     op.is(Kind::BRANCH | Kind::RETURN | Kind::END | Kind::BLOCK_END | Kind::UNKNOWN)
 }
 
-fn is_control(op: &Op) -> bool {
+fn is_cache_control(op: &Op) -> bool {
     op.is(Kind::INVALIDATE | Kind::WRITE_BACK)
 }
 
@@ -287,9 +287,9 @@ const INVALIDATE_ORDER: Until = Until {
     rule: Rule::InvalidateOrder,
     message: "GL1 was emptied after GL0, so another wave may have refilled GL0 with a stale line",
     fix: |_| "put `buffer_gl0_inv` after `buffer_gl1_inv`".into(),
-    first: Kind::INVALIDATE,
+    producer: Kind::INVALIDATE,
     opens: |op| (op.row.name == "BUFFER_GL1_INV").into(),
     closes: |_, op| op.row.name == "BUFFER_GL0_INV",
-    second: Kind::VMEM.union(Kind::RETURN),
+    consumer: Kind::VMEM.union(Kind::RETURN),
     trips: |op| op.is(Kind::LOADS | Kind::RETURN).into(),
 };

@@ -106,7 +106,7 @@ impl<'a> Finder<'a> {
         Ok(())
     }
 
-    /// These three return how many bytes the container has.
+    /// Returns how many bytes the bundle has. So do the next two methods, of their containers.
     fn add_bundle(&mut self, bytes: &'a [u8], depth: u32) -> Result<u64> {
         let (mut header, mut end) = (BUNDLE.len() as u64 + 8, 0);
         for _ in 0..number(bytes, BUNDLE.len() as u64, 8)? {

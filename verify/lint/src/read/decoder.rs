@@ -17,7 +17,7 @@ use super::mnemonic::candidates;
 use super::token::{Argument, Tokens, Value};
 use crate::code::results_without_row;
 
-/// The highest byte of that encoding.
+/// The highest byte of the first word of a VOPD3 instruction, gfx1250's long form of a dual one.
 const VOPD3: u32 = 0xcf;
 
 pub(crate) struct Decoder {

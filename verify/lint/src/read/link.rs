@@ -1,7 +1,8 @@
-//! What lies between the functions of one section.
+//! Follows the calls and jumps between the functions of one section.
 //!
-//! People keep no calling convention, so their code is also laid out with a copy of the callee at each call, and the
-//! rules see one function. Compiled functions keep llc's, and only their registers count for the caller.
+//! Code that people wrote may keep no calling convention. So it is *linked*: laid out again with a copy of the callee at
+//! each call, so that the rules see one function. Compiled functions keep llc's convention, and of a callee only the
+//! registers that it uses count for the caller.
 
 use std::collections::BTreeMap;
 

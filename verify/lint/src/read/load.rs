@@ -1,4 +1,4 @@
-//! Makes of a disassembled function one that computes by itself what the hardware would make it compute.
+//! Turns a disassembled function into one that the interpreter can run with no knowledge of its object.
 //!
 //! MIR says in its header what an object says in its descriptor, so the function gets such a header. The object is
 //! loaded at a fixed address, which makes the program counter a constant. The functions that it may call are appended,
@@ -12,8 +12,8 @@ use gcn_tv_mir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::image::Memory;
 use super::jumps::{RUNS_ON, UNRESOLVED};
+use super::memory::Memory;
 use super::{Decoder, Descriptor, Error, Finished, Result, Signature, fail};
 use crate::Site;
 
@@ -35,7 +35,7 @@ pub struct Loaded {
 }
 
 /// The code so far, and the blocks that begin at each address that a jump through registers may lead to.
-struct Linker<'a> {
+struct Loader<'a> {
     loaded: Loaded,
     decoder: Decoder,
     /// Where jumps through registers go first, with their address in `ttmp0`.
@@ -57,10 +57,10 @@ impl Loaded {
             uses_addresses: calls,
             sites: Vec::new(),
         };
-        let mut linker =
-            Linker { loaded, decoder: Decoder::new(function.target), switch: None, cases: Vec::new(), functions };
-        linker.link(index, calls)?;
-        Ok(linker.loaded)
+        let mut loader =
+            Loader { loaded, decoder: Decoder::new(function.target), switch: None, cases: Vec::new(), functions };
+        loader.link(index, calls)?;
+        Ok(loader.loaded)
     }
 
     /// The instruction of the object that the one at this place of the function stands for.
@@ -119,7 +119,7 @@ fn scratch_buffer(code: &Function) -> PhysReg {
     moved.map_or(PhysReg::ABI_SCRATCH_DESCRIPTOR, |(low, _)| PhysReg { halves: 8, ..low })
 }
 
-impl Linker<'_> {
+impl Loader<'_> {
     fn link(&mut self, index: usize, calls: bool) -> Result<()> {
         let (functions, entry) = (self.functions, self.new_block());
         let listing = &functions[index].listing;

@@ -1,8 +1,8 @@
 //! Resources: the kernel descriptor covers the registers, LDS and scratch that the code uses, and enables the inputs
 //! that it reads.
 //!
-//! Not all addresses are known. So sizes are checked against those that are, against constant offsets, and against what the metadata
-//! and the MIR record.
+//! Not all addresses are known. So sizes are checked against those that are, against constant offsets, and against what
+//! the metadata and the MIR record.
 
 mod inputs;
 mod sign;

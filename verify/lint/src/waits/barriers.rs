@@ -1,7 +1,8 @@
 //! Accesses of disassembled code that are in flight at a barrier, and that another wave's depend on.
 //!
-//! Such an access has *crossed* the barrier, and other waves can count on it only after the next. Until then they run
-//! the barrier's *segment*, on any of its paths, or that of a barrier which they may wait at instead.
+//! Other waves can count on such an access only after the next barrier. Until then they run this barrier's *segment*:
+//! the code from it to the next barrier, on any path. They may also run the segment of a *partner*, a barrier on another
+//! path at which they wait while this wave waits at its own.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, VecDeque};

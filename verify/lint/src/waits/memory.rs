@@ -26,7 +26,7 @@ pub(super) struct Accesses<'c> {
 }
 
 impl Space {
-    /// Where an access in flight matters. A direct load does in LDS.
+    /// The memory in which an access in flight may meet another. For a direct load that is LDS.
     pub fn of(code: &Code, entry: &Entry) -> Self {
         let is_direct = entry.producer.is_some_and(|at| code[at].is(Kind::LDS_DMA | Kind::ASYNC));
         if is_direct || matches!(entry.queue, Queue::Lds | Queue::FlatLds) { Self::Lds } else { Self::Memory }

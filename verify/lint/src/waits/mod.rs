@@ -6,7 +6,7 @@
 //! for a count of `n` or less settles the debt, whatever else counts there. In a queue without order the age stays 0.
 //! Where paths meet, the debts are united, and each keeps its least age. Ages only fall and are bounded, so this ends.
 //!
-//! A function that others call begins with all its caller's operations open, and must leave none but stores.
+//! A function that others call begins with all its caller's operations open, and must leave none open but stores.
 
 mod barriers;
 mod counter;

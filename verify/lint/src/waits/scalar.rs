@@ -25,7 +25,7 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
 fn check_corrupt_vccz(code: &Code, findings: &mut Findings) {
     code.solve([false; 2], |[is_loading, is_corrupt], at, is_last| {
         let op = &code[at];
-        if is_last && *is_corrupt && op.is(STALE_VCCZ.second) && (STALE_VCCZ.trips)(op) != 0 {
+        if is_last && *is_corrupt && op.is(STALE_VCCZ.consumer) && (STALE_VCCZ.trips)(op) != 0 {
             let fix = "put `s_waitcnt lgkmcnt(0)` and `s_mov_b64 vcc, vcc` before it";
             findings
                 .add(Rule::StaleVccz, at, || Draft::new("VCCZ is read, which a scalar load may have corrupted", fix));
@@ -50,10 +50,10 @@ const STALE_VCCZ: Until = Until {
     rule: Rule::StaleVccz,
     message: "VCCZ is read, which a write of half of VCC does not update",
     fix: |_| "put `s_mov_b64 vcc, vcc` before it".into(),
-    first: Kind::WRITES_SCALAR,
+    producer: Kind::WRITES_SCALAR,
     opens: |op| op.writes().any(|it| matches!(it.reg, PhysReg::VCC_LO | PhysReg::VCC_HI)).into(),
     closes: |_, op| op.is(Kind::WRITES_SCALAR) && op.writes().any(|access| access.reg == PhysReg::VCC),
-    second: Kind::BRANCH.union(Kind::READS_ZERO_FLAG),
+    consumer: Kind::BRANCH.union(Kind::READS_ZERO_FLAG),
     trips: |op| match op.is(Kind::BRANCH) {
         true => (op.reads_reg(PhysReg::VCC) && !op.inst.regs().any(|operand| operand.is_undef())).into(),
         false => op.reads_reg(PhysReg::SRC_VCCZ).into(),
@@ -64,9 +64,9 @@ const SCALAR_STORE: Until = Until {
     rule: Rule::ScalarStoreWriteBack,
     message: "the wave ends while a scalar store may still lie in the scalar cache",
     fix: |_| "put `s_dcache_wb` before it".into(),
-    first: Kind::SMEM,
+    producer: Kind::SMEM,
     opens: |op| is_scalar_store(op).into(),
     closes: |_, op| op.is(Kind::SMEM) && op.is(Kind::WRITE_BACK) && !op.row.has_word("VOL"),
-    second: Kind::END,
+    consumer: Kind::END,
     trips: |_| 1,
 };
