@@ -17,6 +17,23 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
     if code.listing.is_none() {
         return;
     }
+    check_gws_waits(code, findings);
+    check_overlaps(code, findings);
+    if !code.function.abi.is_entry {
+        RETURN_ADDRESS.check(code, findings);
+    }
+    if code.chip.is_gcn() {
+        return;
+    }
+    check_dpp_sources(code, findings);
+    for at in code.all(Kind::SALU).filter(|&at| code[at].row.name == "S_CLAUSE") {
+        check_clause(code, at, findings);
+    }
+    check_freed_vgprs(code, findings);
+    check_offsets(code, findings);
+}
+
+fn check_gws_waits(code: &Code, findings: &mut Findings) {
     let chip = &code.chip;
     for at in code.all(Kind::GDS).filter(|&at| code[at].row.has_word("GWS")) {
         if code.ops.get(at + 1).is_none_or(|next| !waits(chip, next).contains(&(Counter::Ds, 0))) {
@@ -24,13 +41,10 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
             findings.add(Rule::GwsWait, at, || Draft::new(message, "put `s_waitcnt 0` after it"));
         }
     }
-    check_overlaps(code, findings);
-    if !code.function.abi.is_entry {
-        RETURN_ADDRESS.check(code, findings);
-    }
-    if chip.is_gcn() {
-        return;
-    }
+}
+
+fn check_dpp_sources(code: &Code, findings: &mut Findings) {
+    let chip = &code.chip;
     for at in
         code.all(Kind::DPP).filter(|&at| code[at].row.encoding == Encoding::E64Dpp && !chip.has(Feature::DppSrc1Sgpr))
     {
@@ -39,9 +53,9 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
             findings.add(Rule::DppConstant, at, || Draft::new(message, "move it into a VGPR"));
         }
     }
-    for at in code.all(Kind::SALU).filter(|&at| code[at].row.name == "S_CLAUSE") {
-        check_clause(code, at, findings);
-    }
+}
+
+fn check_freed_vgprs(code: &Code, findings: &mut Findings) {
     for from in code.all(Kind::DEALLOC) {
         code.explore(from, (), |(), at| {
             let Some(access) = code[at].accesses.iter().find(is_vector) else { return Some(()) };
@@ -51,6 +65,10 @@ pub(super) fn check(code: &Code, findings: &mut Findings) {
             None
         });
     }
+}
+
+fn check_offsets(code: &Code, findings: &mut Findings) {
+    let chip = &code.chip;
     for at in code.all(Kind::FLAT | Kind::SCRATCH).filter(|_| chip.is_gfx10()) {
         let (op, offset) = (&code[at], code[at].imm(Role::Offset));
         let message = match () {
