@@ -2,7 +2,7 @@
 
 use gcn_tv_mir::{
     Accepts, Bank, BlockId, Function, GenericType, Inst, InstFlags, Opcode, Operand, PhysReg, Reg, RegClass, RegFlags,
-    RegOperand, Role, Successor, VReg,
+    RegOperand, Role, Successor, VReg, ValueType,
 };
 use rustc_hash::FxHashMap;
 
@@ -225,7 +225,7 @@ impl Builder {
             let Some(generic) = generic else { return Some(operand) };
             let size = self.type_of(generic).size();
             let is_result = operand.as_reg().is_some_and(RegOperand::is_def);
-            let stand_in = match spec.ty == gcn_tv_mir::ValueType::LaneMask {
+            let stand_in = match spec.ty == ValueType::LaneMask {
                 _ if !spec.takes_register() => {
                     let field =
                         self.constant_in(&operand).map(|it| if size == 1 { -((it & 1) as i64) } else { it as i64 });

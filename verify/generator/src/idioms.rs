@@ -1,8 +1,8 @@
 //! Short chains of instructions in the shapes that instruction selection leaves.
 
 use gcn_tv_mir::{
-    Bank, Encoding, Inst, InstFlags, Opcode, Operand, PhysReg, RegClass, RegFile, RegOperand, Role, SubReg, Traits,
-    VReg, ValueType,
+    Bank, Encoding, Feature, Generation, Inst, InstFlags, Opcode, Operand, PhysReg, RegClass, RegFile, RegOperand,
+    Role, SubReg, Traits, VReg, ValueType,
 };
 
 use crate::builder::{Builder, implicit, read, result_of};
@@ -176,7 +176,7 @@ impl Builder<'_, '_> {
         self.interlude();
         let operation = self.dice.pick(&["MAX", "MAX", "MUL", "MUL", "ADD"]);
         let name = match ty {
-            _ if bits == 64 && self.target.generation() >= gcn_tv_mir::Generation::Gfx12 && operation == "MAX" => {
+            _ if bits == 64 && self.target.generation() >= Generation::Gfx12 && operation == "MAX" => {
                 "V_MAX_NUM_F64_e64".into()
             }
             _ if bits == 64 => format!("V_{operation}_F64_e64"),
@@ -263,7 +263,7 @@ impl Builder<'_, '_> {
 
     /// Builds a tuple, replaces a part of one, or takes a part out.
     pub fn tuple(&mut self) -> Option<()> {
-        let accumulators = usize::from(self.target.has(gcn_tv_mir::Feature::Mai)) * 3;
+        let accumulators = usize::from(self.target.has(Feature::Mai)) * 3;
         let bank = self.dice.weighted(&[(4, Bank::Vector), (3, Bank::Scalar), (accumulators, Bank::Accumulator)]);
         let bits = self.dice.pick(&[64, 64, 96, 128, 128, 256]);
         let whole = if self.dice.percent(65) {

@@ -1,8 +1,8 @@
 //! One instruction of any opcode, with operands that its row of the table accepts.
 
 use gcn_tv_mir::{
-    Accepts, Bank, Encoding, Feature, Inst, InstFlags, Opcode, Operand, OperandSpec, PhysReg, RegOperand, Role, Rule,
-    SourceModifiers, Traits, ValueType,
+    Accepts, Bank, Effects, Encoding, Feature, Inst, InstFlags, Opcode, Operand, OperandSpec, PhysReg, RegOperand,
+    Role, Rule, SourceModifiers, Traits, ValueType,
 };
 
 use crate::builder::{Builder, read};
@@ -184,7 +184,7 @@ impl Builder<'_, '_> {
             Role::RowMask | Role::BankMask => (25, 16),
             Role::BoundCtrl => (100, 2),
             Role::Gds if opcode.implicit_uses.contains(&PhysReg::M0) => (25, 2),
-            Role::CachePolicy if !opcode.effects.contains(gcn_tv_mir::Effects::ORDERED) => (10, 2),
+            Role::CachePolicy if !opcode.effects.contains(Effects::ORDERED) => (10, 2),
             Role::CachePolicy => return opcode.results as i64,
             Role::Swizzle | Role::Tfe | Role::Lwe | Role::D16 | Role::Unorm | Role::Da => (16, 2),
             _ => (0, 0),
@@ -196,7 +196,7 @@ impl Builder<'_, '_> {
         let neutral = source.modifiers().map_or(0, |role| opcode.neutral(role));
         // The half of a 16-bit register is chosen with the register, and matrices have their own meanings.
         let fixed = opcode.encoding == Encoding::Matrix
-            || opcode.effects.contains(gcn_tv_mir::Effects::CROSS_LANE) && opcode.position(Role::DppCtrl).is_none();
+            || opcode.effects.contains(Effects::CROSS_LANE) && opcode.position(Role::DppCtrl).is_none();
         let halves = opcode.operands.iter().any(|spec| spec.bits == 16);
         let narrow = |role| {
             opcode.spec(role).is_some_and(|spec| matches!(spec.ty, ValueType::I16 | ValueType::F16 | ValueType::Bf16))

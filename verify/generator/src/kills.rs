@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use gcn_tv_mir::{Function, Inst, PhysReg, Reg, RegFlags};
+use gcn_tv_mir::{Function, Inst, PhysReg, Reg, RegFile, RegFlags};
 
 use crate::Dice;
 use crate::liveness::units;
@@ -53,5 +53,5 @@ fn is_scc_or_vcc(reg: PhysReg) -> bool {
 }
 
 fn is_tracked(reg: Reg) -> bool {
-    reg.as_physical().is_none_or(|reg| is_scc_or_vcc(reg) || reg.file != gcn_tv_mir::RegFile::Special)
+    reg.as_physical().is_none_or(|reg| is_scc_or_vcc(reg) || reg.file != RegFile::Special)
 }

@@ -1,8 +1,8 @@
 //! Accesses of every kind of memory: alone, next to each other, and from computed addresses.
 
 use gcn_tv_mir::{
-    Addressing, Bank, Effects, Encoding, Generation, ImageAddress, Inst, MemFlags, MemOperand, Opcode, Operand,
-    RegOperand, Role, SubReg, Traits,
+    Addressing, Bank, Effects, Encoding, Feature, Generation, ImageAddress, Inst, MemFlags, MemOperand, Opcode,
+    Operand, RegOperand, Role, SubReg, Traits,
 };
 
 use crate::builder::{Builder, read};
@@ -132,7 +132,7 @@ impl Builder<'_, '_> {
             value as u32
         };
         let status = flag(self, Role::Tfe) | flag(self, Role::Lwe);
-        let packed = flag(self, Role::D16) * u32::from(!self.target.has(gcn_tv_mir::Feature::UnpackedD16));
+        let packed = flag(self, Role::D16) * u32::from(!self.target.has(Feature::UnpackedD16));
         let data = (data_bits(opcode) / 32).checked_sub(status).filter(|&dwords| dwords > 0)?;
         let components = if matches!(opcode.facts.stem, "GATHER4" | "GATHER4H") {
             1

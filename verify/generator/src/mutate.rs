@@ -5,7 +5,9 @@
 
 use std::collections::HashMap;
 
-use gcn_tv_mir::{Accepts, BlockId, Effects, Encoding, Function, Inst, InstFlags, Operand, Reg, RegFlags, Traits};
+use gcn_tv_mir::{
+    Accepts, BlockId, Effects, Encoding, Function, Inst, InstFlags, Opcode, Operand, Reg, RegFlags, Role, Traits,
+};
 
 use crate::builder::Builder;
 use crate::echo::swap_sources;
@@ -160,7 +162,7 @@ fn change(builder: &mut Builder, inst: &Inst, kind: Kind) -> Option<Inst> {
         Kind::Operation => {
             let catalog = builder.catalog;
             let shelf = builder.dice.pick(&[&catalog.vector, &catalog.scalar, &catalog.compare, &catalog.packed]);
-            let alike = |other: gcn_tv_mir::Opcode| {
+            let alike = |other: Opcode| {
                 (other.operands, other.implicit_uses, other.implicit_defs)
                     == (opcode.operands, opcode.implicit_uses, opcode.implicit_defs)
             };
@@ -168,7 +170,7 @@ fn change(builder: &mut Builder, inst: &Inst, kind: Kind) -> Option<Inst> {
         }
         Kind::Step | Kind::Operand => {
             let index = opcode.results + builder.dice.below(opcode.operands.len() - opcode.results);
-            let spec = opcode.operands.get(index).filter(|spec| spec.role != gcn_tv_mir::Role::Other)?;
+            let spec = opcode.operands.get(index).filter(|spec| spec.role != Role::Other)?;
             changed.operands[index] = if takes_new_values(builder.function) {
                 builder.source(opcode, index)?
             } else if spec.accepts == Accepts::FIELD {

@@ -1,6 +1,8 @@
 //! Where operands come from: earlier values and their parts, inputs, constants, copies and tuples.
 
-use gcn_tv_mir::{Bank, Operand, PhysReg, RegClass, RegFile, RegFlags, RegOperand, Role, SubReg, VReg, ValueType};
+use gcn_tv_mir::{
+    Bank, Feature, Operand, PhysReg, RegClass, RegFile, RegFlags, RegOperand, Role, SubReg, VReg, ValueType,
+};
 
 use crate::builder::{Builder, read};
 
@@ -182,9 +184,7 @@ impl Builder<'_, '_> {
         let from = match bank {
             Bank::Scalar => bank,
             _ if bits == 16 => bank,
-            _ if self.target.has(gcn_tv_mir::Feature::Mai) => {
-                self.dice.pick(&[Bank::Scalar, Bank::Vector, Bank::Accumulator])
-            }
+            _ if self.target.has(Feature::Mai) => self.dice.pick(&[Bank::Scalar, Bank::Vector, Bank::Accumulator]),
             _ => self.dice.pick(&[Bank::Scalar, Bank::Vector]),
         };
         let vreg = match self.dice.below(24) {

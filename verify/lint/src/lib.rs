@@ -18,7 +18,7 @@ mod rule;
 pub mod trial;
 mod waits;
 
-use gcn_tv_mir::{Function, Inst};
+use gcn_tv_mir::{Encoding, Function, Inst};
 
 use self::code::{Code, InlineCode, Kind, ReturnAddress};
 pub use self::fault::{Fault, Outcome, Site, Unsupported};
@@ -131,7 +131,7 @@ fn why_unknown(inst: &Inst) -> &'static str {
         "S_SETPC_B64" | read::UNRESOLVED => "the target of this jump is not known",
         read::RUNS_ON => "the code runs on past a global label; mark the functions with `.type NAME,@function`",
         "INLINEASM_statement" => "this inline assembly cannot be read; lint the object instead",
-        _ if inst.opcode.encoding == gcn_tv_mir::Encoding::Unknown => "this instruction is not known",
+        _ if inst.opcode.encoding == Encoding::Unknown => "this instruction is not known",
         _ => "the code still has pseudo-instructions",
     }
 }

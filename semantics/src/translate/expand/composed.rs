@@ -2,7 +2,7 @@
 //! not simply their arguments.
 
 use gcn_tv_mir::Role::{self, Clamp, Dst, Other, Src0, Src1, Src2};
-use gcn_tv_mir::{Generation, GenericType, Operand};
+use gcn_tv_mir::{Generation, GenericType, Inst, Operand};
 
 use super::table::THREE;
 use super::{Call, Expander};
@@ -28,7 +28,7 @@ impl Expander<'_> {
             "s.barrier.signal" | "s.barrier.wait" => {
                 let opcode = if name == "s.barrier.wait" { "S_BARRIER_WAIT" } else { "S_BARRIER_SIGNAL_IMM" };
                 let (opcode, barrier) = (self.out.opcode(opcode, |_| true)?, self.number(call, 0)? as i16);
-                self.out.push(gcn_tv_mir::Inst::new(opcode, vec![Operand::Imm(barrier.into())]));
+                self.out.push(Inst::new(opcode, vec![Operand::Imm(barrier.into())]));
             }
             "mul.i24" | "mul.u24" if result_bits == Some(64) => {
                 let extension = if name == "mul.i24" { "G_SEXT" } else { "G_ZEXT" };

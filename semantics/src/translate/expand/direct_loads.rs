@@ -1,6 +1,6 @@
 //! Intrinsics that load from memory straight into LDS.
 
-use gcn_tv_mir::{Addressing, Effects, GenericType, MemFlags, MemOperand, Operand, PhysReg, Role};
+use gcn_tv_mir::{Addressing, Effects, GenericType, MemFlags, MemOperand, Opcode, Operand, PhysReg, Role};
 
 use super::{Call, Expander};
 use crate::translate::builder::read;
@@ -37,8 +37,7 @@ impl Expander<'_> {
                 let (resource, scalar) = (call.args[0].clone(), call.args[count - 3].clone());
                 operands.extend([(Role::Resource, resource), (Role::VAddr, read(address)), (Role::SOffset, scalar)]);
                 let addressing = if count == 8 { Addressing::VectorIndexAndOffset } else { Addressing::VectorOffset };
-                let suits =
-                    |it: gcn_tv_mir::Opcode| it.addressing == addressing && !it.effects.contains(Effects::NO_HELPERS);
+                let suits = |it: Opcode| it.addressing == addressing && !it.effects.contains(Effects::NO_HELPERS);
                 (self.out.opcode(&format!("BUFFER_LOAD_{size}_LDS"), suits)?, space::BUFFER_RESOURCE)
             }
             _ => return None,

@@ -1,6 +1,6 @@
 //! Image intrinsics whose addresses have 32 bits, and that ask for no status.
 
-use gcn_tv_mir::{Generation, GenericType, MemFlags, MemOperand, Operand, Role};
+use gcn_tv_mir::{Generation, GenericType, MemFlags, MemOperand, Opcode, Operand, Role};
 
 use super::{Call, Expander};
 use crate::translate::builder::{read, write};
@@ -36,7 +36,7 @@ impl Expander<'_> {
             && (ty.bits == 32 || self.out.function.target.generation() >= Generation::Gfx9);
 
         let data_role = if stores { Role::Data0 } else { Role::Dst };
-        let address_sizes = |opcode: gcn_tv_mir::Opcode| -> Vec<usize> {
+        let address_sizes = |opcode: Opcode| -> Vec<usize> {
             opcode
                 .operands
                 .iter()

@@ -1,7 +1,9 @@
 //! Intrinsics that give what a function was launched or called with.
 
 use gcn_tv_ir::Function as IrFunction;
-use gcn_tv_mir::{CallingConvention, Feature, Function, GenericType, Operand, PhysReg, RegFile, Role, VReg};
+use gcn_tv_mir::{
+    CallingConvention, Feature, Function, Generation, GenericType, Operand, PhysReg, RegFile, Role, VReg,
+};
 
 use super::{Call, Expander};
 use crate::lower::CLUSTER_ID;
@@ -31,7 +33,7 @@ impl Expander<'_> {
         let is_kernel = self.out.function.abi.convention == CallingConvention::Kernel;
         let value = match name {
             "wavefrontsize" => self.out.constant(ty, self.out.function.target.wave_size().into()),
-            "wave.id" if self.out.function.target.generation() >= gcn_tv_mir::Generation::Gfx12 => {
+            "wave.id" if self.out.function.target.generation() >= Generation::Gfx12 => {
                 let whole = self.out.copy_of(PhysReg::new(RegFile::Ttmp, 8, 1), GenericType::DWORD, true);
                 let field = self.out.extract(whole, 25, GenericType::scalar(5));
                 self.out.resize(field, 32, "G_ZEXT")
@@ -56,8 +58,8 @@ impl Expander<'_> {
             "is.shared" | "is.private" => {
                 let base = if name == "is.shared" { PhysReg::SHARED_BASE } else { PhysReg::PRIVATE_BASE };
                 let (base, pointer) = (self.out.copy_of(base, GenericType::scalar(64), true), call.register(0)?);
-                let is_in_memory = self.surroundings.machine.is_some()
-                    && self.out.function.target.generation() < gcn_tv_mir::Generation::Gfx9;
+                let is_in_memory =
+                    self.surroundings.machine.is_some() && self.out.function.target.generation() < Generation::Gfx9;
                 let [base, pointer] = [base, pointer].map(|it| self.out.extract(it, 32, GenericType::DWORD));
                 (!is_in_memory).then(|| self.out.compare("eq", pointer, base))?
             }

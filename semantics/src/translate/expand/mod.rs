@@ -11,7 +11,7 @@ mod inputs;
 mod lanes;
 mod table;
 
-use gcn_tv_mir::{Function, Inst, MemFlags, MemOperand, Operand, Role, VReg};
+use gcn_tv_mir::{Bank, Function, Inst, MemFlags, MemOperand, Opcode, Operand, PhysReg, Role, VReg};
 use rustc_hash::FxHashMap;
 
 use super::builder::{Builder, read, write};
@@ -49,7 +49,7 @@ struct Expander<'a> {
     out: Builder,
     surroundings: &'a Surroundings,
     /// The copies of physical registers that the prologue makes.
-    on_entry: FxHashMap<gcn_tv_mir::PhysReg, VReg>,
+    on_entry: FxHashMap<PhysReg, VReg>,
     prologue: Vec<Inst>,
 }
 
@@ -114,10 +114,10 @@ impl Expander<'_> {
         let mut inst = inst.clone();
         if inst.opcode.name == "G_SI_CALL" || inst.opcode.name == "G_FENCE" {
             let name = if inst.opcode.name == "G_FENCE" { "ATOMIC_FENCE" } else { "SI_CALL" };
-            inst.opcode = gcn_tv_mir::Opcode::named(name, self.out.function.dialect);
+            inst.opcode = Opcode::named(name, self.out.function.dialect);
             // The callee's address is the one generic operand.
             if let Some(address) = inst.operands.get_mut(1).and_then(Operand::as_reg_mut)
-                && let Some(pair) = self.out.class_register(gcn_tv_mir::Bank::Vector, 64)
+                && let Some(pair) = self.out.class_register(Bank::Vector, 64)
             {
                 self.out.copy(pair, std::mem::replace(&mut address.reg, pair.into()));
             }

@@ -1,7 +1,7 @@
 //! Intrinsics that are one instruction, with their arguments as its operands.
 
 use gcn_tv_mir::Role::{self, Abid, Blgp, Cbsz, Clamp, Data0, Dst, Imm, Offset, Old, Other, Src0, Src1, Src2, VAddr};
-use gcn_tv_mir::{InstFlags, MemFlags, MemOperand, Operand, PhysReg, Traits};
+use gcn_tv_mir::{InstFlags, MemFlags, MemOperand, Opcode, Operand, PhysReg, Traits};
 
 use super::{Call, Expander};
 use crate::translate::builder::{read, write};
@@ -133,8 +133,7 @@ impl Expander<'_> {
             return None;
         }
         // The flags stand on a generic instruction, which knows what they mean for each reading.
-        let is_float =
-            |opcode: gcn_tv_mir::Opcode| opcode.implicit_uses.contains(&PhysReg::MODE) && opcode.is_vector_alu();
+        let is_float = |opcode: Opcode| opcode.implicit_uses.contains(&PhysReg::MODE) && opcode.is_vector_alu();
         let computes = opcodes.iter().copied().any(is_float);
         let flags = call.inst.flags & (LOOSE | InstFlags::NO_NANS | InstFlags::NO_INFS | InstFlags::NO_SIGNED_ZEROS);
         if let Some(result) =

@@ -1,7 +1,7 @@
 //! Calls of intrinsics and of inline assembly. A target-independent intrinsic becomes its generic instruction.
 
 use gcn_tv_ir::{self as ir, AttributeValue, Call, Instruction, Metadata, Type, Value};
-use gcn_tv_mir::{GenericType, InstFlags, MemFlags, MemOperand, Operand, VReg};
+use gcn_tv_mir::{GenericType, InstFlags, MemFlags, MemOperand, Operand, PhysReg, Pointee, VReg};
 
 use super::{Outcome, Translator};
 use crate::translate::builder::{read, text, write};
@@ -138,9 +138,8 @@ impl<'a> Translator<'a> {
             }
             ("read_register", [ir::Operand { value: Value::Metadata(node), .. }]) => {
                 let Some([Metadata::String(register)]) = self.module.tuple(node) else { return Ok(None) };
-                let (ty, named) = (self.generic_type(&instruction.ty)?, gcn_tv_mir::PhysReg::named(register));
-                let Some(exec) = named.filter(|it| it.bits() == ty.size() && gcn_tv_mir::PhysReg::EXEC.contains(*it))
-                else {
+                let (ty, named) = (self.generic_type(&instruction.ty)?, PhysReg::named(register));
+                let Some(exec) = named.filter(|it| it.bits() == ty.size() && PhysReg::EXEC.contains(*it)) else {
                     return Ok(None);
                 };
                 vec![self.out.copy_of(exec, ty, false)]
@@ -235,7 +234,7 @@ impl<'a> Translator<'a> {
         access.range = None;
         access.flags.set(MemFlags::INVARIANT, instruction.metadata.get("invariant.load").is_some());
         let pointer = call.arguments.iter().find(|it| it.operand.ty.address_space().is_some());
-        access.pointee = pointer.map_or(gcn_tv_mir::Pointee::Unknown, |it| self.pointee(&it.operand));
+        access.pointee = pointer.map_or(Pointee::Unknown, |it| self.pointee(&it.operand));
         let flags = self.flags(call.flags, &instruction.ty);
         let inst = self.out.emit(opcode, results.iter().copied().map(write).chain(operands));
         (inst.flags, inst.memory) = (flags, vec![access]);

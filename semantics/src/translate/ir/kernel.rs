@@ -1,7 +1,7 @@
 //! A kernel's parameters. They are loaded from its argument segment, unless the hardware has preloaded them into SGPRs.
 
 use gcn_tv_ir::{self as ir, Attributes, CallingConvention, Module, Parameter};
-use gcn_tv_mir::{Function, GenericType, MemFlags, MemOperand, Operand, PhysReg, VReg};
+use gcn_tv_mir::{Dialect, Function, GenericType, MemFlags, MemOperand, Operand, PhysReg, VReg};
 
 use super::intrinsics::constant_pointer;
 use super::{Argument, Home, Outcome, Translator};
@@ -135,7 +135,7 @@ impl Translator<'_> {
         let machine = self.surroundings.machine.as_ref().filter(|_| attributes.has("inreg"))?;
         let first = self.surroundings.input("firstKernArgPreloadReg");
         // Earlier releases do not print the register.
-        if first.is_none() && self.out.function.dialect < gcn_tv_mir::Dialect(22) {
+        if first.is_none() && self.out.function.dialect < Dialect(22) {
             self.doubt = Some("a kernel's arguments may be preloaded");
         }
         let (first, _) = first.filter(|_| offset / 4 < machine.preloaded_dwords.into())?;

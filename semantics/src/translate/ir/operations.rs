@@ -1,7 +1,7 @@
 //! Instructions and constant expressions that only compute.
 
 use gcn_tv_ir::{self as ir, Attachments, BinaryOperator, CastOperator, Flags, Operation, Type};
-use gcn_tv_mir::{Generation, GenericType, InstFlags, MemFlags, MemOperand, Operand, VReg};
+use gcn_tv_mir::{Feature, Generation, GenericType, InstFlags, MemFlags, MemOperand, Operand, VReg};
 
 use super::{Outcome, Translator};
 use crate::translate::builder::{read, text};
@@ -206,8 +206,7 @@ impl Translator<'_> {
             )];
             self.doubt = Some("before gfx9, the apertures are loaded from memory");
         }
-        let names_lane =
-            from == space::PRIVATE && self.out.function.target.has(gcn_tv_mir::Feature::GloballyAddressableScratch);
+        let names_lane = from == space::PRIVATE && self.out.function.target.has(Feature::GloballyAddressableScratch);
         let result = match names_lane {
             true => self.out.varying("G_ADDRSPACE_CAST", ty, operands),
             false => self.out.pure("G_ADDRSPACE_CAST", ty, operands),

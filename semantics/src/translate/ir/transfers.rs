@@ -1,7 +1,7 @@
 //! `llvm.memcpy`, `llvm.memmove` and `llvm.memset`.
 
 use gcn_tv_ir::{Access, Attachments, Call};
-use gcn_tv_mir::{GenericType, MemFlags, Operand, VReg};
+use gcn_tv_mir::{GenericType, MemFlags, Operand, Pointee, VReg};
 
 use super::{Outcome, Translator};
 use crate::translate::builder::read;
@@ -33,7 +33,7 @@ impl<'a> Translator<'a> {
                 atomic: None,
             };
             let mut operand = translator.described(&access, &Attachments::default(), flags, offset, ty);
-            operand.pointee = if bytes.is_some() { operand.pointee } else { gcn_tv_mir::Pointee::Unknown };
+            operand.pointee = if bytes.is_some() { operand.pointee } else { Pointee::Unknown };
             operand
         };
         let fetch = |translator: &mut Self, source: VReg, offset, ty: GenericType| match name {

@@ -1,6 +1,6 @@
 //! Steps under another exec mask, which is written without the pseudos of control flow.
 
-use gcn_tv_mir::{Encoding, Inst, RegOperand, Role};
+use gcn_tv_mir::{Encoding, Inst, Opcode, RegOperand, Role};
 
 use crate::builder::{Builder, read};
 
@@ -52,9 +52,8 @@ impl Builder<'_, '_> {
             0 | 1 => self.put("S_AND_SAVEEXEC_B$", &[(Role::Dst, read(saved)), (Role::Src0, condition)]),
             2 => {
                 saved = self.save_exec();
-                let narrows = |opcode: gcn_tv_mir::Opcode| {
-                    opcode.encoding != Encoding::Scalar || opcode.facts.stem == "AND_SAVEEXEC"
-                };
+                let narrows =
+                    |opcode: Opcode| opcode.encoding != Encoding::Scalar || opcode.facts.stem == "AND_SAVEEXEC";
                 if let Some(opcode) = self.catalog.exec.pick_where(self.dice, narrows) {
                     self.instruction(opcode, &[]);
                 }

@@ -1,6 +1,6 @@
 //! One instruction as the hardware sees it: its classes, and the registers that it reads and writes.
 
-use gcn_tv_mir::{Effects, Encoding, Inst, Opcode, Operand, PhysReg, RegFile, RegOperand, Role, Traits};
+use gcn_tv_mir::{Effects, Encoding, Generation, Inst, Opcode, Operand, PhysReg, RegFile, RegOperand, Role, Traits};
 use smallvec::SmallVec;
 
 use super::Kind;
@@ -54,7 +54,7 @@ impl<'f> Op<'f> {
             op.wait_states = u8::from(row.name == "COPY");
         } else if row.name == "S_NOP" {
             // Only gfx9 and later read more than three bits of the count.
-            let bits = if chip.generation > gcn_tv_mir::Generation::Gfx8 { 15 } else { 7 };
+            let bits = if chip.generation > Generation::Gfx8 { 15 } else { 7 };
             op.wait_states += (op.imm(Role::Imm) & bits) as u8;
         }
         if !kind.contains(Kind::META) {

@@ -1,6 +1,6 @@
 //! The hazards of gfx10 to gfx12, other than those of scalar writes on gfx11 and gfx12.
 
-use gcn_tv_mir::{CallingConvention, PhysReg, Role};
+use gcn_tv_mir::{CallingConvention, PhysReg, Role, ValueType};
 
 use super::until::{Until, scalar_bits, scalars};
 use super::{ROW, Row, any, is_vector, nops, shared, when};
@@ -141,7 +141,7 @@ const VCMPX_EXEC_READ: Until = Until {
     producer: Kind::SALU.union(Kind::VECTOR_MEMORY).union(Kind::EXPORT),
     opens: |op| scalars(op.reads()) & scalar_bits(PhysReg::EXEC),
     closes: |_, op| {
-        let names_mask = || op.row.operands[..op.row.results].iter().any(|it| it.ty == gcn_tv_mir::ValueType::LaneMask);
+        let names_mask = || op.row.operands[..op.row.results].iter().any(|it| it.ty == ValueType::LaneMask);
         op.drains(Depctr::SaSdst)
             || op.is(Kind::VALU) && !op.is(Kind::READ_LANE) && (op.is(Kind::WRITES_SCALAR) || names_mask())
     },

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gcn_tv_mir::{Dialect, Effects, Feature, Generation, Inst, Opcode, Role, Target};
+use gcn_tv_mir::{Dialect, Effects, Encoding, Feature, Generation, Inst, Opcode, Role, Target};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::blocks::{Edge, connect};
@@ -133,7 +133,7 @@ fn build(
     finder.joins.sort_unstable();
     let may_jump = |&index: &usize| {
         insts[index].opcode.effects.intersects(Effects::BRANCH | Effects::CALL)
-            || insts[index].opcode.encoding == gcn_tv_mir::Encoding::Unknown
+            || insts[index].opcode.encoding == Encoding::Unknown
     };
     let exit = |index: usize| Some((index, finder.of(index)?, insts[index].clone()));
     let exits: Exits = (0..insts.len()).filter(may_jump).filter_map(exit).collect();

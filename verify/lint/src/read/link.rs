@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use gcn_tv_mir::{Dialect, Effects, Inst, Opcode, PhysReg};
+use gcn_tv_mir::{Dialect, Effects, Inst, Opcode, PhysReg, RegFile};
 
 use super::blocks::{Edge, connect};
 use super::jumps::Jump;
@@ -53,7 +53,7 @@ impl Linker<'_> {
                 let known = by_file.entry(reg.file).or_insert(reg);
                 *known = std::cmp::max_by_key(*known, reg, |it: &PhysReg| it.first + it.halves);
             }
-            by_file.into_values().filter(|reg| reg.file != gcn_tv_mir::RegFile::Special).collect()
+            by_file.into_values().filter(|reg| reg.file != RegFile::Special).collect()
         };
         let of_kernel = |kernel: usize| {
             let (mut work, mut seen, mut regs) = (vec![kernel], rustc_hash::FxHashSet::default(), Vec::new());

@@ -26,7 +26,7 @@ mod mnemonic;
 mod signature;
 mod token;
 
-use gcn_tv_mir::Function;
+use gcn_tv_mir::{Function, Inst, Target};
 
 pub use self::assembly::Assembly;
 pub use self::container::{Image, code_objects, is_binary};
@@ -87,10 +87,7 @@ pub fn fuzz(data: &[u8]) {
 }
 
 /// Instructions as LLVM prints them, each if it is known and can be understood without its encoding.
-pub fn instructions<'a>(
-    target: gcn_tv_mir::Target,
-    lines: impl IntoIterator<Item = &'a str>,
-) -> Vec<Option<gcn_tv_mir::Inst>> {
+pub fn instructions<'a>(target: Target, lines: impl IntoIterator<Item = &'a str>) -> Vec<Option<Inst>> {
     let mut decoder = Decoder::new(target);
     lines.into_iter().map(|line| decoder.decode(line, &[])).collect()
 }

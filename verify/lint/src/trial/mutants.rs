@@ -1,6 +1,6 @@
 //! Right code with one wait or wait state made weaker, which the rules should flag.
 
-use gcn_tv_mir::{Function, Operand, Role};
+use gcn_tv_mir::{Function, Opcode, Operand, Role};
 
 use crate::code::{Code, InlineCode, Kind};
 use crate::waits::{Counter, waits};
@@ -49,7 +49,7 @@ impl Mutation {
             in_layout.flat_map(|block| &mut block.insts).nth(self.ordinal).expect("it is the function's own mutation");
         match self.immediate.zip(inst.operand_mut(Role::Imm)) {
             Some((value, operand)) => *operand = Operand::Imm(value),
-            None => (inst.opcode, inst.operands) = (gcn_tv_mir::Opcode::named("KILL", function.dialect), Vec::new()),
+            None => (inst.opcode, inst.operands) = (Opcode::named("KILL", function.dialect), Vec::new()),
         }
         mutant
     }
