@@ -102,8 +102,8 @@ impl<'p> Wave<'_, 'p> {
     }
 
     pub(super) fn show(&self, place: Place) -> Shown {
-        let lanes = lanes_of(if place.shape == Shape::Shared { 1 } else { self.lanes });
-        Shown { width: place.width, values: lanes.map(|lane| self.storage.get(place, lane)).collect() }
+        let count = if place.shape == Shape::Shared { 1 } else { self.lanes.count_ones() as usize };
+        Shown { width: place.width, values: (0..count).map(|lane| self.storage.get(place, lane)).collect() }
     }
 
     /// Sets each result on `lanes` to `value(storage, number, width, lane)`.

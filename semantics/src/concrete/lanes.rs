@@ -82,8 +82,11 @@ impl Storage {
 
     #[inline(never)]
     fn apply_each(&mut self, lanewise: &Lanewise, lanes: u64, free_nans: bool) {
+        let [a, b, c, d] = lanewise.args;
         for lane in lanes_of(lanes) {
-            let result = apply(lanewise.function, lanewise.args.map(|arg| self.get(arg, lane)), free_nans);
+            // Not `array::map`, which is left out of line.
+            let args = [self.get(a, lane), self.get(b, lane), self.get(c, lane), self.get(d, lane)];
+            let result = apply(lanewise.function, args, free_nans);
             self.set(lanewise.to, lane, result);
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use gcn_tv_mir::FrameIndex;
 use rustc_hash::FxHashMap;
@@ -21,8 +22,20 @@ pub enum Memory {
     Private(u8),
 }
 
+impl Memory {
+    #[inline]
+    fn number(self) -> u64 {
+        match self {
+            Self::Global => 64,
+            Self::Shared => 65,
+            Self::Region => 66,
+            Self::Private(lane) => lane.into(),
+        }
+    }
+}
+
 /// A byte of some memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location {
     /// The memory.
     pub memory: Memory,
@@ -44,13 +57,15 @@ impl Location {
 
     /// A hash that never changes.
     pub fn hashed(self) -> u64 {
-        let memory = match self.memory {
-            Memory::Global => 64,
-            Memory::Shared => 65,
-            Memory::Region => 66,
-            Memory::Private(lane) => lane.into(),
-        };
-        mix(memory, self.address)
+        mix(self.memory.number(), self.address)
+    }
+}
+
+/// As one word, since runs spend much of their time looking locations up.
+impl Hash for Location {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.address ^ self.memory.number() << 32);
     }
 }
 

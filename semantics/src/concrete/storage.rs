@@ -144,7 +144,7 @@ impl Storage {
     }
 
     /// One lane's value.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, place: Place, lane: usize) -> Bits {
         let at = place.at();
         match place.shape {
@@ -177,7 +177,7 @@ impl Storage {
     }
 
     /// Sets one lane's value.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, place: Place, lane: usize, bits: Bits) {
         let at = place.at();
         self.lane_steps += 1;
@@ -192,7 +192,7 @@ impl Storage {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn element(&self, row: usize, lane: usize) -> Bits {
         let doubt = self.doubts[row];
         let unknown = match &self.shadows[row] {
@@ -203,7 +203,7 @@ impl Storage {
         Bits { value: self.rows[row].0[lane].into(), unknown: unknown.into() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_element(&mut self, row: usize, lane: usize, bits: Bits, width: u8) {
         self.rows[row].0[lane] = bits.value as u32;
         let (some, all) = (bits.unknown != 0, bits.unknown == ones(width));

@@ -84,6 +84,7 @@ impl Wave<'_, '_> {
         }
         let (lanes, width) = (self.takers(transfer), transfer.data.width);
         let reader = Some(Reader { site: transfer.site, position: transfer.position });
+        self.run.accesses.reserve(lanes.most().count_ones() as usize);
         for lane in lanes_of(lanes.most()) {
             let (at, is_known) = self.locate(transfer, lane);
             let offset = 8 * (at.address as u32 & 3);
@@ -94,7 +95,7 @@ impl Wave<'_, '_> {
             }
             data = data.field(offset, width);
             if is_known && lanes.unknown >> lane & 1 == 0 {
-                self.log(transfer, lane, at, data, false);
+                self.run.accesses.push(self.accessed(transfer, lane, at, data));
             } else {
                 data.unknown = ones(width);
                 self.run.loads_blindly |= transfer.space != Space::Image;
@@ -108,6 +109,8 @@ impl Wave<'_, '_> {
             return self.store_to(&mut *world.borrow_mut(), transfer);
         }
         let (lanes, width) = (self.takers(transfer), transfer.data.width);
+        self.run.accesses.reserve(lanes.most().count_ones() as usize);
+        self.run.stores.reserve(lanes.most().count_ones() as usize);
         for lane in lanes_of(lanes.most()) {
             let (at, is_known) = self.locate(transfer, lane);
             if !is_known {
@@ -118,7 +121,7 @@ impl Wave<'_, '_> {
             if !is_certain {
                 data.unknown = ones(width);
             }
-            self.log(transfer, lane, at, data, true);
+            self.run.accesses.push(Accessed { is_store: true, is_certain, ..self.accessed(transfer, lane, at, data) });
             let offset = 8 * (at.address & 3);
             let (data, written) = (data.map(|bits| bits << offset), ones(width) << offset);
             for (low, at) in [(0, at.dword()), (32, at.dword().plus(4))] {
@@ -156,6 +159,7 @@ impl Wave<'_, '_> {
     }
 
     /// Where a lane's access begins, and whether that is known.
+    #[inline(always)]
     fn locate(&self, transfer: &Transfer, lane: usize) -> (Location, bool) {
         let (address, selector) = (self.storage.get(transfer.address, lane), self.storage.get(transfer.selector, lane));
         let memory = match transfer.space {
@@ -169,20 +173,22 @@ impl Wave<'_, '_> {
         (Location { memory, address: address.value }.plus(0), address.unknown | selector.unknown == 0)
     }
 
-    fn log(&mut self, transfer: &Transfer, lane: usize, at: Location, data: Bits, is_store: bool) {
-        self.run.accesses.push(Accessed {
+    /// The record of a load that the lane is known to make.
+    #[inline(always)]
+    fn accessed(&self, transfer: &Transfer, lane: usize, at: Location, data: Bits) -> Accessed {
+        Accessed {
             site: transfer.site,
             at,
             bytes: transfer.data.width / 8,
-            is_store,
-            is_certain: self.takers(transfer).unknown >> lane & 1 == 0,
+            is_store: false,
+            is_certain: true,
             is_texel: transfer.space == Space::Image,
             is_flat: matches!(transfer.space, Space::Flat(_)),
             lane: transfer.per_lane.then_some(lane as u8),
             data,
             policy: transfer.policy,
             epoch: self.epoch,
-        });
+        }
     }
 
     /// An aligned dword, with what others have written to it up to now.
