@@ -37,15 +37,17 @@ PASS_TITLES = {
     "Remove dead machine instructions",
 }
 
-# An llc that keeps the input of each run, and the flags of one that succeeds.
+# An llc that keeps the input and the flags of each run.
 RECORDER = """#!/bin/sh
 cat > {runs}/$$.ll
-{llc} "$@" < {runs}/$$.ll || exit
 printf '%s\\n' "$@" > {runs}/$$.flags
+exec {llc} "$@" < {runs}/$$.ll
 """
 
 # A run of llc with more functions than this compiles a batch.
 MOST_IN_REDUCTION = 20
+
+HANG_SECONDS = 5
 
 
 @dataclass
@@ -68,7 +70,7 @@ class CommandError(SystemExit):
     """A measured command failed."""
 
 
-def measured(*command: str | Path) -> tuple[float, subprocess.CompletedProcess[str]]:
+def measured(*command: str | Path, limit: float | None = None) -> tuple[float, subprocess.CompletedProcess[str]]:
     """The CPU seconds of a command and its children, and how it ended."""
 
     def spent() -> float:
@@ -76,7 +78,7 @@ def measured(*command: str | Path) -> tuple[float, subprocess.CompletedProcess[s
         return usage.ru_utime + usage.ru_stime
 
     start = spent()
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False, timeout=limit)
     return spent() - start, done
 
 
@@ -198,34 +200,36 @@ def campaign(bench: Bench) -> list[Row]:
 
 
 def whole_campaign(bench: Bench) -> list[Row]:
-    """A campaign's first rounds, in which it reduces most failures, and the same again, when it knows their causes."""
+    """A campaign's start, at which nearly every failure has a new cause to reduce, and how it goes on."""
     with tempfile.TemporaryDirectory() as scratch:
         recorder, runs, out = Path(scratch, "llc"), Path(scratch, "runs"), Path(scratch, "campaign")
         recorder.write_text(RECORDER.format(llc=shlex.quote(bench.llc), runs=shlex.quote(str(runs))))
         recorder.chmod(0o755)
         command = [bench.gcn_tv, "fuzz", "--whole", "--out", str(out), "--llc", str(recorder), "--seed", "1"]
         rows = []
-        for subject in ("with new causes to reduce", "with known causes"):
+        for subject, rounds in (("its first 2,048 functions", 4), ("the next 14,336", 28)):
             runs.mkdir()
-            seconds, done = measured(*command, "--rounds", "4", "--seconds", "3600", "--jobs", "1")
+            seconds, done = measured(*command, "--rounds", str(rounds), "--seconds", "3600", "--jobs", "1")
             if done.returncode > 1:
                 raise CommandError(f"the campaign failed: {done.stderr}")
-            rows.append((f"`fuzz --whole` {subject}", seconds, "llc on its batches", compile_batches(bench, runs)))
+            rows.append((f"`fuzz --whole`, {subject}", seconds, "llc on its batches", compile_batches(bench, runs)))
             shutil.rmtree(runs)
-            state = next(out.glob("campaign-*.json"))
-            state.write_text(json.dumps(json.loads(state.read_text()) | {"round": 0}))
-    return rows
+    return [*rows, ("`fuzz --whole`, both", rows[0][1] + rows[1][1], "llc on its batches", rows[0][3] + rows[1][3])]
 
 
 def compile_batches(bench: Bench, runs: Path) -> float:
-    """The CPU seconds in which llc compiles each batch once, without the functions that it crashes on."""
-    seconds = 0.0
+    """The CPU seconds in which llc compiles each batch once, without the functions that it crashes or hangs on."""
+    total = 0.0
     for flags in runs.glob("*.flags"):
         source, words = flags.with_suffix(".ll"), flags.read_text().splitlines()
         if len(re.findall(r"(?m)^define .*@f\d+\(", source.read_text())) > MOST_IN_REDUCTION:
-            kept = [word for word in words if word not in ("-o", "-") and not word.startswith(("-stop-", "-debug-"))]
-            seconds += measured(bench.llc, *kept, source, "-o", os.devnull)[0]
-    return seconds
+            kept = [word for word in words if word not in ("-o", "-") and not word.startswith("-stop-")]
+            with suppress(subprocess.TimeoutExpired):
+                seconds, done = measured(bench.llc, *kept, source, "-o", os.devnull, limit=HANG_SECONDS)
+                # After an error in one function, llc compiles the others and exits with 1.
+                if done.returncode in (0, 1) and "LLVM ERROR" not in done.stderr:
+                    total += seconds
+    return total
 
 
 def cargo_fuzz(bench: Bench) -> list[Row]:

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::whole::CrashRates;
 use crate::results::summary::Summary;
 use crate::shard::Shard;
 use crate::system::output;
@@ -27,6 +28,8 @@ pub(crate) struct State {
     pub symptoms: BTreeMap<String, u64>,
     /// For each pass, the text of the latest functions that showed a new rewrite.
     pub promising: BTreeMap<String, Vec<Sample>>,
+    #[serde(default)]
+    pub crash_rates: CrashRates,
     pub summary: Summary,
 }
 
@@ -56,9 +59,9 @@ impl State {
                 return Ok(state);
             }
         }
-        let (rewrites, symptoms, promising) = Default::default();
+        let (rewrites, symptoms, promising, crash_rates) = Default::default();
         let (seed, summary) = (seed.unwrap_or_else(crate::system::now), Summary::new("fuzz", shard));
-        Ok(Self { format: FORMAT, settings, seed, round: 0, rewrites, symptoms, promising, summary })
+        Ok(Self { format: FORMAT, settings, seed, round: 0, rewrites, symptoms, promising, crash_rates, summary })
     }
 
     pub fn save(&self, folder: &Path) -> Result<()> {

@@ -306,7 +306,7 @@ fn campaign<'a>(args: &Args, llc: Option<&'a Llc>) -> Result<Campaign<'a>> {
     let dialect = llc.map(Llc::dialect).or(args.target.llvm_version).unwrap_or_default();
     let ours: Vec<_> = Pass::all().map(|pass| pass.name().to_owned()).collect();
     let names = if args.passes.is_empty() { &ours } else { &args.passes };
-    let limit = llc.map_or(Duration::ZERO, |llc| llc.start_time * PATIENCE);
+    let limit = llc.map_or(Duration::ZERO, |llc| llc.start_time() * PATIENCE);
     let subjects = names.iter().map(|name| Subject::new(name, llc, limit)).collect::<Result<_>>()?;
     let targets = targets(args, dialect)?;
     let read_options = TargetOptions { llvm_version: Some(dialect), ..args.target.clone() }.read_options();

@@ -100,13 +100,8 @@ impl Llc {
                 pending.extend((!rest.is_empty()).then_some((flags, rest)));
                 continue;
             }
-            let suspect = match &failure {
-                _ if group.len() == 1 => Some(0),
-                Failure::Crashed { function: Some(name), .. } | Failure::Hung { function: Some(name), .. } => {
-                    module.functions.iter().position(|sent| sent.name == *name)
-                }
-                _ => None,
-            };
+            let is_suspect = |sent: &Function| group.len() == 1 || failure.function() == Some(&sent.name);
+            let suspect = module.functions.iter().position(is_suspect);
             match suspect {
                 Some(position) => {
                     let mut later = group.split_off(position);

@@ -12,10 +12,11 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use gcn_tv_checker::{Ambition, Options, Remark, Report, Verdict, Version};
-use gcn_tv_mir::{Function, Module};
+use gcn_tv_mir::Function;
 
 use super::batch::read_output;
 use super::candidate::Task;
+use super::listing::Listing;
 use super::passes::{is_selector, selection_start};
 use super::pipeline::Compilation;
 use super::stretch::Part;
@@ -23,7 +24,8 @@ use super::{Candidate, Failure, Request, Runs, is_bound};
 use crate::input::Input;
 use crate::record::PassRun;
 use crate::skip;
-use crate::stage::{Stage, WHOLE_COMPILE};
+use crate::stage::Stage;
+use crate::system::process::Output;
 
 /// The last pass of selection.
 pub(super) const LAST: &str = "finalize-isel";
@@ -80,26 +82,31 @@ impl Front {
 }
 
 impl Compilation<'_> {
-    /// The flags that stop llc at `position`.
+    /// What llc writes when it stops at `position`, if it can.
     ///
-    /// llc also lists passes that only another asks for, and neither counts them nor stops at them. So it is asked what
-    /// it would run.
-    fn front_flags(&self, position: usize) -> Option<Vec<String>> {
-        let front = &self.front;
+    /// llc also lists passes that only another asks for, and neither counts them nor stops at them. So a stop counts only
+    /// if llc says that it has run the passes before it.
+    fn front_output(&self, position: usize) -> Option<Result<Output, Failure>> {
+        let (front, limit) = (&self.front, self.limit_up_to(position));
         if position == 0 {
             let first = front.skipped.iter().chain(&front.passes).next()?;
             let unbounded = self.flags.iter().filter(|flag| !is_bound(flag)).cloned();
-            return Some(unbounded.chain([self.listing.bound("stop-before", first, 0)]).collect());
+            let flags: Vec<_> = unbounded.chain([self.listing.bound("stop-before", first, 0)]).collect();
+            return Some(self.llc.run(&flags, &self.input, limit));
         }
         let sides = [("stop-after", position - 1), ("stop-before", position)]
             .into_iter()
             .filter(|it| it.1 < front.passes.len());
-        let stops = sides.flat_map(|(side, at)| {
+        let mut stops = sides.flat_map(|(side, at)| {
             (0..=front.instance(at)).rev().map(move |instance| self.listing.bound(side, &front.passes[at], instance))
         });
-        let stops_there =
-            |flags: &Vec<String>| self.llc.listing(flags).is_ok_and(|ran| ran.passes == front.passes[..position]);
-        stops.map(|stop| [&self.flags[..], &[stop]].concat()).find(stops_there)
+        let is_there = |ran: Arc<Listing>| ran.passes == front.passes[..position];
+        stops.find_map(|stop| match self.run_to(&stop, &[], limit) {
+            Ok((output, ran)) => is_there(ran).then_some(Ok(output)),
+            Err(failure) => {
+                self.llc.listing(&[&self.flags[..], &[stop]].concat()).is_ok_and(is_there).then_some(Err(failure))
+            }
+        })
     }
 
     fn front_stop(&self, position: usize) -> &Stop {
@@ -115,13 +122,12 @@ impl Compilation<'_> {
                 true => self.any_functions().or_else(|| self.front_stop(front.passes.len()).clone()?.ok()),
                 false => None,
             };
-            let run = |flags: Vec<String>| {
-                let output = self.llc.run(&flags, &self.input, self.limit_up_to(position));
+            let read = |output: Result<Output, Failure>| {
                 let module = output.and_then(|output| read_output(output.stdout, &self.read));
                 let module = module.map_err(|failure| format!("{} failed: {failure}", self.llc.program.display()))?;
                 Ok(module.functions.into_iter().map(Arc::new).collect())
             };
-            let functions = functions.map(Ok).or_else(|| self.front_flags(position).map(run))?;
+            let functions = functions.map(Ok).or_else(|| self.front_output(position).map(read))?;
             let as_ir = |all: Vec<Arc<Function>>| all.iter().map(|function| function.without_code().into()).collect();
             Some(if position <= ir_end { functions.map(as_ir) } else { functions })
         })
@@ -156,45 +162,6 @@ impl<'a> Request<'a> {
             Runs::default()
         })?;
         inputs.unwrap_or_else(|| Err(String::new())).map_err(|why| self.llc.explain(input, anyhow!(why)))
-    }
-
-    /// The same without a run of llc, for IR that it would take as it is.
-    pub(crate) fn inputs_as_written(&self, input: &Input) -> Result<Vec<Arc<Function>>> {
-        Ok(Module::parse_ir(input.text(), &self.read_options())?.functions.into_iter().map(Arc::new).collect())
-    }
-
-    /// For each of `inputs` that `input` defines, one run to its last MIR. If llc crashes, the only run is the one that
-    /// crashed, which is the first unless llc names it.
-    pub(crate) fn end_to_end(&self, input: &Input, inputs: &[Arc<Function>], limit: Duration) -> Result<Vec<PassRun>> {
-        let mut runs = self.compile(input, [None; 2], |compilation, _| {
-            let run = |before: &Arc<Function>, after| {
-                let (pass, llc) = (Some(WHOLE_COMPILE.into()), Some(compilation.invocation.clone()));
-                Candidate::from(PassRun { pass, instance: 0, before: before.clone(), after, llc })
-            };
-            let named = |name: &str| inputs.iter().find(|input| input.name == name);
-            let mut runs = Runs::default();
-            runs.candidates = match compilation.last_functions(limit) {
-                Ok(all) => all.iter().filter_map(|code| Some(run(named(&code.name)?, Ok(code.clone())))).collect(),
-                // llc reports as an error of the input that it has made a copy which it cannot encode.
-                Err(Failure::Refused(why)) if why.contains("illegal") => {
-                    let name = why.split_once("in function ").and_then(|it| it.1.split(' ').next());
-                    let complaint = format!("llc: {}", why.rsplit(": ").next().unwrap_or(why));
-                    name.and_then(named)
-                        .or(inputs.first())
-                        .map(|before| run(before, Err(complaint)))
-                        .into_iter()
-                        .collect()
-                }
-                Err(Failure::Refused(why)) => return anyhow!("{why}").into(),
-                Err(failure @ (Failure::Crashed { function, .. } | Failure::Hung { function, .. })) => {
-                    let crashed = function.as_deref().and_then(named).or(inputs.first());
-                    crashed.map(|before| run(before, Err(format!("llc: {failure}")))).into_iter().collect()
-                }
-            };
-            runs
-        })?;
-        let wanted = runs.candidates.into_iter().map(|it| it.run).filter(|run| self.wants(&run.before.name));
-        runs.errors.pop().map_or(Ok(wanted.collect()), Err)
     }
 
     /// Puts a candidate for each of `stages` before the others of each function. That of selection takes in the runs of

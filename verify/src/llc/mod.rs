@@ -6,6 +6,7 @@ mod batch;
 mod candidate;
 mod chain;
 mod complaints;
+mod end_to_end;
 mod front;
 mod last_stage;
 mod listing;
@@ -20,7 +21,7 @@ mod whole;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -29,6 +30,7 @@ use gcn_tv_mir::Dialect;
 pub use self::batch::target_flags;
 pub(crate) use self::batch::{is_bound, pass_flags};
 pub use self::candidate::Candidate;
+pub(crate) use self::end_to_end::Ending;
 use self::listing::Listing;
 pub(crate) use self::passes::{ALL, is_transform};
 pub use self::passes::{DEFAULT_PASSES, Selection};
@@ -51,8 +53,8 @@ pub struct Llc {
     program: PathBuf,
     version: String,
     dialect: Dialect,
-    /// How long it took to start and end, which tells a debug build from a release.
-    pub(crate) start_time: Duration,
+    /// Its shortest run so far. The first may have had to wait for the disk.
+    shortest_run: Mutex<Duration>,
     /// The features that the user asked for, which it must know.
     required_features: Vec<String>,
     /// The passes that it runs, by its flags.
@@ -131,7 +133,7 @@ impl Llc {
             program: program.into(),
             version: version.into(),
             dialect: Dialect(major),
-            start_time: start.elapsed(),
+            shortest_run: Mutex::new(start.elapsed()),
             listings: Mutex::default(),
         };
         llc.withdraw_rows();
@@ -188,6 +190,11 @@ impl Llc {
         self.dialect
     }
 
+    /// About how long it takes to start and end, which tells a debug build from a release.
+    pub(crate) fn start_time(&self) -> Duration {
+        *self.shortest_run.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// The record of a run with these flags beside the target and the passes.
     pub fn invocation(&self, flags: &[String]) -> Invocation {
         Invocation { program: self.program.display().to_string(), version: self.version.clone(), flags: flags.into() }
@@ -196,7 +203,10 @@ impl Llc {
     /// Runs it from standard input to standard output.
     fn run(&self, flags: &[String], input: &[u8], limit: Duration) -> Result<Output, Failure> {
         let flags: Vec<&str> = flags.iter().map(String::as_str).chain(["-o", "-", "-"]).collect();
+        let start = Instant::now();
         let output = run_program(&self.program, &flags, input, limit)?;
+        let mut shortest = self.shortest_run.lock().unwrap_or_else(PoisonError::into_inner);
+        *shortest = start.elapsed().min(*shortest);
         self.heed_warnings(&output.stderr)?;
         Ok(output)
     }

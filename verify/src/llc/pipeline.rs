@@ -27,7 +27,7 @@ use crate::input::Kind;
 use crate::record::PassRun;
 use crate::skip;
 use crate::stage::Stage;
-use crate::system::process::text_of;
+use crate::system::process::{Output, text_of};
 
 /// The first release whose new pass manager runs a whole pipeline.
 const FIRST_NEW_PIPELINE: Dialect = Dialect(22);
@@ -178,17 +178,27 @@ impl<'a> Compilation<'a> {
         START_LIMIT + self.limit.saturating_mul(pass_runs.try_into().unwrap_or(u32::MAX))
     }
 
-    /// llc takes a stop that it never reaches in silence, so its own list of passes has to confirm it.
-    pub fn compile(&self, position: usize, more_flags: &[String], limit: Duration) -> Result<(Dump, String), Failure> {
-        let start = Instant::now();
-        let stop = [self.stop_flag(position), "-debug-pass=Arguments".into()];
+    /// Runs llc up to the flag `stop`. Also gives the passes that it says it has run.
+    pub fn run_to(
+        &self,
+        stop: &str,
+        more_flags: &[String],
+        limit: Duration,
+    ) -> Result<(Output, Arc<Listing>), Failure> {
+        let stop = [stop.into(), "-debug-pass=Arguments".into()];
         let output = self.llc.run(&[&self.flags, &stop[..], more_flags].concat(), &self.input, limit)?;
-        let elapsed = start.elapsed();
         let ran = match self.listing.is_new {
             true => self.llc.listing(&[&self.flags, &stop[..1]].concat()).ok(),
             false => Listing::legacy(&output.stderr).map(Arc::new),
         };
-        let ran = ran.ok_or_else(|| Failure::Refused("it does not list its passes".into()))?;
+        Ok((output, ran.ok_or_else(|| Failure::Refused("it does not list its passes".into()))?))
+    }
+
+    /// llc takes a stop that it never reaches in silence, so its own list of passes has to confirm it.
+    pub fn compile(&self, position: usize, more_flags: &[String], limit: Duration) -> Result<(Dump, String), Failure> {
+        let start = Instant::now();
+        let (output, ran) = self.run_to(&self.stop_flag(position), more_flags, limit)?;
+        let elapsed = start.elapsed();
         let ran = after_selection(&ran.passes);
         let is_mir_without_passes = self.selectors.is_empty() && ran.iter().all(|pass| !self.passes.contains(pass));
         let overlap = if self.selectors.is_empty() { ran.len().min(1) } else { ran.len().max(position) };
@@ -276,11 +286,6 @@ impl<'a> Compilation<'a> {
             }
         }
         Ok(range.end)
-    }
-
-    /// The functions after the last pass, or how llc failed.
-    pub fn last_functions(&self, limit: Duration) -> Result<&[Arc<Function>], &Failure> {
-        Ok(&self.dump(self.passes.len(), limit)?.functions)
     }
 
     pub fn functions(&self, position: usize) -> Result<&[Arc<Function>]> {

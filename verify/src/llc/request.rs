@@ -9,7 +9,7 @@ use gcn_tv_mir::{Dialect, Function, ReadOptions, Target};
 
 use super::passes::{ALL, DEFAULT_PASSES, allocation_start, is_transform};
 use super::pipeline::Compilation;
-use super::{Candidate, Failure, Llc, START_LIMIT, Selection, is_bound};
+use super::{Candidate, Failure, Invocation, Llc, START_LIMIT, Selection, is_bound};
 use crate::input::{Input, Kind};
 use crate::ir_text;
 use crate::record::PassRun;
@@ -92,8 +92,19 @@ impl<'a> Request<'a> {
         ReadOptions { dialect: self.llc.dialect, as_llc: true, ..self.target.clone() }
     }
 
+    /// How llc's MIR of a pipeline is read. Without a flag, a function's processor is that of its attribute.
+    pub(super) fn pipeline_read_options(&self) -> ReadOptions {
+        ReadOptions { cpu: Some(self.target.cpu.clone().unwrap_or_default()), ..self.read_options() }
+    }
+
+    /// The record of a run of the pipeline.
+    pub(super) fn invocation(&self) -> Arc<Invocation> {
+        let unbounded: Vec<_> = self.flags.iter().filter(|flag| !is_bound(flag)).cloned().collect();
+        Arc::new(self.llc.invocation(&unbounded))
+    }
+
     /// The flags beside the triple and the processor. Features that mean nothing here may still matter to llc.
-    fn further_flags(&self) -> Vec<String> {
+    pub(super) fn further_flags(&self) -> Vec<String> {
         let of_id = self.target.cpu.as_deref().map(|id| Target::split_id(id).1).filter(|features| !features.is_empty());
         let features = self.target.features.iter().chain(&of_id);
         features.map(|features| format!("-mattr={features}")).chain(self.flags.clone()).collect()
@@ -264,7 +275,7 @@ impl<'a> Request<'a> {
     }
 
     /// The triple and the processor as llc's flags. What the user leaves out, the IR must say.
-    fn pipeline_target(&self, input: &Input) -> Result<Vec<String>> {
+    pub(super) fn pipeline_target(&self, input: &Input) -> Result<Vec<String>> {
         let decoded;
         let mut text = input.text();
         if input.kind == Kind::Bitcode && (self.target.triple.is_none() || self.target.cpu.is_none()) {
@@ -322,10 +333,7 @@ impl<'a> Request<'a> {
                 |word| given.iter().map(String::as_str).rfind(|flag| flag.trim_start_matches('-').starts_with(word));
             let bounds = [bounds[0].or(given("start-")), bounds[1].or(given("stop-"))];
             let flags = [self.pipeline_target(input)?, further].concat();
-            let read = ReadOptions { cpu: Some(self.target.cpu.clone().unwrap_or_default()), ..self.read_options() };
-            let unbounded: Vec<_> = self.flags.iter().filter(|flag| !is_bound(flag)).cloned().collect();
-            let invocation = Arc::new(self.llc.invocation(&unbounded));
-            let input = (bytes, input.kind);
+            let (input, read, invocation) = ((bytes, input.kind), self.pipeline_read_options(), self.invocation());
             let compilation = Compilation::new(self.llc, input, flags, bounds, read, invocation, self.limit)?;
             anyhow::Ok(take(&Arc::new(compilation), defined))
         };

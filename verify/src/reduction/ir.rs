@@ -55,7 +55,7 @@ impl<'a> IrSubject<'a> {
         let input = Input::new(name.into(), source.into())?;
         if self.pass == WHOLE_COMPILE {
             let record = |run: PassRun| Record::new(name, run.clone(), run.check(options)).with_source(source);
-            let runs = request.end_to_end(&input, &request.inputs(&input)?, options.time_limit)?;
+            let runs = request.end_to_end(&input, options.time_limit)?;
             return Ok(runs.into_iter().map(record).collect());
         }
         let mut runs = request.pipeline(&input, None, None)?;

@@ -28,10 +28,21 @@ const TICK: Duration = Duration::from_millis(50);
 /// The signals that come from a person, a scheduler or the kernel's limits, and never from a program's own fault.
 const FROM_OUTSIDE: [i32; 8] = [SIGKILL, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU, SIGUSR1, SIGUSR2];
 
+/// How the message of a hang begins.
+pub(crate) const NO_RESULT: &str = "no result";
+
 /// What a program wrote.
 pub(crate) struct Output {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
+    status: ExitStatus,
+}
+
+impl Output {
+    /// How the program failed, if it did.
+    pub fn failure(&self) -> Option<Failure> {
+        (!self.status.success()).then(|| failure(self.status, &String::from_utf8_lossy(&self.stderr)))
+    }
 }
 
 /// A long output as text. The lossy conversion is several times slower, even where it loses nothing.
@@ -66,11 +77,21 @@ pub enum Failure {
     },
 }
 
+impl Failure {
+    /// The function that the program was working on, if it said so.
+    pub(crate) fn function(&self) -> Option<&str> {
+        match self {
+            Self::Refused(_) => None,
+            Self::Crashed { function, .. } | Self::Hung { function, .. } => function.as_deref(),
+        }
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Refused(message) | Self::Crashed { message, .. } => out.write_str(message),
-            Self::Hung { limit, .. } => write!(out, "no result after {:.1} s", limit.as_secs_f64()),
+            Self::Hung { limit, .. } => write!(out, "{NO_RESULT} after {:.1} s", limit.as_secs_f64()),
         }
     }
 }
@@ -83,7 +104,17 @@ pub(crate) fn run_program(
     input: &[u8],
     limit: Duration,
 ) -> Result<Output, Failure> {
-    run_into(program, arguments, input, limit, Stdio::piped())
+    run_into(program, arguments, input, limit, Stdio::piped(), ExitStatus::success)
+}
+
+/// For a program that reports some errors and goes on: it may also exit with 1.
+pub(crate) fn run_despite_errors(
+    program: &Path,
+    arguments: &[impl AsRef<OsStr>],
+    input: &[u8],
+    limit: Duration,
+) -> Result<Output, Failure> {
+    run_into(program, arguments, input, limit, Stdio::piped(), |status| matches!(status.code(), Some(0 | 1)))
 }
 
 /// For a program that writes much, and no more than its input allows. A pipe would wake this process for each page.
@@ -96,7 +127,7 @@ pub(crate) fn run_through_file(
     let Ok((own, mut file)) = tempfile::tempfile().and_then(|file| Ok((file.try_clone()?, file))) else {
         return run_program(program, arguments, input, limit);
     };
-    let mut output = run_into(program, arguments, input, limit, own.into())?;
+    let mut output = run_into(program, arguments, input, limit, own.into(), ExitStatus::success)?;
     let read = file.rewind().and_then(|()| file.read_to_end(&mut output.stdout));
     read.map(|_| output).map_err(|error| Failure::Refused(error.to_string()))
 }
@@ -107,6 +138,7 @@ fn run_into(
     input: &[u8],
     limit: Duration,
     stdout: Stdio,
+    is_accepted: fn(&ExitStatus) -> bool,
 ) -> Result<Output, Failure> {
     let mut command = Command::new(program);
     // Naming the frames of a crash takes longer than most runs do.
@@ -123,14 +155,13 @@ fn run_into(
             running.process.0.wait()?;
         }
         let [stdout, stderr] = running.outputs.map(|(_, bytes)| bytes);
-        io::Result::Ok((status?, Output { stdout, stderr }))
+        io::Result::Ok((status?, stdout, stderr))
     };
-    let (status, output) = run().map_err(|error| Failure::Refused(error.to_string()))?;
-    match status {
-        None => Err(Failure::Hung { limit, function: named_function(&String::from_utf8_lossy(&output.stderr)) }),
-        Some(status) if status.success() => Ok(output),
-        Some(status) => Err(failure(status, &String::from_utf8_lossy(&output.stderr))),
-    }
+    let (status, stdout, stderr) = run().map_err(|error| Failure::Refused(error.to_string()))?;
+    let status =
+        status.ok_or_else(|| Failure::Hung { limit, function: named_function(&String::from_utf8_lossy(&stderr)) })?;
+    let output = Output { stdout, stderr, status };
+    output.failure().filter(|_| !is_accepted(&status)).map_or(Ok(output), Err)
 }
 
 /// A program with those of its pipes that are still open. One thread serves them all.

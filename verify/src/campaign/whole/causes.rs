@@ -8,6 +8,7 @@ use gcn_tv_generator::ir::Sample;
 use super::setup::Setup;
 use crate::campaign::State;
 use crate::reduction::cause;
+use crate::system::process::NO_RESULT;
 
 /// What takes one operation down another path of llc: vectors, scalar registers, and some widths.
 const SHAPES: [&str; 5] = ["<", "inreg", "i16", "i64", "double"];
@@ -50,6 +51,15 @@ pub(super) fn key(head: &str, sample: &Sample) -> String {
     let text = Sample::module([sample]);
     let shapes = SHAPES.into_iter().filter(|shape| text.contains(shape)).map(String::from);
     format!("{head}: {}", Vec::from_iter(sample.operations().into_iter().chain(shapes)).join(" "))
+}
+
+pub(super) fn is_hang(symptom: &str) -> bool {
+    symptom.contains(NO_RESULT)
+}
+
+/// Whether llc is known to hang. Further hangs are only counted, so it is not worth waiting to be sure of them.
+pub(super) fn has_hang(state: &State) -> bool {
+    state.symptoms.keys().any(|key| is_hang(key))
 }
 
 /// A few causes make most failures, and reducing costs far more than finding. So a failure that has all the operations

@@ -7,8 +7,9 @@ use anyhow::Result;
 use gcn_tv_checker::{Finding, Verdict};
 use gcn_tv_generator::ir::Sample;
 
-use super::causes::{cause_of, symptom};
-use super::setup::{PATIENCE, Setup, hang_time};
+use super::batch::{Batch, hang_time};
+use super::causes::{cause_of, is_hang, symptom};
+use super::setup::{PATIENCE, Setup};
 use super::{Tried, WholeCampaign};
 use crate::input::Input;
 use crate::llc::Candidate;
@@ -19,37 +20,39 @@ use crate::results::finding;
 const SIMPLER_IN_BATCH: usize = 20;
 const REDUCTION_TIME: Duration = Duration::from_secs(10);
 
-impl Tried {
-    fn is_crash(&self) -> bool {
-        matches!(self.verdict, Ok(Verdict::Crashed(_)))
-    }
-}
-
 impl WholeCampaign<'_> {
-    /// The first of `samples` that fails as `tried` did.
+    /// The first of `samples` that is found to fail as `tried` did.
     fn first_failing(&self, tried: &Tried, setup: &Setup, samples: &[Sample]) -> Option<Sample> {
         let wanted = symptom(tried.verdict.as_ref().ok()?);
         let fails = |run: &PassRun| run.after.is_err() == tried.is_crash() && symptom(&self.check(run, true)) == wanted;
-        let mut runs = setup.compile(self.llc, samples).into_iter().zip(samples);
-        runs.find(|(run, _)| run.as_ref().is_ok_and(fails)).map(|it| it.1.clone())
+        let (at, _) = Batch::new(self.llc, setup, samples).find(|(_, run)| run.as_ref().is_ok_and(fails))?;
+        Some(samples[at].clone())
     }
 
-    /// The smallest function that is found to fail as `tried` did.
-    pub(super) fn reduced(&self, tried: &Tried) -> Sample {
+    /// The smallest function that is found to fail as `tried` did, or the first on the way that `is_known`.
+    pub(super) fn reduced(&self, tried: &Tried, is_known: impl Fn(&Sample) -> bool) -> Sample {
         let deadline = Instant::now() + REDUCTION_TIME;
-        // A crash takes a run of its own anyway.
-        let count = if tried.is_crash() { 4 } else { SIMPLER_IN_BATCH };
         let simpler = |sample: &Sample| {
-            let mut all = sample.simpler();
-            let batches = std::iter::repeat_with(|| all.by_ref().take(count).collect::<Vec<_>>());
+            let mut all = Some(sample).filter(|sample| !is_known(sample))?.simpler();
+            let batches = std::iter::repeat_with(|| all.by_ref().take(SIMPLER_IN_BATCH).collect::<Vec<_>>());
             let mut batches = batches.take_while(|batch| !batch.is_empty() && Instant::now() < deadline);
             batches.find_map(|batch| self.first_failing(tried, &tried.setup, &batch))
         };
         std::iter::successors(Some(tried.sample.clone()), simpler).last().unwrap_or_else(|| tried.sample.clone())
     }
 
-    /// The finding of what is left of a failure, with the drawn flags that it needs.
-    pub(super) fn finding(&self, tried: &Tried, sample: &Sample) -> Result<Option<(Record, Finding)>> {
+    /// The finding of a failure, of which `reduced` is left.
+    pub(super) fn finding(&self, tried: &Tried, reduced: &Sample) -> Result<Option<(Record, Finding)>> {
+        let was_hang = tried.verdict.as_ref().is_ok_and(|verdict| is_hang(&symptom(verdict)));
+        match self.finding_in(tried, reduced)? {
+            // Reduction does not wait long, and so may turn a hang into a slow compile.
+            None if was_hang && *reduced != tried.sample => self.finding_in(tried, &tried.sample),
+            found => Ok(found),
+        }
+    }
+
+    /// The finding of one function, with the drawn flags that it needs.
+    fn finding_in(&self, tried: &Tried, sample: &Sample) -> Result<Option<(Record, Finding)>> {
         let mut setup = tried.setup.clone();
         for flag in tried.setup.flags.iter().rev().filter(|_| self.flags.is_none()) {
             let plainer =
@@ -86,7 +89,7 @@ impl WholeCampaign<'_> {
         hurried.hurries = true;
         let suspects = stages.iter().filter(|stage| records(stage, &hurried).any(|it| it.report.verdict.is_wrong()));
         let of_stages = suspects.chain(&stages).flat_map(|stage| records(stage, &options));
-        let end_to_end = || request.end_to_end(&input, &request.inputs(&input)?, hang_time(self.llc, 1));
+        let end_to_end = || request.end_to_end(&input, hang_time(self.llc));
         let of_all = std::iter::once_with(end_to_end).flatten().flatten();
         let of_all = of_all.map(|run| Record::new(&input.name, run.clone(), run.check(&options)).with_source(source));
         Ok(of_stages.chain(of_all).find(|record| record.report.verdict.is_wrong()))
@@ -96,12 +99,8 @@ impl WholeCampaign<'_> {
     fn releases(&self, setup: &Setup, sample: &Sample) -> [Vec<u8>; 2] {
         let mut releases = [vec![self.llc.dialect().0], Vec::new()];
         for llc in self.others {
-            match setup
-                .compile(llc, slice::from_ref(sample))
-                .pop()
-                .and_then(Result::ok)
-                .map(|run| self.check(&run, true))
-            {
+            let run = Batch::new(llc, setup, slice::from_ref(sample)).next().and_then(|(_, run)| run.ok());
+            match run.map(|run| self.check(&run, true)) {
                 Some(Verdict::Refuted(_) | Verdict::Illegal(_)) => releases[0].push(llc.dialect().0),
                 Some(Verdict::Unproved { runs, .. }) if runs.compared > 0 => releases[1].push(llc.dialect().0),
                 Some(verdict) if verdict.is_right() => releases[1].push(llc.dialect().0),

@@ -1,15 +1,19 @@
 //! A campaign on the whole back end: random LLVM IR, compiled with random flags.
 //!
 //! Nearly every function is right, so each gets only random runs of its IR against its last MIR, and a batch shares its
-//! [runs of llc](setup). A failure that is [due](causes) is reduced under that same check. Only what is left of it gets
+//! [runs of llc](batch). A failure that is [due](causes) is reduced under that same check. Only what is left of it gets
 //! every stage checked, to [blame](examine) a pass.
 //!
 //! A function whose code has a new kind of instruction gets more runs, and is mutated in later rounds.
 
+mod batch;
 mod causes;
+mod crashes;
 mod examine;
 mod setup;
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::time::Instant;
 
@@ -20,7 +24,9 @@ use gcn_tv_generator::ir::{Sample, Vocabulary};
 use gcn_tv_mir::Target;
 use rustc_hash::FxBuildHasher;
 
+use self::batch::Batch;
 pub(crate) use self::causes::{cause_of, is_covered};
+pub(super) use self::crashes::CrashRates;
 use self::setup::Setup;
 pub(crate) use self::setup::further_targets;
 use super::state::{self, State};
@@ -57,10 +63,18 @@ pub(crate) struct WholeCampaign<'a> {
 /// One function of a batch.
 struct Tried {
     sample: Sample,
+    operations: BTreeSet<String>,
     setup: Setup,
     /// Its verdict, or why llc refused it.
     verdict: Result<Verdict, String>,
+    /// The kinds of instruction in its code that are new.
     kinds: Vec<u32>,
+}
+
+impl Tried {
+    fn is_crash(&self) -> bool {
+        matches!(self.verdict, Ok(Verdict::Crashed(_)))
+    }
 }
 
 /// What the caller of a round is told.
@@ -85,6 +99,7 @@ impl WholeCampaign<'_> {
                 tried.verdict.as_ref().map_or("refused", Verdict::name),
             );
             tell(Event::Counted(tried.verdict.as_ref().err().map(String::as_str)))?;
+            state.crash_rates.count(&tried.operations, tried.is_crash());
             let known = state.rewrites.len();
             state.rewrites.extend(&tried.kinds);
             if let Some(verdict) = tried.verdict.as_ref().ok().filter(|verdict| verdict.is_wrong()) {
@@ -105,7 +120,7 @@ impl WholeCampaign<'_> {
             let due = group.iter().filter(is_due).filter(|_| Instant::now() < self.deadline).collect();
             let mut found = Vec::new();
             let examine = |(head, tried): &(String, Tried)| {
-                let sample = self.reduced(tried);
+                let sample = self.reduced(tried, |sample| state.symptoms.contains_key(&causes::key(head, sample)));
                 let key = causes::key(head, &sample);
                 let blamed = (!state.symptoms.contains_key(&key)).then(|| self.finding(tried, &sample));
                 (key, blamed)
@@ -132,16 +147,19 @@ impl WholeCampaign<'_> {
             Some(seeds) => mutants(seeds, dice),
             None => self.samples(dice, state, &setup),
         };
-        let mut batch = Vec::new();
-        let compiled = setup.compile(self.llc, &samples);
-        for (run, sample) in compiled.into_iter().zip(samples) {
+        let mut samples: Vec<_> = samples.into_iter().map(|sample| (sample.operations(), sample)).collect();
+        samples.sort_by_cached_key(|(operations, _)| Reverse(state.crash_rates.highest(operations)));
+        let (operations, samples): (Vec<_>, Vec<_>) = samples.into_iter().unzip();
+        let mut runs: Vec<_> = Batch::new(self.llc, &setup, &samples).patient_if(!causes::has_hang(state)).collect();
+        runs.sort_by_key(|(at, _)| *at);
+        let mut seen = BTreeSet::new();
+        let tried = |(((_, run), sample), operations): (((_, Result<PassRun, _>), _), _)| {
             let kinds = run.iter().flat_map(cause::rewrites).map(|kind| FxBuildHasher.hash_one(kind) as u32);
-            let kinds: Vec<_> = kinds.collect();
-            let is_full = kinds.iter().any(|kind| !state.rewrites.contains(kind));
-            let verdict = run.map(|run| self.check(&run, is_full));
-            batch.push(Tried { sample, setup: setup.clone(), verdict, kinds });
-        }
-        batch
+            let kinds: Vec<_> = kinds.filter(|kind| !state.rewrites.contains(kind) && seen.insert(*kind)).collect();
+            let verdict = run.map(|run| self.check(&run, !kinds.is_empty()));
+            Tried { sample, operations, setup: setup.clone(), verdict, kinds }
+        };
+        runs.into_iter().zip(samples).zip(operations).map(tried).collect()
     }
 
     /// New functions, and mutants of promising ones.

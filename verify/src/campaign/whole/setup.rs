@@ -1,19 +1,13 @@
-//! How a batch is compiled: its target and flags, and as few starts of llc as its crashes allow.
+//! How a batch is compiled: its target and flags.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
 use gcn_tv_generator::Dice;
-use gcn_tv_generator::ir::Sample;
-use gcn_tv_mir::{Dialect, Function, ReadOptions, Target};
+use gcn_tv_mir::{Dialect, ReadOptions, Target};
 
-use crate::input::Input;
 use crate::llc::{Llc, Request, Selection};
-use crate::record::PassRun;
-use crate::results::finding;
 
-/// The limit for each check while a pass is looked for, and for llc on a few dozen functions.
+/// The limit for each check while a pass is looked for, and for llc to show that it hangs.
 pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 
 const GLOBAL_ISEL: [&str; 2] = ["-global-isel", "-global-isel-abort=0"];
@@ -57,16 +51,6 @@ pub(super) struct Setup {
     pub has_users_input: bool,
 }
 
-/// A batch on its way through llc.
-struct Batch<'a> {
-    request: Request<'a>,
-    has_users_input: bool,
-    samples: &'a [Sample],
-    /// Each sample as llc has read it, once it has.
-    inputs: Vec<Option<Arc<Function>>>,
-    runs: Vec<Result<PassRun, String>>,
-}
-
 impl Setup {
     /// Draws flags unless some are given.
     pub fn new(target: Target, flags: Option<Vec<String>>, has_seeds: bool, llc: &Llc, dice: &mut Dice) -> Self {
@@ -98,82 +82,5 @@ impl Setup {
         let may_promote = text.contains("amdgpu_kernel") && text.contains("alloca");
         let flags = self.flags.iter().cloned().chain(may_promote.then(|| "-disable-promote-alloca-to-lds".into()));
         Request { llc, target, flags: flags.collect(), selection: Selection::All, functions: &[], limit: PATIENCE / 20 }
-    }
-
-    /// The run of each sample, or why llc refuses it.
-    pub fn compile(&self, llc: &Llc, samples: &[Sample]) -> Vec<Result<PassRun, String>> {
-        let mut batch = Batch {
-            request: self.request(llc, &Sample::module(samples)),
-            has_users_input: self.has_users_input,
-            samples,
-            inputs: vec![None; samples.len()],
-            runs: vec![Err("llc makes no code of it".into()); samples.len()],
-        };
-        batch.compile((0..samples.len()).collect());
-        batch.runs
-    }
-}
-
-/// How long llc may take on so many functions. A debug build of it takes longer to start too.
-pub(super) fn hang_time(llc: &Llc, functions: usize) -> Duration {
-    (PATIENCE + llc.start_time * 20) * (1 + functions as u32 / 100)
-}
-
-impl Batch<'_> {
-    fn number(&self, function: &Function) -> Option<usize> {
-        function.name.strip_prefix('f')?.parse().ok().filter(|&number| number < self.samples.len())
-    }
-
-    fn run(&mut self, numbers: &[usize]) -> Result<Vec<PassRun>> {
-        let text = Sample::numbered_module(numbers.iter().map(|&number| (number, &self.samples[number])));
-        let input = Input::new(finding::FROM_IR.into(), text.into())?;
-        if numbers.iter().any(|&number| self.inputs[number].is_none()) {
-            let read = if self.has_users_input { Request::inputs } else { Request::inputs_as_written };
-            for function in read(&self.request, &input)? {
-                self.number(&function).into_iter().for_each(|number| self.inputs[number] = Some(function.clone()));
-            }
-        }
-        let inputs: Vec<_> = numbers.iter().filter_map(|&number| self.inputs[number].clone()).collect();
-        self.request.end_to_end(&input, &inputs, hang_time(self.request.llc, numbers.len()))
-    }
-
-    /// A crash loses the code of all functions. Those before it then go last, so that they meet no further one.
-    fn compile(&mut self, mut numbers: Vec<usize>) {
-        while let Some(&first) = numbers.first() {
-            let mut runs = match self.run(&numbers) {
-                Ok(runs) => runs,
-                Err(error) if numbers.len() == 1 => return self.runs[first] = Err(format!("{error:#}")),
-                Err(error) => {
-                    let why = format!("{error:#}");
-                    let is_named = |number: &usize| why.contains(&format!("in function f{number} "));
-                    let Some(at) = numbers.iter().position(is_named) else { return self.compile_halves(numbers) };
-                    self.runs[numbers.remove(at)] = Err(why);
-                    continue;
-                }
-            };
-            let Some(crash) = runs.pop_if(|run| run.after.is_err() && numbers.len() > 1) else {
-                for run in runs {
-                    self.number(&run.before).into_iter().for_each(|number| self.runs[number] = Ok(run.clone()));
-                }
-                return;
-            };
-            let crashed = self.number(&crash.before).unwrap_or(first);
-            numbers.iter().position(|&number| number == crashed).into_iter().for_each(|at| numbers.rotate_left(at));
-            numbers.remove(0);
-            // The first is also named when llc does not say.
-            if crashed != first {
-                self.runs[crashed] = Ok(crash);
-                continue;
-            }
-            self.compile(vec![first]);
-            if self.runs[first].as_ref().is_ok_and(|run| run.after.is_ok()) {
-                return self.compile_halves(numbers);
-            }
-        }
-    }
-
-    fn compile_halves(&mut self, mut numbers: Vec<usize>) {
-        self.compile(numbers.split_off(numbers.len() / 2));
-        self.compile(numbers);
     }
 }
