@@ -43,6 +43,11 @@ impl Translator<'_> {
         })
     }
 
+    fn cannot_read_null(&self, pointer: VReg) -> bool {
+        self.out.type_of(pointer).address_space() == Some(0)
+            && !self.out.function.has_attribute("null_pointer_is_valid")
+    }
+
     /// A parameter, an argument or a result, after what its attributes promise.
     pub(super) fn with_attributes(&mut self, leaves: Vec<VReg>, attributes: &Attributes) -> Vec<VReg> {
         let is_in_memory = attributes.has("byval") || attributes.has("byref");
@@ -50,8 +55,7 @@ impl Translator<'_> {
             if let Some((start, end)) = attributes.range() {
                 value = self.within(value, &[start, end]);
             }
-            let is_flat = self.out.type_of(value).address_space() == Some(0);
-            let is_there = is_flat && attributes.has("dereferenceable");
+            let is_there = attributes.has("dereferenceable") && self.cannot_read_null(value);
             let promises = [
                 ("G_WITHIN", (attributes.has("nonnull") || is_there).then(|| vec![1, 0])),
                 (
@@ -75,8 +79,7 @@ impl Translator<'_> {
             if let Some(bounds) = integers("range") {
                 value = self.within(value, &bounds);
             }
-            let is_there =
-                metadata.get("dereferenceable").filter(|_| self.out.type_of(value).address_space() == Some(0));
+            let is_there = metadata.get("dereferenceable").filter(|_| self.cannot_read_null(value));
             let promises = [
                 ("G_WITHIN", metadata.get("nonnull").or(is_there).map(|_| vec![1, 0])),
                 ("G_ALIGNED", number("align").filter(|&it| it > 1).map(|it| vec![it])),
