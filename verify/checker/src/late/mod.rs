@@ -170,6 +170,7 @@ impl Step {
         let early = must_end.then(|| epilog::misplaced_return(after)).flatten();
         step.faults
             .extend(early.map(|inst| Remark::new("code follows a return to the epilog", Version::After, inst.line)));
+        step.faults.extend(has(&["si-mode-register"]).then(|| rounding::left_over(after)).flatten());
         windows::judge(&mut step, [before, after], has);
         step
     }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use gcn_tv_mir::{Function, Inst, Opcode, Operand, PhysReg, RegFlags, RegOperand, Role};
 
+use crate::{Remark, Version};
+
 /// The operand of `S_SETREG` that names the rounding mode of f16 and f64: two bits of MODE, from bit 2.
 const ROUNDING_FIELD: i64 = 1 | 2 << 6 | 1 << 11;
 
@@ -25,6 +27,12 @@ pub(super) fn is_owed(before: &Function, after: &Function, is_named: bool) -> bo
     let has_pseudo = |function: &Function| function.insts().any(|inst| conversion(inst).is_some());
     (has_pseudo(before) && !has_pseudo(after) || is_named && before.insts().any(truncates))
         && !before.insts().any(may_set_rounding)
+}
+
+/// A pseudo that `si-mode-register` has left. No later pass lowers it, and it has no encoding.
+pub(super) fn left_over(after: &Function) -> Option<Remark> {
+    let inst = after.insts().find(|inst| conversion(inst).is_some())?;
+    Some(Remark::new(format!("`{}` is left, which has no encoding", inst.opcode.name), Version::After, inst.line))
 }
 
 /// Why it cannot be told which writes the pass owes.
