@@ -84,7 +84,7 @@ impl<'a> Context<'a> {
                 || inst.opcode.halves().is_some_and(|halves| halves.iter().any(is_select))
                     && inst.regs().any(is_undef_scalar)
         };
-        let is_inherited = || self.lowering.interface.input.is_none_or(|input| input.insts().any(passes_it_on));
+        let is_inherited = || self.lowering.input.get().is_none_or(|input| input.insts().any(passes_it_on));
         match self.inst.operands.get(index).and_then(|operand| operand.as_reg()) {
             Some(mask)
                 if mask.is_undef() && self.function().insts().any(|it| saves_exec(it, mask.reg)) && is_inherited() =>

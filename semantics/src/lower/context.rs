@@ -17,7 +17,7 @@ use super::events::{may_set_rounding, watches_exceptions};
 use super::frame::Ghosts;
 use super::generic::Registers;
 use super::hardware_registers::{leaves_values_alone, writes_flat_scratch};
-use super::interface::Interface;
+use super::interface::{InputOfCheck, Interface};
 use super::place::{Place, Slots};
 use super::whole_wave::{Modes, Reach};
 use crate::operator::Operator;
@@ -27,6 +27,7 @@ use crate::program::{Assumption, Core, Event, EventKind, Field, Given, Nature, N
 pub(super) struct Lowering<'f> {
     pub(super) function: &'f Function,
     pub(super) interface: Interface<'f>,
+    pub(super) input: InputOfCheck<'f>,
     pub(super) slots: RefCell<Slots>,
     pub(super) generic: Registers<'f>,
     /// Whether some instruction writes MODE. Otherwise modes are constants.
@@ -81,22 +82,23 @@ pub(super) struct Lowered {
 }
 
 impl<'f> Lowering<'f> {
-    pub(super) fn new(function: &'f Function, interface: Interface<'f>) -> Self {
+    pub(super) fn new(function: &'f Function, interface: Interface<'f>, input: InputOfCheck<'f>) -> Self {
         let writes_mode = |inst: &Inst| {
             let is_listed = inst.opcode.implicit_defs.contains(&PhysReg::MODE)
                 || inst.regs().any(|reg| reg.is_def() && reg.reg == PhysReg::MODE.into());
             is_listed && !leaves_values_alone(function, inst) || may_set_rounding(function, inst)
         };
         let is_written = |base: &PhysReg| {
-            // An output that has dropped the input's writes still counts from the same base.
-            let insts = interface.input.into_iter().chain([function]).flat_map(Function::insts);
-            let mut defined = insts.flat_map(Inst::regs).filter(|operand| operand.is_def());
+            let writes = |function: &Function| {
+                let mut defined = function.insts().flat_map(Inst::regs).filter(|operand| operand.is_def());
+                defined.any(|operand| operand.reg.as_physical().is_some_and(|reg| reg.overlaps(*base)))
+            };
             match interface.frame {
                 Some(frame) if *base == PhysReg::FLAT_SCR => frame.moves_flat_scratch,
                 Some(frame) => frame.moves_descriptor,
+                // An output that has dropped the input's writes still counts from the same base.
                 None => {
-                    defined.any(|operand| operand.reg.as_physical().is_some_and(|reg| reg.overlaps(*base)))
-                        || *base == PhysReg::FLAT_SCR && writes_flat_scratch(function)
+                    writes(function) || *base == PhysReg::FLAT_SCR && writes_flat_scratch(function) || input.is(writes)
                 }
             }
         };
@@ -112,7 +114,8 @@ impl<'f> Lowering<'f> {
             interface,
             slots: Slots::new(function, shapes).into(),
             mode_changes: function.insts().any(writes_mode),
-            modes: Modes::new(function, interface),
+            modes: Modes::new(function, interface, &input),
+            input,
             ignores_zero_signs: !function.mode.ieee && function.attribute("no-signed-zeros-fp-math") == Some("true"),
             watches_exceptions: watches_exceptions(function),
             ghosts: OnceCell::new(),
@@ -199,7 +202,7 @@ impl<'f> Lowering<'f> {
     pub(super) fn in_input(&self, inst: &Inst) -> Option<&Inst> {
         let index = self.input_code.get_or_init(|| {
             let mut index = FxHashMap::default();
-            for inst in self.interface.input.into_iter().flat_map(Function::insts) {
+            for inst in self.input.get().into_iter().flat_map(Function::insts) {
                 let Some(code) = code_of(inst) else { continue };
                 let known: &mut Option<Inst> = index.entry(code.clone()).or_insert_with(|| Some(inst.clone()));
                 known.take_if(|first| !destroys(first).eq(destroys(inst)));
@@ -215,9 +218,7 @@ impl<'f> Lowering<'f> {
             let named =
                 self.function.insts().flat_map(Inst::regs).map(|operand| operand.reg).filter_map(Reg::as_physical);
             let kept = self.interface.kept.iter().map(|kept| kept.register);
-            let dwords = named.chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]).chain(kept).flat_map(|reg| {
-                (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1))
-            });
+            let dwords = named.chain([PhysReg::VCC, PhysReg::SCC, PhysReg::M0]).chain(kept).flat_map(PhysReg::dwords);
             let mut dwords: Vec<_> = dwords.collect::<FxHashSet<_>>().into_iter().collect();
             dwords.sort_unstable();
             dwords

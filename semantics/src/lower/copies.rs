@@ -57,9 +57,9 @@ pub(super) fn lower(cx: Context) -> Option<()> {
 
 /// Whether the result is a whole-wave register of a function whose frame is being laid out.
 fn awaits_renaming(cx: Context) -> bool {
-    let interface = cx.lowering.interface;
+    let is_laid_out = cx.lowering.interface.frame.is_some() && cx.lowering.input.get().is_none();
     let is_set_aside = |reg: PhysReg| reg.is_vector() && cx.function().abi.set_aside.contains(&reg);
-    interface.frame.is_some() && interface.input.is_none() && cx.result_at(0).as_physical().is_some_and(is_set_aside)
+    is_laid_out && cx.result_at(0).as_physical().is_some_and(is_set_aside)
 }
 
 fn sub_register(cx: Context, index: usize) -> Option<SubReg> {

@@ -7,7 +7,6 @@ use gcn_tv_mir::{
 use super::assembly;
 use super::context::{Context, Results};
 use super::control::targets;
-use super::frame::CALLEES_DESCRIPTOR;
 use super::opaque::Call;
 use super::place::Kind;
 use crate::program::{Class, EventKind, Field, Given, Nature, Queue};
@@ -44,7 +43,7 @@ pub(super) fn lower(cx: Context) -> Option<()> {
             // `finalize-isel` adds the stack pointer, which only keeps more code in its place.
             let stack_pointer = Reg::from(cx.function().abi.stack_pointer);
             let lacks_it = |inst: &Inst| inst.opcode == opcode && inst.regs().all(|it| it.reg != stack_pointer);
-            let is_added = cx.lowering.interface.input.is_some_and(|input| input.insts().any(lacks_it));
+            let is_added = cx.lowering.input.is(|input| input.insts().any(lacks_it));
             let is_claimed = |reg| reg != PhysReg::SCC.into() && !(is_added && reg == stack_pointer);
             let written = cx.inst.regs().filter(|operand| operand.is_def() && is_claimed(operand.reg));
             call.claims.extend(written.map(|operand| cx.shape_of(operand, true)));
@@ -254,7 +253,7 @@ pub(super) fn clobber<'a>(cx: Context<'a>, results: Results<'a>) {
             for &reg in cx.lowering.physical_dwords() {
                 // A callee does not know what this function has set aside.
                 let descriptor = Some(&function.abi.scratch_resource)
-                    .filter(|it| it.file == RegFile::Sgpr && **it != CALLEES_DESCRIPTOR);
+                    .filter(|it| it.file == RegFile::Sgpr && **it != PhysReg::ABI_SCRATCH_DESCRIPTOR);
                 let is_own = function.abi.set_aside.iter().chain(descriptor).any(|it| it.overlaps(reg));
                 let is_shared = function.is_reserved(reg) && !is_own;
                 if reg == PhysReg::M0 || !(is_shared || function.call_preserves(mask, reg)) {

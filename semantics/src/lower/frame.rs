@@ -22,14 +22,11 @@ pub const STACK_ALIGNMENT: u64 = 16;
 /// The bits that the stack pointer may have. No wave has nearly as much scratch, so no address in a frame wraps.
 const STACK_POINTER_WIDTH: u8 = 29;
 
-/// Where a function that is called has its scratch descriptor, and leaves it.
-pub const CALLEES_DESCRIPTOR: PhysReg = PhysReg::ABI_SCRATCH_DESCRIPTOR;
-
 /// The operation of the event that shows the [`Kept`] registers.
 pub const KEPT_REGISTERS: &str = "the registers that the ABI keeps";
 
 /// Where an output has put the objects of its frame. Sizes and offsets are in bytes of one lane.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Frame {
     /// Fixed objects count from the stack pointer on entry, and the others from the base of the frame.
     pub offsets: FxHashMap<FrameIndex, i64>,
@@ -52,7 +49,7 @@ pub struct Frame {
 }
 
 /// A dword that the caller expects back.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Kept {
     /// The register.
     pub register: PhysReg,
@@ -78,7 +75,7 @@ pub(super) struct Ghosts {
 impl Ghosts {
     pub(super) fn new(lowering: &Lowering) -> Self {
         let (interface, mut slots) = (lowering.interface, lowering.slots.borrow_mut());
-        let restored = interface.kept.iter().filter(|kept| kept.is_restored && interface.input.is_none());
+        let restored = interface.kept.iter().filter(|kept| kept.is_restored && lowering.input.get().is_none());
         let saved = restored.map(|kept| (kept.register, slots.hidden(kept.register.into()))).collect();
         let addresses = interface.frame.map(|_| [(); 3].map(|()| slots.hidden(PhysReg::M0.into())));
         let function = lowering.function;
@@ -115,7 +112,7 @@ impl<'a> Context<'a> {
 
     /// Sets the addresses, and in the input the registers too. Returns the stack pointer on entry.
     fn lay_out(self, frame: &Frame, [on_entry, base, scratch]: [Place; 3]) -> Bits<'a> {
-        let (function, is_input) = (self.function(), self.lowering.interface.input.is_none());
+        let (function, is_input) = (self.function(), self.lowering.input.get().is_none());
         let (abi, uses_flat) = (&function.abi, function.target.uses_flat_scratch());
         let shift = if uses_flat { 0 } else { u64::from(self.wave_size().ilog2()) };
         let zeros = STACK_ALIGNMENT.ilog2() as u8 + shift as u8;

@@ -126,7 +126,7 @@ fn write<'a>(cx: Context<'a>, to: Place, from: Place, index: Bits<'a>, value: Bi
     // Beyond the tuple lie other registers. So the output may write by an index only where the input does, or once did.
     let is_pseudo = |inst: &Inst| inst.opcode.facts.stem == "INDIRECT_DST";
     let is_within = index.as_constant().is_some_and(|index| index < to.dwords().into());
-    if !is_within && !cx.lowering.interface.input.unwrap_or(cx.function()).insts().any(is_pseudo) {
+    if !is_within && !cx.lowering.input.get().unwrap_or(cx.function()).insts().any(is_pseudo) {
         cx.claim(Field::Text(format!("an index below {}", to.dwords()).into()), index);
     }
     let element = |at: u16| index.equals(u64::from(at)).select(value, cx.read(from.dword(at), 32));

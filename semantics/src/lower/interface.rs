@@ -1,12 +1,14 @@
 //! What the two functions of a check must agree on to be lowered alike.
 
+use std::cell::Cell;
+
 use gcn_tv_mir::{Function, InstFlags, PhysReg, Reg};
 
 use super::frame::{Frame, Kept};
 use super::generic::Reading;
 
 /// What a function is lowered with, beyond its own text.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Interface<'a> {
     /// The registers that it shows where it ends without a return.
     pub results: &'a [Reg],
@@ -20,8 +22,6 @@ pub struct Interface<'a> {
     pub keeps_lifetimes: bool,
     /// Whether `SIMULATED_TRAP` is the code that it stands for, and not one event.
     pub expands_traps: bool,
-    /// For an output, the input. Its calls and inline assembly destroy what the input says that they do.
-    pub input: Option<&'a Function>,
     /// Whether it is the output of `si-wqm`, so that nothing will switch EXEC that does not stand in it.
     pub shows_all_modes: bool,
     /// For a run that must hold up as a counterexample, the fast-math flags that leave a result open. Such a run is also
@@ -37,4 +37,34 @@ pub struct Interface<'a> {
     pub trusts_constants: bool,
     /// How generic instructions are read. Without it they have no meaning.
     pub reading: Option<Reading>,
+}
+
+/// The input of a check, while its output is lowered. An output's calls, for one, destroy what the input says they do.
+///
+/// It notes whether anything has asked for it. If nothing has, the output's program is the one that it has as an input.
+#[derive(Default)]
+pub(super) struct InputOfCheck<'a> {
+    function: Option<&'a Function>,
+    has_mattered: Cell<bool>,
+}
+
+impl<'a> InputOfCheck<'a> {
+    pub fn new(function: &'a Function) -> Self {
+        Self { function: Some(function), ..Self::default() }
+    }
+
+    /// There is none while an input is lowered.
+    pub fn get(&self) -> Option<&'a Function> {
+        self.has_mattered.set(true);
+        self.function
+    }
+
+    /// Whether there is one of which something `holds`.
+    pub fn is(&self, holds: impl FnOnce(&Function) -> bool) -> bool {
+        self.function.is_some_and(holds) && self.get().is_some()
+    }
+
+    pub fn has_mattered(&self) -> bool {
+        self.has_mattered.get()
+    }
 }

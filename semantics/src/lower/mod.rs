@@ -46,12 +46,13 @@ use gcn_tv_mir::{BlockId, Effects, Encoding, Function, Inst, Reg, Traits};
 use self::blocks::Blocks;
 use self::context::{Context, Lowered, Lowering};
 #[doc(hidden)]
-pub use self::frame::{CALLEES_DESCRIPTOR, Frame, KEPT_REGISTERS, Kept, STACK_ALIGNMENT};
+pub use self::frame::{Frame, KEPT_REGISTERS, Kept, STACK_ALIGNMENT};
 #[doc(hidden)]
 pub use self::generic::Reading;
 pub(crate) use self::hardware_registers::CLUSTER_ID;
 #[doc(hidden)]
 pub use self::hardware_registers::writes_flat_scratch;
+use self::interface::InputOfCheck;
 #[doc(hidden)]
 pub use self::interface::Interface;
 #[doc(hidden)]
@@ -108,6 +109,24 @@ pub fn lower(function: &Function, extra_observed: &[Reg]) -> Result<Program, Uns
 /// Lowers one function of a check.
 #[doc(hidden)]
 pub fn lower_with(function: &Function, interface: Interface) -> Result<Program, Unsupported> {
+    Ok(lower_beside(function, interface, InputOfCheck::default())?.program)
+}
+
+/// The program of a check's output.
+#[doc(hidden)]
+pub struct Output {
+    pub program: Program,
+    /// Whether [`lower_with`] may give another one, as something in it depends on the input.
+    pub rests_on_input: bool,
+}
+
+/// Lowers the output of a check.
+#[doc(hidden)]
+pub fn lower_output(function: &Function, interface: Interface, input: &Function) -> Result<Output, Unsupported> {
+    lower_beside(function, interface, InputOfCheck::new(input))
+}
+
+fn lower_beside(function: &Function, interface: Interface, input: InputOfCheck) -> Result<Output, Unsupported> {
     let whole_function = |construct| Unsupported { construct, line: 0 };
     if !function.target.is_modelled() {
         return Err(whole_function(format!("the target {}", function.target.cpu())));
@@ -122,7 +141,7 @@ pub fn lower_with(function: &Function, interface: Interface) -> Result<Program, 
     if let Some(fault) = function.selects_windows().then(|| function.window_faults().into_iter().next()).flatten() {
         return Err(Unsupported { construct: format!("code in which {}", fault.problem), line: fault.line });
     }
-    let lowering = Lowering::new(function, interface);
+    let lowering = Lowering::new(function, interface, input);
     let lowered = Blocks::new(&lowering)?;
     let mut blocks = vec![Vec::new(); function.blocks.len()];
     for (position, &block) in function.layout.iter().enumerate() {
@@ -146,12 +165,13 @@ pub fn lower_with(function: &Function, interface: Interface) -> Result<Program, 
             blocks[entry.index()].splice(..0, steps);
         }
     }
-    Ok(Program { wave_size: function.target.wave_size(), slots: lowering.slots.into_inner().table, blocks, entry })
+    let (wave_size, slots) = (function.target.wave_size(), lowering.slots.into_inner().table);
+    Ok(Output { program: Program { wave_size, slots, blocks, entry }, rests_on_input: lowering.input.has_mattered() })
 }
 
 /// The tier of each instruction of a function, in the order of [`Function::insts`]; `None` where it is unsupported.
 pub fn tiers(function: &Function) -> Vec<Option<Tier>> {
-    let lowering = Lowering::new(function, Interface::default());
+    let lowering = Lowering::new(function, Interface::default(), InputOfCheck::default());
     let tier = |inst: &Inst| {
         if inst.is_phi() {
             return Some(Tier::Exact);

@@ -1,6 +1,6 @@
 //! The definitions that reach a read of a register, virtual or physical, in SSA form or not.
 
-use gcn_tv_mir::{BlockId, Cfg, Function, PhysReg, Reg, RegOperand};
+use gcn_tv_mir::{BlockId, Cfg, Function, Reg, RegOperand};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A block, and the position of an instruction in it.
@@ -27,8 +27,7 @@ fn units(operand: &RegOperand) -> Vec<Unit> {
         }
         Reg::Physical(reg) => {
             let written = if reg.halves == 1 { 1 << (reg.first % 2) } else { 3 };
-            let dwords = reg.first / 2..(reg.first + reg.halves).div_ceil(2);
-            dwords.map(|index| (PhysReg::new(reg.file, index, 1).into(), written)).collect()
+            reg.dwords().map(|dword| (dword.into(), written)).collect()
         }
     }
 }

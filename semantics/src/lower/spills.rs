@@ -76,7 +76,8 @@ pub fn named_objects(inst: &Inst) -> impl Iterator<Item = FrameIndex> {
 pub(super) fn places(lowering: &Lowering) -> FxHashMap<FrameIndex, Place> {
     let (function, interface) = (lowering.function, lowering.interface);
     let mut banks = spill_slots(function);
-    let areas = interface.frame.filter(|_| interface.input.is_some()).into_iter().flat_map(|frame| &frame.spill_areas);
+    let areas =
+        interface.frame.filter(|_| lowering.input.get().is_some()).into_iter().flat_map(|frame| &frame.spill_areas);
     banks.extend(areas.map(|&index| (index, false)));
     let place = |object: &gcn_tv_mir::FrameObject| {
         let file = if *banks.get(&object.index)? { RegFile::Sgpr } else { RegFile::Vgpr };

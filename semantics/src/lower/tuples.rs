@@ -7,10 +7,6 @@
 use gcn_tv_mir::{Function, Inst, PhysReg, RegFile};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-fn dwords(reg: PhysReg) -> impl Iterator<Item = PhysReg> {
-    (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1))
-}
-
 /// The physical registers of an instruction that are `implicit` or not, and `written` or not.
 fn listed(inst: &Inst, implicit: bool, written: bool) -> impl Iterator<Item = PhysReg> {
     let operands = inst.regs().filter(move |it| it.is_implicit() == implicit && it.is_def() == written);
@@ -26,19 +22,19 @@ pub(super) fn spared(function: &Function) -> FxHashSet<(*const Inst, PhysReg)> {
         // The instruction that last listed a dword without sparing it.
         let mut doubted: FxHashMap<PhysReg, &Inst> = FxHashMap::default();
         for inst in block.insts.iter().filter(|inst| inst.opcode.operation != "BUNDLE") {
-            for source in listed(inst, false, false).flat_map(dwords) {
+            for source in listed(inst, false, false).flat_map(PhysReg::dwords) {
                 let is_part = listed(inst, true, false).any(|tuple| tuple.contains(source));
                 spared.extend(doubted.remove(&source).filter(|_| is_part).map(|by| (std::ptr::from_ref(by), source)));
             }
             let is_own = |tuple: &PhysReg| listed(inst, false, true).any(|result| tuple.contains(result));
-            for dword in listed(inst, true, true).filter(is_own).flat_map(dwords) {
+            for dword in listed(inst, true, true).filter(is_own).flat_map(PhysReg::dwords) {
                 if is_built.get(&dword).copied().unwrap_or_else(|| block.live_ins.iter().any(|it| it.contains(dword))) {
                     spared.insert((std::ptr::from_ref(inst), dword));
                 } else {
                     doubted.insert(dword, inst);
                 }
             }
-            for dword in listed(inst, false, true).flat_map(dwords) {
+            for dword in listed(inst, false, true).flat_map(PhysReg::dwords) {
                 let tuples = || listed(inst, true, true).chain(listed(inst, true, false));
                 is_built.insert(dword, tuples().next().is_some());
                 doubted.remove(&dword);

@@ -15,7 +15,7 @@ use gcn_tv_mir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::interface::Interface;
+use super::interface::{InputOfCheck, Interface};
 use super::reaching::{Definitions, Position};
 
 /// The export targets of dual-source blending, whose data is exchanged within quads.
@@ -82,7 +82,7 @@ impl Modes {
         !self.switches.is_empty()
     }
 
-    pub(super) fn new(function: &Function, interface: Interface) -> Self {
+    pub(super) fn new(function: &Function, interface: Interface, input: &InputOfCheck) -> Self {
         if interface.shows_all_modes {
             return Self { is_lowered: true, ..Self::default() };
         }
@@ -91,7 +91,7 @@ impl Modes {
         if !is_shader && !function.insts().any(concerns) {
             return Self::default();
         }
-        let is_lowered = is_lowered(function) || interface.input.is_some_and(is_lowered);
+        let is_lowered = is_lowered(function) || input.is(is_lowered);
         let mut marks = Marks::seed(function, is_lowered);
         let blocks = marks.propagate();
         let mut modes = Self { is_lowered, ..Self::default() };
@@ -147,13 +147,16 @@ impl Modes {
 
 /// Whether `si-wqm` has work to do on a function.
 pub fn implies_modes(function: &Function) -> bool {
-    let modes = Modes::new(function, Interface::default());
+    let modes = Modes::new(function, Interface::default(), &InputOfCheck::default());
     modes.has_live_mask() || !modes.reaches.is_empty()
 }
 
 /// Whether a function runs with helper lanes that its EXEC does not show.
 pub fn has_helper_lanes(function: &Function) -> bool {
-    Modes::new(function, Interface::default()).switches.iter().any(|switch| switch.1 == Switch::Widen)
+    Modes::new(function, Interface::default(), &InputOfCheck::default())
+        .switches
+        .iter()
+        .any(|switch| switch.1 == Switch::Widen)
 }
 
 /// What each instruction is needed for.

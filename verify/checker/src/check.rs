@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use gcn_tv_mir::{Block, Function, Inst, VRegInfo};
+use gcn_tv_semantics::program::Program;
 
 use crate::ir::generic;
 use crate::late::Step;
@@ -17,8 +18,8 @@ use crate::refute::{Effort, Search};
 use crate::side::Side;
 use crate::unread::{self, Change, MISLEADS};
 use crate::{
-    Ambition, Assumption, Remark, Report, Runs, Verdict, Version, conventions, erasure, legality, lockstep, observed,
-    unproved,
+    Ambition, Assumption, Remark, Report, Runs, SharedProgram, Verdict, Version, conventions, erasure, legality,
+    lockstep, observed, unproved,
 };
 
 /// A longer time limit might not fit the clock.
@@ -57,6 +58,9 @@ pub struct Options {
     /// Where the checks of one function's passes hand their terms on.
     #[doc(hidden)]
     pub shared_terms: SharedTerms,
+    /// Where they hand on the program of an output.
+    #[doc(hidden)]
+    pub shared_program: SharedProgram,
 }
 
 impl Default for Options {
@@ -73,6 +77,7 @@ impl Default for Options {
             pass: None,
             leaves_to_final: false,
             shared_terms: SharedTerms::default(),
+            shared_program: SharedProgram::default(),
         }
     }
 }
@@ -100,11 +105,13 @@ pub fn check(before: &Function, after: &Function, options: &Options) -> Report {
 #[doc(hidden)]
 pub fn quick_runs_agree(before: &Function, after: &Function, options: &Options) -> bool {
     let step = Step::new(before, after, options);
-    Agreement::new(before, after, &step).programs().is_ok_and(|programs| {
-        let sources = MirSide::both([before, after]);
-        let [input, output] = [0, 1].map(|index| sources[index].with(&programs[index]));
-        Search::new(input, output, options.seed, options.deadline(Instant::now())).find(Effort::quick(input)).is_none()
-    })
+    let agreement = Agreement::new(before, after, &step);
+    let Ok(lowered) = agreement.lower(&options.shared_program) else { return false };
+    let sources = MirSide::both([before, after]);
+    let [input, output] = [0, 1].map(|index| sources[index].with(&lowered.programs[index]));
+    let found = Search::new(input, output, options.seed, options.deadline(Instant::now())).find(Effort::quick(input));
+    agreement.hand_on(Version::Before, lowered, &options.shared_program);
+    found.is_none()
 }
 
 fn decide(before: &Function, after: &Function, options: &Options, start: Instant) -> Result<Verdict, Remark> {
@@ -124,10 +131,10 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
         return Ok(change.map_or(Verdict::Identical, |change| unproved(change, Runs::default())));
     }
     let agreement = Agreement::new(before, after, &step).after_pass(options.pass.as_deref());
-    let programs = agreement.programs();
+    let lowered = agreement.lower(&options.shared_program);
     let mut at_their_word = None;
     // An output may have no meaning because it is illegal.
-    if !programs.as_ref().is_err_and(|construct| construct.side == Version::Before) {
+    if !lowered.as_ref().is_err_and(|construct| construct.side == Version::Before) {
         let Judgement { faults, doubt, at_their_word: stricter } =
             legality::judge(as_written[0], as_written[1], step.restored(before, options));
         at_their_word = stricter;
@@ -137,8 +144,10 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
         }
         change = change.or(doubt.map(|doubt| Change::new(MISLEADS, doubt)));
     }
-    let programs = programs?;
-    let proved = |mut assumptions: BTreeSet<Assumption>| {
+    let lowered = lowered?;
+    let comparison = Comparison { functions: [before, after], agreement: &agreement, step: &step, options, start };
+    let mut verdict = comparison.decide(&lowered.programs, change);
+    if let Verdict::Proved { assumptions, .. } = &mut verdict {
         if is_same_code && step.owes_code() && before.mode == after.mode {
             return Ok(Verdict::Identical);
         }
@@ -150,62 +159,82 @@ fn decide(before: &Function, after: &Function, options: &Options, start: Instant
             }
         }
         assumptions.extend(taken_for_granted);
-        assumptions.extend(conventions::relied_on([before, after], &programs));
-        Ok(Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(&programs[0]) })
-    };
-    if change.is_none() && erasure::holds([before, after], &programs) {
-        return proved(BTreeSet::new());
     }
-    let may_run = options.random_runs && !change.as_ref().is_some_and(|change| change.misleads_runs);
-    let sources = MirSide::both([before, after]);
-    let sides = [0, 1].map(|index| sources[index].with(&programs[index]));
-    let end = options.deadline(start);
-    // Most checks never need to know how free the input is.
-    let freest = LazyCell::new(|| agreement.freest_input(&programs));
-    let search = |input| Search::new(sources[0].with(input), sides[1], options.seed, end);
-    let sound_search = || {
-        let is_sound = may_run && (step.frame.is_some() || !unread::joins_frame_objects(before, after));
-        is_sound.then(|| search(freest.as_ref().unwrap_or(&programs[0])))
-    };
-    let quick = Effort::quick(sides[0]);
-    if may_run
-        && !options.hurries
-        && search(&programs[0]).find(quick).is_some()
-        && let Some(counterexample) = sound_search().and_then(|mut search| search.run(quick))
-    {
-        return Ok(Verdict::Refuted(Box::new(counterexample)));
-    }
+    agreement.hand_on(Version::After, lowered, &options.shared_program);
+    Ok(verdict)
+}
 
-    // The rest of the time is for the runs that follow a failed proof.
-    let deadline = if may_run { end - (end - start) / 10 } else { end };
-    let outcome = match change {
-        Some(change) => Err(Gap::new(change.reason)),
-        None => prove([before, after], sides, deadline, options),
-    };
-    let mut gap = match outcome {
-        Ok(assumptions) => return proved(assumptions),
-        Err(gap) => gap,
-    };
-    if options.is_tentative {
-        return Ok(Verdict::Unproved { reason: gap.reason, runs: Runs::default() });
+/// The part of a check that looks at what two legal functions compute.
+struct Comparison<'a> {
+    functions: [&'a Function; 2],
+    agreement: &'a Agreement<'a>,
+    step: &'a Step,
+    options: &'a Options,
+    start: Instant,
+}
+
+impl Comparison<'_> {
+    /// A `change` that the programs do not show rules a proof out.
+    fn decide(&self, programs: &[Program; 2], change: Option<Change>) -> Verdict {
+        let &Self { functions: [before, after], agreement, step, options, start } = self;
+        let proved = |mut assumptions: BTreeSet<Assumption>| {
+            assumptions.extend(conventions::relied_on([before, after], programs));
+            Verdict::Proved { assumptions, nothing_observed: observed::shows_nothing(&programs[0]) }
+        };
+        if change.is_none() && erasure::holds([before, after], programs) {
+            return proved(BTreeSet::new());
+        }
+        let may_run = options.random_runs && !change.as_ref().is_some_and(|change| change.misleads_runs);
+        let sources = MirSide::both([before, after]);
+        let sides = [0, 1].map(|index| sources[index].with(&programs[index]));
+        let end = options.deadline(start);
+        // Most checks never need to know how free the input is.
+        let freest = LazyCell::new(|| agreement.freest_input(programs));
+        let search = |input| Search::new(sources[0].with(input), sides[1], options.seed, end);
+        let sound_search = || {
+            let is_sound = may_run && (step.frame.is_some() || !unread::joins_frame_objects(before, after));
+            is_sound.then(|| search(freest.as_ref().unwrap_or(&programs[0])))
+        };
+        let quick = Effort::quick(sides[0]);
+        if may_run
+            && !options.hurries
+            && search(&programs[0]).find(quick).is_some()
+            && let Some(counterexample) = sound_search().and_then(|mut search| search.run(quick))
+        {
+            return Verdict::Refuted(Box::new(counterexample));
+        }
+
+        // The rest of the time is for the runs that follow a failed proof.
+        let deadline = if may_run { end - (end - start) / 10 } else { end };
+        let outcome = match change {
+            Some(change) => Err(Gap::new(change.reason)),
+            None => prove([before, after], sides, deadline, options),
+        };
+        let mut gap = match outcome {
+            Ok(assumptions) => return proved(assumptions),
+            Err(gap) => gap,
+        };
+        if options.is_tentative {
+            return Verdict::Unproved { reason: gap.reason, runs: Runs::default() };
+        }
+        let Some(mut search) = sound_search() else {
+            return Verdict::Unproved {
+                reason: unproved::reason(
+                    &gap,
+                    [before, after],
+                    options.random_runs.then(|| unproved::NO_RUNS.into()).into_iter(),
+                ),
+                runs: Runs::default(),
+            };
+        };
+        search.follow(gap.hint.take().unwrap_or_default());
+        let effort =
+            if options.hurries || gap.is_about_flags { Effort::moderate(sides[0]) } else { Effort::thorough(sides[0]) };
+        if let Some(counterexample) = search.run(effort) {
+            return Verdict::Refuted(Box::new(counterexample));
+        }
+        Verdict::Unproved { reason: unproved::reason(&gap, [before, after], search.remarks()), runs: search.runs }
     }
-    let Some(mut search) = sound_search() else {
-        return Ok(Verdict::Unproved {
-            reason: unproved::reason(
-                &gap,
-                [before, after],
-                options.random_runs.then(|| unproved::NO_RUNS.into()).into_iter(),
-            ),
-            runs: Runs::default(),
-        });
-    };
-    search.follow(gap.hint.take().unwrap_or_default());
-    let effort =
-        if options.hurries || gap.is_about_flags { Effort::moderate(sides[0]) } else { Effort::thorough(sides[0]) };
-    if let Some(counterexample) = search.run(effort) {
-        return Ok(Verdict::Refuted(Box::new(counterexample)));
-    }
-    Ok(Verdict::Unproved { reason: unproved::reason(&gap, [before, after], search.remarks()), runs: search.runs })
 }
 
 /// Tries what is cheap first: the terms of an earlier proof, or out of SSA form the proof in step.

@@ -19,6 +19,7 @@ pub mod mutants;
 mod observed;
 mod proof;
 mod refute;
+mod shared_program;
 mod side;
 mod solver;
 mod state;
@@ -38,6 +39,8 @@ pub use finding::{Case, Finding, FindingError};
 pub use ir::{IrFunction, check_ir, check_selection, execute_ir};
 #[doc(hidden)]
 pub use proof::{SharedTerms, accepted_forgery};
+#[doc(hidden)]
+pub use shared_program::SharedProgram;
 pub use state::{State, StateError};
 pub use theorem::{Implication, implies};
 pub use verdict::{Assumption, Remark, Report, Runs, Verdict, Version};

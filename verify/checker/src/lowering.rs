@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gcn_tv_mir::{Effects, Encoding, Function, InstFlags, PhysReg, Reg, RegFile, Traits};
-use gcn_tv_semantics::lower::{Frame, Interface, Kept, implies_modes, lower_with};
+use gcn_tv_semantics::lower::{Frame, Interface, Kept, Output, implies_modes, lower_output, lower_with};
 use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::program::{Op, Program};
 
 use crate::late::{Step, kept_registers};
-use crate::{Remark, Version, observed};
+use crate::{Remark, SharedProgram, Version, observed};
 
-/// Where a function that does not name them has its scratch descriptor, its stack pointer and its frame pointer.
-const USUAL_STACK: [PhysReg; 2] = [PhysReg::new(RegFile::Sgpr, 0, 4), PhysReg::new(RegFile::Sgpr, 32, 1)];
+/// Where a function that does not name them has its scratch descriptor and its stack pointer.
+const USUAL_STACK: [PhysReg; 2] = [PhysReg::ABI_SCRATCH_DESCRIPTOR, PhysReg::ABI_STACK_POINTER];
 
 /// The flags that let a pass compute a result in another way.
 const INEXACT: InstFlags =
@@ -26,6 +26,12 @@ pub(crate) struct Agreement<'a> {
     frame: Option<&'a Frame>,
     keeps_lifetimes: bool,
     owes_modes: bool,
+}
+
+/// Both programs of a check.
+pub(crate) struct Lowered {
+    pub programs: [Program; 2],
+    output_rests_on_input: bool,
 }
 
 impl<'a> Agreement<'a> {
@@ -47,7 +53,7 @@ impl<'a> Agreement<'a> {
                 !abi.is_entry || ![abi, &after.abi].iter().any(|abi| abi.scratch_resource.overlaps(*reg))
             });
             ambient.extend(frame.raised_by.map(|_| abi.stack_pointer));
-            ambient.extend(frame.flat_scratch_init.into_iter().flat_map(|_| dwords(PhysReg::FLAT_SCR)));
+            ambient.extend(frame.flat_scratch_init.into_iter().flat_map(|_| PhysReg::FLAT_SCR.dwords()));
             ambient.sort_unstable();
             ambient.dedup();
         }
@@ -69,33 +75,51 @@ impl<'a> Agreement<'a> {
         Self { owes_modes: owes_modes(self.functions[0], pass), ..self }
     }
 
-    fn lower(&self, side: Version, freedoms: Option<InstFlags>) -> Result<Program, Remark> {
-        let index = usize::from(side == Version::After);
-        let interface = Interface {
+    fn interface(&self, side: Version) -> Interface<'_> {
+        Interface {
             relaxes: false,
-            results: &self.results[index],
+            results: &self.results[usize::from(side == Version::After)],
             ambient: &self.ambient,
             kept: &self.kept,
             frame: self.frame,
             keeps_lifetimes: self.keeps_lifetimes,
             expands_traps: !self.functions[1].insts().any(|inst| inst.opcode.name == "SIMULATED_TRAP"),
-            input: (side == Version::After).then_some(self.functions[0]),
             shows_all_modes: self.owes_modes && side == Version::After,
-            freedoms,
+            freedoms: None,
             in_bytes: false,
             trusts_alignment: false,
             trusts_constants: false,
             reading: None,
-        };
-        lower_with(self.functions[index], interface).map_err(|construct| Remark::of(construct, side))
+        }
     }
 
     /// The programs of the input and of the output.
     pub fn programs(&self) -> Result<[Program; 2], Remark> {
-        if self.functions[0].target.wave_size() != self.functions[1].target.wave_size() {
+        Ok(self.lower(&SharedProgram::default())?.programs)
+    }
+
+    /// The same, with the input's from an earlier check if that has left it.
+    pub fn lower(&self, shared: &SharedProgram) -> Result<Lowered, Remark> {
+        let [before, after] = self.functions;
+        if before.target.wave_size() != after.target.wave_size() {
             return Err(Remark::new("another wave size than the input has", Version::After, 0));
         }
-        Ok([self.lower(Version::Before, None)?, self.lower(Version::After, None)?])
+        let interface = self.interface(Version::Before);
+        let input = shared.take(before, interface).map_or_else(|| lower_with(before, interface), Ok);
+        let input = input.map_err(|construct| Remark::of(construct, Version::Before))?;
+        let Output { program, rests_on_input } = lower_output(after, self.interface(Version::After), before)
+            .map_err(|construct| Remark::of(construct, Version::After))?;
+        Ok(Lowered { programs: [input, program], output_rests_on_input: rests_on_input })
+    }
+
+    /// Leaves the program of one side for a check whose input is that function.
+    pub fn hand_on(&self, side: Version, lowered: Lowered, shared: &SharedProgram) {
+        let Lowered { programs: [input, output], output_rests_on_input } = lowered;
+        match side {
+            Version::Before => shared.keep(self.functions[0], self.interface(side), input),
+            Version::After if output_rests_on_input => {}
+            Version::After => shared.keep(self.functions[1], self.interface(side), output),
+        }
     }
 
     /// The input with all the freedom that its flags and ranges give, if they give any. A counterexample must hold for it.
@@ -117,7 +141,8 @@ impl<'a> Agreement<'a> {
             inst.memory.iter().any(|operand| operand.range.is_some() || is_flat && operand.address_space != 0)
         });
         let is_freer = has_range || flags.intersects(of_sources) || !freedoms.is_empty();
-        is_freer.then(|| self.lower(Version::Before, Some(freedoms)).ok()).flatten()
+        let interface = || Interface { freedoms: Some(freedoms), ..self.interface(Version::Before) };
+        is_freer.then(|| lower_with(before, interface()).ok()).flatten()
     }
 }
 
@@ -126,15 +151,10 @@ pub(crate) fn owes_modes(input: &Function, passes: Option<&str>) -> bool {
     passes.is_some_and(|list| list.split(',').any(|pass| pass == "si-wqm")) && implies_modes(input)
 }
 
-/// The dwords that a register lies in.
-pub(crate) fn dwords(reg: PhysReg) -> impl Iterator<Item = PhysReg> {
-    (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1))
-}
-
 pub(crate) fn written_dwords(function: &Function) -> BTreeSet<PhysReg> {
     let insts = function.insts().filter(|inst| !inst.opcode.effects.contains(Effects::ANNOTATION));
     let written = insts.flat_map(|inst| inst.regs()).filter(|it| it.is_def()).filter_map(|it| it.reg.as_physical());
-    written.flat_map(dwords).collect()
+    written.flat_map(PhysReg::dwords).collect()
 }
 
 /// How often each floating-point operation, exact or approximate, stands in a program.

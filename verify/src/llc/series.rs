@@ -1,6 +1,6 @@
 //! Checks the single passes of the stage `virtual` on one function together. Each still gets a proof of its own.
 //!
-//! They share two things. Each proof starts from the terms of the last one. And the few runs that guard a proof are made
+//! Each proof starts from the terms and the program that the last one left. The few runs that guard a proof are made
 //! once, from the input of the first pass to the output of the last, as they are for a [chain](super::chain). A pass
 //! without a quick proof gets a check of its own, and so do all if those runs differ.
 
@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use anyhow::Result;
-use gcn_tv_checker::{Ambition, Options, quick_runs_agree};
+use gcn_tv_checker::{Ambition, Options, SharedProgram, quick_runs_agree};
 
 use super::Candidate;
 use super::chain::{has_changed, joined};
@@ -37,11 +37,12 @@ impl<'a> Series<'a> {
     pub fn records(&self, file: &str, options: &Options) -> Vec<Result<Record>> {
         let (Self(passes), start) = (self, Instant::now());
         let is_worth_it = passes.iter().filter(|pass| has_changed(&pass.run)).nth(1).is_some();
-        if !(is_worth_it && runs_agree(&joined(passes), options)) {
+        let mut quick = options.for_one_function();
+        quick.shared_program = SharedProgram::of(passes.iter().map(|pass| pass.run.before.clone()).collect());
+        if !(is_worth_it && runs_agree(&joined(passes), &quick)) {
             return passes.iter().flat_map(|pass| pass.records(file, options)).collect();
         }
         let mut unrecorded = start.elapsed();
-        let mut quick = options.for_one_function();
         (quick.random_runs, quick.ambition, quick.time_limit) = (false, Ambition::Routine, options.time_limit / 10);
         let records = |pass: &Candidate| {
             let report = pass.run.check(&quick);

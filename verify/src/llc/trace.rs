@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use gcn_tv_lint::RuleSet;
 use gcn_tv_mir::{Dialect, Function, Inst, Operand};
+use memchr::memmem;
 
 use super::last_stage::has_fences;
 use super::passes::allocation_start;
@@ -17,6 +18,8 @@ use crate::record::PassRun;
 
 /// The first release whose `-print-changed` covers machine passes.
 const FIRST_TRACING: Dialect = Dialect(16);
+
+const TITLE: &str = "*** IR Dump After ";
 
 /// A run that was read from a trace.
 pub(super) struct Traced {
@@ -140,7 +143,8 @@ type Trace<'a> = HashMap<&'a str, Vec<(&'a str, Option<&'a str>)>>;
 /// Reads lines such as `*** IR Dump After Machine code sinking (machine-sink) on f ***`, and what follows them.
 fn split(stderr: &str) -> Option<Trace<'_>> {
     let mut trace = Trace::new();
-    for entry in stderr.split("*** IR Dump After ").skip(1) {
+    let starts: Vec<_> = memmem::find_iter(stderr.as_bytes(), TITLE).chain([stderr.len()]).collect();
+    for entry in starts.windows(2).map(|ends| &stderr[ends[0] + TITLE.len()..ends[1]]) {
         let (title, rest) = entry.split_once(" ***\n")?;
         if title.ends_with(" filtered out") {
             continue;
@@ -162,5 +166,5 @@ fn flags(passes: &[&str]) -> [String; 2] {
 
 /// Whether a listing has metadata that it names by its address alone.
 fn drops_metadata(listing: &str) -> bool {
-    memchr::memmem::find(listing.as_bytes(), b" <0x").is_some()
+    memmem::find(listing.as_bytes(), b" <0x").is_some()
 }

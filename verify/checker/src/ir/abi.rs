@@ -2,15 +2,10 @@
 
 use gcn_tv_ir::{Linkage, Module};
 use gcn_tv_mir::{Block, Effects, Function, Inst, Operand, PhysReg, Reg, RegFile, Traits};
-use gcn_tv_semantics::lower::CALLEES_DESCRIPTOR;
 use gcn_tv_semantics::translate::{Surroundings, Translation};
 use rustc_hash::FxHashSet;
 
 use crate::late::is_callee_saved;
-use crate::lowering::dwords;
-
-/// The stack pointer of a function that is called.
-const CALLEES_STACK_POINTER: PhysReg = PhysReg::new(RegFile::Sgpr, 32, 1);
 
 /// Why the output may break the ABI.
 pub(super) fn flaw(input: &Translation, output: &Function) -> Option<&'static str> {
@@ -37,10 +32,10 @@ fn moves_stack(function: &Function) -> bool {
     let abi = &function.abi;
     let meets_others = !abi.is_entry || function.insts().any(|inst| inst.opcode.effects.contains(Effects::CALL));
     let mut fixed = vec![abi.stack_pointer, abi.frame_pointer, abi.scratch_resource, PhysReg::FLAT_SCR];
-    fixed.extend(meets_others.then_some(CALLEES_STACK_POINTER));
-    fixed.extend(meets_others.then_some(CALLEES_DESCRIPTOR));
+    fixed.extend(meets_others.then_some(PhysReg::ABI_STACK_POINTER));
+    fixed.extend(meets_others.then_some(PhysReg::ABI_SCRATCH_DESCRIPTOR));
     if function.target.uses_flat_scratch() {
-        fixed.retain(|it| it.bits() != CALLEES_DESCRIPTOR.bits());
+        fixed.retain(|it| it.bits() != PhysReg::ABI_SCRATCH_DESCRIPTOR.bits());
     }
     let mut descriptors: FxHashSet<Reg> =
         [abi.scratch_resource, PhysReg::PRIVATE_RSRC].map(Reg::from).into_iter().collect();
@@ -49,7 +44,8 @@ fn moves_stack(function: &Function) -> bool {
             if let ("COPY", [Operand::Reg(to), Operand::Reg(from)]) = (inst.opcode.name, &inst.operands[..])
                 && descriptors.contains(&from.reg)
                 && !from.is_undef()
-                && (to.reg.as_virtual().is_some() && function.is_ssa || to.reg == CALLEES_DESCRIPTOR.into())
+                && (to.reg.as_virtual().is_some() && function.is_ssa
+                    || to.reg == PhysReg::ABI_SCRATCH_DESCRIPTOR.into())
             {
                 descriptors.extend(to.reg.as_virtual().map(Reg::from));
                 return false;
@@ -64,8 +60,8 @@ fn withholds_descriptor(function: &Function) -> bool {
     let lacks_it = |block: &Block| {
         let mut is_set = false;
         block.insts.iter().any(|inst| {
-            is_set |= inst.regs().any(|it| it.is_def() && it.reg == CALLEES_DESCRIPTOR.into());
-            let is_passed = || inst.regs().any(|it| it.reg == CALLEES_DESCRIPTOR.into() && !it.is_undef());
+            is_set |= inst.regs().any(|it| it.is_def() && it.reg == PhysReg::ABI_SCRATCH_DESCRIPTOR.into());
+            let is_passed = || inst.regs().any(|it| it.reg == PhysReg::ABI_SCRATCH_DESCRIPTOR.into() && !it.is_undef());
             inst.opcode.name.starts_with("SI_CALL") && !(std::mem::take(&mut is_set) && is_passed())
         })
     };
@@ -82,7 +78,7 @@ fn is_bold_tail_call(input: &Translation, output: &Function, inst: &Inst) -> boo
     let files = [(RegFile::Sgpr, 106), (RegFile::Vgpr, 256), (RegFile::Agpr, 256)];
     let mut saved = files
         .into_iter()
-        .flat_map(|(file, count)| dwords(PhysReg::new(file, 0, count)))
+        .flat_map(|(file, count)| PhysReg::new(file, 0, count).dwords())
         .filter(|&it| is_callee_saved(output, it));
     output.abi.is_entry
         || !input.escaping_allocas.is_empty()

@@ -10,7 +10,6 @@ use std::collections::BTreeSet;
 use gcn_tv_mir::{Effects, Function, Inst, InstFlags, Opcode, Operand, PhysReg, RegFile, RegOperand};
 use rustc_hash::FxHashSet;
 
-use crate::lowering::dwords;
 use crate::{Remark, Version};
 
 /// Where the descriptor is taken to be given. Only trap handlers use these registers.
@@ -30,7 +29,7 @@ pub(super) fn take_as_given(after: &mut Cow<Function>) {
     let (entry, descriptor) = (after.layout[0], after.abi.scratch_resource);
     let (mut insts, mut is_used) = (after[entry].insts.clone(), BTreeSet::new());
     for inst in insts.iter_mut().filter(|inst| inst.opcode.name != "BUNDLE") {
-        match built_by(after, inst).filter(|&part| !dwords(part).any(|dword| is_used.contains(&dword))) {
+        match built_by(after, inst).filter(|&part| !part.dwords().any(|dword| is_used.contains(&dword))) {
             Some(part) => {
                 let given =
                     PhysReg { file: STAND_IN.file, first: STAND_IN.first + part.first - descriptor.first, ..part };
@@ -40,7 +39,10 @@ pub(super) fn take_as_given(after: &mut Cow<Function>) {
                 (inst.line, inst.flags) = (line, flags);
             }
             None => is_used.extend(
-                inst.regs().filter(|it| !it.is_implicit()).filter_map(|it| it.reg.as_physical()).flat_map(dwords),
+                inst.regs()
+                    .filter(|it| !it.is_implicit())
+                    .filter_map(|it| it.reg.as_physical())
+                    .flat_map(PhysReg::dwords),
             ),
         }
     }

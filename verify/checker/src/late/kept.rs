@@ -10,7 +10,7 @@ use gcn_tv_mir::{CallingConvention, Effects, Feature, Function, Inst, Operand, P
 use gcn_tv_semantics::lower::Kept;
 
 use super::{Step, has_virtual_scalars};
-use crate::lowering::{dwords, written_dwords};
+use crate::lowering::written_dwords;
 use crate::unread::is_allocated;
 
 /// The VGPRs of which a chain function keeps no lane.
@@ -106,7 +106,7 @@ fn passed_by(inst: &Inst) -> BTreeSet<PhysReg> {
     passed
         .filter_map(|it| it.reg.as_physical())
         .filter(|it| !it.overlaps(PhysReg::RETURN_ADDRESS))
-        .flat_map(dwords)
+        .flat_map(PhysReg::dwords)
         .collect()
 }
 
@@ -144,8 +144,10 @@ fn saved(function: &Function) -> BTreeSet<PhysReg> {
             || ["SI_SPILL_S32_TO_VGPR", "V_WRITELANE_B32"].contains(&operation);
         let source =
             inst.regs().find(|operand| saves && !operand.is_def()).and_then(|operand| operand.reg.as_physical());
-        saved.extend(source.into_iter().flat_map(dwords).filter(|dword| !written.contains(dword)));
-        written.extend(inst.regs().filter(|it| it.is_def()).filter_map(|it| it.reg.as_physical()).flat_map(dwords));
+        saved.extend(source.into_iter().flat_map(PhysReg::dwords).filter(|dword| !written.contains(dword)));
+        written.extend(
+            inst.regs().filter(|it| it.is_def()).filter_map(|it| it.reg.as_physical()).flat_map(PhysReg::dwords),
+        );
     }
     saved
 }
@@ -160,7 +162,7 @@ fn destroyed_by_calls(function: &Function) -> Vec<PhysReg> {
     let vgprs = if function.target.has(Feature::VgprWindows) { 1024 } else { 256 };
     let files =
         [(RegFile::Sgpr, 106), (RegFile::Vgpr, vgprs), (RegFile::Agpr, 256)].into_iter().filter(|_| !masks.is_empty());
-    let registers = files.flat_map(|(file, count)| dwords(PhysReg::new(file, 0, count)));
+    let registers = files.flat_map(|(file, count)| PhysReg::new(file, 0, count).dwords());
     // A callee does not know what this function has set aside.
     let is_own = |it: PhysReg| {
         !function.is_reserved(it) || !it.is_vector() && function.abi.set_aside.iter().any(|aside| aside.overlaps(it))

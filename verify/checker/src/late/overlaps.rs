@@ -7,8 +7,6 @@ use std::borrow::Cow;
 
 use gcn_tv_mir::{Effects, Encoding, Function, Inst, InstFlags, Opcode, PhysReg, RegFlags, RegOperand};
 
-use crate::lowering::dwords;
-
 /// The physical result of a vector instruction that is written early, with each source that it overlaps.
 fn overlaps(inst: &Inst) -> impl Iterator<Item = (PhysReg, PhysReg)> {
     let opcode = inst.opcode;
@@ -43,7 +41,7 @@ pub(super) fn spoil(function: &mut Cow<Function>) {
     for block in &mut function.to_mut().blocks {
         for inst in std::mem::take(&mut block.insts) {
             for (result, source) in overlaps(&inst).filter(|_| overwrites_only_parts(&inst)) {
-                for part in dwords(source).filter(|part| part.overlaps(result)) {
+                for part in source.dwords().filter(|part| part.overlaps(result)) {
                     let mut spoiler = Inst::new(opcode, vec![RegOperand::write(part).into()]);
                     (spoiler.line, spoiler.flags) = (inst.line, inst.flags & InstFlags::IN_BUNDLE);
                     block.insts.push(spoiler);

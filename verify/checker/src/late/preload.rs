@@ -7,8 +7,6 @@ use std::borrow::Cow;
 
 use gcn_tv_mir::{BlockId, Effects, Feature, Function, Inst, PhysReg, Role};
 
-use crate::lowering::dwords;
-
 /// How far firmware that preloads starts into the kernel.
 const SKIPPED_BYTES: u32 = 256;
 
@@ -66,7 +64,7 @@ fn loads_of_arguments(function: &Function) -> Option<usize> {
         let is_plain = load.opcode.operation.starts_with("S_LOAD_DWORD") && load.regs().count() == 2;
         let is_its_own = register(Role::SAddr) == function.abi.kernel_arguments
             && load.imm(Role::Offset) == Some(4 * i64::from(loaded));
-        loaded += (is_plain && is_its_own).then(|| dwords(result).count() as u16)?;
+        loaded += (is_plain && is_its_own).then(|| result.dwords().count() as u16)?;
     }
     (loaded == count).then(|| loads.count())
 }

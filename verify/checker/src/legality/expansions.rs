@@ -10,7 +10,6 @@ use rustc_hash::FxHashMap;
 use super::disowned::Disowned;
 use super::physical::reads_all_listed;
 use super::{Faults, steps};
-use crate::lowering::dwords;
 
 /// The last word on a dword of a tuple that is being built.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +51,7 @@ fn reads(inst: &Inst) -> impl Iterator<Item = PhysReg> {
         let is_implied = || it.reg.as_physical().is_some_and(|reg| implied.contains(&reg));
         !it.is_implicit() || reads_all_listed(inst) || implied.contains(&PhysReg::M0) || is_implied()
     };
-    physical(inst, move |it| !it.is_def() && !it.is_undef() && is_used(it)).flat_map(dwords)
+    physical(inst, move |it| !it.is_def() && !it.is_undef() && is_used(it)).flat_map(PhysReg::dwords)
 }
 
 /// Whether an instruction reads a dword as the next part of a copy between two tuples of AGPRs that overlap. That takes a
@@ -71,8 +70,8 @@ fn advance(parts: &mut Parts, inst: &Inst) {
     for tuple in tuples(inst) {
         let is_own = |dword: PhysReg| results(inst).any(|result| result.overlaps(dword));
         let is_awaited = |dword| matches!(parts.get(&dword), Some(&(of, Part::Announced | Part::Kept)) if of == tuple);
-        let goes_on = dwords(tuple).filter(|&dword| is_own(dword)).all(is_awaited);
-        listed.extend(dwords(tuple).map(|dword| {
+        let goes_on = tuple.dwords().filter(|&dword| is_own(dword)).all(is_awaited);
+        listed.extend(tuple.dwords().map(|dword| {
             let part = match parts.get(&dword) {
                 _ if is_own(dword) => Part::Written,
                 Some(&(of, Part::Written)) if goes_on && of == tuple => Part::Written,
@@ -84,7 +83,7 @@ fn advance(parts: &mut Parts, inst: &Inst) {
         }));
     }
     if !parts.is_empty() {
-        physical(inst, RegOperand::is_def).flat_map(dwords).for_each(|dword| _ = parts.remove(&dword));
+        physical(inst, RegOperand::is_def).flat_map(PhysReg::dwords).for_each(|dword| _ = parts.remove(&dword));
     }
     parts.extend(listed);
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use gcn_tv_mir::{Function, Inst, PhysReg};
 
 use crate::late::is_callee_saved;
-use crate::lowering::{dwords, written_dwords};
+use crate::lowering::written_dwords;
 
 /// Those that earlier passes have restored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +30,6 @@ pub(super) fn read_by_caller(function: &Function, so_far: Restored, next: Restor
         needs <= if written.contains(dword) { so_far } else { next } && is_callee_saved(function, *dword)
     };
     let operands = function.insts().flat_map(Inst::regs).filter(|it| it.is_def() || !it.is_undef());
-    let named: BTreeSet<_> = operands.filter_map(|it| it.reg.as_physical()).flat_map(dwords).collect();
+    let named: BTreeSet<_> = operands.filter_map(|it| it.reg.as_physical()).flat_map(PhysReg::dwords).collect();
     named.into_iter().filter(is_read).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use gcn_tv_mir::{
     Abi, CallingConvention, Entries, FrameIndex, FrameObject, Function, Likeness, MemOperand, MetadataId, Operand,
-    PhysReg, Pointee, RegFile,
+    PhysReg, Pointee,
 };
 
 use super::bookkeeping::Bookkeeping;
@@ -62,10 +62,10 @@ pub(crate) fn settled(before: &Function, after: &Function) -> Option<Function> {
         abi.scratch_resource = chosen.scratch_resource;
     }
     for (place, choice, placeholder, usual) in [
-        (&mut abi.stack_pointer, chosen.stack_pointer, PhysReg::STACK_POINTER, 32),
-        (&mut abi.frame_pointer, chosen.frame_pointer, PhysReg::FRAME_POINTER, 33),
+        (&mut abi.stack_pointer, chosen.stack_pointer, PhysReg::STACK_POINTER, PhysReg::ABI_STACK_POINTER),
+        (&mut abi.frame_pointer, chosen.frame_pointer, PhysReg::FRAME_POINTER, PhysReg::ABI_FRAME_POINTER),
     ] {
-        if *place == placeholder && choice == PhysReg::new(RegFile::Sgpr, usual, 1) {
+        if *place == placeholder && choice == usual {
             *place = choice;
         }
     }

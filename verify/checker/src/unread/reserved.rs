@@ -50,7 +50,5 @@ pub(super) fn change(before: &Function, after: &Function) -> Option<Change> {
 
 fn written_dwords(inst: &Inst) -> impl Iterator<Item = PhysReg> {
     let written = inst.regs().filter(|operand| operand.is_def()).filter_map(|operand| operand.reg.as_physical());
-    written.flat_map(|reg| {
-        (reg.first / 2..(reg.first + reg.halves).div_ceil(2)).map(move |index| PhysReg::new(reg.file, index, 1))
-    })
+    written.flat_map(PhysReg::dwords)
 }
