@@ -207,7 +207,7 @@ def whole_campaign(bench: Bench) -> list[Row]:
         recorder.chmod(0o755)
         command = [bench.gcn_tv, "fuzz", "--whole", "--out", str(out), "--llc", str(recorder), "--seed", "1"]
         rows = []
-        for subject, rounds in (("its first 2,048 functions", 4), ("the next 14,336", 28)):
+        for subject, rounds in (("its first 2,048 functions", 4), ("the next 47,104", 92)):
             runs.mkdir()
             seconds, done = measured(*command, "--rounds", str(rounds), "--seconds", "3600", "--jobs", "1")
             if done.returncode > 1:

@@ -71,7 +71,7 @@ impl Operator {
     }
 
     /// The result, of `width` bits, for arguments whose first has `source_width` bits. Unused arguments are ignored.
-    #[inline]
+    #[inline(always)]
     pub fn evaluate(self, width: u8, source_width: u8, args: [u64; 4]) -> u64 {
         let [a, b, c, _] = args;
         let result = match self {

@@ -80,7 +80,7 @@ pub(super) struct Function {
 
 impl Function {
     /// The result for known arguments.
-    #[inline]
+    #[inline(always)]
     pub fn evaluate(self, args: [u64; 4]) -> u64 {
         self.operator.evaluate(self.width, self.source_width, args)
     }

@@ -17,6 +17,9 @@ use crate::side::Side;
 /// Where frame objects start: above the addresses that tame values make.
 const FRAME_START: u64 = 0x10_0000;
 
+/// A run that touches memory mostly touches a few dwords in each lane.
+const USUAL_DWORDS: usize = 3 * LANES;
+
 /// What inputs for a pair of functions are made from.
 pub(super) struct Material<'a> {
     before: Side<'a>,
@@ -231,6 +234,9 @@ impl Source for Drawing<'_, '_> {
     fn memory(&mut self, at: Location, reader: Option<Reader>) -> u32 {
         self.draw.memory.get(&at).map(|dword| dword.value).unwrap_or_else(|| {
             let dword = self.loaded(reader);
+            if self.draw.memory.is_empty() {
+                self.draw.memory.reserve(USUAL_DWORDS);
+            }
             self.draw.memory.insert(at, dword);
             dword.value
         })

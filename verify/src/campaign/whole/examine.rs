@@ -24,7 +24,9 @@ impl WholeCampaign<'_> {
     /// The first of `samples` that is found to fail as `tried` did.
     fn first_failing(&self, tried: &Tried, setup: &Setup, samples: &[Sample]) -> Option<Sample> {
         let wanted = symptom(tried.verdict.as_ref().ok()?);
-        let fails = |run: &PassRun| run.after.is_err() == tried.is_crash() && symptom(&self.check(run, true)) == wanted;
+        let fails = |run: &PassRun| {
+            run.after.is_err() == tried.is_crash() && symptom(&self.check(run, tried.is_novel())) == wanted
+        };
         let (at, _) = Batch::new(self.llc, setup, samples).find(|(_, run)| run.as_ref().is_ok_and(fails))?;
         Some(samples[at].clone())
     }

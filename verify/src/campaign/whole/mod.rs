@@ -72,6 +72,11 @@ struct Tried {
 }
 
 impl Tried {
+    /// Whether it gets more runs than most.
+    fn is_novel(&self) -> bool {
+        !self.kinds.is_empty()
+    }
+
     fn is_crash(&self) -> bool {
         matches!(self.verdict, Ok(Verdict::Crashed(_)))
     }
