@@ -200,6 +200,7 @@ impl<'f> Lowering<'f> {
 
     /// The instruction of the input that runs the same code as `inst`, a call or inline assembly of the output.
     pub(super) fn in_input(&self, inst: &Inst) -> Option<&Inst> {
+        let code = code_of(inst)?;
         let index = self.input_code.get_or_init(|| {
             let mut index = FxHashMap::default();
             for inst in self.input.get().into_iter().flat_map(Function::insts) {
@@ -209,7 +210,7 @@ impl<'f> Lowering<'f> {
             }
             index
         });
-        index.get(code_of(inst)?)?.as_ref()
+        index.get(code)?.as_ref()
     }
 
     /// The 32-bit physical registers that the function names or implies.
