@@ -154,3 +154,51 @@ fn a_campaign_on_the_whole_back_end_reduces_ir_and_blames_a_pass() {
     let again = sandbox.sh(&format!("{fuzz} --out second --known {case} --known first")).expect(0);
     again.says("0 findings that are not known");
 }
+
+/// A seed, with one function of each operation.
+fn functions_of(operations: &[&str]) -> String {
+    let function =
+        |name| format!("define i32 @{name}(i32 %x) {{\n  %r = call i32 @llvm.{name}.i32(i32 %x)\n  ret i32 %r\n}}\n");
+    operations.iter().map(function).collect()
+}
+
+/// An llc that does `fault` in the first function with `bswap`, whose name is `$name`. It notes that function's line.
+fn faulty_llc(sandbox: &Sandbox, fault: &str) {
+    let prelude = r#"if [[ $* == *-simplify-mir* ]]; then
+  text=$(cat); exec <<< "$text"
+  read -r name line < <(awk -F '[@(]' '/^define/ { name = $2 } /= call.*bswap/ { print name, NR; exit }' <<< "$text")
+  stack() { echo "Running pass 'P' on function '@$name'" >&2; }
+  [[ $name ]] && { echo $line >> lines; FAULT; }
+fi"#;
+    sandbox.llc_wrapper("faulty", &prelude.replace("FAULT", fault));
+}
+
+const FUZZ_SEED: &str = "gcn-tv fuzz --whole --llc ./faulty --mcpu gfx900 --llc-flag=-O0 --from seed.ll --seed 1 --rounds 1 --out out --seconds 600";
+
+#[test]
+fn a_crash_costs_only_its_own_function_and_comes_first_next_time() {
+    let sandbox = Sandbox::new();
+    sandbox.write("seed.ll", functions_of(&["ctpop", "bitreverse", "bswap"]));
+    faulty_llc(&sandbox, "stack; kill -SEGV $$");
+    let first = sandbox.sh(FUZZ_SEED).expect(1).says("2 instructions: crashed llc died of SIGSEGV").says(" unproved");
+    assert!(!first.stderr.contains("refused"), "{}", first.stderr);
+    let is_first = |line: &str| line.parse::<u32>().unwrap() < 5;
+    assert!(!sandbox.read("lines").lines().all(is_first));
+    sandbox.sh(&format!("rm lines; {FUZZ_SEED}")).expect(1);
+    let lines = sandbox.read("lines");
+    assert!(2 * lines.lines().filter(|line| is_first(line)).count() > lines.lines().count(), "{lines}");
+}
+
+#[test]
+fn an_illegal_copy_is_a_finding_and_another_error_a_refusal() {
+    for (message, status, said) in [("illegal VGPR to SGPR copy", 1, "crashed llc illegal"), ("no luck", 0, "no luck")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write("seed.ll", functions_of(&["ctpop", "bswap"]));
+        faulty_llc(
+            &sandbox,
+            &format!(r#"llc-22 "$@"; echo "error: in function $name i32 (i32): {message}" >&2; exit 1"#),
+        );
+        sandbox.sh(FUZZ_SEED).expect(status).says(said).says(" unproved");
+    }
+}

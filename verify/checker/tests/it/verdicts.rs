@@ -19,9 +19,10 @@
 //! `label wrong` rejects `proved` and `identical`, and `label right` rejects `refuted` and `illegal`.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::{env, fs};
 
-use gcn_tv_checker::{Options, Verdict, check};
+use gcn_tv_checker::{Options, SharedProgram, Verdict, check};
 use gcn_tv_mir::{Function, ReadOptions, Target};
 
 use crate::crashers::assert_none;
@@ -123,6 +124,21 @@ fn shared_terms_prove_no_wrong_case() {
             |(part, wanted): &(String, bool)| if *wanted { part.starts_with("refuted") } else { part == "proved" };
         let is_proved = check(&before, &after, &options).verdict.name() == "proved";
         (is_proved && case.expectations.iter().any(says_wrong)).then(|| case.title.clone())
+    }));
+}
+
+/// The check before each case is its reverse, so that the input has been an output beside what misleads the most.
+#[test]
+fn a_program_from_the_last_check_changes_no_verdict() {
+    let mut quick = Options::default();
+    (quick.random_runs, quick.hurries) = (false, true);
+    assert_none(written("verdicts", "CASES").iter().filter_map(|case| {
+        let (functions, mut options) = read(case, quick.clone());
+        let [before, after] = functions.map(Arc::new);
+        let alone = check(&before, &after, &options).verdict.to_string();
+        options.shared_program = SharedProgram::of(vec![before.clone(), after.clone()]);
+        check(&after, &before, &options);
+        (check(&before, &after, &options).verdict.to_string() != alone).then(|| case.title.clone())
     }));
 }
 
