@@ -11,7 +11,7 @@ use crate::{FrameIndex, FrameObject, Function, Inst, Operand, PhysReg, ReadError
 
 impl Function {
     /// Reads a listing of this function, from `# Machine code` up to `# End machine code`, at another point of the
-    /// same compilation. Metadata that a pass made is listed by address alone, and is dropped.
+    /// same compilation. Metadata that a pass made is listed by address alone, and is read as a node of unknown contents.
     pub fn parse_listing(&self, listing: &str) -> Result<Self, ReadError> {
         let text = self.respell(listing);
         self.read_listing(&text).map_err(|fault| fault.locate(&text))
@@ -30,15 +30,6 @@ impl Function {
             if let Some(mask) = masks.next().filter(|&first| masks.all(|other| other == first)) {
                 text = text.replace(&format!("<regmask{registers}>"), mask).into();
             }
-        }
-        if text.contains(" <0x") {
-            let mut pieces = text.split(" <0x");
-            let mut kept = pieces.next().unwrap_or_default().to_owned();
-            for piece in pieces {
-                kept.truncate(kept.trim_end_matches(|last| last != ' ').trim_end_matches([' ', ',']).len());
-                kept.push_str(piece.split_once('>').unwrap_or_default().1);
-            }
-            text = kept.into();
         }
         text
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gcn_tv_lint::RuleSet;
-use gcn_tv_mir::{Dialect, Function, Inst, Operand};
+use gcn_tv_mir::{Block, Dialect, Function, Inst, Operand};
 use memchr::memmem;
 
 use super::last_stage::has_fences;
@@ -48,7 +48,7 @@ impl Compilation<'_> {
         for (name, states) in split(&stderr).into_iter().flatten() {
             let glimpse = |at: usize| {
                 let listing = states.get(..at.checked_sub(*watched.start())?)?.iter().rev().find_map(|it| it.1)?;
-                let last = dump.function(name).filter(|_| !drops_metadata(listing))?;
+                let last = dump.function(name).filter(|_| !hides_metadata(listing))?;
                 Some(((at, name.to_owned()), Arc::new(last.parse_listing(listing).ok()?)))
             };
             if states.iter().map(|(pass, _)| pass).eq(&names) {
@@ -104,11 +104,11 @@ impl Compilation<'_> {
                 let before = current.take().or_else(|| read(listing))?;
                 let after = changed.map_or_else(|| Some(before.clone()), read)?;
                 current = Some(after.clone());
-                let is_lossy = changed.is_some() && drops_metadata(listing);
+                let is_lossy = changed.is_some() && hides_metadata(listing);
                 let ends_selection = self.passes[position] == front::LAST
                     && after.frame.is_empty()
                     && last.frame.is_empty()
-                    && !drops_metadata(changed.unwrap_or(listing));
+                    && !hides_metadata(changed.unwrap_or(listing));
                 runs.push(Traced {
                     position,
                     run: self.pass_run(position, before, Ok(after)),
@@ -120,21 +120,28 @@ impl Compilation<'_> {
             }
             listing = changed.unwrap_or(listing);
         }
-        shows(&*current?, last, drops_metadata(listing)).then_some(runs)
+        shows(&*current?, last).then_some(runs)
     }
 }
 
 /// Whether a listing has the code of the stop at the same point. So the proofs of a trace end at real MIR.
-fn shows(listed: &Function, stop: &Function, is_lossy: bool) -> bool {
+fn shows(listed: &Function, stop: &Function) -> bool {
     // `liveintervals` rewrites the liveness flags, and is not traced.
     let is_same_operand = |a: &Operand, b: &Operand| match (a, b) {
         (Operand::Block(a), Operand::Block(b)) => listed[*a].number == stop[*b].number,
         _ => listed.means_the_same(a, (stop, b)),
     };
-    let is_same =
-        |(a, b): (&Inst, &Inst)| a.has_same_operation(b, is_same_operand) && (is_lossy || a.memory == b.memory);
-    let sizes = [listed, stop].map(|it| Vec::from_iter(it.layout.iter().map(|&block| it[block].insts.len())));
-    sizes[0] == sizes[1] && listed.insts().zip(stop.insts()).all(is_same)
+    let is_same = |(a, b): (&Inst, &Inst)| {
+        a.has_same_operation(b, is_same_operand) && a.memory == b.memory && a.tags().eq(b.tags())
+    };
+    let outline = |function: &Function| {
+        let of_block = |block: &Block| {
+            let successors: Vec<_> = block.successors.iter().map(|it| function[it.block].number).collect();
+            (block.number, block.insts.len(), successors, block.live_parts())
+        };
+        Vec::from_iter(function.layout.iter().map(|&block| of_block(&function[block])))
+    };
+    outline(listed) == outline(stop) && listed.insts().zip(stop.insts()).all(is_same)
 }
 
 /// For each function, each pass that llc was asked about, with the listing after it if it changed the function.
@@ -165,6 +172,6 @@ fn flags(passes: &[&str]) -> [String; 2] {
 }
 
 /// Whether a listing has metadata that it names by its address alone.
-fn drops_metadata(listing: &str) -> bool {
+fn hides_metadata(listing: &str) -> bool {
     memmem::find(listing.as_bytes(), b" <0x").is_some()
 }
