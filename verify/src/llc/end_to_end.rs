@@ -82,7 +82,8 @@ impl Request<'_> {
         self.llc.heed_warnings(&output.stderr)?;
         let stderr = String::from_utf8_lossy(&output.stderr);
         let errors: Vec<_> = stderr.lines().filter(|line| line.contains("error:")).collect();
-        let is_each_in_a_function = !errors.is_empty() && errors.iter().all(|error| function_of(error).is_some());
+        let is_in_an_input = |error: &&str| inputs.iter().any(|input| function_of(error) == Some(&input.name));
+        let is_each_in_a_function = !errors.is_empty() && errors.iter().all(is_in_an_input);
         if let Some(failure) = output.failure().filter(|_| !is_each_in_a_function || output.stdout.is_empty()) {
             return Err(failure);
         }
@@ -105,5 +106,5 @@ impl Request<'_> {
 
 /// The function that an error of llc's is in.
 fn function_of(error: &str) -> Option<&str> {
-    error.split_once("in function ")?.1.split([' ', ':']).next()
+    error.split_once("in function ")?.1.trim_start_matches('\'').split([' ', ':', '\'']).next()
 }

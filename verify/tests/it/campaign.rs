@@ -202,3 +202,13 @@ fn an_illegal_copy_is_a_finding_and_another_error_a_refusal() {
         sandbox.sh(FUZZ_SEED).expect(status).says(said).says(" unproved");
     }
 }
+
+#[test]
+fn a_function_that_runs_out_of_registers_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("seed.ll", "define double @f(double %x, double %y) {\n  %r = fdiv double %x, %y\n  ret double %r\n}\n");
+    let fuzz = "gcn-tv fuzz --whole --mcpu gfx900 --llc-flag=-stress-regalloc=2 --from seed.ll --seed 1 --rounds 1";
+    sandbox.sh(&format!("{fuzz} --out out --seconds 600")).says("ran out of registers").says(" refused");
+    assert_eq!(sandbox.sh("grep -l 'fdiv double' out/findings/*/from-ir.ll").stdout, "");
+}
