@@ -161,6 +161,41 @@ fn a_trace_that_differs_from_real_mir_is_not_believed() {
     assert_eq!(blamed(&outcome), ["selection si-fix-sgpr-copies 0 refuted"]);
 }
 
+/// The run that lists the passes ends with other MIR than its last listing.
+#[test]
+fn a_trace_is_tied_to_the_blocks_and_the_claims_of_real_mir() {
+    let sandbox = Sandbox::new();
+    let source = "define void @f(i32 inreg %c, ptr addrspace(1) %p, ptr addrspace(4) inreg %q) {\n  \
+                  %wide = load i64, ptr addrspace(4) %q, !range !{i64 0, i64 9}\n  %x = trunc i64 %wide to i32\n  \
+                  %t = icmp eq i32 %c, %x\n  br i1 %t, label %a, label %b\n\
+                  a:\n  store volatile i32 1, ptr addrspace(1) %p\n  br label %b\nb:\n  ret void\n}\n";
+    sandbox.write("k.ll", source);
+    let runs = |edit: &str| {
+        let traced = format!("[[ $* == *print-changed* ]] && {{ llc-22 \"$@\" | sed '{edit}'; exit; }}");
+        sandbox.write("runs", "").llc_wrapper("llc", &format!("echo >> runs; {traced}"));
+        sandbox.sh("gcn-tv llc k.ll --mcpu gfx900 --passes si-fold-operands --llc ./llc");
+        sandbox.read("runs").lines().count()
+    };
+    let usual = runs("");
+    for edit in [
+        "s/(volatile store/(store/",
+        "s/, !range <0x[0-9a-f]*>//",
+        "s/liveins: .vgpr0, /liveins: /",
+        "s/\\(successors: %bb.[0-9]\\)(.*/\\1/",
+    ] {
+        assert!(runs(edit) > usual, "{edit}");
+    }
+}
+
+#[test]
+fn a_shader_without_results_has_no_epilog() {
+    let source = "target triple = \"amdgcn-amd-amdpal\"\ndefine amdgpu_ps void @f(i32 inreg %c, ptr addrspace(1) %p) {\n  \
+                  %t = icmp eq i32 %c, 0\n  br i1 %t, label %a, label %b\n\
+                  a:\n  store volatile i32 1, ptr addrspace(1) %p\n  ret void\n\
+                  b:\n  store volatile i32 2, ptr addrspace(1) %p\n  unreachable\n}\n";
+    Sandbox::new().write("k.ll", source).sh("gcn-tv llc k.ll --mcpu gfx900 --passes late").expect(0);
+}
+
 #[test]
 fn listings_spare_runs_of_llc() {
     let sandbox = Sandbox::new();

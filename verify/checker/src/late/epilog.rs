@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use gcn_tv_ir::Type;
 use gcn_tv_mir::{
     BlockId, CallingConvention, Dialect, Effects, Function, Inst, Opcode, PhysReg, Reg, RegFile, RegFlags, RegOperand,
     Traits,
@@ -45,8 +46,10 @@ fn end_block(function: &Function) -> Option<BlockId> {
 }
 
 fn has_epilog(function: &Function) -> bool {
-    matches!(function.abi.convention, CallingConvention::PixelShader | CallingConvention::Shader)
-        && function.header_entry("machineFunctionInfo.returnsVoid").as_deref() != Some("true")
+    // Older releases leave the key out, and so does `-simplify-mir` where it is true.
+    let is_void = function.ir().is_some_and(|(_, definition)| definition.result == Type::Void)
+        && function.header_entry("machineFunctionInfo.returnsVoid").is_none();
+    matches!(function.abi.convention, CallingConvention::PixelShader | CallingConvention::Shader) && !is_void
 }
 
 /// Whether a shader with results runs off the end of a block that is no such block.
