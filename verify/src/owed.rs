@@ -98,3 +98,19 @@ pub(crate) fn verdict(outcome: &Outcome) -> Verdict {
         None => Verdict::Proved { assumptions: BTreeSet::new(), nothing_observed: false },
     }
 }
+
+/// The rule that a remark of [`verdict`] names. Ranges of registers stand in brackets too.
+pub(crate) fn rule_of(remark: &Remark) -> Option<&str> {
+    Some(remark.message.split_once("]; ")?.0.rsplit_once('[')?.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Remark, Version, rule_of};
+
+    #[test]
+    fn a_range_of_registers_is_no_rule() {
+        let remark = Remark::new("v[10:13] is read too early [mfma-result]; add s_nop 3", Version::After, 0);
+        assert_eq!(rule_of(&remark), Some("mfma-result"));
+    }
+}

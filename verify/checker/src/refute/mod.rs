@@ -92,7 +92,7 @@ impl Effort {
     /// For the many functions of a campaign on the whole back end, whose lanes mostly have values of their own.
     pub fn brief(side: Side) -> Self {
         let moderate = Self::moderate(side);
-        Self { runs: 36, steps: moderate.steps / 3, lane_steps: 40_000, ..moderate }
+        Self { runs: 24, steps: moderate.steps / 3, lane_steps: 40_000, ..moderate }
     }
 
     /// For where there is no proof.

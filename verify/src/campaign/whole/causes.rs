@@ -7,6 +7,7 @@ use gcn_tv_generator::ir::Sample;
 
 use super::setup::Setup;
 use crate::campaign::State;
+use crate::owed;
 use crate::reduction::cause;
 use crate::system::process::NO_RESULT;
 
@@ -16,7 +17,7 @@ const SHAPES: [&str; 5] = ["<", "inreg", "i16", "i64", "double"];
 /// How a function fails, in terms that reduction leaves as they are.
 pub(super) fn symptom(verdict: &Verdict) -> String {
     let detail = match verdict {
-        Verdict::Illegal(faults) => faults[0].message.split(['[', ']']).nth(1).map(String::from),
+        Verdict::Illegal(faults) => owed::rule_of(&faults[0]).map(String::from),
         Verdict::Crashed(message) => Some(cause::general(message).split([':']).take(4).collect()),
         _ => None,
     };

@@ -1,5 +1,6 @@
 //! From a failure to a finding: reduces its IR and its flags, blames a pass, and asks other releases.
 
+use std::collections::HashSet;
 use std::slice;
 use std::time::{Duration, Instant};
 
@@ -21,24 +22,34 @@ const SIMPLER_IN_BATCH: usize = 20;
 const REDUCTION_TIME: Duration = Duration::from_secs(10);
 
 impl WholeCampaign<'_> {
-    /// The first of `samples` that is found to fail as `tried` did.
-    fn first_failing(&self, tried: &Tried, setup: &Setup, samples: &[Sample]) -> Option<Sample> {
+    /// The position of the first of `samples` that is found to fail as `tried` did.
+    fn first_failing(&self, tried: &Tried, setup: &Setup, samples: &[Sample]) -> Option<usize> {
         let wanted = symptom(tried.verdict.as_ref().ok()?);
         let fails = |run: &PassRun| {
             run.after.is_err() == tried.is_crash() && symptom(&self.check(run, tried.is_novel())) == wanted
         };
-        let (at, _) = Batch::new(self.llc, setup, samples).find(|(_, run)| run.as_ref().is_ok_and(fails))?;
-        Some(samples[at].clone())
+        Batch::new(self.llc, setup, samples).find(|(_, run)| run.as_ref().is_ok_and(fails)).map(|(at, _)| at)
     }
 
     /// The smallest function that is found to fail as `tried` did, or the first on the way that `is_known`.
     pub(super) fn reduced(&self, tried: &Tried, is_known: impl Fn(&Sample) -> bool) -> Sample {
         let deadline = Instant::now() + REDUCTION_TIME;
+        // Different edits, and edits of different steps, often give the same function.
+        let mut passed = HashSet::new();
         let simpler = |sample: &Sample| {
             let mut all = Some(sample).filter(|sample| !is_known(sample))?.simpler();
-            let batches = std::iter::repeat_with(|| all.by_ref().take(SIMPLER_IN_BATCH).collect::<Vec<_>>());
-            let mut batches = batches.take_while(|batch| !batch.is_empty() && Instant::now() < deadline);
-            batches.find_map(|batch| self.first_failing(tried, &tried.setup, &batch))
+            while Instant::now() < deadline {
+                let mut batch: Vec<_> = all.by_ref().filter(|it| !passed.contains(it)).take(SIMPLER_IN_BATCH).collect();
+                if batch.is_empty() {
+                    break;
+                }
+                let first = self.first_failing(tried, &tried.setup, &batch);
+                passed.extend(batch.drain(..first.unwrap_or(batch.len())));
+                if first.is_some() {
+                    return batch.into_iter().next();
+                }
+            }
+            None
         };
         std::iter::successors(Some(tried.sample.clone()), simpler).last().unwrap_or_else(|| tried.sample.clone())
     }
