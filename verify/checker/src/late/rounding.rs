@@ -31,7 +31,7 @@ pub(super) fn is_owed(before: &Function, after: &Function, is_named: bool) -> bo
 
 /// A pseudo that `si-mode-register` has left. No later pass lowers it, and it has no encoding.
 pub(super) fn left_over(after: &Function) -> Option<Remark> {
-    let inst = after.insts().find(|inst| conversion(inst).is_some())?;
+    let inst = after.insts().find(|inst| inst.opcode.name.starts_with("FPTRUNC_"))?;
     Some(Remark::new(format!("`{}` is left, which has no encoding", inst.opcode.name), Version::After, inst.line))
 }
 
