@@ -7,13 +7,14 @@ use super::field::Field;
 use crate::VReg;
 use crate::yaml::Node;
 
-/// The number and the class in a line of `registers` as llc writes it for a plain register.
-fn plain_register(line: &str) -> Option<(u32, &str)> {
-    let line = line.strip_prefix("  - { id: ")?;
-    let line = line.strip_suffix(", preferred-register: '', flags: [  ] }");
-    let (number, class) = line?.split_once(',')?;
-    let class = class.strip_prefix(" class: ")?;
-    Some((number.parse::<u32>().ok().filter(|&number| i32::try_from(number).is_ok())?, class))
+/// The number and the class in the first entry of `list`, and the rest, if it is as llc writes that of a plain register.
+fn plain_register(list: &str) -> Option<(u32, &str, &str)> {
+    let (number, rest) = list.strip_prefix("  - { id: ")?.split_once(',')?;
+    let (class, rest) = rest.strip_prefix(" class: ")?.split_once(',')?;
+    let rest = rest.strip_prefix(" preferred-register: '', ")?;
+    // llc breaks the line after a long class.
+    let rest = rest.strip_prefix("\n      ").unwrap_or(rest).strip_prefix("flags: [  ] }\n")?;
+    Some((number.parse::<u32>().ok().filter(|&number| i32::try_from(number).is_ok())?, class, rest))
 }
 
 impl Reader<'_, '_> {
@@ -21,11 +22,9 @@ impl Reader<'_, '_> {
     pub(super) fn registers(&mut self, text: &str, section: &Section) -> Result<()> {
         let mut field = Field::new(text, section);
         if let Some(mut rest) = field.written.strip_prefix('\n') {
-            while let Some(length) = memchr::memchr(b'\n', rest.as_bytes())
-                && let Some((number, class)) = plain_register(&rest[..length])
-            {
+            while let Some((number, class, later)) = plain_register(rest) {
                 self.listed_vreg(number, class, section.value.end - rest.len())?;
-                rest = &rest[length + 1..];
+                rest = later;
             }
             field = Field::at(section.value.end - rest.len(), rest);
         }
