@@ -84,6 +84,7 @@ impl Table {
         self.numbers.insert_unique(hash(node), bit, |&bit| hash(nodes[bit as usize]));
         if nodes.len() > self.choices.len() {
             self.choices = self.choices.repeat(4);
+            self.numbers.reserve(2 * nodes.len(), |&bit| hash(nodes[bit as usize]));
         }
         bit
     }
