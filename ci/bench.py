@@ -49,6 +49,9 @@ MOST_IN_REDUCTION = 20
 
 HANG_SECONDS = 5
 
+# The parts of a campaign, each with its rounds of 512 functions.
+WHOLE_CAMPAIGN = (("its first 2,048 functions", 4), ("the next 30,720", 60), ("the next 32,768", 64))
+
 
 @dataclass
 class Bench:
@@ -207,14 +210,14 @@ def whole_campaign(bench: Bench) -> list[Row]:
         recorder.chmod(0o755)
         command = [bench.gcn_tv, "fuzz", "--whole", "--out", str(out), "--llc", str(recorder), "--seed", "1"]
         rows = []
-        for subject, rounds in (("its first 2,048 functions", 4), ("the next 47,104", 92)):
+        for subject, rounds in WHOLE_CAMPAIGN:
             runs.mkdir()
             seconds, done = measured(*command, "--rounds", str(rounds), "--seconds", "3600", "--jobs", "1")
             if done.returncode > 1:
                 raise CommandError(f"the campaign failed: {done.stderr}")
             rows.append((f"`fuzz --whole`, {subject}", seconds, "llc on its batches", compile_batches(bench, runs)))
             shutil.rmtree(runs)
-    return [*rows, ("`fuzz --whole`, both", rows[0][1] + rows[1][1], "llc on its batches", rows[0][3] + rows[1][3])]
+    return [*rows, ("`fuzz --whole`, all", sum(row[1] for row in rows), rows[0][2], sum(row[3] for row in rows))]
 
 
 def compile_batches(bench: Bench, runs: Path) -> float:
