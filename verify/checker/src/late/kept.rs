@@ -4,6 +4,7 @@
 //! pointer, the callee-saved VGPRs and the inactive lanes of all other VGPRs. Each later pass must leave them as its
 //! input does.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use gcn_tv_mir::{CallingConvention, Effects, Feature, Function, Inst, Operand, PhysReg, RegFile};
@@ -19,7 +20,7 @@ const CHAIN_SCRATCH: PhysReg = PhysReg::new(RegFile::Vgpr, 0, 8);
 /// What both functions show at a return, beside its operands. The `ambient` registers come first.
 pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambient: &[PhysReg]) -> Vec<Kept> {
     let abi = &before.abi;
-    let (by_input, by_output) = (written_dwords(before), written_dwords(after));
+    let by_input = LazyCell::new(|| written_dwords(before));
     let lays_out = step.frame.is_some();
     let has_caller =
         !abi.is_entry && !matches!(abi.convention, CallingConvention::PixelShader | CallingConvention::Shader);
@@ -37,6 +38,7 @@ pub(crate) fn kept_registers([before, after]: [&Function; 2], step: &Step, ambie
         return kept;
     }
 
+    let by_output = written_dwords(after);
     let returns = before.insts().filter(|inst| inst.opcode.effects.contains(Effects::RETURN));
     let passed: Vec<BTreeSet<PhysReg>> = returns.map(passed_by).collect();
     let saves_nothing = has_only_known_callers(before);

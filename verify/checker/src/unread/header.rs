@@ -77,6 +77,10 @@ pub(crate) fn settled(before: &Function, after: &Function) -> Option<Function> {
 }
 
 pub(super) fn changes(before: &Function, after: &Function, code_differs: bool, step: &Step) -> Vec<Change> {
+    // Most runs of a pass change nothing.
+    if std::ptr::eq(before, after) {
+        return ir_change(before, after, code_differs).into_iter().collect();
+    }
     let sides = Sides { before, after, old: before.entries_beside(after), new: after.entries_beside(before) };
     let paths: BTreeSet<&String> = sides.old.keys().chain(sides.new.keys()).collect();
     let differing = paths.into_iter().filter(|&path| sides.old.get(path) != sides.new.get(path));

@@ -77,7 +77,7 @@ impl Polynomial {
     /// `(high, low)` with `self = 2^bits * high + low`, for at most 64 bits. The coefficients of `low` are as near to 0
     /// as can be, but its constant is not negative. So polynomials that are equal modulo `2^bits` have one `low`.
     pub fn split(&self, bits: u8) -> (Self, Self) {
-        let (mut high, mut low) = (Vec::new(), Vec::new());
+        let (mut high, mut low) = (Vec::with_capacity(self.0.len()), Vec::with_capacity(self.0.len()));
         for (monomial, coefficient) in &self.0 {
             let (quotient, rest) = (coefficient >> bits, coefficient & ((1 << bits) - 1));
             let up = i128::from(!monomial.is_empty() && 2 * rest > 1 << bits);
