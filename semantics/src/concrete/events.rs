@@ -70,7 +70,7 @@ impl<'p> Wave<'_, 'p> {
             last.event.signature.acts_like(&event.signature) && last.first_access == self.run.accesses.len()
         };
         let is_second_fence = event.signature.class == Class::Fence && self.run.events.last().is_some_and(repeats);
-        if lanes.most() == 0 && event.kind.announces() || is_second_fence {
+        if lanes.most() == 0 && event.kind.announces() || is_second_fence && self.settings.merges_fences {
             return;
         }
         let synchronizes = event.surely_synchronizes();

@@ -20,7 +20,7 @@ mod void;
 use std::time::{Duration, Instant};
 
 use gcn_tv_semantics::concrete::{Ending, Executable, FlawKind, Input, Machine, Run, Settings, Source, mix};
-use gcn_tv_semantics::program::Assumption;
+use gcn_tv_semantics::program::{Assumption, Class};
 
 use self::compare::{Comparison, Difference};
 use self::draw::{Draw, Material};
@@ -148,6 +148,8 @@ struct Pair<'a> {
     nudge: Option<i8>,
     /// Whether the scout stands for the input, so that made-up values count as known.
     is_scouting: bool,
+    /// See [`Settings::merges_fences`].
+    merges_fences: bool,
 }
 
 /// What came of one input.
@@ -174,6 +176,7 @@ impl<'a> Search<'a> {
                 trial_time: Duration::ZERO,
                 is_strict: false,
                 is_scouting: false,
+                merges_fences: true,
                 nudge: before.facts.ir.as_ref().map(|_| 0),
             },
             scout: None,
@@ -374,6 +377,7 @@ impl<'a> Pair<'a> {
                     Trial::Void(None)
                 }
                 None if !self.differs_for_any_approximation(input, step_limit) => Trial::Void(None),
+                None if !self.differs_with_every_fence(input, &run, step_limit) => Trial::Void(None),
                 None => trial,
                 Some(lanes) => Trial::Retry(input.exec & !lanes),
             },
@@ -394,8 +398,20 @@ impl<'a> Pair<'a> {
         differs
     }
 
+    /// Two fences become one when a dead or invariant load between them goes. So a difference must not rest on that.
+    fn differs_with_every_fence(&mut self, input: &mut Input, expected: &Run, step_limit: u64) -> bool {
+        if expected.events.iter().all(|it| it.event.signature.class != Class::Fence) {
+            return true;
+        }
+        self.merges_fences = false;
+        let differs = matches!(self.attempt(input, step_limit).0, Trial::Differs(_));
+        self.merges_fences = true;
+        differs
+    }
+
     fn run(&mut self, side: usize, source: &mut dyn Source, mut settings: Settings) -> Run<'a> {
         (settings.nudge, settings.doubts_unmodelled) = (self.nudge, !self.is_scouting);
+        settings.merges_fences = self.merges_fences;
         let earlier = self.machines[side].lane_steps();
         let run = match &self.before.facts.ir {
             None => self.machines[side].run(source, settings),
