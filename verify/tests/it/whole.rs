@@ -180,7 +180,7 @@ fn a_trace_is_tied_to_the_blocks_and_the_claims_of_real_mir() {
     for edit in [
         "s/(volatile store/(store/",
         "s/, !range <0x[0-9a-f]*>//",
-        "s/liveins: .vgpr0, /liveins: /",
+        "s/liveins: .[sv]gpr[0-9]*, /liveins: /",
         "s/\\(successors: %bb.[0-9]\\)(.*/\\1/",
     ] {
         assert!(runs(edit) > usual, "{edit}");

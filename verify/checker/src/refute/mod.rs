@@ -377,7 +377,9 @@ impl<'a> Pair<'a> {
                     Trial::Void(None)
                 }
                 None if !self.differs_for_any_approximation(input, step_limit) => Trial::Void(None),
-                None if !self.differs_with_every_fence(input, &run, step_limit) => Trial::Void(None),
+                None if !self.differs_with_every_fence(input, &run, step_limit) => {
+                    Trial::Void(Some("the runs differ only in which fences have an access between them".into()))
+                }
                 None => trial,
                 Some(lanes) => Trial::Retry(input.exec & !lanes),
             },

@@ -13,11 +13,12 @@ pub fn findings() -> Vec<(String, Finding)> {
     folders.sort();
     assert!(!folders.is_empty());
     let read = |folder: &Path| (folder.file_name().unwrap().display().to_string(), Finding::read(folder).unwrap());
-    // The faults of these passes leave what the code computes as it is. The rules of `lint` find them, in `replay`.
+    // The faults of these passes leave what the code computes as it is. `replay` finds them by what the pass owes.
     let is_owed = |finding: &Finding| {
         ["si-memory-legalizer", "si-insert-waitcnts", "post-RA-hazard-rec", "amdgpu-wait-sgpr-hazards"]
             .iter()
             .any(|it| finding.case.pass.contains(it))
+            || finding.case.pass == "si-mode-register" && finding.case.kind == "illegal-code"
     };
     folders.iter().map(|folder| read(folder)).filter(|(_, finding)| !is_owed(finding) && !finding.is_of_ir()).collect()
 }
