@@ -11,7 +11,8 @@ use crate::yaml::Node;
 fn plain_register(list: &str) -> Option<(u32, &str, &str)> {
     let (number, rest) = list.strip_prefix("  - { id: ")?.split_once(',')?;
     let (class, rest) = rest.strip_prefix(" class: ")?.split_once(',')?;
-    let rest = rest.strip_prefix(" preferred-register: '', ")?;
+    let is_word = class.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let rest = rest.strip_prefix(" preferred-register: '', ").filter(|_| is_word)?;
     // llc breaks the line after a long class.
     let rest = rest.strip_prefix("\n      ").unwrap_or(rest).strip_prefix("flags: [  ] }\n")?;
     Some((number.parse::<u32>().ok().filter(|&number| i32::try_from(number).is_ok())?, class, rest))
@@ -72,5 +73,20 @@ impl Reader<'_, '_> {
             self.function.arguments.push((reg, vreg));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Function, ReadOptions};
+
+    #[test]
+    fn each_spelling_of_an_entry_gives_its_class() {
+        for (class, gap) in [("vgpr_32", ""), ("vgpr_32", "\n      "), ("'vgpr_32'", ""), ("vgpr_32 ", "")] {
+            let entry = format!("  - {{ id: 0, class: {class}, preferred-register: '', {gap}flags: [  ] }}");
+            let text = format!("---\nname: f\nregisters:\n{entry}\nbody: |\n  bb.0:\n    %0 = IMPLICIT_DEF\n...\n");
+            let function = Function::parse(&text, &ReadOptions::for_cpu("gfx900")).unwrap();
+            assert_eq!(function.vregs[0].class, crate::RegClass::named("vgpr_32"), "{entry}");
+        }
     }
 }
