@@ -83,6 +83,11 @@ pub struct MemOperand {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct MetadataId(pub u32);
 
+impl MetadataId {
+    /// Stands for each node that llc prints by its address alone, which differs from run to run. It is like no node of the IR.
+    pub(crate) const UNPRINTED: Self = Self(u32::MAX);
+}
+
 impl MemOperand {
     /// An access of which nothing more is known.
     pub fn new(flags: MemFlags, bytes: Option<u64>, address_space: u32) -> Self {
@@ -102,6 +107,13 @@ impl MemOperand {
             cache_hint: None,
             written_type: None,
         }
+    }
+
+    /// Whether it makes a claim by metadata whose contents llc has not printed.
+    #[doc(hidden)]
+    pub fn has_unprinted_metadata(&self) -> bool {
+        [self.tbaa, self.alias_scope, self.noalias, self.range, self.noalias_address_space]
+            .contains(&Some(MetadataId::UNPRINTED))
     }
 
     /// The alignment of the access in bytes. Where none is stated, it is the size.

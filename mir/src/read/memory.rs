@@ -21,9 +21,6 @@ fn type_bits(ty: &str) -> Option<u64> {
     count.trim().parse::<u64>().ok()?.checked_mul(bits)
 }
 
-/// Stands for each node whose contents llc does not print. It is like no node of the IR.
-const UNPRINTED: MetadataId = MetadataId(u32::MAX);
-
 impl Reader<'_, '_> {
     pub fn memory_operand(&mut self) -> Result<MemOperand> {
         self.cursor.expect(b'(')?;
@@ -137,7 +134,7 @@ impl Reader<'_, '_> {
             while self.cursor.peek().is_ascii_hexdigit() {
                 self.cursor.eat(self.cursor.peek());
             }
-            return self.cursor.expect(b'>').map(|()| UNPRINTED);
+            return self.cursor.expect(b'>').map(|()| MetadataId::UNPRINTED);
         }
         self.cursor.expect(b'!')?;
         Ok(MetadataId(self.cursor.unsigned()?))

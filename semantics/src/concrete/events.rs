@@ -67,10 +67,12 @@ impl<'p> Wave<'_, 'p> {
         let event = call.event;
         let lanes = self.storage.mask(call.lanes).map(|bits| bits & self.lanes);
         let repeats = |last: &Observed| {
-            last.event.signature.acts_like(&event.signature) && last.first_access == self.run.accesses.len()
+            let is_adjacent = last.first_access == self.run.accesses.len()
+                || self.settings.merges_fences_over_loads && self.run.stores.is_empty();
+            is_adjacent && last.event.signature.acts_like(&event.signature)
         };
         let is_second_fence = event.signature.class == Class::Fence && self.run.events.last().is_some_and(repeats);
-        if lanes.most() == 0 && event.kind.announces() || is_second_fence && self.settings.merges_fences {
+        if lanes.most() == 0 && event.kind.announces() || is_second_fence {
             return;
         }
         let synchronizes = event.surely_synchronizes();

@@ -31,9 +31,9 @@ pub struct Settings {
     pub nudge: Option<i8>,
     /// A seed for errors in the last bits of each floating-point result.
     pub jitter: Option<u64>,
-    /// Whether a fence is left out if it repeats the last event, with no access between them.
+    /// A fence is left out if it repeats the last event, with no access between them. Whether loads may lie between.
     #[doc(hidden)]
-    pub merges_fences: bool,
+    pub merges_fences_over_loads: bool,
     /// Whether the run ends at its first [`Flaw`].
     pub stops_at_flaw: bool,
     /// About how many steps it may take. Every 16 accesses of single lanes count as one more.
@@ -51,7 +51,7 @@ impl Settings {
             doubts_unmodelled: true,
             nudge: None,
             jitter: None,
-            merges_fences: true,
+            merges_fences_over_loads: false,
             stops_at_flaw: true,
             step_limit,
             most_kept: None,

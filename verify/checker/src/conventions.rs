@@ -1,6 +1,6 @@
-//! Two conventions of LLVM's that the model shares. Every proof may use them, so one names them where they could matter.
+//! Conventions of LLVM's that the model shares. Every proof may use them, so one names them where they could matter.
 
-use gcn_tv_mir::{Function, Inst, Operand, Reg, RegFlags};
+use gcn_tv_mir::{Function, Inst, MemOperand, Operand, Reg, RegFlags};
 use gcn_tv_semantics::operator::Operator;
 use gcn_tv_semantics::program::{Op, Program};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,7 +14,9 @@ pub(crate) fn relied_on(
     programs: &[Program; 2],
 ) -> impl Iterator<Item = Assumption> + use<> {
     let undefined = shares_undefined(functions[0]).then_some(Assumption::UndefinedReads);
-    undefined.into_iter().chain(computes_anew(functions, programs).then_some(Assumption::NanBits))
+    let nan_bits = computes_anew(functions, programs).then_some(Assumption::NanBits);
+    let unprinted = functions[1].insts().flat_map(|inst| &inst.memory).any(MemOperand::has_unprinted_metadata);
+    [undefined, nan_bits, unprinted.then_some(Assumption::UnprintedMetadata)].into_iter().flatten()
 }
 
 /// Whether an undefined value is read twice, or is copied, as instruction selection writes a `freeze`.

@@ -128,6 +128,8 @@ pub enum Assumption {
     OwnIr,
     /// On gfx1250, a flat access reaches no other lane's scratch, and its offset does not take it to another memory.
     OwnScratch,
+    /// Where llc prints the metadata of a memory operand by its address alone, the output's says what the input's does.
+    UnprintedMetadata,
 }
 
 impl Report {
@@ -225,6 +227,7 @@ impl fmt::Display for Assumption {
             Self::BufferOffsetsWrap => "buffer offsets that wrap as llc takes them to",
             Self::OwnIr => "memory operands that are true of the output's own IR",
             Self::OwnScratch => "flat accesses that keep to one memory, and to their lane's own scratch",
+            Self::UnprintedMetadata => "no change to metadata that llc does not print",
             Self::LongBranches => "branches that reach their targets",
             Self::UniformCopy => "uniform values in VGPR-to-SGPR copies",
             Self::FullWave => "a full wave at matrix instructions",

@@ -148,8 +148,8 @@ struct Pair<'a> {
     nudge: Option<i8>,
     /// Whether the scout stands for the input, so that made-up values count as known.
     is_scouting: bool,
-    /// See [`Settings::merges_fences`].
-    merges_fences: bool,
+    /// See [`Settings::merges_fences_over_loads`].
+    merges_fences_over_loads: bool,
 }
 
 /// What came of one input.
@@ -176,7 +176,7 @@ impl<'a> Search<'a> {
                 trial_time: Duration::ZERO,
                 is_strict: false,
                 is_scouting: false,
-                merges_fences: true,
+                merges_fences_over_loads: false,
                 nudge: before.facts.ir.as_ref().map(|_| 0),
             },
             scout: None,
@@ -377,7 +377,7 @@ impl<'a> Pair<'a> {
                     Trial::Void(None)
                 }
                 None if !self.differs_for_any_approximation(input, step_limit) => Trial::Void(None),
-                None if !self.differs_with_every_fence(input, &run, step_limit) => {
+                None if !self.differs_with_fewest_fences(input, &run, step_limit) => {
                     Trial::Void(Some("the runs differ only in which fences have an access between them".into()))
                 }
                 None => trial,
@@ -401,19 +401,19 @@ impl<'a> Pair<'a> {
     }
 
     /// Two fences become one when a dead or invariant load between them goes. So a difference must not rest on that.
-    fn differs_with_every_fence(&mut self, input: &mut Input, expected: &Run, step_limit: u64) -> bool {
+    fn differs_with_fewest_fences(&mut self, input: &mut Input, expected: &Run, step_limit: u64) -> bool {
         if expected.events.iter().all(|it| it.event.signature.class != Class::Fence) {
             return true;
         }
-        self.merges_fences = false;
+        self.merges_fences_over_loads = true;
         let differs = matches!(self.attempt(input, step_limit).0, Trial::Differs(_));
-        self.merges_fences = true;
+        self.merges_fences_over_loads = false;
         differs
     }
 
     fn run(&mut self, side: usize, source: &mut dyn Source, mut settings: Settings) -> Run<'a> {
         (settings.nudge, settings.doubts_unmodelled) = (self.nudge, !self.is_scouting);
-        settings.merges_fences = self.merges_fences;
+        settings.merges_fences_over_loads = self.merges_fences_over_loads;
         let earlier = self.machines[side].lane_steps();
         let run = match &self.before.facts.ir {
             None => self.machines[side].run(source, settings),
