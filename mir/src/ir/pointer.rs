@@ -57,8 +57,6 @@ pub enum ObjectKind {
     },
     /// An `alloca`.
     Alloca,
-    /// The result of a call that is marked `noalias`.
-    Allocated,
     /// The segment that holds a kernel's arguments.
     KernelArguments,
     /// A pointer that was read from memory.
@@ -68,6 +66,8 @@ pub enum ObjectKind {
     },
     /// Anything else. It may be based on any other object.
     Unknown,
+    /// The result of a call that is marked `noalias`.
+    Allocated,
 }
 
 /// How a value is made.
