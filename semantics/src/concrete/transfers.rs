@@ -22,6 +22,14 @@ impl Dword {
     }
 }
 
+/// Makes room for an entry of each lane. A list grows in long strides, since moving it costs as much as filling it.
+fn make_room<T>(list: &mut Vec<T>, lanes: Bits) {
+    let count = lanes.most().count_ones() as usize;
+    if list.capacity() - list.len() < count {
+        list.reserve(8 * count);
+    }
+}
+
 impl Wave<'_, '_> {
     /// Makes a request of each memory that `lanes` reach.
     fn request(&self, transfer: &Transfer, lanes: u64, mut make: impl FnMut(&Request)) {
@@ -84,7 +92,7 @@ impl Wave<'_, '_> {
         }
         let (lanes, width) = (self.takers(transfer), transfer.data.width);
         let reader = Some(Reader { site: transfer.site, position: transfer.position });
-        self.run.accesses.reserve(lanes.most().count_ones() as usize);
+        make_room(&mut self.run.accesses, lanes);
         for lane in lanes_of(lanes.most()) {
             let (at, is_known) = self.locate(transfer, lane);
             let offset = 8 * (at.address as u32 & 3);
@@ -109,8 +117,8 @@ impl Wave<'_, '_> {
             return self.store_to(&mut *world.borrow_mut(), transfer);
         }
         let (lanes, width) = (self.takers(transfer), transfer.data.width);
-        self.run.accesses.reserve(lanes.most().count_ones() as usize);
-        self.run.stores.reserve(lanes.most().count_ones() as usize);
+        make_room(&mut self.run.accesses, lanes);
+        make_room(&mut self.run.stores, lanes);
         for lane in lanes_of(lanes.most()) {
             let (at, is_known) = self.locate(transfer, lane);
             if !is_known {

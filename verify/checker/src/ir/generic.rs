@@ -55,7 +55,9 @@ pub(crate) fn test(before: &Function, after: &Function, options: &Options, start
     };
     let facts = Facts { ir: Some(ir), work_item_id: None, ..source.facts().clone() };
     let [scout, strict] = [&usual, &freest].map(|program| Side { program, facts: &facts, source: &source });
-    let mut search = Search::new(strict, theirs.with(&actual), options.seed, options.deadline(start)).with_scout(scout);
+    let strict = || Some(strict);
+    let mut search =
+        Search::new(scout, theirs.with(&actual), options.seed, options.deadline(start)).scouting_for(&strict);
     let effort = if options.hurries { Effort::moderate(scout) } else { Effort::thorough(scout) };
     Ok(match search.run(effort) {
         Some(counterexample) => Verdict::Refuted(Box::new(counterexample)),

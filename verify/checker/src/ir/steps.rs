@@ -1,5 +1,6 @@
 //! The steps of a check from IR: a few runs, the proof, and many runs if that fails.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
@@ -53,16 +54,13 @@ impl Check<'_> {
             lowered(function, reading, Interface::default(), side).map(|it| views::for_runs(it, self.input.is_one_wave))
         };
         let usual = for_runs(&self.input.function, Reading::Usual, Version::Before)?;
-        let freest = options
-            .random_runs
-            .then(|| for_runs(&self.input.function, Reading::Freest, Version::Before))
-            .transpose()?;
+        let freest = LazyCell::new(|| for_runs(&self.input.function, Reading::Freest, Version::Before).ok());
+        let freest = || Some(self.source.with(freest.as_ref()?));
         let output = for_runs(self.output, Reading::Spoilt, Version::After)?;
         // A proof starts by lowering both again, which cannot be interrupted.
         let preparation = start.elapsed();
         let (end, [scout, after]) = (options.deadline(start), self.sides([&usual, &output]));
-        let mut search = Search::new(self.source.with(freest.as_ref().unwrap_or(&usual)), after, options.seed, end)
-            .with_scout(scout);
+        let mut search = Search::new(scout, after, options.seed, end).scouting_for(&freest);
         search.doubt(
             views::makes_up_other_values([&usual, &output]).then_some("the two ask the texture unit in different ways"),
         );

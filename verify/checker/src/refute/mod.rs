@@ -46,6 +46,8 @@ const FEW_LANES: u64 = 0x8040_2010_0804_0201;
 const MAX_ROUNDS: u32 = 24;
 const MAX_IDLE_ROUNDS: u32 = 4;
 
+const TOO_FREE: &str = "the runs differ, but not all that the input allows can be run";
+
 /// The least that it is content with. The runs must also reach four blocks in five.
 #[derive(Clone, Copy)]
 pub(crate) struct Testing {
@@ -113,6 +115,8 @@ pub(crate) struct Search<'a> {
     pair: Pair<'a>,
     /// The input as it is most likely compiled, which knows every value. Only where it differs is `pair` asked.
     scout: Option<(Side<'a>, Machine<'a>)>,
+    /// Gives the input with all that it allows. Most searches never need that, and until one does, `pair` has the scout.
+    freest: Option<&'a Freest<'a>>,
     /// Why a difference may be no fault.
     doubt: Option<&'static str>,
     material: Material<'a>,
@@ -130,6 +134,9 @@ pub(crate) struct Search<'a> {
     /// Why runs did not count, for as long as none did.
     voids: Voids,
 }
+
+/// Lowers the input in its freest reading, if it has one.
+pub(crate) type Freest<'a> = dyn Fn() -> Option<Side<'a>> + 'a;
 
 /// The two functions, ready to run.
 struct Pair<'a> {
@@ -180,6 +187,7 @@ impl<'a> Search<'a> {
                 nudge: before.facts.ir.as_ref().map(|_| 0),
             },
             scout: None,
+            freest: None,
             doubt: before.facts.ir.as_ref().and_then(|facts| facts.doubt),
             covered: vec![false; before.program.blocks.len()],
             material: Material::new(before, after),
@@ -193,10 +201,10 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// `scout` has the blocks of the input.
-    pub fn with_scout(self, scout: Side<'a>) -> Self {
-        let material = Material::new(scout, self.pair.after);
-        Self { scout: Some((scout, Machine::new(Executable::new(scout.program)))), material, ..self }
+    /// Makes the input a mere scout for `freest`, which has the same blocks.
+    pub fn scouting_for(mut self, freest: &'a Freest<'a>) -> Self {
+        (self.freest, self.pair.is_scouting) = (Some(freest), true);
+        self
     }
 
     /// With a reason, no difference counts as a counterexample.
@@ -206,20 +214,29 @@ impl<'a> Search<'a> {
 
     /// Runs both functions on a draw, the scout first.
     fn attempt(&mut self, draw: &mut Draw, step_limit: u64) -> (Trial, Run<'a>) {
-        let Some((side, machine)) = &mut self.scout else {
-            return self.pair.attempt(&mut draw.source(&self.material), step_limit);
-        };
-        let mut exchange = |pair: &mut Pair<'a>| {
-            std::mem::swap(&mut pair.before, side);
-            std::mem::swap(&mut pair.machines[0], machine);
-            pair.is_scouting = !pair.is_scouting;
-        };
-        exchange(&mut self.pair);
+        self.exchange_scout();
         let (trial, run) = self.pair.attempt(&mut draw.source(&self.material), step_limit);
-        exchange(&mut self.pair);
-        match trial {
-            Trial::Differs(_) => (self.pair.attempt(&mut draw.source(&self.material), step_limit).0, run),
-            _ => (trial, run),
+        self.exchange_scout();
+        if !matches!(trial, Trial::Differs(_)) {
+            return (trial, run);
+        }
+        if let Some(freest) = self.freest {
+            let Some(side) = freest() else { return (Trial::Void(Some(TOO_FREE.into())), run) };
+            (self.scout, self.freest) = (Some((side, Machine::new(Executable::new(side.program)))), None);
+            self.exchange_scout();
+        }
+        match self.scout {
+            Some(_) => (self.pair.attempt(&mut draw.source(&self.material), step_limit).0, run),
+            None => (trial, run),
+        }
+    }
+
+    /// Puts the scout in the place of the input, or back.
+    fn exchange_scout(&mut self) {
+        if let Some((side, machine)) = &mut self.scout {
+            std::mem::swap(&mut self.pair.before, side);
+            std::mem::swap(&mut self.pair.machines[0], machine);
+            self.pair.is_scouting = !self.pair.is_scouting;
         }
     }
 
