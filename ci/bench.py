@@ -37,8 +37,9 @@ PASS_TITLES = {
     "Remove dead machine instructions",
 }
 
-# An llc that keeps the input and the flags of each run.
+# An llc that keeps the input and the flags of each run that may compile a batch. Its own time counts against gcn-tv.
 RECORDER = """#!/bin/sh
+case "$*" in *-simplify-mir*) ;; *) exec {llc} "$@" ;; esac
 cat > {runs}/$$.ll
 printf '%s\\n' "$@" > {runs}/$$.flags
 exec {llc} "$@" < {runs}/$$.ll

@@ -104,13 +104,25 @@ pub(crate) fn rule_of(remark: &Remark) -> Option<&str> {
     Some(remark.message.split_once("]; ")?.0.rsplit_once('[')?.1)
 }
 
+/// The opcode in a remark of [`verdict`] on the instruction that a fault comes from.
+pub(crate) fn producer_of(remark: &Remark) -> Option<&str> {
+    let text = remark.message.strip_prefix("  from `")?;
+    text.split([' ', '`']).find(|word| word.starts_with(|first: char| first.is_ascii_uppercase()))
+}
+
 #[cfg(test)]
 mod tests {
-    use super::{Remark, Version, rule_of};
+    use super::{Remark, Version, producer_of, rule_of};
 
     #[test]
     fn a_range_of_registers_is_no_rule() {
         let remark = Remark::new("v[10:13] is read too early [mfma-result]; add s_nop 3", Version::After, 0);
         assert_eq!(rule_of(&remark), Some("mfma-result"));
+    }
+
+    #[test]
+    fn results_and_flags_are_no_producer() {
+        let remark = Remark::new("  from `renamable $vgpr6 = frame-setup DS_READ_B32 $vgpr1, 0, 0`", Version::After, 0);
+        assert_eq!(producer_of(&remark), Some("DS_READ_B32"));
     }
 }

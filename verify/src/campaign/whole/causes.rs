@@ -54,6 +54,13 @@ pub(super) fn key(head: &str, sample: &Sample) -> String {
     format!("{head}: {}", Vec::from_iter(sample.operations().into_iter().chain(shapes)).join(" "))
 }
 
+/// For code that breaks a rule, the rule and the kind of instruction that began it. Any IR may lead to such code.
+pub(super) fn breach(verdict: &Verdict) -> Option<String> {
+    let Verdict::Illegal(faults) = verdict else { return None };
+    let kind: Vec<_> = owed::producer_of(faults.get(1)?)?.split('_').take(2).collect();
+    Some(format!("{}: {}", symptom(verdict), kind.join("_")))
+}
+
 pub(super) fn is_hang(symptom: &str) -> bool {
     symptom.contains(NO_RESULT)
 }
@@ -64,12 +71,31 @@ pub(super) fn has_hang(state: &State) -> bool {
 }
 
 /// A few causes make most failures, and reducing costs far more than finding. So a failure that has all the operations
-/// of a reduced one is reduced ever more seldom.
-pub(super) fn is_due(state: &mut State, head: &str, sample: &Sample) -> bool {
+/// of a reduced one, or its `breach`, is reduced ever more seldom.
+pub(super) fn is_due(state: &mut State, head: &str, sample: &Sample, breach: Option<&String>) -> bool {
     let own = key(head, sample);
-    let known = state.symptoms.iter_mut().filter(|(known, _)| is_covered(&own, known)).max_by_key(|it| *it.1);
+    let is_alike = |known: &String| is_covered(&own, known) || Some(known) == breach;
+    let known = state.symptoms.iter_mut().filter(|(known, _)| is_alike(known)).max_by_key(|it| *it.1);
     known.is_none_or(|(_, count)| {
         *count += 1;
         !head.contains(" crashed ") && count.is_power_of_two() && *count > 2
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use gcn_tv_checker::{Remark, Verdict, Version};
+
+    use super::breach;
+
+    #[test]
+    fn a_breach_is_a_rule_and_a_kind_of_instruction() {
+        let of = |producer: &str| {
+            let messages = ["v8 is read too early [read-before-wait]; wait".into(), format!("  from `{producer}`")];
+            breach(&Verdict::Illegal(messages.map(|message| Remark::new(message, Version::After, 0)).into()))
+        };
+        assert_eq!(of("$vgpr8 = DS_READ_B32 $vgpr1").as_deref(), Some("illegal read-before-wait: DS_READ"));
+        assert_eq!(of("$vgpr8 = DS_READ_U16 $vgpr2"), of("$vgpr8 = DS_READ_B32 $vgpr1"));
+        assert_ne!(of("$vgpr8 = FLAT_LOAD_DWORD $vgpr0_vgpr1"), of("$vgpr8 = DS_READ_B32 $vgpr1"));
+    }
 }

@@ -36,16 +36,21 @@ impl WholeCampaign<'_> {
         let deadline = Instant::now() + REDUCTION_TIME;
         // Different edits, and edits of different steps, often give the same function.
         let mut passed = HashSet::new();
+        // The bolder edits that come before one which worked will mostly fail again, so the next step tries them last.
+        let mut start = 0;
         let simpler = |sample: &Sample| {
-            let mut all = Some(sample).filter(|sample| !is_known(sample))?.simpler();
+            let ranked = || sample.simpler().zip(0..);
+            let mut all = (!is_known(sample)).then(|| ranked().skip(start).chain(ranked().take(start)))?;
             while Instant::now() < deadline {
-                let mut batch: Vec<_> = all.by_ref().filter(|it| !passed.contains(it)).take(SIMPLER_IN_BATCH).collect();
+                let (mut batch, ranks): (Vec<_>, Vec<usize>) =
+                    all.by_ref().filter(|it| !passed.contains(&it.0)).take(SIMPLER_IN_BATCH).unzip();
                 if batch.is_empty() {
                     break;
                 }
                 let first = self.first_failing(tried, &tried.setup, &batch);
                 passed.extend(batch.drain(..first.unwrap_or(batch.len())));
-                if first.is_some() {
+                if let Some(first) = first {
+                    start = ranks[first].saturating_sub(SIMPLER_IN_BATCH / 2);
                     return batch.into_iter().next();
                 }
             }

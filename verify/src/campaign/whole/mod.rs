@@ -77,6 +77,10 @@ impl Tried {
         !self.kinds.is_empty()
     }
 
+    fn breach(&self) -> Option<String> {
+        causes::breach(self.verdict.as_ref().ok()?)
+    }
+
     fn is_crash(&self) -> bool {
         matches!(self.verdict, Ok(Verdict::Crashed(_)))
     }
@@ -121,18 +125,19 @@ impl WholeCampaign<'_> {
         }
         failures.sort_by_key(|failure| failure.1.sample.size());
         for group in failures.chunks(self.threads) {
-            let is_due = |(head, tried): &&(String, Tried)| causes::is_due(state, head, &tried.sample);
+            let is_due =
+                |(head, tried): &&(String, Tried)| causes::is_due(state, head, &tried.sample, tried.breach().as_ref());
             let due = group.iter().filter(is_due).filter(|_| Instant::now() < self.deadline).collect();
             let mut found = Vec::new();
             let examine = |(head, tried): &(String, Tried)| {
                 let sample = self.reduced(tried, |sample| state.symptoms.contains_key(&causes::key(head, sample)));
                 let key = causes::key(head, &sample);
                 let blamed = (!state.symptoms.contains_key(&key)).then(|| self.finding(tried, &sample));
-                (key, blamed)
+                ([Some(key), tried.breach()], blamed)
             };
             jobs::each(self.threads, due, examine, |it| found.push(it));
-            for (key, blamed) in found {
-                state.symptoms.entry(key).or_insert(1);
+            for (keys, blamed) in found {
+                keys.into_iter().flatten().for_each(|key| _ = state.symptoms.entry(key).or_insert(1));
                 let Some((record, finding)) = blamed.transpose()?.flatten() else { continue };
                 tell(Event::Found(record.into(), finding.into()))?;
             }
