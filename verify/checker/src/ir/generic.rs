@@ -6,6 +6,7 @@
 //! LLVM's tests show a generic value as an implicit operand, or by leaving it unused. Its register in the output may be
 //! wider than its type, or a lane mask. So both sides first copy just the bits of the type to VGPRs.
 
+use std::cell::LazyCell;
 use std::time::Instant;
 
 use gcn_tv_mir::{
@@ -36,8 +37,7 @@ pub(crate) fn test(before: &Function, after: &Function, options: &Options, start
     }
     let [input, output] = Runnable::both(before, after)?;
     let for_runs = |it: &Runnable, reading| it.program(reading).map(|program| views::for_runs(program, true));
-    let (usual, freest) = (for_runs(&input, Reading::Usual)?, for_runs(&input, Reading::Freest)?);
-    let actual = for_runs(&output, Reading::Spoilt)?;
+    let (usual, actual) = (for_runs(&input, Reading::Usual)?, for_runs(&output, Reading::Spoilt)?);
     if !options.random_runs || observed::shows_nothing(&usual) {
         let why = if options.random_runs { "\n  the input shows no result that the output keeps" } else { "" };
         return Ok(Verdict::Unproved { reason: format!("{ONLY_TESTED}{why}"), runs: Runs::default() });
@@ -54,10 +54,11 @@ pub(crate) fn test(before: &Function, after: &Function, options: &Options, start
         doubt: doubt(before, &output.function, [&usual, &actual]),
     };
     let facts = Facts { ir: Some(ir), work_item_id: None, ..source.facts().clone() };
-    let [scout, strict] = [&usual, &freest].map(|program| Side { program, facts: &facts, source: &source });
-    let strict = || Some(strict);
+    let scout = Side { program: &usual, facts: &facts, source: &source };
+    let freest = LazyCell::new(|| for_runs(&input, Reading::Freest).ok());
+    let freest = || Some(Side { program: freest.as_ref()?, ..scout });
     let mut search =
-        Search::new(scout, theirs.with(&actual), options.seed, options.deadline(start)).scouting_for(&strict);
+        Search::new(scout, theirs.with(&actual), options.seed, options.deadline(start)).scouting_for(&freest);
     let effort = if options.hurries { Effort::moderate(scout) } else { Effort::thorough(scout) };
     Ok(match search.run(effort) {
         Some(counterexample) => Verdict::Refuted(Box::new(counterexample)),

@@ -40,7 +40,8 @@ impl WholeCampaign<'_> {
         let mut start = 0;
         let simpler = |sample: &Sample| {
             let ranked = || sample.simpler().zip(0..);
-            let mut all = (!is_known(sample)).then(|| ranked().skip(start).chain(ranked().take(start)))?;
+            let bolder = std::iter::once_with(ranked).flatten().take(start);
+            let mut all = (!is_known(sample)).then(|| ranked().skip(start).chain(bolder))?;
             while Instant::now() < deadline {
                 let (mut batch, ranks): (Vec<_>, Vec<usize>) =
                     all.by_ref().filter(|it| !passed.contains(&it.0)).take(SIMPLER_IN_BATCH).unzip();
